@@ -1,0 +1,71 @@
+"""What a call does, in terms that rules can test and cards can put into words."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Self
+
+
+@dataclass(frozen=True)
+class Call:
+    tool: str
+    args: Mapping[str, Any]
+    description: str = ""
+    annotations: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Kind(StrEnum):
+    """From the mildest to the gravest."""
+
+    READ = "read"
+    CREATE = "create"  # a new file in the task's own folder
+    BUILD = "build"  # builds and tests, which run the project's own code
+    SECRET = "secret"  # a read of something that is probably a credential
+    UNKNOWN = "unknown"
+    WRITE = "write"
+    SEND = "send"
+    DELETE = "delete"
+
+
+class Flag(StrEnum):
+    NO_WHERE = "no_where"  # every row of a table is affected
+    SCHEMA = "schema"  # tables or other definitions change, not only rows
+    RECURSIVE = "recursive"
+    FORCED = "forced"
+    PRIVILEGED = "privileged"
+    REMOTE = "remote"  # runs on another machine or in a container
+    DYNAMIC = "dynamic"  # part of it is only known once it runs
+    UNPARSED = "unparsed"
+    TOO_LARGE = "too_large"
+
+
+@dataclass(frozen=True)
+class Facts:
+    kinds: frozenset[Kind] = frozenset()
+    flags: frozenset[Flag] = frozenset()
+    tables: frozenset[str] = frozenset()
+    paths: frozenset[str] = frozenset()
+    hosts: frozenset[str] = frozenset()
+    programs: frozenset[str] = frozenset()
+    targets: frozenset[str] = frozenset()  # what is changed, deleted or sent to, as against merely read
+    unrecognised: frozenset[str] = frozenset()  # the programs, options and functions behind an unknown kind
+
+    @classmethod
+    def of(cls, *kinds: Kind, **names: Any) -> Self:
+        return cls(frozenset(kinds), **{name: frozenset(values) for name, values in names.items()})
+
+    def __or__(self, other: "Facts") -> "Facts":
+        return Facts(**{name: mine | getattr(other, name) for name, mine in vars(self).items()})
+
+    @property
+    def kind(self) -> Kind:
+        """The gravest thing that the call does."""
+        return next((kind for kind in reversed(Kind) if kind in self.kinds), Kind.UNKNOWN)
+
+    @property
+    def read_only(self) -> bool:
+        return self.kinds == {Kind.READ}
+
+    def as_json(self) -> dict[str, Any]:
+        lists = {name: sorted(map(str, values)) for name, values in vars(self).items()}
+        return lists | {"kind": self.kind.value, "read_only": self.read_only}
