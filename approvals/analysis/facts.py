@@ -1,6 +1,6 @@
 """What a call does, in terms that rules can test and cards can put into words."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Self
@@ -69,3 +69,17 @@ class Facts:
     def as_json(self) -> dict[str, Any]:
         lists = {name: sorted(map(str, values)) for name, values in vars(self).items()}
         return lists | {"kind": self.kind.value, "read_only": self.read_only}
+
+
+NOTHING = Facts()
+READ = Facts.of(Kind.READ)
+UNPARSED = Facts.of(Kind.UNKNOWN, flags=[Flag.UNPARSED])
+
+
+def unknown(*names: str) -> Facts:
+    return Facts.of(Kind.UNKNOWN, unrecognised=names)
+
+
+def combined(parts: Iterable[Facts]) -> Facts:
+    columns = zip(*(vars(part).values() for part in parts), strict=True)
+    return Facts(*(frozenset().union(*column) for column in columns))

@@ -1,0 +1,34 @@
+"""What a query does, in PostgreSQL, MySQL or SQLite."""
+
+from approvals.analysis.facts import UNPARSED, Facts, combined, unknown
+from approvals.analysis.limits import MAX_CHARACTERS, MAX_DEPTH, TOO_LARGE
+from approvals.analysis.sql.statements import statement_facts
+from approvals.analysis.sql.tokens import DIALECTS, split_statements
+
+__all__ = ["analyse_sql"]
+
+SYNONYMS = {"postgresql": "postgres", "mariadb": "mysql", "sqlite3": "sqlite"}
+
+
+def analyse_sql(query: str, dialect: str | None) -> Facts:
+    """Never raises. With no dialect, a query is a read only if it is one however it is read."""
+    if len(query) > MAX_CHARACTERS:
+        return TOO_LARGE
+    if not dialect:
+        return _analyse(query, DIALECTS)
+    name = SYNONYMS.get(dialect.lower(), dialect.lower())
+    return _analyse(query, (name,)) if name in DIALECTS else _analyse(query, DIALECTS) | unknown(dialect)
+
+
+def _analyse(query: str, dialects: tuple[str, ...]) -> Facts:
+    readings = [split_statements(query, dialect) for dialect in dialects]
+    if "\0" in query or not all(readings):
+        return UNPARSED
+    if any(statement.depth > MAX_DEPTH for reading in readings for statement in reading):
+        return TOO_LARGE
+    distinct = {statement.tokens: statement for reading in readings for statement in reading}
+    found = {tokens: statement_facts(statement, dialects) for tokens, statement in distinct.items()}
+    if all(any(found[statement.tokens] == UNPARSED for statement in reading) for reading in readings):
+        return combined(found.values())
+    # One dialect understood all of it. What is only a syntax error in another would not run there.
+    return combined(facts for facts in found.values() if facts != UNPARSED)

@@ -1,0 +1,61 @@
+"""Finds what can make a query more than a read, wherever in the statement it stands."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from approvals.analysis.facts import Facts, Kind, combined, unknown
+from approvals.analysis.sql.tokens import Statement, unquoted
+from approvals.analysis.tables import inverted, listed
+
+
+def clause_effects(statement: Statement) -> Facts:
+    """Writing CTEs, INTO, locks, variables that are set, and functions known to have an effect."""
+    return combined(facts for place in _places(statement) if (facts := _effect(*place)))
+
+
+def unknown_functions(statement: Statement, aliases: tuple[str, ...]) -> Facts:
+    names = Counter(_unlisted_calls(statement)) - Counter(aliases)
+    return unknown(*names) if names else Facts()
+
+
+def _places(statement: Statement) -> Iterator[tuple[str, str, str]]:
+    tokens = statement.tokens
+    return zip(("", *tokens), tokens, (*tokens[1:], ""), strict=False)
+
+
+def _effect(before: str, token: str, after: str) -> Facts | None:
+    name = unquoted(token)
+    # PostgreSQL also calls a function that is written as a field: `(42).pg_terminate_backend`.
+    if (after == "(" or before == ".") and (kind := inverted("sql", "functions_with_effects").get(name)):
+        return Facts.of(Kind(kind), programs=[name])
+    if name in listed("sql", "secrets"):
+        return Facts.of(Kind.SECRET)
+    if token.startswith("/*"):
+        return unknown("/*!")
+    if (before, token, after) == ("u", "&", after) and after.startswith('"'):
+        return unknown("U&")
+    if before in (".", "as") or (after == "(" and token in ("insert", "replace")):
+        return None
+    clauses = inverted("sql", "clauses")
+    kind = clauses.get(f"{before}+{token}") or clauses.get(token)
+    return Facts.of(Kind(kind)) if kind else None
+
+
+def _unlisted_calls(statement: Statement) -> Iterator[str]:
+    tokens = statement.tokens
+    for index, (before, token, after) in enumerate(_places(statement)):
+        name = unquoted(token)
+        if after != "(" or not _is_name(token) or name in inverted("sql", "functions_with_effects"):
+            continue
+        if before == "." and unquoted(tokens[index - 2]) not in listed("sql", "system_schemas"):
+            yield f"{unquoted(tokens[index - 2])}.{name}"
+        elif not _is_harmless(name) and token not in listed("sql", "keywords"):
+            yield name
+
+
+def _is_name(token: str) -> bool:
+    return token[0].isalpha() or not token[0].isascii() or (token[0] in '_"`[' and token not in ("[", "`"))
+
+
+def _is_harmless(name: str) -> bool:
+    return name in listed("sql", "functions") or name.startswith(tuple(listed("sql", "function_prefixes")))

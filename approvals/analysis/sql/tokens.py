@@ -1,0 +1,86 @@
+"""Splits a query as each database does. They disagree on quotes and comments, where a statement could hide."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, groupby
+
+DIALECTS = ("postgres", "mysql", "sqlite")
+LETTER = r"[A-Za-z_\x80-\U0010ffff]"
+STANDARD_QUOTES = r"""'(?:[^']|'')*+'|"(?:[^"]|"")*+\""""
+BACKTICKS = r"`(?:[^`]|``)*+`"
+COMMENTS = {
+    "postgres": r"--[^\n\r]*",
+    # MySQL runs what stands in /*! … */, and MariaDB also /*M! … */, so those are not comments.
+    "mysql": r"(?:\#|--(?![^\x00-\x20\x7f]))[^\n]*|/\*(?!M?!).*?(?:\*/|\Z)",
+    "sqlite": r"--[^\n]*|/\*.*?(?:\*/|\Z)",
+}
+QUOTED = {
+    "postgres": (
+        r"[eE]'(?:[^'\\]|\\.|''|'(?:[ \t\f]|--[^\n\r]*+)*+[\n\r](?:\s|--[^\n\r]*+)*+')*+'"
+        rf"|(?P<tag>\$(?:{LETTER}(?:{LETTER}|\d)*+)?\$).*?(?:(?P=tag)|\Z)|{STANDARD_QUOTES}"
+    ),
+    "mysql": rf"""'(?:[^'\\]|\\.|'')*+'|"(?:[^"\\]|\\.|"")*+"|{BACKTICKS}|/\*M?!\d*""",
+    "sqlite": rf"{STANDARD_QUOTES}|{BACKTICKS}|\[[^\]]*+\]?|[$@:\#](?:{LETTER}|[\d$]|::)++\([^\s)]*+\)?",
+}
+TOKEN = {
+    dialect: re.compile(
+        rf"(?P<gap>\s+|{COMMENTS[dialect]})|{QUOTED[dialect]}|(?P<word>{LETTER}(?:{LETTER}|[\d$])*+)"
+        r"""|\d+\.?\d*(?:[eE][+-]?\d+)?|(?P<nested>/\*)|:=|['"].*|.""",
+        re.DOTALL | re.ASCII,
+    )
+    for dialect in DIALECTS
+}
+COMMENT_MARK = re.compile(r"/\*|\*/")
+
+
+@dataclass(frozen=True)
+class Statement:
+    pieces: tuple[str, ...]  # the tokens as written, each after a space if a space or a comment preceded it
+
+    @cached_property
+    def tokens(self) -> tuple[str, ...]:
+        """In lower case. Quoted ones keep their quotes, so that they never equal a keyword."""
+        return tuple(piece.lstrip(" ").lower() for piece in self.pieces)
+
+    @property
+    def text(self) -> str:
+        return "".join(self.pieces).lstrip(" ")
+
+    @property
+    def depth(self) -> int:
+        return max(accumulate((token in "([") - (token in ")]") for token in self.tokens))
+
+    def after(self, count: int) -> "Statement":
+        return Statement(self.pieces[count:])
+
+
+def split_statements(query: str, dialect: str) -> list[Statement]:
+    runs = groupby(_pieces(query.removeprefix("\ufeff"), dialect), key=lambda piece: piece in (";", " ;"))
+    return [Statement(tuple(pieces)) for separator, pieces in runs if not separator]
+
+
+def unquoted(token: str) -> str:
+    return token.strip('"`[]')
+
+
+def _pieces(query: str, dialect: str) -> Iterator[str]:
+    position, gap = 0, ""
+    while match := TOKEN[dialect].match(query, position):
+        position = _comment_end(query, match.start()) if match.lastgroup == "nested" else match.end()
+        if match.lastgroup in ("gap", "nested"):
+            gap = " "
+        else:
+            yield gap + match[0]
+            gap = ""
+
+
+def _comment_end(query: str, start: int) -> int:
+    """Only PostgreSQL nests its comments."""
+    depth = 0
+    for mark in COMMENT_MARK.finditer(query, start):
+        depth += 1 if mark[0] == "/*" else -1
+        if not depth:
+            return mark.end()
+    return len(query)
