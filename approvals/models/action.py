@@ -1,0 +1,109 @@
+from functools import cached_property
+from typing import Any
+
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from approvals.fields import JSONText
+from approvals.models.rule import Effect, Risk, Rule
+
+
+class Action(models.Model):
+    """One tool call presented at the gate."""
+
+    class Status(models.TextChoices):
+        PENDING = "pending", _("Pending")
+        APPROVED = "approved", _("Approved")
+        REJECTED = "rejected", _("Rejected")
+        EXPIRED = "expired", _("Expired")
+        CANCELLED = "cancelled", _("Cancelled")
+        RUNNING = "running", _("Running")
+        SUCCEEDED = "succeeded", _("Succeeded")
+        FAILED = "failed", _("Failed")
+        UNKNOWN = "unknown", _("Unknown")
+
+    UNSTARTED = (Status.PENDING, Status.APPROVED)
+    OPEN = (*UNSTARTED, Status.RUNNING, Status.UNKNOWN)
+
+    tool = models.CharField(max_length=200)
+    description = models.TextField(blank=True)
+    annotations = JSONText(default=dict)
+    context = JSONText(default=dict, help_text="Who is calling, for rules: agent, requester and task_type.")
+    reason = models.TextField(blank=True, help_text="The agent's own words.")
+    status = models.CharField(max_length=9, choices=Status)
+    comment = models.TextField(blank=True, help_text="What the person or rule that settled it said.")
+    result = JSONText(null=True)
+    error = models.TextField(blank=True)
+    attempts = models.PositiveIntegerField(default=0)
+    repeats = models.ForeignKey("self", models.SET_NULL, null=True, related_name="reruns")
+    created_at = models.DateTimeField(default=timezone.now)
+    decided_at = models.DateTimeField(null=True)
+    started_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["status", "id"], name="action_by_status")]
+
+    def __str__(self) -> str:
+        return f"{self.tool} #{self.pk}"
+
+    @cached_property
+    def revision(self) -> "Revision":
+        """The current one. Lists prefetch `revisions`."""
+        return max(self.revisions.all(), key=lambda revision: revision.number)
+
+    @property
+    def is_repeatable(self) -> bool:
+        """Whether running it twice does no more than running it once."""
+        return bool(self.revision.facts["read_only"] or self.annotations.get("idempotentHint") is True)
+
+
+class Revision(models.Model):
+    """Exactly what a person sees and what then runs. Never changed once stored."""
+
+    action = models.ForeignKey(Action, models.CASCADE, related_name="revisions")
+    number = models.PositiveIntegerField()
+    args = JSONText()
+    fingerprint = models.CharField(max_length=64, db_index=True)
+    schema = JSONText(null=True)
+    facts = JSONText()
+    preview = JSONText(null=True)
+    files = JSONText(default=dict, help_text="The SHA-256 of each file that the call uses, by name.")
+    effect = models.CharField(max_length=5, choices=Effect)
+    risk = models.CharField(max_length=8, choices=Risk)
+    rule = models.ForeignKey(Rule, models.SET_NULL, null=True, related_name="revisions")
+    rule_name = models.CharField(max_length=100, blank=True)
+    why = models.TextField(blank=True)
+    author = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["number"]
+        constraints = [models.UniqueConstraint(fields=["action", "number"], name="revision_numbered_once")]
+
+    def __str__(self) -> str:
+        return f"revision {self.number} of action {self.action_id}"
+
+    def save(self, **options: Any) -> None:  # type: ignore[override]
+        if not self._state.adding:
+            raise TypeError("A revision is immutable: make a new one.")
+        super().save(**options)
+
+
+class Decision(models.Model):
+    """One person's answer to one revision."""
+
+    revision = models.ForeignKey(Revision, models.CASCADE, related_name="decisions")
+    by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="decisions")
+    approved = models.BooleanField()
+    comment = models.TextField(blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["revision", "by"], name="one_decision_each")]
+
+    def __str__(self) -> str:
+        return f"{self.by} {'approved' if self.approved else 'rejected'} {self.revision}"

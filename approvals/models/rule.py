@@ -1,0 +1,47 @@
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from approvals.conditions import validate_condition
+
+
+class Effect(models.TextChoices):
+    ALLOW = "allow", _("Allow")
+    ASK = "ask", _("Ask")
+    DENY = "deny", _("Deny")
+
+
+class Risk(models.TextChoices):
+    LOW = "low", _("Low")
+    MEDIUM = "medium", _("Medium")
+    HIGH = "high", _("High")
+
+
+class Rule(models.Model):
+    """Rules are tried in order, and the first that matches decides."""
+
+    name = models.CharField(_("name"), max_length=100, unique=True)
+    position = models.PositiveIntegerField(default=0, editable=False)
+    tool = models.CharField(
+        _("tool"), max_length=200, default="*", help_text=_("A tool's name. * stands for any text, as in ledger__*.")
+    )
+    condition = models.TextField(
+        _("condition"),
+        blank=True,
+        validators=[validate_condition],
+        help_text=_("A CEL expression. Leave it empty to match every call of the tool."),
+    )
+    effect = models.CharField(_("effect"), max_length=5, choices=Effect, default=Effect.ASK)
+    risk = models.CharField(_("risk"), max_length=8, choices=Risk, default=Risk.MEDIUM)
+    why = models.CharField(_("why"), max_length=300, blank=True, help_text=_("Shown to operators and to the agent."))
+    enabled = models.BooleanField(_("enabled"), default=True)
+    shipped_as = models.CharField(max_length=50, blank=True, editable=False)
+    updated_at = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        ordering = ["position", "id"]
+        constraints = [
+            models.UniqueConstraint(fields=["shipped_as"], condition=~models.Q(shipped_as=""), name="rule_shipped_once")
+        ]
+
+    def __str__(self) -> str:
+        return self.name

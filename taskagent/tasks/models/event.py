@@ -1,0 +1,49 @@
+from django.db import models
+from django.utils import timezone
+
+from approvals.fields import JSONText
+from taskagent.accounts.models import Account
+from taskagent.tasks.models.step import Step
+from taskagent.tasks.models.task import Task
+
+
+class Event(models.Model):
+    """One numbered row in a task's journal. Never changed once stored."""
+
+    class Kind(models.TextChoices):
+        SUBMITTED = "submitted"
+        SKILL = "skill"
+        RECALLED = "recalled"
+        REPLIED = "replied"
+        PRESENTED = "presented"
+        EDITED = "edited"
+        APPROVED = "approved"
+        REJECTED = "rejected"
+        ANSWERED = "answered"
+        WITHDRAWN = "withdrawn"
+        STARTED = "started"
+        SUCCEEDED = "succeeded"
+        FAILED = "failed"
+        UNKNOWN = "unknown"
+        LATE = "late"
+        RETRYING = "retrying"
+        HANDED_OVER = "handed_over"
+        LEARNED = "learned"
+        ENDED = "ended"
+        REVIEWED = "reviewed"
+
+    task = models.ForeignKey(Task, models.CASCADE, related_name="events", db_index=False)
+    seq = models.PositiveIntegerField()
+    kind = models.CharField(max_length=20, choices=Kind)
+    summary = models.CharField(max_length=300)
+    data = JSONText(default=dict)
+    step = models.ForeignKey(Step, models.CASCADE, null=True, related_name="events")
+    actor = models.ForeignKey(Account, models.PROTECT, null=True, related_name="+", db_index=False)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["seq"]
+        constraints = [models.UniqueConstraint(fields=["task", "seq"], name="event_numbered_once")]
+
+    def __str__(self) -> str:
+        return self.summary

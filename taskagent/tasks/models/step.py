@@ -1,0 +1,58 @@
+from typing import ClassVar, Self
+
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from approvals.models import Action
+from taskagent.accounts.models import Account
+from taskagent.tasks.models.task import Task
+
+
+class StepQuerySet(models.QuerySet["Step"]):
+    def visible_to(self, account: Account) -> Self:
+        return self if account.is_operator else self.filter(task__submitter=account)
+
+    def with_actions(self) -> Self:
+        return self.select_related("action").prefetch_related("action__revisions")
+
+    def pending(self) -> Self:
+        return self.filter(action__status=Action.Status.PENDING)
+
+
+class Step(models.Model):
+    """An action's place in a task."""
+
+    class Purpose(models.TextChoices):
+        """Why the runtime itself asks a person. Blank for the agent's own calls."""
+
+        OUTCOME = "outcome", _("Unknown outcome")
+        CONTRADICTION = "contradiction", _("Late outcome")
+        BUDGET = "budget", _("Budget spent")
+
+    task = models.ForeignKey(Task, models.CASCADE, related_name="steps")
+    action = models.OneToOneField(Action, models.PROTECT, related_name="step")
+    number = models.PositiveIntegerField(help_text="Steps run in this order. A rerun has its original's number.")
+    turn = models.PositiveIntegerField(help_text="The number of the first step in the same reply.")
+    label = models.CharField(max_length=200, blank=True, help_text="A model's call id, or a skill's step id.")
+    is_open = models.BooleanField(default=True, help_text="Mirrors the action, so that one index finds the next step.")
+    skill = models.ForeignKey("memory.SkillVersion", models.PROTECT, null=True, related_name="+")
+    preferences = models.ManyToManyField("memory.Memory", related_name="+", help_text="Those that filled it in.")
+    purpose = models.CharField(max_length=13, choices=Purpose, blank=True)
+    about = models.ForeignKey("self", models.CASCADE, null=True, related_name="questions")
+    caller = models.ForeignKey(Account, models.PROTECT, null=True, related_name="+", help_text="An outside agent.")
+    key = models.CharField(max_length=200, blank=True, help_text="The caller's own name for the call.")
+
+    objects: ClassVar[StepQuerySet] = StepQuerySet.as_manager()  # type: ignore[assignment]
+
+    class Meta:
+        ordering = ["number", "id"]
+        indexes = [
+            models.Index(fields=["task", "number"], name="step_in_order"),
+            models.Index(fields=["task", "number"], condition=models.Q(is_open=True), name="step_open"),
+        ]
+        constraints = [
+            models.UniqueConstraint(fields=["caller", "key"], condition=~models.Q(key=""), name="one_step_per_key")
+        ]
+
+    def __str__(self) -> str:
+        return f"step {self.number} of task {self.task_id}"

@@ -1,0 +1,98 @@
+from typing import ClassVar, Self
+
+from django.db import models
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from approvals.fields import JSONText
+from taskagent.accounts.models import Account
+from taskagent.tasks.models.profiles import Agent, TaskType
+
+
+class TaskQuerySet(models.QuerySet["Task"]):
+    def visible_to(self, account: Account) -> Self:
+        return self if account.is_operator else self.filter(submitter=account)
+
+
+class Task(models.Model):
+    """One goal given to one agent by a requester."""
+
+    class Status(models.TextChoices):
+        QUEUED = "queued", _("Queued")
+        RUNNING = "running", _("Running")
+        WAITING = "waiting", _("Waiting")
+        SUCCEEDED = "succeeded", _("Succeeded")
+        FAILED = "failed", _("Failed")
+        CANCELLED = "cancelled", _("Cancelled")
+
+    class Driver(models.TextChoices):
+        """Where the next move comes from."""
+
+        SKILL = "skill", _("Skill")
+        MODEL = "model", _("Model")
+        OUTSIDE = "outside", _("Outside agent")
+        SINGLE = "single", _("Outside call")  # made to hold one action, and ends with it
+
+    ENDED = (Status.SUCCEEDED, Status.FAILED, Status.CANCELLED)
+
+    goal = models.TextField()
+    constraints = JSONText(default=list)
+    requester = models.ForeignKey(Account, models.PROTECT, related_name="requested_tasks")
+    submitter = models.ForeignKey(Account, models.PROTECT, related_name="submitted_tasks")
+    agent = models.ForeignKey(Agent, models.PROTECT, related_name="tasks")
+    type = models.ForeignKey(TaskType, models.PROTECT, null=True, related_name="tasks")
+    driver = models.CharField(max_length=7, choices=Driver)
+    skill = models.ForeignKey("memory.SkillVersion", models.PROTECT, null=True, related_name="+")
+    parameters = JSONText(default=dict, help_text="The skill's parameters that the goal gave.")
+    recalled = models.ManyToManyField("memory.Memory", related_name="+")
+
+    status = models.CharField(max_length=9, choices=Status, default=Status.QUEUED)
+    result = models.TextField(blank=True, help_text="The answer, or why there is none.")
+    accepted = models.BooleanField(null=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    ended_at = models.DateTimeField(null=True)
+
+    max_steps = models.PositiveIntegerField()
+    step_count = models.PositiveIntegerField(default=0)
+    model_calls = models.PositiveIntegerField(default=0)
+    input_tokens = models.PositiveBigIntegerField(default=0)
+    output_tokens = models.PositiveBigIntegerField(default=0)
+    cost = models.DecimalField(max_digits=14, decimal_places=6, default=0)
+
+    wake_at = models.DateTimeField(null=True, help_text="When a worker should next look at it.")
+    lease_until = models.DateTimeField(null=True)
+    epoch = models.PositiveIntegerField(default=0, help_text="Counts leases, so that a replaced worker cannot write.")
+    faults = models.PositiveIntegerField(default=0, help_text="Failures in a row to get the next move.")
+    last_seq = models.PositiveIntegerField(default=0)
+    learned_seq = models.PositiveIntegerField(default=0, help_text="Learning has read the journal up to here.")
+    learn_at = models.DateTimeField(null=True)
+
+    objects: ClassVar[TaskQuerySet] = TaskQuerySet.as_manager()  # type: ignore[assignment]
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["status", "id"], name="task_by_status"),
+            models.Index(fields=["wake_at"], condition=models.Q(wake_at__isnull=False), name="task_due"),
+            models.Index(fields=["learn_at"], condition=models.Q(learn_at__isnull=False), name="task_to_learn_from"),
+        ]
+        constraints = [
+            # So the sweep finds every task whose worker died.
+            models.CheckConstraint(
+                condition=models.Q(lease_until=None) | models.Q(wake_at__isnull=False), name="leased_task_is_due"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.goal[:80]
+
+    @property
+    def has_ended(self) -> bool:
+        return self.status in self.ENDED
+
+    @property
+    def is_outside(self) -> bool:
+        return self.driver in (self.Driver.OUTSIDE, self.Driver.SINGLE)
+
+    @property
+    def type_name(self) -> str:
+        return self.type.name if self.type else ""

@@ -1,0 +1,56 @@
+from django.db import models
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+
+class Blob(models.Model):
+    """Immutable content, named by its hash."""
+
+    sha256 = models.CharField(max_length=64, primary_key=True)
+    content = models.BinaryField()
+
+    def __str__(self) -> str:
+        return self.sha256
+
+
+class File(models.Model):
+    """A file in a task's own folder. It lives in the database, so every worker and web process can reach it."""
+
+    task = models.ForeignKey("tasks.Task", models.CASCADE, related_name="files")
+    name = models.CharField(max_length=255)
+    blob = models.ForeignKey(Blob, models.PROTECT, related_name="+")
+    size = models.PositiveBigIntegerField()
+    updated_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [models.UniqueConstraint(fields=["task", "name"], name="file_named_once")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Connection(models.Model):
+    """Something outside that an admin lets agents reach."""
+
+    class Kind(models.TextChoices):
+        SQL = "sql", _("Database")
+        SMTP = "smtp", _("Mail server")
+        MAILBOX = "mailbox", _("Demo mailbox")
+        HTTP = "http", _("HTTP host")
+        MCP = "mcp", _("MCP server")
+        MODEL = "model", _("Model")
+        SHELL = "shell", _("Shell")
+
+    kind = models.CharField(max_length=7, choices=Kind)
+    name = models.SlugField(_("name"), max_length=40)
+    options = models.JSONField(default=dict)
+    sealed = models.TextField(blank=True, help_text="The credentials, encrypted.")
+    updated_at = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        ordering = ["kind", "name"]
+        constraints = [models.UniqueConstraint(fields=["kind", "name"], name="connection_named_once")]
+
+    def __str__(self) -> str:
+        return self.name

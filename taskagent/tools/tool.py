@@ -1,0 +1,45 @@
+"""What the loop needs from any tool, built in or served over MCP."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from approvals.analysis import Facts
+from taskagent.tools.folder import Folder
+
+Args = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """What a tool can tell about a call without making it."""
+
+    facts: Facts | None = None  # None leaves it to the general analysis
+    preview: dict[str, Any] | None = None  # its "kind" says how a card shows it
+    files: dict[str, str] = field(default_factory=dict)  # name to SHA-256, from Folder.pin
+
+
+@dataclass(frozen=True)
+class Grant:
+    """What the gate let through, beside the arguments."""
+
+    folder: Folder  # pinned files read as they were when the call was inspected
+    facts: Mapping[str, Any]  # Facts.as_json() of the approved revision; a tool must not do more than they say
+    preview: Mapping[str, Any] | None = None
+
+
+class Tool(ABC):
+    name: str
+    description: str
+    schema: dict[str, Any]
+    annotations: Mapping[str, Any] = {}
+    source = "built-in"
+
+    def inspect(self, args: Args, folder: Folder) -> Inspection:
+        """Has no side effect. Raises ToolError if the call cannot work, so that nobody is asked about it."""
+        return Inspection()
+
+    @abstractmethod
+    def run(self, args: Args, grant: Grant) -> Any:
+        """Returns JSON, or raises a ToolError. The arguments fit the schema, with its defaults filled in."""

@@ -1,0 +1,57 @@
+import pytest
+from hypothesis import HealthCheck
+from hypothesis import settings as hypothesis_settings
+
+hypothesis_settings.register_profile("quick", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+hypothesis_settings.load_profile("quick")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("django_db") or {"db", "transactional_db"} & set(item.fixturenames):
+            item.add_marker("database")
+
+
+@pytest.fixture(autouse=True)
+def home(settings, tmp_path):
+    """Each test has a data folder of its own."""
+    settings.HOME = tmp_path / "home"
+    settings.WORKSPACE = settings.HOME / "workspace"
+    settings.WORKSPACE.mkdir(parents=True)
+    return settings.HOME
+
+
+def make_account(name, role):
+    from taskagent.accounts.people import ensure_account
+
+    return ensure_account(name, role)
+
+
+@pytest.fixture
+def admin(db):
+    return make_account("ada", "admin")
+
+
+@pytest.fixture
+def operator(db):
+    return make_account("otto", "operator")
+
+
+@pytest.fixture
+def teammate(db):
+    return make_account("tess", "operator")
+
+
+@pytest.fixture
+def robot(db):
+    return make_account("robot", "agent")
+
+
+@pytest.fixture
+def task(operator):
+    """A bare task that no worker will pick up."""
+    from taskagent.tasks.models import Agent, Task
+
+    people = {"requester": operator, "submitter": operator}
+    return Task.objects.create(goal="A goal", agent=Agent.default(), driver="model", max_steps=100, **people)
