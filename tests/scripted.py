@@ -1,0 +1,157 @@
+"""A chat-completions server on loopback that says what a test tells it to."""
+
+import json
+import os
+import threading
+from collections import deque
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+
+@dataclass(frozen=True)
+class Fault:
+    """An HTTP failure."""
+
+    status: int
+    headers: dict = field(default_factory=dict)
+    message: str = "Scripted failure"
+
+
+@dataclass(frozen=True)
+class Raw:
+    """A body sent as it is: JSON, or else text."""
+
+    body: object
+    content_type: str = "application/json"
+
+
+class ScriptedModel:
+    """A reply is text, a list of (tool, args) calls, a Fault, a Raw, or a function from the request to one of them.
+
+    Text among the calls is said beside them. Once the script runs out, the answer is "Done."
+    """
+
+    name = "scripted"
+
+    def __init__(self):
+        self.requests = []
+        self.headers = []
+        self._script = deque()
+        self._lock = threading.Lock()
+        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server.model = self
+        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
+        return self
+
+    def __exit__(self, *exception):
+        self._server.shutdown()
+        self._server.server_close()
+
+    def play(self, *replies):
+        self._script.extend(replies)
+
+    @property
+    def prompts(self):
+        return ["\n".join(text for message in r["messages"] for text in _texts(message)) for r in self.requests]
+
+    @property
+    def environment(self):
+        """Points a taskagent process at this server."""
+        return {"TASKAGENT_MODEL": self.name, "TASKAGENT_MODEL_URL": self.url}
+
+    def answer(self, request, headers):
+        with self._lock:
+            self.requests.append(request)
+            self.headers.append(headers)
+            number = len(self.requests)
+            reply = self._script.popleft() if self._script else "Done."
+        reply = reply(request) if callable(reply) else reply
+        return reply if isinstance(reply, Fault | Raw) else Raw(completion(_message(reply, request, number)))
+
+
+def completion(message, finish_reason=None, model=ScriptedModel.name):
+    reason = finish_reason or ("tool_calls" if message.get("tool_calls") else "stop")
+    return {
+        "id": "completion",
+        "object": "chat.completion",
+        "created": 1_700_000_000,
+        "model": model,
+        "choices": [{"index": 0, "finish_reason": reason, "message": {"role": "assistant", **message}}],
+        "usage": {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110},
+    }
+
+
+def _message(reply, request, number):
+    if isinstance(reply, str):
+        return {"content": reply}
+    offered = [tool["function"]["name"] for tool in request.get("tools", [])]
+    calls = [
+        {"id": f"call_{number}_{place}", "type": "function", "function": _function(*call, offered)}
+        for place, call in enumerate(reply)
+        if not isinstance(call, str)
+    ]
+    return {"content": " ".join(part for part in reply if isinstance(part, str)) or None, "tool_calls": calls}
+
+
+def _function(tool, args, offered):
+    name = min((name for name in offered if name.endswith(tool)), key=len, default=tool)
+    return {"name": name, "arguments": args if isinstance(args, str) else json.dumps(args)}
+
+
+def _texts(message):
+    content = message.get("content") or []
+    yield from [content] if isinstance(content, str) else (part.get("text", "") for part in content)
+    for call in message.get("tool_calls", []):
+        yield f"{call['function']['name']}({call['function']['arguments']})"
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 128
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        reply = self.server.model.answer(request, self.headers) if self.path.startswith("/v1/") else Fault(404)
+        if isinstance(reply, Fault):
+            body = {"error": {"message": reply.message}}
+            self._send(reply.status, {"Content-Type": "application/json", **reply.headers}, body)
+        else:
+            self._send(200, {"Content-Type": reply.content_type}, reply.body)
+
+    def _send(self, status, headers, body):
+        content = (body if isinstance(body, str) else json.dumps(body)).encode()
+        try:
+            self.send_response(status)
+            for name, value in {**headers, "Content-Length": len(content)}.items():
+                self.send_header(name, str(value))
+            self.end_headers()
+            self.wfile.write(content)
+        except ConnectionError:
+            pass  # the client timed out or was killed, as some tests intend
+
+    def log_message(self, *args):
+        pass
+
+
+@pytest.fixture
+def model(settings):
+    with ScriptedModel() as scripted:
+        settings.MODEL, settings.MODEL_URL = scripted.name, scripted.url
+        yield scripted
+
+
+@pytest.fixture(autouse=True)
+def no_real_provider(settings, monkeypatch):
+    """Neither a test nor a process that it starts has a provider's key, and their addresses are a closed local port."""
+    settings.MODEL = settings.MODEL_URL = settings.MODEL_KEY = ""
+    for name in list(os.environ):
+        if name.startswith(("TASKAGENT_MODEL", "OPENAI_", "ANTHROPIC_")) or name.endswith("_API_KEY"):
+            monkeypatch.delenv(name)
+    for name in ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL"):
+        monkeypatch.setenv(name, "http://127.0.0.1:0")
