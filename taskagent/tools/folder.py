@@ -1,8 +1,104 @@
+"""The files that a task can see: its own, kept in the database, and the shared workspace on disk."""
+
+import hashlib
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from taskagent.tools import workspace
+from taskagent.tools.errors import ToolError
+from taskagent.tools.models import Blob, File
+
+MAX_FILE_BYTES = 25 * 1024 * 1024
+MAX_NAME_LENGTH = 255
+SHARED = "workspace/"
+
+
+def store_blob(content: bytes) -> str:
+    sha256 = hashlib.sha256(content).hexdigest()
+    Blob.objects.bulk_create([Blob(sha256=sha256, content=content)], ignore_conflicts=True)
+    return sha256
+
+
+def read_blob(sha256: str) -> bytes:
+    return bytes(Blob.objects.get(sha256=sha256).content)
+
+
+def clean_name(name: str) -> str:
+    """The one spelling of a name, which rules test and cards show."""
+    parts = [part for part in name.split("/") if part not in ("", ".")]
+    if name.startswith("/") or ".." in parts or "\\" in name:
+        raise ToolError(f"{name!r} is outside the task's files. Use a name like report.md or workspace/report.md.")
+    if len(name) > MAX_NAME_LENGTH:
+        raise ToolError(f"A file's name may have {MAX_NAME_LENGTH} characters at most.")
+    if any(unicodedata.category(character) in ("Cc", "Cf", "Cs", "Zl", "Zp") for character in name):
+        raise ToolError(f"{name!r} has an invisible or control character in it.")
+    if parts in ([], ["workspace"]) or name.endswith("/"):
+        raise ToolError(f"{name!r} is not the name of a file.")
+    return "/".join(parts)
+
+
+def is_shared(name: str) -> bool:
+    return clean_name(name).startswith(SHARED)
 
 
 @dataclass(frozen=True)
 class Folder:
     task_id: int
     pinned: Mapping[str, str] = field(default_factory=dict)
+
+    def read(self, name: str) -> bytes:
+        name = clean_name(name)
+        if name in self.pinned:
+            return read_blob(self.pinned[name])
+        if is_shared(name):
+            return workspace.read(name, MAX_FILE_BYTES)
+        content = self._files.filter(name=name).values_list("blob__content", flat=True).first()
+        if content is None:
+            raise ToolError(f"There is no file named {name}.")
+        return bytes(content)
+
+    def write(self, name: str, content: bytes) -> None:
+        name = clean_name(name)
+        check_size(name, len(content))
+        if is_shared(name):
+            return workspace.write(name, content)
+        with transaction.atomic():
+            values = {"blob_id": store_blob(content), "size": len(content), "updated_at": timezone.now()}
+            File.objects.update_or_create(task_id=self.task_id, name=name, defaults=values)
+        return None
+
+    def delete(self, name: str) -> None:
+        name = clean_name(name)
+        if is_shared(name):
+            workspace.delete(name)
+        elif not self._files.filter(name=name).delete()[0]:
+            raise ToolError(f"There is no file named {name}.")
+
+    def exists(self, name: str) -> bool:
+        name = clean_name(name)
+        return workspace.exists(name) if is_shared(name) else self._files.filter(name=name).exists()
+
+    def names(self) -> list[str]:
+        """The task's own files. `workspace.sizes` lists the shared ones."""
+        return list(self.sizes())
+
+    def sizes(self) -> dict[str, int]:
+        return dict(self._files.values_list("name", "size"))
+
+    def pin(self, name: str) -> str:
+        """Keeps the file's present content, so that a later change cannot alter an approved call."""
+        return store_blob(self.read(name))
+
+    @property
+    def _files(self) -> QuerySet[File]:
+        return File.objects.filter(task_id=self.task_id)
+
+
+def check_size(name: str, size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise ToolError(f"{name} is larger than {MAX_FILE_BYTES // 2**20} MB, the limit for one file.")

@@ -1,0 +1,104 @@
+"""The shared folder on disk. Names come from `folder.clean_name`, and start with `workspace/`.
+
+Each part of a name is opened relative to the one before and no link is followed. Checking a path and then opening it
+would let a shell command swap a folder for a link in between.
+"""
+
+import errno
+import os
+import stat
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from django.conf import settings
+
+from taskagent.tools.errors import ToolError
+
+
+class Missing(ToolError):
+    pass
+
+
+def read(name: str, limit: int) -> bytes:
+    with _parent(name) as (folder, leaf):
+        _status(name, folder, leaf)
+        with open(os.open(leaf, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb") as file:
+            content = file.read(limit + 1)
+    if len(content) > limit:
+        raise ToolError(f"{name} is larger than {limit // 2**20} MB, the limit for one file.")
+    return content
+
+
+def write(name: str, content: bytes) -> None:
+    """Replaces the file in one step, so that a crash leaves the old content or the new."""
+    with _parent(name, create=True) as (folder, leaf):
+        mode, draft = 0o644, f".{uuid.uuid4().hex}.draft"
+        with suppress(FileNotFoundError):
+            mode = _status(name, folder, leaf).st_mode & 0o777
+        try:
+            with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=folder), "wb") as file:
+                file.write(content)
+            os.replace(draft, leaf, src_dir_fd=folder, dst_dir_fd=folder)
+        finally:
+            with suppress(FileNotFoundError):
+                os.unlink(draft, dir_fd=folder)
+
+
+def delete(name: str) -> None:
+    with _parent(name) as (folder, leaf):
+        _status(name, folder, leaf)
+        os.unlink(leaf, dir_fd=folder)
+
+
+def exists(name: str) -> bool:
+    with suppress(Missing), _parent(name) as (folder, leaf):
+        _status(name, folder, leaf)
+        return True
+    return False
+
+
+def sizes() -> Iterator[tuple[str, int]]:
+    for path, size in regular_files(settings.WORKSPACE):
+        yield f"workspace/{path}", size
+
+
+def regular_files(root: Path) -> Iterator[tuple[Path, int]]:
+    """Each file's path below the root, and its size. Links are left out."""
+    for parent, folders, files in os.walk(root):
+        folders.sort()
+        for path in (Path(parent, file) for file in sorted(files)):
+            with suppress(FileNotFoundError):
+                if stat.S_ISREG((status := path.lstat()).st_mode):
+                    yield path.relative_to(root), status.st_size
+
+
+def _status(name: str, folder: int, leaf: str) -> os.stat_result:
+    status = os.stat(leaf, dir_fd=folder, follow_symlinks=False)
+    if not stat.S_ISREG(status.st_mode):
+        raise ToolError(f"{name} is a folder, a link or a device, not a plain file.")
+    return status
+
+
+@contextmanager
+def _parent(name: str, create: bool = False) -> Iterator[tuple[int, str]]:
+    _, *parents, leaf = name.split("/")
+    settings.WORKSPACE.mkdir(exist_ok=True)
+    folder = os.open(settings.WORKSPACE, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        for part in parents:
+            if create:
+                with suppress(FileExistsError):
+                    os.mkdir(part, dir_fd=folder)
+            outer, folder = folder, os.open(part, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
+            os.close(outer)
+        yield folder, leaf
+    except FileNotFoundError:
+        raise Missing(f"There is no file named {name}.") from None
+    except OSError as error:
+        if error.errno in (errno.ELOOP, errno.ENOTDIR):
+            raise ToolError(f"{name} leads through a link or a file, not through plain folders.") from None
+        raise ToolError(f"{name} cannot be used: {error.strerror}.") from None
+    finally:
+        os.close(folder)
