@@ -1,9 +1,32 @@
 """Turns a call into facts. Nothing here runs a call or touches the database."""
 
-from approvals.analysis.facts import Call, Facts, Flag, Kind
+import logging
+
+from approvals.analysis.facts import UNPARSED, Call, Facts, Flag, Kind
+from approvals.analysis.shell import analyse_shell
+from approvals.analysis.sql import analyse_sql
+from approvals.analysis.tools import analyse_tool
 
 __all__ = ["Call", "Facts", "Flag", "Kind", "analyse"]
 
+logger = logging.getLogger(__name__)
+
 
 def analyse(call: Call) -> Facts:
-    return Facts.of(Kind.READ if call.annotations.get("readOnlyHint") is True else Kind.UNKNOWN)
+    """Never raises: a call that cannot be analysed is unknown, so a person is asked."""
+    try:
+        return _analyse(call)
+    except Exception:
+        logger.exception("Could not analyse a call to %r", call.tool)
+        return UNPARSED
+
+
+def _analyse(call: Call) -> Facts:
+    match call.tool, call.args:
+        case "shell", {"command": str(command)}:
+            return analyse_shell(command)
+        case "sql", {"query": str(query)} if isinstance(call.args.get("dialect"), str | None):
+            return analyse_sql(query, call.args.get("dialect"))
+        case "shell" | "sql", _:
+            return UNPARSED
+    return analyse_tool(call)

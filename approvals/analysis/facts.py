@@ -34,6 +34,7 @@ class Flag(StrEnum):
     FORCED = "forced"
     PRIVILEGED = "privileged"
     REMOTE = "remote"  # runs on another machine or in a container
+    NETWORK = "network"  # contacts a host that the call names
     DYNAMIC = "dynamic"  # part of it is only known once it runs
     UNPARSED = "unparsed"
     TOO_LARGE = "too_large"
@@ -53,6 +54,11 @@ class Facts:
     @classmethod
     def of(cls, *kinds: Kind, **names: Any) -> Self:
         return cls(frozenset(kinds), **{name: frozenset(values) for name, values in names.items()})
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        names = {name: stored.get(name, ()) for name in cls.__dataclass_fields__ if name not in ("kinds", "flags")}
+        return cls.of(*map(Kind, stored["kinds"]), flags=map(Flag, stored["flags"]), **names)
 
     def __or__(self, other: "Facts") -> "Facts":
         return Facts(**{name: mine | getattr(other, name) for name, mine in vars(self).items()})

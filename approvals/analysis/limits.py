@@ -8,3 +8,7 @@ MAX_COMMANDS = 500  # in one shell call, counting those that others run
 MAX_VALUES = 10_000  # in the arguments of one call
 
 TOO_LARGE = Facts.of(Kind.UNKNOWN, flags=[Flag.TOO_LARGE])
+
+
+class TooLargeError(Exception):
+    """Abandons an analysis that has passed a limit."""

@@ -1,5 +1,6 @@
 """What the analysers know, kept as YAML beside this file."""
 
+import re
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -26,3 +27,9 @@ def listed(name: str, key: str) -> frozenset[str]:
 def inverted(name: str, key: str) -> dict[str, str]:
     """An entry that lists words under headings, as the heading of each word."""
     return {word: heading for heading, words in table(name)[key].items() for word in words.split()}
+
+
+@cache
+def pattern(name: str, key: str) -> re.Pattern[str]:
+    """An entry that is a regular expression, in which spaces and line breaks mean nothing."""
+    return re.compile(table(name)[key], re.VERBOSE)

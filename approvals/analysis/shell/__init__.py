@@ -1,0 +1,18 @@
+"""What a shell command does."""
+
+from approvals.analysis.facts import UNPARSED, Facts
+from approvals.analysis.limits import MAX_CHARACTERS, TOO_LARGE, TooLargeError
+
+__all__ = ["analyse_shell"]
+
+
+def analyse_shell(command: str) -> Facts:
+    if len(command) > MAX_CHARACTERS:
+        return TOO_LARGE
+    from approvals.analysis.shell.commands import Scope, script_facts  # loads tree-sitter
+
+    try:
+        facts = script_facts(command, Scope())
+    except TooLargeError:
+        return TOO_LARGE
+    return facts if facts.kinds else facts | UNPARSED

@@ -1,0 +1,140 @@
+"""Works out what each command of a script does, following wrappers into the commands that they run."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import count, takewhile
+
+from approvals.analysis.facts import NOTHING, READ, UNPARSED, Facts, Flag, Kind, combined, unknown
+from approvals.analysis.limits import MAX_COMMANDS, MAX_DEPTH, TooLargeError
+from approvals.analysis.shell.arguments import Arguments, read_arguments
+from approvals.analysis.shell.effects import own_facts, redirect_facts
+from approvals.analysis.shell.programs import Program, programs
+from approvals.analysis.shell.roles import DYNAMIC, role_facts
+from approvals.analysis.shell.syntax import parse
+from approvals.analysis.shell.variables import assigned, chosen_variables, expanded, exported
+from approvals.analysis.shell.words import ASSIGNMENT, Command, Word
+from approvals.analysis.tables import listed, table
+
+FROM_INPUT = Word("…", dynamic=True, splits=True, wild=True)
+VERSIONED = re.compile(r"(?<=[a-z]{3})\d\.\d+$")
+
+
+@dataclass(frozen=True)
+class Scope:
+    depth: int = 0
+    chosen: frozenset[str] = frozenset()  # variables that the script may have set to an option
+    stdin: Word | None = None
+    commands: Iterator[int] = field(default_factory=count)
+
+    def inner(self, stdin: Word | None, chosen: frozenset[str] = frozenset()) -> "Scope":
+        if self.depth >= MAX_DEPTH or next(self.commands) > 2 * MAX_COMMANDS:
+            raise TooLargeError
+        return Scope(self.depth + 1, self.chosen | chosen, stdin, self.commands)
+
+
+def script_facts(source: str, scope: Scope) -> Facts:
+    script = parse(source, scope.depth)
+    chosen = chosen_variables(script.commands)
+    parts = [_command(command, scope.inner(command.stdin, chosen)) for command in script.commands]
+    return combined([*parts, expanded(script.variables), NOTHING if script.understood else UNPARSED])
+
+
+def _command(command: Command, scope: Scope) -> Facts:
+    parts = [(exported if command.words else assigned)(word) for word in command.assignments]
+    parts += [redirect_facts(each.operator, each.target.given(scope.chosen)) for each in command.redirects]
+    if command.words:
+        parts.append(_run([word.given(scope.chosen) for word in command.words], scope))
+    return combined(parts)
+
+
+def _run(words: Sequence[Word], scope: Scope) -> Facts:
+    written = words[0].text
+    folder, slash, name = written.rpartition("/")
+    program = programs().get(name) or programs().get(VERSIONED.sub("", name))
+    if words[0].dynamic or program is None:
+        return Facts.of(
+            Kind.UNKNOWN, programs=[written], unrecognised=[written], flags=[Flag.DYNAMIC] * words[0].dynamic
+        )
+    facts = Facts(programs=frozenset([name])) | _program(name, program, words[1:], scope)
+    # A local file may have any name. If that is a build tool's, it is the project's own code either way.
+    if slash and folder not in listed("shell", "system_folders") and facts.kind is not Kind.BUILD:
+        return facts | unknown(written)
+    return facts
+
+
+def _program(name: str, program: Program, words: Sequence[Word], scope: Scope) -> Facts:
+    if _asks_for_help(program, [word.text for word in words]):
+        return READ
+    found = read_arguments(name, program, words)
+    parts = [_value(role, value, found, scope) for role, value in found.values]
+    if program_needs := found.program.needs:
+        parts.append(NOTHING if found.gives(program_needs) or "read" in found.effects else _without_input(found, scope))
+    return combined([own_facts(found), *parts])
+
+
+def _asks_for_help(program: Program, texts: list[str]) -> bool:
+    if texts in (["--version"], ["--help"]):
+        return True
+    if texts[-1:] != ["--help"]:
+        return False
+    for text in texts[:-1]:
+        subcommand = program.subcommands.get(text)
+        if subcommand is None or subcommand.kind is Kind.BUILD:
+            return False
+        program = subcommand
+    return True
+
+
+def _without_input(found: Arguments, scope: Scope) -> Facts:
+    """A shell or a database client that was given nothing to run takes it from its standard input."""
+    role, kind = found.program.needs, Kind(found.program.otherwise)
+    if scope.stdin and (role in ("shell", "script") or role in table("clients")):
+        return _value(role, (scope.stdin,), found, scope)
+    return unknown(found.name) if kind is Kind.UNKNOWN else Facts.of(kind)
+
+
+def _value(role: str, words: tuple[Word, ...], found: Arguments, scope: Scope) -> Facts:
+    match role:
+        case "command":
+            return _run(words, scope.inner(scope.stdin))
+        case "environment":
+            settings = list(takewhile(lambda word: ASSIGNMENT.match(word.text) and not word.splits, words))
+            rest = words[len(settings) :]
+            facts = _run(rest, scope.inner(scope.stdin)) if rest else _without_input(found, scope)
+            return combined([facts, *map(exported, settings)])
+        case "shell" | "script":
+            source = words[:1] if role == "shell" else words
+            facts = script_facts(" ".join(word.text for word in source), scope.inner(None))
+            return facts | DYNAMIC if any(word.dynamic for word in source) else facts
+        case "exec":
+            return _exec(words, found, scope)
+        case "each":
+            return _each(words, found, scope)
+        case "placeholder":
+            return DYNAMIC if words[0].dynamic else NOTHING
+    return role_facts(role, words[0], found.name)
+
+
+def _exec(words: tuple[Word, ...], found: Arguments, scope: Scope) -> Facts:
+    """`find -exec` puts paths in place of `{}`, and those begin with a folder, never with a dash."""
+    filled = [
+        replace(word, dynamic=True, splits=word.splits or word.text == "{}") if "{}" in word.text else word
+        for word in words
+    ]
+    facts = _run(filled, scope.inner(None)) if filled else unknown(found.name)
+    folders = {word.text for _, word in found.operands if word.text not in ("(", ")", "!", ",")} or {"."}
+    targets = facts.targets - {"{}"} | folders if "{}" in facts.targets else facts.targets
+    return replace(facts, paths=facts.paths - {"{}"}, targets=targets)
+
+
+def _each(words: tuple[Word, ...], found: Arguments, scope: Scope) -> Facts:
+    """`xargs` adds its input to the command, or puts it in place of a placeholder."""
+    marks = ["{}", *(value[0].text for role, value in found.values if role == "placeholder")]
+    filled = [
+        replace(word, dynamic=True, wild=True) if any(mark in word.text for mark in marks) else word for word in words
+    ]
+    facts = _run([*filled, FROM_INPUT], scope.inner(None))
+    names = {FROM_INPUT.text, *marks}
+    flags = facts.flags | {Flag.DYNAMIC} if facts.targets & names else facts.flags
+    return replace(facts, flags=flags, paths=facts.paths - names, targets=facts.targets - names)

@@ -1,0 +1,72 @@
+"""What an argument means to its program: a file, a host, a query, a program in another language."""
+
+import re
+from collections.abc import Callable
+from functools import cache
+
+from approvals.analysis.facts import NOTHING, READ, Facts, Flag, Kind, unknown
+from approvals.analysis.places import file_read, file_written, host_contacted, url_fetched
+from approvals.analysis.shell.awk import awk_facts
+from approvals.analysis.shell.sed import sed_facts
+from approvals.analysis.shell.variables import assigned, expanded, exported
+from approvals.analysis.shell.words import Word
+from approvals.analysis.sql import analyse_sql
+from approvals.analysis.tables import table
+
+DYNAMIC = Facts.of(Kind.UNKNOWN, flags=[Flag.DYNAMIC])
+SENDS_A_VALUE = Facts.of(Kind.SEND, flags=[Flag.DYNAMIC])
+
+
+def _host(word: Word) -> Facts:
+    """A name that is worked out while running can carry data to whoever serves it."""
+    return host_contacted(word.text) | (SENDS_A_VALUE if word.dynamic else NOTHING)
+
+
+def _database(word: Word) -> Facts:
+    return host_contacted(word.text) if "://" in word.text else NOTHING
+
+
+def _remote_path(word: Word) -> Facts:
+    return host_contacted(word.text) if re.match(r"[^/]+:", word.text) else Facts.of(paths=[word.text])
+
+
+ROLES: dict[str, Callable[[Word], Facts]] = {
+    "text": lambda word: NOTHING,
+    "pattern": lambda word: NOTHING,
+    "path": lambda word: NOTHING if word.text in ("(", ")", "!", ",") else Facts(paths=frozenset([word.text])),
+    "file": lambda word: NOTHING if word.text == "-" else file_read(word.text),
+    "output": lambda word: NOTHING if word.text == "-" else file_written(word.text),
+    "changed": lambda word: Facts.of(Kind.WRITE, targets=[word.text]),
+    "host": _host,
+    "url": lambda word: url_fetched(word.text),
+    "database": _database,
+    "remote_path": _remote_path,
+    "export": exported,
+    "assignment": assigned,
+    "variable": lambda word: expanded([word.text]),
+}
+LANGUAGES: dict[str, Callable[[str], Facts]] = {"sed": sed_facts, "awk": awk_facts}
+
+
+def role_facts(role: str, word: Word, name: str) -> Facts:
+    if role in ROLES:
+        return ROLES[role](word)
+    if role in table("values"):
+        kind = next((kind for kind, shape in _shapes(role) if shape.fullmatch(word.text)), Kind.UNKNOWN)
+        return unknown(f"{name} {word.text[:60]}") if kind is Kind.UNKNOWN else Facts.of(kind)
+    facts = LANGUAGES[role](word.text) if role in LANGUAGES else _client_input(role, word.text)
+    return facts | DYNAMIC if word.dynamic else facts
+
+
+@cache
+def _shapes(role: str) -> list[tuple[Kind, re.Pattern[str]]]:
+    return [(Kind(kind), re.compile(shape, re.VERBOSE | re.DOTALL)) for kind, shape in table("values")[role].items()]
+
+
+def _client_input(client: str, text: str) -> Facts:
+    """A database client has commands of its own among the SQL, some of which run programs or write files."""
+    entry = table("clients")[client]
+    query = re.sub(entry["harmless"], entry["stands_for"], text, flags=re.VERBOSE | re.MULTILINE)
+    facts = analyse_sql(query, entry["dialect"]) if query.strip("; \t\n") else READ
+    own = re.search(entry["own_command"], query, flags=re.VERBOSE | re.MULTILINE)
+    return facts | unknown(f"{client} {own[0].strip()}") if own else facts

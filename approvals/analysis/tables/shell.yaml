@@ -1,0 +1,30 @@
+system_folders: /bin /sbin /usr/bin /usr/sbin /usr/local/bin /usr/local/sbin /opt/homebrew/bin
+
+# The rest are regular expressions, in which spaces and line breaks mean nothing.
+
+# NAME=value settings that cannot make a program run or write anything.
+harmless_environment: >
+  (?: LANG | LANGUAGE | LC_[A-Z]+ | TZ | TERM | COLUMNS | LINES | NO_COLOR | FORCE_COLOR | CLICOLOR\w* | GREP_COLORS?
+    | LS_COLORS | TIME_STYLE | BLOCK_?SIZE | POSIXLY_CORRECT | CI | DEBUG | NODE_ENV | RAILS_ENV | RUST_BACKTRACE | RUST_LOG
+    | PYTHONUNBUFFERED | PYTHONDONTWRITEBYTECODE | GIT_OPTIONAL_LOCKS | GIT_TERMINAL_PROMPT | GH_REPO | MANWIDTH
+    | AWS_PROFILE | AWS_REGION | AWS_DEFAULT_REGION | AWS_DEFAULT_OUTPUT | CLOUDSDK_CORE_PROJECT | TF_WORKSPACE
+    | PG(?:HOST|PORT|USER|DATABASE|PASSWORD|SSLMODE|CONNECT_TIMEOUT|APPNAME) | MYSQL_PWD | REDISCLI_AUTH
+    | COMPOSE_PROJECT_NAME | DOCKER_CONTEXT | HELM_NAMESPACE | SYSTEMD_COLORS
+  ) = [^\n]*
+  | (?:GIT_|GH_|AWS_|SYSTEMD_|MAN|PSQL_)? PAGER = (?:cat)?
+  | IFS = [\s,:;|]*
+# Names that a script may use for itself, because neither the shell nor programs heed them.
+own_variables: >
+  (?!.*(?:proxy|config)|[a-z]*path$|histchars$|auto_resume$) [a-z][a-z0-9_]* | [A-Z]
+  | (?:(?:SRC|LOG|OUT|BASE|ROOT|DATA|TARGET|SOURCE|PROJECT|REPO|INPUT|OUTPUT|MY)_?)?
+    (?:DIR|FILES?|NAME|ROOT|SRC|LOG|OUT|BASE|TARGET|REPO|URL|ID|COUNT|PATTERN|BRANCH|SHA|POD|NS|NAMESPACE|DATE|VERSION|RESULT)
+# Variables that the command can fill without naming them, or that hold spaces.
+chosen_variables: _ | \d+ | [@*-] | IFS | PS\d | REPLY | OPTARG | MAPFILE | BASH\w* | OLDPWD | DIRSTACK
+secret_variables: (?i:secret|passw|token|credential|api_?key|access_?key|private_?key|_key$|_pwd$|_pass$|database_url|_dsn$)
+# Commands whose output is a name or a number, never an option.
+plain_output: >
+  \s* (?: pwd | whoami | hostname | nproc | uname\ -[a-z] | id\ -[ugn]+ | (?:which|command\ -v)\ \w[\w.-]*
+    | date\ (?:-u\ )?\+%[\w%:-]+ | git\ rev-parse\ (?:(?:--short|--abbrev-ref)\ )?(?:HEAD|--show-toplevel)
+    | git\ merge-base(?:\ \w[\w/.~^-]*){2} | git\ branch\ --show-current | git\ describe(?:\ --tags|\ --abbrev=0)*
+    | (?:pgrep|pidof)\ (?:-[fnox]\ )?\w[\w.-]* | docker\ ps\ -a?qa?
+  ) \s*

@@ -1,0 +1,49 @@
+# Roles that judge a value by its shape. The first kind whose regular expression matches the whole value decides, and a
+# value that matches none is unknown. Spaces and line breaks in them mean nothing.
+none: {}
+date_format: {read: '\+.*', write: '.*'}
+http_method: {read: '(?i:GET|HEAD|OPTIONS)', delete: '(?i:DELETE)', send: '.*'}
+http_header: {read: '(?i:accept[\w-]*|content-type|user-agent|cache-control|range|host|origin|x-github-api-version):[^$`]*', send: '.*'}
+write_out: {read: '(?!@|.*%output)[^$`]*'}
+literal: {read: '[^$`]*'}
+api_path: {read: '(?!/?graphql|.*://)[^`]*'}
+jq: {secret: '.*(?:\$ENV|(?<![.\w"])env\b).*', read: '.*'}
+yq: {unknown: '.*\b(?:system|eval)\b.*', secret: '.*(?:\$ENV|(?<![.\w"])(?:str)?env\b).*', read: '.*'}
+resource: {secret: '(?i:(?:.*,)?secrets?(?:[,/.].*)?)', read: '.*'}
+dry_run: {read: 'client|server|true', write: '.*'}
+pager_operand: {unknown: '\+.*', read: '.*'}
+test_operand: {unknown: '-[vR]|.*\[.*[$`].*', read: '.*'}
+printf_format: {unknown: '.*%[-+\ \#\d.*]*n.*', read: '.*'}
+shell_option: {read: 'pipefail|errexit|nounset|xtrace|noglob|verbose'}
+kernel_setting: {write: '.*=.*', read: '[\w./-]+'}
+alias: {write: '.*=.*', read: '[\w.-]+'}
+local_archive: {unknown: '[^/]*:.*', read: '.*'}
+number: {read: '[\d.]+[a-z]?'}
+psql_variable: {read: 'ON_ERROR_STOP=\w+'}
+psql_format: {read: '(?:pager|format|border|expanded|footer|null|tuples_only)(?:=\w*)?'}
+git_setting:
+  read: >
+    (?i: color\.\w+ | core\.quotepath | core\.abbrev | log\.(?:date|decorate) | diff\.(?:renames|noprefix|algorithm|context)
+      | advice\.\w+ | user\.(?:name|email) ) = .* | (?:core\.pager|pager\.\w+) = (?:cat|false)?
+git_remote: {read: '(?:[\w./*^{}-]+|(?:https?|ssh|git)://[\w.@:/~-]+|\w+@[\w.-]+:[\w./~-]+)'}
+ssh_option:
+  read: (?i:ConnectTimeout|BatchMode|StrictHostKeyChecking|ServerAlive\w+|LogLevel|Port|User|IdentitiesOnly|PasswordAuthentication)[=\ ][\w.-]+
+config_key: {secret: '(?i:.*(?:secret|token|password|_auth|key_id|requirepass).*)', read: '.*'}
+dd_operand: {read: '(?:bs|ibs|obs|count|skip|status|iflag)=\w+|if=[^$`]*|of=/dev/null', write: '.*'}
+mongo_script:
+  delete: '.*\.(?:drop|delete|remove)\w*\(.*'
+  write: '.*(?:\.(?:insert|update|replace|create|rename)\w*\(|\$out|\$merge).*'
+  read: >
+    show\ (?:dbs|databases|collections)
+    | db(?:\.\w+)?(?:\.(?:find|findOne|count|countDocuments|estimatedDocumentCount|distinct|stats|getIndexes|version
+      |getCollectionNames|serverStatus|limit|sort|skip|pretty|toArray)\([\w\s{}\[\]:,'"$.@-]*\))+;?
+name: {read: '[\w.:/-]+'}
+# A kubeconfig can name a program to run, so only those in the usual places pass.
+kubeconfig: {read: '(?:~|\$HOME|/root|/home/\w+)/\.kube/[\w.-]+|/etc/(?:kubernetes|rancher/k3s)/[\w.-]+'}
+mongo_database: {read: '(?!.*\.m?js$)[\w.:/@+?=&-]+'}
+package: {read: '(?!.*\.rb$)[\w@+./-]+'}
+build_target:
+  delete: '(?:dist)?clean|uninstall'
+  write: 'install|format|fmt|migrate'
+  send: 'deploy|publish|release|push'
+  build: '(?:.*:)?(?:all|build|compile|assemble|package|verify|check|lint|typecheck|docs?|spec|tests?(?:[-_:]\w+)?)|//[\w/.:]*'

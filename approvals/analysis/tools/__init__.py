@@ -1,0 +1,36 @@
+"""What a call to any other tool does, from its annotations, name, description and arguments together."""
+
+from approvals.analysis.facts import READ, Call, Facts, Kind, unknown
+from approvals.analysis.limits import TOO_LARGE, TooLargeError
+from approvals.analysis.tools.arguments import Evidence, read_arguments
+from approvals.analysis.tools.wording import Name, described_change, describes_a_read
+
+__all__ = ["analyse_tool"]
+
+CHANGES = {Kind.WRITE, Kind.SEND, Kind.DELETE}
+
+
+def analyse_tool(call: Call) -> Facts:
+    name = Name.of(call.tool)
+    try:
+        evidence = read_arguments(call, name)
+    except TooLargeError:
+        return TOO_LARGE
+    facts = _tool_facts(call, name, evidence) | evidence.facts
+    return facts | Facts.of(targets=evidence.subjects) if facts.kinds & CHANGES and not facts.targets else facts
+
+
+def _tool_facts(call: Call, name: Name, evidence: Evidence) -> Facts:
+    """What the tool does, whatever its arguments may add."""
+    hints = call.annotations
+    if hints.get("readOnlyHint") is True:
+        return READ
+    if name.only_runs and evidence.has_code:
+        return READ  # its hints describe the worst that it could be given, and the code says what it was given
+    if kind := name.change or described_change(call.description):
+        return Facts.of(kind)
+    if hints.get("readOnlyHint") is False or hints.get("destructiveHint") is True:
+        return Facts.of(Kind.WRITE)
+    if name.reads or evidence.selects_a_read or (name.is_neutral and describes_a_read(call.description)):
+        return Facts.of(Kind.SECRET) if name.names_a_secret else READ
+    return unknown(call.tool)

@@ -1,0 +1,103 @@
+"""Reads the verbs in a tool's name and description."""
+
+import re
+from dataclasses import dataclass
+
+from approvals.analysis.facts import Kind
+from approvals.analysis.tables import inverted, listed, pattern
+
+WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]+")
+JOINERS = {"and", "or", "then", "n"}
+DESCRIPTION_LENGTH = 2_000
+
+
+def words(text: str) -> list[str]:
+    return [word.lower() for word in WORD.findall(text)]
+
+
+def change_named(word: str) -> Kind | None:
+    kind = inverted("tools", "changes").get(word)
+    return Kind(kind) if kind else None
+
+
+@dataclass(frozen=True)
+class Name:
+    words: tuple[str, ...]  # without the server's prefix
+    server: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, tool: str) -> "Name":
+        *prefix, own = re.split(r"__|[./:]", tool[-200:])
+        return cls(tuple(words(own)), tuple(words(" ".join(prefix))))
+
+    @property
+    def change(self) -> Kind | None:
+        """After a verb that reads, `order` and `post` are nouns: get_order, list_post_comments."""
+        found = [change_named(word) for index, word in enumerate(self.words) if not self._is_noun(index)]
+        return next((kind for kind in reversed(Kind) if kind in found), None)
+
+    @property
+    def reads(self) -> bool:
+        """A second verb must read too: nothing is known of get_and_frobnicate."""
+        reading = listed("tools", "reads")
+        joined = [after for word, after in zip(self.words, self.words[1:], strict=False) if word in JOINERS]
+        plain = all(word in reading or word.endswith("s") for word in joined)
+        return plain and not reading.isdisjoint(self.words) and not self._runs_something
+
+    @property
+    def is_neutral(self) -> bool:
+        return not self._runs_something and JOINERS.isdisjoint(self.words)
+
+    @property
+    def only_runs(self) -> bool:
+        """As execute_sql and run_shell_command do: what they are given decides what they do."""
+        return self.change is None and not listed("tools", "runners").isdisjoint(self.words)
+
+    @property
+    def searches(self) -> bool:
+        return not listed("tools", "searches").isdisjoint(self.words) and not self.speaks_sql
+
+    @property
+    def speaks_sql(self) -> bool:
+        return not listed("tools", "sql_names").isdisjoint(self.words + self.server)
+
+    @property
+    def names_a_secret(self) -> bool:
+        return bool(pattern("tools", "secret_names").search(" ".join(self.words)))
+
+    @property
+    def _runs_something(self) -> bool:
+        return any(word in listed("tools", "runs") and not self._follows_a_read(i) for i, word in enumerate(self.words))
+
+    def _is_noun(self, index: int) -> bool:
+        word = self.words[index]
+        if word not in listed("tools", "also_nouns"):
+            return False
+        ends_in_a_read = self.words[-1] in listed("tools", "closing_reads") and word in listed("tools", "mostly_nouns")
+        return self._follows_a_read(index) or ends_in_a_read
+
+    def _follows_a_read(self, index: int) -> bool:
+        return not listed("tools", "reads").isdisjoint(self.words[:index]) and self.words[index - 1] not in JOINERS
+
+
+def described_change(description: str) -> Kind | None:
+    """A verb that changes something, at the start of a sentence or of a clause: "Gets a message and deletes it"."""
+    text = pattern("tools", "not_about_this_call").sub(".", description[:DESCRIPTION_LENGTH].lower())
+    for clause in pattern("tools", "clause").finditer(text):
+        verb = _stem(clause["verb"])
+        is_noun = verb in listed("tools", "also_nouns") and clause.start() > 0 and not clause["object"]
+        if (kind := change_named(verb)) and not is_noun:
+            return kind
+    passive = pattern("tools", "passive_change").search(text)
+    return Kind.WRITE if passive else None
+
+
+def describes_a_read(description: str) -> bool:
+    return any(_stem(word) in listed("tools", "describing_reads") for word in words(description[:40])[:1])
+
+
+def _stem(verb: str) -> str:
+    forms = (verb, verb[:-1], verb[:-2], verb[:-3] + "y") if verb.endswith("s") else (verb,)
+    if verb.endswith("ing"):
+        forms = (verb[:-3], verb[:-3] + "e", verb[:-4])
+    return next((form for form in forms if change_named(form) or form in listed("tools", "describing_reads")), verb)
