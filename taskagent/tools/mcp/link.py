@@ -1,0 +1,107 @@
+"""A server's tools, which outlast the sessions that reach it."""
+
+import threading
+import time
+from typing import Any
+
+from jsonschema import SchemaError
+from jsonschema.validators import validator_for
+
+from taskagent.tools.errors import PassingFault
+from taskagent.tools.mcp.names import tool_names
+from taskagent.tools.mcp.results import read_result
+from taskagent.tools.mcp.server import Server
+from taskagent.tools.mcp.session import Session
+from taskagent.tools.tool import Args, Grant, Tool
+
+PATIENCE_SECONDS = 15.0
+RETRY_SECONDS = 10.0
+
+
+class McpTool(Tool):
+    def __init__(self, name: str, listed: dict[str, Any], link: "Link") -> None:
+        self.name = name
+        self.description = listed.get("description") or listed.get("title") or ""
+        self.schema = listed["inputSchema"]
+        self.annotations = listed.get("annotations", {})
+        self.source = link.server.name
+        self._own_name = listed["name"]
+        self._link = link
+
+    def run(self, args: Args, grant: Grant) -> Any:
+        return read_result(self._link.call(self._own_name, args), grant.folder)
+
+
+class Link:
+    """While a server is down its last known tools stay, so that a call waits for it and is not refused as unknown."""
+
+    def __init__(self, server: Server) -> None:
+        self.server = server
+        self._lock = threading.Lock()
+        self._session = Session(server)
+        self._retired = False
+        self._last_problem: str | None = None
+        self._retry_at = time.monotonic() + RETRY_SECONDS
+        self._patient_until = time.monotonic() + PATIENCE_SECONDS
+        self._listing: list[dict[str, Any]] = []
+        self._tools: list[Tool] = []
+        self._unusable: list[str] = []
+
+    def tools(self) -> list[Tool]:
+        self._refresh()
+        return self._tools
+
+    def problems(self) -> list[str]:
+        session = self._refresh()
+        if session.settled.is_set():
+            return [session.problem] if session.problem else self._unusable
+        return [self._last_problem or f"{self.server} has not answered yet."]
+
+    def call(self, tool: str, args: Args) -> dict[str, Any]:
+        session = self._current()
+        if session.over and session.problem:
+            raise PassingFault(session.problem, max(0, self._retry_at - time.monotonic()))
+        return session.call(tool, args)
+
+    def retire(self) -> None:
+        with self._lock:
+            self._retired = True
+            self._session.close()
+
+    def _refresh(self) -> Session:
+        """Only the first attempt is waited for, and not for long."""
+        session = self._current()
+        session.settled.wait(max(0, self._patient_until - time.monotonic()))
+        with self._lock:
+            self._patient_until = 0
+            if (listing := session.listing) is not None and listing is not self._listing:
+                self._adopt(listing)
+        return session
+
+    def _current(self) -> Session:
+        with self._lock:
+            ended = self._session
+            had_worked = ended.listing is not None
+            if ended.over and not self._retired and (had_worked or time.monotonic() >= self._retry_at):
+                self._last_problem = ended.problem
+                self._retry_at = time.monotonic() + RETRY_SECONDS
+                self._session = Session(self.server)
+            return self._session
+
+    def _adopt(self, listing: list[dict[str, Any]]) -> None:
+        usable = {listed["name"]: listed for listed in listing if _is_schema(listed["inputSchema"])}
+        self._listing = listing
+        self._tools = [McpTool(name, usable[own], self) for own, name in tool_names(self.server.name, usable).items()]
+        self._unusable = [
+            f"{self.server} offers {listed['name']} with a schema that is not valid, so that tool is left out."
+            for listed in listing
+            if listed["name"] not in usable
+        ]
+
+
+def _is_schema(schema: dict[str, Any]) -> bool:
+    try:
+        validator_for(schema).check_schema(schema)
+    except SchemaError:
+        return False
+    return True

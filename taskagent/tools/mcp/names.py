@@ -1,0 +1,36 @@
+"""Tools' names as models see them. Rules and waiting actions hold these, so no other server can change them."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from hashlib import sha256
+
+LONGEST = 64
+TAG = 6
+
+
+def tool_names(server: str, tools: Collection[str]) -> dict[str, str]:
+    """Each tool's own name to server__tool, tagged with a hash where that is too long or would be another's."""
+    prefix, spellings = _prefix(server), Counter(map(_spell, tools))
+    names = {}
+    for tool in tools:
+        own = _spell(tool)
+        names[tool] = f"{prefix}__{own}"
+        if len(names[tool]) > LONGEST or (own != tool and spellings[own] > 1):
+            ending = f"{_tag(server, tool)}__{own[-(LONGEST - TAG - 3) :]}"
+            names[tool] = f"{prefix}-"[: LONGEST - len(ending)] + ending
+    return names
+
+
+def _prefix(server: str) -> str:
+    plain = "_".join(re.findall(r"[A-Za-z0-9-]+", server))
+    plain = plain if plain[:1].isalpha() else f"mcp{plain}"
+    return plain if plain == server else f"{plain}-{_tag(server)}"
+
+
+def _spell(tool: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]", "_", tool)
+
+
+def _tag(*names: str) -> str:
+    return sha256(ascii(names).encode()).hexdigest()[:TAG]

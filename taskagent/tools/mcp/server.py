@@ -1,0 +1,141 @@
+"""How to reach one server, read from an entry in the usual mcpServers form."""
+
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from taskagent.tools.errors import ToolError
+
+CALL_SECONDS = 300
+CREDENTIAL_NAME = re.compile(r"(key|token|secret|pass(word|wd|phrase)?|_pwd|_pat|auth(orization)?|cookie)$", re.I)
+# A password in an address, a bearer token, or the value in --token=…, ?api_key=… or "X-Key: …".
+CREDENTIAL_WITHIN = re.compile(
+    r"://[^/:@\s]*:([^/\s]+)@|\b(?:bearer|basic) +(\S+)|(?:key|token|secret|password)(?:=|: )([^&;\s]+)", re.I
+)
+SHORTEST_SECRET = 6  # hiding anything shorter would garble ordinary results
+
+
+@dataclass(frozen=True)
+class Server:
+    name: str
+    command: str = ""
+    args: tuple[str, ...] = field(default=(), repr=False)
+    env: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    cwd: str = ""
+    url: str = field(default="", repr=False)
+    headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    timeout: float = CALL_SECONDS
+    known_secrets: frozenset[str] = field(default=frozenset(), repr=False)
+
+    def __str__(self) -> str:
+        place = f" at {urlsplit(self.url).netloc.rpartition('@')[2]}" if self.url else ""
+        return f"The MCP server {self.name}{place}"
+
+    @property
+    def secrets(self) -> set[str]:
+        return {value for value in (*self.known_secrets, *self._credentials()) if len(value) >= SHORTEST_SECRET}
+
+    def scrub(self, text: str) -> str:
+        for secret in sorted(self.secrets, key=len, reverse=True):
+            text = text.replace(secret, "[hidden]")
+        return text
+
+    def obstacle(self) -> str | None:
+        """Why its command cannot start, as far as can be told without trying."""
+        if self.url:
+            return None
+        if self.cwd and not os.path.isdir(self.cwd):  # noqa: PTH112 (Path.is_dir raises on an unreadable folder)
+            return f"{self} cannot start: its folder {self.cwd} does not exist."
+        command = str(Path(self.cwd, self.command).absolute()) if os.sep in self.command else self.command
+        if shutil.which(command, path=dict(self.env).get("PATH")):
+            return None
+        advice = " Its arguments belong in args." if " " in self.command else ""
+        return self.scrub(f"{self} cannot start: the command {self.command} was not found, or cannot be run.{advice}")
+
+    def _credentials(self) -> Iterator[str]:
+        flags = [(flag, value) for flag, value in pairwise(self.args) if flag.startswith("-")]
+        yield from (value for name, value in (*self.env, *self.headers, *flags) if CREDENTIAL_NAME.search(name))
+        for text in (self.command, self.url, *self.args, *(value for _, value in (*self.env, *self.headers))):
+            yield from ("".join(groups) for groups in CREDENTIAL_WITHIN.findall(text))
+
+
+def read_entry(name: str, entry: Mapping[str, Any], known_secrets: frozenset[str]) -> Server:
+    """Raises a ToolError whose message is a clause, for the caller to say where the entry is."""
+    command, url = _text(entry, "command"), _text(entry, "url")
+    if bool(command) == bool(url):
+        raise ToolError("it needs either a command or a url")
+    if entry.get("type") == "sse":
+        raise ToolError("the old SSE transport is not supported; use its streamable HTTP url, often ending in /mcp")
+    if url and not _is_web_address(url):
+        raise ToolError("url must look like https://tools.example.com/mcp")
+    return Server(
+        name=name,
+        command=_from_home(command),
+        args=_args(entry),
+        env=_pairs(entry, "env"),
+        cwd=_from_home(_text(entry, "cwd")),
+        url=url,
+        headers=_headers(entry),
+        timeout=_timeout(entry),
+        known_secrets=known_secrets,
+    )
+
+
+def _text(entry: Mapping[str, Any], key: str) -> str:
+    if not isinstance(value := entry.get(key) or "", str):
+        raise ToolError(f"{key} must be text")
+    return _word(value, key).strip()
+
+
+def _args(entry: Mapping[str, Any]) -> tuple[str, ...]:
+    if not isinstance(args := entry.get("args") or [], list):
+        raise ToolError('args must be a list, like ["--port", "8080"]')
+    return tuple(_word(arg, "each of args") for arg in args)
+
+
+def _pairs(entry: Mapping[str, Any], key: str) -> tuple[tuple[str, str], ...]:
+    if not isinstance(pairs := entry.get(key) or {}, dict):
+        raise ToolError(f'{key} must be an object, like {{"NAME": "value"}}')
+    return tuple((name, _word(value, f"{name} in {key}")) for name, value in sorted(pairs.items()))
+
+
+def _headers(entry: Mapping[str, Any]) -> tuple[tuple[str, str], ...]:
+    headers = tuple((name, value.strip()) for name, value in _pairs(entry, "headers"))
+    for name, value in headers:
+        if not (name + value).isascii() or not (name + value).isprintable():
+            raise ToolError(f"the header {name} has a character that headers cannot have")
+    return headers
+
+
+def _timeout(entry: Mapping[str, Any]) -> float:
+    seconds = entry.get("timeout") or CALL_SECONDS
+    if not isinstance(seconds, int | float) or not 0 < seconds < 10**9:
+        raise ToolError("timeout must be a number of seconds")
+    return seconds
+
+
+def _word(value: object, what: str) -> str:
+    if isinstance(value, int | float):
+        return json.dumps(value)
+    if not isinstance(value, str) or "\0" in value:
+        raise ToolError(f"{what} must be text")
+    return value
+
+
+def _from_home(path: str) -> str:
+    return f"{Path.home()}{path[1:]}" if path.startswith("~/") else path
+
+
+def _is_web_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False

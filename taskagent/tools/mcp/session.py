@@ -1,0 +1,133 @@
+"""One connection to a server, from the attempt to open it until it ends. Its coroutines run on the portal."""
+
+import threading
+from contextlib import suppress
+from typing import Any
+
+import anyio
+from mcp import Client
+from mcp.shared.exceptions import SessionNotFoundError
+from mcp_types import Implementation, ToolListChangedNotification
+from pydantic import BaseModel
+
+from taskagent.tools.errors import PassingFault
+from taskagent.tools.mcp import failures
+from taskagent.tools.mcp.server import Server
+from taskagent.tools.mcp.transports import Stderr, over_http, over_stdio
+from taskagent.tools.portal import portal
+
+CONNECT_SECONDS = 60.0  # npx and uvx download a server the first time
+RELIST_SECONDS = 60.0
+
+
+class Session:
+    def __init__(self, server: Server) -> None:
+        self.server = server
+        self.settled = threading.Event()  # it has a listing, or a problem
+        self.listing: list[dict[str, Any]] | None = None
+        self.problem: str | None = None
+        self._client: Client | None = None
+        self._closing = self._exited = False
+        self._calls = 0
+        self._stderr = Stderr()
+        self._stirred = portal().call(anyio.Event)
+        portal().start_task_soon(self._live)
+
+    @property
+    def over(self) -> bool:
+        return self.settled.is_set() and (self._closing or self._client is None)
+
+    def call(self, tool: str, args: dict[str, Any]) -> dict[str, Any]:
+        self.settled.wait()
+        return portal().call(self._call, tool, args)
+
+    def close(self) -> None:
+        """Calls that are under way get their answers first."""
+        portal().call(self._close)
+
+    async def _call(self, tool: str, args: dict[str, Any]) -> dict[str, Any]:
+        if self._client is None or self._closing:
+            raise PassingFault(self.problem or f"{self.server} is not connected.")
+        self._calls += 1
+        try:
+            with anyio.fail_after(self.server.timeout):
+                # Client.call_tool would send the call again after some answers.
+                return _as_json(await self._client.session.call_tool(tool, args))
+        except Exception as error:
+            self._closing |= isinstance(error, SessionNotFoundError)
+            raise failures.call_failure(self.server, error) from None
+        finally:
+            self._calls -= 1
+            if self._closing:
+                self._stirred.set()
+
+    async def _live(self) -> None:
+        try:
+            self.problem = self.server.obstacle()
+            if not self.problem:
+                await self._serve()
+        except Exception as error:
+            self.problem = failures.connection_problem(self.server, error)
+        finally:
+            self._client = None
+            if self._exited:
+                self.problem = failures.exit_problem(self.server, self._stderr.read())
+            self.settled.set()
+
+    async def _serve(self) -> None:
+        with anyio.fail_after(CONNECT_SECONDS) as connecting:
+            async with self._new_client() as client:
+                self.listing = await _list_tools(client)
+                connecting.deadline = float("inf")
+                self._client = client
+                self.settled.set()
+                while self._calls or not self._closing:
+                    await self._keep_listing(client)
+
+    def _new_client(self) -> Client:
+        server = self.server
+        return Client(
+            over_http(server) if server.url else over_stdio(server, self._stderr, self._on_exit),
+            client_info=Implementation(name="taskagent", version="1"),
+            message_handler=self._on_message,
+            cache=None,
+            validate_tool_results=False,  # a call that has happened must not be reported as failed
+        )
+
+    async def _keep_listing(self, client: Client) -> None:
+        with anyio.move_on_after(RELIST_SECONDS):
+            await self._stirred.wait()
+        self._stirred = anyio.Event()
+        if self._closing:
+            return
+        try:
+            # A server that works on one request at a time is busy, not broken.
+            with suppress(TimeoutError), anyio.fail_after(CONNECT_SECONDS):
+                self.listing = await _list_tools(client)
+        except Exception:
+            self._close()  # the next session will name the problem, if it lasts
+
+    async def _on_message(self, message: object) -> None:
+        if isinstance(message, ToolListChangedNotification):
+            self._stirred.set()
+
+    def _on_exit(self) -> None:
+        self._exited = True
+        self._close()
+
+    def _close(self) -> None:
+        self._closing = True
+        self._stirred.set()
+
+
+async def _list_tools(client: Client) -> list[dict[str, Any]]:
+    page = await client.list_tools()
+    tools = list(page.tools)
+    while page.next_cursor:
+        page = await client.list_tools(cursor=page.next_cursor)
+        tools += page.tools
+    return [_as_json(tool) for tool in tools]
+
+
+def _as_json(value: BaseModel) -> dict[str, Any]:
+    return value.model_dump(mode="json", by_alias=True, exclude_none=True)
