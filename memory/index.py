@@ -1,0 +1,72 @@
+"""The word index of active memories, scored in the manner of BM25.
+
+A search reads a bounded number of rows for each term, so its cost does not grow with the number of memories.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Iterable
+from heapq import nlargest
+
+from django.db import connection
+
+from memory.models import Memory, Term
+from memory.scope import Scope
+from memory.words import terms
+
+MAX_QUERY_TERMS = 64
+MAX_ROWS_PER_TERM = 300
+MAX_COUNTED = 3000
+SHORTLIST = 100
+TYPICAL_LENGTH = 12
+
+Row = tuple[int, str, float]
+
+
+def add(memory: Memory) -> None:
+    found, scope = terms(memory.text), str(Scope.of(memory))
+    brevity = 2.2 / (1.3 + 0.9 * sum(found.values()) / TYPICAL_LENGTH)  # BM25 for one occurrence, k1 1.2 and b 0.75
+    rows = [Term(memory=memory, scope=scope, text=text, weight=weight * brevity) for text, weight in found.items()]
+    Term.objects.bulk_create(rows)
+
+
+def remove(memory: Memory) -> None:
+    memory.terms.all().delete()
+
+
+def search(text: str, scope: Scope) -> dict[int, float]:
+    """The scores, by id, of the memories that match best. Sharing only numbers is no match."""
+    query = dict(nlargest(MAX_QUERY_TERMS, terms(text).items(), key=lambda item: item[1]))
+    rows = _rows(query, scope) if query else []
+    if not rows:
+        return {}
+    holders = Counter(term for _, term, _ in rows)
+    total = max(scope.active().order_by()[:MAX_COUNTED].count(), *holders.values())
+    worth = {term: query[term] * math.log(1 + (total - count + 0.5) / (count + 0.5)) for term, count in holders.items()}
+    rough = _scores((row for row in rows if any(map(str.isalpha, row[1]))), worth)
+    shortlist = nlargest(SHORTLIST, rough, key=lambda pk: (rough[pk], pk))
+    # The rows of common terms were cut short, so the shortlist is scored again on all of its own.
+    complete = Term.objects.filter(memory__in=shortlist).values_list("memory", "text", "weight")
+    return _scores((row for row in complete if row[1] in worth), worth)
+
+
+def _rows(query: Collection[str], scope: Scope) -> list[Row]:
+    """For each term, its newest rows. This is SQL because the ORM cannot limit the parts of a union on SQLite."""
+    scopes = [str(one) for one in scope.outwards()]
+    part = f"""
+        SELECT * FROM (
+            SELECT memory_id, text, weight FROM {Term._meta.db_table}
+            WHERE scope IN ({", ".join(["%s"] * len(scopes))}) AND text = %s
+            ORDER BY scope DESC, memory_id DESC LIMIT {MAX_ROWS_PER_TERM}
+        ) AS newest
+    """
+    with connection.cursor() as cursor:
+        cursor.execute("UNION ALL".join([part] * len(query)), [value for term in query for value in (*scopes, term)])
+        return list(cursor.fetchall())
+
+
+def _scores(rows: Iterable[Row], worth: dict[str, float]) -> dict[int, float]:
+    scores: dict[int, float] = {}
+    for pk, term, weight in rows:
+        scores[pk] = scores.get(pk, 0) + weight * worth[term]
+    return {pk: round(score, 9) for pk, score in scores.items()}  # the order of the rows must not break ties

@@ -1,0 +1,107 @@
+"""A skill's YAML as plain JSON values, within limits, with the line of each."""
+
+import codecs
+import re
+from typing import Any
+
+import yaml
+
+from memory.skills.errors import InvalidSkill, Place
+
+MAX_BYTES = 100_000
+MAX_DEPTH = 20
+MAX_VALUES = 10_000
+NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,17})(?P<fraction>\.[0-9]+)?")
+WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
+
+
+def as_text(source: str | bytes) -> str:
+    """The same text, however an editor saved it."""
+    if len(source) > MAX_BYTES:
+        raise InvalidSkill(f"A skill can have at most {MAX_BYTES:,} bytes.")
+    if isinstance(source, bytes):
+        try:
+            source = source.decode("utf-16" if source[:2] in (codecs.BOM_LE, codecs.BOM_BE) else "utf-8")
+        except UnicodeDecodeError as error:
+            line = error.object.count(b"\n", 0, error.start) + 1
+            raise InvalidSkill(f"Line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
+    lines = re.split(r"\r\n|\r|\n", source.removeprefix("\ufeff").rstrip())
+    return "".join(line.rstrip(" \t") + "\n" for line in lines)
+
+
+class Loader(yaml.BaseLoader):
+    depth = 0
+
+    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+        self.depth += 1
+        if self.depth > MAX_DEPTH:
+            raise InvalidSkill(f"Line {self.line + 1}: values can nest at most {MAX_DEPTH} deep.")
+        node = super().compose_node(parent, index)
+        self.depth -= 1
+        return node
+
+
+class Document:
+    def __init__(self, text: str) -> None:
+        self._lines: dict[Place, int] = {}
+        self._characters = 0
+        root = _compose(text)
+        if not isinstance(root, yaml.MappingNode):
+            raise InvalidSkill("Line 1: a skill is a YAML mapping with a name, a description, triggers and steps.")
+        self.data = self._read(root, (), root.start_mark.line + 1)
+
+    def error(self, place: Place, message: str) -> InvalidSkill:
+        """An error at a field, or at the nearest one around it that the document has."""
+        line = next(self._lines[place[:end]] for end in range(len(place), -1, -1) if place[:end] in self._lines)
+        field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place).lstrip(".")
+        return InvalidSkill(f"Line {line}, {field[:200]}: {message}")
+
+    def _read(self, node: yaml.Node, place: Place, line: int) -> Any:
+        if place in self._lines:
+            raise self.error(place, f"this field is given again on line {line}.")
+        self._lines[place] = line
+        self._check(node, place)
+        if isinstance(node, yaml.SequenceNode):
+            return [self._read(item, (*place, at), item.start_mark.line + 1) for at, item in enumerate(node.value)]
+        if isinstance(node, yaml.MappingNode):
+            names = [(self._name(key, place), key.start_mark.line + 1, value) for key, value in node.value]
+            return {name: self._read(value, (*place, name), line) for name, line, value in names}
+        return _scalar(node)
+
+    def _name(self, key: yaml.Node, place: Place) -> str:
+        if not isinstance(key, yaml.ScalarNode):
+            raise self.error(place, "a field's name must be text. Put quotes around a value that starts with {.")
+        self._check(key, place)
+        return str(key.value)
+
+    def _check(self, node: yaml.Node, place: Place) -> None:
+        """Limits count what aliases repeat, so a small file cannot unfold into a large one."""
+        text = node.value if isinstance(node, yaml.ScalarNode) else ""
+        self._characters += len(text)
+        if len(place) > MAX_DEPTH or len(self._lines) > MAX_VALUES or self._characters > MAX_BYTES:
+            raise self.error(place, "the skill is too large or too deep, counting what its aliases repeat.")
+        if node.tag not in (Loader.DEFAULT_SCALAR_TAG, Loader.DEFAULT_SEQUENCE_TAG, Loader.DEFAULT_MAPPING_TAG):
+            raise self.error(place, "a skill is plain data, and cannot have YAML tags.")
+        if re.search(r"[\x00\ud800-\udfff]", text):
+            raise self.error(place, "text cannot contain NUL characters or broken Unicode.")
+
+
+def _compose(text: str) -> yaml.Node | None:
+    try:
+        root: yaml.Node | None = yaml.compose(text, Loader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InvalidSkill(f"Line {line}: this is not valid YAML: {error.problem}.") from None
+    except yaml.reader.ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        raise InvalidSkill(f"Line {line}: the character U+{error.character:04X} is not allowed.") from None
+    return root
+
+
+def _scalar(node: Any) -> Any:
+    """Only JSON's spellings are converted. PyYAML would also read NO as false, 010 as 8 and 12:30 as 750."""
+    if node.style:
+        return node.value
+    if number := NUMBER.fullmatch(node.value):
+        return float(node.value) if number["fraction"] else int(node.value)
+    return WORDS.get(node.value.lower(), node.value)

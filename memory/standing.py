@@ -1,0 +1,49 @@
+"""How a memory gains and loses its status. Callers are in a transaction, and have locked it with its rivals."""
+
+from memory import index
+from memory.models import Memory
+from memory.scope import Scope
+
+FULL_STRENGTH = 3
+
+
+def lock_topic(scope: Scope, topic: str) -> list[Memory]:
+    return list(scope.own().filter(topic=topic).order_by("id").select_for_update())
+
+
+def lock(memory: Memory) -> None:
+    if memory.topic:
+        lock_topic(Scope.of(memory), memory.topic)
+    memory.refresh_from_db(from_queryset=Memory.objects.select_for_update())
+
+
+def strengthen(memory: Memory) -> None:
+    memory.strength = min(memory.strength + 1, FULL_STRENGTH)
+    memory.save()
+    if memory.strength == FULL_STRENGTH and memory.status != Memory.Status.ACTIVE:
+        make_active(memory)
+
+
+def weaken(memory: Memory) -> None:
+    """One exception does not unseat an active memory: it takes as many tasks as it took to learn."""
+    memory.strength = max(memory.strength - 1, 0)
+    if memory.strength == 0 and memory.status == Memory.Status.ACTIVE:
+        memory.status = Memory.Status.CANDIDATE
+        index.remove(memory)
+    memory.save()
+
+
+def make_active(memory: Memory) -> None:
+    if memory.topic:
+        for rival in Scope.of(memory).own().filter(topic=memory.topic, status=Memory.Status.ACTIVE):
+            make_retired(rival, superseded_by=memory)
+    memory.status, memory.strength, memory.superseded_by = Memory.Status.ACTIVE, FULL_STRENGTH, None
+    memory.save()
+    index.add(memory)
+
+
+def make_retired(memory: Memory, superseded_by: Memory | None = None) -> None:
+    """Its strength goes too, so only new evidence can bring it back."""
+    memory.status, memory.strength, memory.superseded_by = Memory.Status.RETIRED, 0, superseded_by
+    memory.save()
+    index.remove(memory)
