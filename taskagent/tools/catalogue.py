@@ -1,8 +1,30 @@
 """The tools that can be used now."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+
+from taskagent.tools.builtin.chart import Chart
+from taskagent.tools.builtin.files import DeleteFile, ListFiles, ReadFile, WriteFile
+from taskagent.tools.builtin.send_email import SendEmail
+from taskagent.tools.builtin.sql import Sql
 from taskagent.tools.mcp import mcp_tools
+from taskagent.tools.models import Connection
 from taskagent.tools.tool import Tool
 
 
 def available_tools() -> dict[str, Tool]:
-    return {tool.name: tool for tool in mcp_tools()}
+    tools = {tool.name: tool for tool in _built_in()}
+    for tool in mcp_tools():
+        tools.setdefault(tool.name, tool)
+    return tools
+
+
+def _built_in() -> Iterator[Tool]:
+    connections = defaultdict(list)
+    for connection in Connection.objects.all():
+        connections[connection.kind].append(connection)
+    yield from (ReadFile(), ListFiles(), WriteFile(), DeleteFile(), Chart())
+    # Offered even with no mail server, so that a task which needs one fails with what to set up.
+    yield SendEmail(connections[Connection.Kind.SMTP] or connections[Connection.Kind.MAILBOX])
+    if databases := connections[Connection.Kind.SQL]:
+        yield Sql(databases)

@@ -1,0 +1,120 @@
+import codecs
+import difflib
+from itertools import chain, islice
+from typing import Any
+
+from approvals.analysis import Facts, Kind
+from taskagent.tools import workspace
+from taskagent.tools.builtin.saving import check_unchanged, fingerprint, present_content, save, saving_facts
+from taskagent.tools.builtin.schema import arguments, field, path
+from taskagent.tools.errors import ToolError
+from taskagent.tools.folder import Folder, check_size, clean_name
+from taskagent.tools.tool import Args, Grant, Inspection, Tool
+
+PAGE_CHARACTERS = 20_000
+MAX_LISTED = 500
+MAX_DIFF_LINES = 2_000  # difflib takes quadratic time
+MAX_DIFF_CHARACTERS = 100_000
+
+
+class ReadFile(Tool):
+    name = "read_file"
+    description = "Reads a text file, a page at a time. While `next_offset` is not null there is more."
+    schema = arguments(
+        "path",
+        path=path(),
+        offset=field("integer", "Start at", "How many characters to skip.", minimum=0, default=0),
+        limit=field(
+            "integer", "Length", "How many characters to read.", minimum=1, maximum=1_000_000, default=PAGE_CHARACTERS
+        ),
+    )
+
+    def inspect(self, args: Args, folder: Folder) -> Inspection:
+        return Inspection(Facts.of(Kind.READ, paths=[clean_name(args["path"])]))
+
+    def run(self, args: Args, grant: Grant) -> Any:
+        name = clean_name(args["path"])
+        content = grant.folder.read(name)
+        if (decoded := decode(content)) is None:
+            raise ToolError(f"{name} is not a text file. It has {len(content):,} bytes, and can be attached as it is.")
+        text, encoding = decoded
+        start, end = int(args["offset"]), int(args["offset"] + args["limit"])
+        page = {"content": text[start:end], "length": len(text), "next_offset": end if end < len(text) else None}
+        return {"path": name, "encoding": encoding, **page}
+
+
+class ListFiles(Tool):
+    name = "list_files"
+    description = "Lists the task's own files, then the shared ones under workspace/, with their sizes in bytes."
+    schema = arguments(prefix=field("string", "Starting with", "Only names that start with this.", default=""))
+
+    def inspect(self, args: Args, folder: Folder) -> Inspection:
+        return Inspection(Facts.of(Kind.READ))
+
+    def run(self, args: Args, grant: Grant) -> Any:
+        every = chain(grant.folder.sizes().items(), workspace.sizes())
+        matching = ({"path": name, "size": size} for name, size in every if name.startswith(args["prefix"]))
+        files = list(islice(matching, MAX_LISTED + 1))
+        return {"files": files[:MAX_LISTED], "truncated": len(files) > MAX_LISTED}
+
+
+class WriteFile(Tool):
+    name = "write_file"
+    description = "Saves text as a file in UTF-8, replacing any file of that name."
+    schema = arguments(
+        "path", "content", path=path(), content=field("string", "Content", "The whole text.", format="textarea")
+    )
+
+    def inspect(self, args: Args, folder: Folder) -> Inspection:
+        name = clean_name(args["path"])
+        check_size(name, len(args["content"].encode()))
+        present = present_content(folder, name)
+        return Inspection(saving_facts(name, present), _preview(name, present, args["content"]))
+
+    def run(self, args: Args, grant: Grant) -> Any:
+        return save(grant, clean_name(args["path"]), args["content"].encode())
+
+
+class DeleteFile(Tool):
+    name = "delete_file"
+    description = "Deletes one file."
+    schema = arguments("path", path=path())
+
+    def inspect(self, args: Args, folder: Folder) -> Inspection:
+        name = clean_name(args["path"])
+        return Inspection(Facts.of(Kind.DELETE, paths=[name], targets=[name]), _preview(name, folder.read(name), ""))
+
+    def run(self, args: Args, grant: Grant) -> Any:
+        name = clean_name(args["path"])
+        check_unchanged(grant, name, grant.folder.read(name))
+        grant.folder.delete(name)
+        return {"deleted": name}
+
+
+def decode(content: bytes) -> tuple[str, str] | None:
+    """The text and its encoding, or None for a file that is not text."""
+    marked = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    # GB2312 is tried in place of its superset GBK, which would also accept most accented Western text.
+    for encoding in ["utf-16"] if marked else ["utf-8", "gb2312", "cp1252", "gb18030"]:
+        try:
+            text = content.decode(encoding)
+        except UnicodeDecodeError:
+            continue
+        return None if "\0" in text else (text.removeprefix("\ufeff"), encoding)
+    return None
+
+
+def _preview(name: str, present: bytes | None, text: str) -> dict[str, Any]:
+    decoded = decode(present or b"")
+    before = (decoded[0] if decoded else f"({len(present or b''):,} bytes that are not text)\n").splitlines(True)
+    after = text.splitlines(True)
+    lines = difflib.unified_diff(before[:MAX_DIFF_LINES], after[:MAX_DIFF_LINES], name, name)
+    diff = "".join(line if line.endswith("\n") else f"{line}\n" for line in lines)
+    return {
+        "kind": "diff",
+        "path": name,
+        "diff": diff[:MAX_DIFF_CHARACTERS],
+        "truncated": len(diff) > MAX_DIFF_CHARACTERS or max(len(before), len(after)) > MAX_DIFF_LINES,
+        "new": present is None,
+        "replaces": fingerprint(present),
+    }

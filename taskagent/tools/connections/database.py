@@ -1,0 +1,148 @@
+"""What each database engine's driver provides, and the limits that they share."""
+
+import json
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from datetime import date, time
+from decimal import Decimal
+from typing import Any, ClassVar
+
+from approvals.analysis.sql.tokens import Statement, split_statements
+from taskagent.tools.errors import ToolError
+from taskagent.tools.models import Blob, Connection, File
+
+MAX_ROWS = 5_000
+MAX_RESULT_CHARACTERS = 2_000_000
+MAX_CELL_CHARACTERS = 100_000
+TRANSACTION_WORDS = {"begin", "start", "commit", "end", "rollback", "abort", "savepoint", "release", "prepare"}
+# Our database is known by its tables, since an alias, a proxy, a replica or a copy has another address.
+OWN_TABLES = [model._meta.db_table for model in (Blob, Connection, File)]
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A foreign key, seen from the table that it points at."""
+
+    table: str
+    on_delete: str  # as in SQL: CASCADE, SET NULL…
+    on_update: str
+
+
+class Session(ABC):
+    """One open transaction."""
+
+    @abstractmethod
+    def execute(self, statement: str) -> dict[str, Any]:
+        """The `table` of a statement that returns rows, and `rows_affected` for one that changes them."""
+
+    @abstractmethod
+    def tables(self) -> list[str]: ...
+
+    @abstractmethod
+    def triggers(self, table: str, schema: str) -> list[str]: ...
+
+    @abstractmethod
+    def references(self, table: str, schema: str) -> list[Reference]: ...
+
+    def warning(self) -> str:
+        """What an admin should know about this connection's rights."""
+        return ""
+
+
+class Database(ABC):
+    label: ClassVar[str]
+    dialect: ClassVar[str]
+    outside_statements: ClassVar[frozenset[str]]  # first words, and functions, that reach beyond the database
+    outside_functions: ClassVar[frozenset[str]]
+
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self.name = connection.name
+        self.writable = connection.options.get("writable") is True
+
+    @abstractmethod
+    def transaction(self, *, read_only: bool, seconds: float) -> AbstractContextManager[Session]:
+        """Commits unless the block raises. Raises only the errors of `taskagent.tools.errors`."""
+
+    def split(self, query: str) -> list[str]:
+        statements = split_statements(query, self.dialect)
+        return [query] if len(statements) == 1 else [statement.text for statement in statements]
+
+    def statements(self, query: str) -> list[str]:
+        """Raises ToolError for what no approval lets a query do."""
+        if "\0" in query:
+            raise ToolError("The query has a NUL character in it.")
+        texts = self.split(query.removeprefix("\ufeff"))
+        if not texts:
+            raise ToolError("The query is empty.")
+        for text in texts:
+            self._check(split_statements(text, self.dialect)[0])
+        return texts
+
+    def refuse_own(self) -> ToolError:
+        return ToolError(f"{self.name} leads to taskagent's own data, which agents may not query.")
+
+    def timed_out(self, seconds: float) -> ToolError:
+        return ToolError(f"The query was stopped after {seconds:g} seconds, and changed nothing.")
+
+    def _check(self, statement: Statement) -> None:
+        first = statement.tokens[0]
+        if first in TRANSACTION_WORDS:
+            raise ToolError(f"Leave out {first.upper()}: each call is one transaction already.")
+        outside = {first} & self.outside_statements or {t.strip('"') for t in statement.tokens} & self.outside_functions
+        if outside:
+            raise ToolError(f"{min(outside).upper()} is not allowed, as it can reach outside the database.")
+
+
+def table(names: Sequence[str], records: Iterable[Sequence[Any]]) -> dict[str, Any]:
+    """Reads rows up to the limits, and says so if it left anything out."""
+    columns, size, note = _distinct(names), 0, ""
+    rows: list[dict[str, Any]] = []
+    for record in records:
+        row = dict(zip(columns, map(_plain, record), strict=True))
+        if long := {name: text for name, value in row.items() if len(text := str(value)) > MAX_CELL_CHARACTERS}:
+            row |= {name: text[:MAX_CELL_CHARACTERS] + "…" for name, text in long.items()}
+            note = f"Values were cut at {MAX_CELL_CHARACTERS:,} characters."
+        size += len(json.dumps(row, ensure_ascii=False))
+        if len(rows) == MAX_ROWS or size > MAX_RESULT_CHARACTERS:
+            note = f"{note} Only the first {len(rows):,} rows are here. Aggregate, filter, or page with OFFSET.".strip()
+            break
+        rows.append(row)
+    result = {"columns": columns, "rows": rows, "row_count": len(rows), "truncated": bool(note)}
+    return result | {"note": note} if note else result
+
+
+def _distinct(names: Sequence[str]) -> list[str]:
+    """A join may repeat a name, and a row keyed by name would lose a value."""
+    columns: list[str] = []
+    for name in names:
+        candidate, number = name, 1
+        while candidate in columns or (number > 1 and candidate in names):
+            number += 1
+            candidate = f"{name}_{number}"
+        columns.append(candidate)
+    return columns
+
+
+def _plain(value: Any) -> Any:
+    match value:
+        case None | int() | str():
+            return value
+        case float() if math.isfinite(value):
+            return value
+        case Decimal() if value.is_finite() and value.as_tuple().exponent == 0 and value.adjusted() < 100:
+            return int(value)
+        case Decimal() if value.is_finite() and (abs(value) < 10**12 or Decimal(repr(float(value))) == value):
+            return float(value)
+        case date() | time():
+            return value.isoformat()
+        case bytes():
+            return f"\\x{value.hex()}"
+        case list() | tuple():
+            return [_plain(item) for item in value]
+        case dict():
+            return {key: _plain(item) for key, item in value.items()}
+    return str(value)

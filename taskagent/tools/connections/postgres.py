@@ -1,0 +1,147 @@
+"""The PostgreSQL driver."""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import psycopg
+from psycopg import errors, sql
+
+from approvals.analysis.sql.tokens import split_statements
+from taskagent.tools.connections.database import OWN_TABLES, Database, Reference, Session, table
+from taskagent.tools.credentials import unseal
+from taskagent.tools.errors import NoAnswer, PassingFault, ToolError
+
+CONNECT_SECONDS = 10
+PASSING = (errors.DeadlockDetected, errors.SerializationFailure, errors.LockNotAvailable)
+# libpq gives no code for a failure to connect, only words.
+REFUSED = re.compile(r"authentication|password|does not exist|pg_hba|permission denied|not permitted|SSL|invalid")
+ACTIONS = {"a": "NO ACTION", "r": "RESTRICT", "c": "CASCADE", "n": "SET NULL", "d": "SET DEFAULT"}
+
+
+class PostgreSQL(Database):
+    label = "PostgreSQL"
+    dialect = "postgres"
+    outside_statements = frozenset({"copy", "load"})
+    outside_functions = frozenset(
+        {"pg_read_file", "pg_read_binary_file", "pg_ls_dir", "pg_stat_file", "lo_import", "lo_export"}
+        | {"dblink", "dblink_connect", "dblink_connect_u", "dblink_exec"}
+    )
+
+    @contextmanager
+    def transaction(self, *, read_only: bool, seconds: float) -> Iterator[Session]:
+        with closing(self._connect()) as link:
+            link.read_only = read_only
+            committing = False
+            try:
+                # Being first, this query also stops a later one from making the transaction writable.
+                found = link.execute("SELECT DISTINCT relname FROM pg_class WHERE relname = ANY(%s)", [OWN_TABLES])
+                if found.rowcount == len(OWN_TABLES):
+                    raise self.refuse_own()
+                yield PostgreSQLSession(link, time.monotonic() + seconds)
+                if not read_only:
+                    committing = True
+                    link.commit()
+            except psycopg.Error as error:
+                if link.broken and committing:
+                    raise NoAnswer(f"The connection to {self.name} was lost while it was saving the change.") from None
+                if link.broken:
+                    raise PassingFault(f"The connection to {self.name} was lost, and nothing was changed.") from None
+                raise self._explain(error, seconds) from None
+
+    def _connect(self) -> psycopg.Connection[Any]:
+        options = self.connection.options
+        if missing := [key for key in ("host", "database", "user") if not options.get(key)]:
+            raise ToolError(f"{self.name} needs a {missing[0]}.")
+        try:
+            return psycopg.connect(
+                host=options["host"],
+                port=options.get("port") or 5432,
+                dbname=options["database"],
+                user=options["user"],
+                password=unseal(self.connection).get("password", ""),
+                sslmode=options.get("sslmode") or "prefer",
+                application_name="taskagent",
+                client_encoding="utf8",
+                connect_timeout=CONNECT_SECONDS,
+                keepalives_idle=10,
+                keepalives_interval=5,
+                keepalives_count=3,
+            )
+        except psycopg.Error as error:
+            reason = " ".join(str(error).splitlines()[0].rpartition("failed: ")[2].removeprefix("FATAL:").split())
+            if REFUSED.search(reason):
+                raise ToolError(f"{self.name} refused the connection: {reason}.") from None
+            raise PassingFault(f"{self.name} cannot be reached at {options['host']}: {reason}.") from None
+
+    def _explain(self, error: psycopg.Error, seconds: float) -> ToolError:
+        if isinstance(error, errors.QueryCanceled):
+            return self.timed_out(seconds)
+        parts = [error.diag.message_primary or str(error), error.diag.message_detail, error.diag.message_hint]
+        message = f"{self.name}: {'. '.join(part.rstrip('.') for part in parts if part)}"
+        return PassingFault(message) if isinstance(error, PASSING) else ToolError(message)
+
+
+@dataclass
+class PostgreSQLSession(Session):
+    link: psycopg.Connection[Any]
+    deadline: float
+
+    def execute(self, statement: str) -> dict[str, Any]:
+        """Both ways use the extended protocol, where the server refuses a second statement hidden in the text."""
+        self._set_limits()
+        first = split_statements(statement, "postgres")[0].tokens[0]
+        if self.link.read_only and first in ("select", "with", "values", "table", "("):
+            return self._stream(statement)
+        cursor = self.link.execute(statement, prepare=True)
+        result = table([column.name for column in cursor.description], cursor) if cursor.description else {}
+        changed = (cursor.statusmessage or "").startswith(("INSERT", "UPDATE", "DELETE", "MERGE"))
+        return result | {"rows_affected": max(cursor.rowcount, 0)} if changed or not result else result
+
+    def tables(self) -> list[str]:
+        query = """
+            SELECT table_name FROM information_schema.tables
+            WHERE table_schema NOT IN ('pg_catalog', 'information_schema')
+        """
+        return [name for (name,) in self.link.execute(query)]
+
+    def triggers(self, table: str, schema: str) -> list[str]:
+        query = "SELECT tgname FROM pg_trigger WHERE tgrelid = to_regclass(%s) AND NOT tgisinternal"
+        return [name for (name,) in self.link.execute(query, [_qualified(table, schema)])]
+
+    def references(self, table: str, schema: str) -> list[Reference]:
+        query = """
+            SELECT DISTINCT conrelid::regclass::text, confdeltype, confupdtype FROM pg_constraint
+            WHERE contype = 'f' AND confrelid = to_regclass(%s)
+        """
+        rows = self.link.execute(query, [_qualified(table, schema)])
+        return [Reference(child, ACTIONS[on_delete], ACTIONS[on_update]) for child, on_delete, on_update in rows]
+
+    def warning(self) -> str:
+        if self.link.info.parameter_status("is_superuser") == "on":
+            return "This user is a superuser, who can reach the server's files. Give agents one with fewer rights."
+        return ""
+
+    def _stream(self, statement: str) -> dict[str, Any]:
+        """The rows stay on the server, so that a huge result costs only what is read of it."""
+        with self.link.cursor("result") as cursor:
+            cursor.execute(statement)
+            return table([column.name for column in cursor.description or []], self._rows(cursor))
+
+    def _rows(self, cursor: psycopg.ServerCursor[Any]) -> Iterator[Any]:
+        while batch := cursor.fetchmany(200):
+            yield from batch
+            self._set_limits()
+
+    def _set_limits(self) -> None:
+        """The server times each statement afresh, and the analysis took backslashes in strings as plain text."""
+        if (left := int((self.deadline - time.monotonic()) * 1000)) <= 0:
+            raise errors.QueryCanceled
+        self.link.execute(f"SET LOCAL statement_timeout = {left}; SET LOCAL standard_conforming_strings = on")
+
+
+def _qualified(table: str, schema: str) -> str:
+    return sql.Identifier(*filter(None, [schema, table])).as_string()

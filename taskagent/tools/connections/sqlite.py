@@ -1,0 +1,126 @@
+"""The SQLite driver."""
+
+import re
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+
+from approvals.analysis.sql.tokens import split_statements
+from taskagent.tools.connections.database import OWN_TABLES, Database, Reference, Session, table
+from taskagent.tools.errors import PassingFault, ToolError
+from taskagent.tools.folder import MAX_FILE_BYTES, SHARED
+
+LOCK_SECONDS = 5
+# Other pragmas can move temporary files, or change settings for the whole process, ours included.
+PRAGMAS = {
+    *("table_info", "table_xinfo", "table_list", "index_list", "index_info", "index_xinfo", "foreign_key_list"),
+    *("foreign_key_check", "integrity_check", "quick_check", "user_version", "data_version", "page_count"),
+}
+
+
+class SQLite(Database):
+    label = "SQLite"
+    dialect = "sqlite"
+    outside_statements = frozenset({"attach", "detach", "vacuum"})
+    outside_functions = frozenset({"load_extension", "fts3_tokenizer"})
+
+    def split(self, query: str) -> list[str]:
+        """By SQLite's own reading, which keeps the body of a trigger together."""
+        texts, start = [], 0
+        for semicolon in re.finditer(";", query):
+            if sqlite3.complete_statement(text := query[start : semicolon.end()]):
+                texts.append(text)
+                start = semicolon.end()
+        return [text for text in [*texts, query[start:]] if split_statements(text, self.dialect)]
+
+    @contextmanager
+    def transaction(self, *, read_only: bool, seconds: float) -> Iterator[Session]:
+        uri = f"{self._path().as_uri()}?mode={'ro' if read_only else 'rw'}"
+        try:
+            with closing(sqlite3.connect(uri, min(seconds, LOCK_SECONDS), isolation_level=None, uri=True)) as link:
+                _confine(link, read_only, time.monotonic() + seconds)
+                link.execute("BEGIN" if read_only else "BEGIN IMMEDIATE")
+                session = SQLiteSession(link)
+                if set(OWN_TABLES) <= set(session.tables()):
+                    raise self.refuse_own()
+                yield session
+                link.commit()
+        except sqlite3.Error as error:
+            raise self._explain(error, seconds) from None
+
+    def _path(self) -> Path:
+        if not (given := self.connection.options.get("path")):
+            raise ToolError(f"{self.name} needs the path of a SQLite file.")
+        named = Path(settings.WORKSPACE, Path(given.removeprefix(SHARED)).expanduser())
+        path = named.resolve()
+        if not path.is_relative_to(settings.WORKSPACE.resolve()):
+            if path.is_relative_to(settings.HOME.resolve()):
+                raise self.refuse_own()
+            if named.is_relative_to(settings.WORKSPACE):
+                raise ToolError(f"The file of {self.name} leads out of the workspace. Give its full path.")
+        if not path.is_file():
+            raise ToolError(f"{self.name} cannot be opened: there is no file at {given}.")
+        return path
+
+    def _explain(self, error: sqlite3.Error, seconds: float) -> ToolError:
+        match getattr(error, "sqlite_errorcode", 0) & 0xFF:
+            case sqlite3.SQLITE_INTERRUPT:
+                return self.timed_out(seconds)
+            case sqlite3.SQLITE_BUSY | sqlite3.SQLITE_LOCKED:
+                return PassingFault(f"{self.name} is locked by another program.")
+            case sqlite3.SQLITE_AUTH:
+                return ToolError("That is not allowed, as it can reach outside the database.")
+        return ToolError(f"{self.name}: {error}")
+
+
+@dataclass
+class SQLiteSession(Session):
+    link: sqlite3.Connection
+
+    def execute(self, statement: str) -> dict[str, Any]:
+        before = self.link.total_changes
+        with closing(self.link.execute(statement)) as cursor:
+            result = table([column[0] for column in cursor.description], cursor) if cursor.description else {}
+        if self.link.total_changes == before:
+            return result or {"rows_affected": 0}
+        # The cursor's own count misses a statement that starts with WITH.
+        return result | {"rows_affected": self.link.execute("SELECT changes()").fetchone()[0]}
+
+    def tables(self) -> list[str]:
+        query = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
+        return [name for (name,) in self.link.execute(query)]
+
+    def triggers(self, table: str, schema: str) -> list[str]:
+        query = "SELECT name FROM sqlite_master WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE"
+        return [name for (name,) in self.link.execute(query, [table])]
+
+    def references(self, table: str, schema: str) -> list[Reference]:
+        query = """
+            SELECT DISTINCT child.name, link.on_delete, link.on_update
+            FROM sqlite_master child, pragma_foreign_key_list(child.name) link
+            WHERE child.type = 'table' AND link."table" = ? COLLATE NOCASE
+        """
+        return [Reference(*row) for row in self.link.execute(query, [table])]
+
+
+def _confine(link: sqlite3.Connection, read_only: bool, deadline: float) -> None:
+    link.text_factory = lambda raw: raw.decode(errors="replace")
+    link.execute("PRAGMA foreign_keys = ON")
+    link.execute(f"PRAGMA query_only = {read_only}")
+    link.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
+    link.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_FILE_BYTES)
+    link.set_authorizer(_authorise)
+    link.set_progress_handler(lambda: time.monotonic() > deadline, 10_000)
+
+
+def _authorise(action: int, subject: str | None, *_: str | None) -> int:
+    outside = action == sqlite3.SQLITE_ATTACH or (
+        action == sqlite3.SQLITE_PRAGMA and str(subject).lower() not in PRAGMAS
+    )
+    return sqlite3.SQLITE_DENY if outside else sqlite3.SQLITE_OK
