@@ -2,6 +2,8 @@ import pytest
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
+pytest_plugins = ["tests.ledger", "tests.scripted", "tests.server", "tests.services"]
+
 hypothesis_settings.register_profile("quick", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 hypothesis_settings.load_profile("quick")
 
@@ -55,3 +57,10 @@ def task(operator):
 
     people = {"requester": operator, "submitter": operator}
     return Task.objects.create(goal="A goal", agent=Agent.default(), driver="model", max_steps=100, **people)
+
+
+@pytest.fixture
+def rules(db):
+    from approvals.rules import install_shipped_rules
+
+    install_shipped_rules()

@@ -3,5 +3,6 @@ from taskagent.tasks.models.note import Note
 from taskagent.tasks.models.profiles import Agent, TaskType
 from taskagent.tasks.models.step import Step
 from taskagent.tasks.models.task import Task
+from taskagent.tasks.models.worker import Worker
 
-__all__ = ["Agent", "Event", "Note", "Step", "Task", "TaskType"]
+__all__ = ["Agent", "Event", "Note", "Step", "Task", "TaskType", "Worker"]

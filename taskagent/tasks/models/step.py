@@ -35,6 +35,7 @@ class Step(models.Model):
     turn = models.PositiveIntegerField(help_text="The number of the first step in the same reply.")
     label = models.CharField(max_length=200, blank=True, help_text="A model's call id, or a skill's step id.")
     is_open = models.BooleanField(default=True, help_text="Mirrors the action, so that one index finds the next step.")
+    not_before = models.DateTimeField(null=True, help_text="When it may be tried again.")
     skill = models.ForeignKey("memory.SkillVersion", models.PROTECT, null=True, related_name="+")
     preferences = models.ManyToManyField("memory.Memory", related_name="+", help_text="Those that filled it in.")
     purpose = models.CharField(max_length=13, choices=Purpose, blank=True)

@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Without uv on the PATH, a private copy is installed, so Python and make are all that is needed.
+UV := $(or $(shell command -v uv),.uv/bin/uv)
+
+.PHONY: setup demo test lint
+
+setup: .venv/installed
+
+demo: setup
+	$(BIN)/taskagent demo $(if $(PORT),--port $(PORT))
+
+test: setup
+	$(BIN)/pytest --numprocesses auto $(ARGS)
+
+lint: setup
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python -m django makemigrations --check --dry-run --settings tests.settings
+
+.venv/installed: pyproject.toml uv.lock | $(UV)
+	$(UV) sync --frozen --compile-bytecode --python $(PYTHON)
+	touch $@
+
+.uv/bin/uv:
+	$(PYTHON) -m venv .uv
+	.uv/bin/pip install --quiet uv

@@ -1,0 +1,138 @@
+"""An action's life. Each function runs in its caller's transaction, and raises Conflict if it comes too late."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from django.contrib.auth.base_user import AbstractBaseUser
+from django.core.exceptions import ValidationError
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from approvals.analysis import Call
+from approvals.errors import Conflict
+from approvals.models import Action, Decision, Effect, Revision
+from approvals.proposal import Proposal
+from approvals.rulebook import Rulebook, Verdict
+from approvals.values import storable
+
+Status = Action.Status
+STATUS_AFTER: dict[str, str] = {Effect.ALLOW: Status.APPROVED, Effect.ASK: Status.PENDING, Effect.DENY: Status.REJECTED}
+
+
+def classify(proposal: Proposal, context: Mapping[str, str]) -> Verdict:
+    if proposal.problem:
+        return Verdict(Effect.DENY, proposal.problem)
+    return Rulebook.current().classify(proposal.call, proposal.facts.as_json(), context)
+
+
+def present(
+    proposal: Proposal, verdict: Verdict, context: Mapping[str, str], reason: str = "", repeats: Action | None = None
+) -> Action:
+    call = proposal.call
+    action = Action.objects.create(
+        tool=call.tool,
+        description=call.description,
+        annotations=dict(call.annotations),
+        context=dict(context),
+        reason=reason,
+        repeats=repeats,
+        status=Status.FAILED if proposal.problem else STATUS_AFTER[verdict.effect],
+        error=proposal.problem,
+        comment=verdict.why if verdict.effect == Effect.DENY and not proposal.problem else "",
+    )
+    _add_revision(action, 1, proposal, verdict, author=None)
+    return action
+
+
+def require_pending(action: Action, revision: int) -> None:
+    if action.status != Status.PENDING:
+        last = Decision.objects.filter(revision__action=action).select_related("by").last()
+        if last and action.status != Status.CANCELLED:
+            words = _("%(name)s already approved this.") if last.approved else _("%(name)s already rejected this.")
+            raise Conflict(words % {"name": last.by})
+        raise _too_late(action)
+    if revision != action.revision.number:
+        words = _("You answered revision %(seen)d, but the call is at revision %(current)d. Look at it again.")
+        raise Conflict(words % {"seen": revision, "current": action.revision.number})
+
+
+def revise(action: Action, proposal: Proposal, author: AbstractBaseUser | None) -> None:
+    verdict = classify(proposal, action.context)
+    if verdict.effect == Effect.DENY:
+        words = _("The rule “%(rule)s” denies the edited call. %(why)s")
+        raise ValidationError(proposal.problem or words % {"rule": verdict.rule_name, "why": verdict.why})
+    _add_revision(action, action.revision.number + 1, proposal, verdict, author)
+
+
+def vote(action: Action, by: AbstractBaseUser, *, approved: bool, comment: str) -> None:
+    status = Status.APPROVED if approved else Status.REJECTED
+    _move(action, [Status.PENDING], status, comment=comment, decided_at=timezone.now())
+    Decision.objects.create(revision=action.revision, by_id=by.pk, approved=approved, comment=comment)
+
+
+def start(action: Action) -> bool:
+    """Records the intent to run. False if a rule added since has come to deny it."""
+    verdict = Rulebook.current().classify(call_of(action), action.revision.facts, action.context)
+    if verdict.effect == Effect.DENY:
+        _move(action, [Status.APPROVED], Status.REJECTED, comment=f"{verdict.rule_name}: {verdict.why}")
+        return False
+    _move(action, [Status.APPROVED], Status.RUNNING, started_at=timezone.now(), attempts=action.attempts + 1)
+    return True
+
+
+def finish(action: Action, *, result: Any = None, error: str = "") -> None:
+    outcome = {"result": storable(result), "error": storable(error), "finished_at": timezone.now()}
+    _move(action, [Status.RUNNING, Status.UNKNOWN], Status.FAILED if error else Status.SUCCEEDED, **outcome)
+
+
+def answer(action: Action, result: Mapping[str, Any]) -> None:
+    """A question has nothing to run: the answer is its result."""
+    _move(action, [Status.APPROVED], Status.SUCCEEDED, result=result, finished_at=timezone.now())
+
+
+def retry(action: Action) -> None:
+    _move(action, [Status.RUNNING], Status.APPROVED)
+
+
+def lose(action: Action, cause: str) -> None:
+    _move(action, [Status.RUNNING], Status.UNKNOWN, error=storable(cause))
+
+
+def withdraw(action: Action, cause: str) -> None:
+    _move(action, Action.UNSTARTED, Status.CANCELLED, comment=cause, decided_at=action.decided_at or timezone.now())
+
+
+def call_of(action: Action) -> Call:
+    return Call(action.tool, action.revision.args, action.description, action.annotations)
+
+
+def _add_revision(
+    action: Action, number: int, proposal: Proposal, verdict: Verdict, author: AbstractBaseUser | None
+) -> None:
+    action.revision = Revision.objects.create(
+        action=action,
+        number=number,
+        args=proposal.call.args,
+        fingerprint=proposal.fingerprint,
+        schema=proposal.schema,
+        facts=proposal.facts.as_json(),
+        preview=storable(proposal.preview),
+        files=proposal.files,
+        effect=verdict.effect,
+        risk=verdict.risk,
+        rule=verdict.rule,
+        rule_name=verdict.rule_name,
+        why=verdict.why,
+        author_id=author and author.pk,
+    )
+
+
+def _move(action: Action, sources: Collection[str], status: str, **fields: Any) -> None:
+    if not Action.objects.filter(pk=action.pk, status__in=sources).update(status=status, **fields):
+        raise _too_late(action)
+    for name, value in {"status": status, **fields}.items():
+        setattr(action, name, value)
+
+
+def _too_late(action: Action) -> Conflict:
+    return Conflict(_("That is not possible while the action is %(status)s.") % {"status": action.status})

@@ -1,0 +1,226 @@
+import django.db.models.deletion
+import django.db.models.functions.comparison
+import django.utils.timezone
+from django.conf import settings
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    initial = True
+
+    dependencies = [
+        migrations.swappable_dependency(settings.AUTH_USER_MODEL),
+    ]
+
+    operations = [
+        migrations.CreateModel(
+            name="Skill",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.SlugField(max_length=100, unique=True, verbose_name="name")),
+                ("enabled", models.BooleanField(default=True, verbose_name="enabled")),
+            ],
+            options={
+                "ordering": ["name"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Memory",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[
+                            ("preference", "Preference"),
+                            ("procedure", "Procedure"),
+                            ("lesson", "Lesson"),
+                            ("fact", "Fact"),
+                        ],
+                        max_length=10,
+                        verbose_name="kind",
+                    ),
+                ),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[("candidate", "Candidate"), ("active", "Active"), ("retired", "Retired")],
+                        default="candidate",
+                        max_length=9,
+                        verbose_name="status",
+                    ),
+                ),
+                ("text", models.TextField(verbose_name="text")),
+                (
+                    "task_type",
+                    models.CharField(blank=True, help_text="Empty for all.", max_length=200, verbose_name="task type"),
+                ),
+                ("tool", models.CharField(blank=True, max_length=200, verbose_name="tool")),
+                (
+                    "key",
+                    models.CharField(help_text="A digest of what it says, so that a repeat finds it.", max_length=64),
+                ),
+                (
+                    "topic",
+                    models.CharField(
+                        blank=True, help_text="A digest of what it is about. Rivals share it.", max_length=64
+                    ),
+                ),
+                ("detail", models.JSONField(default=dict)),
+                (
+                    "strength",
+                    models.PositiveSmallIntegerField(
+                        default=0, help_text="Tasks for it less tasks against it, 0 to 3."
+                    ),
+                ),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("updated_at", models.DateTimeField(auto_now=True)),
+                (
+                    "owner",
+                    models.ForeignKey(
+                        help_text="Null for everyone.",
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "superseded_by",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="superseded",
+                        to="memory.memory",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name_plural": "memories",
+                "ordering": ["-id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Evidence",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("task_id", models.PositiveBigIntegerField(null=True)),
+                ("event_seq", models.PositiveIntegerField(null=True)),
+                ("quote", models.CharField(max_length=300)),
+                ("supports", models.BooleanField(default=True)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "author",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "memory",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="evidence", to="memory.memory"
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name_plural": "evidence",
+                "ordering": ["id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="SkillVersion",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("number", models.PositiveIntegerField()),
+                ("source", models.TextField()),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "author",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "skill",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="versions", to="memory.skill"
+                    ),
+                ),
+            ],
+        ),
+        migrations.AddField(
+            model_name="skill",
+            name="current",
+            field=models.OneToOneField(
+                null=True,
+                on_delete=django.db.models.deletion.SET_NULL,
+                related_name="current_of",
+                to="memory.skillversion",
+            ),
+        ),
+        migrations.CreateModel(
+            name="Term",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "scope",
+                    models.CharField(
+                        help_text="The memory's, repeated so that a search needs no join.", max_length=221
+                    ),
+                ),
+                ("text", models.CharField(max_length=64)),
+                ("weight", models.FloatField()),
+                (
+                    "memory",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="terms", to="memory.memory"
+                    ),
+                ),
+            ],
+        ),
+        migrations.AddIndex(
+            model_name="memory",
+            index=models.Index(fields=["status", "kind", "task_type", "owner"], name="memory_by_scope"),
+        ),
+        migrations.AddIndex(
+            model_name="memory",
+            index=models.Index(fields=["topic"], name="memory_by_topic"),
+        ),
+        migrations.AddConstraint(
+            model_name="memory",
+            constraint=models.UniqueConstraint(
+                models.F("key"),
+                models.F("task_type"),
+                django.db.models.functions.comparison.Coalesce("owner", 0, output_field=models.BigIntegerField()),
+                name="memory_said_once",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="memory",
+            constraint=models.UniqueConstraint(
+                models.F("topic"),
+                models.F("task_type"),
+                django.db.models.functions.comparison.Coalesce("owner", 0, output_field=models.BigIntegerField()),
+                condition=models.Q(("status", "active"), models.Q(("topic", ""), _negated=True)),
+                name="memory_one_current_value",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="evidence",
+            constraint=models.UniqueConstraint(fields=("memory", "task_id", "event_seq"), name="event_cited_once"),
+        ),
+        migrations.AddConstraint(
+            model_name="skillversion",
+            constraint=models.UniqueConstraint(fields=("skill", "number"), name="skill_version_numbered_once"),
+        ),
+        migrations.AddConstraint(
+            model_name="term",
+            constraint=models.UniqueConstraint(fields=("scope", "text", "memory"), name="term_indexed_once"),
+        ),
+    ]

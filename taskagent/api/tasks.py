@@ -1,0 +1,134 @@
+from datetime import datetime
+from typing import Annotated, Any
+
+from django.conf import settings
+from django.shortcuts import get_object_or_404
+from django.urls import reverse
+from ninja import Field, Query, Router, Schema
+
+from taskagent.api.auth import Request
+from taskagent.api.paging import Cursor, Id, Page, page
+from taskagent.tasks import outside
+from taskagent.tasks.cancel import cancel
+from taskagent.tasks.models import Task
+from taskagent.tasks.review import review
+from taskagent.tasks.submit import submit
+
+router = Router(tags=["tasks"])
+
+
+class TaskIn(Schema):
+    goal: str
+    constraints: list[str] = []
+    task_type: str | None = None
+    max_steps: int | None = Field(None, ge=1, le=100_000)
+    outside: bool = Field(False, description="The caller does the work itself, and presents its calls as actions.")
+
+    model_config = {"extra": "forbid"}
+
+
+class ReviewIn(Schema):
+    accepted: bool
+    comment: str | None = None
+
+
+class EndingIn(Schema):
+    ok: bool
+    result: str = ""
+
+
+class Usage(Schema):
+    model_calls: int
+    input_tokens: int
+    output_tokens: int
+    cost: float
+    steps: int = Field(validation_alias="step_count")
+
+
+class TaskOut(Schema):
+    id: int
+    url: str
+    goal: str
+    constraints: list[str]
+    task_type: str = Field(validation_alias="type_name")
+    requester: str = Field(validation_alias="requester.name")
+    driver: Task.Driver
+    status: Task.Status
+    result: str | None
+    accepted: bool | None
+    children: list[int] = []
+    claims: list[dict[str, Any]] = []
+    usage: Usage
+    created_at: datetime
+    ended_at: datetime | None
+
+    @staticmethod
+    def resolve_url(task: Task) -> str:
+        return settings.PUBLIC_URL + reverse("task", args=[task.pk])
+
+    @staticmethod
+    def resolve_result(task: Task) -> str | None:
+        return task.result if task.has_ended else None
+
+    @staticmethod
+    def resolve_usage(task: Task) -> Task:
+        return task
+
+
+class EventOut(Schema):
+    seq: int
+    kind: str
+    summary: str
+    data: dict[str, Any]
+    created_at: datetime
+
+
+def visible_task(request: Request, task_id: int) -> Task:
+    return get_object_or_404(Task.objects.visible_to(request.auth.account), pk=task_id)
+
+
+@router.post("/tasks", response=TaskOut)
+def create_task(request: Request, body: TaskIn) -> Task:
+    return submit(
+        request.auth.account,
+        body.goal,
+        constraints=body.constraints,
+        task_type=body.task_type or "",
+        max_steps=body.max_steps,
+        driver=Task.Driver.OUTSIDE if body.outside else "",
+    )
+
+
+@router.get("/tasks", response=Page[TaskOut])
+def list_tasks(request: Request, cursor: Query[Cursor], status: Task.Status | None = None) -> dict[str, Any]:
+    tasks = Task.objects.visible_to(request.auth.account).select_related("type", "requester")
+    return cursor.newest_first(tasks.filter(status=status) if status else tasks)
+
+
+@router.get("/tasks/{int:task_id}", response=TaskOut)
+def get_task(request: Request, task_id: int) -> Task:
+    return visible_task(request, task_id)
+
+
+@router.get("/tasks/{int:task_id}/events", response=Page[EventOut])
+def list_events(
+    request: Request, task_id: int, after: Id = 0, limit: Annotated[int, Field(ge=1, le=500)] = 50
+) -> dict[str, Any]:
+    return page(visible_task(request, task_id).events.filter(seq__gt=after), limit, "seq")
+
+
+@router.post("/tasks/{int:task_id}/review", response=TaskOut)
+def review_task(request: Request, task_id: int, body: ReviewIn) -> Task:
+    task = visible_task(request, task_id)
+    return review(task, request.auth.account, accepted=body.accepted, comment=body.comment or "")
+
+
+@router.post("/tasks/{int:task_id}/cancel", response=TaskOut)
+def cancel_task(request: Request, task_id: int) -> Task:
+    return cancel(visible_task(request, task_id), request.auth.account)
+
+
+@router.post("/tasks/{int:task_id}/finish", response=TaskOut)
+def finish_task(request: Request, task_id: int, body: EndingIn) -> Task:
+    """Ends a task that was opened with `outside`."""
+    return outside.finish_task(visible_task(request, task_id), request.auth.account, ok=body.ok, result=body.result)

@@ -1,0 +1,39 @@
+"""Django spools a whole request to disk before any view can refuse it. This refuses an oversized one at the door."""
+
+import json
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+MAX_BYTES = 64 * 1024 * 1024
+
+Receive = Callable[[], Awaitable[Mapping[str, Any]]]
+Send = Callable[[Mapping[str, Any]], Awaitable[None]]
+
+
+@dataclass
+class BodyLimit:
+    application: Callable[[dict[str, Any], Receive, Send], Awaitable[None]]
+
+    async def __call__(self, scope: dict[str, Any], receive: Receive, send: Send) -> None:
+        if int(dict(scope["headers"]).get(b"content-length", 0)) > MAX_BYTES:
+            await _refuse(send)
+            return
+        received = 0
+
+        async def counted() -> Mapping[str, Any]:
+            nonlocal received
+            message = await receive()
+            received += len(message.get("body", b""))
+            if received <= MAX_BYTES:
+                return message
+            await _refuse(send)
+            return {"type": "http.disconnect"}
+
+        await self.application(scope, counted, send)
+
+
+async def _refuse(send: Send) -> None:
+    body = json.dumps({"detail": f"The request is larger than the limit of {MAX_BYTES // 2**20} MB."}).encode()
+    await send({"type": "http.response.start", "status": 413, "headers": [(b"content-type", b"application/json")]})
+    await send({"type": "http.response.body", "body": body})

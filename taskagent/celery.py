@@ -1,0 +1,29 @@
+"""Celery only carries wake-ups. What is due, and who holds it, is in the database."""
+
+import logging
+
+from celery import Celery
+from django.conf import settings
+
+logger = logging.getLogger(__name__)
+
+app = Celery("taskagent", broker=settings.REDIS_URL or "memory://", include=["taskagent.tasks.jobs"])
+app.conf.update(
+    broker_connection_max_retries=None,
+    broker_transport_options={"socket_connect_timeout": 2, "max_retries": 0}
+    if settings.REDIS_URL
+    else {"polling_interval": 0.01},
+    task_default_queue="taskagent",
+    task_ignore_result=True,
+    task_publish_retry=False,
+    worker_enable_remote_control=False,
+    worker_hijack_root_logger=False,
+    worker_prefetch_multiplier=1,
+)
+
+
+def enqueue(job: str, *args: int) -> None:
+    try:
+        app.send_task(job, args, ignore_result=True)
+    except Exception as error:
+        logger.warning("The broker did not take a wake-up, so the sweep will find it: %s", error)

@@ -1,0 +1,46 @@
+"""The `taskagent` command. Django's own commands work too."""
+
+import os
+import sys
+
+USAGE = """\
+usage: taskagent COMMAND [--help]
+
+  demo      Serve the example workspace, with a first task
+  serve     Serve the pages and the API
+  worker    Run tasks, beside a server that has REDIS_URL set
+  token     Print a new API token for an account
+  run       Submit a goal to a running server, and follow it
+  rules     Classify calls with the rules, storing nothing
+"""
+
+
+def main() -> None:
+    command = sys.argv[1] if sys.argv[1:] else "--help"
+    if command in ("-h", "--help", "help"):
+        print(USAGE, end="")
+    elif command == "--version":
+        from importlib.metadata import version
+
+        print(version("django-taskagent"))
+    else:
+        _run_in_django(command)
+
+
+def _run_in_django(command: str) -> None:
+    import django
+    from django.core.exceptions import ImproperlyConfigured
+    from django.core.management import execute_from_command_line
+
+    from taskagent.home import default_home
+
+    if command == "demo" and not os.environ.get("TASKAGENT_HOME"):
+        os.environ["TASKAGENT_HOME"] = str(default_home("taskagent-demo"))
+    os.environ["DJANGO_SETTINGS_MODULE"] = "taskagent.settings"
+    try:
+        django.setup()
+        execute_from_command_line(["taskagent", *sys.argv[1:]])
+    except ImproperlyConfigured as error:
+        sys.exit(f"taskagent: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

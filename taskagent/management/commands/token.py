@@ -1,0 +1,18 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from taskagent.accounts.models import Role
+from taskagent.accounts.people import ensure_account
+from taskagent.accounts.tokens import issue_token
+from taskagent.management import base
+
+
+class Command(base.Command):
+    help = "Creates the account if needed, and prints a new API token."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("name")
+        parser.add_argument("--role", required=True, choices=Role.values)
+
+    def handle(self, *, name: str, role: str, **_: Any) -> None:
+        self.stdout.write(issue_token(ensure_account(name, role)))

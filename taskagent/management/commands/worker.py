@@ -1,0 +1,26 @@
+import signal
+import threading
+from typing import Any
+
+from django.conf import settings
+from django.core.management import CommandError
+from django.db import connections
+
+from taskagent.management import base
+from taskagent.worker import running_worker
+
+
+class Command(base.Command):
+    help = "Runs tasks, beside a server that has REDIS_URL set."
+
+    def handle(self, **_: Any) -> None:
+        if not settings.REDIS_URL:
+            raise CommandError("A worker needs REDIS_URL. Without it, `taskagent serve` runs the tasks itself.")
+        stopped = threading.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: stopped.set())
+        with running_worker():
+            connections.close_all()
+            self.stdout.write(f"The worker is running, with {settings.WORKER_THREADS} threads.")
+            self.stdout.flush()
+            stopped.wait()

@@ -1,0 +1,85 @@
+"""Every change to a task happens under its lock, and leaves an event."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+from django.utils.text import Truncator
+
+from approvals.masking import masked
+from approvals.models import Action
+from approvals.values import storable
+from taskagent import live
+from taskagent.accounts.models import Account
+from taskagent.celery import enqueue
+from taskagent.tasks.models import Event, Step, Task
+
+Kind = Event.Kind
+INBOX_KINDS = {Kind.ASKED, Kind.EDITED, Kind.APPROVED, Kind.REJECTED, Kind.ANSWERED, Kind.WITHDRAWN}
+TEACHING_KINDS = {Kind.EDITED}
+COLUMNS = [field.attname for field in Task._meta.concrete_fields]
+
+
+@contextmanager
+def changing(task_id: int) -> Iterator[Task]:
+    """One transaction with the task locked. Changes to the task are saved, and announced after the commit."""
+    with transaction.atomic():
+        tasks = Task.objects.select_for_update(no_key=True, of=["self"])
+        task = tasks.select_related("agent", "type", "requester").get(pk=task_id)
+        before = {column: getattr(task, column) for column in COLUMNS}
+        yield task
+        changed = {column: getattr(task, column) for column in COLUMNS if getattr(task, column) != before[column]}
+        if changed:
+            Task.objects.filter(pk=task_id).update(**changed)
+            _announce(task, changed)
+
+
+def record(
+    task: Task, kind: str, summary: str, *, step: Step | None = None, actor: Account | None = None, **data: Any
+) -> Event:
+    task.last_seq += 1
+    if kind in TEACHING_KINDS:
+        task.learn_at = timezone.now()
+    if step:
+        data = {"action": step.action_id, "tool": step.action.tool, **data}
+        if kind in INBOX_KINDS:
+            live.push("inbox", action=step.action_id)
+    return Event.objects.create(
+        task=task,
+        seq=task.last_seq,
+        kind=kind,
+        summary=one_line(masked(storable(summary[:2000]))),
+        data=masked(storable(data)),
+        step=step,
+        actor=actor,
+    )
+
+
+def one_line(text: str, length: int = 300) -> str:
+    return Truncator(" ".join(text.split())).chars(length)[:length]
+
+
+def describe(action: Action) -> str:
+    args = masked(action.revision.args).items()
+    shown = (f"{name}={json.dumps(value, ensure_ascii=False)[:200]}" for name, value in args if value not in ("", []))
+    return f"{action.tool}({one_line(', '.join(shown), 120)})"
+
+
+def _announce(task: Task, changed: dict[str, Any]) -> None:
+    if "wake_at" in changed and _is_due(task.wake_at) and not task.lease_until:
+        transaction.on_commit(partial(enqueue, "work", task.pk))
+    if _is_due(changed.get("learn_at")):
+        transaction.on_commit(partial(enqueue, "learn", task.pk))
+    if changed.keys() & {"last_seq", "status"}:
+        live.push("task", task=task.pk, seq=task.last_seq, status=task.status)
+    if task.is_outside or "status" in changed:
+        live.push("task", group=live.task_group(task.pk))
+
+
+def _is_due(moment: datetime | None) -> bool:
+    return moment is not None and moment <= timezone.now()

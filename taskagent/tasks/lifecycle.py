@@ -1,0 +1,62 @@
+"""How a locked task goes on, and how it ends."""
+
+from django.utils import timezone
+
+from approvals import gate
+from approvals.models import Action
+from approvals.values import storable
+from taskagent.accounts.models import Account
+from taskagent.tasks.journal import Kind, record
+from taskagent.tasks.models import Step, Task
+
+
+def resume(task: Task) -> None:
+    """Called by whatever may have unblocked the task."""
+    if task.has_ended:
+        return
+    if task.is_outside:
+        _follow_outside_agent(task)
+        return
+    task.wake_at = timezone.now()
+    if task.status == Task.Status.WAITING:
+        task.status = Task.Status.QUEUED
+
+
+def end(task: Task, status: str, result: str, actor: Account | None = None) -> None:
+    for step in task.steps.filter(is_open=True, action__status__in=Action.UNSTARTED).select_related("action"):
+        withdraw(task, step, "The task ended.")
+    task.status, task.result, task.ended_at = status, storable(result), timezone.now()
+    if not task.lease_until:  # with a lease it stays due, so a call in flight is accounted for if its worker dies
+        task.wake_at = None
+    record(task, Kind.ENDED, f"The task {_ENDINGS[status]}. {result}", actor=actor, status=status, result=result)
+
+
+def withdraw(task: Task, step: Step, cause: str) -> None:
+    gate.withdraw(step.action, cause)
+    close(step)
+    record(task, Kind.WITHDRAWN, f"{step.action.tool} was withdrawn. {cause}", step=step)
+
+
+def close(step: Step) -> None:
+    step.is_open = False
+    step.save(update_fields=["is_open"])
+
+
+def _follow_outside_agent(task: Task) -> None:
+    if task.driver == Task.Driver.SINGLE and not task.steps.filter(is_open=True).exists():
+        action = task.steps.filter(purpose="").latest("id").action
+        status = _SINGLE_ENDINGS.get(action.status, Task.Status.CANCELLED)
+        end(task, status, action.error or action.comment)
+    else:
+        task.status = Task.Status.WAITING if task.steps.filter(is_open=True).pending() else Task.Status.RUNNING
+
+
+_ENDINGS: dict[str, str] = {
+    Task.Status.SUCCEEDED: "succeeded",
+    Task.Status.FAILED: "failed",
+    Task.Status.CANCELLED: "was cancelled",
+}
+_SINGLE_ENDINGS: dict[str, str] = {
+    Action.Status.SUCCEEDED: Task.Status.SUCCEEDED,
+    Action.Status.FAILED: Task.Status.FAILED,
+}

@@ -1,0 +1,360 @@
+import django.db.models.deletion
+import django.utils.timezone
+from django.conf import settings
+from django.db import migrations, models
+
+import approvals.fields
+import taskagent.tasks.models.profiles
+
+
+class Migration(migrations.Migration):
+    initial = True
+
+    dependencies = [
+        ("approvals", "0001_initial"),
+        ("memory", "0001_initial"),
+        migrations.swappable_dependency(settings.AUTH_USER_MODEL),
+    ]
+
+    operations = [
+        migrations.CreateModel(
+            name="Agent",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.CharField(max_length=100, unique=True, verbose_name="name")),
+                ("prompt", models.TextField(blank=True, verbose_name="prompt")),
+                ("tools", models.JSONField(default=taskagent.tasks.models.profiles.every_tool, verbose_name="tools")),
+                ("max_steps", models.PositiveIntegerField(default=100, verbose_name="most steps")),
+            ],
+            options={
+                "ordering": ["name"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Task",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("goal", models.TextField()),
+                ("constraints", approvals.fields.JSONText(default=list)),
+                (
+                    "driver",
+                    models.CharField(
+                        choices=[
+                            ("skill", "Skill"),
+                            ("model", "Model"),
+                            ("outside", "Outside agent"),
+                            ("single", "Outside call"),
+                        ],
+                        max_length=7,
+                    ),
+                ),
+                (
+                    "parameters",
+                    approvals.fields.JSONText(default=dict, help_text="The skill's parameters that the goal gave."),
+                ),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("queued", "Queued"),
+                            ("running", "Running"),
+                            ("waiting", "Waiting"),
+                            ("succeeded", "Succeeded"),
+                            ("failed", "Failed"),
+                            ("cancelled", "Cancelled"),
+                        ],
+                        default="queued",
+                        max_length=9,
+                    ),
+                ),
+                ("result", models.TextField(blank=True, help_text="The answer, or why there is none.")),
+                ("accepted", models.BooleanField(null=True)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("ended_at", models.DateTimeField(null=True)),
+                ("max_steps", models.PositiveIntegerField()),
+                ("step_count", models.PositiveIntegerField(default=0)),
+                ("model_calls", models.PositiveIntegerField(default=0)),
+                ("input_tokens", models.PositiveBigIntegerField(default=0)),
+                ("output_tokens", models.PositiveBigIntegerField(default=0)),
+                ("cost", models.DecimalField(decimal_places=6, default=0, max_digits=14)),
+                ("wake_at", models.DateTimeField(help_text="When a worker should next look at it.", null=True)),
+                ("lease_until", models.DateTimeField(null=True)),
+                (
+                    "epoch",
+                    models.PositiveIntegerField(
+                        default=0, help_text="Counts leases, so that a replaced worker cannot write."
+                    ),
+                ),
+                ("faults", models.PositiveIntegerField(default=0, help_text="Failures in a row to get the next move.")),
+                ("last_seq", models.PositiveIntegerField(default=0)),
+                (
+                    "learned_seq",
+                    models.PositiveIntegerField(default=0, help_text="Learning has read the journal up to here."),
+                ),
+                ("learn_at", models.DateTimeField(null=True)),
+                (
+                    "agent",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="tasks", to="tasks.agent"
+                    ),
+                ),
+                ("recalled", models.ManyToManyField(related_name="+", to="memory.memory")),
+                (
+                    "requester",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="requested_tasks",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "skill",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="memory.skillversion",
+                    ),
+                ),
+                (
+                    "submitter",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="submitted_tasks",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="TaskType",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.CharField(max_length=100, unique=True, verbose_name="name")),
+            ],
+            options={
+                "ordering": ["name"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Worker",
+            fields=[
+                ("name", models.CharField(max_length=200, primary_key=True, serialize=False)),
+                ("seen_at", models.DateTimeField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Note",
+            fields=[
+                (
+                    "task",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="note",
+                        serialize=False,
+                        to="tasks.task",
+                    ),
+                ),
+                ("last_action", models.CharField(blank=True, max_length=300)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Step",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "number",
+                    models.PositiveIntegerField(
+                        help_text="Steps run in this order. A rerun has its original's number."
+                    ),
+                ),
+                ("turn", models.PositiveIntegerField(help_text="The number of the first step in the same reply.")),
+                (
+                    "label",
+                    models.CharField(blank=True, help_text="A model's call id, or a skill's step id.", max_length=200),
+                ),
+                (
+                    "is_open",
+                    models.BooleanField(
+                        default=True, help_text="Mirrors the action, so that one index finds the next step."
+                    ),
+                ),
+                ("not_before", models.DateTimeField(help_text="When it may be tried again.", null=True)),
+                (
+                    "purpose",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("outcome", "Unknown outcome"),
+                            ("contradiction", "Late outcome"),
+                            ("budget", "Budget spent"),
+                        ],
+                        max_length=13,
+                    ),
+                ),
+                ("key", models.CharField(blank=True, help_text="The caller's own name for the call.", max_length=200)),
+                (
+                    "about",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="questions",
+                        to="tasks.step",
+                    ),
+                ),
+                (
+                    "action",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="step", to="approvals.action"
+                    ),
+                ),
+                (
+                    "caller",
+                    models.ForeignKey(
+                        help_text="An outside agent.",
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "preferences",
+                    models.ManyToManyField(help_text="Those that filled it in.", related_name="+", to="memory.memory"),
+                ),
+                (
+                    "skill",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="memory.skillversion",
+                    ),
+                ),
+                (
+                    "task",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="steps", to="tasks.task"
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["number", "id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Event",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("seq", models.PositiveIntegerField()),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[
+                            ("submitted", "Submitted"),
+                            ("skill", "Skill"),
+                            ("recalled", "Recalled"),
+                            ("replied", "Replied"),
+                            ("allowed", "Allowed"),
+                            ("asked", "Asked"),
+                            ("denied", "Denied"),
+                            ("edited", "Edited"),
+                            ("approved", "Approved"),
+                            ("rejected", "Rejected"),
+                            ("answered", "Answered"),
+                            ("withdrawn", "Withdrawn"),
+                            ("started", "Started"),
+                            ("succeeded", "Succeeded"),
+                            ("failed", "Failed"),
+                            ("unknown", "Unknown"),
+                            ("late", "Late"),
+                            ("retrying", "Retrying"),
+                            ("handed_over", "Handed Over"),
+                            ("learned", "Learned"),
+                            ("ended", "Ended"),
+                            ("reviewed", "Reviewed"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                ("summary", models.CharField(max_length=300)),
+                ("data", approvals.fields.JSONText(default=dict)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "actor",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "task",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="events",
+                        to="tasks.task",
+                    ),
+                ),
+                (
+                    "step",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.CASCADE, related_name="events", to="tasks.step"
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["seq"],
+            },
+        ),
+        migrations.AddField(
+            model_name="task",
+            name="type",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.PROTECT, related_name="tasks", to="tasks.tasktype"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="step",
+            index=models.Index(fields=["task", "number"], name="step_in_order"),
+        ),
+        migrations.AddIndex(
+            model_name="step",
+            index=models.Index(condition=models.Q(("is_open", True)), fields=["task", "number"], name="step_open"),
+        ),
+        migrations.AddConstraint(
+            model_name="step",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("key", ""), _negated=True), fields=("caller", "key"), name="one_step_per_key"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="event",
+            constraint=models.UniqueConstraint(fields=("task", "seq"), name="event_numbered_once"),
+        ),
+        migrations.AddIndex(
+            model_name="task",
+            index=models.Index(fields=["status", "id"], name="task_by_status"),
+        ),
+        migrations.AddIndex(
+            model_name="task",
+            index=models.Index(condition=models.Q(("wake_at__isnull", False)), fields=["wake_at"], name="task_due"),
+        ),
+        migrations.AddIndex(
+            model_name="task",
+            index=models.Index(
+                condition=models.Q(("learn_at__isnull", False)), fields=["learn_at"], name="task_to_learn_from"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="task",
+            constraint=models.CheckConstraint(
+                condition=models.Q(("lease_until", None), ("wake_at__isnull", False), _connector="OR"),
+                name="leased_task_is_due",
+            ),
+        ),
+    ]

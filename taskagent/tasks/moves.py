@@ -1,0 +1,45 @@
+"""What a skill or a model can want to do next."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from approvals.proposal import Proposal
+from memory.models import Memory
+from taskagent.tools.llm.conversation import Reply
+
+
+@dataclass(frozen=True)
+class Wanted:
+    proposal: Proposal
+    label: str
+    reason: str
+    preferences: Sequence[Memory] = ()
+
+
+@dataclass(frozen=True)
+class Calls:
+    wanted: Sequence[Wanted]
+    reply: Reply | None = None
+
+
+@dataclass(frozen=True)
+class End:
+    status: str
+    result: str
+    reply: Reply | None = None
+
+
+@dataclass(frozen=True)
+class HandOver:
+    """The skill cannot go on, and the model takes over."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class TryLater:
+    error: str
+    retry_after: float | None = None
+
+
+Move = Calls | End | HandOver | TryLater

@@ -1,0 +1,127 @@
+"""Starting a step of a locked task, and each way in which it can come out."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.utils import timezone
+
+from approvals import gate
+from approvals.models import Action
+from approvals.values import canonical, storable
+from taskagent.tasks import questions
+from taskagent.tasks.journal import Kind, describe, one_line, record
+from taskagent.tasks.lifecycle import close, resume, withdraw
+from taskagent.tasks.models import Note, Step, Task
+
+MAX_ATTEMPTS = 4
+MAX_BACK_OFF = 3600
+JOURNALLED_RESULT_LENGTH = 2000
+
+
+@dataclass(frozen=True)
+class Answered:
+    """The tool said what happened."""
+
+    result: Any = None
+    error: str = ""
+
+
+@dataclass(frozen=True)
+class NotMade:
+    """Nothing happened, and it may work later."""
+
+    error: str
+    retry_after: float | None = None
+
+
+@dataclass(frozen=True)
+class Lost:
+    """The call was made, and nobody knows what came of it."""
+
+    error: str
+
+
+Outcome = Answered | NotMade | Lost
+
+
+def start(task: Task, step: Step) -> bool:
+    action = step.action
+    if gate.start(action):
+        record(task, Kind.STARTED, f"{action.tool} started.", step=step, revision=action.revision.number)
+        return True
+    close(step)
+    record(task, Kind.DENIED, f"{describe(action)} is now denied. {action.comment}", step=step, why=action.comment)
+    return False
+
+
+def settle(task: Task, step: Step, outcome: Outcome) -> None:
+    action = step.action
+    may_retry = action.attempts < MAX_ATTEMPTS and not task.has_ended and not task.is_outside
+    match outcome:
+        case Answered():
+            _finish(task, step, outcome)
+        case NotMade(error, retry_after) if may_retry:
+            _retry(task, step, error, retry_after)
+        case Lost(error) if may_retry and action.is_repeatable:
+            _retry(task, step, error, None)
+        case Lost(error) if not action.revision.facts["read_only"]:
+            _lose(task, step, error)
+        case NotMade(error) | Lost(error):
+            _finish(task, step, Answered(error=error))
+
+
+def settle_late(task: Task, step: Step, outcome: Outcome) -> None:
+    """An outcome from a caller that had been given up on."""
+    if isinstance(outcome, Lost):
+        return
+    answer = outcome if isinstance(outcome, Answered) else Answered(error=outcome.error)
+    action, said = step.action, "failed" if answer.error else "succeeded"
+    record(task, Kind.LATE, f"A late answer says that {action.tool} {said}.", step=step, **_details(answer))
+    if action.status == Action.Status.UNKNOWN:
+        for question in step.questions.filter(action__status=Action.Status.PENDING):
+            withdraw(task, question, "The outcome has arrived.")
+        _finish(task, step, answer)
+        resume(task)
+    elif not action.is_repeatable and (action.status == Action.Status.FAILED) != bool(answer.error):
+        questions.tell_of_contradiction(task, step, said)
+        resume(task)
+
+
+def back_off(attempt: int, retry_after: float | None) -> datetime:
+    seconds = max(2 ** (attempt - 1), retry_after or 0)
+    return timezone.now() + timedelta(seconds=min(seconds, MAX_BACK_OFF))
+
+
+def _finish(task: Task, step: Step, answer: Answered) -> None:
+    action = step.action
+    gate.finish(action, result=answer.result, error=answer.error)
+    close(step)
+    if answer.error:
+        event = record(task, Kind.FAILED, f"{action.tool} failed: {answer.error}", step=step, **_details(answer))
+    else:
+        event = record(task, Kind.SUCCEEDED, f"{describe(action)} succeeded.", step=step, **_details(answer))
+    Note.objects.filter(task=task).update(last_action=event.summary)
+
+
+def _retry(task: Task, step: Step, error: str, retry_after: float | None) -> None:
+    gate.retry(step.action)
+    step.not_before = back_off(step.action.attempts, retry_after)
+    step.save(update_fields=["not_before"])
+    summary = f"{step.action.tool} will be tried again. {error}"
+    record(task, Kind.RETRYING, summary, step=step, error=error, at=step.not_before.isoformat())
+
+
+def _lose(task: Task, step: Step, error: str) -> None:
+    gate.lose(step.action, error)
+    record(task, Kind.UNKNOWN, f"It is unknown whether {step.action.tool} took effect. {error}", step=step, error=error)
+    if not task.has_ended:
+        questions.ask_what_happened(task, step)
+
+
+def _details(answer: Answered) -> dict[str, Any]:
+    if answer.error:
+        return {"error": answer.error}
+    text = canonical(storable(answer.result))
+    is_small = len(text) <= JOURNALLED_RESULT_LENGTH
+    return {"result": answer.result} if is_small else {"result_start": one_line(text[:600]), "length": len(text)}

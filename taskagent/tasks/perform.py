@@ -1,0 +1,46 @@
+"""Makes the call that a started step stands for. No transaction is open."""
+
+import logging
+
+from django.core.exceptions import ValidationError
+
+from approvals.arguments import conform
+from approvals.values import storable
+from taskagent.tasks.models import Step, Task
+from taskagent.tasks.outcomes import Answered, Lost, NotMade, Outcome
+from taskagent.tasks.propose import tools_for
+from taskagent.tools.errors import NoAnswer, PassingFault, ToolError
+from taskagent.tools.folder import Folder
+from taskagent.tools.scrub import scrubber
+from taskagent.tools.tool import Args, Grant, Tool
+
+logger = logging.getLogger(__name__)
+
+
+def perform(task: Task, step: Step) -> Outcome:
+    name, revision, scrub = step.action.tool, step.action.revision, scrubber()
+    tool = tools_for(task).get(name)
+    if tool is None:
+        return NotMade(f"The tool {name} is not available to this agent now.")
+    if tool.schema != revision.schema and not _means_the_same(revision.args, tool):
+        return Answered(error=f"The tool {name} has changed since the call was approved. Make the call again.")
+    try:
+        grant = Grant(Folder(task.pk, revision.files), revision.facts, revision.preview)
+        return Answered(scrub(storable(tool.run(revision.args, grant))))
+    except PassingFault as fault:
+        return NotMade(scrub(str(fault)), fault.retry_after)
+    except NoAnswer as error:
+        return Lost(scrub(str(error)))
+    except ToolError as error:
+        return Answered(error=scrub(str(error)) or "The tool gave no reason.")
+    except Exception as error:
+        logger.exception("The tool %s broke", name)
+        return Lost(scrub(f"The tool broke: {error!r}"))
+
+
+def _means_the_same(args: Args, tool: Tool) -> bool:
+    """Whether the approved arguments still fit the tool's schema, and leave nothing to a new default."""
+    try:
+        return conform(args, tool.schema) == args
+    except ValidationError:
+        return False

@@ -1,0 +1,75 @@
+"""Finds out all about a call before the gate sees it. Tools may look at the world here, so no transaction is open."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from django.core.exceptions import ValidationError
+
+from approvals import gate
+from approvals.analysis import Call, Facts, Kind, analyse
+from approvals.arguments import conform
+from approvals.models import Action
+from approvals.proposal import Proposal
+from approvals.values import canonical, storable
+from taskagent.tasks.models import Step, Task
+from taskagent.tools.ask_person import ASK_PERSON
+from taskagent.tools.catalogue import available_tools
+from taskagent.tools.errors import ToolError
+from taskagent.tools.folder import Folder
+from taskagent.tools.scrub import scrubber
+from taskagent.tools.tool import Tool
+
+logger = logging.getLogger(__name__)
+
+
+def tools_for(task: Task) -> dict[str, Tool]:
+    allowed = {name: tool for name, tool in available_tools().items() if task.agent.may_use(name)}
+    return allowed | {ASK_PERSON.name: ASK_PERSON}
+
+
+def propose(tools: Mapping[str, Tool], name: str, args: Any, folder: Folder) -> Proposal:
+    """A call by our own agent. One that cannot run is a proposal too, so that it gets its step and its error."""
+    tool = tools.get(name)
+    if tool is None:
+        return _unrunnable(name, args, f"There is no tool named {name}. The tools are: {', '.join(tools)}.")
+    try:
+        call = Call(name, conform(args, tool.schema), tool.description, tool.annotations)
+        found = tool.inspect(dict(call.args), folder)
+    except ValidationError as error:
+        return _unrunnable(name, args, f"The arguments do not fit {name}. {' '.join(error.messages)}")
+    except ToolError as error:
+        return _unrunnable(name, args, scrubber()(str(error)))
+    except Exception as error:
+        logger.exception("Inspecting a call of %s failed", name)
+        return _unrunnable(name, args, scrubber()(f"{name} broke while checking the call: {error!r}"))
+    preview = found.preview and scrubber()(found.preview)
+    return Proposal(call, found.facts or analyse(call), tool.schema, preview, found.files)
+
+
+def propose_outside(call: Call, schema: Mapping[str, Any] | None = None) -> Proposal:
+    """A call that someone else will run, so there is nothing to preview."""
+    schema = ASK_PERSON.schema if call.tool == ASK_PERSON.name else schema
+    call = replace(call, args=conform(call.args, schema))
+    return Proposal(call, analyse(call), schema)
+
+
+def propose_edit(step: Step, args: Any) -> Proposal:
+    revision = step.action.revision
+    if step.task.is_outside:
+        return propose_outside(replace(gate.call_of(step.action), args=args), revision.schema)
+    return propose(tools_for(step.task), step.action.tool, args, Folder(step.task_id, revision.files))
+
+
+def propose_again(action: Action) -> Proposal:
+    revision = action.revision
+    facts = Facts.from_json(revision.facts)
+    return Proposal(gate.call_of(action), facts, revision.schema, revision.preview, revision.files)
+
+
+def _unrunnable(name: str, args: Any, problem: str) -> Proposal:
+    kept = storable(args if isinstance(args, dict) else {"unparsed": args})
+    if len(text := canonical(kept)) > 20_000:
+        kept = {"cut_short": text[:20_000]}
+    return Proposal(Call(storable(name)[:200], kept), Facts.of(Kind.UNKNOWN), problem=storable(problem))

@@ -1,0 +1,63 @@
+"""What the runtime asks people, and what their answers do to the locked task."""
+
+from approvals import gate
+from approvals.models import Action
+from taskagent.accounts.models import Account
+from taskagent.tasks.journal import Kind, describe, record
+from taskagent.tasks.lifecycle import close, end, withdraw
+from taskagent.tasks.models import Step, Task
+from taskagent.tasks.present import ask, present
+from taskagent.tasks.propose import propose_again
+
+HAPPENED = "It happened"
+RUN_AGAIN = "It did not happen: run it again"
+CONTINUE = "Continue"
+STOP = "Stop the task"
+STOPPING = {STOP: "The task ends here, and nothing more runs."}
+
+
+def ask_what_happened(task: Task, step: Step) -> None:
+    question = f"Did {describe(step.action)} take effect? {step.action.error} Check at its destination."
+    options = {
+        HAPPENED: "The task goes on as if the call had succeeded.",
+        RUN_AGAIN: "The same call comes to the inbox once more.",
+    }
+    ask(task, Step.Purpose.OUTCOME, question, options | STOPPING, about=step)
+
+
+def tell_of_contradiction(task: Task, step: Step, said: str) -> None:
+    for rerun in task.steps.filter(action__repeats=step.action, action__status__in=Action.UNSTARTED):
+        withdraw(task, rerun, "The first attempt turned out to have succeeded.")
+    question = f"{describe(step.action)} {said} after all, against the answer that was given. Check its effects."
+    options = {CONTINUE: "The task goes on, knowing this."}
+    ask(task, Step.Purpose.CONTRADICTION, question, options | STOPPING, about=step)
+
+
+def ask_for_more_steps(task: Task) -> None:
+    question = f"The task has used its {task.max_steps} steps and has not finished. Should it go on?"
+    options = {CONTINUE: f"It gets {task.agent.max_steps} more steps."}
+    ask(task, Step.Purpose.BUDGET, question, options | STOPPING)
+
+
+def act_on(task: Task, question: Step, answer: str, by: Account) -> None:
+    if task.has_ended:
+        return
+    if answer == STOP:
+        end(task, Task.Status.CANCELLED, f"Stopped by {by}. {question.action.comment}".strip(), actor=by)
+    elif question.purpose == Step.Purpose.BUDGET:
+        task.max_steps = task.step_count + task.agent.max_steps
+    elif question.purpose == Step.Purpose.OUTCOME and question.about:
+        _settle_unknown(task, question.about, by, happened=answer == HAPPENED)
+
+
+def _settle_unknown(task: Task, step: Step, by: Account, *, happened: bool) -> None:
+    close(step)
+    if happened:
+        words = f"The tool's answer was lost, but {by} confirmed that the call took effect."
+        gate.finish(step.action, result=words)
+        record(task, Kind.SUCCEEDED, words, step=step, actor=by)
+    else:
+        words = f"The tool's answer was lost, and {by} found that the call did not take effect."
+        gate.finish(step.action, error=words)
+        record(task, Kind.FAILED, words, step=step, actor=by)
+        present(task, propose_again(step.action), reason=step.action.reason, rerun_of=step)

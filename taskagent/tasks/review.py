@@ -1,0 +1,22 @@
+from django.utils.translation import gettext as _
+
+from approvals.errors import Conflict
+from taskagent.accounts.models import Account
+from taskagent.accounts.people import require_operator
+from taskagent.tasks.decide import require_comment
+from taskagent.tasks.journal import Kind, changing, record
+from taskagent.tasks.models import Task
+
+
+def review(task: Task, by: Account, *, accepted: bool, comment: str = "") -> Task:
+    require_operator(by)
+    require_comment(comment)
+    with changing(task.pk) as task:
+        if not task.has_ended:
+            raise Conflict(_("A task can be reviewed once it has ended."))
+        if accepted and task.status != Task.Status.SUCCEEDED:
+            raise Conflict(_("Only a task that succeeded can be accepted."))
+        task.accepted = accepted
+        summary = f"{by} {'accepted' if accepted else 'refused'} the result. {comment}"
+        record(task, Kind.REVIEWED, summary, actor=by, accepted=accepted, comment=comment)
+    return task

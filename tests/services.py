@@ -1,0 +1,30 @@
+"""Real servers that some tests need. `.ci/run` starts them and names them in the environment."""
+
+import os
+import uuid
+from urllib.parse import urlsplit
+
+import psycopg
+import pytest
+
+SERVICES = {"postgres_url": "TEST_POSTGRES_URL", "redis_url": "TEST_REDIS_URL"}
+
+
+def service_url(fixture):
+    return os.environ.get(SERVICES[fixture]) or pytest.skip(f"Set {SERVICES[fixture]} to a scratch server to run this.")
+
+
+@pytest.fixture
+def postgres_url():
+    """A new, empty database."""
+    server, name = service_url("postgres_url"), f"scratch_{uuid.uuid4().hex}"
+    with psycopg.connect(server, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    yield urlsplit(server)._replace(path=f"/{name}").geturl()
+    with psycopg.connect(server, autocommit=True) as connection:
+        connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def redis_url():
+    return service_url("redis_url")
