@@ -19,6 +19,7 @@ class Step(BaseModel):
     tool: str = Field(min_length=1, max_length=200)
     why: Line
     args: dict[str, Any] = {}
+    keep: dict[Name, Any] = {}  # values worked out once the step is done, for later steps to name
 
 
 class Definition(BaseModel):

@@ -12,6 +12,7 @@ from memory.skills.errors import ExpressionError
 from memory.skills.functions import FUNCTIONS, text
 
 MAX_LENGTH = 1000
+MAX_VALUE = 4_000_000
 MAX_LOOPS = 3  # CEL always ends, but each nested loop multiplies the time
 TOKEN = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[{}]""")
 LOOP = re.compile(r"\.\s*(?:map|filter|all|exists|exists_one|existsOne)\s*\(\s*(\w+)")
@@ -32,7 +33,7 @@ class Expression:
     def value(self, context: cel.Context) -> Any:
         """Always JSON, with a timestamp as ISO text."""
         try:
-            return json.loads(json.dumps(self._program.execute(context), allow_nan=False, sort_keys=True, default=_iso))
+            return _as_json(self._program.execute(context))
         except KeyError as error:
             raise ExpressionError(f"{self.source} has no value: there is no field {error}.") from None
         except (ArithmeticError, LookupError, RuntimeError, TypeError, ValueError) as error:
@@ -51,7 +52,7 @@ def render(template: Any, context: cel.Context) -> Any:
         case ("", Expression() as whole, "" | "\n"):
             return whole.value(context)
         case parts:
-            return "".join(part if isinstance(part, str) else text(part.value(context)) for part in parts)
+            return _limited("".join(part if isinstance(part, str) else text(part.value(context)) for part in parts))
 
 
 def names_in(template: Any) -> set[str]:
@@ -97,6 +98,17 @@ def _compile(source: str) -> cel.Program:
         if re.fullmatch(r"[A-Za-z]\w*", name) and name not in FUNCTIONS and not CEL_FUNCTIONS.fullmatch(name):
             raise ExpressionError(f"there is no function {name}.")
     return program
+
+
+def _as_json(value: Any) -> Any:
+    """Keys are sorted because CEL's maps have no order, and the same inputs must give the same call."""
+    return json.loads(_limited(json.dumps(value, ensure_ascii=False, allow_nan=False, sort_keys=True, default=_iso)))
+
+
+def _limited(value: str) -> str:
+    if len(value) > MAX_VALUE:
+        raise ExpressionError(f"a value can have at most {MAX_VALUE:,} characters.")
+    return value
 
 
 def _iso(value: Any) -> str:

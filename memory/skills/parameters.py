@@ -8,7 +8,10 @@ from pydantic import BaseModel, ConfigDict
 
 QUOTED = r""""[^"]{1,500}"|'[^']{1,500}'|“[^”]{1,500}”"""
 # Without quotes, text stops short of anything that may start another clause.
-CLAUSE = r"[,;:!?。、\"“”]|\. |\b(?:and|but|or|then|if|unless|except|without|not|only|when|after|before)\b|然后|并且|但|如果|不要"
+CLAUSE = (
+    r"[,;:!?。、\"“”]|\. |然后|并且|但|如果|不要"
+    r"|\b(?:and|but|or|then|if|unless|except|without|not|only|when|after|before)\b"
+)
 PATTERNS = {
     "text": rf"{QUOTED}|(?:(?!{CLAUSE}).){{1,60}}?",
     "word": r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}",

@@ -76,13 +76,20 @@ def _check_steps(skill: Definition) -> None:
     for position, step in enumerate(skill.steps):
         for name, template in step.args.items():
             _check_template(template, known, ("steps", position, "args", name))
-        if step.id in known | RESERVED:
-            raise Mistake(("steps", position, "id"), f"the name {step.id} is taken.")
-        known.add(step.id)
+        _declare(step.id, known, ("steps", position, "id"))
+        for name, template in step.keep.items():
+            _check_template(template, known, ("steps", position, "keep", name))
+            _declare(name, known, ("steps", position, "keep", name))
     _check_template(skill.result, known, ("result",))
+
+
+def _declare(name: str, known: set[str], place: Place) -> None:
+    if name in known | RESERVED:
+        raise Mistake(place, f"the name {name} is taken.")
+    known.add(name)
 
 
 def _check_template(template: Any, known: set[str], place: Place) -> None:
     with _at(*place):
         if unknown := names_in(template) - known:
-            raise ValueError(f"{min(unknown)} is neither a parameter nor an earlier step.")
+            raise ValueError(f"{min(unknown)} is not a parameter, an earlier step or a kept value.")

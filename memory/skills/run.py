@@ -72,14 +72,27 @@ def _context(skill: Definition, given: Mapping[str, Any], done: Sequence[Done], 
             variables[name] = parameter.check(given.get(name, parameter.default))
         except ValueError as error:
             raise ValueError(f"{name} {error}.") from None
+    context = cel.Context(variables, FUNCTIONS)
     for step, one in zip(skill.steps, done, strict=False):
-        variables[step.id] = {"args": dict(one.args), "result": one.result}
-    return cel.Context(variables, FUNCTIONS)
+        context.add_variable(step.id, {"args": dict(one.args), "result": one.result})
+        for name, template in step.keep.items():
+            context.add_variable(name, render(template, context))
+    return context
 
 
 def _fixed(skill: Definition, step: Step, given: Mapping[str, Any]) -> frozenset[str]:
     """What the goal stated, and what tells this step from others of its tool: a preference names a tool, not a step."""
+    from_goal = _from_goal(skill, given)
     siblings = [other.args for other in skill.steps if other.tool == step.tool]
-    stated = {name for name, template in step.args.items() if names_in(template).intersection(given)}
+    stated = {name for name, template in step.args.items() if names_in(template) & from_goal}
     distinct = {name for args in siblings for name in args | step.args if args.get(name) != step.args.get(name)}
     return frozenset(stated | distinct)
+
+
+def _from_goal(skill: Definition, given: Mapping[str, Any]) -> set[str]:
+    names = set(given)
+    for step in skill.steps:
+        for name, template in step.keep.items():
+            if names_in(template) & names:
+                names.add(name)
+    return names
