@@ -6,6 +6,7 @@ import threading
 from collections import deque
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -148,10 +149,18 @@ def model(settings):
 
 @pytest.fixture(autouse=True)
 def no_real_provider(settings, monkeypatch):
-    """Neither a test nor a process that it starts has a provider's key, and their addresses are a closed local port."""
+    """No test, nor any process that it starts, has a provider's key; and a model off this machine fails the test."""
+    from taskagent.tools.llm import client
+
     settings.MODEL = settings.MODEL_URL = settings.MODEL_KEY = ""
     for name in list(os.environ):
         if name.startswith(("TASKAGENT_MODEL", "OPENAI_", "ANTHROPIC_")) or name.endswith("_API_KEY"):
             monkeypatch.delenv(name)
-    for name in ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL"):
-        monkeypatch.setenv(name, "http://127.0.0.1:0")
+
+    def open_if_local(endpoint, open_provider=client.open_provider):
+        provider = open_provider(endpoint)
+        if urlsplit(provider.model.base_url).hostname not in ("127.0.0.1", "localhost"):
+            pytest.fail(f"A test tried to reach {provider.model.base_url}.")
+        return provider
+
+    monkeypatch.setattr(client, "open_provider", open_if_local)

@@ -62,4 +62,4 @@ def _was_streaming(error: Exception) -> bool:
 def _cause(error: BaseException) -> BaseException:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    return error.__cause__ or error if isinstance(error, ConnectionClosedError) else error
+    return (error.__cause__ or error) if isinstance(error, ConnectionClosedError) else error

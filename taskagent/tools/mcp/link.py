@@ -1,7 +1,7 @@
 """A server's tools, which outlast the sessions that reach it."""
 
 import threading
-import time
+from time import monotonic
 from typing import Any
 
 from jsonschema import SchemaError
@@ -41,8 +41,8 @@ class Link:
         self._session = Session(server)
         self._retired = False
         self._last_problem: str | None = None
-        self._retry_at = time.monotonic() + RETRY_SECONDS
-        self._patient_until = time.monotonic() + PATIENCE_SECONDS
+        self._retry_at = monotonic() + RETRY_SECONDS
+        self._patient_until = monotonic() + PATIENCE_SECONDS
         self._listing: list[dict[str, Any]] = []
         self._tools: list[Tool] = []
         self._unusable: list[str] = []
@@ -60,7 +60,7 @@ class Link:
     def call(self, tool: str, args: Args) -> dict[str, Any]:
         session = self._current()
         if session.over and session.problem:
-            raise PassingFault(session.problem, max(0, self._retry_at - time.monotonic()))
+            raise PassingFault(session.problem, max(0, self._retry_at - monotonic()))
         return session.call(tool, args)
 
     def retire(self) -> None:
@@ -71,7 +71,7 @@ class Link:
     def _refresh(self) -> Session:
         """Only the first attempt is waited for, and not for long."""
         session = self._current()
-        session.settled.wait(max(0, self._patient_until - time.monotonic()))
+        session.settled.wait(max(0, self._patient_until - monotonic()))
         with self._lock:
             self._patient_until = 0
             if (listing := session.listing) is not None and listing is not self._listing:
@@ -82,9 +82,9 @@ class Link:
         with self._lock:
             ended = self._session
             had_worked = ended.listing is not None
-            if ended.over and not self._retired and (had_worked or time.monotonic() >= self._retry_at):
+            if ended.over and not self._retired and (had_worked or monotonic() >= self._retry_at):
                 self._last_problem = ended.problem
-                self._retry_at = time.monotonic() + RETRY_SECONDS
+                self._retry_at = monotonic() + RETRY_SECONDS
                 self._session = Session(self.server)
             return self._session
 

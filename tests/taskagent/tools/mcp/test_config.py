@@ -1,0 +1,109 @@
+import json
+import sys
+
+import pytest
+
+from taskagent.tools.credentials import seal
+from taskagent.tools.mcp import config_problems, secret_values
+from taskagent.tools.mcp.config import read_config
+from taskagent.tools.models import Connection
+
+pytestmark = pytest.mark.django_db
+ENTRY = {"command": sys.executable, "args": ["café 账本"]}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("key", ["mcpServers", "servers"])
+def test_a_file_as_people_save_it(home, encoding, key):
+    text = json.dumps({key: {"books": ENTRY}}, indent="\t", ensure_ascii=False)
+    (home / "mcp.json").write_text(text, encoding, newline="\r\n")
+    assert [server.args for server in read_config().servers] == [("café 账本",)]
+
+
+@pytest.mark.parametrize("content", [None, "", " \n", "{}", '{"mcpServers": {"off": {"disabled": true}}}'])
+def test_no_servers_is_no_problem(home, content):
+    if content is not None:
+        (home / "mcp.json").write_text(content)
+    assert (read_config().servers, config_problems()) == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (b'{"mcpServers": {\n  "a" {}}}', "line 2, column 7"),
+        (b'{"mcpServers": {"a": {},}}', "comma"),
+        (b"// mine\n{}", "no comments"),
+        (b'{"mcpServers": {"a": {"command": "C:\\Users"}}}', "each backslash twice"),
+        (b'{"mcpServers": {"a": {}, "a": {}}}', "has a twice"),
+        (b'{"a": {"command": "x"}}', 'must have the form {"mcpServers"'),
+        (b'{"mcpServers": []}', "must have the form"),
+        (b'{"caf\xe9": 1}', "save it as UTF-8"),
+        pytest.param(b"[" * 500_000, "nested too deeply", id="deep"),
+        pytest.param(b" " * 2_000_000, "larger than 1 MB", id="large"),
+    ],
+)
+def test_a_broken_file_is_explained(home, content, words):
+    (home / "mcp.json").write_bytes(content)
+    [problem] = config_problems()
+    assert "mcp.json" in problem
+    assert words in problem
+
+
+@pytest.mark.parametrize(
+    ("entry", "words"),
+    [
+        ("npx", "must be an object"),
+        ({}, "either a command or a url"),
+        ({"command": ["npx"]}, "command must be text"),
+        (ENTRY | {"args": "-y"}, "args must be a list"),
+        (ENTRY | {"env": {"A": None}}, "A in env must be text"),
+        (ENTRY | {"env": {"A": "${NEVER_SET}"}}, "NEVER_SET is not set"),
+        (ENTRY | {"disabled": "false"}, "true or false"),
+        (ENTRY | {"timeout": "soon"}, "number of seconds"),
+        (ENTRY | {"cwd": "/no/such/folder"}, "/no/such/folder does not exist"),
+        ({"command": "no-such-program --flag"}, "belong in args"),
+        ({"url": "example.com/mcp"}, "url must look like"),
+        ({"url": "https://example.com/sse", "type": "sse"}, "streamable HTTP"),
+        ({"url": "https://example.com/mcp", "headers": {"A": "b\r\nC: d"}}, "the header A"),
+    ],
+)
+def test_a_bad_entry_is_named_and_spares_the_others(configure, entry, words):
+    configure(bad=entry, good=ENTRY)
+    [problem] = config_problems()
+    assert "server bad" in problem
+    assert words in problem
+    assert read_config().servers[-1].name == "good"
+
+
+def test_variables_are_expanded_once(configure, monkeypatch):
+    monkeypatch.setenv("SHELF", "${HOME}")
+    configure(books=ENTRY | {"args": ["${SHELF}/a", "${env:SHELF}", "${NEVER_SET:-b}", "$SHELF", 80]})
+    assert read_config().servers[0].args == ("${HOME}/a", "${HOME}", "b", "$SHELF", "80")
+
+
+def test_only_credentials_are_secret(configure, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "secret-1")
+    arguments = ["${SHOP_TOKEN}", "--api-key", "secret-2", "--token=secret-3", "--folder", "invoices"]
+    environment = {"API_KEY": "secret-4", "DB": "postgresql://me:secret-5@db/shop", "MODE": "production", "KEY": "1"}
+    configure(
+        local={"command": "shop", "args": arguments, "env": environment},
+        remote={"url": "https://example.com/mcp?api_key=secret-6&a=b", "headers": {"Authorization": "Bearer secret-7"}},
+    )
+    assert secret_values() == {f"secret-{number}" for number in range(1, 8)} | {"Bearer secret-7"}
+
+
+def test_a_connections_credentials_are_its_headers_or_environment():
+    sealed = seal({"Token": "fictional"})
+    Connection.objects.create(kind="mcp", name="local", options=ENTRY, sealed=sealed)
+    Connection.objects.create(kind="mcp", name="remote", options={"url": "https://example.com/mcp"}, sealed=sealed)
+    local, remote = read_config().servers
+    assert local.env == remote.headers == (("Token", "fictional"),)
+
+
+def test_a_connection_that_cannot_be_used_is_a_problem(configure):
+    configure(books=ENTRY)
+    Connection.objects.create(kind="mcp", name="books", options=ENTRY)
+    Connection.objects.create(kind="mcp", name="old", options=ENTRY, sealed="under another key")
+    shadowed, sealed = config_problems()
+    assert "books is not used" in shadowed
+    assert "another secret key" in sealed
