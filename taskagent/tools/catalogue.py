@@ -5,7 +5,9 @@ from collections.abc import Iterator
 
 from taskagent.tools.builtin.chart import Chart
 from taskagent.tools.builtin.files import DeleteFile, ListFiles, ReadFile, WriteFile
+from taskagent.tools.builtin.http_fetch import HttpFetch
 from taskagent.tools.builtin.send_email import SendEmail
+from taskagent.tools.builtin.shell import Shell
 from taskagent.tools.builtin.sql import Sql
 from taskagent.tools.mcp import mcp_tools
 from taskagent.tools.models import Connection
@@ -28,3 +30,7 @@ def _built_in() -> Iterator[Tool]:
     yield SendEmail(connections[Connection.Kind.SMTP] or connections[Connection.Kind.MAILBOX])
     if databases := connections[Connection.Kind.SQL]:
         yield Sql(databases)
+    if hosts := connections[Connection.Kind.HTTP]:
+        yield HttpFetch(hosts)
+    if grants := connections[Connection.Kind.SHELL]:
+        yield Shell(grants[0])

@@ -24,7 +24,7 @@ class Missing(ToolError):
 def read(name: str, limit: int) -> bytes:
     with _parent(name) as (folder, leaf):
         _status(name, folder, leaf)
-        with open(os.open(leaf, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb") as file:
+        with os.fdopen(os.open(leaf, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb") as file:
             content = file.read(limit + 1)
     if len(content) > limit:
         raise ToolError(f"{name} is larger than {limit // 2**20} MB, the limit for one file.")
@@ -38,7 +38,7 @@ def write(name: str, content: bytes) -> None:
         with suppress(FileNotFoundError):
             mode = _status(name, folder, leaf).st_mode & 0o777
         try:
-            with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=folder), "wb") as file:
+            with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=folder), "wb") as file:
                 file.write(content)
             os.replace(draft, leaf, src_dir_fd=folder, dst_dir_fd=folder)
         finally:

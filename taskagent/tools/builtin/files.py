@@ -4,6 +4,7 @@ from itertools import chain, islice
 from typing import Any
 
 from approvals.analysis import Facts, Kind
+from approvals.analysis.places import file_read
 from taskagent.tools import workspace
 from taskagent.tools.builtin.saving import check_unchanged, fingerprint, present_content, save, saving_facts
 from taskagent.tools.builtin.schema import arguments, field, path
@@ -30,7 +31,7 @@ class ReadFile(Tool):
     )
 
     def inspect(self, args: Args, folder: Folder) -> Inspection:
-        return Inspection(Facts.of(Kind.READ, paths=[clean_name(args["path"])]))
+        return Inspection(Facts.of(Kind.READ) | file_read(clean_name(args["path"])))
 
     def run(self, args: Args, grant: Grant) -> Any:
         name = clean_name(args["path"])

@@ -4,6 +4,7 @@ from typing import Any
 from approvals.analysis import Kind
 from approvals.analysis.limits import MAX_CHARACTERS
 from approvals.analysis.sql import analyse_sql
+from taskagent.tools.builtin.reads import READS, only_reads
 from taskagent.tools.builtin.schema import arguments, field
 from taskagent.tools.builtin.sql_preview import preview_write
 from taskagent.tools.connections.database import MAX_ROWS, Database
@@ -14,7 +15,6 @@ from taskagent.tools.models import Connection
 from taskagent.tools.tool import Args, Grant, Inspection, Tool
 
 SECONDS = 60.0
-READS = {Kind.READ, Kind.SECRET}
 
 
 class Sql(Tool):
@@ -50,7 +50,7 @@ class Sql(Tool):
     def run(self, args: Args, grant: Grant) -> Any:
         target = self._database(args)
         statements = target.statements(args["query"])
-        read_only = not target.writable or set(grant.facts["kinds"]) <= READS
+        read_only = not target.writable or only_reads(grant)
         with target.transaction(read_only=read_only, seconds=SECONDS) as session:
             results = [session.execute(statement) for statement in statements]
         counts = [result["rows_affected"] for result in results if "rows_affected" in result]

@@ -1,0 +1,92 @@
+import hashlib
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from django.conf import settings
+
+from approvals.analysis.limits import MAX_CHARACTERS
+from approvals.analysis.shell import analyse_shell
+from taskagent.tools.builtin.reads import only_reads
+from taskagent.tools.builtin.schema import arguments, field
+from taskagent.tools.connections.shell import confined_bash, execute
+from taskagent.tools.errors import ToolError
+from taskagent.tools.folder import Folder, check_size, is_shared
+from taskagent.tools.models import Connection
+from taskagent.tools.tool import Args, Grant, Inspection, Tool
+from taskagent.tools.workspace import regular_files
+
+MAX_SAVED_FILES = 200
+MAX_COMMAND_BYTES = 120_000  # Linux refuses a longer argument
+
+
+class Shell(Tool):
+    name = "shell"
+    description = (
+        "Runs a bash command in a folder that holds the task's files, with the shared ones under workspace/. "
+        "Files that it makes or changes there are kept. It has no network, and nothing stays running afterwards."
+    )
+    schema = arguments(
+        "command",
+        command=field("string", "Command", "For bash.", format="textarea", minLength=1, maxLength=MAX_CHARACTERS),
+    )
+
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+
+    def inspect(self, args: Args, folder: Folder) -> Inspection:
+        confined_bash()
+        if "\0" in args["command"] or len(args["command"].encode()) > MAX_COMMAND_BYTES:
+            raise ToolError(f"A command may have {MAX_COMMAND_BYTES:,} bytes at most, and no NUL character.")
+        return Inspection(analyse_shell(args["command"]))
+
+    def run(self, args: Args, grant: Grant) -> Any:
+        with TemporaryDirectory(prefix="taskagent-", ignore_cleanup_errors=True) as scratch:
+            before = _copy_in(grant.folder, Path(scratch))
+            outcome = execute(self.connection, args["command"], Path(scratch), read_only=only_reads(grant))
+            if outcome.stopped:
+                raise ToolError(
+                    f"The command was stopped {outcome.stopped}. The task's own files are as they were, but any "
+                    f"changes to the workspace remain. It printed: {outcome.stdout[:2000]}{outcome.stderr[:2000]}"
+                )
+            files = _collect(grant.folder, Path(scratch), before)
+        streams = {"stdout": outcome.stdout, "stderr": outcome.stderr, "truncated": outcome.truncated}
+        return {"exit_code": outcome.exit_code, **streams, **files}
+
+
+def _copy_in(folder: Folder, scratch: Path) -> dict[str, bytes]:
+    """Returns each file's hash."""
+    hashes = {}
+    for name in folder.names():
+        content = folder.read(name)
+        try:
+            (scratch / name).parent.mkdir(parents=True, exist_ok=True)
+            (scratch / name).write_bytes(content)
+        except OSError as error:
+            raise ToolError(f"{name} cannot be put in the command's folder: {error.strerror}.") from None
+        hashes[name] = hashlib.sha256(content).digest()
+    (scratch / "workspace").symlink_to(settings.WORKSPACE)
+    return hashes
+
+
+def _collect(folder: Folder, scratch: Path, before: dict[str, bytes]) -> dict[str, list[str]]:
+    saved: list[str] = []
+    not_saved: list[str] = []
+    sizes = {str(path): size for path, size in regular_files(scratch)}
+    for name, size in sizes.items():
+        if len(saved) + len(not_saved) == MAX_SAVED_FILES:
+            not_saved.append(f"Only {MAX_SAVED_FILES} new or changed files are kept. Put more in the workspace.")
+            break
+        try:
+            check_size(name, size)
+            if is_shared(name):
+                raise ToolError(f"{name} is in a folder that replaced the link to the workspace.")
+            if hashlib.sha256(content := (scratch / name).read_bytes()).digest() != before.get(name):
+                folder.write(name, content)
+                saved.append(name)
+        except (ToolError, OSError) as error:
+            not_saved.append(str(error))
+    deleted = [name for name in before if name not in sizes]
+    for name in deleted:
+        folder.delete(name)
+    return {"saved": saved, "deleted": deleted, "not_saved": not_saved}
