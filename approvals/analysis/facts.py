@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import starmap
 from typing import Any, Self
 
 
@@ -61,7 +62,7 @@ class Facts:
         return cls.of(*map(Kind, stored["kinds"]), flags=map(Flag, stored["flags"]), **names)
 
     def __or__(self, other: "Facts") -> "Facts":
-        return Facts(**{name: mine | getattr(other, name) for name, mine in vars(self).items()})
+        return combined((self, other))
 
     @property
     def kind(self) -> Kind:
@@ -87,5 +88,7 @@ def unknown(*names: str) -> Facts:
 
 
 def combined(parts: Iterable[Facts]) -> Facts:
-    columns = zip(*(vars(part).values() for part in parts), strict=True)
-    return Facts(*(frozenset().union(*column) for column in columns))
+    found = [part for part in parts if part is not NOTHING]
+    if len(found) < 2:
+        return found[0] if found else NOTHING
+    return Facts(*starmap(frozenset.union, zip(*(vars(part).values() for part in found), strict=True)))

@@ -4,7 +4,9 @@ from approvals.analysis.facts import Facts, Flag, Kind
 
 MAX_CHARACTERS = 50_000  # of one command or query
 MAX_DEPTH = 32  # of brackets, compound commands, substitutions, wrappers or arguments
-MAX_COMMANDS = 500  # in one shell call, counting those that others run
+MAX_COMMANDS = 500  # in one script, or statements in one query
+MAX_WORDS = 2_000  # in one shell call, counting again those that a wrapper passes on
+MAX_TOKENS = 5_000  # in one query
 MAX_VALUES = 10_000  # in the arguments of one call
 
 TOO_LARGE = Facts.of(Kind.UNKNOWN, flags=[Flag.TOO_LARGE])

@@ -3,9 +3,10 @@
 import re
 from urllib.parse import unquote
 
-from approvals.analysis.facts import Facts, Flag, Kind
+from approvals.analysis.facts import NOTHING, Facts, Flag, Kind
 from approvals.analysis.tables import listed, pattern
 
+LONGEST_NAME = 255
 HOST = re.compile(r"(?:[\w+.-]+://)?(?:[^/?#]*@)?(\[[^\]]*\]|[^/:?#]*)")
 PLAIN_URL = re.compile(r"(?:https?://)?[\w.-]+(?::\d+)?(/[\w./~@%+,:-]*)?")
 
@@ -13,14 +14,16 @@ PLAIN_URL = re.compile(r"(?:https?://)?[\w.-]+(?::\d+)?(/[\w./~@%+,:-]*)?")
 def file_read(path: str) -> Facts:
     if socket := pattern("places", "sockets").match(path):
         return Facts.of(Kind.SEND, flags=[Flag.NETWORK], hosts=[socket["host"]], targets=[socket["host"]])
-    if pattern("places", "secret_files").search(path) and not pattern("places", "public_files").search(path):
+    if pattern("places", "secret_files").search(path[-LONGEST_NAME:]) and not pattern("places", "public_files").search(
+        path
+    ):
         return Facts.of(Kind.SECRET, paths=[path])
     return Facts(paths=frozenset([path]))
 
 
 def file_written(path: str) -> Facts:
     if pattern("places", "sinks").fullmatch(path):
-        return Facts()
+        return NOTHING
     if pattern("places", "sockets").match(path):
         return file_read(path)
     return Facts.of(Kind.WRITE, paths=[path], targets=[path])

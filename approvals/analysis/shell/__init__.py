@@ -2,6 +2,7 @@
 
 from approvals.analysis.facts import UNPARSED, Facts
 from approvals.analysis.limits import MAX_CHARACTERS, TOO_LARGE, TooLargeError
+from approvals.analysis.shell.scope import Scope
 
 __all__ = ["analyse_shell"]
 
@@ -9,7 +10,7 @@ __all__ = ["analyse_shell"]
 def analyse_shell(command: str) -> Facts:
     if len(command) > MAX_CHARACTERS:
         return TOO_LARGE
-    from approvals.analysis.shell.commands import Scope, script_facts  # loads tree-sitter
+    from approvals.analysis.shell.commands import script_facts  # loads tree-sitter
 
     try:
         facts = script_facts(command, Scope())

@@ -11,6 +11,7 @@ from approvals.analysis.shell.words import Word
 
 TAKES_THE_REST = {"command", "environment", "script", "shell", "each"}
 GIVEN_ONCE = {"pattern", "sed", "awk", "jq"}  # the first operand, unless an option such as -e gave it
+SWITCHED_ON = {"true", "client", "server"}  # as in --dry-run=client
 OPTION_NAME = re.compile(r"-[\w.@#:+-]*")
 NUMBER = re.compile(r"-\d+")
 
@@ -29,7 +30,7 @@ class Arguments:
 
 
 def read_arguments(name: str, program: Program, words: Sequence[Word]) -> Arguments:
-    reader = Reader(Arguments(program, name), deque(_unbundled(program, words)), any(word.splits for word in words))
+    reader = Reader(Arguments(program, name), deque(_unbundled(program, words)), any(word.dynamic for word in words))
     return reader.read()
 
 
@@ -40,6 +41,7 @@ class Reader:
     may_shift: bool  # some word may vanish or multiply, so that options and values change places
     loose: list[Word] = field(default_factory=list)
     options_ended: bool = False
+    maybe_ended: bool = False  # by a `--` that may have been the value of an unlisted option
     after_unlisted: bool = False  # the previous word was an unlisted option, which may take this one as its value
 
     @property
@@ -54,7 +56,7 @@ class Reader:
             if self._descend(word, doubtful):
                 continue
             if word.text == "--" and not self.options_ended and self.program.style != "words":
-                self.options_ended = not doubtful
+                self.options_ended, self.maybe_ended = not doubtful, doubtful
             elif word.text.startswith("-") and word.text != "-" and not self.options_ended:
                 self._option(word, doubtful)
             else:
@@ -63,7 +65,7 @@ class Reader:
         return self.found
 
     def _descend(self, word: Word, doubtful: bool) -> bool:
-        if not self.program.commands or self.loose or word.dynamic:
+        if not self.program.commands or self.loose or self.options_ended or word.dynamic:
             return False
         subcommand = self.program.subcommand(word.text)
         if subcommand:
@@ -83,6 +85,7 @@ class Reader:
             self.words.clear()
         else:
             self.loose.append(word)
+            self.options_ended |= self.program.style == "ordered"
 
     def _give_roles(self) -> None:
         first = self.program.roles[0]
@@ -121,14 +124,15 @@ class Reader:
             self._unlisted(name)
             self.after_unlisted = value is None
             return
-        if option.effect == "read" and (doubtful or (value and not option.role)):  # as in --dry-run=false
+        switched_off = value and not option.role and value.text not in SWITCHED_ON
+        if option.effect == "read" and (doubtful or self.maybe_ended or switched_off):
             self._refuse(name)
         elif option.effect:
             self.found.effects.add(option.effect)
         if option.effect == "unknown":
             self._refuse(name)
         if option.role == "exec":
-            self.found.values.append((option.role, self._until_terminator()))
+            self.found.values.append((option.role, (*filter(None, [value]), *self._until_terminator())))
         elif option.role and (value or (self.words and not option.attached)):
             self._value(option.role, value or self._next_value())
 

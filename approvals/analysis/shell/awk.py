@@ -19,7 +19,7 @@ def awk_facts(program: str) -> Facts:
     try:
         tokens = list(_tokens(program))
     except UnparsedError:
-        return unknown("awk /")
+        return unknown("awk")
     if found := ESCAPES.intersection(tokens) | ({"getline"} if {"getline", "<"} <= set(tokens) else set()):
         return unknown(*(f"awk {token}" for token in found))
     if _redirects(tokens):
@@ -33,6 +33,8 @@ def _tokens(program: str) -> Iterator[str]:
         token, position = found[0], found.end()
         if found.lastgroup == "gap":
             continue
+        if token == '"':
+            raise UnparsedError
         if token == "/" and not _divides(previous):
             if previous in UNCLEAR_BEFORE_A_SLASH or not (regex := REGEX.match(program, found.start())):
                 raise UnparsedError

@@ -1,54 +1,45 @@
 """Works out what each command of a script does, following wrappers into the commands that they run."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import count, takewhile
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import takewhile
 
-from approvals.analysis.facts import NOTHING, READ, UNPARSED, Facts, Flag, Kind, combined, unknown
-from approvals.analysis.limits import MAX_COMMANDS, MAX_DEPTH, TooLargeError
+from approvals.analysis.facts import NOTHING, UNPARSED, Facts, Flag, Kind, combined, unknown
 from approvals.analysis.shell.arguments import Arguments, read_arguments
 from approvals.analysis.shell.effects import own_facts, redirect_facts
 from approvals.analysis.shell.programs import Program, programs
 from approvals.analysis.shell.roles import DYNAMIC, role_facts
+from approvals.analysis.shell.scope import Scope
 from approvals.analysis.shell.syntax import parse
 from approvals.analysis.shell.variables import assigned, chosen_variables, expanded, exported
 from approvals.analysis.shell.words import ASSIGNMENT, Command, Word
 from approvals.analysis.tables import listed, table
 
+PLACEHOLDER = re.compile(r"\{[/.]*\}")
+FOUND = Word("{}", dynamic=True, splits=True)
 FROM_INPUT = Word("…", dynamic=True, splits=True, wild=True)
 VERSIONED = re.compile(r"(?<=[a-z]{3})\d\.\d+$")
-
-
-@dataclass(frozen=True)
-class Scope:
-    depth: int = 0
-    chosen: frozenset[str] = frozenset()  # variables that the script may have set to an option
-    stdin: Word | None = None
-    commands: Iterator[int] = field(default_factory=count)
-
-    def inner(self, stdin: Word | None, chosen: frozenset[str] = frozenset()) -> "Scope":
-        if self.depth >= MAX_DEPTH or next(self.commands) > 2 * MAX_COMMANDS:
-            raise TooLargeError
-        return Scope(self.depth + 1, self.chosen | chosen, stdin, self.commands)
 
 
 def script_facts(source: str, scope: Scope) -> Facts:
     script = parse(source, scope.depth)
     chosen = chosen_variables(script.commands)
     parts = [_command(command, scope.inner(command.stdin, chosen)) for command in script.commands]
-    return combined([*parts, expanded(script.variables), NOTHING if script.understood else UNPARSED])
+    return combined([*parts, NOTHING if script.understood else UNPARSED])
 
 
 def _command(command: Command, scope: Scope) -> Facts:
     parts = [(exported if command.words else assigned)(word) for word in command.assignments]
     parts += [redirect_facts(each.operator, each.target.given(scope.chosen)) for each in command.redirects]
+    parts.append(expanded(command))
     if command.words:
         parts.append(_run([word.given(scope.chosen) for word in command.words], scope))
     return combined(parts)
 
 
 def _run(words: Sequence[Word], scope: Scope) -> Facts:
+    scope.allowance.spend(len(words))
     written = words[0].text
     folder, slash, name = written.rpartition("/")
     program = programs().get(name) or programs().get(VERSIONED.sub("", name))
@@ -56,7 +47,7 @@ def _run(words: Sequence[Word], scope: Scope) -> Facts:
         return Facts.of(
             Kind.UNKNOWN, programs=[written], unrecognised=[written], flags=[Flag.DYNAMIC] * words[0].dynamic
         )
-    facts = Facts(programs=frozenset([name])) | _program(name, program, words[1:], scope)
+    facts = _program(name, program, words[1:], scope)
     # A local file may have any name. If that is a build tool's, it is the project's own code either way.
     if slash and folder not in listed("shell", "system_folders") and facts.kind is not Kind.BUILD:
         return facts | unknown(written)
@@ -64,19 +55,19 @@ def _run(words: Sequence[Word], scope: Scope) -> Facts:
 
 
 def _program(name: str, program: Program, words: Sequence[Word], scope: Scope) -> Facts:
-    if _asks_for_help(program, [word.text for word in words]):
-        return READ
+    if _asks_for_help(name, program, [word.text for word in words]):
+        return Facts.of(Kind.READ, programs=[name])
     found = read_arguments(name, program, words)
     parts = [_value(role, value, found, scope) for role, value in found.values]
     if program_needs := found.program.needs:
         parts.append(NOTHING if found.gives(program_needs) or "read" in found.effects else _without_input(found, scope))
-    return combined([own_facts(found), *parts])
+    return combined([own_facts(name, found), *parts])
 
 
-def _asks_for_help(program: Program, texts: list[str]) -> bool:
+def _asks_for_help(name: str, program: Program, texts: list[str]) -> bool:
     if texts in (["--version"], ["--help"]):
         return True
-    if texts[-1:] != ["--help"]:
+    if texts[-1:] != ["--help"] or name not in listed("shell", "help_for_subcommands"):
         return False
     for text in texts[:-1]:
         subcommand = program.subcommands.get(text)
@@ -117,12 +108,11 @@ def _value(role: str, words: tuple[Word, ...], found: Arguments, scope: Scope) -
 
 
 def _exec(words: tuple[Word, ...], found: Arguments, scope: Scope) -> Facts:
-    """`find -exec` puts paths in place of `{}`, and those begin with a folder, never with a dash."""
-    filled = [
-        replace(word, dynamic=True, splits=word.splits or word.text == "{}") if "{}" in word.text else word
-        for word in words
-    ]
-    facts = _run(filled, scope.inner(None)) if filled else unknown(found.name)
+    """Paths take the place of `{}`, and fd appends them if there is none. They begin with a folder, never a dash."""
+    filled = [replace(word, dynamic=True) if PLACEHOLDER.search(word.text) else word for word in words]
+    if filled == list(words):
+        filled.append(FOUND)
+    facts = _run([FOUND if word.text == FOUND.text else word for word in filled], scope.inner(None))
     folders = {word.text for _, word in found.operands if word.text not in ("(", ")", "!", ",")} or {"."}
     targets = facts.targets - {"{}"} | folders if "{}" in facts.targets else facts.targets
     return replace(facts, paths=facts.paths - {"{}"}, targets=targets)

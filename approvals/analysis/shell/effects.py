@@ -15,7 +15,7 @@ TARGET_ROLES = {"text", "path", "file", "remote_path", "changed", "resource"}
 DESCRIPTOR = re.compile(r"\d+-?|-")
 
 
-def own_facts(found: Arguments) -> Facts:
+def own_facts(name: str, found: Arguments) -> Facts:
     only_lists = "read" in found.effects
     kinds = {KINDS[effect] for effect in found.effects if effect in KINDS} or {found.program.kind}
     kinds |= set() if only_lists else {found.program.kind}
@@ -27,12 +27,12 @@ def own_facts(found: Arguments) -> Facts:
     if kinds & CHANGES:
         hosts = [host for part in parts for host in part.hosts] if Kind.SEND in kinds else []
         parts.append(Facts.of(targets=[*_targets(found), *hosts]))
-    return combined([Facts(frozenset(kinds), flags), *parts])
+    return combined([Facts(frozenset(kinds), flags, programs=frozenset([name])), *parts])
 
 
 def _targets(found: Arguments) -> list[str]:
     names = [word.text for role, word in found.operands if role in TARGET_ROLES and word.text not in "()!,"]
-    return {"all": names, "last": names[-1:], "rest": names[1:], "none": []}[found.program.target]
+    return {"all": names, "last": names[-1:], "rest": names[1:]}[found.program.target]
 
 
 def redirect_facts(operator: str, target: Word) -> Facts:

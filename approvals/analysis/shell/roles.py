@@ -8,7 +8,7 @@ from approvals.analysis.facts import NOTHING, READ, Facts, Flag, Kind, unknown
 from approvals.analysis.places import file_read, file_written, host_contacted, url_fetched
 from approvals.analysis.shell.awk import awk_facts
 from approvals.analysis.shell.sed import sed_facts
-from approvals.analysis.shell.variables import assigned, expanded, exported
+from approvals.analysis.shell.variables import assigned, exported, shown
 from approvals.analysis.shell.words import Word
 from approvals.analysis.sql import analyse_sql
 from approvals.analysis.tables import table
@@ -35,6 +35,7 @@ ROLES: dict[str, Callable[[Word], Facts]] = {
     "pattern": lambda word: NOTHING,
     "path": lambda word: NOTHING if word.text in ("(", ")", "!", ",") else Facts(paths=frozenset([word.text])),
     "file": lambda word: NOTHING if word.text == "-" else file_read(word.text),
+    "paged_file": lambda word: unknown(word.text) if word.text.startswith("+") else file_read(word.text),
     "output": lambda word: NOTHING if word.text == "-" else file_written(word.text),
     "changed": lambda word: Facts.of(Kind.WRITE, targets=[word.text]),
     "host": _host,
@@ -43,7 +44,7 @@ ROLES: dict[str, Callable[[Word], Facts]] = {
     "remote_path": _remote_path,
     "export": exported,
     "assignment": assigned,
-    "variable": lambda word: expanded([word.text]),
+    "variable": lambda word: shown(word.text),
 }
 LANGUAGES: dict[str, Callable[[str], Facts]] = {"sed": sed_facts, "awk": awk_facts}
 

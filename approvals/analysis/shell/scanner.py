@@ -1,12 +1,12 @@
 """Reads words and redirects from the text of one simple command.
 
-tree-sitter finds where commands begin and end, but it misplaces words without reporting an error: after a redirect, around
-a backslash, inside a heredoc. So words are read here, by the shell's rules, and any disagreement is an error.
+tree-sitter finds where commands begin and end, but it misplaces words without reporting an error: after a redirect,
+around a backslash, inside a heredoc. So words are read here, by the shell's rules, and any disagreement is an error.
 """
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from approvals.analysis.shell.words import Draft, UnparsedError, Word
 from approvals.analysis.tables import pattern
@@ -15,7 +15,7 @@ BLANKS = re.compile(r"(?:[ \t]|\\\n)*")
 PLAIN_WORD = re.compile(r"""[^ \t\n;&|<>()'"\\$`*?\[{]++(?=[ \t\n;&|)]|\Z)""")
 REDIRECT = re.compile(r"&>>?|\d*(?:<<<|<<-?|<>|[<>]&|>>|>\||[<>](?!\())")
 EXPANSION = r"""
-    (?P<arithmetic>\$\(\([\d\s+*/%()<>=!&|^~-]*?\)\)) | (?P<unsafe>\$\(\(|\$\[|\$\\\n)
+    (?P<arithmetic>\$\(\((?:[\d\s+*/%-]|\([\d\s+*/%-]*\))*+\)\)) | (?P<unsafe>\$\(\(|\$\[|\$\\\n)
     | (?P<substitution>\$\() | (?P<backticks>`(?:[^`\\]|\\.)*+`)
     | \$(?P<name>[A-Za-z_]\w*|[\d@*\#?$!-]) | \$\{(?P<braced>\#?\w+|[@*\#?])\}
     | \$\{(?P<edited>\w+) (?:\[[@*\d]\] | :\ ?-?\d+(?::-?\d+)? | (?::?[-+]|[%\#/^,])(?:[^}{$`'"\\()]|\$\w|\\[./\ ])*) \}
@@ -38,7 +38,6 @@ class Scanner:
     source: str
     substitution: Callable[[int], int]  # reads the `$(…)` that starts at a place, and gives its end
     backticks: Callable[[str], None]
-    variables: set[str] = field(default_factory=set)  # all that were expanded
 
     def tokens(self, start: int, end: int, operators: re.Pattern[str] = REDIRECT) -> Iterator[tuple[str, Word | None]]:
         """Each word as written and as read. An operator has no reading."""
@@ -94,7 +93,7 @@ class Scanner:
             case "ansi":
                 _add_ansi(part["ansi"], draft)
             case "name" | "braced" | "edited" as group:
-                self.variables.add(name := part[group])
+                name = part[group]
                 wild = group == "edited" or bool(pattern("shell", "chosen_variables").fullmatch(name))
                 draft.add_expansion(part[0], quoted=quoted, wild=wild, variable=name)
             case "arithmetic":

@@ -7,8 +7,8 @@ from approvals.analysis.places import file_read, file_written
 
 
 def _delimited(mark: str) -> str:
-    """A regular expression up to its delimiter. One inside brackets means different things to different seds."""
-    bracket = rf"\[\^?+\]?+(?:\[:\w+:\]|(?!{mark}|\[[:.=])[^\]\n])*+\]"
+    """A regular expression up to its delimiter, which does not count inside brackets."""
+    bracket = r"\[\^?+\]?+(?:\[:\w+:\]|(?!\[[:.=])[^\]\n])*+\]"
     return rf"(?:\\.|{bracket}|(?!{mark})[^\\\n\[])*+{mark}"
 
 
@@ -19,7 +19,8 @@ COMMAND = re.compile(
         [{{}}] | \Z | \#[^\n]* | [aic](?:[^\\\n]|\\.)*+
         | r[\ \t]*(?P<read>[^\n]+) | [wW][\ \t]*(?P<written>[^\n]+)
         | (?: [pPdDnNgGhHxzF=] | [lqQ][\ \t]*\d* | [:btT][\ \t]*\w*
-            | [sy](?P<mark>[^\\\n\[\]\w\s]|_){_delimited("(?P=mark)")}(?:\\.|(?!(?P=mark))[^\\\n])*+(?P=mark)[gpiImM\d]*
+            | y(?P<separator>[/|,\#])(?:(?:\\.|(?!(?P=separator))[^\\\n])*+(?P=separator)){{2}}
+            | s(?P<mark>[^\\\n\[\]\w\s]|_){_delimited("(?P=mark)")}(?:\\.|(?!(?P=mark))[^\\\n])*+(?P=mark)[gpiImM\d\ ]*+
               (?:w[\ \t]*(?P<copied>[^\n]+))?
         ) [\ \t]*(?=[;}}\n]|\Z)
     )""",

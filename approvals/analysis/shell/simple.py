@@ -2,6 +2,7 @@
 
 import re
 
+from approvals.analysis.limits import MAX_WORDS, TooLargeError
 from approvals.analysis.shell.scanner import Scanner
 from approvals.analysis.shell.words import ASSIGNMENT, Command, Redirect, UnparsedError, Word
 
@@ -16,6 +17,8 @@ def simple_command(scanner: Scanner, start: int, end: int, heredoc: Word | None)
     redirects: list[Redirect] = []
     tokens = scanner.tokens(start, end)
     for written, word in tokens:
+        if len(words) + len(assignments) + len(redirects) > MAX_WORDS:
+            raise TooLargeError
         if word is None:
             redirects.append(_redirect(written, next(tokens, ("", None))[1]))
         else:
@@ -29,7 +32,7 @@ def conditional(scanner: Scanner, start: int, end: int) -> Command:
     sides = [texts[i + step] for i, text in enumerate(texts[:-1]) if text in COMPARISONS for step in (-1, 1)]
     if "-v" in texts or "]]" in texts[:-1] or not all(map(NUMBER.fullmatch, sides)):
         raise UnparsedError
-    return Command((Word("[["),))
+    return Command((Word("test"),))
 
 
 def loop_variable(scanner: Scanner, start: int, end: int) -> Command:

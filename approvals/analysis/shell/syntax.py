@@ -1,17 +1,16 @@
 """Walks tree-sitter's syntax tree of a script, and collects every simple command that it could run."""
 
 import re
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node
 
 from approvals.analysis.limits import MAX_COMMANDS, MAX_DEPTH, TooLargeError
 from approvals.analysis.shell.heredocs import Heredoc, read_heredoc
 from approvals.analysis.shell.scanner import Scanner
 from approvals.analysis.shell.simple import conditional, loop_variable, simple_command
+from approvals.analysis.shell.tree import syntax_tree
 from approvals.analysis.shell.words import Command, UnparsedError
 
 SIMPLE = {
@@ -29,23 +28,11 @@ BLOCKS = {
 }
 GAP = re.compile(r"(?:[ \t\n]|\\\n)*")
 COMMAND_END = re.compile(r"(?:[ \t]|\\\n)*(?:[;|)\n]|&(?!>)|\Z)|(?:\\\n)*[ \t](?:[ \t]|\\\n)*#")
-BASH = Language(tree_sitter_bash.language())
-
-
-class Parsers(threading.local):
-    """A parser keeps state while it works, so each thread has its own."""
-
-    def __init__(self) -> None:
-        self.bash = Parser(BASH)
-
-
-PARSERS = Parsers()
 
 
 @dataclass
 class Script:
     commands: list[Command] = field(default_factory=list)
-    variables: set[str] = field(default_factory=set)  # those that it expands
     understood: bool = True  # if not, the commands are only those that could be made out
 
 
@@ -58,9 +45,8 @@ def parse(source: str, depth: int) -> Script:
 class Walker:
     def __init__(self, source: str, script: Script, depth: int) -> None:
         self.source, self.script, self.depth = source, script, depth
-        self.scanner = Scanner(source, self._substitution, self._backticks, script.variables)
-        # One byte for each character keeps the tree's offsets valid in the text.
-        self.root = PARSERS.bash.parse(source.encode("ascii", "replace")).root_node
+        self.scanner = Scanner(source, self._substitution, self._backticks)
+        self.root = syntax_tree(source)
 
     def read(self) -> None:
         self.script.understood &= not self.root.has_error and "\0" not in self.source
@@ -69,7 +55,7 @@ class Walker:
 
     def _visit(self, node: Node, redirects: Sequence[Node] = ()) -> None:
         self.depth += 1
-        if self.depth > MAX_DEPTH or len(self.script.commands) > MAX_COMMANDS:
+        if self.depth > MAX_DEPTH or len(self.script.commands) >= MAX_COMMANDS:
             raise TooLargeError
         try:
             self._statement(node, redirects)

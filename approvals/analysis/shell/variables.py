@@ -1,12 +1,12 @@
 """What setting and expanding variables does."""
 
 import re
-from collections.abc import Iterable
 
-from approvals.analysis.facts import NOTHING, Facts, Kind, unknown
+from approvals.analysis.facts import NOTHING, Facts, Kind, combined, unknown
 from approvals.analysis.shell.words import ASSIGNMENT, Command, Word
-from approvals.analysis.tables import pattern
+from approvals.analysis.tables import listed, pattern
 
+EXPANDED_NAME = re.compile(r"\$\{?(\w+)")
 PLAIN_VALUE = re.compile(r"[\w./~*][\w./~*:@+,-]*")
 
 
@@ -20,8 +20,16 @@ def assigned(word: Word) -> Facts:
     return NOTHING if pattern("shell", "own_variables").fullmatch(_name(word)) else exported(word)
 
 
-def expanded(names: Iterable[str]) -> Facts:
-    return Facts.of(Kind.SECRET) if any(map(pattern("shell", "secret_variables").search, names)) else NOTHING
+def shown(name: str) -> Facts:
+    return Facts.of(Kind.SECRET) if pattern("shell", "secret_variables").search(name) else NOTHING
+
+
+def expanded(command: Command) -> Facts:
+    """A credential that is handed to a database client is used, not shown."""
+    if command.words and command.words[0].text in listed("shell", "credential_users"):
+        return NOTHING
+    words = (*command.words, *command.assignments, *([command.stdin] if command.stdin else []))
+    return combined(shown(name) for word in words if word.dynamic for name in EXPANDED_NAME.findall(word.text))
 
 
 def chosen_variables(commands: list[Command]) -> frozenset[str]:

@@ -1,9 +1,9 @@
 """What a query does, in PostgreSQL, MySQL or SQLite."""
 
 from approvals.analysis.facts import UNPARSED, Facts, combined, unknown
-from approvals.analysis.limits import MAX_CHARACTERS, MAX_DEPTH, TOO_LARGE
+from approvals.analysis.limits import MAX_CHARACTERS, MAX_COMMANDS, MAX_DEPTH, TOO_LARGE, TooLargeError
 from approvals.analysis.sql.statements import statement_facts
-from approvals.analysis.sql.tokens import DIALECTS, split_statements
+from approvals.analysis.sql.tokens import DIALECTS, DISPUTED, split_statements
 
 __all__ = ["analyse_sql"]
 
@@ -14,17 +14,19 @@ def analyse_sql(query: str, dialect: str | None) -> Facts:
     """Never raises. With no dialect, a query is a read only if it is one however it is read."""
     if len(query) > MAX_CHARACTERS:
         return TOO_LARGE
-    if not dialect:
-        return _analyse(query, DIALECTS)
-    name = SYNONYMS.get(dialect.lower(), dialect.lower())
-    return _analyse(query, (name,)) if name in DIALECTS else _analyse(query, DIALECTS) | unknown(dialect)
+    name = SYNONYMS.get(dialect.lower(), dialect.lower()) if dialect else ""
+    try:
+        facts = _analyse(query, (name,) if name in DIALECTS else DIALECTS)
+    except TooLargeError:
+        return TOO_LARGE
+    return facts | unknown(name) if name and name not in DIALECTS else facts
 
 
 def _analyse(query: str, dialects: tuple[str, ...]) -> Facts:
-    readings = [split_statements(query, dialect) for dialect in dialects]
+    readings = [split_statements(query, name) for name in (dialects if DISPUTED.search(query) else dialects[:1])]
     if "\0" in query or not all(readings):
         return UNPARSED
-    if any(statement.depth > MAX_DEPTH for reading in readings for statement in reading):
+    if any(len(reading) > MAX_COMMANDS or max(each.depth for each in reading) > MAX_DEPTH for reading in readings):
         return TOO_LARGE
     distinct = {statement.tokens: statement for reading in readings for statement in reading}
     found = {tokens: statement_facts(statement, dialects) for tokens, statement in distinct.items()}

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from approvals.analysis.facts import Facts, Kind, combined, unknown
+from approvals.analysis.facts import NOTHING, Facts, Kind, combined, unknown
 from approvals.analysis.sql.tokens import Statement, unquoted
 from approvals.analysis.tables import inverted, listed
 
@@ -15,7 +15,7 @@ def clause_effects(statement: Statement) -> Facts:
 
 def unknown_functions(statement: Statement, aliases: tuple[str, ...]) -> Facts:
     names = Counter(_unlisted_calls(statement)) - Counter(aliases)
-    return unknown(*names) if names else Facts()
+    return unknown(*names) if names else NOTHING
 
 
 def _places(statement: Statement) -> Iterator[tuple[str, str, str]]:
@@ -32,9 +32,9 @@ def _effect(before: str, token: str, after: str) -> Facts | None:
         return Facts.of(Kind.SECRET)
     if token.startswith("/*"):
         return unknown("/*!")
-    if (before, token, after) == ("u", "&", after) and after.startswith('"'):
+    if (before, token) == ("u", "&") and after.startswith('"'):
         return unknown("U&")
-    if before in (".", "as") or (after == "(" and token in ("insert", "replace")):
+    if (before in (".", "as") and token != "into") or (after == "(" and token in ("insert", "replace")):
         return None
     clauses = inverted("sql", "clauses")
     kind = clauses.get(f"{before}+{token}") or clauses.get(token)

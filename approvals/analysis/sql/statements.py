@@ -1,8 +1,8 @@
 """Classifies one statement by its first word, its clauses and its functions."""
 
-from dataclasses import replace
+from itertools import pairwise
 
-from approvals.analysis.facts import NOTHING, READ, UNPARSED, Facts, Flag, Kind, unknown
+from approvals.analysis.facts import NOTHING, READ, UNPARSED, Facts, Flag, Kind, combined, unknown
 from approvals.analysis.sql.effects import clause_effects, unknown_functions
 from approvals.analysis.sql.tokens import Statement, unquoted
 from approvals.analysis.tables import inverted, listed
@@ -35,10 +35,10 @@ def _query(statement: Statement, dialects: tuple[str, ...]) -> Facts:
     from approvals.analysis.sql.tree import parse  # sqlglot is slow to import
 
     effects = clause_effects(statement)
-    if tree := parse(statement.text, dialects):
-        return READ | tree.facts | effects | unknown_functions(statement, tree.aliases)
-    suspect = effects | unknown_functions(statement, ())
-    return UNPARSED | suspect
+    if tree := parse(statement, dialects):
+        writes = WRITE if tree.facts.targets and not effects.kinds else NOTHING
+        return combined([READ, tree.facts, effects, writes, unknown_functions(statement, tree.aliases)])
+    return UNPARSED | effects | unknown_functions(statement, ())
 
 
 def _change(statement: Statement, kind: Kind, dialects: tuple[str, ...]) -> Facts:
@@ -55,14 +55,12 @@ def _change(statement: Statement, kind: Kind, dialects: tuple[str, ...]) -> Fact
         tokens[0] == "alter" and not DISCARDING.isdisjoint(tokens) and not {"default", "null"} >= _dropped(tokens)
     )
     facts = Facts.of(Kind.DELETE if discards else kind, flags=[flag for flag, holds in present.items() if holds])
-    tree = parse(statement.text, dialects)
+    tree = parse(statement, dialects)
     return facts | (tree.facts if tree else NOTHING)
 
 
 def _dropped(tokens: tuple[str, ...]) -> set[str]:
-    return {
-        after.replace("not", "null") for token, after in zip(tokens, tokens[1:], strict=False) if token in DISCARDING
-    }
+    return {after.replace("not", "null") for token, after in pairwise(tokens) if token in DISCARDING}
 
 
 def _explain(statement: Statement, dialects: tuple[str, ...]) -> Facts:
@@ -70,8 +68,8 @@ def _explain(statement: Statement, dialects: tuple[str, ...]) -> Facts:
     tokens = statement.tokens
     start = next((i for i, token in enumerate(tokens) if token in listed("sql", "explainable")), None)
     if start is None:
-        is_table = all(token == "." or unquoted(token).isidentifier() for token in tokens) and len(tokens) <= 5
-        return READ if is_table and not {"pragma", "analyze", "analyse"} & set(tokens) else UNPARSED
+        is_table = all(token == "." or token.isidentifier() or token[0] == "`" for token in tokens) and len(tokens) <= 5
+        return READ if is_table and not {"pragma", "analyze", "analyse"} & set(tokens) else unknown("EXPLAIN")
     if not all(token in listed("sql", "explain_options") for token in tokens[:start]):
         return unknown("EXPLAIN")
     inner = statement.after(start - 1 if tokens[start - 1] == "(" else start)
@@ -100,9 +98,10 @@ def _copy(statement: Statement, dialects: tuple[str, ...]) -> Facts:
 
 def _pragma(tokens: tuple[str, ...]) -> Facts:
     name, *rest = (tokens[2:] if tokens[1:2] == (".",) else tokens) or ("",)
-    if name in listed("sql", "pragmas_that_report") or (name in listed("sql", "pragmas_that_set") and not rest):
+    reports = name in listed("sql", "pragmas_that_report") and len(rest) <= 3
+    if reports or (name in listed("sql", "pragmas_that_set") and not rest):
         return READ
-    return replace(WRITE, targets=frozenset([name])) if rest else unknown(f"PRAGMA {name}")
+    return Facts.of(Kind.WRITE, targets=[name]) if rest else unknown(f"PRAGMA {name}")
 
 
 def _setting(statement: Statement) -> Facts:

@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, islice
+
+from approvals.analysis.limits import MAX_TOKENS, TooLargeError
 
 DIALECTS = ("postgres", "mysql", "sqlite")
-LETTER = r"[A-Za-z_\x80-\U0010ffff]"
+LETTER = r"(?:[A-Za-z_]|[^\x00-\x7f])"
 STANDARD_QUOTES = r"""'(?:[^']|'')*+'|"(?:[^"]|"")*+\""""
 BACKTICKS = r"`(?:[^`]|``)*+`"
 COMMENTS = {
@@ -22,7 +24,7 @@ QUOTED = {
         rf"|(?P<tag>\$(?:{LETTER}(?:{LETTER}|\d)*+)?\$).*?(?:(?P=tag)|\Z)|{STANDARD_QUOTES}"
     ),
     "mysql": rf"""'(?:[^'\\]|\\.|'')*+'|"(?:[^"\\]|\\.|"")*+"|{BACKTICKS}|/\*M?!\d*""",
-    "sqlite": rf"{STANDARD_QUOTES}|{BACKTICKS}|\[[^\]]*+\]?|[$@:\#](?:{LETTER}|[\d$]|::)++\([^\s)]*+\)?",
+    "sqlite": rf"{STANDARD_QUOTES}|{BACKTICKS}|\[[^\]]*+\]?|[$@:\#](?:{LETTER}|[\d$]|::){{1,200}}+\([^\s)]*+\)?",
 }
 TOKEN = {
     dialect: re.compile(
@@ -32,6 +34,7 @@ TOKEN = {
     )
     for dialect in DIALECTS
 }
+DISPUTED = re.compile(r"[\\`#$@\[]|--|/\*|:[^\s(]{1,400}+\(")  # without these, all the dialects split a query alike
 COMMENT_MARK = re.compile(r"/\*|\*/")
 
 
@@ -57,7 +60,10 @@ class Statement:
 
 
 def split_statements(query: str, dialect: str) -> list[Statement]:
-    runs = groupby(_pieces(query.removeprefix("\ufeff"), dialect), key=lambda piece: piece in (";", " ;"))
+    found = list(islice(_pieces(query.removeprefix("\ufeff"), dialect), MAX_TOKENS + 1))
+    if len(found) > MAX_TOKENS:
+        raise TooLargeError
+    runs = groupby(found, key=lambda piece: piece in (";", " ;"))
     return [Statement(tuple(pieces)) for separator, pieces in runs if not separator]
 
 

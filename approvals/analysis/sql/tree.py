@@ -8,6 +8,7 @@ import sqlglot
 from sqlglot import exp
 
 from approvals.analysis.facts import Facts, Flag, combined
+from approvals.analysis.sql.tokens import Statement
 
 CHANGES = (exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.Into, exp.Create, exp.Alter, exp.Drop, exp.TruncateTable)
 
@@ -21,10 +22,12 @@ class Tree:
     aliases: tuple[str, ...]  # those with a list of columns, which look like calls: `AS t(a, b)`
 
 
-def parse(text: str, dialects: tuple[str, ...]) -> Tree | None:
+def parse(statement: Statement, dialects: tuple[str, ...]) -> Tree | None:
+    # sqlglot backtracks, and without a bound it would take years over thirty nested calls or joins.
+    max_nodes = 200 + 8 * len(statement.pieces)
     for dialect in dialects:
         try:
-            root = sqlglot.parse_one(text, read=dialect)
+            root = sqlglot.parse_one(statement.text, read=dialect, max_nodes=max_nodes)
         except Exception:  # odd input also makes sqlglot raise errors that are not its own
             continue
         return _summarise(list(root.walk()))

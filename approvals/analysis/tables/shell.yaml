@@ -1,4 +1,6 @@
 system_folders: /bin /sbin /usr/bin /usr/sbin /usr/local/bin /usr/local/sbin /opt/homebrew/bin
+help_for_subcommands: git gh glab docker podman kubectl helm terraform gcloud az npm pip pip3 uv poetry cargo conda systemctl
+credential_users: psql mysql mariadb pg_dump pg_isready redis-cli mongosh test [
 
 # The rest are regular expressions, in which spaces and line breaks mean nothing.
 
@@ -26,5 +28,6 @@ plain_output: >
   \s* (?: pwd | whoami | hostname | nproc | uname\ -[a-z] | id\ -[ugn]+ | (?:which|command\ -v)\ \w[\w.-]*
     | date\ (?:-u\ )?\+%[\w%:-]+ | git\ rev-parse\ (?:(?:--short|--abbrev-ref)\ )?(?:HEAD|--show-toplevel)
     | git\ merge-base(?:\ \w[\w/.~^-]*){2} | git\ branch\ --show-current | git\ describe(?:\ --tags|\ --abbrev=0)*
+    | [^;&\n\#|]*(?:\|[^;&\n\#|]+)*?(?<!\\)\|\ ?wc\ -[lcw] | seq(?:\ \d+){1,3}
     | (?:pgrep|pidof)\ (?:-[fnox]\ )?\w[\w.-]* | docker\ ps\ -a?qa?
   ) \s*

@@ -2,13 +2,17 @@
 
 reads: >
   get list read search find fetch show view describe lookup look query count check inspect retrieve browse grep glob ls
-  cat stat head tail diff log logs status info history preview explain calculate compute compare summarize summarise
-  analyze analyse estimate validate think tree top whoami ping exists peek blame details stats
+  cat stat head tail diff preview explain calculate compute compare summarize summarise analyze analyse estimate
+  validate think whoami ping peek blame
+# These make a read only at the end of a name: git_log, but not log_event.
+read_nouns: log logs status info history tree top exists details stats summary schema metadata
+changing_phrases: ^check\ (?:in|out|off)\b | \bopen\ (?:an?\ )?(?:pull|pr|issue|ticket|account|case)\b
 describing_reads: >
   get list read search find fetch show view describe look return retrieve display count calculate compute inspect
 searches: search grep find glob lookup
 closing_reads: list get read search view show describe info status details history stats count
 runs: run execute exec eval evaluate invoke call perform do dispatch process handle manage
+dispatchers: editor manager tool
 runners: run execute exec query sql shell bash sh zsh terminal command cmd cli psql sqlite mysql postgres
 sql_names: sql postgres postgresql psql pg mysql mariadb sqlite duckdb snowflake bigquery clickhouse redshift
 
@@ -29,13 +33,16 @@ changes:
     dismiss exchange return issue void finalize capture complete rotate renew regenerate generate register increment
     decrement toggle attach detach link label tag click type fill press drag record download export fix repair format
     refresh rebuild reindex redeem configure alter promote cordon snooze request place sign login logout react vote
-    persist expire invalidate reload
+    persist expire invalidate reload transition bump rewrite amend adjust correct override seed populate ingest
+    enqueue launch spawn abort interrupt freeze swap switch allocate bind mount unmount encrypt squash duplicate clone
+    materialize redact hide unhide enroll remember memorize upvote rsvp
 # Changing verbs that are taken for nouns after a verb that reads.
 also_nouns: >
   post reply email mail message comment order book charge refund transfer purchase deposit payout share invite tweet sms
   commit merge release deploy issue label tag type link record request change update patch schedule trigger import export
   exchange return flag star pin fork stash store lock block archive format checkout push upload download set start stop
-  close sync place vote trash scale
+  close sync place vote trash scale transition mount
+  switch duplicate override
 # Of those, the ones that are also nouns before it: issue_list, order_status.
 mostly_nouns: >
   issue order message comment email mail commit release label tag type link record request book charge refund stash

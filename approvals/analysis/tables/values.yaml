@@ -8,13 +8,10 @@ write_out: {read: '(?!@|.*%output)[^$`]*'}
 literal: {read: '[^$`]*'}
 api_path: {read: '(?!/?graphql|.*://)[^`]*'}
 jq: {secret: '.*(?:\$ENV|(?<![.\w"])env\b).*', read: '.*'}
-yq: {unknown: '.*\b(?:system|eval)\b.*', secret: '.*(?:\$ENV|(?<![.\w"])(?:str)?env\b).*', read: '.*'}
+yq: {unknown: '.*\b(?:system|eval)\s*\(.*', secret: '.*(?:\$ENV|(?<![.\w"])(?:str)?env\b).*', read: '.*'}
 resource: {secret: '(?i:(?:.*,)?secrets?(?:[,/.].*)?)', read: '.*'}
-dry_run: {read: 'client|server|true', write: '.*'}
-pager_operand: {unknown: '\+.*', read: '.*'}
-test_operand: {unknown: '-[vR]|.*\[.*[$`].*', read: '.*'}
 printf_format: {unknown: '.*%[-+\ \#\d.*]*n.*', read: '.*'}
-shell_option: {read: 'pipefail|errexit|nounset|xtrace|noglob|verbose'}
+shell_option: {read: 'pipefail|errexit|nounset|xtrace|noglob|verbose|globstar|nullglob|dotglob|extglob'}
 kernel_setting: {write: '.*=.*', read: '[\w./-]+'}
 alias: {write: '.*=.*', read: '[\w.-]+'}
 local_archive: {unknown: '[^/]*:.*', read: '.*'}

@@ -3,7 +3,13 @@
 from approvals.analysis.facts import READ, Call, Facts, Kind, unknown
 from approvals.analysis.limits import TOO_LARGE, TooLargeError
 from approvals.analysis.tools.arguments import Evidence, read_arguments
-from approvals.analysis.tools.wording import Name, described_change, describes_a_read
+from approvals.analysis.tools.wording import (
+    Name,
+    described_change,
+    describes_a_read,
+    leads_with_a_change,
+    offers_a_read,
+)
 
 __all__ = ["analyse_tool"]
 
@@ -25,12 +31,14 @@ def _tool_facts(call: Call, name: Name, evidence: Evidence) -> Facts:
     hints = call.annotations
     if hints.get("readOnlyHint") is True:
         return READ
-    if name.only_runs and evidence.has_code:
+    if name.only_runs and evidence.has_code and not leads_with_a_change(call.description):
         return READ  # its hints describe the worst that it could be given, and the code says what it was given
+    if evidence.selects_a_read and name.may_dispatch and offers_a_read(call.description):
+        return READ
     if kind := name.change or described_change(call.description):
         return Facts.of(kind)
     if hints.get("readOnlyHint") is False or hints.get("destructiveHint") is True:
         return Facts.of(Kind.WRITE)
-    if name.reads or evidence.selects_a_read or (name.is_neutral and describes_a_read(call.description)):
+    if name.reads or (name.is_neutral and describes_a_read(call.description)):
         return Facts.of(Kind.SECRET) if name.names_a_secret else READ
     return unknown(call.tool)

@@ -14,7 +14,6 @@ from approvals.analysis.sql import analyse_sql
 from approvals.analysis.tables import inverted, listed, pattern
 from approvals.analysis.tools.wording import Name, change_named, words
 
-
 DIALECTS = ("postgres", "postgresql", "mysql", "mariadb", "sqlite")
 
 
@@ -123,7 +122,7 @@ def _operation(key: str, text: str, evidence: Evidence) -> Facts:
         return Facts.of(Kind.SEND)
     if operation.change:
         return Facts.of(operation.change)
-    evidence.selects_a_read |= operation.reads
+    evidence.selects_a_read |= operation.reads and key != "mode"
     return NOTHING
 
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 
 from approvals.analysis.facts import Kind
 from approvals.analysis.tables import inverted, listed, pattern
@@ -33,6 +34,8 @@ class Name:
     @property
     def change(self) -> Kind | None:
         """After a verb that reads, `order` and `post` are nouns: get_order, list_post_comments."""
+        if pattern("tools", "changing_phrases").search(" ".join(self.words)):
+            return Kind.WRITE
         found = [change_named(word) for index, word in enumerate(self.words) if not self._is_noun(index)]
         return next((kind for kind in reversed(Kind) if kind in found), None)
 
@@ -40,9 +43,10 @@ class Name:
     def reads(self) -> bool:
         """A second verb must read too: nothing is known of get_and_frobnicate."""
         reading = listed("tools", "reads")
-        joined = [after for word, after in zip(self.words, self.words[1:], strict=False) if word in JOINERS]
+        joined = [after for word, after in pairwise(self.words) if word in JOINERS]
         plain = all(word in reading or word.endswith("s") for word in joined)
-        return plain and not reading.isdisjoint(self.words) and not self._runs_something
+        says_so = not reading.isdisjoint(self.words) or not listed("tools", "read_nouns").isdisjoint(self.words[-1:])
+        return plain and says_so and not self._runs_something
 
     @property
     def is_neutral(self) -> bool:
@@ -52,6 +56,11 @@ class Name:
     def only_runs(self) -> bool:
         """As execute_sql and run_shell_command do: what they are given decides what they do."""
         return self.change is None and not listed("tools", "runners").isdisjoint(self.words)
+
+    @property
+    def may_dispatch(self) -> bool:
+        """As an editor or a manager may: one of its arguments chooses among its operations."""
+        return self.change is None or self.words[-1] in listed("tools", "dispatchers")
 
     @property
     def searches(self) -> bool:
@@ -92,12 +101,22 @@ def described_change(description: str) -> Kind | None:
     return Kind.WRITE if passive else None
 
 
+def leads_with_a_change(description: str) -> bool:
+    return any(change_named(_stem(word)) for word in words(description[:40])[:1] if not word.startswith("return"))
+
+
 def describes_a_read(description: str) -> bool:
     return any(_stem(word) in listed("tools", "describing_reads") for word in words(description[:40])[:1])
 
 
+def offers_a_read(description: str) -> bool:
+    """A tool to "list, create or delete labels" may only read. One to "register a webhook" never does."""
+    found = {_stem(word) for word in words(description[:DESCRIPTION_LENGTH])}
+    return not described_change(description) or ("or" in found and bool(found & listed("tools", "describing_reads")))
+
+
 def _stem(verb: str) -> str:
-    forms = (verb, verb[:-1], verb[:-2], verb[:-3] + "y") if verb.endswith("s") else (verb,)
+    forms = [verb, verb[:-1], verb[:-2], verb[:-3] + "y"] if verb.endswith("s") else [verb]
     if verb.endswith("ing"):
-        forms = (verb[:-3], verb[:-3] + "e", verb[:-4])
+        forms = [verb[:-3], verb[:-3] + "e", verb[:-4]]
     return next((form for form in forms if change_named(form) or form in listed("tools", "describing_reads")), verb)

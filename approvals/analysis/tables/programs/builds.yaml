@@ -19,10 +19,12 @@ make gmake just ninja rake:
   does: build
   options: -skB -j? -C=path --jobs? --silent --keep-going -n --dry-run
   operands: build_target
-mvn mvnw gradle gradlew sbt bazel dotnet swift mix:
+mvn gradle: {does: build, style: words, options: "* -v:read -version:read", operands: build_target}
+mvnw gradlew sbt bazel swift mix: {does: build, options: "*", operands: build_target}
+dotnet:
   does: build
   style: words
-  options: "* -v:read -version:read -info:read -list-sdks:read -list-runtimes:read"
+  options: "* -info:read -list-sdks:read -list-runtimes:read"
   operands: build_target
 cargo:
   options: -V:read --list:read -q --locked --offline

@@ -9,8 +9,8 @@ aws:
     s3:
       commands:
         ls: read
-        cp mv sync: {does: write, options: "* --recursive:recursive --delete:delete --exclude= --include= --acl=", target: last}
-        rm rb: {does: delete, options: "* --recursive:recursive --force:forced --exclude= --include="}
+        cp mv sync: {does: write, options: "* --recursive:recursive --delete:delete --dryrun:read --exclude= --include= --acl=", target: last}
+        rm rb: {does: delete, options: "* --recursive:recursive --force:forced --dryrun:read --exclude= --include="}
         mb website: write
         presign: secret
     "*":
@@ -57,7 +57,7 @@ az:
     delete delete-* remove purge: delete
     ? >-
       create update set add start stop restart deallocate deploy up scale upgrade login logout import upload upload-* download
-      invoke get-credentials install swap config-zip rest ssh find
+      invoke get-credentials install swap config-zip rest ssh
     : write
 gsutil:
   options: -mq

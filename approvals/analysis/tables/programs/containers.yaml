@@ -17,7 +17,7 @@ docker podman nerdctl:
     : write
     container image volume network system context node service stack plugin config secret manifest buildx builder pod machine swarm:
       commands:
-        ls list ps inspect logs top stats port diff history df du info events show services version: read
+        ls list ps inspect logs top stats port diff history df du info events show services version exists tree: {options: "* --bootstrap:write"}
         exec: *exec
         build bake: build
         rm remove prune leave: *remove
@@ -40,7 +40,7 @@ kubectl oc:
     -A -n= --namespace= --context= --cluster= --request-timeout= --all-namespaces --kubeconfig=kubeconfig -s=:unknown
     --server=:unknown --profile:unknown --profile-output:unknown --log-file:unknown --cache-dir:unknown
   commands:
-    get: {options: "* -olL= --output= --selector= --field-selector= --sort-by= --raw=resource", operands: resource}
+    get: {options: "* -lL= --selector= --field-selector= --raw=resource", operands: resource}
     describe logs top explain events version api-resources api-versions wait whoami: {options: "* -lc="}
     diff: {options: -R -fk=path -l= --filename=path --recursive --server-side}
     kustomize: {operands: path}
@@ -55,10 +55,10 @@ kubectl oc:
         delete-*: delete
     rollout: {commands: {status history: read, restart undo pause resume: write}}
     exec: {options: -itq -c= --container= --stdin --tty, operands: text command, needs: command, flags: remote}
-    delete drain: {does: delete, options: "* -lo= -f=path --force:forced --grace-period="}
+    delete drain: {does: delete, options: "* -lo= -f=path --dry-run:read --force:forced --grace-period="}
     apply create replace patch edit scale autoscale set label annotate taint cordon uncordon expose run cp debug certificate:
       does: write
-      options: "* -lopc= -fk=path --replicas= --image= --force:forced"
+      options: "* -lopc= -fk=path --dry-run:read --replicas= --image= --force:forced"
     port-forward proxy attach: unknown
 kubectx kubens: {options: -c --current -d:delete, operands: changed}
 kustomize: {commands: {version: read, build: {options: -o=output --output=output, operands: path}, edit create: write}}
@@ -69,7 +69,8 @@ helm:
     list ls status history hist get show inspect search version env verify: read
     lint template: {options: "* -f=file --values=file --set= --output= --output-dir=output --dependency-update:write"}
     repo plugin dependency dep: {commands: {list ls: read, add update up build install index: write, remove rm uninstall: delete}}
-    install upgrade rollback create package pull fetch test registry: write
+    install upgrade: {does: write, options: "* -f=path --values=path --set= --version= --install --dry-run:read --dependency-update:write"}
+    rollback create package pull fetch test registry: write
     uninstall delete del un: delete
     push: send
 minikube: {commands: {status ip version: read, profile addons: {commands: {list: read}}, start stop: write, delete: delete}}

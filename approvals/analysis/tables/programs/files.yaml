@@ -4,14 +4,16 @@ basename dirname: read
 ? >-
   cat tac nl wc od hexdump strings rev fold fmt expand unexpand pr paste comm cmp join column col colrm tsort cksum sum md5sum
   md5 sha1sum sha224sum sha256sum sha384sum sha512sum shasum b2sum b3sum zcat gzcat bzcat xzcat zstdcat lzcat zipinfo zdiff zcmp
-  readelf nm size objdump otool c++filt pdfinfo mediainfo identify hexyl look
+  readelf size otool c++filt pdfinfo hexyl look lz4cat zmore
 : {options: "*", operands: file}
+nm objdump: {options: "* --plugin:unknown", operands: file}
+identify ffprobe mediainfo: {style: words, options: -verbose -format= -v= -of= -i=path -hide_banner -show_format -show_streams -show_entries=, operands: path}
 head tail: {options: "* -nc= --lines= --bytes=", operands: file}
 cut: {options: "* -bcdf= --delimiter= --fields= --characters=", operands: file}
 tr: read
 diff colordiff diff3: {options: "* -xIU= --exclude= --diff-program:unknown", operands: file}
 base64 base32 basenc: {options: "* -wb= -o=output --output=output", operands: file}
-less more zless: {options: -NSRrFXinsMmfeEqQgGJKw -xp= --chop-long-lines --LINE-NUMBERS, operands: file}
+less more zless: {options: -NSRrFXinsMmfeEqQgGJKw -xp= --chop-long-lines --LINE-NUMBERS, operands: paged_file}
 bat batcat: {options: -pnAPfu -lrHm= --plain --number --show-all --style= --language= --line-range= --paging= --color= --theme= --list-languages --list-themes --highlight-line=, operands: file}
 file: {options: "* -C:write --compile:write", operands: path}
 tree: {options: "* -LPI= -o=output -R:write", operands: path}
@@ -43,7 +45,7 @@ find gfind:
     -maxdepth= -mindepth= -name= -iname= -path= -ipath= -wholename= -iwholename= -lname= -ilname= -regex= -iregex=
     -regextype= -type= -xtype= -size= -perm= -user= -group= -uid= -gid= -links= -inum= -samefile= -fstype= -context= -used=
     -atime= -ctime= -mtime= -Btime= -amin= -cmin= -mmin= -Bmin= -newer= -anewer= -cnewer= -newermt= -newerat= -newerct=
-    -newerBt= -newermm= -printf= -flags= -delete:delete -exec=exec -execdir=exec -ok=exec -okdir=exec -fprint=output
+    -newerBt= -D= -acl -xattr -newermm= -printf= -flags= -delete:delete -exec=exec -execdir=exec -ok=exec -okdir=exec -fprint=output
     -fprint0=output -fprintf=output -fls=output
 sed gsed:
   options: >
@@ -53,7 +55,9 @@ sed gsed:
 awk gawk mawk nawk: {options: -Fv= --field-separator= --assign= --posix --traditional --csv --sandbox -i=:write, operands: awk file}
 jq gojq jaq: {options: "* --indent= -i:write --in-place:write", operands: jq file}
 yq:
-  options: >
+  does: read
+  commands: {e eval ea eval-all: {operands: yq file}}
+  everywhere: >
     -rPCMNenjyYc -opI= --output-format= --input-format= --indent= --prettyPrint --no-colors --no-doc --raw-output
     --null-input --exit-status -i:write --inplace:write --in-place:write
   operands: yq file
@@ -80,11 +84,17 @@ tar gtar bsdtar:
     -t:read --list:read -vzjJaZp -f=local_archive --file=local_archive -C=path --verbose --gzip --bzip2 --xz --zstd
     --wildcards --exclude= --strip-components= -cxruA:write --create:write --extract:write --append:write --update:write
     --delete:delete --remove-files:delete
-unzip: {does: write, options: -ltvpZz:read -q -o:write -d=output, operands: path}
-gzip gunzip bzip2 bunzip2 xz unxz zstd unzstd lz4 pigz:
+unzip: {does: write, style: ordered, options: -ltvpZz:read -q -o:write -d=output, operands: path}
+gzip gunzip bzip2 bunzip2 xz unxz zstd unzstd pigz:
   does: write
   options: -clt:read --stdout:read --list:read --test:read -dkvqfr123456789 --decompress --keep --verbose
   operands: file
 7z 7za 7zr unrar rar: {commands: {l t: {operands: path}, a x e u: write, d: delete}}
-rsync: {does: write, options: "* -e= -ra:recursive --delete:delete --remove-source-files:delete", operands: remote_path, target: last}
+rsync:
+  does: write
+  operands: remote_path
+  target: last
+  options: >
+    -n:read --dry-run:read --list-only:read -vzhPiuclptgoq -ra:recursive --archive:recursive --recursive:recursive --verbose
+    --compress --progress --stats --itemize-changes --exclude= --include= --delete:delete --remove-source-files:delete
 scp sftp: {does: send, options: "* -iPoF= -r:recursive", operands: remote_path, target: last}

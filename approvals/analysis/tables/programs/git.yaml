@@ -14,6 +14,11 @@ git:
     grep: {options: "* -e=pattern -ABC= -O:unknown --open-files-in-pager:unknown", operands: pattern file}
     help: {options: -ag --all --guides}
     ls-remote: {options: -htq --heads --tags --branches --refs --symref --get-url --exit-code --sort=, operands: git_remote}
+    stripspace column show-index get-tar-commit-id fast-export: {options: -s --all --strip-comments --mode=}
+    rerere: {commands: {status diff remaining: read, forget clear gc: delete}}
+    bundle: {commands: {verify list-heads: read, create unbundle: write}}
+    archive: {options: -lv --list --format= --prefix= -o=output --output=output}
+    format-patch: {does: write, options: --stdout:read -nNk -o=output}
     fsck: {options: "* --lost-found:write"}
     hash-object: {options: --stdin -t= -w:write, operands: path}
     symbolic-ref: {options: -q --short --quiet -d:delete --delete:delete, operands: text changed}
@@ -31,6 +36,7 @@ git:
         --no-contains:read --merged:read --no-merged:read --points-at:read -d:delete --delete:delete -as:write -m=:write -f:forced
     config:
       does: read
+      style: ordered
       operands: config_key changed
       options: >
         -lz --list --global --local --system --worktree --show-origin --show-scope --name-only --null --bool --int --path
@@ -45,7 +51,7 @@ git:
       does: write
       options: "*"
       commands: {list show: *log, push save pop apply branch: write, drop clear: delete}
-    reflog: {does: read, options: "* --output=output -n=", commands: {show list exists HEAD: *log, expire delete drop: delete}}
+    reflog: {does: read, options: "* --output=output -n=", operands: name, commands: {show list exists: *log, expire delete drop: delete, write: write}}
     worktree: {commands: {list: read, add move lock unlock repair: write, remove prune: delete}}
     submodule: {does: read, commands: {status summary: read, add init update sync set-*: write, deinit: delete}}
     notes: {does: read, commands: {list show: read, add append edit copy merge: write, remove prune: delete}}
@@ -58,11 +64,12 @@ git:
     reset: {does: write, options: "* --hard:delete"}
     checkout switch: {does: write, options: "* -f:forced --force:forced"}
     rm: {does: delete, options: "* -r:recursive -f:forced", operands: path}
-    add mv restore: {does: write, options: "*", operands: path}
+    add mv: {does: write, options: -n:read --dry-run:read -Auvfk --all --update --verbose, operands: path}
+    restore: {does: write, options: "*", operands: path}
     commit: {does: write, options: "* -mF= --message="}
     ? >-
       merge rebase cherry-pick revert pull fetch clone init am gc repack pack-refs update-ref update-index read-tree write-tree
-      commit-tree format-patch archive bundle replace maintenance mergetool subtree
+      commit-tree replace maintenance mergetool subtree
     : write
     prune filter-branch filter-repo: delete
     send-email: send
@@ -71,6 +78,7 @@ gh glab:
   everywhere: -R= --repo=
   commands:
     status version search: read
+    browse: {does: unknown, options: -n:read --no-browser:read}
     api:
       operands: api_path
       options: >
@@ -82,7 +90,7 @@ gh glab:
       alias config codespace ci
     : everywhere: "*"
       commands:
-        list ls view status diff checks check watch get item-list field-list trace: read
+        list ls view status diff checks check watch get item-list field-list trace search logs: read
         create comment note review: {does: send, options: "* -tbBHlaFm= --title= --body= --base= --head= --label="}
         delete delete-asset item-delete remove: delete
         ? >-

@@ -19,6 +19,7 @@ mail mailx sendmail mutt msmtp swaks: {does: send, options: "* -saAr="}
 wall write notify-send lp lpr: send
 ping ping6: {options: -46nqvDOa -cWwitsI=, operands: host}
 traceroute traceroute6 tracepath mtr: {options: -46nrITUb -mqpc= -w --report, operands: host}
+ssh-keyscan: {options: -H46 -tpT=, operands: host}
 dig: {options: -46 -tpc= -xq=host, operands: host}
 host nslookup whois drill: {options: "*", operands: host}
 ss: {options: "* -K:delete --kill:delete -D=output --diag=output"}

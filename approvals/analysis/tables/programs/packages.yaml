@@ -2,8 +2,9 @@
 apt apt-get aptitude:
   everywhere: -qy --quiet --yes
   commands:
-    list search show policy depends rdepends showsrc why: {options: -an --installed --upgradable --upgradeable --all-versions --names-only --full --manual-installed}
-    install reinstall update upgrade dist-upgrade full-upgrade download source build-dep: write
+    list search show policy depends rdepends showsrc why changelog: {options: -aniufv --installed --upgradable --upgradeable --all-versions --names-only --full --manual-installed}
+    install reinstall upgrade dist-upgrade full-upgrade: {does: write, options: "* -s:read --simulate:read --dry-run:read -oct=:unknown"}
+    update download source build-dep: write
     remove purge autoremove autopurge clean autoclean: delete
 apt-cache: {commands: {search show showpkg showsrc policy depends rdepends madison pkgnames stats: {options: -nf --names-only --full --installed --recurse}}}
 apt-mark: {commands: {show*: read, hold unhold auto manual: write}}
@@ -17,7 +18,7 @@ dpkg:
 dpkg-query: read
 rpm:
   does: write
-  options: -qV:read --query:read --verify:read -ailfpcdRv --all --info --list --changelog --requires --provides --whatprovides --whatrequires --scripts --last -UF:write -e:delete --erase:delete
+  options: -qV:read --query:read --verify:read -ailfpcdRv --all --info --list --changelog --requires --provides --whatprovides --whatrequires --scripts --last --qf= --queryformat= -UF:write -e:delete --erase:delete
 dnf yum microdnf zypper:
   everywhere: -qyC --quiet
   commands:
@@ -84,12 +85,13 @@ twine: {commands: {check: read, upload: send}}
 npm pnpm yarn bun:
   options: -v:read -gsr --global --silent --prefix=path -C=path --cwd=path --filter= --workspace=
   commands:
-    ls list ll la view info show outdated why explain search root prefix bin whoami ping query: read
+    ls list ll la view info show outdated why explain search root prefix bin whoami ping query help fund: read
     audit: {does: read, options: --json --production --prod --omit= --audit-level= --level= --fix:write, commands: {fix: write, signatures: read}}
     config pkg: {commands: {get list ls: {options: -lg --json --global, operands: config_key}, set edit fix: write, delete rm: delete}}
+    licenses workspaces: {commands: {list ls info: read}}
     cache: {commands: {ls list dir: read, clean: delete}}
     test t build lint typecheck check: &script {does: build, options: "* --fix:write --write:write"}
-    run run-script: {commands: {test test:* build build:* lint typecheck type-check check: *script}}
+    run run-script: {does: read, commands: {test test:* build build:* lint typecheck type-check check: *script}}
     install i ci add update up upgrade link init create dedupe rebuild version pack login logout deprecate dist-tag owner access: write
     uninstall un remove rm prune unpublish: delete
     publish: send

@@ -1,26 +1,37 @@
 # The shell's own commands, and programs that run another command.
-"echo true false : [[ sleep wait exit return break continue shift pwd dirs popd times type which whereis whatis apropos help seq yes expr factor numfmt clear": read
+"echo true false : sleep wait exit return break continue shift pwd dirs popd times type which whereis whatis apropos help seq yes expr factor numfmt clear": read
 cd pushd: {options: "*", operands: path}
-"test [": {options: "* -v:unknown -R:unknown", style: words, operands: text}
-printf: {options: "* -v:unknown", operands: printf_format text}
+"test [": {options: "* -n= -z= -e= -f= -d= -s= -r= -w= -x= -L= -v:unknown -R:unknown", style: words}
+printf: {options: "* -v:unknown", style: ordered, operands: printf_format text}
 read: {options: -rs -dnNptu=, operands: assignment}
 export: {options: -n, operands: export, needs: export, otherwise: secret}
 local declare typeset readonly: {options: -r, operands: assignment, needs: assignment, otherwise: secret}
 unset: {options: -v, operands: assignment}
-set: {options: -euxvfE -o=shell_option, operands: none, does: read}
+set: {does: secret, options: -euxvfE:read -o=shell_option:read, operands: none}
 alias: {options: -p, operands: alias}
 jobs: {options: -lnprs}
 history: {options: -c:delete -d=:delete -awrns:write, operands: number}
 umask: {options: -Sp, operands: changed}
 ulimit: {options: -SHabcdefiklmnpqrstuvxPT, operands: changed}
 printenv: {options: "-0", operands: variable, needs: variable, otherwise: secret}
+shopt: {options: -squp, operands: shell_option}
+hash: {options: -lt}
+fc: {does: unknown, options: -l:read -nr}
+compgen: {options: -abcdefgkuv, operands: none}
+stty: {options: -ag --all, operands: changed}
+screen: {commands: {-ls -list: {operands: none}}}
 source . trap: unknown
 
-sh bash dash zsh ksh ash: {options: -celuxv -o=shell_option --login --noprofile --norc, operands: shell, needs: shell}
+sh bash dash zsh ksh ash:
+  does: read
+  everywhere: -eluxv -o=shell_option --login --noprofile --norc
+  needs: shell
+  commands:
+    -c -lc -ec -xc -euc -exc -euxc: {operands: shell, needs: shell}
 eval: {operands: script}
 env: {options: -i0 -uC= --ignore-environment --null --unset= --chdir=, operands: environment, needs: environment, otherwise: secret}
 sudo doas:
-  options: -nHEki -ug= --user= --group= --non-interactive -l:read --list:read
+  options: -nHEk -ug= --user= --group= --non-interactive -l:read --list:read
   operands: environment
   needs: environment
   flags: privileged
@@ -35,7 +46,7 @@ ionice: {options: -t -cn=, operands: command}
 stdbuf: {options: -ioe= --input= --output= --error=, operands: command}
 setsid: {options: -fw, operands: command}
 chroot flock: {does: unknown, options: "*", operands: path command}
-strace ltrace nsenter unshare parallel screen at batch systemd-run: unknown
+strace ltrace nsenter unshare parallel at batch systemd-run: unknown
 watch:
   options: -tbegcpw -d? -n= --interval= --differences --no-title --color --beep --errexit --chgexit --precise
   operands: script

@@ -32,7 +32,15 @@ fuser: {options: -vmua -n= -k:delete --kill:delete, operands: path}
 kill: {does: delete, options: "* -s= -9:forced", commands: {-l -L: {operands: text}}, operands: text}
 pkill killall: {does: delete, options: "* -9:forced"}
 crontab: {does: write, options: -l:read -u= -r:delete -e:write, operands: output}
-atq: read
+atq lpstat lpq dircolors fc-list fc-match numastat lsinitramfs aa-status getsebool ioreg biosdecode nfsstat showmount: read
+chronyc: {options: -n, commands: {tracking sources sourcestats activity: {options: -v, operands: none}}}
+ntpq: {options: -pn, operands: host}
+btrfs: {commands: {filesystem subvolume device: {commands: {show df du usage list: read, create snapshot add resize: write, delete remove: delete}}}}
+losetup: {options: -al --all --list -d:write, operands: changed}
+mdadm: {does: write, options: -DEQ:read --detail:read --examine:read --query:read --scan, operands: path}
+fail2ban-client: {commands: {status ping version banned: {operands: name}, set start stop reload unban: write}}
+certbot: {commands: {certificates: {operands: none}, renew certonly run: write, revoke delete: delete}}
+gsettings dconf: {commands: {get read list list-* describe dump: read, set write reset load: write}}
 ldd: {options: -vurd, operands: path}
 ldconfig: {does: write, options: -p:read --print-cache:read}
 chage: {does: write, options: -l:read --list:read}

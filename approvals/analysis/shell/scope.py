@@ -1,0 +1,31 @@
+"""What a command inherits from those around it."""
+
+from dataclasses import dataclass, field
+
+from approvals.analysis.limits import MAX_DEPTH, MAX_WORDS, TooLargeError
+from approvals.analysis.shell.words import Word
+
+
+@dataclass
+class Allowance:
+    """Shared by all the commands of one call."""
+
+    words: int = MAX_WORDS
+
+    def spend(self, words: int) -> None:
+        self.words -= words
+        if self.words < 0:
+            raise TooLargeError
+
+
+@dataclass(frozen=True)
+class Scope:
+    depth: int = 0
+    chosen: frozenset[str] = frozenset()  # variables that the script may have set to an option
+    stdin: Word | None = None
+    allowance: Allowance = field(default_factory=Allowance)
+
+    def inner(self, stdin: Word | None, chosen: frozenset[str] = frozenset()) -> "Scope":
+        if self.depth >= MAX_DEPTH:
+            raise TooLargeError
+        return Scope(self.depth + 1, self.chosen | chosen, stdin, self.allowance)

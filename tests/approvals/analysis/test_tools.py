@@ -1,0 +1,76 @@
+import pytest
+
+from approvals.analysis import Call, Kind, analyse
+
+READ_ONLY = {"readOnlyHint": True}
+DESTRUCTIVE = {"readOnlyHint": False, "destructiveHint": True}
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        Call("ledger__get_order", {"order_id": 7}),
+        Call("mcp__forge__listCommits", {}),
+        Call("calendar.search_events", {"query": "delete from the agenda"}),
+        Call("search_code", {"query": "DROP TABLE orders"}),
+        Call("issue_list", {}, "Lists issues. Use close_issue to close one. Does not change or delete anything."),
+        Call("get_workflow_run", {}, "Get a run's status, commit and labels."),
+        Call("weather", {"city": "Oslo"}, "Returns the forecast."),
+        Call("frobnicate", {}, annotations=READ_ONLY),
+        Call("execute_sql", {"sql": "select 1"}, annotations=DESTRUCTIVE),
+        Call("Bash", {"command": "git status", "description": "Remove doubt"}),
+        Call("run_command", {"command": "git", "args": ["log", "a; rm b"]}),
+        Call("labels", {"action": "list"}, "List, create or delete labels."),
+        Call("text_editor", {"command": "view", "path": "a.txt"}),
+    ],
+    ids=lambda call: call.tool,
+)
+def test_reads_are_recognised(call):
+    assert analyse(call).read_only
+
+
+@pytest.mark.parametrize(
+    ("call", "kind"),
+    [
+        (Call("frobnicate", {}), Kind.UNKNOWN),
+        (Call("frobnicate", {}, annotations={"readOnlyHint": "true"}), Kind.UNKNOWN),
+        (Call("search__frobnicate", {}), Kind.UNKNOWN),
+        (Call("run_status_check", {}), Kind.UNKNOWN),
+        (Call("run_python", {"code": "print(1)"}), Kind.UNKNOWN),
+        (Call("get_order", {}, annotations={"readOnlyHint": False}), Kind.WRITE),
+        (Call("get_or_create_user", {}), Kind.WRITE),
+        (Call("search_replace", {}), Kind.WRITE),
+        (Call("check_in", {}), Kind.WRITE),
+        (Call("log_event", {}), Kind.UNKNOWN),
+        (Call("get_job", {}, "Gets the next job and removes it from the queue."), Kind.DELETE),
+        (Call("read_inbox", {"markAsRead": True}), Kind.WRITE),
+        (Call("post_status", {}), Kind.SEND),
+        (Call("grant", {"action": "read"}), Kind.WRITE),
+        (Call("webhooks", {"method": "GET"}, "Register a webhook."), Kind.WRITE),
+        (Call("labels", {"action": "delete"}, "List, create or delete labels."), Kind.DELETE),
+        (Call("query", {"sql": "delete from a"}, annotations=READ_ONLY), Kind.DELETE),
+        (Call("report", {"steps": [{"query": "update a set b = 1"}]}, annotations=READ_ONLY), Kind.WRITE),
+        (Call("inspect", {"command": "rm -r a"}, annotations=READ_ONLY), Kind.DELETE),
+        (Call("query", {"query": "mutation { close(id: 1) }"}), Kind.WRITE),
+        (Call("query", {"pipeline": [{"$out": "a"}]}), Kind.WRITE),
+        (Call("fetch", {"url": "https://example.com", "method": "POST"}), Kind.SEND),
+        (Call("run_command", {"command": "ls", "env": {"LD_PRELOAD": "a.so"}}), Kind.UNKNOWN),
+        (Call("run_command", {"command": "find", "args": [".", "-delete"]}), Kind.DELETE),
+        (Call("schedule_command", {"command": "ls -l"}), Kind.WRITE),
+        (Call("read_file", {"path": "app/.env"}, annotations=READ_ONLY), Kind.SECRET),
+        (Call("get_api_key", {}), Kind.SECRET),
+        (Call("shell", {"command": "rm a"}, annotations=READ_ONLY), Kind.DELETE),
+        (Call("shell", {"command": ["ls"]}), Kind.UNKNOWN),
+        (Call("sql", {"query": "select 1", "dialect": 3}), Kind.UNKNOWN),
+    ],
+    ids=lambda value: getattr(value, "tool", ""),
+)
+def test_kinds(call, kind):
+    assert analyse(call).kind is kind
+
+
+def test_a_change_names_what_it_acts_on():
+    email = Call("send_email", {"to": ["ada@example.com"], "body": "Hello"})
+    assert analyse(email).targets == {"ada@example.com"}
+    assert analyse(Call("cancel_order", {"orderId": 7})).targets == {"7"}
+    assert analyse(Call("get_order", {"orderId": 7})).targets == set()
