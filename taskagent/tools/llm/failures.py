@@ -1,6 +1,7 @@
 """What went wrong with a request, and what to do about it."""
 
 import os
+from json import JSONDecodeError
 from textwrap import shorten
 from urllib.parse import urlsplit
 
@@ -78,6 +79,10 @@ def _lasting_cause(error: Exception, endpoint: Endpoint) -> str:
             return FILTERED
         case raised.OutputTokenLimitExceeded():
             return CUT_OFF
-        case raised.UnexpectedModelBehavior() if endpoint.url:
+        case _ if endpoint.url and _is_unreadable(error):
             return f"sent a reply that is not a chat completion. {check_url}"
     return f"could not be asked: {detail(error, endpoint)}"
+
+
+def _is_unreadable(error: Exception) -> bool:
+    return isinstance(error, raised.UnexpectedModelBehavior) or isinstance(error.__cause__, JSONDecodeError)

@@ -40,12 +40,11 @@ class Provider:
         return messages.reply(response, self.endpoint.model, self._cost(response))
 
     def _settings(self, seconds: float) -> ModelSettings:
-        settings = ModelSettings(request_timeout=seconds, max_retries=0)
         if self.endpoint.url:
             # Providers call in parallel unasked, and some models refuse the setting; llama.cpp needs it.
-            return settings | ModelSettings(parallel_tool_calls=True)
+            return ModelSettings(request_timeout=seconds, parallel_tool_calls=True)
         # The turns slide with every step, so caching them would cost writes and bring no reads.
-        return settings | ModelSettings(cache={"messages": False})
+        return ModelSettings(request_timeout=seconds, max_retries=0, cache={"messages": False})
 
     def _cost(self, response: ModelResponse) -> Decimal:
         input_price, output_price, usage = self.endpoint.input_price, self.endpoint.output_price, response.usage
@@ -69,6 +68,7 @@ def _compatible_model(endpoint: Endpoint) -> Model:
     # Left to itself, the SDK would send this server the environment's OpenAI key, organisation and project.
     provider = OpenAIProvider(base_url=endpoint.url, api_key=endpoint.key or "none")
     provider.client.organization = provider.client.project = None
+    provider.client.max_retries = 0  # as a request's setting it would copy the client, and read the environment again
     return OpenAIChatModel(endpoint.model, provider=provider)
 
 

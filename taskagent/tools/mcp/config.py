@@ -107,6 +107,8 @@ def _fault(error: json.JSONDecodeError) -> str:
         return "remove the comma before this bracket"
     if rest.startswith(("“", "”", "'")):
         return "use straight double quotes"
+    if rest.startswith("```"):
+        return "remove the Markdown fence"
     if "escape" in error.msg:
         return "write each backslash twice"
     return error.msg.removesuffix(" at")

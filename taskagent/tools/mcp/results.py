@@ -39,8 +39,9 @@ def _parse(text: str) -> Any:
 def _save(block: Block, folder: Folder) -> str:
     """The file's name, or why it was not kept: the call has happened, so it must not be reported as failed."""
     item = block.get("resource") or block
+    encoded = item.get("blob") or item.get("data") or ""
     try:
-        content = item["text"].encode() if "text" in item else base64.b64decode(item.get("blob", item.get("data")))
+        content = item["text"].encode() if "text" in item else base64.b64decode(encoded)
         name = _file_name(item, block["type"], content)
         folder.write(name, content)
     except (ToolError, ValueError) as error:

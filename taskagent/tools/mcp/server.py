@@ -117,7 +117,7 @@ def _headers(entry: Mapping[str, Any]) -> tuple[tuple[str, str], ...]:
 def _timeout(entry: Mapping[str, Any]) -> float:
     seconds = entry.get("timeout") or CALL_SECONDS
     if not isinstance(seconds, int | float) or not 0 < seconds < 10**9:
-        raise ToolError("timeout must be a number of seconds")
+        raise ToolError("timeout must be a number of seconds, without quotes")
     return seconds
 
 
