@@ -1,9 +1,11 @@
 """Draws charts. pyplot and rcParams are shared by all threads, so everything is set on the objects themselves."""
 
 import math
+import textwrap
 from functools import cache
 from io import BytesIO
 from typing import Any
+from unicodedata import east_asian_width
 
 from matplotlib import font_manager
 from matplotlib.artist import Artist
@@ -21,6 +23,7 @@ CHINESE_FONTS = [
 ]
 MAX_TICKS = 24
 MAX_LABEL_CHARACTERS = 32
+TITLE_CHARACTERS = 64
 ROW_CHARACTERS = 90  # of tick labels that fit side by side
 
 
@@ -30,7 +33,7 @@ def draw(chart: Args) -> bytes:
     axes = figure.add_subplot()
     {"bar": _bars, "line": _lines, "pie": _pie}[chart["type"]](axes, chart)
     if chart["title"]:
-        figure.suptitle(chart["title"], x=0.02, ha="left", size=14, wrap=True, **_text(INK))
+        figure.suptitle(_wrapped(chart["title"]), x=0.02, ha="left", size=14, **_text(INK))
     picture = BytesIO()
     figure.savefig(picture, format="png", metadata={"Software": None})
     return picture.getvalue()
@@ -72,7 +75,7 @@ def _pie(axes: Axes, chart: Args) -> None:
 def _frame(axes: Axes, chart: Args, handles: list[Any]) -> None:
     places = range(0, len(chart["labels"]), math.ceil(len(chart["labels"]) / MAX_TICKS))
     labels = [_short(chart["labels"][place]) for place in places]
-    crowded = max(len(label.encode("gb18030")) + 2 for label in labels) * len(labels) > ROW_CHARACTERS
+    crowded = max(_width(label) + 2 for label in labels) * len(labels) > ROW_CHARACTERS
     slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     axes.tick_params(length=0, pad=6, labelsize=9, labelcolor=MUTED)
     axes.set_xticks(places, labels, **slant, **_text(MUTED))
@@ -105,6 +108,15 @@ def _figure(value: float) -> str:
 def _short(label: str) -> str:
     line = " ".join(label.split())
     return line if len(line) <= MAX_LABEL_CHARACTERS else line[: MAX_LABEL_CHARACTERS - 1] + "…"
+
+
+def _wrapped(title: str) -> str:
+    """matplotlib's own wrapping ignores `parse_math`, and breaks only at spaces."""
+    return textwrap.fill(title, TITLE_CHARACTERS * len(title) // _width(title))
+
+
+def _width(text: str) -> int:
+    return sum(2 if east_asian_width(character) in "WF" else 1 for character in text)
 
 
 def _text(colour: str) -> dict[str, Any]:

@@ -111,7 +111,9 @@ def _attachments(args: Args, folder: Folder) -> dict[str, bytes]:
 def _compose(args: Args, sender: str, files: dict[str, bytes]) -> EmailMessage:
     domain = punycode(parseaddr(sender)[1].rpartition("@")[2])
     headers = {"Message-ID": make_msgid(domain=domain), "Auto-Submitted": "auto-generated"}
-    email = EmailMessage(args["subject"], args["body"], sender, args["to"], args["bcc"], cc=args["cc"], headers=headers)
+    email = EmailMessage(
+        args["subject"], args["body"], sender, args["to"], cc=args["cc"], bcc=args["bcc"], headers=headers
+    )
     for name, content in files.items():
         email.attach(_part(PurePosixPath(name).name, content))
     return email

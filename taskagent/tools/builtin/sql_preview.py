@@ -24,8 +24,7 @@ class Uncountable(Exception):
 
 def preview_write(database: Database, statements: Sequence[str]) -> dict[str, Any]:
     uncounted: list[str] = []
-    preview = {"kind": "sql", "connection": database.name, "count": None, "table": "", "uncounted": uncounted}
-    preview["sample"] = {"columns": [], "rows": []}
+    preview: dict[str, Any] = {"table": "", "count": None, "sample": {"columns": [], "rows": []}}
     try:
         write = _parse(statements, database.dialect)
         target = _target(write)
@@ -40,7 +39,7 @@ def preview_write(database: Database, statements: Sequence[str]) -> dict[str, An
         uncounted.append(_("The rows could not be counted. %(reason)s") % {"reason": error})
     except (SqlglotError, RecursionError):
         uncounted.append(_("There is no count, as the statement could not be turned into a query."))
-    return preview
+    return {"kind": "sql", "connection": database.name, **preview, "uncounted": uncounted}
 
 
 def _parse(statements: Sequence[str], dialect: str) -> exp.Expr:

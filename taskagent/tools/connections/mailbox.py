@@ -51,7 +51,7 @@ class MailboxBackend(BaseEmailBackend):
             if email.bcc:
                 message["Bcc"] = ", ".join(email.bcc)
             draft = _folder() / f"{timezone.now():%Y%m%d-%H%M%S-%f}-{uuid.uuid4().hex[:8]}.draft"
-            draft.write_bytes(message.as_bytes(linesep="\r\n"))
+            draft.write_bytes(message.as_bytes(linesep="\r\n"))  # type: ignore[call-arg]
             draft.rename(draft.with_suffix(".eml"))
         return len(email_messages)
 

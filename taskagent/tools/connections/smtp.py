@@ -36,7 +36,7 @@ def send(connection: Connection, email: EmailMessage) -> dict[str, str]:
 
     The back end's own `send_messages` hides those, and whether a failure came before or after the message.
     """
-    content = email.message().as_bytes(linesep="\r\n")
+    content = email.message().as_bytes(linesep="\r\n")  # type: ignore[call-arg]
     with _session(connection) as server:
         _expect(*server.mail(_envelope(email.from_email)))
         replies = {address: server.rcpt(_envelope(address)) for address in dict.fromkeys(email.recipients())}

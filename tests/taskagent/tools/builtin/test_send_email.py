@@ -1,0 +1,142 @@
+import socket
+from email import message_from_bytes, policy
+
+import pytest
+from aiosmtpd.controller import Controller
+from aiosmtpd.smtp import AuthResult
+
+from taskagent.tools.connections import mailbox, smtp
+from taskagent.tools.errors import NoAnswer, PassingFault, ToolError
+
+pytestmark = pytest.mark.filterwarnings("ignore:Session.login_data")
+EMAIL = {"to": ["ann@example.com"], "subject": "周报", "body": "你好\n.\nBye\n"}
+SENDER = {"from": "Reports <reports@example.com>"}
+
+
+class Handler:
+    def __init__(self):
+        self.received, self.answer = [], "250 OK"
+
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        if refusal := {"gone": "550 No such user", "busy": "450 Try later"}.get(address.partition("@")[0]):
+            return refusal
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
+
+    async def handle_DATA(self, server, session, envelope):
+        self.received.append(envelope)
+        if not self.answer:
+            server.transport.abort()
+        return self.answer
+
+
+def authenticate(server, session, envelope, mechanism, given):
+    return AuthResult(success=given.password == b"fictional", handled=False)
+
+
+@pytest.fixture
+def server(connect):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    handler = Handler()
+    controller = Controller(handler, "127.0.0.1", port, authenticator=authenticate, auth_require_tls=False)
+    controller.start()
+    options = {"host": "127.0.0.1", "port": port, "security": "none", "username": "reports", **SENDER}
+    handler.connect = lambda password="fictional", **more: connect(
+        "smtp", "mail", {"password": password}, **options | more
+    )
+    handler.connect()
+    yield handler
+    controller.stop()
+
+
+def test_the_approved_message_arrives(server, propose, folder, connect):
+    connect("mailbox", "demo")
+    folder.write("out/销售.csv", content := "茶,1\n".encode("gbk"))
+    email = propose("send_email", **EMAIL, cc=["Bo@example.org"], bcc=["cy@example.com"], attachments=["out/销售.csv"])
+    assert (email.facts.kind, email.facts.hosts) == ("send", {"example.com", "example.org"})
+    assert email.preview["attachments"][0]["size"] == len(content)
+    folder.write("out/销售.csv", b"swapped")
+    result = email.run()
+    [envelope] = server.received
+    assert envelope.rcpt_tos == result["sent_to"] == ["ann@example.com", "Bo@example.org", "cy@example.com"]
+    message = message_from_bytes(envelope.content, policy=policy.default)
+    assert (message["Subject"], message["Bcc"]) == ("周报", None)
+    assert message.get_body().get_content().splitlines() == ["你好", ".", "Bye"]
+    [attachment] = message.iter_attachments()
+    assert (attachment.get_filename(), attachment.get_payload(decode=True)) == ("销售.csv", content)
+
+
+def test_partly_refused_recipients_are_reported(server, call):
+    result = call("send_email", **EMAIL, cc=["gone@example.com"])
+    assert (result["sent_to"], result["refused"]) == (["ann@example.com"], {"gone@example.com": "550 No such user"})
+
+
+@pytest.mark.parametrize(
+    ("to", "answer", "fault"),
+    [
+        ("gone", "250 OK", ToolError),
+        ("busy", "250 OK", PassingFault),
+        ("ann", "554 Spam", ToolError),
+        ("ann", "451 Later", PassingFault),
+        ("ann", "", NoAnswer),
+    ],
+)
+def test_failures_say_whether_to_try_again(server, call, to, answer, fault):
+    server.answer = answer
+    with pytest.raises(ToolError) as raised:
+        call("send_email", **EMAIL | {"to": [f"{to}@example.com"]})
+    assert raised.type is fault
+
+
+def test_probing(server, closed_port):
+    assert "accepts mail from" in smtp.probe(server.connect())
+    with pytest.raises(ToolError, match="user name or password"):
+        smtp.probe(server.connect("wrong"))
+    with pytest.raises(ToolError, match="STARTTLS"):
+        smtp.probe(server.connect(security="starttls"))
+    with pytest.raises(ToolError, match="No secure connection"):
+        smtp.probe(server.connect(security="tls"))
+    with pytest.raises(PassingFault, match="cannot be reached"):
+        smtp.probe(server.connect(port=closed_port))
+    assert not server.received
+
+
+def test_without_a_server_it_says_what_to_set_up(propose):
+    with pytest.raises(ToolError, match="add an SMTP connection"):
+        propose("send_email", **EMAIL)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"subject": "Hi\nBcc: x@example.com"}, "one line"),
+        ({"cc": ["a@example.com, b@example.com"]}, "plain email address"),
+        ({"cc": ["a%example.org@example.com"]}, "plain email address"),
+        ({"attachments": ["absent.md"]}, "no file named"),
+    ],
+)
+def test_a_bad_message_is_refused_before_anyone_is_asked(connect, propose, change, cause):
+    connect("mailbox", "demo")
+    with pytest.raises(ToolError, match=cause):
+        propose("send_email", **EMAIL | change)
+
+
+def test_the_demo_mailbox_keeps_messages(connect, call, folder):
+    assert "reach nobody" in mailbox.probe(connect("mailbox", "demo"))
+    folder.write("report.md", b"# Report\n")
+    call("send_email", **EMAIL | {"subject": "Earlier"})
+    call("send_email", **EMAIL, bcc=["cy@example.com"], attachments=["report.md"])
+    latest, earlier = mailbox.list_messages()
+    assert (latest.subject, latest.body, latest.bcc) == ("周报", EMAIL["body"], ["cy@example.com"])
+    assert [(file.name, file.content) for file in latest.attachments] == [("report.md", b"# Report\n")]
+    assert mailbox.read_message(earlier.id).subject == "Earlier"
+    assert mailbox.read_message(f"../mailbox/{earlier.id}") is None
+
+
+def test_a_message_is_not_sent_under_another_name(connect, propose):
+    connect("mailbox", "demo")
+    waiting = propose("send_email", **EMAIL)
+    connect("mailbox", "demo", **SENDER)
+    with pytest.raises(ToolError, match="sender has changed"):
+        waiting.run()
