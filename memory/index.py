@@ -12,20 +12,22 @@ from django.db import connection
 
 from memory.models import Memory, Term
 from memory.scope import Scope
-from memory.words import terms
+from memory.words import is_telling, terms
 
 MAX_QUERY_TERMS = 64
 MAX_ROWS_PER_TERM = 300
 MAX_COUNTED = 3000
 SHORTLIST = 100
 TYPICAL_LENGTH = 12
+MAX_LENGTH = 48  # so that a long procedure can still be found by a few of its words
 
 Row = tuple[int, str, float]
 
 
 def add(memory: Memory) -> None:
     found, scope = terms(memory.text), str(Scope.of(memory))
-    brevity = 2.2 / (1.3 + 0.9 * sum(found.values()) / TYPICAL_LENGTH)  # BM25 for one occurrence, k1 1.2 and b 0.75
+    length = min(sum(found.values()), MAX_LENGTH) / TYPICAL_LENGTH
+    brevity = 2.2 / (1 + 1.2 * length)  # BM25 for one occurrence, with k1 = 1.2 and b = 1
     rows = [Term(memory=memory, scope=scope, text=text, weight=weight * brevity) for text, weight in found.items()]
     Term.objects.bulk_create(rows)
 
@@ -35,7 +37,7 @@ def remove(memory: Memory) -> None:
 
 
 def search(text: str, scope: Scope) -> dict[int, float]:
-    """The scores, by id, of the memories that match best. Sharing only numbers is no match."""
+    """The scores, by id, of the memories that match best."""
     query = dict(nlargest(MAX_QUERY_TERMS, terms(text).items(), key=lambda item: item[1]))
     rows = _rows(query, scope) if query else []
     if not rows:
@@ -43,8 +45,9 @@ def search(text: str, scope: Scope) -> dict[int, float]:
     holders = Counter(term for _, term, _ in rows)
     total = max(scope.active().order_by()[:MAX_COUNTED].count(), *holders.values())
     worth = {term: query[term] * math.log(1 + (total - count + 0.5) / (count + 0.5)) for term, count in holders.items()}
-    rough = _scores((row for row in rows if any(map(str.isalpha, row[1]))), worth)
-    shortlist = nlargest(SHORTLIST, rough, key=lambda pk: (rough[pk], pk))
+    rough, telling = _scores(rows, worth), set(filter(is_telling, worth))
+    related = {pk for pk, term, _ in rows if term in telling}
+    shortlist = nlargest(SHORTLIST, related, key=lambda pk: (rough[pk], pk))
     # The rows of common terms were cut short, so the shortlist is scored again on all of its own.
     complete = Term.objects.filter(memory__in=shortlist).values_list("memory", "text", "weight")
     return _scores((row for row in complete if row[1] in worth), worth)

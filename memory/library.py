@@ -12,6 +12,7 @@ from memory.models import Skill, SkillVersion
 from memory.skills.document import as_text
 from memory.skills.errors import InvalidSkill
 from memory.skills.parse import parse
+from memory.skills.triggers import left_to_slots
 
 
 @dataclass(frozen=True)
@@ -47,4 +48,4 @@ def find_skill(goal: str, constraints: Collection[str]) -> Match | None:
         return None
     readings = ((version, version.definition.match(goal)) for version in current_skills())
     matches = [Match(version, given) for version, given in readings if given is not None]
-    return min(matches, key=lambda match: sum(len(str(value)) for value in match.parameters.values()), default=None)
+    return min(matches, key=lambda match: left_to_slots(match.parameters), default=None)

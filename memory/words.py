@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
 
-import snowballstemmer
+import snowballstemmer  # type: ignore[import-untyped]
 
 MAX_TERM = 64
 # Quotes, names and numbers say which case a goal is about, and little about what kind of work it is.
@@ -28,21 +28,24 @@ STOP_WORDS = frozenset(FILLER.split())
 
 
 def terms(text: str) -> dict[str, float]:
-    """Each term, and how much it counts. Neighbouring words also count as a pair."""
+    """Each term, and how much it counts. Filler words count only in pairs, where they show how a request is built."""
     words = list(_words(unicodedata.normalize("NFKC", text)))
-    plain = [word for word, weight in words if weight == 1 and word.isascii()]
-    found: dict[str, float] = {}
-    for term, weight in [*words, *((f"{first} {second}", PAIR) for first, second in pairwise(plain))]:
-        found[term[:MAX_TERM]] = max(weight, found.get(term[:MAX_TERM], 0))
-    return found
+    plain = [_stem(word) for word, weight in words if weight == 1 and word.isascii()]
+    pairs = [(f"{first} {second}", PAIR) for first, second in pairwise(plain)]
+    singles = [(_stem(word), weight) for word, weight in words if word not in STOP_WORDS]
+    return {term[:MAX_TERM]: weight for term, weight in sorted(singles + pairs, key=lambda item: item[1])}
+
+
+def is_telling(term: str) -> bool:
+    """Whether sharing this term alone relates two texts. Pairs and numbers only help to rank."""
+    return " " not in term and any(map(str.isalpha, term))
 
 
 def _words(text: str) -> Iterator[tuple[str, float]]:
     for position, part in enumerate(QUOTE.split(text)):
         quoted = position % 2 == 1
         for word, is_name in _tokens(part):
-            if word not in STOP_WORDS:
-                yield _stem(word), PARTICULAR if quoted or is_name or not word.isalpha() else 1
+            yield word, PARTICULAR if quoted or is_name or not word.isalpha() else 1
 
 
 def _tokens(text: str) -> Iterator[tuple[str, bool]]:

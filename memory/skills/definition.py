@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from memory.skills.parameters import Parameter
-from memory.skills.triggers import SLOT, Trigger
+from memory.skills.triggers import SLOT, Trigger, left_to_slots
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]*$", max_length=60)]
 Line = Annotated[str, Field(min_length=1, max_length=500)]
@@ -40,9 +40,9 @@ class Definition(BaseModel):
         return self.given_example or SLOT.sub(lambda slot: str(self.parameters[slot[1]].default), self.triggers[0])
 
     def match(self, goal: str) -> dict[str, Any] | None:
-        """The parameters that the goal gives to the first trigger that fits it."""
+        """The parameters that the goal gives to the trigger that spells out most of it."""
         readings = (trigger.match(goal) for trigger in self._compiled_triggers)
-        return next((given for given in readings if given is not None), None)
+        return min((given for given in readings if given is not None), key=left_to_slots, default=None)
 
     @cached_property
     def _compiled_triggers(self) -> list[Trigger]:

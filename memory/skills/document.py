@@ -32,7 +32,7 @@ def as_text(source: str | bytes) -> str:
 class Loader(yaml.BaseLoader):
     depth = 0
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
         self.depth += 1
         if self.depth > MAX_DEPTH:
             raise InvalidSkill(f"Line {self.line + 1}: values can nest at most {MAX_DEPTH} deep.")

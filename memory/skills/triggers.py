@@ -54,6 +54,11 @@ class Trigger:
             raise ValueError(f"a trigger can have at most {MAX_TEXT_SLOTS} slots of the type text.")
 
 
+def left_to_slots(given: Mapping[str, Any]) -> int:
+    """How much of a goal a trigger did not spell out. Of two readings, the one that leaves less is meant."""
+    return sum(len(str(value)) for value in given.values())
+
+
 def _tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).split()).rstrip(" .!?,;:。")
 

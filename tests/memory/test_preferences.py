@@ -1,0 +1,164 @@
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+
+import pytest
+from django.db import IntegrityError, connection
+
+from memory import curation
+from memory.evidence import Citation
+from memory.models import Evidence, Memory
+from memory.preferences import fill, learn_from_edit
+from memory.scope import Scope
+
+BOSS = "boss@example.com"
+
+
+@pytest.fixture
+def scope(operator):
+    return Scope(operator.pk, "report")
+
+
+@pytest.fixture
+def edit(scope):
+    """Makes the same edit in some new tasks, and returns what the last one touched."""
+    task_ids = count(1)
+
+    def edit(before, after, tasks=1, scope=scope):
+        return [learn_from_edit(scope, "send", before, after, Citation(next(task_ids), 1, None)) for _ in range(tasks)][
+            -1
+        ]
+
+    return edit
+
+
+def statuses():
+    return {memory.detail["value"]: memory.status for memory in Memory.objects.all()}
+
+
+def test_the_third_task_makes_a_preference_active(scope, edit):
+    [candidate] = edit({"cc": []}, {"cc": [BOSS]}, tasks=2)
+    assert (candidate.status, candidate.text) == ("candidate", f"When calling send, add “{BOSS}” to cc.")
+    assert fill(scope, "send", {"cc": []}, ()) == ({"cc": []}, [])
+
+    [active] = edit({}, {"cc": [BOSS]})
+    assert (active, active.status) == (candidate, "active")
+    assert [one.task_id for one in active.evidence.all()] == [1, 2, 3]
+    assert fill(scope, "send", {"cc": ["a@example.com"]}, ()) == ({"cc": ["a@example.com", BOSS]}, [active])
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ({"type": "line"}, {"type": "bar"}),
+        ({}, {"urgent": False}),
+        ({"cc": [BOSS, "a@example.com"]}, {"cc": ["a@example.com"]}),
+        ({"page": {"size": "A3", "copies": 1}}, {"page": {"size": "A4", "copies": 1}}),
+        ({}, {"page": {"size": "A4"}}),
+    ],
+)
+def test_filling_repeats_the_edit_and_no_more(scope, edit, before, after):
+    learned = edit(before, after, tasks=3)
+    assert fill(scope, "send", before, ()) == (after, learned)
+    assert fill(scope, "send", after, ()) == (after, [])
+
+
+def test_a_preference_keeps_to_its_requester_type_and_tool_and_yields_to_the_goal(scope, edit, teammate):
+    edit({"type": "line"}, {"type": "bar"}, tasks=3)
+    assert fill(Scope(teammate.pk, "report"), "send", {}, ()) == ({}, [])
+    assert fill(Scope(None, "report"), "send", {}, ()) == ({}, [])
+    assert fill(Scope(scope.owner_id, "invoice"), "send", {}, ()) == ({}, [])
+    assert fill(scope, "draw", {}, ()) == ({}, [])
+    assert fill(scope, "send", {"type": "pie"}, {"type"}) == ({"type": "pie"}, [])
+
+
+def test_the_narrowest_scope_wins(scope, edit):
+    own = edit({}, {"type": "bar"}, tasks=3)
+    edit({}, {"type": "pie"}, tasks=3, scope=Scope(None, ""))
+    assert fill(scope, "send", {}, ()) == ({"type": "bar"}, own)
+
+
+def test_one_task_counts_once_and_a_replayed_event_not_at_all(scope):
+    touched = [learn_from_edit(scope, "send", {}, {"type": "bar"}, Citation(1, seq, None)) for seq in (1, 2, 3, 1)]
+    assert [len(one) for one in touched] == [1, 1, 1, 0]
+    assert (statuses(), Evidence.objects.count()) == ({"bar": "candidate"}, 3)
+
+
+def test_one_off_fixes_never_agree(edit):
+    for order in range(5):
+        edit({"order": 99}, {"order": order})
+    assert set(statuses().values()) == {"candidate"}
+
+
+def test_undoing_weakens_a_candidate(edit):
+    edit({"cc": []}, {"cc": [BOSS]}, tasks=2)
+    edit({"cc": [BOSS]}, {"cc": []})
+    [preference, _] = edit({"cc": []}, {"cc": [BOSS]})
+    assert preference.status == "candidate"
+    assert [one.supports for one in preference.evidence.all()] == [True, True, False, True]
+
+
+def test_an_active_preference_outlasts_two_exceptions_but_not_three(edit):
+    edit({}, {"type": "bar"}, tasks=3)
+    edit({"type": "bar"}, {"type": "pie"})
+    edit({"type": "bar"}, {"type": "line"})
+    assert statuses()["bar"] == "active"
+    edit({"type": "bar"}, {})
+    assert statuses()["bar"] == "candidate"
+
+
+def test_a_rival_supersedes_and_new_evidence_can_bring_the_first_back(edit):
+    edit({}, {"type": "bar", "copies": 2}, tasks=3)
+    pie, bar = edit({"type": "bar"}, {"type": "pie"}, tasks=3)
+    assert (statuses(), bar.superseded_by) == ({"bar": "retired", "pie": "active", 2: "active"}, pie)
+    edit({"type": "pie"}, {"type": "bar"}, tasks=3)
+    assert statuses() == {"bar": "active", "pie": "retired", 2: "active"}
+
+
+def test_old_evidence_does_not_revive_a_retired_preference(scope, edit, admin):
+    [preference] = edit({}, {"type": "bar"}, tasks=3)
+    curation.retire(preference, admin)
+    for task_id in (1, 2, 3):
+        learn_from_edit(scope, "send", {}, {"type": "bar"}, Citation(task_id, 1, None))
+    edit({}, {"type": "bar"})
+    assert statuses() == {"bar": "retired"}
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("Hello", "word " * 40),
+        ("Dear all,\nthe report.", "Attached."),
+        ("old", "sk-•••"),
+        ([], ["Bearer •••"]),
+        ([], list(range(50))),
+        ([1, 2], [2, 1]),
+        ("a", "a\0"),
+        (1, float("nan")),
+        (5, 5.0),
+    ],
+)
+def test_what_is_no_preference(edit, before, after):
+    assert edit({"value": before}, {"value": after}) == []
+    assert not Memory.objects.exists()
+
+
+def test_the_database_refuses_two_current_values(edit):
+    edit({}, {"type": "bar"}, scope=Scope(None, ""))
+    edit({}, {"type": "pie"}, scope=Scope(None, ""))
+    with pytest.raises(IntegrityError):
+        Memory.objects.update(status="active")
+
+
+@pytest.mark.django_db(transaction=True)
+def test_concurrent_edits_leave_one_current_value(scope):
+    def learn(task_id):
+        try:
+            after = {"type": ["bar", "pie"][task_id % 2], "cc": [BOSS]}
+            learn_from_edit(scope, "send", {"type": "line"}, after, Citation(task_id, 1, None))
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(learn, [*range(6), *range(6)]))
+    assert sorted(statuses().values()) == ["active", "active", "retired"]
+    assert Evidence.objects.count() == 12
