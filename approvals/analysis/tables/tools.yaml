@@ -6,7 +6,9 @@ reads: >
   validate think whoami ping peek blame
 # These make a read only at the end of a name: git_log, but not log_event.
 read_nouns: log logs status info history tree top exists details stats summary schema metadata
-changing_phrases: ^check\ (?:in|out|off)\b | \bopen\ (?:an?\ )?(?:pull|pr|issue|ticket|account|case)\b
+changing_phrases: >
+  \bgit\ fetch\b | ^(?!.*\bget\b).*\b(?:update|patch|set|start|stop|close|sync|import|export|upload|push)$
+  | ^check\ (?:in|out|off)\b | \bopen\ (?:an?\ )?(?:pull|pr|issue|ticket|account|case)\b
 describing_reads: >
   get list read search find fetch show view describe look return retrieve display count calculate compute inspect
 searches: search grep find glob lookup

@@ -39,6 +39,8 @@ def _tool_facts(call: Call, name: Name, evidence: Evidence) -> Facts:
         return Facts.of(kind)
     if hints.get("readOnlyHint") is False or hints.get("destructiveHint") is True:
         return Facts.of(Kind.WRITE)
+    if evidence.operations and not evidence.selects_a_read and name.words[:1] != ("get",):
+        return unknown(call.tool)
     if name.reads or (name.is_neutral and describes_a_read(call.description)):
         return Facts.of(Kind.SECRET) if name.names_a_secret else READ
     return unknown(call.tool)

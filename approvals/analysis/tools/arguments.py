@@ -22,7 +22,7 @@ class Evidence:
     parts: list[Facts] = field(default_factory=list)
     subjects: list[str] = field(default_factory=list)  # what the call acts on, if it turns out to act
     code_size: int = 0
-    selects_a_read: bool = False  # an argument such as action="list" picks what the tool does
+    operations: list[Name] = field(default_factory=list)  # chosen by an argument, as in action="list"
 
     @property
     def facts(self) -> Facts:
@@ -31,6 +31,10 @@ class Evidence:
     @property
     def has_code(self) -> bool:
         return self.code_size > 0
+
+    @property
+    def selects_a_read(self) -> bool:
+        return bool(self.operations) and all(operation.reads for operation in self.operations)
 
     def count_code(self, text: str) -> None:
         self.code_size += len(text) + 100  # so that very many short queries also reach the limit
@@ -122,7 +126,8 @@ def _operation(key: str, text: str, evidence: Evidence) -> Facts:
         return Facts.of(Kind.SEND)
     if operation.change:
         return Facts.of(operation.change)
-    evidence.selects_a_read |= operation.reads and key != "mode"
+    if key != "mode":
+        evidence.operations.append(operation)
     return NOTHING
 
 

@@ -94,7 +94,7 @@ def described_change(description: str) -> Kind | None:
     text = pattern("tools", "not_about_this_call").sub(".", description[:DESCRIPTION_LENGTH].lower())
     for clause in pattern("tools", "clause").finditer(text):
         verb = _stem(clause["verb"])
-        is_noun = verb in listed("tools", "also_nouns") and clause.start() > 0 and not clause["object"]
+        is_noun = verb in listed("tools", "also_nouns" if clause.start() else "mostly_nouns") and not clause["object"]
         if (kind := change_named(verb)) and not is_noun:
             return kind
     passive = pattern("tools", "passive_change").search(text)

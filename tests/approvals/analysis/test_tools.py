@@ -40,6 +40,8 @@ def test_reads_are_recognised(call):
         (Call("get_order", {}, annotations={"readOnlyHint": False}), Kind.WRITE),
         (Call("get_or_create_user", {}), Kind.WRITE),
         (Call("search_replace", {}), Kind.WRITE),
+        (Call("search_index_update", {}), Kind.WRITE),
+        (Call("notes", {"action": "frobnicate"}, "Show or frobnicate notes."), Kind.UNKNOWN),
         (Call("check_in", {}), Kind.WRITE),
         (Call("log_event", {}), Kind.UNKNOWN),
         (Call("get_job", {}, "Gets the next job and removes it from the queue."), Kind.DELETE),
