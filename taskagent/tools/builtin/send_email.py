@@ -17,6 +17,7 @@ from taskagent.tools.connections import mailbox, smtp
 from taskagent.tools.errors import ToolError
 from taskagent.tools.folder import MAX_FILE_BYTES, Folder, clean_name, store_blob
 from taskagent.tools.models import Connection
+from taskagent.tools.scrub import scrubber
 from taskagent.tools.tool import Args, Grant, Inspection, Tool
 
 
@@ -63,7 +64,8 @@ class SendEmail(Tool):
 
     def run(self, args: Args, grant: Grant) -> Any:
         sender, connection = self._sender(), self.connections[0]
-        if grant.preview and grant.preview["from"] != sender:
+        # Previews are stored scrubbed, and a weak password may be a word of the address.
+        if grant.preview and grant.preview["from"] not in (sender, scrubber()(sender)):
             raise ToolError(f"Nothing was sent, as the sender has changed to {sender} since this call was made.")
         email = _compose(args, sender, _attachments(args, grant.folder))
         refused = (smtp if connection.kind == Connection.Kind.SMTP else mailbox).send(connection, email)

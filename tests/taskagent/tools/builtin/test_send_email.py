@@ -7,6 +7,7 @@ from aiosmtpd.smtp import AuthResult
 
 from taskagent.tools.connections import mailbox, smtp
 from taskagent.tools.errors import NoAnswer, PassingFault, ToolError
+from taskagent.tools.scrub import scrubber
 
 pytestmark = pytest.mark.filterwarnings("ignore:Session.login_data")
 EMAIL = {"to": ["ann@example.com"], "subject": "周报", "body": "你好\n.\nBye\n"}
@@ -140,3 +141,11 @@ def test_a_message_is_not_sent_under_another_name(connect, propose):
     connect("mailbox", "demo", **SENDER)
     with pytest.raises(ToolError, match="sender has changed"):
         waiting.run()
+
+
+def test_a_sender_that_contains_a_password_can_still_send(connect, propose):
+    connect("mailbox", "demo", **SENDER)
+    connect("sql", "shop", {"password": "reports"})
+    email = propose("send_email", **EMAIL)
+    email.preview = scrubber()(email.preview)
+    assert email.run()["sent_to"] == EMAIL["to"]
