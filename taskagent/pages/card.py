@@ -1,0 +1,105 @@
+"""What the approval card shows of a step."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from django.urls import reverse
+
+from approvals.arguments import changes
+from approvals.masking import masked
+from approvals.models import Action, Decision, Revision
+from taskagent.pages import wording
+from taskagent.pages.attachments import Attachment
+from taskagent.tasks.models import Step
+from taskagent.tools.folder import read_blob
+
+# The arguments that each layout shows in its own way. Any others are listed beside it.
+LAID_OUT = {
+    "email": {"to", "cc", "bcc", "subject", "body", "attachments"},
+    "sql": {"query"},
+    "command": {"command"},
+    "diff": {"path", "content"},
+    "picture": {"path"},
+    "question": {"question", "options"},
+}
+
+
+@dataclass
+class Card:
+    step: Step
+    is_revealed: bool = False
+
+    @property
+    def action(self) -> Action:
+        return self.step.action
+
+    @property
+    def revision(self) -> Revision:
+        return self.action.revision
+
+    @property
+    def is_pending(self) -> bool:
+        return self.action.status == Action.Status.PENDING
+
+    @property
+    def version(self) -> str:
+        """Changes whenever an open card has to be redrawn."""
+        return f"{self.action.pk}-{self.revision.number}-{self.action.status}"
+
+    @cached_property
+    def args(self) -> dict[str, Any]:
+        return dict(self._shown(self.revision.args))
+
+    @cached_property
+    def preview(self) -> dict[str, Any]:
+        return dict(self._shown(self.revision.preview or {}))
+
+    @cached_property
+    def has_secrets(self) -> bool:
+        exact = [self.revision.args, self.revision.preview]
+        return bool(masked(exact) != exact)
+
+    @cached_property
+    def layout(self) -> str:
+        if wording.is_question(self.action):
+            return "question"
+        if self.preview.get("kind") in LAID_OUT:
+            return str(self.preview["kind"])
+        if isinstance(self.args.get("query"), str) and (self.action.tool == "sql" or self.revision.facts["tables"]):
+            return "sql"
+        return "command" if isinstance(self.args.get("command"), str) else "plain"
+
+    @property
+    def other_args(self) -> list[tuple[str, Any]]:
+        return [(name, value) for name, value in self.args.items() if name not in LAID_OUT.get(self.layout, ())]
+
+    @property
+    def sample_rows(self) -> list[list[Any]]:
+        return [list(row.values()) for row in self.preview["sample"]["rows"]]
+
+    @property
+    def effects(self) -> list[str]:
+        return wording.effects(self.revision.facts)
+
+    @property
+    def named(self) -> dict[str, list[str]]:
+        return wording.named(self._shown(self.revision.facts))
+
+    @cached_property
+    def attachments(self) -> list[Attachment]:
+        files = self.revision.files
+        urls = {name: reverse("pinned-file", args=[self.revision.pk, name]) for name in files}
+        return [Attachment(name, read_blob(sha256), urls) for name, sha256 in files.items()]
+
+    @cached_property
+    def decision(self) -> Decision | None:
+        return self.revision.decisions.select_related("by").last()
+
+    @property
+    def edits(self) -> list[tuple[str, dict[str, Any]]]:
+        first = self.action.revisions.all()[0]
+        return list(self._shown(changes(first.args, self.revision.args)).items())
+
+    def _shown(self, value: Any) -> Any:
+        return value if self.is_revealed else masked(value)

@@ -1,0 +1,57 @@
+"""Files that agents made. None is ever served as a page of ours."""
+
+import posixpath
+import re
+
+from django.http import Http404, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.utils.http import content_disposition_header
+
+from approvals.models import Revision
+from taskagent.pages.access import SignedIn, for_operators
+from taskagent.tools.folder import read_blob
+from taskagent.tools.models import File
+
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
+SIGNATURES = {
+    "image/png": rb"\x89PNG\r\n\x1a\n",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8[79]a",
+    "image/webp": rb"(?s)RIFF....WEBP",
+}
+
+
+@for_operators
+def task_file(request: SignedIn, pk: int, name: str) -> HttpResponse:
+    return serve(name, read_blob(get_object_or_404(File, task=pk, name=name).blob_id))
+
+
+@for_operators
+def pinned_file(request: SignedIn, pk: int, name: str) -> HttpResponse:
+    """A file as it was when the revision was made."""
+    pinned = get_object_or_404(Revision, pk=pk).files
+    if name not in pinned:
+        raise Http404
+    return serve(name, read_blob(pinned[name]))
+
+
+@for_operators
+def previewed_picture(request: SignedIn, pk: int) -> HttpResponse:
+    preview = get_object_or_404(Revision, pk=pk).preview or {}
+    if preview.get("kind") != "picture":
+        raise Http404
+    return serve(preview["path"], read_blob(preview["sha256"]))
+
+
+def picture_type(content: bytes) -> str | None:
+    return next((kind for kind, signature in SIGNATURES.items() if re.match(signature, content)), None)
+
+
+def serve(name: str, content: bytes) -> HttpResponse:
+    kind = picture_type(content)
+    headers = {
+        "Content-Disposition": content_disposition_header(not kind, posixpath.basename(name)),
+        "Content-Security-Policy": "default-src 'none'; sandbox",
+        "X-Content-Type-Options": "nosniff",
+    }
+    return HttpResponse(content, content_type=kind or "application/octet-stream", headers=headers)

@@ -1,0 +1,41 @@
+"""An agent's Markdown, made safe to show. Its pictures can only be the files that it is given."""
+
+import posixpath
+from collections.abc import Mapping
+from urllib.parse import unquote
+
+import nh3
+from django.utils.safestring import SafeString, mark_safe
+from django.utils.translation import gettext as _
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+from taskagent.pages.files import PICTURE_SUFFIXES
+from taskagent.pages.unseen import spelled_out
+
+PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+ATTRIBUTES = {"a": {"href", "title"}, "img": {"src", "alt"}, "ol": {"start"}, "th": {"align"}, "td": {"align"}}
+
+
+def render_markdown(text: str, urls: Mapping[str, str], folder: str = "") -> SafeString:
+    """`urls` has the address of each file by its name, and `folder` is where the text itself lies."""
+    tokens = PARSER.parse(spelled_out(text))
+    for token in [*tokens, *(child for block in tokens for child in block.children or [])]:
+        _adapt(token, urls, folder)
+    html = spelled_out(PARSER.renderer.render(tokens, PARSER.options, {}))  # again, for those written as entities
+    return mark_safe(nh3.clean(html, attributes=ATTRIBUTES, url_schemes={"http", "https", "mailto"}))
+
+
+def _adapt(token: Token, urls: Mapping[str, str], folder: str) -> None:
+    address = str(token.attrs.get("src") or token.attrs.get("href") or "")
+    name = posixpath.normpath(posixpath.join(folder, unquote(address)))
+    if token.type == "image" and name in urls and name.lower().endswith(PICTURE_SUFFIXES):
+        token.attrs["src"] = urls[name]
+    elif token.type == "image":
+        token.type, token.content = "text", _("[Picture not shown: %(address)s]") % {"address": address}
+    elif token.type == "link_open":
+        is_elsewhere = address.startswith(("http://", "https://", "mailto:"))
+        url = address if is_elsewhere else urls.get(name)
+        token.attrs = {"href": url, "title": address} if url else {}
+    elif style := token.attrs.get("style"):  # the content security policy forbids inline styles
+        token.attrs = {"align": str(style).removeprefix("text-align:")}

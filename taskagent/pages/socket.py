@@ -1,0 +1,49 @@
+"""Tells open pages that something has changed. They then fetch it, so the socket carries no content."""
+
+from typing import Any
+
+from channels.auth import AuthMiddlewareStack, get_user
+from channels.generic.websocket import AsyncJsonWebsocketConsumer
+from django.conf import settings
+from django.http.request import split_domain_port, validate_host
+
+from taskagent import live
+
+
+class PageSocket(AsyncJsonWebsocketConsumer):
+    async def connect(self) -> None:
+        headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in self.scope["headers"]}
+        is_ours = is_our_origin(headers.get("origin", ""), headers.get("host", ""))
+        if not is_ours or not getattr(self.scope["user"], "is_operator", False):
+            await self.close()
+            return
+        live.listen_here()
+        await self.channel_layer.group_add(live.PAGES, self.channel_name)
+        await self.accept()
+
+    async def disconnect(self, code: int) -> None:
+        await self.channel_layer.group_discard(live.PAGES, self.channel_name)
+
+    async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None, **kwargs: Any) -> None:
+        """A page's heartbeat. It ends the socket of someone who has since signed out or lost their role."""
+        session = self.scope["session"]
+        scope: Any = {"session": type(session._wrapped)(session.session_key)}
+        if getattr(await get_user(scope), "is_operator", False):
+            await self.channel_layer.group_add(live.PAGES, self.channel_name)  # a membership lapses after a day
+        else:
+            await self.close()
+
+    async def push(self, message: dict[str, Any]) -> None:
+        await self.send_json({name: value for name, value in message.items() if name != "type"})
+
+
+def is_our_origin(origin: str, host: str) -> bool:
+    """The port counts: cookies are shared with every other server on the same host."""
+    if origin == settings.PUBLIC_URL:
+        return True
+    return origin in (f"http://{host}", f"https://{host}") and validate_host(
+        split_domain_port(host)[0], settings.ALLOWED_HOSTS
+    )
+
+
+application = AuthMiddlewareStack(PageSocket.as_asgi())

@@ -1,0 +1,41 @@
+document.addEventListener("input", ({ target }) => {
+  if (target.form?.method === "post") target.form.toggleAttribute("data-dirty", true);
+  if (target.matches(".entries input:last-child") && target.value) addEntry(target);
+  if (target.matches("[data-submits]")) target.form.requestSubmit();
+});
+
+function addEntry(last) {
+  const blank = last.cloneNode();
+  blank.removeAttribute("id");
+  blank.value = "";
+  last.after(blank);
+}
+
+// Enter in a list moves on to its next entry. It must not approve a half-edited call.
+document.addEventListener("keydown", (event) => {
+  if (event.key !== "Enter" || event.isComposing || !event.target.matches(".card input")) return;
+  event.preventDefault();
+  if (event.target.matches(".entries input")) event.target.nextElementSibling?.focus();
+});
+
+document.addEventListener("submit", (event) => {
+  const { target: form, submitter } = event;
+  if (event.defaultPrevented || form.method !== "post") return;
+  const question = submitter?.dataset.confirm;
+  if (form.hasAttribute("aria-busy") || (question && !confirm(question))) event.preventDefault();
+  else form.setAttribute("aria-busy", "true");
+});
+
+addEventListener("pageshow", () => {
+  for (const form of document.querySelectorAll("form[aria-busy]")) form.removeAttribute("aria-busy");
+});
+
+document.addEventListener("click", ({ target }) => {
+  target.closest("[data-dismiss]")?.closest(".notice").remove();
+  const example = target.closest("[data-goal]");
+  if (example) {
+    const goal = document.getElementById("id_goal");
+    goal.value = example.dataset.goal;
+    goal.focus();
+  }
+});

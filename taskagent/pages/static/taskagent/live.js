@@ -1,0 +1,89 @@
+// A push makes the page fetch itself again, and take each [data-live] region from the answer.
+
+const HEARTBEAT_MS = 20_000;
+const PAUSE_MS = 250;
+const opened = new Map(); // each <details> that the reader has toggled, by id
+let isFetching = false;
+let isStale = false;
+
+export async function refresh() {
+  isStale = true;
+  if (isFetching) return;
+  isFetching = true;
+  while (isStale) {
+    isStale = false;
+    await fetchPage().catch(() => {}); // the socket reports being offline, and its return fetches again
+    await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
+  }
+  isFetching = false;
+}
+
+async function fetchPage() {
+  const source = document.querySelector("[data-source]")?.dataset.source ?? location.href;
+  const response = await fetch(source, { headers: { "HX-Request": "true" }, cache: "no-store" });
+  if (!response.ok || response.redirected) return;
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  document.title = page.title;
+  document.dispatchEvent(new CustomEvent("live:fetched", { detail: page }));
+  for (const region of document.querySelectorAll("[data-live]")) {
+    const fresh = page.getElementById(region.id);
+    if (fresh && region.isConnected && mayReplace(region, fresh)) replace(region, fresh);
+  }
+}
+
+function mayReplace(region, fresh) {
+  const isTyping = region.querySelector("[data-dirty], textarea:focus, input:focus");
+  const version = region.dataset.live;
+  return !isTyping && (!version || version !== fresh.dataset.live);
+}
+
+export function replace(old, fresh) {
+  const focused = old.contains(document.activeElement) && document.activeElement.id;
+  const scrolled = [...old.querySelectorAll("[id]")].filter((part) => part.scrollTop).map((part) => [part.id, part.scrollTop]);
+  old.replaceWith(fresh);
+  welcome(fresh);
+  for (const [id, top] of scrolled) document.getElementById(id)?.scrollTo({ top });
+  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+}
+
+export function welcome(element) {
+  htmx.process(element);
+  htmx.trigger(element, "htmx:load");
+}
+
+function concernsPage({ topic, task }) {
+  const topics = [...document.querySelectorAll("[data-topics]")].flatMap((part) => part.dataset.topics.split(" "));
+  return topics.includes(topic) || topics.includes(`${topic}-${task}`);
+}
+
+function connect(failures = 0) {
+  const socket = new WebSocket(location.origin.replace("http", "ws") + "/live");
+  let heartbeat;
+  socket.onopen = () => {
+    failures = 0;
+    showConnected(true);
+    refresh();
+    // Some things change with no push, such as a worker falling silent.
+    heartbeat = setInterval(() => (socket.send("{}"), refresh()), HEARTBEAT_MS);
+  };
+  socket.onmessage = ({ data }) => concernsPage(JSON.parse(data)) && refresh();
+  socket.onclose = () => {
+    clearInterval(heartbeat);
+    if (failures) {
+      showConnected(false);
+      refresh(); // behind a proxy that passes no sockets, this becomes polling
+    }
+    setTimeout(connect, Math.min(500 * 2 ** failures, 10_000), failures + 1);
+  };
+}
+
+function showConnected(isConnected) {
+  document.body.toggleAttribute("data-connected", isConnected);
+  document.getElementById("offline").hidden = isConnected;
+}
+
+document.addEventListener("toggle", ({ target }) => target.id && opened.set(target.id, target.open), true);
+document.addEventListener("htmx:load", ({ target }) => {
+  for (const details of target.querySelectorAll("details[id]")) details.open = opened.get(details.id) ?? details.open;
+});
+if ("topics" in document.body.dataset) connect();

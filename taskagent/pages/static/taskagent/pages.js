@@ -1,0 +1,5 @@
+import "./forms.js";
+import "./keys.js";
+import "./live.js";
+import "./timeline.js";
+import "./times.js";

@@ -1,0 +1,74 @@
+import json
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from django import template
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+from django.utils.timesince import timesince
+from django.utils.translation import gettext as _
+
+from approvals import masking
+from taskagent.pages import unseen, wording
+
+register = template.Library()
+register.filter("masked", masking.masked)
+register.filter("headline", wording.headline)
+register.filter("gist", wording.gist)
+register.filter("remark", wording.remark)
+
+TONES = {
+    "good": ("succeeded", "active", "allow", "approved"),
+    "active": ("queued", "running"),
+    "pause": ("waiting", "pending", "unknown", "candidate", "ask", "medium"),
+    "bad": ("failed", "deny", "high"),
+}
+
+
+@register.filter
+def tone(state: str) -> str:
+    return next((name for name, states in TONES.items() if state in states), "neutral")
+
+
+@register.simple_tag
+def badge(state: str, label: str) -> SafeString:
+    return format_html('<span class="badge tone-{}">{}</span>', tone(state), label)
+
+
+@register.simple_tag
+def icon(name: str, css: str = "") -> SafeString:
+    return format_html('<svg class="icon {}" aria-hidden="true"><use href="#icon-{}"/></svg>', css, name)
+
+
+@register.simple_tag
+def when(moment: datetime, style: str = "ago") -> SafeString:
+    """times.js rewrites it in the reader's zone, in one of its styles: ago, full or clock."""
+    moment = moment.astimezone(UTC)
+    words = f"{moment:%Y-%m-%d %H:%M} UTC"
+    return format_html('<time datetime="{}" data-style="{}">{}</time>', moment.isoformat(), style, words)
+
+
+@register.filter
+def duration(span: timedelta) -> str:
+    if span < timedelta(minutes=1):
+        return _("%(seconds).1f s") % {"seconds": span.total_seconds()}
+    now = datetime.now(UTC)
+    return timesince(now - span, now)
+
+
+@register.filter
+def visible(value: Any) -> SafeString:
+    """Text as it is and anything else as JSON, with no character hidden."""
+    return unseen.highlighted(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+
+
+@register.filter
+def indented(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
+
+
+@register.filter
+def diff_lines(diff: str) -> list[tuple[str, str]]:
+    """Each line after the two that name the file, with its class."""
+    classes = {"+": "added", "-": "removed", "@": "place"}
+    return [(classes.get(line[:1], ""), line) for line in diff.split("\n")[2:]]

@@ -1,0 +1,65 @@
+"""A stretch of a task's journal, as one row for each step and one for each event outside a step."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from taskagent.tasks.models import Event, Task
+
+WINDOW = 400  # events, which make about a hundred rows
+ICONS = {
+    Event.Kind.SUBMITTED: "person",
+    Event.Kind.REVIEWED: "person",
+    Event.Kind.SKILL: "skill",
+    Event.Kind.RECALLED: "memory",
+    Event.Kind.LEARNED: "memory",
+    Event.Kind.RETRYING: "pause",
+}
+
+
+@dataclass
+class Timeline:
+    """A row is the event that opens it. The rows here are those that open after `after`, up to `until`."""
+
+    task: Task
+    after: int
+    until: int
+
+    @classmethod
+    def following(cls, task: Task, seq: int) -> "Timeline":
+        after = min(max(seq, 0), task.last_seq)
+        return cls(task, after, min(after + WINDOW, task.last_seq))
+
+    @classmethod
+    def up_to(cls, task: Task, seq: int) -> "Timeline":
+        until = min(seq, task.last_seq)
+        return cls(task, max(until - WINDOW, 0), until)
+
+    @classmethod
+    def around(cls, task: Task, seq: int) -> "Timeline":
+        return cls.following(task, seq - WINDOW // 2)
+
+    @cached_property
+    def rows(self) -> list[tuple[Event, str]]:
+        """Each with its icon."""
+        events = _openings(self.task).filter(seq__gt=self.after, seq__lte=self.until)
+        return [(event, ICONS.get(Event.Kind(event.kind), "")) for event in events]
+
+    def changed_rows(self) -> QuerySet[Event]:
+        """Earlier rows whose steps have moved on within this stretch."""
+        moved = self.task.events.filter(seq__gt=self.after, seq__lte=self.until).values("step")
+        return _openings(self.task).filter(seq__lte=self.after, step__in=moved)
+
+
+def row_of(task: Task, seq: int) -> int:
+    """The number of the event that opens this one's row."""
+    same_step = Q(step__in=task.events.filter(seq=seq).values("step"))
+    return task.events.filter(same_step).values_list("seq", flat=True).first() or seq
+
+
+def _openings(task: Task) -> QuerySet[Event]:
+    earlier = Event.objects.filter(step=OuterRef("step"), seq__lt=OuterRef("seq"))
+    events = task.events.filter(~Exists(earlier)).exclude(kind=Event.Kind.REPLIED)
+    related = events.select_related("step__action").prefetch_related("step__action__revisions")
+    return related.defer("step__action__result")

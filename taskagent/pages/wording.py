@@ -1,0 +1,99 @@
+"""A call and its facts, in plain words."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from django.utils.text import Truncator
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from approvals.analysis import Flag, Kind
+from approvals.masking import masked
+from approvals.models import Action
+from taskagent.tools.ask_person import ASK_PERSON
+
+HEADLINES = {
+    Kind.READ: gettext_lazy("Read %(names)s"),
+    Kind.CREATE: gettext_lazy("Create %(names)s"),
+    Kind.SECRET: gettext_lazy("Read %(names)s"),
+    Kind.WRITE: gettext_lazy("Change %(names)s"),
+    Kind.SEND: gettext_lazy("Send to %(names)s"),
+    Kind.DELETE: gettext_lazy("Delete %(names)s"),
+}
+SENTENCES = {
+    Kind.DELETE: gettext_lazy("Deletes data."),
+    Kind.SEND: gettext_lazy("Sends something to the outside."),
+    Kind.WRITE: gettext_lazy("Changes data."),
+    Kind.UNKNOWN: gettext_lazy("Does something that taskagent does not recognise."),
+    Kind.SECRET: gettext_lazy("Reads what is probably a credential."),
+    Kind.BUILD: gettext_lazy("Runs a project’s own code, to build or test it."),
+    Kind.CREATE: gettext_lazy("Adds a file to the task’s own folder."),
+    Flag.NO_WHERE: gettext_lazy("Every row of the table is affected."),
+    Flag.SCHEMA: gettext_lazy("Definitions change, not only rows."),
+    Flag.RECURSIVE: gettext_lazy("It reaches into every subfolder."),
+    Flag.FORCED: gettext_lazy("It overrides safety checks."),
+    Flag.PRIVILEGED: gettext_lazy("It runs with raised privileges."),
+    Flag.REMOTE: gettext_lazy("It runs on another machine or in a container."),
+    Flag.NETWORK: gettext_lazy("It contacts another host."),
+    Flag.DYNAMIC: gettext_lazy("Part of it is only known once it runs."),
+    Flag.UNPARSED: gettext_lazy("It could not be parsed."),
+    Flag.TOO_LARGE: gettext_lazy("It is too large to analyse."),
+}
+NAMED = {
+    "targets": gettext_lazy("Affects"),
+    "tables": gettext_lazy("Tables"),
+    "paths": gettext_lazy("Files"),
+    "hosts": gettext_lazy("Hosts"),
+    "programs": gettext_lazy("Programs"),
+    "unrecognised": gettext_lazy("Not recognised"),
+}
+TELLING_ARGUMENTS = ("subject", "command", "query", "url", "title")
+
+
+def headline(action: Action) -> str:
+    """What will happen, and to what."""
+    if is_question(action):
+        return _brief(action.revision.args["question"])
+    facts = action.revision.facts
+    names = facts["targets"] or (facts["read_only"] and (facts["tables"] or facts["paths"] or facts["hosts"]))
+    if not names or facts["kind"] not in HEADLINES:
+        return _("Call %(tool)s") % {"tool": action.tool}
+    drops_rows = facts["kind"] == Kind.DELETE and facts["tables"] and Flag.SCHEMA not in facts["flags"]
+    return (_("Delete from %(names)s") if drops_rows else HEADLINES[facts["kind"]]) % {"names": _few(names)}
+
+
+def gist(action: Action) -> str:
+    """The argument that tells this call from its neighbours."""
+    args = action.revision.args
+    return next((_brief(args[name]) for name in TELLING_ARGUMENTS if isinstance(args.get(name), str)), "")
+
+
+def remark(action: Action) -> str:
+    """The most useful line to put under a step's headline."""
+    return _brief(action.error or action.comment or action.reason) or gist(action)
+
+
+def is_question(action: Action) -> bool:
+    """An agent can also call ask_person wrongly, and then there is no question to show."""
+    return action.tool == ASK_PERSON.name and action.revision.schema is not None
+
+
+def effects(facts: Mapping[str, Any]) -> list[str]:
+    found = {*facts["kinds"], *facts["flags"]}
+    sentences = [str(words) for fact, words in SENTENCES.items() if fact in found]
+    return [_("Only reads."), *sentences] if facts["read_only"] else sentences
+
+
+def named(facts: Mapping[str, Any]) -> dict[str, list[str]]:
+    """What the call touches, each thing once."""
+    others = {key: [name for name in facts[key] if key == "targets" or name not in facts["targets"]] for key in NAMED}
+    return {str(NAMED[key]): names for key, names in others.items() if names}
+
+
+def _few(names: Sequence[str]) -> str:
+    shown = ", ".join(map(_brief, names[:2]))
+    return _("%(names)s and %(count)d more") % {"names": shown, "count": len(names) - 2} if names[2:] else shown
+
+
+def _brief(text: str) -> str:
+    return Truncator(" ".join(masked(text[:2000]).split())).chars(140)
