@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import unicodedata
 from typing import Any
 
 import yaml
@@ -25,7 +26,7 @@ def as_text(source: str | bytes) -> str:
         except UnicodeDecodeError as error:
             line = error.object.count(b"\n", 0, error.start) + 1
             raise InvalidSkill(f"Line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
-    lines = re.split(r"\r\n|\r|\n", source.removeprefix("\ufeff").rstrip())
+    lines = re.split(r"\r\n|\r|\n", unicodedata.normalize("NFC", source).removeprefix("\ufeff").rstrip())
     return "".join(line.rstrip(" \t") + "\n" for line in lines)
 
 
@@ -91,7 +92,8 @@ def _compose(text: str) -> yaml.Node | None:
         root: yaml.Node | None = yaml.compose(text, Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InvalidSkill(f"Line {line}: this is not valid YAML: {error.problem}.") from None
+        hint = " The file has no-break spaces: replace them with plain ones." if "\xa0" in text else ""
+        raise InvalidSkill(f"Line {line}: this is not valid YAML: {error.problem}.{hint}") from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise InvalidSkill(f"Line {line}: the character U+{error.character:04X} is not allowed.") from None

@@ -16,6 +16,10 @@ def test_files_read_the_same_however_they_were_saved(source, encoding, line_end)
     assert parse(source.replace("\n", line_end).encode(encoding)).model_dump() == parse(source).model_dump()
 
 
+def test_accents_read_the_same_however_they_are_stored(source):
+    assert parse(source.replace("Refunds", "Cafe\u0301")).description.startswith("Caf\xe9")
+
+
 def test_another_encoding_is_named_and_not_guessed(source):
     with pytest.raises(InvalidSkill, match=r"Line 6.*UTF-8"):
         parse(source.encode("gbk"))
@@ -36,6 +40,7 @@ def test_only_the_spellings_of_json_are_converted():
         ("tool: find", "tool: !!python/name:len x", "Line 14.*tags"),
         ("tool: find", 'tool: "\\0"', "Line 14.*NUL"),
         ("tool: find", "tool: \a", r"Line 14.*U\+0007"),
+        ("tool: find", "tool:\xa0find", "no-break spaces"),
         ("id: payment", "id: orders", "Line 22.*orders is taken"),
         ("${{ count }}", "${{ total }}", r"Line 18, steps\[0\].args.limit: total is not a parameter"),
         ("${{ count }}", "${{ count + }}", "Line 18.*not valid CEL"),
