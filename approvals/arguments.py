@@ -4,12 +4,14 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 from copy import deepcopy
+from functools import lru_cache
 from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 from jsonschema import Draft202012Validator, SchemaError, validators
 from jsonschema.exceptions import best_match
+from jsonschema.protocols import Validator
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
@@ -25,9 +27,10 @@ def conform(args: Any, schema: Schema | None) -> dict[str, Any]:
     require_storable(args, "args")
     if schema is None:
         return args
+    validator = _validator(json.dumps(schema))
     completed: dict[str, Any] = _complete(args, schema, root=schema, depth=0)
     require_storable(completed, "args")
-    _validate(completed, schema)
+    _validate(completed, validator)
     return completed
 
 
@@ -94,14 +97,27 @@ def _coerce(value: Any, declared: Any) -> Any:
     return value
 
 
-def _validate(args: dict[str, Any], schema: Schema) -> None:
-    validator = validators.validator_for(schema, default=Draft202012Validator)
+@lru_cache(maxsize=512)
+def _validator(schema_text: str) -> Validator:
+    schema = json.loads(schema_text)
     try:
-        # An empty registry keeps a schema's references from being fetched over the network.
-        error = best_match(validator(schema, registry=Registry()).iter_errors(args))
-    except (SchemaError, Unresolvable, RecursionError, TypeError, AttributeError) as broken:
-        raise ValidationError(_("The tool's own schema is broken: %(cause)s") % {"cause": str(broken)[:200]}) from None
+        kind = validators.validator_for(schema, default=Draft202012Validator)
+        kind.check_schema(schema)
+    except (SchemaError, TypeError, AttributeError) as error:
+        raise _broken_schema(error) from None
+    return kind(schema, registry=Registry())  # an empty registry, so that no reference is fetched over the network
+
+
+def _validate(args: dict[str, Any], validator: Validator) -> None:
+    try:
+        error = best_match(validator.iter_errors(args))
+    except (Unresolvable, RecursionError) as broken:
+        raise _broken_schema(broken) from None
     if error:
         place = ".".join(map(str, error.absolute_path)) or "args"
         message = error.message if len(error.message) < 400 else f"{error.message[:100]} … {error.message[-200:]}"
         raise ValidationError(f"{place}: {message}")
+
+
+def _broken_schema(error: Exception) -> ValidationError:
+    return ValidationError(_("The tool's own schema is broken: %(cause)s") % {"cause": str(error).split("\n")[0][:200]})

@@ -123,7 +123,7 @@ def _add_revision(
         rule=verdict.rule,
         rule_name=verdict.rule_name,
         why=verdict.why,
-        author_id=author and author.pk,
+        author_id=author.pk if author else None,
     )
 
 

@@ -13,7 +13,7 @@ Send = Callable[[Mapping[str, Any]], Awaitable[None]]
 
 @dataclass
 class BodyLimit:
-    application: Callable[[dict[str, Any], Receive, Send], Awaitable[None]]
+    application: Callable[..., Awaitable[None]]
 
     async def __call__(self, scope: dict[str, Any], receive: Receive, send: Send) -> None:
         if int(dict(scope["headers"]).get(b"content-length", 0)) > MAX_BYTES:

@@ -12,6 +12,14 @@ from taskagent import home
 
 django_stubs_ext.monkeypatch()
 
+
+def _count(name: str, default: int) -> int:
+    value = os.environ.get(name) or str(default)
+    if not value.isdecimal() or not int(value):
+        raise ImproperlyConfigured(f"{name} must be a whole number above zero, not {value!r}.")
+    return int(value)
+
+
 PACKAGE = Path(__file__).parent
 HOME = home.open_home()
 WORKSPACE = HOME / "workspace"
@@ -21,8 +29,8 @@ MODEL = os.environ.get("TASKAGENT_MODEL", "")
 MODEL_URL = os.environ.get("TASKAGENT_MODEL_URL", "")
 MODEL_KEY = os.environ.get("TASKAGENT_MODEL_KEY", "")
 
-WORKER_THREADS = int(os.environ.get("TASKAGENT_WORKER_THREADS", "8"))
-LEASE_SECONDS = float(os.environ.get("TASKAGENT_LEASE_SECONDS", "30"))
+WORKER_THREADS = _count("TASKAGENT_WORKER_THREADS", 8)
+LEASE_SECONDS = _count("TASKAGENT_LEASE_SECONDS", 30)
 
 # Addresses
 
@@ -50,7 +58,8 @@ if _database_url := os.environ.get("DATABASE_URL"):
     if not _database_url.startswith(("postgres://", "postgresql://")):
         raise ImproperlyConfigured("DATABASE_URL must start with postgresql://. Unset it to use SQLite.")
     DATABASES["default"] = dj_database_url.parse(_database_url, conn_health_checks=True)
-    DATABASES["default"].setdefault("OPTIONS", {})["pool"] = {"min_size": 1, "max_size": WORKER_THREADS + 12}
+    _options = {"connect_timeout": 10, "pool": {"min_size": 1, "max_size": WORKER_THREADS + 12}}
+    DATABASES["default"]["OPTIONS"] = _options | DATABASES["default"].get("OPTIONS", {})
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 REDIS_URL = os.environ.get("REDIS_URL", "")
@@ -106,6 +115,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
+                "taskagent.pages.navigation.navigation",
             ]
         },
     }

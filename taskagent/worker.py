@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 from celery.worker import state
 from django.conf import settings
+from django.db import connections
 
 from taskagent.celery import app
 from taskagent.tasks import loop
@@ -34,11 +35,19 @@ def running_worker() -> Iterator[None]:
     consumer = threading.Thread(target=controller.start, name="worker", daemon=True)
     consumer.start()
     threading.Thread(target=Sweeper(name).run_until, args=[loop.stopping], name="sweep", daemon=True).start()
-    if llm.has_model():
-        threading.Thread(target=llm.warm_up, name="warm-up", daemon=True).start()
+    threading.Thread(target=_warm_up, name="warm-up", daemon=True).start()
     try:
         yield
     finally:
         loop.stopping.set()
-        state.should_stop = 0  # the exit code, which is how Celery's own signal handlers ask for a warm shutdown
+        # Setting an exit code is how Celery's own signal handlers ask for a warm shutdown.
+        state.should_stop = 0  # type: ignore[assignment]
         consumer.join(timeout=settings.LEASE_SECONDS)
+
+
+def _warm_up() -> None:
+    """The model client takes seconds to import, which the first task should not wait for."""
+    try:
+        llm.warm_up()
+    finally:
+        connections.close_all()

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 import psycopg
 import pytest
+import redis
 
 SERVICES = {"postgres_url": "TEST_POSTGRES_URL", "redis_url": "TEST_REDIS_URL"}
 
@@ -26,5 +27,19 @@ def postgres_url():
 
 
 @pytest.fixture
-def redis_url():
-    return service_url("redis_url")
+def redis_url(worker_id):
+    """An empty database. Each process of the test run has its own."""
+    number = int(worker_id.removeprefix("gw").replace("master", "0")) % 16
+    url = urlsplit(service_url("redis_url"))._replace(path=f"/{number}").geturl()
+    with redis.Redis.from_url(url) as client:
+        client.flushdb()
+    return url
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI has every service and a browser, so a skip there means that something was not set up."""
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+    return report

@@ -86,7 +86,7 @@ class Revision(models.Model):
     def __str__(self) -> str:
         return f"revision {self.number} of action {self.action_id}"
 
-    def save(self, **options: Any) -> None:  # type: ignore[override]
+    def save(self, **options: Any) -> None:
         if not self._state.adding:
             raise TypeError("A revision is immutable: make a new one.")
         super().save(**options)

@@ -11,6 +11,8 @@ from ninja.parser import Parser
 
 from approvals.errors import Conflict
 
+REFUSALS = (ValidationError, PermissionDenied, Http404, RequestDataTooBig, errors.ValidationError, errors.HttpError)
+
 
 class ObjectParser(Parser):
     def parse_body(self, request: HttpRequest) -> dict[str, Any]:
@@ -21,7 +23,7 @@ class ObjectParser(Parser):
 
 
 def handle_errors(api: NinjaAPI) -> None:
-    for kind in (ValidationError, PermissionDenied, Http404, errors.ValidationError, errors.HttpError):
+    for kind in REFUSALS:
         api.add_exception_handler(kind, _respond)
 
 
@@ -42,7 +44,7 @@ def _explain(error: Exception) -> tuple[int, str]:
             return 401, "Send a valid token as `Authorization: Bearer TOKEN`."
         case errors.ValidationError():
             return 422, " ".join(f"{_field(problem['loc'])}: {problem['msg']}." for problem in error.errors[:10])
-        case errors.HttpError(__cause__=RequestDataTooBig()):
+        case RequestDataTooBig():
             return 413, f"The body is larger than the limit of {settings.DATA_UPLOAD_MAX_MEMORY_SIZE // 2**20} MB."
         case errors.HttpError(__cause__=RecursionError()):
             return 422, "The body is nested too deeply."

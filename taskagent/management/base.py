@@ -30,5 +30,5 @@ class Command(BaseCommand):
     def prepare(self) -> None:
         if connection.vendor == "postgresql":
             # The pool would wait for half a minute, and then not say why.
-            psycopg.connect(**connection.get_connection_params() | {"connect_timeout": 10}).close()
+            psycopg.connect(**connection.get_connection_params()).close()
         prepare()

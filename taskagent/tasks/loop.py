@@ -8,6 +8,7 @@ import logging
 import threading
 import time
 from contextlib import suppress
+from typing import Any
 
 from django.utils import timezone
 
@@ -73,9 +74,9 @@ def _apply(task: Task, move: Move) -> None:
         case Calls() if task.step_count >= task.max_steps:
             questions.ask_for_more_steps(task)
         case Calls(wanted):
-            place = {"turn": task.step_count + 1, "skill": task.skill if task.driver == Task.Driver.SKILL else None}
+            turn, skill_id = task.step_count + 1, task.skill_id if task.driver == Task.Driver.SKILL else None
             for call in wanted:
-                step = present(task, call.proposal, reason=call.reason, label=call.label, **place)
+                step = present(task, call.proposal, reason=call.reason, label=call.label, turn=turn, skill_id=skill_id)
                 step.preferences.add(*call.preferences)
         case End(status, result):
             end(task, status, result)
@@ -128,5 +129,9 @@ def _account_for(task: Task, reply: Reply) -> None:
     task.cost += reply.cost
     wanted = ", ".join(call.tool for call in reply.calls)
     summary = f"The model wants to call {wanted}." if wanted else "The model gave its result."
-    usage = {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens, "cost": float(reply.cost)}
+    usage: dict[str, Any] = {
+        "input_tokens": reply.input_tokens,
+        "output_tokens": reply.output_tokens,
+        "cost": float(reply.cost),
+    }
     record(task, Kind.REPLIED, summary, model=reply.model, reasoning=one_line(reply.reasoning[:2000]), **usage)

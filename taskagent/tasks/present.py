@@ -27,8 +27,7 @@ def present(task: Task, proposal: Proposal, *, reason: str = "", rerun_of: Step 
     step = Step.objects.create(task=task, action=action, is_open=action.status in Action.OPEN, **place)
     kind, words = _EVENTS[action.status]
     summary = words.format(call=describe(action), why=verdict.why)
-    details = {"args": proposal.call.args, "rule": verdict.rule_name, "why": verdict.why}
-    record(task, kind, summary, step=step, **details, **({"error": action.error} if action.error else {}))
+    record(task, kind, summary, step=step, args=proposal.call.args, rule=verdict.rule_name, why=verdict.why)
     return step
 
 

@@ -1,5 +1,4 @@
 from fnmatch import fnmatchcase
-from typing import Self
 
 from django.db import models
 from django.utils.translation import gettext_lazy as _
@@ -24,8 +23,8 @@ class Agent(models.Model):
         return self.name
 
     @classmethod
-    def default(cls) -> Self:
-        return cls._default_manager.get_or_create(name="default")[0]
+    def default(cls) -> "Agent":
+        return cls.objects.get_or_create(name="default")[0]
 
     def may_use(self, tool: str) -> bool:
         return any(fnmatchcase(tool, pattern) for pattern in self.tools)

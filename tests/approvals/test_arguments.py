@@ -1,0 +1,81 @@
+import pytest
+from django.core.exceptions import ValidationError
+from hypothesis import given
+from hypothesis import strategies as st
+
+from approvals.arguments import changes, conform
+from approvals.values import require_storable, storable
+
+SCHEMA = {
+    "type": "object",
+    "properties": {
+        "amount": {"type": "integer"},
+        "currency": {"type": "string", "default": "EUR"},
+        "urgent": {"anyOf": [{"type": "boolean"}, {"type": "null"}], "default": None},
+        "lines": {"type": "array", "items": {"$ref": "#/$defs/Line"}},
+    },
+    "required": ["amount"],
+    "$defs": {"Line": {"type": "object", "properties": {"count": {"type": "integer", "default": 1}}}},
+}
+json_values = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters()),
+    lambda inner: st.lists(inner) | st.dictionaries(st.text(st.characters()), inner),
+    max_leaves=8,
+)
+
+
+def test_defaults_and_lossless_coercion_are_applied():
+    args = conform({"amount": "12", "urgent": "true", "lines": '[{}, {"count": 2.0}]'}, SCHEMA)
+    assert args == {"amount": 12, "urgent": True, "lines": [{"count": 1}, {"count": 2}], "currency": "EUR"}
+
+
+def test_text_that_looks_like_a_number_stays_text():
+    assert conform({"amount": 1, "currency": "978"}, SCHEMA)["currency"] == "978"
+
+
+@pytest.mark.parametrize(
+    ("args", "cause"),
+    [
+        ({}, "'amount' is a required property"),
+        ({"amount": "12.5"}, "amount: '12.5' is not of type 'integer'"),
+        ({"amount": 1, "lines": [{"count": "x"}]}, "lines.0.count"),
+        ({"amount": 1, "currency": "a\0b"}, "NUL"),
+        ({"amount": float("nan")}, "not finite"),
+        ({"amount": 1, "currency": "x" * 1_000_001}, "1 MB"),
+        ([], "JSON object"),
+    ],
+)
+def test_a_refusal_names_its_cause(args, cause):
+    with pytest.raises(ValidationError) as refusal:
+        conform(args, SCHEMA)
+    assert cause in refusal.value.messages[0]
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"$ref": "http://127.0.0.1:0/schema"},
+        {"$ref": "#"},
+        {"type": "banana"},
+        {"properties": 3},
+        {"anyOf": 3},
+        {"properties": {"a": {"pattern": "("}}},
+    ],
+)
+def test_a_broken_schema_is_blamed_on_the_tool(schema):
+    with pytest.raises(ValidationError, match="schema is broken"):
+        conform({"a": "b"}, schema)
+
+
+def test_changes_tell_true_from_one_and_absent_from_null():
+    assert changes({"a": 1, "b": None, "c": "same"}, {"a": True, "c": "same"}) == {
+        "a": {"before": 1, "after": True},
+        "b": {"before": None},
+    }
+
+
+@given(json_values)
+def test_any_result_can_be_made_storable(value):
+    safe = storable(value)
+    require_storable(safe, "result")
+    assert storable(safe) == safe

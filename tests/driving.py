@@ -1,0 +1,45 @@
+"""Drives tasks on the test's own thread, in place of a worker."""
+
+from django.utils import timezone
+
+from taskagent.tasks.decide import decide
+from taskagent.tasks.learn import learn
+from taskagent.tasks.loop import work
+from taskagent.tasks.models import Task
+from taskagent.tasks.submit import submit
+
+
+def run(task):
+    """Works until the task ends or waits for a person. Back-offs pass at once."""
+    while Task.objects.filter(pk=task.pk, wake_at__isnull=False).update(wake_at=timezone.now()):
+        task.steps.update(not_before=None)
+        work(task.pk)
+    learn(task.pk)
+    task.refresh_from_db()
+    return task
+
+
+def start(by, goal="Settle the invoices", **fields):
+    return run(submit(by, goal, **fields))
+
+
+def pending(task):
+    return list(task.steps.pending().with_actions())
+
+
+def approve(step, by, comment="", answer="", **edits):
+    revision = step.action.revision
+    args = revision.args | edits if edits else None
+    return decide(step, by, approve=True, revision=revision.number, args=args, comment=comment, answer=answer)
+
+
+def reject(step, by, comment="no"):
+    return decide(step, by, approve=False, revision=step.action.revision.number, comment=comment)
+
+
+def kinds(task):
+    return list(task.events.values_list("kind", flat=True))
+
+
+def pay(payee, amount=100):
+    return "pay", {"payee": payee, "amount": amount}

@@ -1,0 +1,79 @@
+import json
+import signal
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from django.core.management import CommandError, call_command
+
+from tests.driving import pay
+
+
+def refusal(done):
+    assert done.returncode == 1
+    assert "Traceback" not in done.stderr
+    return done.stderr
+
+
+def test_a_port_in_use_is_named(server):
+    with socket.create_server(("127.0.0.1", server.port)):
+        assert f"Port {server.port} is in use" in refusal(server.command("serve", "--port", str(server.port)))
+
+
+@pytest.mark.parametrize(
+    ("env", "cause"),
+    [
+        ({"DATABASE_URL": "postgresql://nobody@127.0.0.1:1/x"}, "database cannot be used"),
+        ({"DATABASE_URL": "mysql://127.0.0.1/x"}, "DATABASE_URL"),
+        ({"TASKAGENT_PUBLIC_URL": "agents.example.com"}, "TASKAGENT_PUBLIC_URL"),
+        ({"TASKAGENT_HOME": "/dev/null/data"}, "data folder"),
+        ({"TASKAGENT_WORKER_THREADS": "many"}, "TASKAGENT_WORKER_THREADS"),
+        ({}, "REDIS_URL"),
+    ],
+)
+def test_a_bad_setting_is_named(server, env, cause):
+    assert cause in refusal(server.command("worker", **env))
+
+
+def test_commands_that_start_together_share_one_new_folder(server):
+    with ThreadPoolExecutor() as pool:
+        assert len(set(pool.map(server.token, ["admin", "agent"]))) == 2
+    assert "already has the role admin" in refusal(server.command("token", "admin", "--role", "agent"))
+
+
+def test_serve_reports_a_broken_mcp_json_and_stops_cleanly(server):
+    (server.home / "mcp.json").write_text('{"mcpServers": {,}}')
+    process = server.start()
+    with socket.create_connection(("127.0.0.1", server.port)) as connection:
+        connection.sendall(b"POST /api/v1/tasks HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9000000000\r\n\r\n")
+        assert b" 413 " in connection.recv(100)
+    process.send_signal(signal.SIGTERM)
+    assert process.wait() == 0
+    assert "mcp.json" in server.log
+    assert "Traceback" not in server.log
+
+
+def test_run_follows_a_task_through_its_approval(server, model, ledger):
+    server.env |= model.environment | {"TASKAGENT_TOKEN": server.token("operator")}
+    assert "No server answers" in refusal(server.command("run", "Pay Ann"))
+    server.start()
+    model.play([pay("ann")], "Paid \x1b[2J.")
+    with ThreadPoolExecutor() as pool:
+        following = pool.submit(server.command, "run", "Pay Ann")
+        server.decide(server.pending({"id": 1})[0])
+    done = following.result()
+    assert (done.returncode, done.stdout) == (0, "Paid \ufffd[2J.\n")
+    assert "waits for a person" in done.stderr
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_rules_check(transactional_db, tmp_path, capsys, encoding):
+    calls = [{"id": name, "tool": "shell", "args": {"command": f"{name} notes"}} for name in ("cat", "rm")]
+    file = tmp_path / "calls.jsonl"
+    file.write_text("\r\n\r\n".join(map(json.dumps, calls)), encoding)
+    call_command("rules", "check", str(file))
+    lines = map(json.loads, capsys.readouterr().out.splitlines())
+    assert [(line["id"], line["effect"]) for line in lines] == [("cat", "allow"), ("rm", "ask")]
+    file.write_text('\n{"tool": "shell"}')
+    with pytest.raises(CommandError, match="Line 2"):
+        call_command("rules", "check", str(file))

@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def _gate_and_tools(rules, ledger):
+    pass

@@ -1,0 +1,130 @@
+"""A worker that stops between a call and its outcome. tests/faults does the same with real kills."""
+
+from dataclasses import dataclass
+
+import pytest
+from django.core.exceptions import ValidationError
+from django.utils import timezone
+
+from taskagent.tasks import loop, questions
+from taskagent.tasks.cancel import cancel
+from taskagent.tasks.lease import Lease, LeaseLost
+from taskagent.tasks.models import Step, Task
+from taskagent.tasks.outcomes import Answered
+from taskagent.tasks.submit import submit
+from tests.driving import approve, kinds, pay, pending, run, start
+
+
+@dataclass
+class Frozen:
+    """A worker that has committed its intent, and then stands still past its lease."""
+
+    lease: Lease
+    step: Step
+
+    @classmethod
+    def on(cls, task):
+        lease = Lease.claim(task.pk)
+        move = loop._next_move(Task.objects.get(pk=task.pk))
+        with lease.changing() as locked:
+            if move:
+                loop._apply(locked, move)
+            step = loop._start_next_step(locked)
+        Task.objects.filter(pk=task.pk).update(lease_until=timezone.now())
+        return cls(lease, step)
+
+    def thaw(self, outcome):
+        with pytest.raises(LeaseLost):
+            loop._store(self.lease, self.step, outcome)
+
+    @property
+    def action(self):
+        return Step.objects.get(pk=self.step.pk).action
+
+
+@pytest.fixture
+def frozen(model, operator):
+    model.play([pay("ann")])
+    task = start(operator)
+    approve(pending(task)[0], operator)
+    return Frozen.on(task)
+
+
+@pytest.fixture
+def task(frozen):
+    return run(frozen.step.task)
+
+
+def test_only_one_worker_holds_a_task(model, operator):
+    task = submit(operator, "Anything")
+    assert Lease.claim(task.pk)
+    assert Lease.claim(task.pk) is None
+
+
+def test_a_replaced_worker_cannot_write(frozen, task):
+    with pytest.raises(LeaseLost), frozen.lease.changing():
+        pass
+
+
+def test_an_interrupted_read_is_made_again(model, ledger, operator):
+    model.play([("find_invoice", {"number": "F-7"})])
+    task = submit(operator, "Anything")
+    Frozen.on(task)
+    assert run(task).status == "succeeded"
+    assert len(ledger.calls("find_invoice")) == 1
+
+
+def test_an_interrupted_write_becomes_a_question(frozen, task, ledger):
+    assert (task.status, frozen.action.status, ledger.records) == ("waiting", "unknown", [])
+    assert pending(task)[0].about == frozen.step
+
+
+def test_the_question_takes_only_its_options(task, operator):
+    with pytest.raises(ValidationError, match=questions.HAPPENED):
+        approve(pending(task)[0], operator)
+
+
+def test_it_happened(task, ledger, model, operator):
+    approve(pending(task)[0], operator, answer=questions.HAPPENED)
+    assert (run(task).status, ledger.records) == ("succeeded", [])
+    assert "otto confirmed" in model.prompts[-1]
+
+
+def test_running_it_again_is_a_new_action_that_warns(frozen, task, ledger, operator):
+    approve(pending(task)[0], operator, answer=questions.RUN_AGAIN)
+    [rerun] = pending(run(task))
+    assert rerun.action.repeats == frozen.action
+    assert "may still land" in rerun.action.revision.why
+    approve(rerun, operator)
+    assert (run(task).status, len(ledger.records)) == ("succeeded", 1)
+
+
+def test_stopping(task, operator):
+    approve(pending(task)[0], operator, answer=questions.STOP)
+    assert run(task).status == "cancelled"
+
+
+def test_a_late_outcome_settles_the_question(frozen, task):
+    frozen.thaw(Answered({"receipt": 1}))
+    assert (frozen.action.result, pending(task), run(task).status) == ({"receipt": 1}, [], "succeeded")
+
+
+def test_a_late_outcome_that_contradicts_a_person_stops_the_rerun_and_alerts(frozen, task, ledger, model, operator):
+    approve(pending(task)[0], operator, answer=questions.RUN_AGAIN)
+    frozen.thaw(Answered({"receipt": 1}))
+    [alert] = pending(run(task))
+    assert "succeeded after all" in alert.action.revision.args["question"]
+    approve(alert, operator, answer=questions.CONTINUE)
+    assert (run(task).status, ledger.records) == ("succeeded", [])
+    assert "first attempt turned out to have succeeded" in model.prompts[-1]
+
+
+def test_a_late_outcome_that_agrees_is_only_journalled(frozen, task, operator):
+    approve(pending(task)[0], operator, answer=questions.HAPPENED)
+    frozen.thaw(Answered({"receipt": 1}))
+    assert ("late" in kinds(task), pending(task)) == (True, [])
+
+
+def test_a_call_in_flight_is_accounted_for_when_its_task_is_cancelled(frozen, operator):
+    task = run(cancel(frozen.step.task, operator))
+    assert (task.status, frozen.action.status, pending(task)) == ("cancelled", "unknown", [])
