@@ -9,8 +9,10 @@ from django.urls import reverse
 from approvals.arguments import changes
 from approvals.masking import masked
 from approvals.models import Action, Decision, Revision
+from approvals.values import canonical
 from taskagent.pages import wording
 from taskagent.pages.attachments import Attachment
+from taskagent.pages.unseen import UNSEEN
 from taskagent.tasks.models import Step
 from taskagent.tools.folder import read_blob
 
@@ -59,6 +61,10 @@ class Card:
     def has_secrets(self) -> bool:
         exact = [self.revision.args, self.revision.preview]
         return bool(masked(exact) != exact)
+
+    @property
+    def has_unseen(self) -> bool:
+        return UNSEEN.search(canonical(self.args)) is not None
 
     @cached_property
     def layout(self) -> str:

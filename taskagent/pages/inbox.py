@@ -23,7 +23,7 @@ MAX_ROWS = 100
 @for_operators
 def inbox(request: SignedIn) -> HttpResponse:
     first = _steps().pending().first()
-    return _page(request, first and form_for(Card(first), ""), is_opened=False)
+    return _page(request, form_for(Card(first), "") if first else None, is_opened=False)
 
 
 @for_operators

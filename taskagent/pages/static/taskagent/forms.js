@@ -11,9 +11,9 @@ function addEntry(last) {
   last.after(blank);
 }
 
-// Enter in a list moves on to its next entry. It must not approve a half-edited call.
+// Enter in a list moves on to its next entry. It must not approve a half-edited call, or accept a result.
 document.addEventListener("keydown", (event) => {
-  if (event.key !== "Enter" || event.isComposing || !event.target.matches(".card input")) return;
+  if (event.key !== "Enter" || event.isComposing || !event.target.matches(".card input, .review input")) return;
   event.preventDefault();
   if (event.target.matches(".entries input")) event.target.nextElementSibling?.focus();
 });

@@ -1,0 +1,39 @@
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+expect.set_options(timeout=15_000)  # under the pages' own heartbeat, so that only a push can satisfy it
+
+
+@pytest.fixture
+def browser():
+    """Not shared between tests: Django refuses database calls while Playwright's event loop is running."""
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if chromium is None:
+        pytest.skip("Chromium is not on PATH. Install it with your package manager, as in: apt install chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def windows(browser):
+    """One person's windows. Any console error fails the test, and a broken content security policy is one."""
+    context = browser.new_context(viewport={"width": 1280, "height": 860}, timezone_id="Asia/Tokyo", locale="en-GB")
+    errors = []
+    context.on("console", lambda message: message.type == "error" and errors.append(message.text))
+    context.on("weberror", lambda failure: errors.append(str(failure.error)))
+    context.errors = errors
+    yield context
+    assert errors == []
+
+
+@pytest.fixture
+def page(server, windows):
+    """Signed in to the real demo, with the first report's email waiting."""
+    server.start("demo")
+    page = windows.new_page()
+    page.goto(server.link)
+    page.get_by_role("button", name="Sign in").click()
+    expect(page.get_by_role("heading", name="Send to sales@example.com")).to_be_visible(timeout=60_000)
+    return page

@@ -1,0 +1,80 @@
+import uuid
+from html.parser import HTMLParser
+
+import pytest
+from django.test import Client
+
+from approvals.analysis import Call
+from approvals.rules import install_shipped_rules
+from taskagent.tasks.outside import present_call
+
+
+@pytest.fixture(autouse=True)
+def _shipped_rules(db):
+    install_shipped_rules()
+
+
+def signed_in(account):
+    client = Client()
+    client.force_login(account)
+    return client
+
+
+@pytest.fixture
+def as_operator(operator):
+    return signed_in(operator)
+
+
+@pytest.fixture
+def as_admin(admin):
+    return signed_in(admin)
+
+
+@pytest.fixture
+def shuts_out(client, robot):
+    """Whether a stranger is sent to sign in, and an agent that somehow has a session is refused."""
+
+    def check(url, method="get"):
+        stranger, agent = (getattr(visitor, method)(url) for visitor in (client, signed_in(robot)))
+        return stranger.url.startswith("/sign-in?next=") and agent.status_code == 403
+
+    return check
+
+
+@pytest.fixture
+def ask(robot):
+    """Presents a call at the gate, as an outside agent does."""
+
+    def present(tool="pay", args=None, **options):
+        return present_call(robot, uuid.uuid4().hex, Call(tool, {"amount": 5} if args is None else args), **options)
+
+    return present
+
+
+class Controls(HTMLParser):
+    """What a browser would send for a page's controls if nobody touched them."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.values, self.open = {}, None
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        attributes = dict(attributes)
+        if tag == "input" and attributes.get("type") != "radio":
+            self.values.setdefault(attributes["name"], []).append(attributes.get("value", ""))
+        elif tag in ("textarea", "select"):
+            self.open = (tag, attributes["name"])
+        elif tag == "option" and "selected" in attributes:
+            self.values[self.open[1]] = [attributes["value"]]
+
+    def handle_data(self, text):
+        if self.open and self.open[0] == "textarea":
+            lines = text.replace("\r\n", "\n").replace("\r", "\n").removeprefix("\n")
+            self.values[self.open[1]], self.open = [lines.replace("\n", "\r\n")], None
+
+
+@pytest.fixture
+def send(as_operator):
+    """Opens a page, and sends its form back with some changes."""
+    return lambda url, changes=(): as_operator.post(url, Controls(as_operator.get(url).text).values | dict(changes))

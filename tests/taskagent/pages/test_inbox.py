@@ -1,0 +1,73 @@
+import pytest
+
+from approvals.models import Action
+from taskagent.tasks.decide import decide
+
+QUESTION = {"question": "Refund it?", "options": [{"label": "Yes", "pros": "Goodwill"}, {"label": "No"}]}
+
+
+def stored(step):
+    return Action.objects.get(pk=step.action_id)
+
+
+def test_outsiders_can_neither_see_nor_decide(ask, shuts_out):
+    assert shuts_out("/inbox")
+    assert shuts_out(f"/inbox/{ask().action_id}", "post")
+
+
+def test_an_empty_inbox_says_what_would_fill_it(as_admin):
+    assert "it waits for you here" in as_admin.get("/inbox").text
+
+
+@pytest.mark.parametrize("count", [1, 12])
+def test_the_list_takes_a_fixed_number_of_queries(as_operator, ask, count, django_assert_num_queries):
+    for _ in range(count):
+        ask()
+    with django_assert_num_queries(9):
+        assert f"<title>({count}) Inbox" in as_operator.get("/inbox").text
+
+
+def test_a_decision_opens_the_next_card(ask, send):
+    first, second, third = ask(), ask(), ask()
+    assert send(f"/inbox/{second.action_id}").url == f"/inbox/{third.action_id}"
+    assert send(f"/inbox/{third.action_id}?mode=reject", {"comment": "Too much"}).url == f"/inbox/{first.action_id}"
+    assert stored(second).status == "approved"
+    assert (stored(third).status, stored(third).comment) == ("rejected", "Too much")
+
+
+def test_the_loser_of_a_race_is_told_who_was_first(as_operator, ask, teammate):
+    step = ask()
+    decide(step, teammate, approve=True, revision=1)
+    page = as_operator.post(f"/inbox/{step.action_id}?mode=reject", {"revision": 1, "comment": "Wait"}, follow=True)
+    assert "tess already approved this. Your comment was not saved: “Wait”" in page.text
+    assert "data-primary" not in page.text
+
+
+def test_a_decision_must_name_the_current_revision(as_operator, ask):
+    step = ask()
+    for data in ({}, {"revision": "x"}, {"revision": 2}):
+        as_operator.post(f"/inbox/{step.action_id}", data)
+    assert stored(step).status == "pending"
+
+
+def test_an_agents_text_stays_text_and_hides_nothing(as_operator, ask):
+    ask(args={"<i>": "<script>a\u202eb"}, reason="<b>trust me</b>")
+    page = as_operator.get("/inbox").text
+    assert '&lt;script&gt;a<mark class="unseen">U+202E</mark>b' in page
+    assert not any(raw in page for raw in ("<i>", "<b>", "\u202e"))
+    assert "The agent’s own words" in page
+
+
+@pytest.mark.parametrize("mode", ["approve", "edit", "json"])
+def test_secrets_show_only_on_request(as_operator, ask, mode):
+    url = f"/inbox/{ask(args={'password': 'hunter2hunter2'}).action_id}?mode={mode}"
+    assert "hunter2" not in as_operator.get(url).text
+    assert "hunter2" in as_operator.get(f"{url}&reveal=1").text
+
+
+@pytest.mark.parametrize(("sent", "answer"), [({"option": 1}, "No"), ({"comment": "Half"}, "Half")])
+def test_a_question_takes_an_option_or_free_words(ask, send, sent, answer):
+    step = ask("ask_person", QUESTION)
+    assert "needs an answer" in send(f"/inbox/{step.action_id}").text
+    send(f"/inbox/{step.action_id}", sent)
+    assert stored(step).result["answer"] == answer
