@@ -25,7 +25,7 @@ class TaskForm(forms.Form):
     )
     constraints = forms.CharField(
         label=_("Hard constraints"),
-        help_text=_("One a line. The model is given them word for word at every step. Skills take no such task."),
+        help_text=_("One a line. The model is given them word for word at every step, so no skill is used."),
         required=False,
         widget=forms.Textarea({"rows": 2}),
     )

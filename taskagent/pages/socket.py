@@ -5,6 +5,7 @@ from typing import Any
 from channels.auth import AuthMiddlewareStack, get_user
 from channels.generic.websocket import AsyncJsonWebsocketConsumer
 from django.conf import settings
+from django.contrib.sessions.backends.db import SessionStore
 from django.http.request import split_domain_port, validate_host
 
 from taskagent import live
@@ -26,8 +27,7 @@ class PageSocket(AsyncJsonWebsocketConsumer):
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None, **kwargs: Any) -> None:
         """A page's heartbeat. It ends the socket of someone who has since signed out or lost their role."""
-        session = self.scope["session"]
-        scope: Any = {"session": type(session._wrapped)(session.session_key)}
+        scope: Any = {"session": SessionStore(self.scope["session"].session_key)}
         if getattr(await get_user(scope), "is_operator", False):
             await self.channel_layer.group_add(live.PAGES, self.channel_name)  # a membership lapses after a day
         else:

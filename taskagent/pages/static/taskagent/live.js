@@ -2,7 +2,10 @@
 
 const HEARTBEAT_MS = 20_000;
 const PAUSE_MS = 250;
+const CLICK_MS = 400;
 const opened = new Map(); // each <details> that the reader has toggled, by id
+const drawn = new WeakMap(); // the markup that each region last came with
+let click = Promise.resolve();
 let isFetching = false;
 let isStale = false;
 
@@ -23,19 +26,25 @@ async function fetchPage() {
   const response = await fetch(source, { headers: { "HX-Request": "true" }, cache: "no-store" });
   if (!response.ok || response.redirected) return;
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  await click;
   document.title = page.title;
   document.dispatchEvent(new CustomEvent("live:fetched", { detail: page }));
   for (const region of document.querySelectorAll("[data-live]")) {
     const fresh = page.getElementById(region.id);
-    if (fresh && region.isConnected && mayReplace(region, fresh)) replace(region, fresh);
+    if (!fresh || !region.isConnected || !mayReplace(region, fresh)) continue;
+    drawn.set(fresh, markup(fresh));
+    replace(region, fresh);
   }
 }
 
 function mayReplace(region, fresh) {
   const isTyping = region.querySelector("[data-dirty], textarea:focus, input:focus");
-  const version = region.dataset.live;
-  return !isTyping && (!version || version !== fresh.dataset.live);
+  const version = region.dataset.live || fresh.dataset.live;
+  const isSame = version ? region.dataset.live === fresh.dataset.live : drawn.get(region) === markup(fresh);
+  return !isTyping && !isSame;
 }
+
+const markup = (region) => region.innerHTML.replaceAll(/name="csrfmiddlewaretoken" value="\w+"/g, "");
 
 export function replace(old, fresh) {
   const focused = old.contains(document.activeElement) && document.activeElement.id;
@@ -82,6 +91,8 @@ function showConnected(isConnected) {
   document.getElementById("offline").hidden = isConnected;
 }
 
+// Replacing a link between the press and the release would swallow the click.
+document.addEventListener("pointerdown", () => (click = new Promise((resolve) => setTimeout(resolve, CLICK_MS))));
 document.addEventListener("toggle", ({ target }) => target.id && opened.set(target.id, target.open), true);
 document.addEventListener("htmx:load", ({ target }) => {
   for (const details of target.querySelectorAll("details[id]")) details.open = opened.get(details.id) ?? details.open;
