@@ -1,11 +1,19 @@
 """The data folder. This is read before Django is configured."""
 
+import fcntl
 import os
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 from django.core.exceptions import ImproperlyConfigured
 from filelock import FileLock
+
+KEY = "secret.key"
+IN_USE = "in-use.lock"
+UNFINISHED = "restore.unfinished"
 
 
 def default_home(name: str = "taskagent") -> Path:
@@ -23,7 +31,7 @@ def open_home() -> Path:
 
 
 def secret_key(home: Path) -> str:
-    path = home / "secret.key"
+    path = home / KEY
     with FileLock(home / "secret.lock"):
         if not path.exists() or not path.stat().st_size:
             path.touch(mode=0o600)
@@ -39,3 +47,47 @@ def last_address(home: Path) -> str:
 
 def remember_address(home: Path, address: str) -> None:
     (home / "address").write_text(address)
+
+
+@cache
+def occupy(home: Path) -> None:
+    """Keeps a restore out for as long as this process lives."""
+    if _lock(home, fcntl.LOCK_SH) is None:
+        raise ImproperlyConfigured(f"A backup is being restored into {home}. Try again when that is done.")
+    if (home / UNFINISHED).exists():
+        raise ImproperlyConfigured(f"A restore into {home} was interrupted. Run it again, with --replace.")
+
+
+@contextmanager
+def vacated(home: Path) -> Iterator[None]:
+    """Keeps every other command out."""
+    if (descriptor := _lock(home, fcntl.LOCK_EX)) is None:
+        raise ImproperlyConfigured(f"{home} is in use. Stop its server and workers first.")
+    try:
+        yield
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def marked_unfinished(home: Path) -> Iterator[None]:
+    """Files and a database cannot change in one step. The mark stays if the process dies between the two."""
+    mark = home / UNFINISHED
+    was_marked = mark.exists()
+    mark.touch()
+    try:
+        yield
+        was_marked = False
+    finally:
+        if not was_marked:
+            mark.unlink()
+
+
+def _lock(home: Path, kind: int) -> int | None:
+    descriptor = os.open(home / IN_USE, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        return None
+    return descriptor

@@ -1,31 +1,51 @@
 """Brings the database up to this release. Every command that needs it calls this first."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from django.conf import settings
 from django.core.management import call_command
 from django.db import connection
-from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
 from approvals.rules import install_shipped_rules
+from taskagent import home
 from taskagent.tasks.models import Agent
+from taskagent.upkeep import schema
 
 ADVISORY_LOCK = 0x7461736B  # "task"
+logger = logging.getLogger(__name__)
 
 
 def prepare() -> None:
-    with _alone():
-        executor = MigrationExecutor(connection)
-        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-            call_command("migrate", verbosity=0, skip_checks=True)
-        install_shipped_rules()
-        Agent.default()
+    home.occupy(settings.HOME)
+    with alone():
+        schema.refuse_newer()
+        if connection.vendor == "sqlite" and schema.is_behind():
+            _upgrade_sqlite()
+        else:
+            upgrade()
+
+
+def upgrade() -> None:
+    if schema.is_behind():
+        call_command("migrate", verbosity=0, skip_checks=True)
+    install_shipped_rules()
+    Agent.default()
+
+
+def _upgrade_sqlite() -> None:
+    if schema.applied():
+        from taskagent.upkeep.backup import back_up_before_upgrade  # slow to import, and seldom needed
+
+        logger.warning("Upgrading the database. A backup from before is at %s", back_up_before_upgrade())
+    with schema.all_or_nothing():
+        upgrade()
 
 
 @contextmanager
-def _alone() -> Iterator[None]:
+def alone() -> Iterator[None]:
     """Processes that start together take turns."""
     if connection.vendor == "sqlite":
         with FileLock(settings.HOME / "prepare.lock"):

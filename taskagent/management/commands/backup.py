@@ -1,0 +1,36 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.core.management import CommandError
+
+from taskagent import home
+from taskagent.management import base
+from taskagent.upkeep import schema
+from taskagent.upkeep.backup import back_up, dated_path
+
+
+class Command(base.Command):
+    help = "Writes the database, the files and the secret key to one archive. The server may keep running."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "file", nargs="?", type=Path, help="a file or a folder (default: backups in the data folder)"
+        )
+
+    def prepare(self) -> None:
+        """A backup takes the database as it is, and migrates nothing."""
+        home.occupy(settings.HOME)
+        schema.reach()
+        schema.refuse_foreign()
+        if not schema.applied():
+            raise CommandError("The database is empty. Check TASKAGENT_HOME and DATABASE_URL.")
+
+    def handle(self, *, file: Path | None, **_: Any) -> None:
+        path = dated_path("taskagent", file) if file is None or file.is_dir() else file
+        manifest = back_up(path)
+        for name in manifest.left_out:
+            self.stderr.write(f"Left out {name}, which is a link or a device.")
+        self.stderr.write(f"Backed up {manifest.summary}.", style_func=str)
+        self.stdout.write(str(path))

@@ -1,0 +1,158 @@
+"""What `taskagent doctor` looks at."""
+
+import shutil
+import stat
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from tempfile import TemporaryFile
+
+import psycopg
+import redis
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured, ValidationError
+from django.db import DatabaseError, connection
+
+from taskagent import home
+from taskagent.tasks.models import Worker
+from taskagent.tools.connections.probe import probe
+from taskagent.tools.errors import ToolError
+from taskagent.tools.llm import client, has_model
+from taskagent.tools.llm.conversation import Prompt
+from taskagent.tools.llm.tiers import NO_MODEL, Endpoint
+from taskagent.tools.mcp.config import read_config
+from taskagent.tools.mcp.server import Server
+from taskagent.tools.models import Connection
+from taskagent.tools.scrub import scrubber
+from taskagent.upkeep import schema
+
+MIN_FREE_BYTES = 100 * 2**20
+Check = Callable[[], str]  # says what it found, or raises what is wrong
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    ok: bool
+    words: str
+
+
+def examine() -> Iterator[Finding]:
+    yield _run("Data folder", _data_folder)
+    yield (database := _run("Database", _database))
+    yield _run("Broker", _broker)
+    if not database.ok:
+        yield Finding("Workers, models and connections", False, "Not checked, as they need the database.")
+        return
+    scrub = scrubber()
+    for subject, check in _checks_that_need_the_database():
+        yield _run(subject, check, scrub)
+
+
+def _checks_that_need_the_database() -> Iterator[tuple[str, Check]]:
+    yield "Workers", _workers
+    if settings.MODEL or not has_model():
+        yield "Model", _model_of_the_environment
+    config, connections = read_config(), Connection.objects.all()
+    stored = {row.name for row in connections if row.kind == Connection.Kind.MCP}
+    yield from (("MCP", partial(_fail, problem)) for problem in config.problems)
+    yield from ((f"MCP server {s.name}", partial(_mcp_server, s)) for s in config.servers if s.name not in stored)
+    for row in connections:
+        if not row.options.get("disabled"):
+            yield f"{row.get_kind_display()} {row.name}", partial(probe, row)
+
+
+def _run(subject: str, check: Check, scrub: Callable[[str], str] = str) -> Finding:
+    try:
+        return Finding(subject, True, scrub(check()))
+    except ValidationError as error:
+        words = " ".join(error.messages)
+    except (ToolError, ImproperlyConfigured) as error:
+        words = str(error)
+    except Exception as error:  # one broken check must not hide the others
+        words = f"The check itself failed, with {type(error).__name__}."
+    return Finding(subject, False, scrub(words))
+
+
+def _fail(problem: str) -> str:
+    raise ValidationError(problem)
+
+
+def _data_folder() -> str:
+    home.occupy(settings.HOME)
+    for folder in (settings.HOME, settings.WORKSPACE):
+        try:
+            TemporaryFile(dir=folder).close()
+        except OSError as error:
+            raise ValidationError(f"Cannot write to {folder}: {error.strerror}. Check its owner and mode.") from None
+    key = settings.HOME / home.KEY
+    if key.exists() and key.stat().st_mode & stat.S_IROTH and settings.HOME.stat().st_mode & stat.S_IXOTH:
+        raise ValidationError(f"Other users can read the secret key. Run: chmod 600 {key}")
+    if (free := shutil.disk_usage(settings.HOME).free) < MIN_FREE_BYTES:
+        raise ValidationError(f"{settings.HOME} has only {free // 2**20} MB free. Make room on its disk.")
+    return f"{settings.HOME} has {free / 2**30:,.1f} GB free."
+
+
+def _database() -> str:
+    try:
+        schema.reach()
+        schema.refuse_newer()
+        if schema.is_behind():
+            raise ValidationError("It has migrations to run. Start `taskagent serve`, which runs them.")
+        _check_sqlite_file()
+    except (DatabaseError, psycopg.Error) as error:
+        is_file = connection.vendor == "sqlite"
+        advice = "Restore a backup into a new data folder." if is_file else "Check DATABASE_URL and the server."
+        raise ValidationError(f"It cannot be used: {str(error).splitlines()[0]}. {advice}") from None
+    return f"{connection.display_name} answers, and is up to date."
+
+
+def _check_sqlite_file() -> None:
+    if connection.vendor == "sqlite":
+        with connection.cursor() as cursor:
+            cursor.execute("PRAGMA quick_check(1)")
+            if cursor.fetchone()[0] != "ok":
+                raise DatabaseError("its file is damaged")
+
+
+def _broker() -> str:
+    if not settings.REDIS_URL:
+        return "None is needed: without REDIS_URL, `taskagent serve` runs the tasks itself."
+    try:
+        with redis.Redis.from_url(settings.REDIS_URL, socket_connect_timeout=5, socket_timeout=5) as broker:
+            broker.ping()
+    # The errors' own words may quote a piece of the password.
+    except ValueError:
+        raise ValidationError("REDIS_URL must look like redis://host:6379/0.") from None
+    except redis.AuthenticationError:
+        raise ValidationError("Redis refused the user name or password. Check REDIS_URL.") from None
+    except redis.RedisError:
+        raise ValidationError("Redis does not answer. Start it, or check REDIS_URL.") from None
+    return "Redis answers."
+
+
+def _workers() -> str:
+    if names := sorted(Worker.alive().values_list("name", flat=True)):
+        return f"Alive: {', '.join(names)}."
+    command = "worker" if settings.REDIS_URL else "serve"
+    raise ValidationError(f"None is alive, so no task moves. Start `taskagent {command}`.")
+
+
+def _model_of_the_environment() -> str:
+    if not has_model():
+        return f"Only skills and outside agents can work. {NO_MODEL}"
+    endpoint = Endpoint.from_settings()
+    prompt = Prompt("This is a connection test.", "Reply with the word OK.")
+    client.open_provider(endpoint).ask(prompt, client.PROBE_SECONDS)
+    return f"{endpoint} answered."
+
+
+def _mcp_server(server: Server) -> str:
+    from taskagent.tools.mcp.session import Session
+
+    session = Session(server)
+    session.settled.wait()
+    session.close()
+    if session.listing is None:
+        raise ToolError(session.problem)
+    return f"Connected. Tools: {len(session.listing)}."
