@@ -1,0 +1,61 @@
+"""What is refused before it is parsed, and how much is parsed at most."""
+
+import zlib
+from io import BytesIO
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
+
+MAX_BYTES = 25 * 2**20
+MAX_UNPACKED_BYTES = 100 * 2**20
+MAX_PARTS = 2_000
+MAX_CELLS = 2_000_000
+MAX_COLUMNS = 1_000
+ZIP = b"PK\x03\x04"
+COMPOUND = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"  # holds both the old Office formats and encrypted new ones
+
+
+class SpreadsheetError(ValueError):
+    """Its message names the cause, for whoever gave the file."""
+
+
+def check_size(content: bytes) -> None:
+    if len(content) > MAX_BYTES:
+        raise SpreadsheetError(f"The file is larger than {MAX_BYTES // 2**20} MB.")
+
+
+def check_cells(cells: int, columns: int) -> None:
+    if cells > MAX_CELLS:
+        raise SpreadsheetError(f"There are more than {MAX_CELLS:,} cells. Split the table into parts.")
+    if columns > MAX_COLUMNS:
+        raise SpreadsheetError(f"There are more than {MAX_COLUMNS:,} columns.")
+
+
+def office_parts(content: bytes, suffix: str) -> list[str]:
+    """The names inside an .xlsx or .docx file that is safe to unpack."""
+    if content.startswith(COMPOUND):
+        if "EncryptedPackage".encode("utf-16-le") in content:
+            raise SpreadsheetError("The file is encrypted. Save a copy without a password.")
+        raise SpreadsheetError(f"The file is in the old {suffix[:-1]} format. Save it as {suffix}.")
+    try:
+        parts = ZipFile(BytesIO(content)).infolist()
+    except (BadZipFile, ValueError, NotImplementedError):
+        raise SpreadsheetError(f"The file is damaged or incomplete, or not a {suffix} file.") from None
+    if len(parts) > MAX_PARTS or sum(part.file_size for part in parts) > MAX_UNPACKED_BYTES:
+        raise SpreadsheetError(
+            f"The file unpacks to more than {MAX_UNPACKED_BYTES // 2**20} MB or {MAX_PARTS:,} parts."
+        )
+    if any(part.flag_bits & 1 or part.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for part in parts):
+        raise SpreadsheetError("The file is encrypted, or packed in a way that Office does not use.")
+    _check_stated_sizes(content)
+    return [part.filename for part in parts]
+
+
+def _check_stated_sizes(content: bytes) -> None:
+    """Reading a part whole would unpack all of it before noticing that its stated size was false."""
+    archive = ZipFile(BytesIO(content))
+    try:
+        for part in archive.infolist():
+            with archive.open(part) as stream:
+                while stream.read(2**20):
+                    pass
+    except (BadZipFile, EOFError, ValueError, NotImplementedError, zlib.error):
+        raise SpreadsheetError("The file is damaged or incomplete.") from None
