@@ -1,4 +1,4 @@
-"""Slows the guessing of passwords."""
+"""Slows the guessing of passwords, and requests for reset links."""
 
 from datetime import timedelta
 
@@ -23,5 +23,19 @@ def count_attempt(name: str, address: str) -> None:
         raise ValidationError(_("Too many failed attempts. Try again in %(minutes)d minutes.") % {"minutes": MINUTES})
 
 
+def count_reset_request(who: str, address: str) -> None:
+    """Counted apart, so that asking for links locks nobody out of signing in."""
+    try:
+        count_attempt(f"reset {who.casefold()}"[:100], f"reset {address}"[:64])
+    except ValidationError:
+        raise ValidationError(
+            _("Too many requests. Try again in %(minutes)d minutes.") % {"minutes": MINUTES}
+        ) from None
+
+
 def forgive(name: str) -> None:
     FailedSignIn.objects.filter(name=name).delete()
+
+
+def forgive_address(address: str) -> None:
+    FailedSignIn.objects.filter(address=address).delete()

@@ -1,7 +1,18 @@
 import hashlib
 import secrets
+from datetime import timedelta
 
-from taskagent.accounts.models import Account, Token
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from taskagent.accounts.changes import change_by
+from taskagent.accounts.models import Account, Role, Token
+from taskagent.accounts.names import add_account
+from taskagent.accounts.people import check_active, require_admin, require_operator
+
+USE_NOTED_EVERY = timedelta(minutes=5)
 
 
 def digest(secret: str) -> str:
@@ -9,11 +20,53 @@ def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
-def issue_token(account: Account) -> str:
+def make_personal_token(by: Account, label: str) -> str:
+    """Not even an admin can make one for someone else, since it could vote in their name."""
+    with change_by(by, require_operator):
+        return issue_token(by, label)
+
+
+def make_agent_token(by: Account, label: str, name: str, owner: Account | None) -> str:
+    """Makes the agent's account too, if it is new."""
+    with change_by(by, require_operator if owner == by else require_admin):
+        if owner and not Account.objects.operators().filter(pk=owner.pk).exists():
+            raise ValidationError({"owner": _("The owner must be an active person.")})
+        agent = Account.objects.filter(name=name, role=Role.AGENT).first()
+        agent = agent or add_account(name, Role.AGENT, keeper=owner)
+        if agent.keeper != by and not by.is_admin:
+            raise ValidationError({"name": _("This agent is not yours. Choose another name, or ask an admin.")})
+        check_active(agent)
+        return issue_token(agent, label, owner)
+
+
+def revoke_token(by: Account, token: Token) -> None:
+    with change_by(by, require_operator):
+        if token.requester != by and not by.is_admin:
+            raise PermissionDenied(_("Only admins can revoke other people's tokens."))
+        token.delete()
+
+
+def tokens_managed_by(account: Account) -> QuerySet[Token]:
+    tokens = Token.objects.select_related("account", "owner").order_by("-pk")
+    return tokens if account.is_admin else tokens.filter(Q(account=account) | Q(owner=account))
+
+
+def issue_token(account: Account, label: str = "", owner: Account | None = None) -> str:
     secret = f"ta_{secrets.token_urlsafe(32)}"
-    Token.objects.create(account=account, digest=digest(secret), hint=secret[:8])
+    token = Token(account=account, owner=owner, label=label, digest=digest(secret), hint=secret[:8])
+    token.clean_fields()
+    token.save()
+    if account.keeper not in (None, owner):  # the agent will now have tasks that are not its keeper's
+        account.keeper = None
+        account.save(update_fields=["keeper"])
     return secret
 
 
 def find_token(secret: str) -> Token | None:
-    return Token.objects.select_related("account").filter(digest=digest(secret), account__is_active=True).first()
+    """Also notes that the token was used."""
+    usable = Token.objects.filter(account__is_active=True).select_related("account", "owner")
+    token = usable.filter(digest=digest(secret)).first()
+    now = timezone.now()
+    if token and (not token.last_used_at or now - token.last_used_at > USE_NOTED_EVERY):
+        Token.objects.filter(pk=token.pk).update(last_used_at=now)
+    return token

@@ -9,9 +9,12 @@ from django.contrib.sessions.backends.db import SessionStore
 from django.http.request import split_domain_port, validate_host
 
 from taskagent import live
+from taskagent.accounts.sessions import SIGNED_OUT, account_group
 
 
 class PageSocket(AsyncJsonWebsocketConsumer):
+    is_signed_out = False
+
     async def connect(self) -> None:
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in self.scope["headers"]}
         is_ours = is_our_origin(headers.get("origin", ""), headers.get("host", ""))
@@ -19,22 +22,28 @@ class PageSocket(AsyncJsonWebsocketConsumer):
             await self.close()
             return
         live.listen_here()
-        await self.channel_layer.group_add(live.PAGES, self.channel_name)
+        self.groups = [live.PAGES, account_group(self.scope["user"].pk)]  # Channels leaves these on disconnecting
+        await self._join_groups()
         await self.accept()
-
-    async def disconnect(self, code: int) -> None:
-        await self.channel_layer.group_discard(live.PAGES, self.channel_name)
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None, **kwargs: Any) -> None:
         """A page's heartbeat. It ends the socket of someone who has since signed out or lost their role."""
         scope: Any = {"session": SessionStore(self.scope["session"].session_key)}
         if getattr(await get_user(scope), "is_operator", False):
-            await self.channel_layer.group_add(live.PAGES, self.channel_name)  # a membership lapses after a day
+            await self._join_groups()  # a membership lapses after a day
         else:
             await self.close()
 
     async def push(self, message: dict[str, Any]) -> None:
-        await self.send_json({name: value for name, value in message.items() if name != "type"})
+        if message["topic"] == SIGNED_OUT:
+            self.is_signed_out = True
+            await self.close()
+        elif not self.is_signed_out:
+            await self.send_json({name: value for name, value in message.items() if name != "type"})
+
+    async def _join_groups(self) -> None:
+        for group in self.groups:
+            await self.channel_layer.group_add(group, self.channel_name)
 
 
 def is_our_origin(origin: str, host: str) -> bool:

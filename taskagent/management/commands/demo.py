@@ -12,9 +12,11 @@ class Command(serve.Command):
 
     def greet(self) -> None:
         install_examples()
-        visitor = ensure_account("demo", Role.ADMIN)
+        self.visitor = ensure_account("demo", Role.ADMIN)
         if not Task.objects.exists():
-            submit(visitor, FIRST_GOAL)
+            submit(self.visitor, FIRST_GOAL)
         super().greet()
-        self.stdout.write(f"\nSign in with this link, which works once:\n\n    {issue_link(visitor)}\n")
+
+    def offer_link(self) -> None:
+        self.stdout.write(f"\nSign in with this link, which works once:\n\n    {issue_link(self.visitor)}\n")
         self.stdout.write("\nCtrl+C stops the demo.")

@@ -12,6 +12,7 @@ from django.core.management import CommandError
 from django.db import connections
 
 from taskagent import home
+from taskagent.accounts.setup import issue_setup_link, needs_setup
 from taskagent.management import base
 from taskagent.tools.mcp import config_problems
 from taskagent.worker import running_worker
@@ -40,6 +41,11 @@ class Command(base.Command):
 
     def greet(self) -> None:
         self.stdout.write(f"taskagent is at {settings.PUBLIC_URL}, with its data in {settings.HOME}")
+        self.offer_link()
+
+    def offer_link(self) -> None:
+        if needs_setup():
+            self.stdout.write(f"\nSet up the first admin with this link, which works once:\n\n    {issue_setup_link()}")
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -3,6 +3,7 @@ from asgiref.sync import async_to_sync, sync_to_async
 from asgiref.testing import ApplicationCommunicator
 
 from taskagent import live
+from taskagent.accounts.standing import deactivate
 from taskagent.pages.socket import application
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -10,7 +11,7 @@ HOST = "localhost:8123"
 
 
 @async_to_sync
-async def converse(client, origin=f"http://{HOST}", host=HOST, then=None):
+async def converse(client, origin=f"http://{HOST}", host=HOST, then=None, heartbeat=True):
     """The socket's answer to the handshake, or else the next thing that it says after `then`."""
     headers = {"host": host, "origin": origin, "cookie": client.cookies.output(attrs=[], header="", sep=";")}
     encoded = [(name.encode(), value.encode()) for name, value in headers.items() if value]
@@ -19,7 +20,8 @@ async def converse(client, origin=f"http://{HOST}", host=HOST, then=None):
     said = await socket.receive_output(10)
     if then:
         await sync_to_async(then)()
-        await socket.send_input({"type": "websocket.receive", "text": "{}"})
+        if heartbeat:
+            await socket.send_input({"type": "websocket.receive", "text": "{}"})
         said = await socket.receive_output(10)
     await socket.send_input({"type": "websocket.disconnect", "code": 1000})
     await socket.wait(10)
@@ -49,3 +51,12 @@ def test_strangers_and_agents_are_refused(client, robot):
 
 def test_signing_out_ends_the_socket(as_operator):
     assert converse(as_operator, then=as_operator.logout)["type"] == "websocket.close"
+
+
+def test_deactivating_ends_the_socket_at_once(as_operator, admin, operator):
+    assert converse(as_operator, then=lambda: deactivate(admin, operator), heartbeat=False)["type"] == "websocket.close"
+
+
+def test_deactivating_someone_else_does_not(as_operator, admin, teammate):
+    said = converse(as_operator, then=lambda: (deactivate(admin, teammate), live.push("memory")), heartbeat=False)
+    assert said["text"] == '{"topic": "memory"}'

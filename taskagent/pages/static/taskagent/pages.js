@@ -1,3 +1,4 @@
+import "./copy.js";
 import "./forms.js";
 import "./keys.js";
 import "./live.js";

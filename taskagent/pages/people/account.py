@@ -1,0 +1,69 @@
+"""Someone's own email address and password."""
+
+import time
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.contrib.auth import update_session_auth_hash
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.translation import gettext as _
+
+from taskagent.accounts.passwords import change_password, confirm_password
+from taskagent.accounts.standing import set_email
+from taskagent.pages.access import SignedIn, for_operators
+from taskagent.pages.people.forms import EmailForm, PasswordForm, address_of, errors_on, password_field
+
+ARRIVED_BY_LINK = "arrived_by_link_at"
+LINK_VOUCHES_SECONDS = 3600
+
+
+class ConfirmedForm(forms.Form):
+    """Asks for the current password, unless there is none or a sign-in link has just vouched for them."""
+
+    def __init__(self, request: SignedIn, change: str, **options: Any) -> None:
+        data = request.POST if request.POST.get("change") == change else None
+        super().__init__(data, auto_id=f"{change}-%s", **options)
+        self.request = request
+        is_vouched_for = time.time() - request.session.get(ARRIVED_BY_LINK, 0) < LINK_VOUCHES_SECONDS
+        if request.user.has_usable_password() and not is_vouched_for:
+            self.fields["current"] = password_field(_("Current password"), "current-password")
+
+    def clean_current(self) -> None:
+        confirm_password(self.request.user, self.cleaned_data["current"], address_of(self.request))
+
+
+class OwnEmailForm(ConfirmedForm, EmailForm):
+    pass
+
+
+class OwnPasswordForm(ConfirmedForm, PasswordForm):
+    pass
+
+
+def note_arrival_by_link(request: HttpRequest) -> None:
+    request.session[ARRIVED_BY_LINK] = time.time()
+
+
+@for_operators
+def account(request: SignedIn) -> HttpResponse:
+    email_form = OwnEmailForm(request, "email", initial={"email": request.user.email})
+    password_form = OwnPasswordForm(request, "password")
+    if email_form.is_valid():
+        with errors_on(email_form):
+            set_email(request.user, request.user, email_form.cleaned_data["email"])
+            messages.success(request, _("Your email address is saved."))
+            return redirect("account")
+    if password_form.is_valid():
+        with errors_on(password_form):
+            return _change_password(request, password_form.cleaned_data["password"])
+    return render(request, "account/account.html", {"email_form": email_form, "password_form": password_form})
+
+
+def _change_password(request: SignedIn, password: str) -> HttpResponse:
+    change_password(request.user, password)
+    update_session_auth_hash(request, request.user)
+    request.session.pop(ARRIVED_BY_LINK, None)
+    messages.success(request, _("Your password is saved, and your other browsers are signed out."))
+    return redirect("account")

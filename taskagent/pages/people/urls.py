@@ -1,0 +1,20 @@
+from django.urls import path
+
+from taskagent.pages.people import account, forgot, groups, people, setup, tokens
+
+urlpatterns = [
+    path("setup/<str:secret>", setup.setup, name="setup"),
+    path("forgot-password", forgot.forgot, name="forgot"),
+    path("settings/account", account.account, name="account"),
+    path("settings/tokens", tokens.tokens, name="tokens"),
+    path("settings/tokens/new", tokens.new_personal, name="new-token"),
+    path("settings/tokens/new-for-agent", tokens.new_for_agent, name="new-agent-token"),
+    path("settings/tokens/<int:pk>/revoke", tokens.revoke, name="revoke-token"),
+    path("settings/people", people.people, name="people"),
+    path("settings/people/invite", people.invite, name="invite"),
+    path("settings/people/<int:pk>", people.person, name="person"),
+    path("settings/people/<int:pk>/change", people.change, name="change-person"),
+    path("settings/people/groups/new", groups.edit, name="new-group"),
+    path("settings/people/groups/<int:pk>", groups.edit, name="group"),
+    path("settings/people/groups/<int:pk>/delete", groups.delete, name="delete-group"),
+]
