@@ -12,6 +12,10 @@ usage: taskagent COMMAND [--help]
   token     Print a new API token for an account
   run       Submit a goal to a running server, and follow it
   rules     Classify calls with the rules, storing nothing
+  login     Print a one-time sign-in link for a person
+  backup    Write the database, the files and the key to one archive
+  restore   Load a backup, on SQLite or PostgreSQL
+  doctor    Check the database, workers, models and connections
 """
 
 

@@ -74,8 +74,15 @@ class ActionOut(Schema):
 def present_action(request: Request, body: ActionIn) -> Step:
     call = Call(body.tool, body.args, body.description or "", body.annotations or {})
     task = None if body.task is None else visible_task(request, body.task)
-    account = request.auth.account
-    return outside.present_call(account, body.key, call, task=task, reason=body.reason or "", schema=body.input_schema)
+    return outside.present_call(
+        request.auth.account,
+        body.key,
+        call,
+        task=task,
+        requester=request.auth.requester,
+        reason=body.reason or "",
+        schema=body.input_schema,
+    )
 
 
 @router.get("/actions", response=Page[ActionOut])

@@ -12,7 +12,7 @@ from taskagent import live
 from taskagent.accounts.people import require_admin
 from taskagent.api.auth import Request
 from taskagent.api.paging import Cursor, Page
-from taskagent.tasks.submit import MAX_GOAL
+from taskagent.tasks.brief import MAX_GOAL
 
 router = Router(tags=["memories"])
 Text = Annotated[str, Field(max_length=MAX_GOAL, pattern=r"^[^\x00]*$")]
@@ -54,7 +54,7 @@ def list_memories(
 ) -> dict[str, Any]:
     account = request.auth.account
     memories = Memory.objects.filter(**{name: value for name, value in (("kind", kind), ("status", status)) if value})
-    visible = memories if account.is_operator else memories.filter(Q(owner=account) | Q(owner=None))
+    visible = memories if account.is_operator else memories.filter(Q(owner=request.auth.requester) | Q(owner=None))
     return cursor.newest_first(visible.prefetch_related("evidence"))
 
 
@@ -63,6 +63,6 @@ def recall_memories(
     request: Request, q: Text, task_type: Text = "", limit: Annotated[int, Field(ge=1, le=50)] = 8
 ) -> dict[str, Any]:
     """The memories that the caller's task with this goal would be given, best first."""
-    memories = recall(q, Scope(request.auth.account_id, task_type), limit)
+    memories = recall(q, Scope(request.auth.requester.pk, task_type), limit)
     prefetch_related_objects(memories, "evidence")
     return {"items": memories}

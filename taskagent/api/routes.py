@@ -3,13 +3,13 @@ from django.http import HttpRequest, JsonResponse
 from django.views.decorators.http import require_safe
 from ninja import NinjaAPI
 
-from taskagent.api import actions, memories, tasks
+from taskagent.api import actions, files, memories, tasks
 from taskagent.api.auth import Bearer
 from taskagent.api.errors import ObjectParser, handle_errors
 
 api = NinjaAPI(title="taskagent", version="1", auth=Bearer(), parser=ObjectParser(), docs_url=None)
 handle_errors(api)
-for module in (tasks, actions, memories):
+for module in (tasks, files, actions, memories):
     api.add_router("", module.router)
 
 

@@ -2,6 +2,7 @@ from datetime import datetime
 from typing import Annotated, Any
 
 from django.conf import settings
+from django.core.exceptions import ValidationError
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
 from ninja import Field, Query, Router, Schema
@@ -10,9 +11,11 @@ from taskagent.api.auth import Request
 from taskagent.api.paging import Cursor, Id, Page, page
 from taskagent.tasks import outside
 from taskagent.tasks.cancel import cancel
-from taskagent.tasks.models import Task
+from taskagent.tasks.models import Agent, Task
+from taskagent.tasks.reply import reply
 from taskagent.tasks.review import review
-from taskagent.tasks.submit import submit
+from taskagent.tasks.submit import submit, submit_again
+from taskagent.tasks.uploads import redeem
 
 router = Router(tags=["tasks"])
 
@@ -21,10 +24,17 @@ class TaskIn(Schema):
     goal: str
     constraints: list[str] = []
     task_type: str | None = None
+    agent: str | None = Field(None, pattern=r"^[^\x00]*$")
+    attachments: list[str] = Field([], max_length=100, description="Tickets from POST /uploads.")
     max_steps: int | None = Field(None, ge=1, le=100_000)
     outside: bool = Field(False, description="The caller does the work itself, and presents its calls as actions.")
 
     model_config = {"extra": "forbid"}
+
+
+class ReplyIn(Schema):
+    message: str
+    attachments: list[str] = Field([], max_length=100)
 
 
 class ReviewIn(Schema):
@@ -45,6 +55,11 @@ class Usage(Schema):
     steps: int = Field(validation_alias="step_count")
 
 
+class FileOut(Schema):
+    name: str
+    size: int
+
+
 class TaskOut(Schema):
     id: int
     url: str
@@ -56,6 +71,8 @@ class TaskOut(Schema):
     status: Task.Status
     result: str | None
     accepted: bool | None
+    files: list[FileOut]
+    follows: int | None = Field(validation_alias="follows_id")
     children: list[int] = []
     claims: list[dict[str, Any]] = []
     usage: Usage
@@ -92,7 +109,10 @@ def create_task(request: Request, body: TaskIn) -> Task:
     return submit(
         request.auth.account,
         body.goal,
+        requester=request.auth.requester,
         constraints=body.constraints,
+        agent=_agent_named(body.agent) if body.agent else None,
+        attachments=redeem(body.attachments),
         task_type=body.task_type or "",
         max_steps=body.max_steps,
         driver=Task.Driver.OUTSIDE if body.outside else "",
@@ -102,6 +122,7 @@ def create_task(request: Request, body: TaskIn) -> Task:
 @router.get("/tasks", response=Page[TaskOut])
 def list_tasks(request: Request, cursor: Query[Cursor], status: Task.Status | None = None) -> dict[str, Any]:
     tasks = Task.objects.visible_to(request.auth.account).select_related("type", "requester")
+    tasks = tasks.prefetch_related("files")
     return cursor.newest_first(tasks.filter(status=status) if status else tasks)
 
 
@@ -123,6 +144,18 @@ def review_task(request: Request, task_id: int, body: ReviewIn) -> Task:
     return review(task, request.auth.account, accepted=body.accepted, comment=body.comment or "")
 
 
+@router.post("/tasks/{int:task_id}/reply", response=TaskOut)
+def reply_to_task(request: Request, task_id: int, body: ReplyIn) -> Task:
+    """Continues a finished task, and answers with the new one."""
+    task, token = visible_task(request, task_id), request.auth
+    return reply(task, token.account, body.message, attachments=redeem(body.attachments), requester=token.requester)
+
+
+@router.post("/tasks/{int:task_id}/again", response=TaskOut)
+def run_task_again(request: Request, task_id: int) -> Task:
+    return submit_again(visible_task(request, task_id), request.auth.account, requester=request.auth.requester)
+
+
 @router.post("/tasks/{int:task_id}/cancel", response=TaskOut)
 def cancel_task(request: Request, task_id: int) -> Task:
     return cancel(visible_task(request, task_id), request.auth.account)
@@ -132,3 +165,10 @@ def cancel_task(request: Request, task_id: int) -> Task:
 def finish_task(request: Request, task_id: int, body: EndingIn) -> Task:
     """Ends a task that was opened with `outside`."""
     return outside.finish_task(visible_task(request, task_id), request.auth.account, ok=body.ok, result=body.result)
+
+
+def _agent_named(name: str) -> Agent:
+    agents = {agent.name: agent for agent in Agent.objects.all()}
+    if name not in agents:
+        raise ValidationError(f"There is no agent named {name}. The agents are: {', '.join(agents)}.")
+    return agents[name]

@@ -15,12 +15,14 @@ from approvals.errors import Conflict
 from approvals.masking import masked
 from taskagent.pages.access import SignedIn, for_operators
 from taskagent.pages.card import Card
+from taskagent.pages.files import PICTURE_SUFFIXES
 from taskagent.pages.markdown import render_markdown
 from taskagent.pages.progress import Progress
 from taskagent.pages.timeline import Timeline, row_of
 from taskagent.tasks.cancel import cancel
 from taskagent.tasks.models import Event, Step, Task
 from taskagent.tasks.review import review
+from taskagent.tasks.submit import submit_again
 
 
 class ReviewForm(forms.Form):
@@ -67,10 +69,18 @@ def cancel_task(request: SignedIn, pk: int) -> HttpResponse:
     return redirect("task", pk)
 
 
+@require_POST
+@for_operators
+def run_again(request: SignedIn, pk: int) -> HttpResponse:
+    return redirect("task", submit_again(get_object_or_404(Task, pk=pk), request.user).pk)
+
+
 def _result(task: Task) -> dict[str, Any]:
     files = list(task.files.all()) if task.has_ended else []
     urls = {file.name: reverse("task-file", args=[task.pk, file.name]) for file in files}
-    return {"files": files, "result": render_markdown(masked(task.result), urls)}
+    unshown = [name for name in urls if name.lower().endswith(PICTURE_SUFFIXES) and f"({name})" not in task.result]
+    pictures = {name: urls[name] for name in unshown if name not in task.attachments}
+    return {"files": files, "pictures": pictures, "result": render_markdown(masked(task.result), urls)}
 
 
 def _timeline(request: SignedIn, task: Task) -> dict[str, Any]:

@@ -1,11 +1,23 @@
 from django.contrib.auth.views import LogoutView
-from django.urls import path
-from django.views.generic import RedirectView
+from django.urls import include, path
 
-from taskagent.pages import files, inbox, mailbox, memories, new_task, rules, sign_in, task, tasks
+from taskagent.pages import (
+    files,
+    home,
+    inbox,
+    mailbox,
+    memories,
+    new_task,
+    rules,
+    schedules,
+    sign_in,
+    task,
+    tasks,
+    templates,
+)
 
 urlpatterns = [
-    path("", RedirectView.as_view(pattern_name="inbox"), name="home"),
+    path("", home.home, name="home"),
     path("sign-in", sign_in.sign_in, name="sign-in"),
     path("sign-in/<str:secret>", sign_in.link, name="link"),
     path("sign-out", LogoutView.as_view(next_page="sign-in"), name="sign-out"),
@@ -19,6 +31,17 @@ urlpatterns = [
     path("tasks/<int:pk>/earlier/<int:seq>", task.earlier, name="earlier"),
     path("tasks/<int:pk>/cancel", task.cancel_task, name="cancel"),
     path("tasks/<int:pk>/files/<path:name>", files.task_file, name="task-file"),
+    path("tasks/<int:pk>/again", task.run_again, name="run-again"),
+    path("tasks/<int:pk>/reply", new_task.reply_to_task, name="reply"),
+    path("tasks/templates", templates.templates, name="templates"),
+    path("tasks/templates/new", templates.edit, name="new-template"),
+    path("tasks/templates/<int:pk>", templates.edit, name="template"),
+    path("tasks/templates/<int:pk>/delete", templates.delete, name="delete-template"),
+    path("schedules", schedules.schedules, name="schedules"),
+    path("schedules/new", schedules.edit, name="new-schedule"),
+    path("schedules/preview", schedules.preview, name="preview-schedule"),
+    path("schedules/<int:pk>", schedules.edit, name="schedule"),
+    path("schedules/<int:pk>/change", schedules.change, name="change-schedule"),
     path("steps/<int:pk>", task.step_details, name="step"),
     path("rules", rules.rules, name="rules"),
     path("rules/new", rules.edit, name="new-rule"),
@@ -31,4 +54,6 @@ urlpatterns = [
     path("mailbox/<slug:key>", mailbox.message_page, name="message"),
     path("mailbox/<slug:key>.eml", mailbox.eml, name="eml"),
     path("mailbox/<slug:key>/<int:index>", mailbox.attachment, name="message-file"),
+    path("", include("taskagent.pages.people.urls")),
+    path("", include("taskagent.pages.connections.urls")),
 ]

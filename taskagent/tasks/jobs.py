@@ -7,6 +7,7 @@ from django.db import connections
 from taskagent.celery import app
 from taskagent.tasks.learn import learn
 from taskagent.tasks.loop import work
+from taskagent.tasks.schedules import tick
 
 
 def _register(job: Callable[[int], None]) -> None:
@@ -20,3 +21,4 @@ def _register(job: Callable[[int], None]) -> None:
 
 _register(work)
 _register(learn)
+_register(tick)

@@ -43,7 +43,7 @@ def close(step: Step) -> None:
 
 
 def _follow_outside_agent(task: Task) -> None:
-    if task.driver == Task.Driver.SINGLE and not task.steps.filter(is_open=True).exists():
+    if task.driver == Task.Driver.SINGLE and task.step_count and not task.steps.filter(is_open=True).exists():
         action = task.steps.filter(purpose="").latest("id").action
         status = _SINGLE_ENDINGS.get(action.status, Task.Status.CANCELLED)
         end(task, status, action.error or action.comment)

@@ -12,8 +12,8 @@ from taskagent.tools.errors import PassingFault, ToolError
 from taskagent.tools.folder import Folder
 
 NO_MODEL = _(
-    "No skill covers this goal, and no model is set. Set TASKAGENT_MODEL to provider:name and give the provider's "
-    "key in TASKAGENT_MODEL_KEY. For an OpenAI-compatible server, also set TASKAGENT_MODEL_URL."
+    "No skill covers this goal, and no model is set. An admin can add one under Settings, Connections. "
+    "Or set TASKAGENT_MODEL to provider:name, with the provider's key in TASKAGENT_MODEL_KEY."
 )
 
 

@@ -28,6 +28,7 @@ def present_call(
     call: Call,
     *,
     task: Task | None = None,
+    requester: Account | None = None,
     reason: str = "",
     schema: Mapping[str, Any] | None = None,
 ) -> Step:
@@ -39,7 +40,10 @@ def present_call(
     if step := earlier.first():
         return _same(step, proposal, task)
     try:
-        return _present(by, key, proposal, task, reason)
+        with transaction.atomic():
+            goal = one_line(f"Call {call.tool}")
+            holder = task or submit(by, goal, requester=requester, driver=Task.Driver.SINGLE)
+            return _present(holder, by, key, proposal, reason)
     except IntegrityError:  # a copy of this request got there first
         return _same(earlier.get(), proposal, task)
 
@@ -79,9 +83,7 @@ def finish_task(task: Task, by: Account, *, ok: bool, result: str) -> Task:
     return task
 
 
-@transaction.atomic
-def _present(by: Account, key: str, proposal: Proposal, task: Task | None, reason: str) -> Step:
-    task = task or submit(by, one_line(f"Call {proposal.call.tool}"), driver=Task.Driver.SINGLE)
+def _present(task: Task, by: Account, key: str, proposal: Proposal, reason: str) -> Step:
     with changing(task.pk) as task:
         _require_own_open_task(task, by)
         step = present(task, proposal, reason=reason, caller=by, key=key)

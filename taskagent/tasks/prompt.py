@@ -14,6 +14,7 @@ from taskagent.tools.folder import Folder
 from taskagent.tools.llm.conversation import Prompt, ToolCall, Turn
 from taskagent.tools.tool import Tool
 
+EARLIER_TASKS = 5
 RECENT_STEPS = 20
 RECENT_LENGTH = 30_000
 RESULT_LENGTH = 12_000
@@ -31,6 +32,7 @@ You carry out one task for a team, with the tools that you are given.
 def build_prompt(task: Task, tools: Sequence[Tool]) -> Prompt:
     memories = task.recalled.exclude(status=Memory.Status.RETIRED)
     opening = [
+        _section("Earlier in this conversation", _conversation(task), bullet=""),
         _section("Goal", [task.goal], bullet=""),
         _section("Hard constraints", task.constraints),
         _section("From memory", (f"{memory.kind}: {memory.text}" for memory in memories)),
@@ -39,6 +41,14 @@ def build_prompt(task: Task, tools: Sequence[Tool]) -> Prompt:
     closing = [_section("The task's files", Folder(task.pk).names()[:50])]
     instructions = _join([INSTRUCTIONS, task.agent.prompt])
     return Prompt(instructions, _join(opening), _recent_turns(task), _join(closing), tools)
+
+
+def _conversation(task: Task, depth: int = EARLIER_TASKS) -> list[str]:
+    earlier = task.follows
+    if earlier is None or not depth:
+        return []
+    exchange = f"The requester: {earlier.goal}\nYour result ({earlier.status}): {_clip(earlier.result, 4000)}"
+    return [*_conversation(earlier, depth - 1), exchange]
 
 
 def _recent_turns(task: Task) -> list[Turn]:

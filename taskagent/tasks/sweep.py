@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from taskagent.celery import enqueue
 from taskagent.tasks.lease import due_tasks
-from taskagent.tasks.models import Task, Worker
+from taskagent.tasks.models import Schedule, Task, Worker
 
 BATCH = 200
 RESEND_SECONDS = 10  # so that a busy pool's queue does not fill with copies
@@ -56,3 +56,5 @@ def _due() -> Iterator[WakeUp]:
         yield "work", pk, epoch
     for pk, at in Task.objects.filter(learn_at__lte=timezone.now()).values_list("pk", "learn_at")[:BATCH]:
         yield "learn", pk, at
+    for pk, at in Schedule.objects.filter(next_at__lte=timezone.now()).values_list("pk", "next_at")[:BATCH]:
+        yield "tick", pk, at

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from django.db import transaction
 from django.db.models import QuerySet
+from django.db.models.functions import Length
 from django.utils import timezone
 
 from taskagent.tools import workspace
@@ -71,6 +72,12 @@ class Folder:
             values = {"blob_id": store_blob(content), "size": len(content), "updated_at": timezone.now()}
             File.objects.update_or_create(task_id=self.task_id, name=name, defaults=values)
         return None
+
+    def place(self, blobs: Mapping[str, str]) -> None:
+        """Adds stored blobs as files, by name. A file that is already there stays as it is."""
+        sizes = dict(Blob.objects.filter(pk__in=blobs.values()).values_list("pk", Length("content")))
+        files = [File(task_id=self.task_id, name=name, blob_id=key, size=sizes[key]) for name, key in blobs.items()]
+        File.objects.bulk_create(files, ignore_conflicts=True)
 
     def delete(self, name: str) -> None:
         name = clean_name(name)

@@ -2,7 +2,9 @@ import os
 import re
 import time
 from argparse import ArgumentParser
+from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import httpx2
 from django.conf import settings
@@ -24,15 +26,42 @@ class Command(BaseCommand):
         parser.add_argument("goal")
         parser.add_argument("--constraint", action="append", default=[], help="a hard constraint; may be repeated")
         parser.add_argument("--type", default="", help="the task type")
+        parser.add_argument("--agent", help="the agent's name")
+        parser.add_argument("--attach", action="append", default=[], type=Path, help="a file; may be repeated")
+        parser.add_argument("--output", type=Path, help="a folder to save the task's files in")
 
-    def handle(self, *, goal: str, constraint: list[str], type: str, **_: Any) -> None:
+    def handle(self, *, goal: str, attach: list[Path], output: Path | None, **options: Any) -> None:
+        brief = {"constraints": options["constraint"], "task_type": options["type"], "agent": options["agent"]}
         with _client() as self.client:
-            task = self.call("POST", "tasks", json={"goal": goal, "constraints": constraint, "task_type": type})
+            tickets = [self.upload(path) for path in attach]
+            task = self.call("POST", "tasks", json={"goal": goal, "attachments": tickets, **brief})
             self.note(f"Task {task['id']}: {task['url']}")
             task = self.follow(task["id"])
+            for file in task["files"]:
+                self.note(self.save(task["id"], file["name"], output) if output else f"File: {file['name']}")
         if task["status"] != "succeeded":
             raise CommandError(_printable(task["result"]))
         self.stdout.write(_printable(task["result"]))
+
+    def upload(self, path: Path) -> Any:
+        try:
+            with path.open("rb") as file:
+                return self.call("POST", "uploads", files={"file": (path.name, file)})["ticket"]
+        except OSError as error:
+            raise CommandError(f"Cannot read {path}: {error.strerror}.") from None
+
+    def save(self, task_id: int, name: str, folder: Path) -> str:
+        path = folder / name
+        if not path.resolve().is_relative_to(folder.resolve()):
+            return f"Not saved, since it would land outside {folder}: {name}"
+        try:
+            content = self.client.get(f"tasks/{task_id}/files/{quote(name)}").raise_for_status().content
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("xb") as file:
+                file.write(content)
+        except (OSError, httpx2.HTTPError) as error:
+            return f"Not saved: {error}"
+        return f"Saved {path}"
 
     def follow(self, task_id: int) -> Any:
         seen = 0

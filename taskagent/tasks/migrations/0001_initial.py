@@ -5,6 +5,7 @@ from django.db import migrations, models
 
 import approvals.fields
 import taskagent.tasks.models.profiles
+import taskagent.tasks.models.schedule
 
 
 class Migration(migrations.Migration):
@@ -36,6 +37,11 @@ class Migration(migrations.Migration):
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("goal", models.TextField()),
                 ("constraints", approvals.fields.JSONText(default=list)),
+                (
+                    "attachments",
+                    approvals.fields.JSONText(default=dict, help_text="The SHA-256 of each file handed over, by name."),
+                ),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
                 (
                     "driver",
                     models.CharField(
@@ -69,7 +75,6 @@ class Migration(migrations.Migration):
                 ),
                 ("result", models.TextField(blank=True, help_text="The answer, or why there is none.")),
                 ("accepted", models.BooleanField(null=True)),
-                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("ended_at", models.DateTimeField(null=True)),
                 ("max_steps", models.PositiveIntegerField()),
                 ("step_count", models.PositiveIntegerField(default=0)),
@@ -95,7 +100,16 @@ class Migration(migrations.Migration):
                 (
                     "agent",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT, related_name="tasks", to="tasks.agent"
+                        on_delete=django.db.models.deletion.PROTECT, related_name="%(class)ss", to="tasks.agent"
+                    ),
+                ),
+                (
+                    "follows",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="followers",
+                        to="tasks.task",
                     ),
                 ),
                 ("recalled", models.ManyToManyField(related_name="+", to="memory.memory")),
@@ -103,7 +117,7 @@ class Migration(migrations.Migration):
                     "requester",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.PROTECT,
-                        related_name="requested_tasks",
+                        related_name="%(class)ss",
                         to=settings.AUTH_USER_MODEL,
                     ),
                 ),
@@ -125,6 +139,56 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.CreateModel(
+            name="Schedule",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("goal", models.TextField()),
+                ("constraints", approvals.fields.JSONText(default=list)),
+                (
+                    "attachments",
+                    approvals.fields.JSONText(default=dict, help_text="The SHA-256 of each file handed over, by name."),
+                ),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "cron",
+                    models.CharField(
+                        max_length=100, validators=[taskagent.tasks.models.schedule.validate_cron], verbose_name="when"
+                    ),
+                ),
+                (
+                    "zone",
+                    models.CharField(
+                        default="UTC",
+                        max_length=64,
+                        validators=[taskagent.tasks.models.schedule.validate_zone],
+                        verbose_name="time zone",
+                    ),
+                ),
+                ("next_at", models.DateTimeField(db_index=True, help_text="Null while it is paused.", null=True)),
+                (
+                    "remark",
+                    models.CharField(blank=True, help_text="What was unusual about the last tick.", max_length=300),
+                ),
+                (
+                    "agent",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="%(class)ss", to="tasks.agent"
+                    ),
+                ),
+                (
+                    "requester",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="%(class)ss",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["id"],
+            },
         ),
         migrations.CreateModel(
             name="TaskType",
@@ -158,6 +222,13 @@ class Migration(migrations.Migration):
                 ),
                 ("last_action", models.CharField(blank=True, max_length=300)),
             ],
+        ),
+        migrations.AddField(
+            model_name="task",
+            name="schedule",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="tasks", to="tasks.schedule"
+            ),
         ),
         migrations.CreateModel(
             name="Step",
@@ -315,8 +386,55 @@ class Migration(migrations.Migration):
             model_name="task",
             name="type",
             field=models.ForeignKey(
-                null=True, on_delete=django.db.models.deletion.PROTECT, related_name="tasks", to="tasks.tasktype"
+                null=True, on_delete=django.db.models.deletion.PROTECT, related_name="%(class)ss", to="tasks.tasktype"
             ),
+        ),
+        migrations.AddField(
+            model_name="schedule",
+            name="type",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.PROTECT, related_name="%(class)ss", to="tasks.tasktype"
+            ),
+        ),
+        migrations.CreateModel(
+            name="Template",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("goal", models.TextField()),
+                ("constraints", approvals.fields.JSONText(default=list)),
+                (
+                    "attachments",
+                    approvals.fields.JSONText(default=dict, help_text="The SHA-256 of each file handed over, by name."),
+                ),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("name", models.CharField(max_length=100, unique=True, verbose_name="name")),
+                (
+                    "agent",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="%(class)ss", to="tasks.agent"
+                    ),
+                ),
+                (
+                    "requester",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="%(class)ss",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "type",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="%(class)ss",
+                        to="tasks.tasktype",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["name"],
+            },
         ),
         migrations.AddIndex(
             model_name="step",

@@ -40,3 +40,10 @@ class TaskType(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @classmethod
+    def named(cls, name: str) -> "TaskType | None":
+        name = " ".join(name.split())
+        if not name:
+            return None
+        return cls.objects.filter(name__iexact=name).first() or cls.objects.get_or_create(name=name)[0]

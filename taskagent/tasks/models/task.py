@@ -1,12 +1,12 @@
 from typing import ClassVar, Self
 
 from django.db import models
-from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from approvals.fields import JSONText
 from taskagent.accounts.models import Account
-from taskagent.tasks.models.profiles import Agent, TaskType
+from taskagent.tasks.models.brief import Brief
+from taskagent.tasks.models.schedule import Schedule
 
 
 class TaskQuerySet(models.QuerySet["Task"]):
@@ -14,7 +14,7 @@ class TaskQuerySet(models.QuerySet["Task"]):
         return self if account.is_operator else self.filter(submitter=account)
 
 
-class Task(models.Model):
+class Task(Brief):
     """One goal given to one agent by a requester."""
 
     class Status(models.TextChoices):
@@ -35,12 +35,9 @@ class Task(models.Model):
 
     ENDED = (Status.SUCCEEDED, Status.FAILED, Status.CANCELLED)
 
-    goal = models.TextField()
-    constraints = JSONText(default=list)
-    requester = models.ForeignKey(Account, models.PROTECT, related_name="requested_tasks")
     submitter = models.ForeignKey(Account, models.PROTECT, related_name="submitted_tasks")
-    agent = models.ForeignKey(Agent, models.PROTECT, related_name="tasks")
-    type = models.ForeignKey(TaskType, models.PROTECT, null=True, related_name="tasks")
+    follows = models.ForeignKey("self", models.SET_NULL, null=True, related_name="followers")
+    schedule = models.ForeignKey(Schedule, models.SET_NULL, null=True, related_name="tasks")
     driver = models.CharField(max_length=7, choices=Driver)
     skill = models.ForeignKey("memory.SkillVersion", models.PROTECT, null=True, related_name="+")
     parameters = JSONText(default=dict, help_text="The skill's parameters that the goal gave.")
@@ -49,7 +46,6 @@ class Task(models.Model):
     status = models.CharField(max_length=9, choices=Status, default=Status.QUEUED)
     result = models.TextField(blank=True, help_text="The answer, or why there is none.")
     accepted = models.BooleanField(null=True)
-    created_at = models.DateTimeField(default=timezone.now)
     ended_at = models.DateTimeField(null=True)
 
     max_steps = models.PositiveIntegerField()
@@ -92,7 +88,3 @@ class Task(models.Model):
     @property
     def is_outside(self) -> bool:
         return self.driver in (self.Driver.OUTSIDE, self.Driver.SINGLE)
-
-    @property
-    def type_name(self) -> str:
-        return self.type.name if self.type else ""

@@ -1,5 +1,6 @@
 import pytest
 
+from taskagent.accounts.tokens import issue_token
 from taskagent.tasks.models import Task
 from tests.driving import run
 
@@ -33,6 +34,7 @@ def test_an_agent_sees_and_cancels_only_its_own(api, robot, task):
         ({"goal": " \n"}, "empty"),
         ({"goal": "x" * 20_001}, "20000"),
         ({"goal": "a\0"}, "NUL"),
+        ({"goal": "x", "agent": "nobody"}, "no agent named nobody"),
         ({"goal": "x", "max_steps": 0}, "max_steps"),
         ({"goal": "x", "constraint": ["misspelt"]}, "constraint"),
     ],
@@ -45,3 +47,18 @@ def test_bad_input_names_its_cause(api, operator, body, cause):
 
 def test_an_absurd_id_is_merely_absent(api, operator):
     assert api(operator, f"/tasks/{10**30}").status_code == 404
+
+
+def test_a_finished_task_is_continued_or_run_again(api, model, operator):
+    path = f"/tasks/{api(operator, '/tasks', {'goal': 'Count'}).json()['id']}"
+    assert api(operator, f"{path}/reply", {"message": "And?"}).status_code == 409
+    task = run(Task.objects.get())
+    assert api(operator, f"{path}/reply", {"message": "And?"}).json()["follows"] == task.pk
+    assert api(operator, f"{path}/again", {}).json()["goal"] == "Count"
+
+
+def test_an_owned_tokens_tasks_are_its_owners(client, robot, operator):
+    headers = {"Authorization": f"Bearer {issue_token(robot)}"}
+    robot.tokens.update(owner=operator)
+    created = client.post("/api/v1/tasks", {"goal": "Count"}, "application/json", headers=headers).json()
+    assert client.get(f"/api/v1/tasks/{created['id']}", headers=headers).json()["requester"] == "otto"

@@ -53,17 +53,19 @@ def test_serve_reports_a_broken_mcp_json_and_stops_cleanly(server):
     assert "Traceback" not in server.log
 
 
-def test_run_follows_a_task_through_its_approval(server, model, ledger):
+def test_run_follows_a_task_through_its_approval(server, model, ledger, tmp_path):
     server.env |= model.environment | {"TASKAGENT_TOKEN": server.token("operator")}
     assert "No server answers" in refusal(server.command("run", "Pay Ann"))
     server.start()
-    model.play([pay("ann")], "Paid \x1b[2J.")
+    (invoice := tmp_path / "invoice #1.txt").write_text("100")
+    model.play([pay("ann"), ("write_file", {"path": "out/receipt.txt", "content": "paid"})], "Paid \x1b[2J.")
     with ThreadPoolExecutor() as pool:
-        following = pool.submit(server.command, "run", "Pay Ann")
+        following = pool.submit(server.command, "run", "Pay Ann", "--attach", invoice, "--output", tmp_path / "got")
         server.decide(server.pending({"id": 1})[0])
     done = following.result()
     assert (done.returncode, done.stdout) == (0, "Paid \ufffd[2J.\n")
     assert "waits for a person" in done.stderr
+    assert [(tmp_path / "got" / name).read_text() for name in (invoice.name, "out/receipt.txt")] == ["100", "paid"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -61,7 +61,7 @@ class Controls(HTMLParser):
 
     def handle_starttag(self, tag, attributes):
         attributes = dict(attributes)
-        if tag == "input" and attributes.get("type") != "radio":
+        if tag == "input" and attributes.get("type") not in ("radio", "file"):
             self.values.setdefault(attributes["name"], []).append(attributes.get("value", ""))
         elif tag in ("textarea", "select"):
             self.open = (tag, attributes["name"])

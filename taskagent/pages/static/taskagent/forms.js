@@ -1,3 +1,7 @@
+for (const field of document.querySelectorAll("[data-own-zone]")) {
+  field.value ||= Intl.DateTimeFormat().resolvedOptions().timeZone;
+}
+
 document.addEventListener("input", ({ target }) => {
   if (target.form?.method === "post") target.form.toggleAttribute("data-dirty", true);
   if (target.matches(".entries input:last-child") && target.value) addEntry(target);

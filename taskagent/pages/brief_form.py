@@ -1,0 +1,91 @@
+"""The fields that a new task, a template and a schedule share."""
+
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
+
+from taskagent.pages.argument_fields import unix_lines
+from taskagent.tasks.brief import fields_of
+from taskagent.tasks.models import Agent, Brief, Task, TaskType, Template
+from taskagent.tasks.uploads import redeem, tickets_for, upload
+
+
+class FilesInput(forms.FileInput):
+    allow_multiple_selected = True
+
+
+class AttachmentsForm(forms.Form):
+    """Uploads are stored as they arrive, so a mistake in another field does not lose them."""
+
+    files_chosen = forms.Field(
+        label=_("Attachments"),
+        help_text=_("Spreadsheets, templates or any other files, of up to 25 MB each."),
+        required=False,
+        widget=FilesInput,
+    )
+
+    def __init__(self, request: HttpRequest, initial: dict[str, Any] | None = None) -> None:
+        super().__init__(*((request.POST, request.FILES) if request.method == "POST" else ()), initial=initial)
+        self.tickets = request.POST.getlist("kept")
+        self.attachments: dict[str, str] = {} if self.is_bound else self.initial.get("attachments", {})
+
+    def clean_files_chosen(self) -> None:
+        for file in self.cleaned_data["files_chosen"]:
+            try:
+                self.tickets.append(upload(file))
+            except ValidationError as error:
+                self.add_error("files_chosen", error)
+        self.attachments = redeem(self.tickets)
+
+    def kept(self) -> list[tuple[str, str]]:
+        return list(tickets_for(self.attachments).items())
+
+
+class BriefForm(AttachmentsForm):
+    goal = forms.CharField(
+        label=_("Goal"),
+        widget=forms.Textarea({"rows": 4, "autofocus": True, "placeholder": _("What should be done?")}),
+        error_messages={"required": _("The goal is empty. Say what should be done.")},
+    )
+    constraints = forms.CharField(
+        label=_("Hard constraints"),
+        help_text=_("One a line. The model is given them word for word at every step. Skills take no such task."),
+        required=False,
+        widget=forms.Textarea({"rows": 2}),
+    )
+    task_type = forms.CharField(
+        label=_("Task type"),
+        help_text=_("Such as “weekly report”. What is learned in a task applies to others of its type."),
+        required=False,
+        widget=forms.TextInput({"list": "task-types", "autocomplete": "off"}),
+    )
+    agent = forms.ModelChoiceField(Agent.objects.all(), label=_("Agent"), required=False, empty_label=None)
+
+    def __init__(self, request: HttpRequest, source: Brief | None = None, **initial: Any) -> None:
+        """Without a `source`, it starts from the task or the template that the address names."""
+        if source := source or _source_named_in(request):
+            initial = fields_of(source) | {"constraints": "\n".join(source.constraints)} | initial
+        super().__init__(request, {"agent": Agent.default} | initial)
+
+    def brief(self) -> dict[str, Any]:
+        given = self.cleaned_data
+        return {
+            "goal": unix_lines(given["goal"]),
+            "constraints": given["constraints"].splitlines(),
+            "task_type": given["task_type"],
+            "agent": given["agent"],
+            "attachments": self.attachments,
+        }
+
+    def task_types(self) -> list[TaskType]:
+        return list(TaskType.objects.all()[:200])
+
+
+def _source_named_in(request: HttpRequest) -> Brief | None:
+    for name, briefs in (("task", Task.objects), ("template", Template.objects)):
+        if (pk := request.GET.get(name, "")).isdecimal():
+            return briefs.filter(pk=pk[:18]).first()
+    return None

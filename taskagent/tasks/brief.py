@@ -1,0 +1,55 @@
+"""Checks what someone wants done, for a task, a template or a schedule."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
+
+from approvals.values import require_storable
+from taskagent.tasks.models import Agent, Brief, TaskType
+
+MAX_GOAL = 20_000
+MAX_CONSTRAINTS = 20
+MAX_CONSTRAINT = 1000
+MAX_TYPE_NAME = 100
+MAX_ATTACHMENTS = 20
+
+
+def fill_in(
+    brief: Brief,
+    goal: str,
+    *,
+    constraints: Sequence[str] = (),
+    task_type: str = "",
+    agent: Agent | None = None,
+    attachments: Mapping[str, str] | None = None,
+) -> None:
+    brief.goal = goal.strip()
+    brief.constraints = [text.strip() for text in constraints if text.strip()]
+    brief.attachments = dict(attachments or {})
+    _validate(brief, task_type)
+    brief.agent = agent or Agent.default()
+    brief.type = TaskType.named(task_type)
+
+
+def fields_of(brief: Brief) -> dict[str, Any]:
+    """What `fill_in` and `submit` take to ask for the same again."""
+    names = ("goal", "constraints", "agent", "attachments")
+    return {name: getattr(brief, name) for name in names} | {"task_type": brief.type_name}
+
+
+def _validate(brief: Brief, task_type: str) -> None:
+    if not brief.goal:
+        raise ValidationError(_("The goal is empty. Say what should be done."))
+    if len(brief.goal) > MAX_GOAL:
+        raise ValidationError(_("The goal can have at most %(limit)d characters.") % {"limit": MAX_GOAL})
+    if len(brief.constraints) > MAX_CONSTRAINTS or any(len(text) > MAX_CONSTRAINT for text in brief.constraints):
+        words = _("A task can have at most %(count)d constraints of %(length)d characters each.")
+        raise ValidationError(words % {"count": MAX_CONSTRAINTS, "length": MAX_CONSTRAINT})
+    if len(task_type) > MAX_TYPE_NAME:
+        raise ValidationError(_("A task type can have at most %(limit)d characters.") % {"limit": MAX_TYPE_NAME})
+    if len(brief.attachments) > MAX_ATTACHMENTS:
+        raise ValidationError(_("A task can have at most %(limit)d attachments.") % {"limit": MAX_ATTACHMENTS})
+    for name, value in {"goal": brief.goal, "constraints": brief.constraints, "task_type": task_type}.items():
+        require_storable(value, name)

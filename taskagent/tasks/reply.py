@@ -1,0 +1,39 @@
+from collections.abc import Mapping
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.utils.translation import gettext as _
+
+from approvals.errors import Conflict
+from taskagent.accounts.models import Account
+from taskagent.accounts.people import require_operator
+from taskagent.tasks.brief import fields_of
+from taskagent.tasks.models import Note, Task
+from taskagent.tasks.submit import submit
+from taskagent.tools import llm
+from taskagent.tools.folder import Folder
+
+
+@transaction.atomic
+def reply(
+    task: Task,
+    by: Account,
+    message: str,
+    *,
+    attachments: Mapping[str, str] | None = None,
+    requester: Account | None = None,
+) -> Task:
+    """Continues a finished task in a linked one, which has its constraints, its notes and its files."""
+    if task.submitter_id != by.pk:
+        require_operator(by)
+    if not task.has_ended or task.is_outside:
+        raise Conflict(_("Only a finished task that taskagent ran itself can be replied to."))
+    if not llm.has_model():
+        raise ValidationError(_("A reply needs a model, and none is set. An admin can add one under Connections."))
+    brief = fields_of(task) | {"goal": message, "attachments": attachments}
+    following = submit(by, **brief, requester=requester, driver=Task.Driver.MODEL, follows=task)
+    Folder(following.pk).place(dict(task.files.values_list("name", "blob")))
+    note = Note.objects.get(task=task)
+    note.task = following
+    note.save()
+    return following

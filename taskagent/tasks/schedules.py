@@ -1,0 +1,67 @@
+"""Tasks that start by the clock.
+
+A tick starts one task, however many workers sweep. Ticks missed while nothing ran make one late task, not one each.
+A tick that comes while the last task is still open is skipped.
+"""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from taskagent import live
+from taskagent.accounts.models import Account
+from taskagent.tasks.brief import fill_in
+from taskagent.tasks.models import Schedule, Task
+from taskagent.tasks.submit import submit_again
+from taskagent.tasks.templates import require_keeper
+
+LATE = timedelta(minutes=2)
+
+
+@transaction.atomic
+def save_schedule(schedule: Schedule, by: Account, cron: str, zone: str, **brief: Any) -> Schedule:
+    require_keeper(schedule, by)
+    is_paused = schedule.pk is not None and schedule.next_at is None
+    schedule.cron, schedule.zone = " ".join(cron.split()), zone
+    fill_in(schedule, **brief)
+    schedule.full_clean(exclude=["constraints", "attachments", "type", "next_at"])
+    schedule.next_at = None if is_paused else next(schedule.ticks_after(timezone.now()))
+    schedule.save()
+    return schedule
+
+
+def switch_schedule(schedule: Schedule, by: Account, *, on: bool) -> None:
+    require_keeper(schedule, by)
+    schedule.next_at, schedule.remark = next(schedule.ticks_after(timezone.now())) if on else None, ""
+    schedule.save(update_fields=["next_at", "remark"])
+
+
+def delete_schedule(schedule: Schedule, by: Account) -> None:
+    require_keeper(schedule, by)
+    schedule.delete()
+
+
+@transaction.atomic
+def tick(schedule_id: int) -> None:
+    now = timezone.now()
+    schedule = Schedule.objects.select_for_update(no_key=True).filter(pk=schedule_id, next_at__lte=now).first()
+    if schedule is None or schedule.next_at is None:
+        return
+    if schedule.requester.is_active:
+        schedule.remark = _start(schedule, due=schedule.next_at, now=now)
+        schedule.next_at = next(schedule.ticks_after(now), None)
+    else:
+        schedule.remark, schedule.next_at = f"Paused, because {schedule.requester} was deactivated.", None
+    schedule.save(update_fields=["next_at", "remark"])
+    live.push("schedules")
+
+
+def _start(schedule: Schedule, due: datetime, now: datetime) -> str:
+    """Returns what there is to remark on."""
+    run = f"The run of {due:%Y-%m-%d %H:%M} UTC"
+    if earlier := schedule.tasks.exclude(status__in=Task.ENDED).first():
+        return f"{run} was skipped, because task #{earlier.pk} was still open."
+    submit_again(schedule, schedule.requester, schedule=schedule)
+    return f"{run} was missed. One late run stood in for it and any since." if now - due > LATE else ""

@@ -1,0 +1,88 @@
+"""Attachments, replies, templates and schedules, as they pass from one page to the next."""
+
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from taskagent.tasks.models import Agent, Schedule, Task, Template
+from taskagent.tools import folder
+from taskagent.tools.folder import Folder
+from tests.driving import run
+
+
+def sheet(name="stock.csv", content=b"item\nbolts"):
+    return SimpleUploadedFile(name, content)
+
+
+@pytest.fixture
+def finished(as_operator, model):
+    model.play([("write_file", {"path": "report.md", "content": "# Stock"})], "Nine bolts.")
+    as_operator.post("/tasks/new", {"goal": "Count", "constraints": "No guessing", "files_chosen": [sheet()]})
+    return run(Task.objects.get())
+
+
+@pytest.mark.parametrize("url", ["/tasks/1/reply", "/tasks/1/again", "/tasks/templates/new", "/schedules/new"])
+def test_outsiders_are_shut_out(shuts_out, url):
+    assert shuts_out(url, "post")
+
+
+def test_attachments_reach_the_chosen_agent(as_operator, model):
+    clerk = Agent.objects.create(name="clerk", prompt="You are a clerk.")
+    as_operator.post("/tasks/new", {"goal": "Count", "agent": clerk.pk, "files_chosen": [sheet(), sheet(content=b"x")]})
+    task = run(Task.objects.get())
+    assert Folder(task.pk).sizes() == {"stock (2).csv": 1, "stock.csv": 10}
+    assert "You are a clerk." in model.prompts[0]
+    assert "stock.csv" in model.prompts[0]
+
+
+def test_a_mistake_loses_no_upload(as_operator, model, monkeypatch):
+    monkeypatch.setattr(folder, "MAX_FILE_BYTES", 20)
+    page = as_operator.post("/tasks/new", {"goal": "Count", "files_chosen": [sheet("big.csv", b"x" * 21), sheet()]})
+    assert "big.csv is larger than" in page.text
+    [(_, ticket)] = page.context["form"].kept()
+    as_operator.post("/tasks/new", {"goal": "Count", "kept": ticket})
+    assert list(Task.objects.get().attachments) == ["stock.csv"]
+    assert "Upload it again" in as_operator.post("/tasks/new", {"goal": "Count", "kept": ticket + "x"}).text
+
+
+def test_a_reply_has_the_result_the_constraints_the_notes_and_the_files(finished, as_operator, model):
+    as_operator.post(f"/tasks/{finished.pk}/reply", {"message": "And nuts?", "files_chosen": [sheet(content=b"nuts")]})
+    following = run(finished.followers.get())
+    for told in ("Count", "Nine bolts.", "And nuts?", "No guessing", "report.md"):
+        assert told in model.prompts[-1]
+    assert Folder(following.pk).read("stock.csv") == b"nuts"
+    assert following.note.last_action == finished.note.last_action != ""
+
+
+def test_running_again_starts_from_the_attachments_alone(finished, as_operator):
+    as_operator.post(f"/tasks/{finished.pk}/again")
+    again = Task.objects.latest("id")
+    assert (again.goal, again.constraints, Folder(again.pk).names()) == ("Count", ["No guessing"], ["stock.csv"])
+
+
+def test_a_task_becomes_a_template_and_the_template_a_task(finished, send, as_operator):
+    send(f"/tasks/templates/new?task={finished.pk}", {"name": "Stocktaking"})
+    assert "Stocktaking" in as_operator.get("/tasks/templates").text
+    assert "already exists" in send(f"/tasks/templates/new?task={finished.pk}", {"name": "Stocktaking"}).text
+    send(f"/tasks/new?template={Template.objects.get().pk}")
+    assert Task.objects.exclude(pk=finished.pk).get().attachments == finished.attachments
+
+
+def test_a_task_is_scheduled_paused_and_deleted(finished, send, as_operator):
+    send(f"/schedules/new?task={finished.pk}", {"zone": "Asia/Tokyo"})
+    schedule = Schedule.objects.get()
+    assert schedule.attachments == finished.attachments
+    assert as_operator.get("/schedules").text.count(", 09:00") == 3
+    as_operator.post(f"/schedules/{schedule.pk}/change", {"on": "false"})
+    assert "Paused" in as_operator.get("/schedules").text
+    as_operator.post(f"/schedules/{schedule.pk}/change", {"delete": ""})
+    assert not Schedule.objects.exists()
+
+
+def test_the_preview_explains_a_schedule_or_its_mistake(as_operator):
+    assert "Monday" in as_operator.get("/schedules/preview", {"cron": "0 9 * * 1", "zone": "UTC"}).text
+    assert "five fields" in as_operator.get("/schedules/preview", {"cron": "9", "zone": "UTC"}).text
+
+
+def test_another_persons_template_is_not_editable(as_operator, teammate):
+    template = Template.objects.create(name="Hers", goal="Count", requester=teammate, agent=Agent.default())
+    assert as_operator.post(f"/tasks/templates/{template.pk}/delete").status_code == 403
