@@ -1,0 +1,99 @@
+"""What the rules will do with a tool, as far as can be told before there is a call."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from itertools import combinations, islice
+from typing import Any
+
+import cel
+
+from approvals.analysis import Call, Facts, Kind, analyse
+from approvals.conditions import holds
+from approvals.models import Effect, Rule
+from approvals.rulebook import Rulebook
+from taskagent.tools.tool import Tool
+
+# What `inspect` can report. A built-in tool that is not here is taken to be capable of anything.
+BUILT_IN_KINDS = {
+    "read_file": {Kind.READ, Kind.SECRET},
+    "list_files": {Kind.READ},
+    "write_file": {Kind.CREATE, Kind.WRITE},
+    "chart": {Kind.CREATE, Kind.WRITE},
+    "delete_file": {Kind.DELETE},
+    "send_email": {Kind.SEND},
+    "http_fetch": {Kind.READ, Kind.SECRET, Kind.SEND, Kind.DELETE},
+    "sql": {Kind.READ, Kind.SECRET, Kind.UNKNOWN, Kind.WRITE, Kind.DELETE},
+}
+# Only ever analysed, to see whether an argument is read as a query, a command, an operation or a path.
+SAMPLE_TEXTS = ("SELECT 1", "DELETE FROM sample", "ls -l", "rm sample", "list", "delete", ".env")
+MAX_SAMPLES = 200
+
+
+@dataclass(frozen=True)
+class Outlook:
+    rules: list[Rule]  # those that can decide a call, in their order
+    has_gap: bool  # whether a call can match none of them, and so ask
+
+    @property
+    def effect(self) -> Effect | None:
+        """None if it depends on the call."""
+        effects = {Effect(rule.effect) for rule in self.rules} | ({Effect.ASK} if self.has_gap else set())
+        return effects.pop() if len(effects) == 1 else None
+
+    @property
+    def is_settled(self) -> bool:
+        return len(self.rules) + self.has_gap == 1
+
+
+def outlook_for(tool: Tool, rulebook: Rulebook) -> Outlook:
+    rules = [rule for rule in rulebook.rules if fnmatchcase(tool.name, rule.tool)]
+    reached = {rule for kinds in _possible_kinds(tool) for rule in _candidates(rules, _known(tool, kinds))}
+    return Outlook([rule for rule in rules if rule in reached], None in reached)
+
+
+def _candidates(rules: list[Rule], known: cel.Context) -> Iterator[Rule | None]:
+    """Ends with the rule that is sure to match, or else None. A condition fails if it needs more than is known."""
+    for rule in rules:
+        try:
+            is_sure = holds(rule.condition, known)
+        except Exception:
+            yield rule
+            continue
+        if is_sure:
+            yield rule
+            return
+    yield None
+
+
+def _known(tool: Tool, kinds: frozenset[Kind]) -> cel.Context:
+    facts = {name: value for name, value in Facts(kinds).as_json().items() if name in ("kind", "kinds", "read_only")}
+    return cel.Context({"tool": tool.name, "facts": facts, "annotations": dict(tool.annotations)})
+
+
+def _possible_kinds(tool: Tool) -> set[frozenset[Kind]]:
+    if type(tool).inspect is Tool.inspect:
+        samples = [{}, *islice(_samples(tool.schema, depth=3), MAX_SAMPLES)]
+        calls = (
+            Call(tool.name, args, tool.description, tool.annotations) for args in samples if isinstance(args, dict)
+        )
+        return {analyse(call).kinds for call in calls}
+    kinds = BUILT_IN_KINDS.get(tool.name, set(Kind))
+    return {frozenset(some) for size in range(len(kinds)) for some in combinations(kinds, size + 1)}
+
+
+def _samples(schema: Any, depth: int) -> Iterator[Any]:
+    """Values that each fill in one argument."""
+    match schema:
+        case {"enum": list(values)}:
+            yield from values
+        case {"properties": dict(properties)} if depth:
+            yield from ({name: value} for name, part in properties.items() for value in _samples(part, depth - 1))
+        case {"items": items} if depth:
+            yield from ([value] for value in _samples(items, depth - 1))
+        case {"type": "boolean"}:
+            yield True
+        case {"type": "integer" | "number"}:
+            yield 1
+        case _:
+            yield from SAMPLE_TEXTS

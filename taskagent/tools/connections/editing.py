@@ -1,0 +1,102 @@
+"""What an admin does to connections.
+
+`credentials` replaces the saved ones. None keeps them, and an empty mapping clears them.
+"""
+
+import re
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db import IntegrityError, transaction
+from django.utils.translation import gettext as _
+
+from taskagent.accounts.models import Account
+from taskagent.accounts.people import require_admin
+from taskagent.tools.connections.probe import probe
+from taskagent.tools.credentials import seal
+from taskagent.tools.errors import ToolError
+from taskagent.tools.log_filter import without_credentials
+from taskagent.tools.mcp.server import CREDENTIAL_NAME, CREDENTIAL_WITHIN
+from taskagent.tools.models import Connection
+
+Credentials = Mapping[str, str] | None
+
+ONE_ONLY = (Connection.Kind.SMTP, Connection.Kind.SHELL)
+# The options that decide who is given the credentials, and who can read them on the way.
+DESTINATION = ("engine", "host", "port", "sslmode", "security", "url", "command", "args", "cwd", "env")
+PASSWORD_IN_URL = re.compile(r"://[^/:@\s]*:\S+@")
+
+
+def save_connection(connection: Connection, credentials: Credentials = None, *, by: Account) -> Connection:
+    require_admin(by)
+    try:
+        with transaction.atomic():
+            saved = _with_credentials(connection, credentials)
+            others = Connection.objects.filter(kind=saved.kind).exclude(pk=saved.pk)
+            if saved.kind in ONE_ONLY and others.exists():
+                raise ValidationError(_("There can be only one of these. Edit the one that exists."))
+            saved.save()
+    except IntegrityError:
+        raise ValidationError({"name": _("There is already one named %s.") % connection.name}) from None
+    return saved
+
+
+def remove_connection(connection: Connection, *, by: Account) -> None:
+    require_admin(by)
+    connection.delete()
+
+
+def try_connection(connection: Connection, credentials: Credentials = None, *, by: Account) -> str:
+    """Connects and saves nothing. Says what it found, or raises a ToolError that says what is wrong."""
+    require_admin(by)
+    try:
+        return without_credentials(probe(_with_credentials(connection, credentials)))
+    except ToolError as error:
+        raise ToolError(without_credentials(str(error))) from None
+
+
+def _with_credentials(connection: Connection, credentials: Credentials) -> Connection:
+    connection.clean_fields(exclude=["options"])
+    if exposed := [option for option, value in connection.options.items() if _holds_a_credential(option, value)]:
+        advice = _("This seems to hold a password or key, and is not stored encrypted. Move it to the credentials.")
+        raise ValidationError(dict.fromkeys(exposed, advice))
+    sealed = _kept(connection) if credentials is None else seal(credentials)
+    return Connection(
+        id=connection.pk, kind=connection.kind, name=connection.name, options=connection.options, sealed=sealed
+    )
+
+
+def _kept(connection: Connection) -> str:
+    stored = Connection.objects.filter(pk=connection.pk).exclude(sealed="").first()
+    if stored and _destination(stored) != _destination(connection):
+        raise ValidationError(
+            {"credentials": _("Saved credentials are not sent anywhere new. Type them again, or clear them.")}
+        )
+    return stored.sealed if stored else ""
+
+
+def _destination(connection: Connection) -> list[Any]:
+    options = connection.options
+    provider = "" if options.get("url") else str(options.get("model", "")).partition(":")[0]
+    return [connection.kind, provider, *(options.get(option) or None for option in DESTINATION)]
+
+
+def _holds_a_credential(option: str, value: Any) -> bool:
+    match value:
+        case dict():
+            return any(_is_credential(*pair) or _holds_a_credential(option, pair[1]) for pair in value.items())
+        case list():
+            flagged = any(_is_credential(*pair) for pair in pairwise(map(str, value)) if pair[0].startswith("-"))
+            return flagged or any(_holds_a_credential(option, item) for item in value)
+        case str() if option == "url" and re.search(r"://[^/]*@", value):
+            return True
+        case str():
+            return bool(PASSWORD_IN_URL.search(value) or (option in DESTINATION and CREDENTIAL_WITHIN.search(value)))
+    return False
+
+
+def _is_credential(name: str, value: Any) -> bool:
+    """What follows `--key` may also be a file, or the next flag."""
+    return bool(CREDENTIAL_NAME.search(name)) and not str(value).startswith(("/", "./", "~/", "--"))

@@ -1,0 +1,62 @@
+"""Keeps credentials out of the log.
+
+A process can only leak what it has read, so this notes each connection as it is loaded and never queries. That makes
+it safe on an event loop, in a broken transaction, and while the database is down.
+"""
+
+import logging
+import re
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote, urlsplit
+
+from django.apps import apps
+from django.conf import settings
+from django.db.models.signals import post_init
+from django.dispatch import receiver
+
+from taskagent.tools.errors import ToolError
+
+if TYPE_CHECKING:  # Logging is set up before any model can be imported.
+    from taskagent.tools.models import Connection
+
+_met: dict[str, list[str]] = {}  # the credentials in each sealed text
+
+
+class CredentialFilter(logging.Filter):
+    def filter(self, record: logging.LogRecord) -> bool:
+        if apps.models_ready:
+            record.msg, record.args = without_credentials(_message(record)), None
+            if record.exc_info:
+                record.exc_text = without_credentials(logging.Formatter().formatException(record.exc_info))
+        return True
+
+
+def without_credentials(text: str) -> str:
+    """Unlike `scrubber`, this also knows credentials that were tried and not saved, or have been replaced."""
+    from taskagent.tools.mcp import secret_values
+    from taskagent.tools.scrub import MASK, MIN_LENGTH, _pattern
+
+    secrets = {settings.SECRET_KEY, settings.MODEL_KEY, settings.DATABASES["default"].get("PASSWORD") or ""}
+    secrets |= {unquote(urlsplit(settings.REDIS_URL).password or ""), *secret_values()}
+    for values in list(_met.values()):
+        secrets |= {*values, *(re.sub(r"(?i)^(bearer|basic|token) +", "", value) for value in values)}
+    return _pattern(frozenset(secret for secret in secrets if len(secret) >= MIN_LENGTH)).sub(MASK, text)
+
+
+@receiver(post_init, sender="tools.Connection")
+def _meet(instance: "Connection", **_signal: Any) -> None:
+    from taskagent.tools.credentials import unseal
+
+    sealed = vars(instance).get("sealed")  # Reading a deferred field would query.
+    if sealed and sealed not in _met:
+        with suppress(ToolError):
+            _met[sealed] = list(unseal(instance).values())
+
+
+def _message(record: logging.LogRecord) -> str:
+    """What a filter raises reaches the code that logged, and the handler's own complaint would show the arguments."""
+    try:
+        return record.getMessage()
+    except (TypeError, ValueError, KeyError):
+        return f"{record.msg} {record.args!r}"

@@ -1,0 +1,56 @@
+import pytest
+
+from approvals.models import Rule
+from approvals.rules import save_rule
+from taskagent.tools.mcp.pool import links_to
+from taskagent.tools.models import Connection
+
+URL = "/settings/tools"
+
+
+@pytest.fixture
+def outlook(as_operator):
+    def look(name):
+        sources = as_operator.get(URL).context["sources"]
+        found = next(row.outlook for _, rows in sources for row in rows if row.tool.name == name)
+        return found.effect, [rule.shipped_as or rule.name for rule in found.rules]
+
+    return look
+
+
+@pytest.fixture(autouse=True)
+def _close_servers():
+    yield
+    links_to([])
+
+
+def test_operators_and_admins_see_every_tool(as_operator, as_admin, shuts_out, ledger):
+    for page in (as_operator.get(URL).text, as_admin.get(URL).text):
+        assert all(words in page for words in ("From the MCP server ledger", "ask_person", "<code>payee</code>"))
+    assert shuts_out(URL)
+
+
+def test_it_says_which_rules_can_decide(outlook, ledger):
+    Connection.objects.create(kind="sql", name="shop", options={"engine": "sqlite", "path": "shop.db"})
+    assert outlook("list_files") == ("allow", ["reads"])
+    assert outlook("send_email") == ("ask", ["sends"])
+    assert outlook("ledger__find_invoice") == ("allow", ["reads"])
+    assert outlook("write_file") == (None, ["own-files", "rest"])
+    assert outlook("sql") == (None, ["reads", "deletes", "rest"])
+
+
+@pytest.mark.parametrize("condition", ["has(args.cc)", 'requester == "otto"', 'facts.hosts.all(h, h == "example.com")'])
+def test_a_rule_that_needs_the_call_may_apply(outlook, condition):
+    save_rule(Rule(name="Ours", tool="send_*", condition=condition, effect="allow"))
+    assert outlook("send_email") == (None, ["Ours", "sends"])
+    assert outlook("delete_file") == ("ask", ["deletes"])
+
+
+def test_with_every_rule_off_a_person_is_asked(outlook):
+    Rule.objects.update(enabled=False)
+    assert outlook("list_files") == ("ask", [])
+
+
+def test_mcp_problems_are_shown(as_operator, home):
+    (home / "mcp.json").write_text("{,}")
+    assert "is not valid JSON" in as_operator.get(URL).text
