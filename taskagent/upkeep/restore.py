@@ -91,6 +91,7 @@ def _install(archive: Reader, staging: Path) -> int:
     with ExitStack() as files, schema.all_or_nothing():
         schema.rebuild(archive.manifest.migrations)
         load_tables(archive)
+        schema.catch_up()
         prepare.upgrade()
         reconcile.forget_workers()
         reconcile.follow_workspace(Path(archive.manifest.workspace))

@@ -1,6 +1,6 @@
 """Which migrations a database has had, and which tables they made."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 
 import psycopg
@@ -83,6 +83,21 @@ def rebuild(migrations: Collection[Migration]) -> None:
     with connection.cursor() as cursor:
         for table in [*own_tables(), RECORD]:
             cursor.execute(f"DROP TABLE IF EXISTS {connection.ops.quote_name(table)}{cascade}")
-    executor = MigrationExecutor(connection)
-    everything = executor.migration_plan(executor.loader.graph.leaf_nodes())
-    executor.migrate([], plan=[(m, False) for m, _ in everything if (m.app_label, m.name) in migrations])
+    _apply(lambda migration: migration in migrations)
+
+
+def catch_up() -> None:
+    _apply(lambda _: True)
+
+
+def _apply(is_wanted: Callable[[Migration], bool]) -> None:
+    """For use within one transaction."""
+    executor = MigrationExecutor(connection, _check_as_a_commit_would)
+    plan = executor.migration_plan(executor.loader.graph.leaf_nodes())
+    executor.migrate([], plan=[(m, backwards) for m, backwards in plan if is_wanted((m.app_label, m.name))])
+
+
+def _check_as_a_commit_would(stage: str, migration: object = None, fake: bool | None = False) -> None:
+    """PostgreSQL alters no table that has checks outstanding. This also defers again the keys that Django adds."""
+    if stage == "apply_success" and connection.vendor == "postgresql":
+        connection.check_constraints()
