@@ -1,5 +1,6 @@
 """Gives columns their types. A value with two readings is settled by the rest of its table or a hint, or not at all."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,8 @@ from taskagent.spreadsheets.sheet import Column, Hints, StoredNumber, Value
 MISSING = {"-", "--", "\u2013", "\u2014", "n/a", "na", "n.a.", "null", "none", "nan", "\\n"}
 ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 SETTLE = {"number": 'decimal_mark to "." or ","', "date": "date_order to day_first or month_first"}
+DATE_NAME = re.compile(r"date|datum|fecha|日期", re.IGNORECASE)
+DAY_NUMBER = re.compile(r"[345][0-9]{4}(\.[0-9]+)?")
 SAMPLE = 200
 Readings = Mapping[str, Value]
 
@@ -92,11 +95,13 @@ def _notes(column: Cells) -> Iterator[str]:
         yield f"In {column.name}, values like {missing} are empty."
     if odd := [place for place in unread if not _is_missing(column.cells[place])]:
         yield f"In {column.name}, what is not a {column.kind} stays text: {len(odd):,}, first {column.example(odd)}."
+    if DATE_NAME.search(column.name) and all(map(DAY_NUMBER.fullmatch, column.present)):
+        yield f"{column.name} may hold Excel's day numbers, which date('1899-12-30', n || ' days') turns into dates."
     if column.kind == "number":
         dressed = (cell for cell in set(column.present) if not (cell[0].isdigit() and cell[-1].isdigit()))
         units = sorted({number.unit for number in map(parse_number, dressed) if number and number.unit})
         if len(units) > 1:
-            yield f"{column.name} mixes {' and '.join(units)}, which were dropped. To see them, list it in text_columns."
+            yield f"{column.name} mixes {' and '.join(units)}, which were dropped. text_columns keeps them."
         elif units:
             yield f"{column.name} is in {units[0]}{', so 5% is 0.05' if units == ['%'] else ''}."
 

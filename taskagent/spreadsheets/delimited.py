@@ -14,12 +14,13 @@ from taskagent.spreadsheets.sheet import Row, Sheet
 
 DELIMITERS = "\t;|,"  # In a tie the comma loses, as it is also a decimal mark.
 DECLARED = re.compile(r'"?sep=([^\r\n"])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
+NOT_TEXT = "The file is not CSV, TSV or XLSX: it has NUL bytes, or is in no known encoding."
 AS_TEXT = re.compile(r'="([^"]*)"')  # how exports keep leading zeros from Excel
 
 
 def read_delimited(content: bytes, encoding: str | None) -> Sheet:
     if (decoded := decode(content, encoding)) is None:
-        raise SpreadsheetError(f"The file is not {encoding} text." if encoding else "The file is not CSV, TSV or XLSX.")
+        raise SpreadsheetError(f"The file is not {encoding} text." if encoding else NOT_TEXT)
     text, found = decoded[0].rstrip("\x1a"), decoded[1]
     if re.match(r"\s*(<(\?xml|!doctype|html|table)|%PDF)", text, re.IGNORECASE):
         raise SpreadsheetError("The file is a web page, XML or a PDF. Save its table as CSV or XLSX.")

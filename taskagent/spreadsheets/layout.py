@@ -17,6 +17,8 @@ TOTAL = re.compile(
     re.IGNORECASE,
 )
 
+UNIT = re.compile(r"[(\[].{1,15}[)\]]|[-$€£¥%元]|USD|EUR|GBP|CNY|kg|km|pcs|units?")
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -29,9 +31,11 @@ def find_layout(rows: list[Row], hints: Hints) -> Layout:
     start = _header_place(rows, hints.header_line)
     header, body = (Row(0, []), rows) if start is None else _header(rows[start], rows[start + 1 :])
     footnotes = _footnotes(header, body)
-    body = body[: len(body) - len(footnotes)]
+    units = body[:1] if len(body) > 1 and _is_units(body[0], body[1]) else []
+    body = body[len(units) : len(body) - len(footnotes)]
     skipped = {
         "above the header (set header_line if that is wrong)": rows[: start or 0],
+        "as units": units,
         "as a repeat of the header": [row for row in body if row.cells == header.cells and len(row.cells) > 1],
         "as totals (set keep_totals to keep them)": [] if hints.keep_totals else _totals(body),
         "as text below the table": footnotes,
@@ -123,6 +127,11 @@ def _is_total(row: Row) -> bool:
     return bool(TOTAL.fullmatch(next(cells).rstrip(":： "))) and all(
         cell == "-" or parse_number(cell) for cell in cells
     )
+
+
+def _is_units(row: Row, below: Row) -> bool:
+    over_numbers = any(row.cells[place].strip() != "-" and parse_number(below.cell(place)) for place in row.filled)
+    return over_numbers and all(UNIT.fullmatch(row.cells[place].strip()) for place in row.filled)
 
 
 def _is_value(cell: str) -> bool:

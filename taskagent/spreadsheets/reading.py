@@ -53,4 +53,6 @@ def _header_notes(layout: Layout, names: dict[int, str]) -> list[str]:
 
 
 def _trimmed(cell: str) -> str:
-    return cell if isinstance(cell, StoredNumber) else cell.strip()
+    return (
+        cell if isinstance(cell, StoredNumber) else cell.replace("\u00a0", " ").strip(" \t\r\n\u200b\u202f\u3000\ufeff")
+    )

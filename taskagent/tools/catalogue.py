@@ -4,11 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from taskagent.tools.builtin.chart import Chart
+from taskagent.tools.builtin.describe_database import DescribeDatabase
+from taskagent.tools.builtin.export_table import ExportTable
 from taskagent.tools.builtin.files import DeleteFile, ListFiles, ReadFile, WriteFile
+from taskagent.tools.builtin.fill_template import FillTemplate
 from taskagent.tools.builtin.http_fetch import HttpFetch
+from taskagent.tools.builtin.query_table import QueryTable
 from taskagent.tools.builtin.send_email import SendEmail
 from taskagent.tools.builtin.shell import Shell
 from taskagent.tools.builtin.sql import Sql
+from taskagent.tools.builtin.zip import Zip
 from taskagent.tools.mcp import mcp_tools
 from taskagent.tools.models import Connection
 from taskagent.tools.tool import Tool
@@ -26,10 +31,11 @@ def _built_in() -> Iterator[Tool]:
     for connection in Connection.objects.all():
         connections[connection.kind].append(connection)
     yield from (ReadFile(), ListFiles(), WriteFile(), DeleteFile(), Chart())
+    yield from (QueryTable(), ExportTable(connections[Connection.Kind.SQL]), FillTemplate(), Zip())
     # Offered even with no mail server, so that a task which needs one fails with what to set up.
     yield SendEmail(connections[Connection.Kind.SMTP] or connections[Connection.Kind.MAILBOX])
     if databases := connections[Connection.Kind.SQL]:
-        yield Sql(databases)
+        yield from (Sql(databases), DescribeDatabase(databases))
     if hosts := connections[Connection.Kind.HTTP]:
         yield HttpFetch(hosts)
     if grants := connections[Connection.Kind.SHELL]:

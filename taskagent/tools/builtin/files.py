@@ -1,10 +1,10 @@
-import codecs
 import difflib
 from itertools import chain, islice
 from typing import Any
 
 from approvals.analysis import Facts, Kind
 from approvals.analysis.places import file_read
+from taskagent.spreadsheets.encoding import decode as decode
 from taskagent.tools import workspace
 from taskagent.tools.builtin.saving import check_unchanged, fingerprint, present_content, save, saving_facts
 from taskagent.tools.builtin.schema import arguments, field, path
@@ -37,7 +37,8 @@ class ReadFile(Tool):
         name = clean_name(args["path"])
         content = grant.folder.read(name)
         if (decoded := decode(content)) is None:
-            raise ToolError(f"{name} is not a text file. It has {len(content):,} bytes, and can be attached as it is.")
+            hint = " Read it with query_table." if name.lower().endswith((".xlsx", ".xlsm")) else ""
+            raise ToolError(f"{name} is not a text file. Its {len(content):,} bytes can be attached as they are.{hint}")
         text, encoding = decoded
         start, end = int(args["offset"]), int(args["offset"] + args["limit"])
         page = {"content": text[start:end], "length": len(text), "next_offset": end if end < len(text) else None}
@@ -90,19 +91,6 @@ class DeleteFile(Tool):
         check_unchanged(grant, name, grant.folder.read(name))
         grant.folder.delete(name)
         return {"deleted": name}
-
-
-def decode(content: bytes) -> tuple[str, str] | None:
-    """The text and its encoding, or None for a file that is not text."""
-    marked = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    # GB2312 is tried in place of its superset GBK, which would also accept most accented Western text.
-    for encoding in ["utf-16"] if marked else ["utf-8", "gb2312", "cp1252", "gb18030"]:
-        try:
-            text = content.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        return None if "\0" in text else (text.removeprefix("\ufeff"), encoding)
-    return None
 
 
 def _preview(name: str, present: bytes | None, text: str) -> dict[str, Any]:

@@ -1,12 +1,15 @@
 """What the tools that save a file share: whether that creates or overwrites, and keeping to what was granted."""
 
 import hashlib
+from collections.abc import Iterable
 from typing import Any
 
 from approvals.analysis import Facts, Kind
+from approvals.analysis.facts import combined
+from approvals.analysis.places import file_read
 from taskagent.tools.errors import ToolError
 from taskagent.tools.folder import Folder, is_shared
-from taskagent.tools.tool import Grant
+from taskagent.tools.tool import Grant, Inspection
 
 
 def present_content(folder: Folder, name: str) -> bytes | None:
@@ -21,6 +24,19 @@ def fingerprint(content: bytes | None) -> str | None:
 def saving_facts(name: str, present: bytes | None) -> Facts:
     kind = Kind.CREATE if present is None and not is_shared(name) else Kind.WRITE
     return Facts.of(kind, paths=[name], targets=[name])
+
+
+def reading(folder: Folder, names: Iterable[str]) -> Inspection:
+    """Pins the files that a call takes in."""
+    pinned = {name: folder.pin(name) for name in names}
+    return Inspection(combined([Facts.of(Kind.READ), *map(file_read, pinned)]), files=pinned)
+
+
+def making(folder: Folder, name: str, source: Inspection) -> Inspection:
+    """A call that saves `name`, made from what `source` reads."""
+    present = present_content(folder, name)
+    preview = {"kind": "file", "path": name, "replaces": fingerprint(present)}
+    return Inspection(saving_facts(name, present) | (source.facts or Facts()), preview, source.files)
 
 
 def check_unchanged(grant: Grant, name: str, present: bytes | None) -> None:

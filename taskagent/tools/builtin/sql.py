@@ -4,11 +4,11 @@ from typing import Any
 from approvals.analysis import Kind
 from approvals.analysis.limits import MAX_CHARACTERS
 from approvals.analysis.sql import analyse_sql
+from taskagent.tools.builtin.databases import Databases
 from taskagent.tools.builtin.reads import READS, only_reads
 from taskagent.tools.builtin.schema import arguments, field
 from taskagent.tools.builtin.sql_preview import preview_write
-from taskagent.tools.connections.database import MAX_ROWS, Database
-from taskagent.tools.connections.sql import database
+from taskagent.tools.connections.database import MAX_ROWS
 from taskagent.tools.errors import ToolError
 from taskagent.tools.folder import Folder
 from taskagent.tools.models import Connection
@@ -21,21 +21,20 @@ class Sql(Tool):
     name = "sql"
 
     def __init__(self, connections: Sequence[Connection]) -> None:
-        self.connections = {connection.name: connection for connection in connections}
+        self.databases = Databases(connections)
         self.description = (
-            f"Runs SQL on a database: {', '.join(map(_describe, connections))}. "
+            f"Runs SQL on a database: {self.databases}. "
             f"A query returns up to {MAX_ROWS:,} rows. Several changes in one call succeed or fail together."
         )
-        names = list(self.connections)
-        default = {"default": names[0]} if len(names) == 1 else {}
         self.schema = arguments(
-            *(["query"] if default else ["query", "connection"]),
+            "query",
+            *self.databases.required,
             query=field("string", "Query", "SQL in the database's own dialect.", format="textarea", minLength=1),
-            connection=field("string", "Database", "The connection to run it on.", enum=names, **default),
+            connection=self.databases.field,
         )
 
     def inspect(self, args: Args, folder: Folder) -> Inspection:
-        target = self._database(args)
+        target = self.databases.chosen(args)
         if len(args["query"]) > MAX_CHARACTERS:
             raise ToolError(f"A query may have {MAX_CHARACTERS:,} characters at most. Send it in parts.")
         statements = target.statements(args["query"])
@@ -48,21 +47,10 @@ class Sql(Tool):
         return Inspection(facts, preview_write(target, statements) if writes else None)
 
     def run(self, args: Args, grant: Grant) -> Any:
-        target = self._database(args)
+        target = self.databases.chosen(args)
         statements = target.statements(args["query"])
         read_only = not target.writable or only_reads(grant)
         with target.transaction(read_only=read_only, seconds=SECONDS) as session:
             results = [session.execute(statement) for statement in statements]
         counts = [result["rows_affected"] for result in results if "rows_affected" in result]
         return results[-1] | ({"rows_affected": sum(counts)} if counts else {})
-
-    def _database(self, args: Args) -> Database:
-        name = args.get("connection") or (next(iter(self.connections)) if len(self.connections) == 1 else None)
-        if name not in self.connections:
-            raise ToolError(f"Name one of these as the connection: {', '.join(self.connections)}.")
-        return database(self.connections[name])
-
-
-def _describe(connection: Connection) -> str:
-    rights = "writable" if connection.options.get("writable") is True else "read-only"
-    return f"{connection.name} ({connection.options.get('engine')}, {rights})"

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import date, time
 from decimal import Decimal
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from approvals.analysis.sql.tokens import Statement, split_statements
 from taskagent.tools.errors import ToolError
@@ -31,12 +31,34 @@ class Reference:
     on_update: str
 
 
+class Field(NamedTuple):
+    """A table's column, as the database's catalogue lists it."""
+
+    table: str
+    rows: int | None  # the table's, as last estimated
+    name: str
+    type: str
+    nullable: bool
+    primary: bool
+    references: str | None  # table.column
+
+
+Records = tuple[list[str], Iterable[Sequence[Any]]]  # the columns' names, and the rows
+
+
 class Session(ABC):
     """One open transaction."""
 
     @abstractmethod
     def execute(self, statement: str) -> dict[str, Any]:
         """The `table` of a statement that returns rows, and `rows_affected` for one that changes them."""
+
+    @abstractmethod
+    def stream(self, query: str) -> AbstractContextManager[Records]:
+        """Every row of a query, fetched as it is read."""
+
+    @abstractmethod
+    def fields(self) -> list[Field]: ...
 
     @abstractmethod
     def tables(self) -> list[str]: ...
@@ -92,7 +114,9 @@ class Database(ABC):
         first = statement.tokens[0]
         if first in TRANSACTION_WORDS:
             raise ToolError(f"Leave out {first.upper()}: each call is one transaction already.")
-        outside = {first} & self.outside_statements or {t.strip('"') for t in statement.tokens} & self.outside_functions
+        outside = {first} & self.outside_statements or {
+            t.strip('"`') for t in statement.tokens
+        } & self.outside_functions
         if outside:
             raise ToolError(f"{min(outside).upper()} is not allowed, as it can reach outside the database.")
 

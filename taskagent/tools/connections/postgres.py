@@ -11,7 +11,7 @@ import psycopg
 from psycopg import errors, sql
 
 from approvals.analysis.sql.tokens import split_statements
-from taskagent.tools.connections.database import OWN_TABLES, Database, Reference, Session, table
+from taskagent.tools.connections.database import OWN_TABLES, Database, Field, Records, Reference, Session, table
 from taskagent.tools.credentials import unseal
 from taskagent.tools.errors import NoAnswer, PassingFault, ToolError
 
@@ -20,6 +20,22 @@ PASSING = (errors.DeadlockDetected, errors.SerializationFailure, errors.LockNotA
 # libpq gives no code for a failure to connect, only words.
 REFUSED = re.compile(r"authentication|password|does not exist|pg_hba|permission denied|not permitted|SSL|invalid")
 ACTIONS = {"a": "NO ACTION", "r": "RESTRICT", "c": "CASCADE", "n": "SET NULL", "d": "SET DEFAULT"}
+FIELDS = """
+    SELECT c.oid::regclass::text, CASE WHEN c.reltuples >= 0 THEN c.reltuples::bigint END,
+        a.attname, format_type(a.atttypid, a.atttypmod), NOT a.attnotnull,
+        EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p' AND a.attnum = ANY(conkey)),
+        (
+            SELECT min(confrelid::regclass::text || '.' || target.attname)
+            FROM pg_constraint JOIN pg_attribute target
+                ON target.attrelid = confrelid AND target.attnum = confkey[array_position(conkey, a.attnum)]
+            WHERE conrelid = c.oid AND contype = 'f'
+        )
+    FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace JOIN pg_attribute a ON a.attrelid = c.oid
+    WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition AND a.attnum > 0 AND NOT a.attisdropped
+        AND n.nspname !~ '^(pg_|information_schema$)'
+        AND has_schema_privilege(n.oid, 'USAGE') AND has_column_privilege(c.oid, a.attnum, 'SELECT')
+    ORDER BY 1, a.attnum
+"""
 
 
 class PostgreSQL(Database):
@@ -95,11 +111,24 @@ class PostgreSQLSession(Session):
         self._set_limits()
         first = split_statements(statement, "postgres")[0].tokens[0]
         if self.link.read_only and first in ("select", "with", "values", "table", "("):
-            return self._stream(statement)
+            with self.stream(statement) as records:
+                return table(*records)
         cursor = self.link.execute(statement, prepare=True)
         result = table([column.name for column in cursor.description], cursor) if cursor.description else {}
         changed = (cursor.statusmessage or "").startswith(("INSERT", "UPDATE", "DELETE", "MERGE"))
         return result | {"rows_affected": max(cursor.rowcount, 0)} if changed or not result else result
+
+    @contextmanager
+    def stream(self, query: str) -> Iterator[Records]:
+        """The rows stay on the server, so that a huge result costs only what is read of it."""
+        self._set_limits()
+        with self.link.cursor("result") as cursor:
+            cursor.execute(query)
+            yield [column.name for column in cursor.description or []], self._rows(cursor)
+
+    def fields(self) -> list[Field]:
+        self._set_limits()
+        return [Field(*row) for row in self.link.execute(FIELDS)]
 
     def tables(self) -> list[str]:
         query = """
@@ -124,12 +153,6 @@ class PostgreSQLSession(Session):
         if self.link.info.parameter_status("is_superuser") == "on":
             return "This user is a superuser, who can reach the server's files. Give agents one with fewer rights."
         return ""
-
-    def _stream(self, statement: str) -> dict[str, Any]:
-        """The rows stay on the server, so that a huge result costs only what is read of it."""
-        with self.link.cursor("result") as cursor:
-            cursor.execute(statement)
-            return table([column.name for column in cursor.description or []], self._rows(cursor))
 
     def _rows(self, cursor: psycopg.ServerCursor[Any]) -> Iterator[Any]:
         while batch := cursor.fetchmany(200):

@@ -1,8 +1,9 @@
 """A database that agents may query.
 
-Options: `engine` (`sqlite` or `postgresql`) and `writable` (false unless given).
+Options: `engine` (`sqlite`, `postgresql` or `mysql`) and `writable` (false unless given).
 For SQLite, `path`: absolute, or inside the workspace.
 For PostgreSQL, `host`, `port` (5432), `database`, `user` and `sslmode` (`prefer`).
+For MySQL and MariaDB the same, with `port` 3306.
 Credentials: `password`.
 """
 
@@ -10,12 +11,13 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from taskagent.tools.connections.database import Database
+from taskagent.tools.connections.mysql import MySQL
 from taskagent.tools.connections.postgres import PostgreSQL
 from taskagent.tools.connections.sqlite import SQLite
 from taskagent.tools.errors import ToolError
 from taskagent.tools.models import Connection
 
-ENGINES: dict[str, type[Database]] = {"sqlite": SQLite, "postgresql": PostgreSQL}
+ENGINES: dict[str, type[Database]] = {"sqlite": SQLite, "postgresql": PostgreSQL, "mysql": MySQL}
 
 
 def database(connection: Connection) -> Database:

@@ -4,7 +4,7 @@ import re
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from typing import Any
 from django.conf import settings
 
 from approvals.analysis.sql.tokens import split_statements
-from taskagent.tools.connections.database import OWN_TABLES, Database, Reference, Session, table
+from taskagent.tools.connections.database import OWN_TABLES, Database, Field, Records, Reference, Session, table
 from taskagent.tools.errors import PassingFault, ToolError
 from taskagent.tools.folder import MAX_FILE_BYTES, SHARED
 
@@ -22,6 +22,16 @@ PRAGMAS = {
     *("table_info", "table_xinfo", "table_list", "index_list", "index_info", "index_xinfo", "foreign_key_list"),
     *("foreign_key_check", "integrity_check", "quick_check", "user_version", "data_version", "page_count"),
 }
+MAX_COUNTED = 100_000
+FIELDS = """
+    SELECT c.name, c.type, NOT c."notnull" AND NOT c.pk, c.pk > 0, (
+        SELECT link."table" || '.' || coalesce(
+            link."to", (SELECT name FROM pragma_table_info(link."table") WHERE pk = link.seq + 1)
+        )
+        FROM pragma_foreign_key_list(:table) link WHERE link."from" = c.name
+    )
+    FROM pragma_table_xinfo(:table) c WHERE c.hidden != 1
+"""
 
 
 class SQLite(Database):
@@ -44,7 +54,7 @@ class SQLite(Database):
         uri = f"{self._path().as_uri()}?mode={'ro' if read_only else 'rw'}"
         try:
             with closing(sqlite3.connect(uri, min(seconds, LOCK_SECONDS), isolation_level=None, uri=True)) as link:
-                _confine(link, read_only, time.monotonic() + seconds)
+                confine(link, read_only, time.monotonic() + seconds)
                 link.execute("BEGIN" if read_only else "BEGIN IMMEDIATE")
                 session = SQLiteSession(link)
                 if set(OWN_TABLES) <= set(session.tables()):
@@ -92,6 +102,38 @@ class SQLiteSession(Session):
         # The cursor's own count misses a statement that starts with WITH.
         return result | {"rows_affected": self.link.execute("SELECT changes()").fetchone()[0]}
 
+    @contextmanager
+    def stream(self, query: str) -> Iterator[Records]:
+        with closing(self.link.execute(query)) as cursor:
+            yield [column[0] for column in cursor.description or []], cursor
+
+    def fields(self) -> list[Field]:
+        fields: list[Field] = []
+        for name in sorted(self.tables()):
+            try:
+                columns = self.link.execute(FIELDS, {"table": name}).fetchall()
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_ERROR:
+                    raise
+                continue  # A view of a dropped table, or a table that needs an extension.
+            rows = self._estimate(name)
+            fields += [Field(name, rows, *column) for column in columns]
+        return fields
+
+    def _estimate(self, name: str) -> int | None:
+        """SQLite keeps no estimate. Small tables are counted, and large ones go by their last row's id."""
+        if not self.link.execute("SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?", [name]).fetchone():
+            return None
+        count: int = self.link.execute(
+            f"SELECT count(*) FROM (SELECT 1 FROM {quoted(name)} LIMIT {MAX_COUNTED})"
+        ).fetchone()[0]
+        if count < MAX_COUNTED:
+            return count
+        with suppress(sqlite3.OperationalError):  # WITHOUT ROWID
+            ends = f"SELECT (SELECT max(rowid) FROM {quoted(name)}) - (SELECT min(rowid) FROM {quoted(name)}) + 1"
+            return int(self.link.execute(ends).fetchone()[0])
+        return None
+
     def tables(self) -> list[str]:
         query = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
         return [name for (name,) in self.link.execute(query)]
@@ -109,7 +151,12 @@ class SQLiteSession(Session):
         return [Reference(*row) for row in self.link.execute(query, [table])]
 
 
-def _confine(link: sqlite3.Connection, read_only: bool, deadline: float) -> None:
+def quoted(name: str) -> str:
+    """In backticks, as SQLite takes an unknown name in double quotes for a string."""
+    return f"`{name.replace('`', '``')}`"
+
+
+def confine(link: sqlite3.Connection, read_only: bool, deadline: float) -> None:
     link.text_factory = lambda raw: raw.decode(errors="replace")
     link.execute("PRAGMA foreign_keys = ON")
     link.execute(f"PRAGMA query_only = {read_only}")

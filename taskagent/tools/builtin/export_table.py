@@ -1,0 +1,120 @@
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from approvals.analysis import Kind
+from approvals.analysis.sql import analyse_sql
+from taskagent.spreadsheets import SpreadsheetError, write_csv, write_xlsx
+from taskagent.tools.builtin.databases import Databases
+from taskagent.tools.builtin.file_tables import HINTS, file_names, files_field, notes, one_query, open_files
+from taskagent.tools.builtin.saving import making, reading, save
+from taskagent.tools.builtin.schema import arguments, field, path
+from taskagent.tools.connections.database import Records
+from taskagent.tools.errors import ToolError
+from taskagent.tools.folder import Folder, clean_name
+from taskagent.tools.models import Connection
+from taskagent.tools.scrub import scrubber
+from taskagent.tools.tool import Args, Grant, Inspection, Tool
+
+SECONDS = 120.0
+LOSES_DIGITS = re.compile(r"0[0-9]+|[0-9]{16,}")
+DIGITS_NOTE = "The file keeps leading zeros and long ids, but Excel drops them on opening a CSV. XLSX is safer."
+
+
+class ExportTable(Tool):
+    name = "export_table"
+    description = (
+        "Saves a table as .xlsx or .csv. Give rows, or a query with either files (as for query_table) or a "
+        "connection. A query's whole result is saved, so prefer it to copying rows."
+    )
+
+    def __init__(self, connections: Sequence[Connection]) -> None:
+        self.databases = Databases(connections)
+        connection = field("string", "Database", "The connection to query.", enum=self.databases.names)
+        self.schema = arguments(
+            "path",
+            path=path(),
+            rows=field("array", "Rows", "Objects keyed by column.", items={"type": "object"}),
+            columns=field("array", "Columns", "Which keys of the rows, in order.", items={"type": "string"}),
+            query=field("string", "Query", "A SELECT.", format="textarea", default=""),
+            files=files_field(default=[]),
+            **({"connection": connection} if connections else {}),
+            delimiter=field("string", "Delimiter", "For CSV. ; brings decimal commas.", enum=[",", ";"], default=","),
+            **HINTS,
+        )
+
+    def inspect(self, args: Args, folder: Folder) -> Inspection:
+        name = clean_name(args["path"])
+        if not name.lower().endswith((".csv", ".xlsx")):
+            raise ToolError(f"{name} must end in .xlsx or .csv.")
+        return making(folder, name, self._source(args, folder))
+
+    def run(self, args: Args, grant: Grant) -> Any:
+        name, tally = clean_name(args["path"]), Tally()
+        is_csv = name.lower().endswith(".csv")
+        try:
+            with self._records(args, grant.folder) as ((columns, records), remarks):
+                if not columns:
+                    raise ToolError("The query returns no table.")
+                rows = tally.watch(records)
+                content = write_csv(columns, rows, args["delimiter"]) if is_csv else write_xlsx(columns, rows)
+        except SpreadsheetError as error:
+            raise ToolError(f"{name} was not saved. {error}") from None
+        remarks += [DIGITS_NOTE] if is_csv and tally.identifiers else []
+        return save(grant, name, content) | {"columns": columns, "row_count": tally.rows, "notes": remarks}
+
+    def _source(self, args: Args, folder: Folder) -> Inspection:
+        if not args["query"]:
+            _given(args)
+            return Inspection()
+        if args.get("rows") or args.get("columns") or (args["files"] and args.get("connection")):
+            raise ToolError("Give one source: rows, a query with files, or a query with a connection.")
+        if args["files"]:
+            return reading(folder, file_names(args))
+        if not self.databases.names:
+            raise ToolError("Name the files to query. No database is connected.")
+        target = self.databases.chosen(args)
+        facts = analyse_sql(one_query(target, args["query"]), target.dialect)
+        if facts.kinds & {Kind.WRITE, Kind.DELETE}:
+            raise ToolError("Only a query that reads can be exported.")
+        return Inspection(facts)
+
+    @contextmanager
+    def _records(self, args: Args, folder: Folder) -> Iterator[tuple[Records, list[str]]]:
+        if not args["query"]:
+            yield _given(args), []
+            return
+        scratch = open_files(args, folder) if args["files"] else None
+        target = scratch or self.databases.chosen(args)
+        query = one_query(target, args["query"])
+        with target.transaction(read_only=True, seconds=SECONDS) as session, session.stream(query) as records:
+            yield records, notes(scratch) if scratch else []
+
+
+@dataclass
+class Tally:
+    rows: int = 0
+    identifiers: bool = False
+
+    def watch(self, records: Iterable[Sequence[Any]]) -> Iterator[Sequence[Any]]:
+        """These rows never pass the loop, which scrubs other results."""
+        scrub = scrubber()
+        for record in records:
+            self.rows += 1
+            self.identifiers |= any(
+                isinstance(value, str | int) and LOSES_DIGITS.fullmatch(str(value)) for value in record
+            )
+            yield scrub(record)
+
+
+def _given(args: Args) -> Records:
+    rows = args.get("rows", [])
+    keys = list(dict.fromkeys(key for row in rows for key in row))
+    columns = args.get("columns") or keys
+    if not columns or args["files"] or args.get("connection"):
+        raise ToolError("Give rows, or a query with its files or connection. An empty table needs columns.")
+    if rows and (unknown := [column for column in columns if column not in keys]):
+        raise ToolError(f"No row has {unknown[0]!r}. The rows have {', '.join(keys)}.")
+    return columns, ([row.get(column) for column in columns] for row in rows)

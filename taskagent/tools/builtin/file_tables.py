@@ -1,0 +1,84 @@
+"""A task's spreadsheets as named tables, and the arguments that say how to read them."""
+
+import re
+from dataclasses import fields
+from pathlib import PurePosixPath
+from typing import Any
+
+from approvals.analysis.limits import MAX_CHARACTERS, TooLargeError
+from taskagent.spreadsheets import Hints, SpreadsheetError, Table, read_tables
+from taskagent.spreadsheets.limits import check_cells
+from taskagent.tools.builtin.schema import Schema, field
+from taskagent.tools.connections.database import Database
+from taskagent.tools.connections.scratch import Scratch
+from taskagent.tools.errors import ToolError
+from taskagent.tools.folder import Folder, clean_name
+from taskagent.tools.tool import Args
+
+MAX_FILES = 10
+ENCODINGS = [
+    "utf-8",
+    "utf-16-le",
+    "utf-16-be",
+    "gb18030",
+    "big5",
+    "cp932",
+    "cp949",
+    "cp1250",
+    "cp1251",
+    "cp1252",
+    "mac-roman",
+]
+HINTS = {
+    "decimal_mark": field("string", "Decimal mark", "Settles numbers like 1.234.", enum=[".", ","]),
+    "date_order": field("string", "Date order", "Settles dates like 01/02/2024.", enum=["day_first", "month_first"]),
+    "header_line": field("integer", "Header line", "If the wrong one was found. 0 for none.", minimum=0),
+    "text_columns": field("array", "Text columns", "Columns to leave as written.", items={"type": "string"}),
+    "keep_totals": field("boolean", "Keep totals", "Keeps rows labelled as totals."),
+    "encoding": field("string", "Encoding", "If the wrong one was found.", enum=ENCODINGS),
+}
+
+
+def files_field(**keywords: Any) -> Schema:
+    return field("array", "Files", "CSV, TSV or XLSX files.", items={"type": "string"}, maxItems=MAX_FILES, **keywords)
+
+
+def file_names(args: Args) -> list[str]:
+    return list(dict.fromkeys(map(clean_name, args["files"])))
+
+
+def open_files(args: Args, folder: Folder) -> Scratch:
+    hints = Hints(**{hint.name: args[hint.name] for hint in fields(Hints) if hint.name in args})
+    tables: dict[str, Table] = {}
+    for name in file_names(args):
+        try:
+            found = read_tables(folder.read(name), hints)
+            for table in found:
+                tables[_table_name(name, table.sheet if len(found) > 1 else "", tables)] = table
+            check_cells(sum(len(table.lines) * len(table.columns) for table in tables.values()), 0)
+        except SpreadsheetError as error:
+            raise ToolError(f"{name} cannot be read. {error}") from None
+    return Scratch(tables)
+
+
+def notes(scratch: Scratch) -> list[str]:
+    return [f"{name}: {note}" for name, table in scratch.tables.items() for note in table.notes]
+
+
+def one_query(database: Database, query: str) -> str:
+    try:
+        if len(query) > MAX_CHARACTERS:
+            raise TooLargeError
+        first, *others = database.statements(query)
+    except TooLargeError:
+        raise ToolError("The query is too long.") from None
+    if others:
+        raise ToolError("A call returns one result, so send each query in a call of its own.")
+    return first
+
+
+def _table_name(file: str, sheet: str, taken: dict[str, Table]) -> str:
+    """One that SQL takes without quotes, unless it is a keyword."""
+    name = "_".join(re.findall(r"[^\W_]+", f"{PurePosixPath(file).stem} {sheet}".lower())) or "data"
+    name = f"t_{name}" if name[0].isdigit() or name.startswith("sqlite") else name
+    return next(each for each in (name, *(f"{name}_{n}" for n in range(2, len(taken) + 2))) if each not in taken)
