@@ -10,7 +10,7 @@ class DatabaseForm(ConnectionForm):
     kind = Connection.Kind.SQL
     lead = _("Agents query it with the sql tool. They can only read it, unless you allow changes.")
 
-    name = name_field("sales", _("What agents and rules call this database."))
+    name = name_field("sales", _("What agents call this database."))
     writable = forms.BooleanField(
         label=_("Allow changes"), required=False, help_text=_("Each change still has to pass the rules.")
     )

@@ -24,7 +24,7 @@ class McpForm(ConnectionForm):
 class McpCommandForm(McpForm):
     title = _("MCP server, by command")
     lead = _("It runs as taskagent's own user and can read taskagent's data, so add only a program that you trust.")
-    layout = ["name", "command", "args", "env", "credentials", "cwd timeout", "disabled"]
+    layout = ["name", "command", "args", "env", "credentials", "cwd", "timeout", "disabled"]
 
     command = Text(label=_("Program"), example="python")
     args = Words(

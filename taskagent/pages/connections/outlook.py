@@ -14,16 +14,19 @@ from approvals.models import Effect, Rule
 from approvals.rulebook import Rulebook
 from taskagent.tools.tool import Tool
 
-# What `inspect` can report. A built-in tool that is not here is taken to be capable of anything.
-BUILT_IN_KINDS = {
-    "read_file": {Kind.READ, Kind.SECRET},
-    "list_files": {Kind.READ},
-    "write_file": {Kind.CREATE, Kind.WRITE},
-    "chart": {Kind.CREATE, Kind.WRITE},
-    "delete_file": {Kind.DELETE},
-    "send_email": {Kind.SEND},
-    "http_fetch": {Kind.READ, Kind.SECRET, Kind.SEND, Kind.DELETE},
-    "sql": {Kind.READ, Kind.SECRET, Kind.UNKNOWN, Kind.WRITE, Kind.DELETE},
+# What `inspect` can report: one of the first kinds, with any of the second. Any other tool is capable of anything.
+SAVES, READS = {Kind.CREATE, Kind.WRITE}, {Kind.READ, Kind.SECRET}
+QUERIES = READS | {Kind.UNKNOWN, Kind.WRITE, Kind.DELETE}
+BUILT_IN_KINDS: dict[str, tuple[set[Kind], set[Kind]]] = {
+    **dict.fromkeys(["list_files", "describe_database"], ({Kind.READ}, set())),
+    **dict.fromkeys(["read_file", "query_table"], ({Kind.READ}, READS)),
+    **dict.fromkeys(["write_file", "chart"], (SAVES, set())),
+    **dict.fromkeys(["export_table", "fill_template", "zip"], (SAVES, READS)),
+    "delete_file": ({Kind.DELETE}, set()),
+    "send_email": ({Kind.SEND}, set()),
+    "http_fetch": ({Kind.READ, Kind.SEND, Kind.DELETE}, {Kind.SECRET}),
+    "sql": (QUERIES, QUERIES),
+    "shell": (set(Kind) - {Kind.CREATE}, set(Kind) - {Kind.CREATE}),
 }
 # Only ever analysed, to see whether an argument is read as a query, a command, an operation or a path.
 SAMPLE_TEXTS = ("SELECT 1", "DELETE FROM sample", "ls -l", "rm sample", "list", "delete", ".env")
@@ -73,13 +76,14 @@ def _known(tool: Tool, kinds: frozenset[Kind]) -> cel.Context:
 
 def _possible_kinds(tool: Tool) -> set[frozenset[Kind]]:
     if type(tool).inspect is Tool.inspect:
-        samples = [{}, *islice(_samples(tool.schema, depth=3), MAX_SAMPLES)]
+        samples: list[Any] = [{}, *islice(_samples(tool.schema, depth=3), MAX_SAMPLES)]
         calls = (
             Call(tool.name, args, tool.description, tool.annotations) for args in samples if isinstance(args, dict)
         )
         return {analyse(call).kinds for call in calls}
-    kinds = BUILT_IN_KINDS.get(tool.name, set(Kind))
-    return {frozenset(some) for size in range(len(kinds)) for some in combinations(kinds, size + 1)}
+    main, extra = BUILT_IN_KINDS.get(tool.name, (set(Kind), set(Kind)))
+    additions = [some for size in range(len(extra) + 1) for some in combinations(extra, size)]
+    return {frozenset([kind, *some]) for kind in main for some in additions}
 
 
 def _samples(schema: Any, depth: int) -> Iterator[Any]:

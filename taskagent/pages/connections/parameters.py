@@ -34,8 +34,8 @@ def _resolved(schema: Any, root: dict[str, Any]) -> dict[str, Any]:
         case {"$ref": str(reference)}:
             target = (root.get("$defs") or root.get("definitions") or {}).get(reference.rpartition("/")[2])
             return {**target, **schema} if isinstance(target, dict) else dict(schema)
-        case {"anyOf": [dict(only), {"type": "null"}], **rest}:
-            return _resolved(only, root) | rest
+        case {"anyOf": [dict(only), {"type": "null"}]}:
+            return {**_resolved(only, root), **schema}
     return schema if isinstance(schema, dict) else {}
 
 
@@ -55,7 +55,7 @@ def _type(schema: dict[str, Any], root: dict[str, Any], depth: int) -> str:
         case {"type": str(name)}:
             return words.get(name, name)
         case {"type": list(names)}:
-            return _(" or ").join(words.get(name, name) for name in names)
+            return _(" or ").join(words.get(name, str(name)) for name in names)
         case {"anyOf": list(parts)} | {"oneOf": list(parts)} if depth:
             return _(" or ").join(_type(_resolved(part, root), root, depth - 1) for part in parts)
     return _("any value")

@@ -36,6 +36,7 @@ def test_it_says_which_rules_can_decide(outlook, ledger):
     assert outlook("send_email") == ("ask", ["sends"])
     assert outlook("ledger__find_invoice") == ("allow", ["reads"])
     assert outlook("write_file") == (None, ["own-files", "rest"])
+    assert outlook("zip") == (None, ["own-files", "rest"])
     assert outlook("sql") == (None, ["reads", "deletes", "rest"])
 
 

@@ -1,0 +1,20 @@
+from playwright.sync_api import expect
+
+
+def test_a_typed_key_outlives_a_mistake_and_a_test(page, server, model):
+    page.goto(f"{server.url}/settings/connections")
+    page.get_by_role("link", name="Choose a model").first.click()
+    page.get_by_label("Model", exact=True).fill("scripted")
+    page.get_by_label("API key").fill("fictional-key")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_text("Write it as provider:name")).to_be_visible()
+    page.get_by_label("Server's address").fill(model.url)
+    page.get_by_role("button", name="Test").click()
+    expect(page.get_by_text("answered.")).to_be_visible(timeout=60_000)
+    page.get_by_role("button", name="Save").click()
+    row = page.get_by_role("form", name="Strong")
+    expect(row).to_contain_text("Credentials saved")
+    row.get_by_role("button", name="Test").click()
+    expect(row).to_contain_text("answered.")
+    assert all("Bearer fictional-key" in dict(headers).values() for headers in model.headers)
+    assert "fictional-key" not in page.content() + server.log
