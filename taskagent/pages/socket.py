@@ -18,11 +18,12 @@ class PageSocket(AsyncJsonWebsocketConsumer):
     async def connect(self) -> None:
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in self.scope["headers"]}
         is_ours = is_our_origin(headers.get("origin", ""), headers.get("host", ""))
-        if not is_ours or not getattr(self.scope["user"], "is_operator", False):
+        user: Any = self.scope["user"]
+        if not is_ours or not getattr(user, "is_operator", False):
             await self.close()
             return
         live.listen_here()
-        self.groups = [live.PAGES, account_group(self.scope["user"].pk)]  # Channels leaves these on disconnecting
+        self.groups = [live.PAGES, account_group(user.pk)]  # Channels leaves these on disconnecting
         await self._join_groups()
         await self.accept()
 

@@ -48,7 +48,7 @@ class PersonForm(EmailForm):
 
 class PasswordForm(forms.Form):
     password = password_field(_("New password"), "new-password", _("At least 10 characters."))
-    again = password_field(_("The same again"), "new-password")
+    again = password_field(_("Repeat the password"), "new-password")
 
     def clean(self) -> None:
         if not self.errors and self.cleaned_data["password"] != self.cleaned_data["again"]:

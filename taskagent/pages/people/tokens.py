@@ -47,7 +47,9 @@ def new_for_agent(request: SignedIn) -> HttpResponse:
         del form.fields["owner"]
     if form.is_valid():
         with errors_on(form):
-            return _show(request, form, make_agent_token(request.user, **{"owner": request.user} | form.cleaned_data))
+            chosen = form.cleaned_data
+            owner = chosen.get("owner", request.user)
+            return _show(request, form, make_agent_token(request.user, chosen["label"], chosen["name"], owner))
     return render(request, "tokens/new.html", {"form": form, "is_for_agent": True})
 
 
