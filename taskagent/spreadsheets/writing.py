@@ -29,8 +29,8 @@ def csv_lines(columns: Sequence[str], rows: Rows, delimiter: str = ",") -> Itera
         line = StringIO()
         # Quotes keep a program that splits at another mark from finding a formula inside the cell.
         cells = [_csv_cell(value, "," if delimiter == ";" else ".") for value in row]
-        quoting = csv.QUOTE_ALL if re.search(r"[;,\t]\s*[-+=@]", "\0".join(cells)) else csv.QUOTE_MINIMAL
-        csv.writer(line, delimiter=delimiter, quoting=quoting).writerow(cells)
+        risky = re.search(r"[;,\t]\s*[-+=@]", "\0".join(cells))
+        csv.writer(line, delimiter=delimiter, quoting=csv.QUOTE_ALL if risky else csv.QUOTE_MINIMAL).writerow(cells)
         yield line.getvalue().encode(errors="replace")
 
 
@@ -44,7 +44,7 @@ def write_csv(columns: Sequence[str], rows: Rows, delimiter: str = ",") -> bytes
 
 
 def write_xlsx(columns: Sequence[str], rows: Rows) -> bytes:
-    from xlsxwriter import Workbook
+    from xlsxwriter import Workbook  # type: ignore[import-untyped]
 
     content = BytesIO()
     with Workbook(content, {"constant_memory": True}) as book:

@@ -6,13 +6,14 @@ from taskagent.tools.models import Connection
 
 pytestmark = pytest.mark.django_db
 ALWAYS = {"read_file", "list_files", "write_file", "delete_file", "chart", "send_email"}
+ALWAYS |= {"query_table", "export_table", "fill_template", "zip"}
 
 
 def test_tools_appear_with_their_connections():
     assert set(available_tools()) == ALWAYS
     for kind in ("sql", "http", "shell"):
         Connection.objects.create(kind=kind, name="one")
-    assert set(available_tools()) == ALWAYS | {"sql", "http_fetch", "shell"}
+    assert set(available_tools()) == ALWAYS | {"sql", "describe_database", "http_fetch", "shell"}
 
 
 def test_every_schema_can_become_a_labelled_form():

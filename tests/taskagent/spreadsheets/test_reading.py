@@ -1,0 +1,150 @@
+from datetime import date
+from io import BytesIO
+from zipfile import ZIP_DEFLATED, ZipFile
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from xlsxwriter import Workbook
+
+from taskagent.spreadsheets import Hints, SpreadsheetError, read_rows, read_tables
+from taskagent.spreadsheets.limits import COMPOUND, MAX_BYTES
+
+SALES = {"item": ["Tea", "Cup"], "zip": ["01234", "20095"], "price": [1234.5, 2]}
+
+
+def read(text, **hints):
+    (table,) = read_tables(text if isinstance(text, bytes) else text.encode(), Hints(**hints))
+    return {column.name: column.values for column in table.columns}, " ".join(table.notes)
+
+
+def packed(name, content):
+    with ZipFile(file := BytesIO(), "w", ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr(name, content)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("text", "note"),
+    [
+        ("item,zip,price\nTea,01234,1234.5\nCup,20095,2", ""),
+        ("item;zip;price\r\nTea;01234;1.234,50 €\r\nCup;20095;2,00 €\r\n", "price is in €"),
+        ("item\tzip\tprice\rTea\t01234\t$1,234.50\rCup\t20095\t$2\r", "price is in $"),
+        ('sep=|\nitem|zip|price\nTea|="01234"|1 234,5\nCup|20095|2\n', ""),
+        (",item,,zip,price,\n,,,,,\n,Tea,,01234,1234.5,\n\n, Cup ,,20095,2,\n", ""),
+        ("Sales, May\nPrinted:;2024-05-31\n\nitem;zip;price\nTea;01234;1234,5\nCup;20095;2", "line 2 (Printed:"),
+        ("item,zip,price\nTea,01234,1234.5\nCup,20095,2\nTotal,,1236.5\nDraft only", "totals"),
+        ("item,zip,price\nTea,01234,1234.5\nitem,zip,price\nCup,20095,2\n\nSource: shop", "repeat of the header"),
+        ("item,zip,price\n,,$\nTea,01234,1234.5\nCup,20095,2", "as units"),
+    ],
+)
+def test_a_table_reads_the_same_however_it_was_saved(text, note):
+    columns, notes = read(text)
+    assert columns == SALES
+    assert note in notes if note else not notes
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        *[("茶叶", encoding) for encoding in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gbk")],
+        ("王堃", "gbk"),
+        *[(name, "cp1252") for name in ("Größe", "Müller", "ação", "Café €")],
+    ],
+)
+def test_encodings(name, encoding):
+    assert read(f"name,n\n{name},1\n".encode(encoding))[0]["name"] == [name]
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["(1,200.00)", "5-", "\u22123"], [-1200, -5, -3]),
+        (["12,5%", "7 %"], [0.125, 0.07]),
+        (["1.234", "2.5"], [1.234, 2.5]),
+        (["1.234", "1.000.000"], [1234, 1000000]),
+        (["1'234.50", "1,23,456"], [1234.5, 123456]),
+        (["1", "n/a", "2", "soon", "3"], [1, None, 2, "soon", 3]),
+        (["1234567890123456789", "1"], ["1234567890123456789", "1"]),
+        (["1.2.3", "10.0.0.1"], ["1.2.3", "10.0.0.1"]),
+        (["01/02/2024", "13/02/2024"], ["2024-02-01", "2024-02-13"]),
+        (["1/2/24 1:05 PM", "2/13/24"], ["2024-01-02 13:05:00", "2024-02-13"]),
+        (["2024年3月5日", "5-Mar-24", "March 5, 2024"], ["2024-03-05"] * 3),
+    ],
+)
+def test_values(cells, values):
+    assert read("k;v\n" + "".join(f"x;{cell}\n" for cell in cells))[0]["v"] == values
+
+
+def test_what_is_ambiguous_is_said_until_a_hint_settles_it():
+    text = "day;amount\n01/02/2024;1.234\n"
+    columns, notes = read(text)
+    assert columns == {"day": ["01/02/2024"], "amount": ["1.234"]}
+    assert all(words in notes for words in ("'1.234' on line 2", "decimal_mark", "date_order"))
+    assert read(text, decimal_mark=",", date_order="day_first")[0] == {"day": ["2024-02-01"], "amount": [1234]}
+    assert read(text, decimal_mark=".", date_order="month_first")[0] == {"day": ["2024-01-02"], "amount": [1.234]}
+
+
+def test_headers_and_totals_can_be_overruled():
+    assert list(read("a,A,,a_2\n1,2,3,4")[0]) == ["a", "A_3", "column_3", "a_2"]
+    assert list(read(",2023,2024\nTea,1,2")[0]) == ["column_1", "2023", "2024"]
+    assert "may be data" in read("Tea,1\nCup,2")[1]
+    assert read("Tea,1\nTotal,1", header_line=0, keep_totals=True)[0]["column_1"] == ["Tea", "Total"]
+    assert read("firm,n\nA,1\nTotal,5\nB,2")[0]["firm"] == ["A", "Total", "B"]
+
+
+def test_raw_rows_keep_their_text_and_lines():
+    (sheet,) = read_rows(b'sep=;\na;b\n\n"x\ny";007\nz;1,5')
+    assert [(row.line, row.cells) for row in sheet.rows] == [(2, ["a", "b"]), (4, ["x\ny", "007"]), (6, ["z", "1,5"])]
+
+
+def test_a_workbook_with_merged_cells_formulas_and_several_sheets():
+    with Workbook(file := BytesIO()) as book:
+        sheet = book.add_worksheet("Sales")
+        for cells, text in {"A1:C1": "Report", "A3:A4": "Region", "B3:C3": "Q1", "A5:A6": "North"}.items():
+            sheet.merge_range(cells, text)
+        sheet.write_row("B4", ["Plan", "Sold"])
+        sheet.write_column("B5", [1.234, 2.345])
+        sheet.write_formula("C5", "=B5*2", None, 2.468)
+        sheet.write_formula("C6", "=B6*2", None, "")
+        book.add_worksheet("Empty")
+        sheet = book.add_worksheet("Shops")
+        sheet.write_row("A1", ["zip", "opened"])
+        sheet.write("A2", 501, book.add_format({"num_format": "00000"}))
+        sheet.write("B2", date(2024, 2, 1), book.add_format({"num_format": "dd/mm/yy"}))
+    sales, shops = read_tables(file.getvalue())
+    found = {column.name: column.values for column in sales.columns}
+    assert found == {"Region": ["North", "North"], "Q1 Plan": [1.234, 2.345], "Q1 Sold": [2.468, None]}
+    assert "C6 were saved without values" in " ".join(sales.notes)
+    assert (shops.sheet, [column.values for column in shops.columns]) == ("Shops", [["00501"], ["2024-02-01"]])
+
+
+REFUSED = {
+    "empty": lambda: b" \n,,\n",
+    "larger than 25 MB": lambda: bytes(MAX_BYTES + 1),
+    "unpacks to more than": lambda: packed("xl/workbook.xml", bytes(101 * 2**20)),
+    "old .xls": lambda: COMPOUND + bytes(512),
+    "encrypted": lambda: COMPOUND + "EncryptedPackage".encode("utf-16-le"),
+    "incomplete": lambda: packed("xl/workbook.xml", "<a/>")[:-30],
+    "damaged": lambda: packed("xl/workbook.xml", "<a"),
+    "not an XLSX": lambda: packed("content.xml", "<a/>"),
+    "Line 2 opens a quote": lambda: b'a,b\n1,"x\n2,y\n',
+    "1,000 columns": lambda: b"a," * 1001,
+    "web page": lambda: b"<html><table>",
+}
+
+
+@pytest.mark.parametrize("cause", REFUSED)
+def test_refusals_name_their_cause(cause):
+    with pytest.raises(SpreadsheetError, match=cause):
+        read_tables(REFUSED[cause]())
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(st.lists(st.sampled_from([*',;\n\n"a 1.-%()e', "Total", "999", "1/2/24", "\u3000", "$"]), max_size=30))
+def test_any_text_is_a_rectangle_or_refused(pieces):
+    try:
+        (table,) = read_tables("".join(pieces).encode())
+    except SpreadsheetError:
+        return
+    assert {len(column.values) for column in table.columns} == {len(table.lines)}

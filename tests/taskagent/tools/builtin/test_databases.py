@@ -1,0 +1,160 @@
+"""What every engine must do for `describe_database` and `export_table`, and what is particular to MySQL."""
+
+import getpass
+import os
+import shutil
+import socket
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing, suppress
+from urllib.parse import urlsplit
+
+import psycopg
+import pymysql
+import pytest
+
+from approvals.analysis import Facts, Kind
+from taskagent.spreadsheets import read_rows
+from taskagent.tools.builtin import sql as sql_tool
+from taskagent.tools.connections.sql import probe
+from taskagent.tools.errors import PassingFault, ToolError
+
+SHOP = [
+    "CREATE TABLE orders (id integer PRIMARY KEY, item varchar(20) NOT NULL, price numeric(8, 2))",
+    "CREATE TABLE parts (order_id integer, FOREIGN KEY (order_id) REFERENCES orders (id) ON DELETE CASCADE)",
+    "INSERT INTO orders VALUES (1, '茶', 2.25), (2, '007', NULL), (3, '100% cup', 4)",
+]
+MANY = "SELECT a.id FROM orders a, " + ", ".join(f"orders t{n}" for n in range(7))
+PASSWORD = "pässword-for-tests"
+
+
+@pytest.fixture(scope="module")
+def mariadb(tmp_path_factory):
+    program = shutil.which("mariadbd", path=f"{os.environ['PATH']}:/usr/sbin") or pytest.skip("Install mariadb-server.")
+    folder = tmp_path_factory.mktemp("mariadb")
+    options = ["--no-defaults", f"--datadir={folder}/data", f"--user={getpass.getuser()}", "--innodb-log-file-size=4M"]
+    install = ["mariadb-install-db", *options, "--auth-root-authentication-method=normal", "--skip-test-db"]
+    subprocess.run(install, check=True, capture_output=True)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    options += ["--bind-address=127.0.0.1", f"--port={port}", f"--socket={folder}/s", "--sql-mode=ANSI"]
+    with subprocess.Popen([program, *options], stderr=subprocess.DEVNULL) as server:
+        try:
+            with _when_ready(server, f"{folder}/s") as link:
+                link.query(f"GRANT ALL ON shop.* TO agent@localhost IDENTIFIED BY '{PASSWORD}'")
+                yield link, port
+        finally:
+            server.kill()
+
+
+def _when_ready(server, path):
+    while server.poll() is None:
+        with suppress(pymysql.OperationalError):
+            return pymysql.connect(unix_socket=path, user="root", autocommit=True)
+        time.sleep(0.1)
+    return pytest.fail("MariaDB did not start.")
+
+
+@pytest.fixture
+def mysql(connect, mariadb):
+    link, port = mariadb
+    for statement in ["DROP DATABASE IF EXISTS shop", "CREATE DATABASE shop CHARSET utf8mb4", "USE shop", *SHOP]:
+        link.query(statement)
+    options = {"host": "127.0.0.1", "port": port, "database": "shop", "user": "agent", "writable": True}
+    return connect("sql", "shop", {"password": PASSWORD}, engine="mysql", **options)
+
+
+@pytest.fixture
+def sqlite(connect, home):
+    with closing(sqlite3.connect(home / "workspace/shop.db")) as link:
+        link.executescript(";".join(SHOP))
+    return connect("sql", "shop", engine="sqlite", path="shop.db")
+
+
+@pytest.fixture
+def postgres(connect, postgres_url):
+    with psycopg.connect(postgres_url) as link:
+        link.execute(";".join([*SHOP, "ANALYZE orders"]))
+    url = urlsplit(postgres_url)
+    options = {"host": url.hostname, "port": url.port, "database": url.path[1:], "user": url.username}
+    return connect("sql", "shop", {"password": url.password or ""}, engine="postgresql", **options)
+
+
+@pytest.fixture(params=["sqlite", "postgres", "mysql"])
+def shop(request):
+    return request.getfixturevalue(request.param)
+
+
+def test_describing(shop, call):
+    orders, parts = call("describe_database")["tables"]
+    assert (orders["name"], orders["primary_key"], orders["estimated_rows"]) == ("orders", ["id"], 3)
+    assert [(c["name"], c["nullable"]) for c in orders["columns"]] == [("id", False), ("item", False), ("price", True)]
+    assert "(20)" in orders["columns"][1]["type"]
+    assert parts["foreign_keys"] == {"order_id": "orders.id"}
+    assert call("describe_database", tables=["PARTS"])["tables"] == [parts]
+    with pytest.raises(ToolError, match="no table named gone"):
+        call("describe_database", tables=["gone"])
+
+
+def test_exporting(shop, call, propose, folder):
+    export = propose("export_table", path="a.xlsx", query="SELECT item, price FROM orders WHERE id < 3 ORDER BY id")
+    export.run()
+    assert (export.facts.kinds, export.facts.tables) == ({"read", "create"}, {"orders"})
+    assert [row.cells for row in read_rows(folder.read("a.xlsx"))[0].rows[1:]] == [["茶", "2.25"], ["007"]]
+    assert call("export_table", path="a.csv", query=MANY)["row_count"] == 3**8
+    with pytest.raises(ToolError, match="Only a query that reads"):
+        propose("export_table", path="b.csv", query="DELETE FROM orders")
+
+
+def test_mysql_reads(mysql, call):
+    assert probe(mysql) == "Connected to MySQL and found 2 tables. Agents may read and change it."
+    assert call("sql", query='SELECT id, "a" AS b FROM orders WHERE item LIKE "%cup"')["rows"] == [{"id": 3, "b": "a"}]
+    assert call("sql", query="SELECT seq FROM seq_1_to_9000000000")["truncated"]
+
+
+def test_mysql_previews_changes_which_fail_together(mysql, call, propose):
+    change = propose("sql", query="DELETE FROM orders WHERE id > 2")
+    assert change.preview["count"] == 1
+    assert change.preview["uncounted"] == ["Rows of parts that refer to these are deleted too."]
+    with pytest.raises(ToolError, match="gone"):
+        call("sql", query="DELETE FROM orders; DELETE FROM gone")
+    assert change.run() == {"rows_affected": 1}
+    assert call("sql", query="SELECT id FROM orders")["row_count"] == 2
+
+
+@pytest.mark.parametrize("query", ["DELETE FROM orders", "DROP TABLE parts", "TRUNCATE parts"])
+def test_mysql_cannot_write_when_granted_a_read(mysql, propose, query):
+    with pytest.raises(ToolError, match="READ ONLY"):
+        propose("sql", query=query).run(Facts.of(Kind.READ))
+
+
+@pytest.mark.parametrize(
+    ("query", "cause"),
+    [
+        ("SELECT 1 INTO OUTFILE 'out'", "OUTFILE is not allowed"),
+        ("SET autocommit = 1", "SET is not allowed"),
+        ("/*! COMMIT */", "which the server would run"),
+        ("DELETE FROM parts; DROP TABLE parts", "cannot undo DROP"),
+    ],
+)
+def test_mysql_refuses(mysql, propose, query, cause):
+    with pytest.raises(ToolError, match=cause):
+        propose("sql", query=query)
+
+
+def test_mysql_stops_a_slow_query(mysql, call, monkeypatch):
+    monkeypatch.setattr(sql_tool, "SECONDS", 0.3)
+    with pytest.raises(ToolError, match="was stopped"):
+        call("sql", query="SELECT sum(seq % 7) FROM seq_1_to_9000000000")
+
+
+def test_mysql_says_why_it_cannot_connect(mysql, connect, closed_port, monkeypatch):
+    with pytest.raises(ToolError, match="refused the connection: Access denied"):
+        probe(connect("sql", "shop", {"password": "wrong"}, **mysql.options))
+    with pytest.raises(PassingFault, match="cannot be reached"):
+        probe(connect("sql", "shop", **mysql.options | {"port": closed_port}))
+    monkeypatch.setitem(sys.modules, "pymysql", None)
+    with pytest.raises(ToolError, match=r"django-taskagent\[mysql\]"):
+        probe(mysql)
