@@ -39,7 +39,7 @@ class Server:
         self.log_file = self.home.with_suffix(".log")
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        ours = ("TASKAGENT_", "DATABASE_URL", "REDIS_URL", "DJANGO_")
+        ours = ("TASKAGENT_", "DATABASE_URL", "REDIS_URL", "DJANGO_", "PYTHONDONTWRITEBYTECODE")
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
         self.env |= {"TASKAGENT_HOME": str(self.home), "TASKAGENT_URL": self.url}
         self.http = httpx2.Client(base_url=self.url, timeout=60, trust_env=False)
