@@ -1,6 +1,8 @@
 """An action's life. Each function runs in its caller's transaction, and raises Conflict if it comes too late."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 from django.contrib.auth.base_user import AbstractBaseUser
@@ -10,7 +12,7 @@ from django.utils.translation import gettext as _
 
 from approvals.analysis import Call
 from approvals.errors import Conflict
-from approvals.models import Action, Decision, Effect, Revision
+from approvals.models import Action, Effect, Policy, Revision
 from approvals.proposal import Proposal
 from approvals.rulebook import Rulebook, Verdict
 from approvals.values import storable
@@ -39,35 +41,47 @@ def present(
         status=Status.FAILED if proposal.problem else STATUS_AFTER[verdict.effect],
         error=proposal.problem,
         comment=verdict.why if verdict.effect == Effect.DENY and not proposal.problem else "",
+        **(_deadlines(verdict.policy) if verdict.effect == Effect.ASK else {}),
     )
-    _add_revision(action, 1, proposal, verdict, author=None)
+    _add_revision(action, 1, proposal, verdict)
     return action
 
 
-def require_pending(action: Action, revision: int) -> None:
-    if action.status != Status.PENDING:
-        last = Decision.objects.filter(revision__action=action).select_related("by").last()
-        if last and action.status != Status.CANCELLED:
-            words = _("%(name)s already approved this.") if last.approved else _("%(name)s already rejected this.")
-            raise Conflict(words % {"name": last.by})
-        raise _too_late(action)
-    if revision != action.revision.number:
-        words = _("You answered revision %(seen)d, but the call is at revision %(current)d. Look at it again.")
-        raise Conflict(words % {"seen": revision, "current": action.revision.number})
-
-
-def revise(action: Action, proposal: Proposal, author: AbstractBaseUser | None) -> None:
+def revise(action: Action, proposal: Proposal, author: AbstractBaseUser) -> None:
+    """A person's edit. Votes on earlier revisions lapse."""
     verdict = classify(proposal, action.context)
     if verdict.effect == Effect.DENY:
         words = _("The rule “%(rule)s” denies the edited call. %(why)s")
-        raise ValidationError(proposal.problem or words % {"rule": verdict.rule_name, "why": verdict.why})
-    _add_revision(action, action.revision.number + 1, proposal, verdict, author)
+        raise ValidationError(words % {"rule": verdict.rule_name, "why": verdict.why})
+    _add_revision(action, action.revision.number + 1, proposal, verdict, author_id=author.pk)
+    if action.revision.escalate_to_id != action.revisions.get(number=action.revision.number - 1).escalate_to_id:
+        _move(action, [Status.PENDING], Status.PENDING, **_deadlines(verdict.policy))
 
 
-def vote(action: Action, by: AbstractBaseUser, *, approved: bool, comment: str) -> None:
+def ask_afresh(action: Action, proposal: Proposal, drift: str) -> None:
+    """The call is the same, but its effect is no longer the one that was approved."""
+    verdict = classify(proposal, action.context)
+    _add_revision(action, action.revision.number + 1, proposal, replace(verdict, effect=Effect.ASK), drift=drift)
+    _move(action, [Status.APPROVED], Status.PENDING, decided_at=None, **_deadlines(verdict.policy))
+
+
+def conclude(action: Action, *, approved: bool, comment: str) -> None:
     status = Status.APPROVED if approved else Status.REJECTED
-    _move(action, [Status.PENDING], status, comment=comment, decided_at=timezone.now())
-    Decision.objects.create(revision=action.revision, by_id=by.pk, approved=approved, comment=comment)
+    _move(action, [Status.PENDING], status, comment=comment, decided_at=timezone.now(), escalates_at=None)
+
+
+def expire(action: Action) -> None:
+    comment = "Nobody decided in time."
+    _move(action, [Status.PENDING], Status.EXPIRED, comment=comment, decided_at=timezone.now(), escalates_at=None)
+
+
+def escalate(action: Action) -> None:
+    _move(action, [Status.PENDING], Status.PENDING, is_escalated=True, escalates_at=None)
+
+
+def refuse(action: Action, problem: str) -> None:
+    """It was approved, but can no longer be made."""
+    _move(action, [Status.APPROVED], Status.FAILED, error=problem, finished_at=timezone.now())
 
 
 def start(action: Action) -> bool:
@@ -99,16 +113,24 @@ def lose(action: Action, cause: str) -> None:
 
 
 def withdraw(action: Action, cause: str) -> None:
-    _move(action, Action.UNSTARTED, Status.CANCELLED, comment=cause, decided_at=action.decided_at or timezone.now())
+    decided_at = action.decided_at or timezone.now()
+    _move(action, Action.UNSTARTED, Status.CANCELLED, comment=cause, decided_at=decided_at, escalates_at=None)
 
 
 def call_of(action: Action) -> Call:
     return Call(action.tool, action.revision.args, action.description, action.annotations)
 
 
-def _add_revision(
-    action: Action, number: int, proposal: Proposal, verdict: Verdict, author: AbstractBaseUser | None
-) -> None:
+def _deadlines(policy: Policy) -> dict[str, Any]:
+    now = timezone.now()
+    return {
+        "expires_at": now + timedelta(hours=policy.expiry_hours),
+        "escalates_at": now + timedelta(hours=policy.escalation_hours) if policy.escalate_to_id else None,
+        "is_escalated": False,
+    }
+
+
+def _add_revision(action: Action, number: int, proposal: Proposal, verdict: Verdict, **origin: Any) -> None:
     action.revision = Revision.objects.create(
         action=action,
         number=number,
@@ -119,20 +141,20 @@ def _add_revision(
         preview=storable(proposal.preview),
         files=proposal.files,
         effect=verdict.effect,
-        risk=verdict.risk,
         rule=verdict.rule,
         rule_name=verdict.rule_name,
         why=verdict.why,
-        author_id=author.pk if author else None,
+        **verdict.policy.terms(),
+        **origin,
     )
 
 
 def _move(action: Action, sources: Collection[str], status: str, **fields: Any) -> None:
     if not Action.objects.filter(pk=action.pk, status__in=sources).update(status=status, **fields):
-        raise _too_late(action)
+        raise too_late(action)
     for name, value in {"status": status, **fields}.items():
         setattr(action, name, value)
 
 
-def _too_late(action: Action) -> Conflict:
+def too_late(action: Action) -> Conflict:
     return Conflict(_("That is not possible while the action is %(status)s.") % {"status": action.status})

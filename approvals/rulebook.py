@@ -1,7 +1,7 @@
 """Which rule decides a call."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any, Self
 
@@ -9,7 +9,7 @@ import cel
 
 from approvals.analysis import Call
 from approvals.conditions import holds
-from approvals.models import Effect, Risk, Rule
+from approvals.models import Effect, Policy, Rule
 
 NOBODY = {"agent": "", "requester": "", "task_type": ""}
 
@@ -18,12 +18,12 @@ NOBODY = {"agent": "", "requester": "", "task_type": ""}
 class Verdict:
     effect: str
     why: str
-    risk: str = Risk.MEDIUM
     rule: Rule | None = None
+    policy: Policy = field(default_factory=Rule)
 
     @classmethod
     def by(cls, rule: Rule) -> Self:
-        return cls(rule.effect, rule.why, rule.risk, rule)
+        return cls(rule.effect, rule.why, rule, rule)
 
     @property
     def rule_name(self) -> str:
@@ -41,16 +41,22 @@ class Rulebook:
     def classify(self, call: Call, facts: Mapping[str, Any], context: Mapping[str, str] = NOBODY) -> Verdict:
         """The first matching rule decides. After one that fails to evaluate, only a deny can overrule asking."""
         variables = _variables(call, facts, context)
-        doubt = None
+        doubts: list[Verdict] = []
         for rule in self.rules:
-            if not fnmatchcase(call.tool, rule.tool):
-                continue
             try:
-                if holds(rule.condition, variables):
-                    return doubt if doubt and rule.effect != Effect.DENY else Verdict.by(rule)
+                if fnmatchcase(call.tool, rule.tool) and holds(rule.condition, variables):
+                    return _despite(doubts, Verdict.by(rule))
             except Exception as error:
-                doubt = doubt or Verdict(Effect.ASK, _failure(error), rule.risk, rule)
-        return doubt or Verdict(Effect.ASK, "No rule covers this call.")
+                doubts.append(Verdict(Effect.ASK, _failure(error), rule, rule))
+        return _despite(doubts, Verdict(Effect.ASK, "No rule covers this call."))
+
+
+def _despite(doubts: list[Verdict], verdict: Verdict) -> Verdict:
+    """Any of these rules might have been the one to decide, so the strictest of their policies holds."""
+    if not doubts or verdict.effect == Effect.DENY:
+        return verdict
+    policy = max((one.policy for one in [*doubts, verdict]), key=lambda policy: policy.strictness)
+    return Verdict(Effect.ASK, doubts[0].why, doubts[0].rule, policy)
 
 
 def _variables(call: Call, facts: Mapping[str, Any], context: Mapping[str, str]) -> cel.Context:

@@ -11,12 +11,30 @@
   effect: allow
   risk: low
   why: It only adds a file to the task's own folder.
+- shipped_as: whole-tables
+  name: Emptying or dropping a table asks
+  condition: '"delete" in facts.kinds && ("no_where" in facts.flags || "schema" in facts.flags)'
+  effect: ask
+  risk: critical
+  why: It removes a whole table, or all that is in one.
 - shipped_as: deletes
   name: Deleting asks
   condition: '"delete" in facts.kinds'
   effect: ask
   risk: high
   why: It deletes something, which may not be possible to undo.
+- shipped_as: secrets
+  name: Reading secrets asks
+  condition: '"secret" in facts.kinds'
+  effect: ask
+  risk: high
+  why: It reads something that is probably a credential, which the model would then see.
+- shipped_as: builds
+  name: Builds and tests ask
+  condition: '"build" in facts.kinds && facts.kinds.all(kind, kind in ["read", "build"])'
+  effect: ask
+  risk: low
+  why: It runs the project's own code, which can do anything that the code says.
 - shipped_as: sends
   name: Sending asks
   condition: '"send" in facts.kinds'

@@ -1,4 +1,7 @@
 from approvals.models.action import Action, Decision, Revision
-from approvals.models.rule import Effect, Risk, Rule
+from approvals.models.audit import AuditEntry, AuditHead
+from approvals.models.policy import Policy, Risk
+from approvals.models.rule import Effect, Rule
+from approvals.models.switches import Override, Pause
 
-__all__ = ["Action", "Decision", "Effect", "Revision", "Risk", "Rule"]
+__all__ = ["Action", "AuditEntry", "AuditHead", "Decision", "Effect", "Override", "Pause", "Policy", "Revision", "Risk", "Rule"]

@@ -7,7 +7,8 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from approvals.fields import JSONText
-from approvals.models.rule import Effect, Risk, Rule
+from approvals.models.policy import Policy
+from approvals.models.rule import Effect, Rule
 
 
 class Action(models.Model):
@@ -39,12 +40,21 @@ class Action(models.Model):
     attempts = models.PositiveIntegerField(default=0)
     repeats = models.ForeignKey("self", models.SET_NULL, null=True, related_name="reruns")
     created_at = models.DateTimeField(default=timezone.now)
+    expires_at = models.DateTimeField(null=True)
+    escalates_at = models.DateTimeField(null=True, help_text="Null if it never will, or already has.")
+    is_escalated = models.BooleanField(default=False)
+    is_reopened = models.BooleanField(default=False, help_text="A person has lifted its rejection.")
     decided_at = models.DateTimeField(null=True)
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
 
     class Meta:
-        indexes = [models.Index(fields=["status", "id"], name="action_by_status")]
+        indexes = [
+            models.Index(fields=["status", "id"], name="action_by_status"),
+            models.Index(fields=["status", "expires_at"], name="action_expiring"),
+            models.Index(fields=["escalates_at"], condition=models.Q(escalates_at__isnull=False), name="action_escalating"),
+            models.Index(fields=["tool", "decided_at"], name="action_by_tool"),
+        ]
 
     def __str__(self) -> str:
         return f"{self.tool} #{self.pk}"
@@ -60,7 +70,7 @@ class Action(models.Model):
         return bool(self.revision.facts["read_only"] or self.annotations.get("idempotentHint") is True)
 
 
-class Revision(models.Model):
+class Revision(Policy):
     """Exactly what a person sees and what then runs. Never changed once stored."""
 
     action = models.ForeignKey(Action, models.CASCADE, related_name="revisions")
@@ -72,10 +82,10 @@ class Revision(models.Model):
     preview = JSONText(null=True)
     files = JSONText(default=dict, help_text="The SHA-256 of each file that the call uses, by name.")
     effect = models.CharField(max_length=5, choices=Effect)
-    risk = models.CharField(max_length=8, choices=Risk)
     rule = models.ForeignKey(Rule, models.SET_NULL, null=True, related_name="revisions")
     rule_name = models.CharField(max_length=100, blank=True)
     why = models.TextField(blank=True)
+    drift = models.TextField(blank=True, help_text="Why it is asked again, if the last approval no longer fits.")
     author = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
     created_at = models.DateTimeField(default=timezone.now)
 
@@ -103,7 +113,7 @@ class Decision(models.Model):
 
     class Meta:
         ordering = ["id"]
-        constraints = [models.UniqueConstraint(fields=["revision", "by"], name="one_decision_each")]
+        constraints = [models.UniqueConstraint(fields=["revision", "by", "approved"], name="one_decision_each")]
 
     def __str__(self) -> str:
         return f"{self.by} {'approved' if self.approved else 'rejected'} {self.revision}"

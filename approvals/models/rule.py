@@ -2,6 +2,7 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from approvals.conditions import validate_condition
+from approvals.models.policy import Policy
 
 
 class Effect(models.TextChoices):
@@ -10,13 +11,7 @@ class Effect(models.TextChoices):
     DENY = "deny", _("Deny")
 
 
-class Risk(models.TextChoices):
-    LOW = "low", _("Low")
-    MEDIUM = "medium", _("Medium")
-    HIGH = "high", _("High")
-
-
-class Rule(models.Model):
+class Rule(Policy):
     """Rules are tried in order, and the first that matches decides."""
 
     name = models.CharField(_("name"), max_length=100, unique=True)
@@ -31,7 +26,6 @@ class Rule(models.Model):
         help_text=_("A CEL expression. Leave it empty to match every call of the tool."),
     )
     effect = models.CharField(_("effect"), max_length=5, choices=Effect, default=Effect.ASK)
-    risk = models.CharField(_("risk"), max_length=8, choices=Risk, default=Risk.MEDIUM)
     why = models.CharField(_("why"), max_length=300, blank=True, help_text=_("Shown to operators and to the agent."))
     enabled = models.BooleanField(_("enabled"), default=True)
     shipped_as = models.CharField(max_length=50, blank=True, editable=False)

@@ -20,6 +20,7 @@ from taskagent.tasks import outside
 from taskagent.tasks.decide import decide
 from taskagent.tasks.models import Step
 from taskagent.tasks.outcomes import Answered
+from taskagent.tasks.reopen import reopen
 
 MAX_WAIT = 120
 LOOK_AGAIN_SECONDS = 2  # in case a push is lost
@@ -44,6 +45,9 @@ class DecisionIn(Schema):
     args: dict[str, Any] | None = Field(None, description="The whole edited call.")
     comment: str | None = None
     answer: str | None = Field(None, description="For a question: an option's label, or your own words.")
+    allow_varying: list[str] | None = Field(
+        None, description="Also allows the same call for the rest of the task. The arguments named here may differ."
+    )
 
 
 class OutcomeIn(Schema):
@@ -63,6 +67,8 @@ class ActionOut(Schema):
     rule: str = Field(validation_alias="action.revision.rule_name")
     why: str = Field(validation_alias="action.revision.why")
     risk: str = Field(validation_alias="action.revision.risk")
+    quorum: int = Field(validation_alias="action.revision.quorum")
+    expires_at: datetime | None = Field(validation_alias="action.expires_at")
     reason: str = Field(validation_alias="action.reason")
     comment: str = Field(validation_alias="action.comment")
     result: Any = Field(validation_alias="action.result")
@@ -120,7 +126,14 @@ def decide_action(request: Request, action_id: int, body: DecisionIn) -> Step:
         args=body.args,
         comment=body.comment or "",
         answer=body.answer or "",
+        allow_varying=body.allow_varying,
     )
+
+
+@router.post("/actions/{int:action_id}/reopen", response=ActionOut)
+def reopen_action(request: Request, action_id: int) -> Step:
+    """Asks a rejected or expired call again, and answers with the new action."""
+    return reopen(_visible_step(request, action_id), request.auth.account)
 
 
 @router.post("/actions/{int:action_id}/claim", response=ActionOut)

@@ -73,7 +73,7 @@ class TaskOut(Schema):
     accepted: bool | None
     files: list[FileOut]
     follows: int | None = Field(validation_alias="follows_id")
-    children: list[int] = []
+    children: list[int]
     claims: list[dict[str, Any]] = []
     usage: Usage
     created_at: datetime
@@ -86,6 +86,10 @@ class TaskOut(Schema):
     @staticmethod
     def resolve_result(task: Task) -> str | None:
         return task.result if task.has_ended else None
+
+    @staticmethod
+    def resolve_children(task: Task) -> list[int]:
+        return [child.pk for child in task.children.all()]
 
     @staticmethod
     def resolve_usage(task: Task) -> Task:
@@ -122,7 +126,7 @@ def create_task(request: Request, body: TaskIn) -> Task:
 @router.get("/tasks", response=Page[TaskOut])
 def list_tasks(request: Request, cursor: Query[Cursor], status: Task.Status | None = None) -> dict[str, Any]:
     tasks = Task.objects.visible_to(request.auth.account).select_related("type", "requester")
-    tasks = tasks.prefetch_related("files")
+    tasks = tasks.prefetch_related("files", "children")
     return cursor.newest_first(tasks.filter(status=status) if status else tasks)
 
 

@@ -7,7 +7,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.translation import gettext as _
 
-from approvals import gate
+from approvals import voting
 from approvals.errors import Conflict
 from taskagent.pages.access import SignedIn, for_operators
 from taskagent.pages.card import Card
@@ -46,7 +46,7 @@ def card(request: SignedIn, pk: int) -> HttpResponse:
 
 def _decide(request: SignedIn, form: Approve) -> bool:
     revision = forms.IntegerField().clean(request.POST.get("revision"))
-    gate.require_pending(form.card.action, revision)  # the form's fields belong to that revision
+    voting.require_pending(form.card.action, revision)  # the form's fields belong to that revision
     if not form.is_valid():
         return False
     step = decide(form.card.step, request.user, revision=revision, **form.decision())

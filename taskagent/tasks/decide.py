@@ -1,21 +1,24 @@
 """A person's answer to an action."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from django.core.exceptions import ValidationError
+from django.core.exceptions import PermissionDenied, ValidationError
 from django.utils.translation import gettext as _
 
-from approvals import gate
+from approvals import gate, voting
 from approvals.arguments import changes
-from approvals.models import Action
+from approvals.models import Action, Risk
 from approvals.proposal import Proposal
 from approvals.values import require_storable
 from taskagent.accounts.models import Account
 from taskagent.accounts.people import require_operator
 from taskagent.tasks import questions
-from taskagent.tasks.journal import Kind, changing, record
+from taskagent.tasks.allowances import allow
+from taskagent.tasks.journal import Kind, audit_step, changing, record
 from taskagent.tasks.lifecycle import close, resume
 from taskagent.tasks.models import Step, Task
+from taskagent.tasks.present import rejections
 from taskagent.tasks.propose import propose_edit
 from taskagent.tools.ask_person import ASK_PERSON
 
@@ -31,23 +34,57 @@ def decide(
     args: dict[str, Any] | None = None,
     comment: str = "",
     answer: str = "",
+    allow_varying: Sequence[str] | None = None,
 ) -> Step:
-    """`args` is the whole edited call. `answer` is for a question: one of its options, or the person's own words."""
+    """`args` is the whole edited call, and `answer` is for a question.
+
+    With `allow_varying`, the same call passes for the rest of the task, whatever the arguments named in it.
+    """
     require_operator(by)
     require_comment(comment + answer)
-    gate.require_pending(step.action, revision)
+    voting.require_pending(step.action, revision)
     edit = _edit(step, args) if approve and args is not None else None
     with changing(step.task_id) as task:
         step = task.steps.with_actions().get(pk=step.pk)
-        gate.require_pending(step.action, revision)
+        voting.require_pending(step.action, revision)
+        voting.require_eligible(step.action, voter(task, by), approving=approve)
         if not approve:
-            _reject(task, step, by, comment)
+            kind = _reject(task, step, by, comment)
         elif step.action.tool == ASK_PERSON.name:
-            _answer(task, step, by, answer, comment)
+            kind = _answer(task, step, by, answer, comment)
         else:
-            _approve(task, step, by, edit, comment)
+            kind = _approve(task, step, by, edit, comment)
+        if approve and allow_varying is not None:
+            allow(task, step, by, allow_varying)
         resume(task)
+        edited = changes(step.action.revisions.get(number=revision).args, step.action.revision.args)
+        audit_step(by, kind, step, comment=comment, answer=answer, edits=edited, allow_varying=allow_varying)
     return step
+
+
+def decide_together(seen: Mapping[Step, int], by: Account, *, approve: bool, comment: str = "") -> dict[Step, str]:
+    """Decides low-risk actions, each at the revision that was seen. Returns why any of them was left."""
+    left = {}
+    for step, revision in seen.items():
+        try:
+            if not is_for_bulk(step):
+                raise ValidationError(_("Only low-risk calls can be decided together."))
+            decide(step, by, approve=approve, revision=revision, comment=comment)
+        except ValidationError as refusal:
+            left[step] = " ".join(refusal.messages)
+        except PermissionDenied as refusal:
+            left[step] = str(refusal)
+    return left
+
+
+def is_for_bulk(step: Step) -> bool:
+    action, revision = step.action, step.action.revision
+    return revision.risk == Risk.LOW and action.tool != ASK_PERSON.name and not action.repeats_id and not revision.drift
+
+
+def voter(task: Task, account: Account) -> voting.Voter:
+    groups = {group.pk for group in account.groups.all()}
+    return voting.Voter(account.pk, groups, is_requester=account.pk in (task.requester_id, task.submitter_id))
 
 
 def require_comment(comment: str) -> None:
@@ -68,36 +105,48 @@ def _edit(step: Step, args: dict[str, Any]) -> Proposal | None:
     return proposal if changes(step.action.revision.args, proposal.call.args) else None
 
 
-def _approve(task: Task, step: Step, by: Account, edit: Proposal | None, comment: str) -> None:
+def _approve(task: Task, step: Step, by: Account, edit: Proposal | None, comment: str) -> str:
     action = step.action
     if edit:
-        before, after = action.revision.args, edit.call.args
-        gate.revise(action, edit, author=by)
-        changed = changes(before, after)
-        summary = f"{by} changed {', '.join(changed)} of {action.tool}."
-        record(task, Kind.EDITED, summary, step=step, actor=by, changed=list(changed), before=before, after=after)
-    gate.vote(action, by, approved=True, comment=comment)
-    summary = f"{by} approved {action.tool}. {comment}"
+        _revise(task, step, by, edit, comment)
+        if voting.obstacle(action, voter(task, by), approving=True):
+            return Kind.EDITED  # into a call that only others may approve
+    voting.vote(action, voter(task, by), approved=True, comment=comment)
+    missing = voting.missing_votes(action)
+    summary = f"{by} approved {action.tool}{f', which needs {missing} more' if missing else ''}. {comment}"
     record(task, Kind.APPROVED, summary, step=step, actor=by, revision=action.revision.number, comment=comment)
+    return Kind.APPROVED
 
 
-def _reject(task: Task, step: Step, by: Account, comment: str) -> None:
-    gate.vote(step.action, by, approved=False, comment=comment)
+def _revise(task: Task, step: Step, by: Account, edit: Proposal, comment: str) -> None:
+    if rejections(task, edit.fingerprint).exists():
+        raise ValidationError(_("The edited call was already rejected in this task. Reopen that one instead."))
+    before, after = step.action.revision.args, edit.call.args
+    gate.revise(step.action, edit, author=by)
+    changed = list(changes(before, after))
+    summary = f"{by} changed {', '.join(changed)} of {step.action.tool}."
+    record(task, Kind.EDITED, summary, step=step, actor=by, changed=changed, before=before, after=after, comment=comment)
+
+
+def _reject(task: Task, step: Step, by: Account, comment: str) -> str:
+    voting.vote(step.action, voter(task, by), approved=False, comment=comment)
     close(step)
     record(task, Kind.REJECTED, f"{by} rejected {step.action.tool}. {comment}", step=step, actor=by, comment=comment)
     if step.purpose:
         questions.act_on(task, step, questions.STOP, by)
+    return Kind.REJECTED
 
 
-def _answer(task: Task, step: Step, by: Account, answer: str, comment: str) -> None:
+def _answer(task: Task, step: Step, by: Account, answer: str, comment: str) -> str:
     answer = answer.strip() or comment.strip()
     _require_answer(step.action, answer, must_choose=bool(step.purpose))
-    gate.vote(step.action, by, approved=True, comment=comment)
+    voting.vote(step.action, voter(task, by), approved=True, comment=comment)
     gate.answer(step.action, {"answer": answer, "comment": "" if comment.strip() == answer else comment})
     close(step)
     record(task, Kind.ANSWERED, f"{by} answered: {answer}", step=step, actor=by, **step.action.result)
     if step.purpose:
         questions.act_on(task, step, answer, by)
+    return Kind.ANSWERED
 
 
 def _require_answer(action: Action, answer: str, *, must_choose: bool) -> None:

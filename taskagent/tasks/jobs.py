@@ -5,6 +5,7 @@ from collections.abc import Callable
 from django.db import connections
 
 from taskagent.celery import app
+from taskagent.tasks.deadlines import meet_deadline
 from taskagent.tasks.learn import learn
 from taskagent.tasks.loop import work
 from taskagent.tasks.schedules import tick
@@ -22,3 +23,4 @@ def _register(job: Callable[[int], None]) -> None:
 _register(work)
 _register(learn)
 _register(tick)
+_register(meet_deadline)

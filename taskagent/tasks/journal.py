@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
@@ -11,6 +11,7 @@ from django.db import transaction
 from django.utils import timezone
 from django.utils.text import Truncator
 
+from approvals import audit
 from approvals.masking import masked
 from approvals.models import Action
 from approvals.values import storable
@@ -20,7 +21,10 @@ from taskagent.celery import enqueue
 from taskagent.tasks.models import Event, Step, Task
 
 Kind = Event.Kind
-INBOX_KINDS = {Kind.ASKED, Kind.EDITED, Kind.APPROVED, Kind.REJECTED, Kind.ANSWERED, Kind.WITHDRAWN}
+ASKING_KINDS = {Kind.ASKED, Kind.DRIFTED, Kind.ESCALATED, Kind.EDITED}
+INBOX_KINDS = ASKING_KINDS | {Kind.APPROVED, Kind.REJECTED, Kind.ANSWERED, Kind.EXPIRED, Kind.WITHDRAWN}
+NOTIFYING_KINDS = ASKING_KINDS | {Kind.ENDED}
+NOTICE_DELAY = timedelta(seconds=10)  # so that one notice covers a task's calls, and none is sent for a quick answer
 TEACHING_KINDS = {Kind.EDITED}
 COLUMNS = [field.attname for field in Task._meta.concrete_fields]
 
@@ -45,10 +49,13 @@ def record(
     task.last_seq += 1
     if kind in TEACHING_KINDS:
         task.learn_at = timezone.now()
+    if kind in NOTIFYING_KINDS:
+        task.notify_at = task.notify_at or timezone.now() + NOTICE_DELAY
     if step:
         data = {"action": step.action_id, "tool": step.action.tool, **data}
         if kind in INBOX_KINDS:
             live.push("inbox", action=step.action_id)
+            live.push("action", group=live.task_group(task.pk))
     return Event.objects.create(
         task=task,
         seq=task.last_seq,
@@ -58,6 +65,14 @@ def record(
         step=step,
         actor=actor,
     )
+
+
+def audit_step(by: Account | None, kind: str, step: Step, **details: Any) -> None:
+    """Enters what became of an action in the audit log. It comes last in its transaction."""
+    action, revision = step.action, step.action.revision
+    call = {"task": step.task_id, "action": action.pk, "revision": revision.number, "fingerprint": revision.fingerprint}
+    given = {name: value for name, value in details.items() if value not in (None, "", {})}
+    audit.append(by, f"action.{kind}", describe(action), **call, rule=revision.rule_name, status=action.status, **given)
 
 
 def one_line(text: str, length: int = 300) -> str:
@@ -77,8 +92,6 @@ def _announce(task: Task, changed: dict[str, Any]) -> None:
         transaction.on_commit(partial(enqueue, "learn", task.pk))
     if changed.keys() & {"last_seq", "status"}:
         live.push("task", task=task.pk, seq=task.last_seq, status=task.status)
-    if task.is_outside or "status" in changed:
-        live.push("task", group=live.task_group(task.pk))
 
 
 def _is_due(moment: datetime | None) -> bool:

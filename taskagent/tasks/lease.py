@@ -10,9 +10,10 @@ from typing import Self
 
 from django.conf import settings
 from django.db import Error, connection, transaction
-from django.db.models import Case, F, Q, QuerySet, Value, When
+from django.db.models import Case, Exists, F, Q, QuerySet, Value, When
 from django.utils import timezone
 
+from approvals.models import Pause
 from taskagent import live
 from taskagent.tasks.journal import changing
 from taskagent.tasks.models import Task
@@ -25,8 +26,10 @@ class LeaseLost(Exception):
 
 
 def due_tasks() -> QuerySet[Task]:
+    """None while all agents are paused. They stay due, so the sweep finds them afterwards."""
     now = timezone.now()
-    return Task.objects.filter(Q(lease_until=None) | Q(lease_until__lt=now), wake_at__lte=now)
+    is_free = Q(lease_until=None) | Q(lease_until__lt=now)
+    return Task.objects.filter(is_free, ~Exists(Pause.objects.all()), wake_at__lte=now)
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,12 @@ def end(task: Task, status: str, result: str, actor: Account | None = None) -> N
     record(task, Kind.ENDED, f"The task {_ENDINGS[status]}. {result}", actor=actor, status=status, result=result)
 
 
+def revive(task: Task) -> None:
+    """Lets an ended task go on from where it stopped."""
+    if task.has_ended:
+        task.status, task.result, task.ended_at, task.accepted, task.faults = Task.Status.QUEUED, "", None, None, 0
+
+
 def withdraw(task: Task, step: Step, cause: str) -> None:
     gate.withdraw(step.action, cause)
     close(step)

@@ -12,15 +12,16 @@ from typing import Any
 
 from django.utils import timezone
 
-from approvals.models import Action
-from taskagent.tasks import model_driver, outcomes, questions, skill_driver
+from approvals.models import Action, Pause
+from taskagent.tasks import drift, model_driver, outcomes, questions, skill_driver
 from taskagent.tasks.journal import Kind, changing, one_line, record
 from taskagent.tasks.lease import Lease, LeaseLost, release
 from taskagent.tasks.lifecycle import end
 from taskagent.tasks.models import Step, Task
-from taskagent.tasks.moves import Calls, End, HandOver, Move, TryLater
+from taskagent.tasks.moves import Calls, End, HandOver, Move, SecondLook, TryLater
 from taskagent.tasks.perform import perform
 from taskagent.tasks.present import present
+from taskagent.tasks.propose import look_again
 from taskagent.tools.llm.conversation import Reply
 from taskagent.tools.scrub import scrubber
 
@@ -44,20 +45,27 @@ def work(task_id: int) -> None:
 
 def _advance(lease: Lease) -> bool:
     """Takes the task one step further. False once the lease has been let go."""
-    move = _next_move(Task.objects.select_related("agent", "type", "skill").get(pk=lease.task_id))
+    seen = Task.objects.select_related("agent", "type", "skill").get(pk=lease.task_id)
+    move = _next_move(seen)
     with lease.changing() as task:
-        if move and not task.has_ended:
+        if isinstance(move, Calls | End) and move.reply:
+            _account_for(task, move.reply)
+        if move and not task.has_ended and task.nudges == seen.nudges:
             _apply(task, move)
-        step = _start_next_step(task) if task.lease_until else None
+        step = _start_next_step(task, move) if task.lease_until else None
     if step:
         _store(lease, step, perform(task, step))
     return task.lease_until is not None
 
 
 def _next_move(task: Task) -> Move | None:
-    if task.has_ended or task.steps.filter(is_open=True).exists():
+    if task.has_ended:
         return None
     try:
+        if step := task.next_step():
+            return SecondLook(step.pk, look_again(step)) if drift.is_possible(step) else None
+        if Pause.objects.exists():
+            return None
         if task.driver == Task.Driver.SKILL and task.skill:
             return skill_driver.next_move(task, task.skill)
         return model_driver.next_move(task)
@@ -68,9 +76,9 @@ def _next_move(task: Task) -> Move | None:
 
 def _apply(task: Task, move: Move) -> None:
     task.faults = task.faults + 1 if isinstance(move, TryLater) else 0
-    if isinstance(move, Calls | End) and move.reply:
-        _account_for(task, move.reply)
     match move:
+        case SecondLook(step_id, proposal):
+            drift.compare(task, task.steps.with_actions().get(pk=step_id), proposal)
         case Calls() if task.step_count >= task.max_steps:
             questions.ask_for_more_steps(task)
         case Calls(wanted):
@@ -91,9 +99,12 @@ def _apply(task: Task, move: Move) -> None:
             release(task, wake_at=at)
 
 
-def _start_next_step(task: Task) -> Step | None:
+def _start_next_step(task: Task, move: Move | None) -> Step | None:
     """The step to run now, if there is one. Lets go of the task if it has to wait."""
-    while step := task.steps.filter(is_open=True).with_actions().first():
+    if Pause.objects.exists():
+        release(task, wake_at=timezone.now())
+        return None
+    while step := task.next_step():
         status = step.action.status
         if status == Action.Status.RUNNING:  # under an earlier lease
             outcomes.settle(task, step, outcomes.Lost("The worker stopped before the tool answered."))
@@ -102,6 +113,8 @@ def _start_next_step(task: Task) -> Step | None:
             return None
         elif step.not_before and step.not_before > timezone.now():
             release(task, wake_at=step.not_before)
+            return None
+        elif drift.is_possible(step) and not (isinstance(move, SecondLook) and move.step_id == step.pk):
             return None
         elif outcomes.start(task, step):
             return step

@@ -1,4 +1,4 @@
-"""What a skill or a model can want to do next."""
+"""What a task can do next. A move is worked out with no lock held, and then applied under it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -42,4 +42,12 @@ class TryLater:
     retry_after: float | None = None
 
 
-Move = Calls | End | HandOver | TryLater
+@dataclass(frozen=True)
+class SecondLook:
+    """An approved step, as its tool sees it just before it runs."""
+
+    step_id: int
+    proposal: Proposal
+
+
+Move = Calls | End | HandOver | TryLater | SecondLook

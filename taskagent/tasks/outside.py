@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from approvals.analysis import Call
 from approvals.errors import Conflict
-from approvals.models import Action
+from approvals.models import Action, Pause
 from approvals.proposal import Proposal
 from approvals.values import require_storable, storable
 from taskagent.accounts.models import Account
@@ -51,6 +51,8 @@ def present_call(
 def claim(step: Step, by: Account) -> Step:
     _require_caller(step, by)
     with changing(step.task_id) as task:
+        if pause := Pause.objects.first():
+            raise Conflict(_("%(name)s has paused all agents. Claim it again later.") % {"name": pause.by})
         step = task.steps.with_actions().get(pk=step.pk)
         started = outcomes.start(task, step)
         resume(task)

@@ -3,25 +3,26 @@
 from dataclasses import replace
 from typing import Any
 
+from django.db.models import QuerySet
+
 from approvals import gate
 from approvals.analysis import Call, Facts
 from approvals.analysis import Kind as FactKind
-from approvals.models import Action, Effect, Risk
+from approvals.models import Action, Effect, Risk, Rule
 from approvals.proposal import Proposal
 from approvals.rulebook import Verdict
+from taskagent.tasks.allowances import allowance_for
 from taskagent.tasks.journal import Kind, describe, record
 from taskagent.tasks.models import Step, Task
 from taskagent.tools.ask_person import ASK_PERSON
 
 
-def present(task: Task, proposal: Proposal, *, reason: str = "", rerun_of: Step | None = None, **place: Any) -> Step:
-    """`place` has further fields of the step, such as its label."""
+def present(task: Task, proposal: Proposal, *, reason: str = "", repeats: Step | None = None, **place: Any) -> Step:
+    """`place` has further fields of the step, such as its label. Without a number, it goes last."""
     context = {"agent": task.agent.name, "requester": task.requester.name, "task_type": task.type_name}
-    verdict = _verdict(task, proposal, context, is_rerun=rerun_of is not None)
-    action = gate.present(proposal, verdict, context, reason, repeats=rerun_of.action if rerun_of else None)
-    if rerun_of:
-        place |= {name: getattr(rerun_of, name) for name in ("number", "turn", "label", "skill", "caller")}
-    else:
+    verdict = _verdict(task, proposal, context, repeats)
+    action = gate.present(proposal, verdict, context, reason, repeats=repeats.action if repeats else None)
+    if "number" not in place:
         task.step_count += 1
         place = {"number": task.step_count, "turn": task.step_count} | place
     step = Step.objects.create(task=task, action=action, is_open=action.status in Action.OPEN, **place)
@@ -38,23 +39,32 @@ def ask(task: Task, purpose: str, question: str, options: dict[str, str], about:
     return present(task, proposal, purpose=purpose, about=about)
 
 
-def _verdict(task: Task, proposal: Proposal, context: dict[str, str], *, is_rerun: bool) -> Verdict:
-    """The rules' verdict, which the task's own history can only tighten."""
+def place_of(step: Step) -> dict[str, Any]:
+    """For a step that stands in for this one."""
+    return {name: getattr(step, name) for name in ("number", "turn", "label", "skill", "caller")}
+
+
+def rejections(task: Task, fingerprint: str) -> QuerySet[Action]:
+    """Those of this same call that still stand, in the task or its ancestors."""
+    rejected = Action.objects.filter(status=Action.Status.REJECTED, is_reopened=False, step__task__in=task.lineage)
+    return rejected.filter(revisions__fingerprint=fingerprint).order_by("id")
+
+
+def _verdict(task: Task, proposal: Proposal, context: dict[str, str], repeats: Step | None) -> Verdict:
+    """The rules' verdict, in the light of what people have said in this task."""
     if proposal.call.tool == ASK_PERSON.name and not proposal.problem:
-        return Verdict(Effect.ASK, "A question always goes to a person.", Risk.LOW)
+        return Verdict(Effect.ASK, "A question always goes to a person.", policy=Rule(risk=Risk.LOW))
     verdict = gate.classify(proposal, context)
     if verdict.effect == Effect.DENY:
         return verdict
-    if rejected := _earlier_rejection(task, proposal):
+    if rejected := rejections(task, proposal.fingerprint).first():
         return Verdict(Effect.DENY, f"This same call was already rejected in this task. {rejected.comment}".strip())
-    if is_rerun:
-        return replace(verdict, effect=Effect.ASK, why="This repeats a call whose first attempt may still land.")
+    if repeats:
+        why = "This repeats a call whose first attempt may still land." if repeats.action.started_at else verdict.why
+        return replace(verdict, effect=Effect.ASK, why=why)
+    if verdict.effect == Effect.ASK and (allowance := allowance_for(task, proposal, verdict)):
+        return Verdict(Effect.ALLOW, f"{allowance.by} allowed this call for the rest of the task.")
     return verdict
-
-
-def _earlier_rejection(task: Task, proposal: Proposal) -> Action | None:
-    same = Action.objects.filter(status=Action.Status.REJECTED, revisions__fingerprint=proposal.fingerprint)
-    return same.filter(step__task=task).first()
 
 
 _EVENTS: dict[str, tuple[str, str]] = {

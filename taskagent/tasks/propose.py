@@ -8,9 +8,10 @@ from typing import Any
 from django.core.exceptions import ValidationError
 
 from approvals import gate
-from approvals.analysis import Call, Facts, Kind, analyse
+from approvals.analysis import Call, Facts, Kind
 from approvals.arguments import conform
 from approvals.models import Action
+from approvals.overrides import examine
 from approvals.proposal import Proposal
 from approvals.values import canonical, storable
 from taskagent.tasks.models import Step, Task
@@ -45,14 +46,14 @@ def propose(tools: Mapping[str, Tool], name: str, args: Any, folder: Folder) -> 
         logger.exception("Inspecting a call of %s failed", name)
         return _unrunnable(name, args, scrubber()(f"{name} broke while checking the call: {error!r}"))
     preview = found.preview and scrubber()(found.preview)
-    return Proposal(call, found.facts or analyse(call), tool.schema, preview, found.files)
+    return Proposal(*examine(call, found.facts), tool.schema, preview, found.files)
 
 
 def propose_outside(call: Call, schema: Mapping[str, Any] | None = None) -> Proposal:
     """A call that someone else will run, so there is nothing to preview."""
     schema = ASK_PERSON.schema if call.tool == ASK_PERSON.name else schema
     call = replace(call, args=conform(call.args, schema))
-    return Proposal(call, analyse(call), schema)
+    return Proposal(*examine(call), schema)
 
 
 def propose_edit(step: Step, args: Any) -> Proposal:
@@ -60,6 +61,11 @@ def propose_edit(step: Step, args: Any) -> Proposal:
     if step.task.is_outside:
         return propose_outside(replace(gate.call_of(step.action), args=args), revision.schema)
     return propose(tools_for(step.task), step.action.tool, args, Folder(step.task_id, revision.files))
+
+
+def look_again(step: Step) -> Proposal:
+    """The same call, against the world as it is now."""
+    return propose_edit(step, step.action.revision.args)
 
 
 def propose_again(action: Action) -> Proposal:

@@ -6,7 +6,7 @@ from taskagent.accounts.models import Account
 from taskagent.tasks.journal import Kind, describe, record
 from taskagent.tasks.lifecycle import close, end, withdraw
 from taskagent.tasks.models import Step, Task
-from taskagent.tasks.present import ask, present
+from taskagent.tasks.present import ask, place_of, present
 from taskagent.tasks.propose import propose_again
 
 HAPPENED = "It happened"
@@ -60,4 +60,4 @@ def _settle_unknown(task: Task, step: Step, by: Account, *, happened: bool) -> N
         words = f"The tool's answer was lost, and {by} found that the call did not take effect."
         gate.finish(step.action, error=words)
         record(task, Kind.FAILED, words, step=step, actor=by)
-        present(task, propose_again(step.action), reason=step.action.reason, rerun_of=step)
+        present(task, propose_again(step.action), reason=step.action.reason, repeats=step, **place_of(step))

@@ -25,12 +25,13 @@ def submit(
     requester: Account | None = None,
     max_steps: int | None = None,
     driver: str = "",
+    parent: Task | None = None,
     follows: Task | None = None,
     schedule: Schedule | None = None,
     **brief: Any,
 ) -> Task:
     """`brief` is as for `fill_in`. Unless `driver` is given, a skill drives if one fits, and else the model."""
-    new = Task(submitter=by, requester=requester or by, follows=follows, schedule=schedule)
+    new = Task(submitter=by, requester=requester or by, parent=parent, follows=follows, schedule=schedule)
     fill_in(new, goal, **brief)
     new.driver, new.max_steps = driver or Task.Driver.MODEL, max_steps or new.agent.max_steps
     new.save()

@@ -9,6 +9,7 @@ from django.db import connections
 from django.utils import timezone
 
 from taskagent.celery import enqueue
+from taskagent.tasks.deadlines import overdue_actions
 from taskagent.tasks.lease import due_tasks
 from taskagent.tasks.models import Schedule, Task, Worker
 
@@ -58,3 +59,5 @@ def _due() -> Iterator[WakeUp]:
         yield "learn", pk, at
     for pk, at in Schedule.objects.filter(next_at__lte=timezone.now()).values_list("pk", "next_at")[:BATCH]:
         yield "tick", pk, at
+    for pk, is_escalated in overdue_actions().values_list("pk", "is_escalated")[:BATCH]:
+        yield "meet_deadline", pk, is_escalated

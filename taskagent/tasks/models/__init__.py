@@ -1,3 +1,4 @@
+from taskagent.tasks.models.allowance import Allowance
 from taskagent.tasks.models.brief import Brief, Template
 from taskagent.tasks.models.event import Event
 from taskagent.tasks.models.note import Note
@@ -7,4 +8,4 @@ from taskagent.tasks.models.step import Step
 from taskagent.tasks.models.task import Task
 from taskagent.tasks.models.worker import Worker
 
-__all__ = ["Agent", "Brief", "Event", "Note", "Schedule", "Step", "Task", "TaskType", "Template", "Worker"]
+__all__ = ["Agent", "Allowance", "Brief", "Event", "Note", "Schedule", "Step", "Task", "TaskType", "Template", "Worker"]

@@ -1,4 +1,4 @@
-from typing import ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 from django.db import models
 from django.utils.translation import gettext_lazy as _
@@ -7,6 +7,9 @@ from approvals.fields import JSONText
 from taskagent.accounts.models import Account
 from taskagent.tasks.models.brief import Brief
 from taskagent.tasks.models.schedule import Schedule
+
+if TYPE_CHECKING:
+    from taskagent.tasks.models.step import Step
 
 
 class TaskQuerySet(models.QuerySet["Task"]):
@@ -36,6 +39,7 @@ class Task(Brief):
     ENDED = (Status.SUCCEEDED, Status.FAILED, Status.CANCELLED)
 
     submitter = models.ForeignKey(Account, models.PROTECT, related_name="submitted_tasks")
+    parent = models.ForeignKey("self", models.CASCADE, null=True, related_name="children")
     follows = models.ForeignKey("self", models.SET_NULL, null=True, related_name="followers")
     schedule = models.ForeignKey(Schedule, models.SET_NULL, null=True, related_name="tasks")
     driver = models.CharField(max_length=7, choices=Driver)
@@ -58,10 +62,13 @@ class Task(Brief):
     wake_at = models.DateTimeField(null=True, help_text="When a worker should next look at it.")
     lease_until = models.DateTimeField(null=True)
     epoch = models.PositiveIntegerField(default=0, help_text="Counts leases, so that a replaced worker cannot write.")
+    nudges = models.PositiveIntegerField(default=0, help_text="Counts changes that outdate a move being worked out.")
     faults = models.PositiveIntegerField(default=0, help_text="Failures in a row to get the next move.")
     last_seq = models.PositiveIntegerField(default=0)
     learned_seq = models.PositiveIntegerField(default=0, help_text="Learning has read the journal up to here.")
     learn_at = models.DateTimeField(null=True)
+    notified_seq = models.PositiveIntegerField(default=0, help_text="People have been told of the journal up to here.")
+    notify_at = models.DateTimeField(null=True)
 
     objects: ClassVar[TaskQuerySet] = TaskQuerySet.as_manager()  # type: ignore[assignment]
 
@@ -70,6 +77,7 @@ class Task(Brief):
             models.Index(fields=["status", "id"], name="task_by_status"),
             models.Index(fields=["wake_at"], condition=models.Q(wake_at__isnull=False), name="task_due"),
             models.Index(fields=["learn_at"], condition=models.Q(learn_at__isnull=False), name="task_to_learn_from"),
+            models.Index(fields=["notify_at"], condition=models.Q(notify_at__isnull=False), name="task_to_notify_of"),
         ]
         constraints = [
             # So the sweep finds every task whose worker died.
@@ -81,6 +89,9 @@ class Task(Brief):
     def __str__(self) -> str:
         return self.goal[:80]
 
+    def next_step(self) -> "Step | None":
+        return self.steps.filter(is_open=True).with_actions().first()
+
     @property
     def has_ended(self) -> bool:
         return self.status in self.ENDED
@@ -88,3 +99,8 @@ class Task(Brief):
     @property
     def is_outside(self) -> bool:
         return self.driver in (self.Driver.OUTSIDE, self.Driver.SINGLE)
+
+    @property
+    def lineage(self) -> list[int]:
+        """Its own id, and its ancestors'."""
+        return [self.pk, *(self.parent.lineage if self.parent else [])]

@@ -29,7 +29,7 @@ class Frozen:
         with lease.changing() as locked:
             if move:
                 loop._apply(locked, move)
-            step = loop._start_next_step(locked)
+            step = loop._start_next_step(locked, move)
         Task.objects.filter(pk=task.pk).update(lease_until=timezone.now())
         return cls(lease, step)
 

@@ -1,0 +1,55 @@
+"""Allowing the same narrow call for the rest of one task."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
+
+from approvals.arguments import changes
+from approvals.models import Action, Risk
+from approvals.proposal import Proposal
+from approvals.rulebook import Verdict
+from taskagent.accounts.models import Account
+from taskagent.tasks.journal import Kind, record
+from taskagent.tasks.models import Allowance, Step, Task
+from taskagent.tools.ask_person import ASK_PERSON
+
+# Whichever arguments vary, the call must do the same kind of thing to the same things.
+FIXED_FACTS = ("kinds", "flags", "targets", "tables", "hosts", "programs", "unrecognised")
+
+
+def can_be_allowed(action: Action) -> bool:
+    revision = action.revision
+    return revision.quorum == 1 and revision.risk in (Risk.LOW, Risk.MEDIUM) and action.tool != ASK_PERSON.name
+
+
+def allow(task: Task, step: Step, by: Account, varying: Sequence[str]) -> None:
+    action = step.action
+    if not can_be_allowed(action) or action.status != Action.Status.APPROVED:
+        raise ValidationError(_("Only a call of low or medium risk that you alone can approve can be allowed ahead."))
+    if unknown := [name for name in varying if name not in action.revision.args]:
+        raise ValidationError(_("The call has no argument named %(name)s.") % {"name": unknown[0]})
+    Allowance.objects.update_or_create(step=step, defaults={"task": task, "by": by, "varying": list(varying)})
+    freedom = f", with any {', '.join(varying)}" if varying else ""
+    summary = f"{by} allowed this call of {action.tool} for the rest of the task{freedom}."
+    record(task, Kind.ALLOWED, summary, step=step, actor=by, varying=list(varying))
+
+
+def allowance_for(task: Task, proposal: Proposal, verdict: Verdict) -> Allowance | None:
+    allowances = task.allowances.filter(step__action__tool=proposal.call.tool, by__is_active=True)
+    return next((one for one in allowances.select_related("step__action") if _covers(one, proposal, verdict)), None)
+
+
+def _covers(allowance: Allowance, proposal: Proposal, verdict: Verdict) -> bool:
+    approved = allowance.step.action.revision
+    return (
+        (approved.rule, approved.terms()) == (verdict.rule, verdict.policy.terms())
+        and _fixed(approved.facts) == _fixed(proposal.facts.as_json())
+        and set(changes(approved.args, proposal.call.args)) <= set(allowance.varying)
+        and all(proposal.files.get(name, sha256) == sha256 for name, sha256 in approved.files.items())
+    )
+
+
+def _fixed(facts: Mapping[str, Any]) -> list[Any]:
+    return [facts[name] for name in FIXED_FACTS]

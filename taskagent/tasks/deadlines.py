@@ -1,0 +1,43 @@
+"""What happens to an action that nobody decides: it escalates, and then it expires. It is never approved."""
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from approvals import gate
+from approvals.models import Action
+from taskagent.tasks.journal import Kind, audit_step, changing, describe, record
+from taskagent.tasks.lifecycle import close, end, resume
+from taskagent.tasks.models import Step, Task
+
+
+def overdue_actions() -> QuerySet[Action]:
+    now = timezone.now()
+    return Action.objects.filter(Q(status=Action.Status.PENDING, expires_at__lte=now) | Q(escalates_at__lte=now))
+
+
+def meet_deadline(action_id: int) -> None:
+    with changing(Step.objects.get(action=action_id).task_id) as task:
+        if not overdue_actions().filter(pk=action_id).exists():  # an answer was first
+            return
+        step = task.steps.with_actions().get(action=action_id)
+        if step.action.expires_at and step.action.expires_at <= timezone.now():
+            _expire(task, step)
+        else:
+            _escalate(task, step)
+
+
+def _expire(task: Task, step: Step) -> None:
+    gate.expire(step.action)
+    close(step)
+    record(task, Kind.EXPIRED, f"{describe(step.action)} expired, since nobody decided in time.", step=step)
+    if step.purpose and not task.has_ended:
+        end(task, Task.Status.FAILED, f"Nobody answered in time: {step.action.revision.args['question']}")
+    resume(task)
+    audit_step(None, Kind.EXPIRED, step)
+
+
+def _escalate(task: Task, step: Step) -> None:
+    gate.escalate(step.action)
+    group = str(step.action.revision.escalate_to)
+    record(task, Kind.ESCALATED, f"{step.action.tool} was escalated to {group}.", step=step, group=group)
+    audit_step(None, Kind.ESCALATED, step, group=group)

@@ -1,0 +1,154 @@
+"""Who may approve, how many must, and what happens when nobody does."""
+
+import pytest
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.utils import timezone
+
+from approvals.errors import Conflict
+from approvals.models import Action, AuditEntry, Rule
+from taskagent.accounts.models import Account, Group
+from taskagent.tasks.deadlines import meet_deadline, overdue_actions
+from taskagent.tasks.reopen import reopen
+from tests.driving import approve, kinds, pay, pending, reject, run, start
+
+
+@pytest.fixture
+def finance(teammate):
+    group = Group.objects.create(name="Finance")
+    group.members.add(teammate)
+    return group
+
+
+@pytest.fixture
+def asked(model, operator):
+    """Otto's task, waiting under a rule with this policy."""
+
+    def ask(**policy):
+        Rule.objects.create(name="Payments", **policy)
+        model.play([pay("ann")])
+        return pending(start(operator))[0]
+
+    return ask
+
+
+def test_a_quorum_needs_different_people(asked, operator, teammate, ledger):
+    step = asked(quorum=2)
+    assert approve(step, operator).action.status == "pending"
+    with pytest.raises(Conflict, match="already approved"):
+        approve(step, operator)
+    assert (run(step.task).status, ledger.records) == ("waiting", [])
+    assert approve(step, teammate).action.status == "approved"
+
+
+def test_one_rejection_outweighs_approvals_even_ones_own(asked, operator):
+    step = asked(quorum=2)
+    approve(step, operator)
+    assert reject(step, operator).action.status == "rejected"
+
+
+def test_an_edit_makes_earlier_votes_lapse(asked, operator, teammate):
+    step = asked(quorum=2)
+    approve(step, operator)
+    edited = approve(step, teammate, amount=5)
+    assert edited.action.status == "pending"
+    with pytest.raises(Conflict, match="revision"):
+        approve(step, operator)
+    assert approve(edited, operator).action.status == "approved"
+
+
+def test_a_deactivated_persons_vote_does_not_count(asked, operator, teammate):
+    step = asked(quorum=2)
+    approve(step, teammate)
+    Account.objects.filter(pk=teammate.pk).update(is_active=False)
+    assert approve(step, operator).action.status == "pending"
+
+
+def test_only_the_group_decides_and_admins_are_no_exception(asked, finance, admin, teammate):
+    step = asked(approvers=finance)
+    for verb in (approve, reject):
+        with pytest.raises(PermissionDenied, match="Finance"):
+            verb(step, admin)
+    assert approve(step, teammate).action.status == "approved"
+
+
+def test_a_requester_who_may_not_approve_may_still_reject(asked, operator):
+    step = asked(requester_may_approve=False)
+    with pytest.raises(PermissionDenied, match="someone else"):
+        approve(step, operator, amount=1)
+    assert reject(step, operator).action.status == "rejected"
+
+
+def test_an_edit_cannot_escape_into_another_groups_rule(asked, finance, operator, teammate):
+    step = asked(condition="args.amount > 1000", approvers=finance)
+    edited = approve(step, operator, amount=5000)
+    assert (edited.action.status, edited.action.revision.decisions.count()) == ("pending", 0)
+    assert approve(edited, teammate).action.status == "approved"
+
+
+def test_a_broken_rule_does_not_weaken_the_policy_of_the_next(asked):
+    Rule.objects.create(name="Broken", condition="args.missing", effect="allow")
+    assert asked(quorum=2).action.revision.quorum == 2
+
+
+def test_escalation_lets_another_group_decide(asked, finance, teammate):
+    step = asked(approvers=Group.objects.create(name="On holiday"), escalate_to=finance)
+    with pytest.raises(PermissionDenied):
+        approve(step, teammate)
+    Action.objects.update(escalates_at=timezone.now())
+    meet_deadline(step.action_id)
+    assert not overdue_actions().exists()
+    assert approve(step, teammate).action.status == "approved"
+
+
+def test_expiry_never_approves_and_the_call_can_be_asked_again(asked, operator, model, ledger):
+    step = asked()
+    assert round((step.action.expires_at - step.action.created_at).total_seconds() / 3600) == 72
+    Action.objects.update(expires_at=timezone.now())
+    with pytest.raises(Conflict, match="expired"):
+        approve(step, operator)
+    meet_deadline(step.action_id)
+    assert (run(step.task).status, ledger.records) == ("succeeded", [])
+    assert "expired" in model.prompts[-1]
+    approve(reopen(step, operator), operator)
+    assert (run(step.task).status, len(ledger.records)) == ("succeeded", 1)
+
+
+def test_an_answer_that_beats_the_expiry_stands(asked, operator):
+    step = asked()
+    approve(step, operator)
+    Action.objects.update(expires_at=timezone.now())
+    meet_deadline(step.action_id)
+    assert "expired" not in kinds(run(step.task))
+    assert step.task.status == "succeeded"
+
+
+def test_a_rejection_binds_the_tasks_children_until_it_is_reopened(asked, operator, model):
+    step = asked()
+    reject(step, operator)
+    model.play([pay("ann")])
+    assert "denied" in kinds(start(operator, parent=step.task))
+    again = reopen(step, operator)
+    assert (again.action.status, again.action.repeats) == ("pending", step.action)
+    with pytest.raises(Conflict):
+        reopen(step, operator)
+    model.play([pay("ann")])
+    child = start(operator, parent=step.task)
+    approve(pending(child)[0], operator)
+    assert run(child).status == "succeeded"
+
+
+def test_reopening_does_not_get_past_a_deny(asked, operator):
+    step = asked()
+    reject(step, operator)
+    Rule.objects.filter(name="Payments").update(effect="deny", updated_at=timezone.now())
+    with pytest.raises(ValidationError, match="cannot be asked again"):
+        reopen(step, operator)
+    assert not Action.objects.get().is_reopened
+
+
+def test_decisions_enter_the_audit_log_and_allowed_calls_do_not(model, operator):
+    AuditEntry.objects.all().delete()
+    model.play([("find_invoice", {"number": "F-7"}), pay("ann")])
+    approve(pending(start(operator))[0], operator, amount=5)
+    entry = AuditEntry.objects.get()
+    assert (entry.actor, entry.kind, entry.data["edits"]) == ("otto", "action.approved", {"amount": {"before": 100, "after": 5}})
