@@ -24,7 +24,10 @@ def deciding_groups(action: Action) -> set[int]:
     revision = action.revision
     if revision.approvers_id is None:
         return set()
-    return {revision.approvers_id, *([revision.escalate_to_id] if action.is_escalated and revision.escalate_to_id else [])}
+    return {
+        revision.approvers_id,
+        *([revision.escalate_to_id] if action.is_escalated and revision.escalate_to_id else []),
+    }
 
 
 def obstacle(action: Action, voter: Voter, *, approving: bool) -> str:

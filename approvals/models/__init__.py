@@ -4,4 +4,16 @@ from approvals.models.policy import Policy, Risk
 from approvals.models.rule import Effect, Rule
 from approvals.models.switches import Override, Pause
 
-__all__ = ["Action", "AuditEntry", "AuditHead", "Decision", "Effect", "Override", "Pause", "Policy", "Revision", "Risk", "Rule"]
+__all__ = [
+    "Action",
+    "AuditEntry",
+    "AuditHead",
+    "Decision",
+    "Effect",
+    "Override",
+    "Pause",
+    "Policy",
+    "Revision",
+    "Risk",
+    "Rule",
+]

@@ -52,7 +52,9 @@ class Action(models.Model):
         indexes = [
             models.Index(fields=["status", "id"], name="action_by_status"),
             models.Index(fields=["status", "expires_at"], name="action_expiring"),
-            models.Index(fields=["escalates_at"], condition=models.Q(escalates_at__isnull=False), name="action_escalating"),
+            models.Index(
+                fields=["escalates_at"], condition=models.Q(escalates_at__isnull=False), name="action_escalating"
+            ),
             models.Index(fields=["tool", "decided_at"], name="action_by_tool"),
         ]
 

@@ -125,7 +125,9 @@ def _revise(task: Task, step: Step, by: Account, edit: Proposal, comment: str) -
     gate.revise(step.action, edit, author=by)
     changed = list(changes(before, after))
     summary = f"{by} changed {', '.join(changed)} of {step.action.tool}."
-    record(task, Kind.EDITED, summary, step=step, actor=by, changed=changed, before=before, after=after, comment=comment)
+    record(
+        task, Kind.EDITED, summary, step=step, actor=by, changed=changed, before=before, after=after, comment=comment
+    )
 
 
 def _reject(task: Task, step: Step, by: Account, comment: str) -> str:

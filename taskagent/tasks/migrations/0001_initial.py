@@ -90,6 +90,12 @@ class Migration(migrations.Migration):
                         default=0, help_text="Counts leases, so that a replaced worker cannot write."
                     ),
                 ),
+                (
+                    "nudges",
+                    models.PositiveIntegerField(
+                        default=0, help_text="Counts changes that outdate a move being worked out."
+                    ),
+                ),
                 ("faults", models.PositiveIntegerField(default=0, help_text="Failures in a row to get the next move.")),
                 ("last_seq", models.PositiveIntegerField(default=0)),
                 (
@@ -97,6 +103,13 @@ class Migration(migrations.Migration):
                     models.PositiveIntegerField(default=0, help_text="Learning has read the journal up to here."),
                 ),
                 ("learn_at", models.DateTimeField(null=True)),
+                (
+                    "notified_seq",
+                    models.PositiveIntegerField(
+                        default=0, help_text="People have been told of the journal up to here."
+                    ),
+                ),
+                ("notify_at", models.DateTimeField(null=True)),
                 (
                     "agent",
                     models.ForeignKey(
@@ -110,6 +123,12 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.SET_NULL,
                         related_name="followers",
                         to="tasks.task",
+                    ),
+                ),
+                (
+                    "parent",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.CASCADE, related_name="children", to="tasks.task"
                     ),
                 ),
                 ("recalled", models.ManyToManyField(related_name="+", to="memory.memory")),
@@ -334,6 +353,10 @@ class Migration(migrations.Migration):
                             ("approved", "Approved"),
                             ("rejected", "Rejected"),
                             ("answered", "Answered"),
+                            ("drifted", "Drifted"),
+                            ("escalated", "Escalated"),
+                            ("expired", "Expired"),
+                            ("reopened", "Reopened"),
                             ("withdrawn", "Withdrawn"),
                             ("started", "Started"),
                             ("succeeded", "Succeeded"),
@@ -381,6 +404,31 @@ class Migration(migrations.Migration):
             options={
                 "ordering": ["seq"],
             },
+        ),
+        migrations.CreateModel(
+            name="Allowance",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("varying", approvals.fields.JSONText(default=list, help_text="The arguments that may differ.")),
+                (
+                    "by",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to=settings.AUTH_USER_MODEL
+                    ),
+                ),
+                (
+                    "task",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="allowances", to="tasks.task"
+                    ),
+                ),
+                (
+                    "step",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="allowance", to="tasks.step"
+                    ),
+                ),
+            ],
         ),
         migrations.AddField(
             model_name="task",
@@ -466,6 +514,12 @@ class Migration(migrations.Migration):
             model_name="task",
             index=models.Index(
                 condition=models.Q(("learn_at__isnull", False)), fields=["learn_at"], name="task_to_learn_from"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="task",
+            index=models.Index(
+                condition=models.Q(("notify_at__isnull", False)), fields=["notify_at"], name="task_to_notify_of"
             ),
         ),
         migrations.AddConstraint(

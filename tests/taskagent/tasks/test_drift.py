@@ -10,7 +10,9 @@ from tests.driving import approve, pending, run, start
 @pytest.fixture
 def shop(settings):
     path = settings.WORKSPACE / "shop.sqlite3"
-    Connection.objects.create(kind="sql", name="shop", options={"engine": "sqlite", "path": str(path), "writable": True})
+    Connection.objects.create(
+        kind="sql", name="shop", options={"engine": "sqlite", "path": str(path), "writable": True}
+    )
     with closing(sqlite3.connect(path, isolation_level=None)) as database:
         database.execute("CREATE TABLE carts (id INTEGER PRIMARY KEY, stale INTEGER DEFAULT 1)")
         yield database

@@ -151,4 +151,8 @@ def test_decisions_enter_the_audit_log_and_allowed_calls_do_not(model, operator)
     model.play([("find_invoice", {"number": "F-7"}), pay("ann")])
     approve(pending(start(operator))[0], operator, amount=5)
     entry = AuditEntry.objects.get()
-    assert (entry.actor, entry.kind, entry.data["edits"]) == ("otto", "action.approved", {"amount": {"before": 100, "after": 5}})
+    assert (entry.actor, entry.kind, entry.data["edits"]) == (
+        "otto",
+        "action.approved",
+        {"amount": {"before": 100, "after": 5}},
+    )
