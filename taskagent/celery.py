@@ -7,7 +7,7 @@ from django.conf import settings
 
 logger = logging.getLogger(__name__)
 
-app = Celery("taskagent", broker=settings.REDIS_URL or "memory://localhost/", include=["taskagent.tasks.jobs"])
+app = Celery("taskagent", broker=settings.REDIS_URL or "memory://localhost/", include=["taskagent.jobs"])
 app.conf.update(
     broker_connection_max_retries=None,
     broker_transport_options={"socket_connect_timeout": 2, "max_retries": 0}

@@ -11,8 +11,8 @@ from django.conf import settings
 from django.db import connections
 
 from taskagent.celery import app
+from taskagent.sweep import Sweeper
 from taskagent.tasks import loop
-from taskagent.tasks.sweep import Sweeper
 from taskagent.tools import llm
 
 

@@ -9,9 +9,8 @@ from django.db import connections
 from django.utils import timezone
 
 from taskagent.celery import enqueue
-from taskagent.tasks.deadlines import overdue_actions
-from taskagent.tasks.lease import due_tasks
-from taskagent.tasks.models import Schedule, Task, Worker
+from taskagent.jobs import JOBS
+from taskagent.tasks.models import Worker
 
 BATCH = 200
 RESEND_SECONDS = 10  # so that a busy pool's queue does not fill with copies
@@ -53,11 +52,6 @@ class Sweeper:
 
 
 def _due() -> Iterator[WakeUp]:
-    for pk, epoch in due_tasks().order_by("wake_at").values_list("pk", "epoch")[:BATCH]:
-        yield "work", pk, epoch
-    for pk, at in Task.objects.filter(learn_at__lte=timezone.now()).values_list("pk", "learn_at")[:BATCH]:
-        yield "learn", pk, at
-    for pk, at in Schedule.objects.filter(next_at__lte=timezone.now()).values_list("pk", "next_at")[:BATCH]:
-        yield "tick", pk, at
-    for pk, is_escalated in overdue_actions().values_list("pk", "is_escalated")[:BATCH]:
-        yield "meet_deadline", pk, is_escalated
+    for job in JOBS:
+        for pk, marker in job.due().values_list("pk", job.marker)[:BATCH]:
+            yield job.run.__name__, pk, marker

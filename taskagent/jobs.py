@@ -1,0 +1,50 @@
+"""What Celery runs, and what is due for each job."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from django.db import connections
+from django.db.models import Model, QuerySet
+from django.utils import timezone
+
+from taskagent.celery import app
+from taskagent.tasks.deadlines import meet_deadline, overdue_actions
+from taskagent.tasks.learn import learn
+from taskagent.tasks.lease import due_tasks
+from taskagent.tasks.loop import work
+from taskagent.tasks.models import Schedule, Task
+from taskagent.tasks.schedules import tick
+
+
+class Job(NamedTuple):
+    run: Callable[[int], None]  # takes a row's id, and checks for itself that the row is still due
+    due: Callable[[], QuerySet[Any]]
+    marker: str  # the column that tells one wake-up of a row from its next
+
+
+def _timed(run: Callable[[int], None], model: type[Model], column: str) -> Job:
+    """A job for the rows whose time has come, longest overdue first."""
+    return Job(
+        run, lambda: model._default_manager.filter(**{f"{column}__lte": timezone.now()}).order_by(column), column
+    )
+
+
+JOBS = [
+    Job(work, lambda: due_tasks().order_by("wake_at"), "epoch"),
+    Job(meet_deadline, overdue_actions, "is_escalated"),
+    _timed(learn, Task, "learn_at"),
+    _timed(tick, Schedule, "next_at"),
+]
+
+
+def _register(job: Job) -> None:
+    @app.task(name=job.run.__name__)
+    def run(row_id: int) -> None:
+        try:
+            job.run(row_id)
+        finally:
+            connections.close_all()
+
+
+for _job in JOBS:
+    _register(_job)
