@@ -20,8 +20,9 @@ lint: setup
 	$(BIN)/lint-imports
 	$(BIN)/python -m django makemigrations --check --dry-run --settings tests.settings
 
+# Where Python may not cache bytecode, every start would otherwise compile the libraries again.
 .venv/installed: pyproject.toml uv.lock | $(UV)
-	$(UV) sync --frozen --compile-bytecode --python $(PYTHON)
+	$(UV) sync --frozen $(if $(PYTHONDONTWRITEBYTECODE),--compile-bytecode) --python $(PYTHON)
 	touch $@
 
 .uv/bin/uv:

@@ -1,6 +1,7 @@
 """Fits arguments to a tool's schema before anyone sees them, so that the card shows what will run."""
 
 import json
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from copy import deepcopy
@@ -28,9 +29,16 @@ def conform(args: Any, schema: Schema | None) -> dict[str, Any]:
     if schema is None:
         return args
     validator = _validator(json.dumps(schema))
-    completed: dict[str, Any] = _complete(args, schema, root=schema, depth=0)
+    try:
+        completed: dict[str, Any] = _complete(args, schema, root=schema, depth=0)
+        error = best_match(validator.iter_errors(completed))
+    except (Unresolvable, RecursionError, TypeError, AttributeError, ArithmeticError, re.error) as broken:
+        raise _broken_schema(broken) from None
+    if error:
+        place = ".".join(map(str, error.absolute_path)) or "args"
+        message = error.message if len(error.message) < 400 else f"{error.message[:100]} … {error.message[-200:]}"
+        raise ValidationError(f"{place}: {message}")
     require_storable(completed, "args")
-    _validate(completed, validator)
     return completed
 
 
@@ -106,17 +114,6 @@ def _validator(schema_text: str) -> Validator:
     except (SchemaError, TypeError, AttributeError) as error:
         raise _broken_schema(error) from None
     return kind(schema, registry=Registry())  # an empty registry, so that no reference is fetched over the network
-
-
-def _validate(args: dict[str, Any], validator: Validator) -> None:
-    try:
-        error = best_match(validator.iter_errors(args))
-    except (Unresolvable, RecursionError) as broken:
-        raise _broken_schema(broken) from None
-    if error:
-        place = ".".join(map(str, error.absolute_path)) or "args"
-        message = error.message if len(error.message) < 400 else f"{error.message[:100]} … {error.message[-200:]}"
-        raise ValidationError(f"{place}: {message}")
 
 
 def _broken_schema(error: Exception) -> ValidationError:

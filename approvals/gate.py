@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.contrib.auth.base_user import AbstractBaseUser
@@ -84,14 +84,22 @@ def refuse(action: Action, problem: str) -> None:
     _move(action, [Status.APPROVED], Status.FAILED, error=problem, finished_at=timezone.now())
 
 
-def start(action: Action) -> bool:
-    """Records the intent to run. False if a rule added since has come to deny it."""
+def denial(action: Action) -> str:
+    """Why a rule that was added since the action was approved denies it, if one does."""
     verdict = Rulebook.current().classify(call_of(action), action.revision.facts, action.context)
-    if verdict.effect == Effect.DENY:
-        _move(action, [Status.APPROVED], Status.REJECTED, comment=f"{verdict.rule_name}: {verdict.why}")
-        return False
-    _move(action, [Status.APPROVED], Status.RUNNING, started_at=timezone.now(), attempts=action.attempts + 1)
-    return True
+    return f"{verdict.rule_name}: {verdict.why}" if verdict.effect == Effect.DENY else ""
+
+
+def deny(action: Action, why: str) -> None:
+    _move(action, [Status.APPROVED], Status.REJECTED, comment=why)
+
+
+def start(action: Action, *, answer_by: datetime | None) -> None:
+    """Records the intent to run. Only an idempotent call may start again from unknown."""
+    sources = [Status.APPROVED, Status.UNKNOWN] if action.is_repeatable else [Status.APPROVED]
+    _move(
+        action, sources, Status.RUNNING, started_at=timezone.now(), attempts=action.attempts + 1, expires_at=answer_by
+    )
 
 
 def finish(action: Action, *, result: Any = None, error: str = "") -> None:

@@ -12,7 +12,7 @@ from taskagent.tasks.submit import submit
 def run(task):
     """Works until the task ends or waits for a person. Back-offs pass at once."""
     while Task.objects.filter(pk=task.pk, wake_at__isnull=False).update(wake_at=timezone.now()):
-        task.steps.update(not_before=None)
+        task.steps.exclude(not_before=None).update(not_before=timezone.now())
         work(task.pk)
     learn(task.pk)
     task.refresh_from_db()

@@ -114,7 +114,12 @@ class Migration(migrations.Migration):
                 ("error", models.TextField(blank=True)),
                 ("attempts", models.PositiveIntegerField(default=0)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
-                ("expires_at", models.DateTimeField(null=True)),
+                (
+                    "expires_at",
+                    models.DateTimeField(
+                        help_text="The deadline for a decision, or for an outside outcome.", null=True
+                    ),
+                ),
                 ("escalates_at", models.DateTimeField(help_text="Null if it never will, or already has.", null=True)),
                 ("is_escalated", models.BooleanField(default=False)),
                 ("is_reopened", models.BooleanField(default=False, help_text="A person has lifted its rejection.")),

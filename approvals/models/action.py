@@ -40,7 +40,7 @@ class Action(models.Model):
     attempts = models.PositiveIntegerField(default=0)
     repeats = models.ForeignKey("self", models.SET_NULL, null=True, related_name="reruns")
     created_at = models.DateTimeField(default=timezone.now)
-    expires_at = models.DateTimeField(null=True)
+    expires_at = models.DateTimeField(null=True, help_text="The deadline for a decision, or for an outside outcome.")
     escalates_at = models.DateTimeField(null=True, help_text="Null if it never will, or already has.")
     is_escalated = models.BooleanField(default=False)
     is_reopened = models.BooleanField(default=False, help_text="A person has lifted its rejection.")

@@ -24,6 +24,7 @@ class TaskIn(Schema):
     goal: str
     constraints: list[str] = []
     task_type: str | None = None
+    team: str | None = None
     agent: str | None = Field(None, pattern=r"^[^\x00]*$")
     attachments: list[str] = Field([], max_length=100, description="Tickets from POST /uploads.")
     max_steps: int | None = Field(None, ge=1, le=100_000)
@@ -110,6 +111,8 @@ def visible_task(request: Request, task_id: int) -> Task:
 
 @router.post("/tasks", response=TaskOut)
 def create_task(request: Request, body: TaskIn) -> Task:
+    if body.team:
+        raise ValidationError(f"There is no team named {body.team}: this release has no teams.")
     return submit(
         request.auth.account,
         body.goal,

@@ -3,9 +3,10 @@ from typing import Any
 import psycopg
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.core.management import BaseCommand, CommandError
-from django.db import DatabaseError, connection
+from django.db import DatabaseError
 
 from taskagent.prepare import prepare
+from taskagent.upkeep import schema
 
 
 class Command(BaseCommand):
@@ -28,7 +29,5 @@ class Command(BaseCommand):
             raise CommandError(f"The database cannot be used: {error}") from error
 
     def prepare(self) -> None:
-        if connection.vendor == "postgresql":
-            # The pool would wait for half a minute, and then not say why.
-            psycopg.connect(**connection.get_connection_params()).close()
+        schema.reach()
         prepare()

@@ -1,10 +1,11 @@
-"""What happens to an action that nobody decides: it escalates, and then it expires. It is never approved."""
+"""An action that nobody decides escalates, and then expires. One that an outside agent never reports on is lost."""
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from approvals import gate
 from approvals.models import Action
+from taskagent.tasks import outcomes
 from taskagent.tasks.journal import Kind, audit_step, changing, describe, record
 from taskagent.tasks.lifecycle import close, end, resume
 from taskagent.tasks.models import Step, Task
@@ -12,7 +13,8 @@ from taskagent.tasks.models import Step, Task
 
 def overdue_actions() -> QuerySet[Action]:
     now = timezone.now()
-    return Action.objects.filter(Q(status=Action.Status.PENDING, expires_at__lte=now) | Q(escalates_at__lte=now))
+    is_late = Q(status__in=[Action.Status.PENDING, Action.Status.RUNNING], expires_at__lte=now)
+    return Action.objects.filter(is_late | Q(escalates_at__lte=now))
 
 
 def meet_deadline(action_id: int) -> None:
@@ -20,7 +22,10 @@ def meet_deadline(action_id: int) -> None:
         if not overdue_actions().filter(pk=action_id).exists():  # an answer was first
             return
         step = task.steps.with_actions().get(action=action_id)
-        if step.action.expires_at and step.action.expires_at <= timezone.now():
+        if step.action.status == Action.Status.RUNNING:
+            outcomes.settle(task, step, outcomes.Lost("The agent that claimed it never reported an outcome."))
+            resume(task)
+        elif step.action.expires_at and step.action.expires_at <= timezone.now():
             _expire(task, step)
         else:
             _escalate(task, step)

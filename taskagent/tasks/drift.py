@@ -1,4 +1,4 @@
-"""An approval is tied to its preview. If the effect has changed by the time the call would run, people are asked again."""
+"""An approval is tied to its preview. If the effect has changed when the call would run, people are asked again."""
 
 from approvals import gate, previews
 from approvals.models import Action

@@ -12,7 +12,7 @@ from django.utils import timezone
 from django.utils.text import Truncator
 
 from approvals import audit
-from approvals.masking import masked
+from approvals.masking import masked, secrets_in
 from approvals.models import Action
 from approvals.values import storable
 from taskagent import live
@@ -51,6 +51,7 @@ def record(
         task.learn_at = timezone.now()
     if kind in NOTIFYING_KINDS:
         task.notify_at = task.notify_at or timezone.now() + NOTICE_DELAY
+    echoes = secrets_in(step.action.revision.args) if step else ()
     if step:
         data = {"action": step.action_id, "tool": step.action.tool, **data}
         if kind in INBOX_KINDS:
@@ -60,8 +61,8 @@ def record(
         task=task,
         seq=task.last_seq,
         kind=kind,
-        summary=one_line(masked(storable(summary[:2000]))),
-        data=masked(storable(data)),
+        summary=one_line(masked(storable(summary[:2000]), echoes)),
+        data=masked(storable(data), echoes),
         step=step,
         actor=actor,
     )

@@ -3,6 +3,7 @@
 from django.utils import timezone
 
 from approvals import gate
+from approvals.masking import masked, secrets_in
 from approvals.models import Action
 from approvals.values import storable
 from taskagent.accounts.models import Account
@@ -23,7 +24,8 @@ def resume(task: Task) -> None:
 
 
 def end(task: Task, status: str, result: str, actor: Account | None = None) -> None:
-    for step in task.steps.filter(is_open=True, action__status__in=Action.UNSTARTED).select_related("action"):
+    unstarted = task.steps.filter(is_open=True, action__status__in=Action.UNSTARTED)
+    for step in unstarted.exclude(purpose__in=Step.ABOUT_THE_PAST).with_actions():
         withdraw(task, step, "The task ended.")
     task.status, task.result, task.ended_at = status, storable(result), timezone.now()
     if not task.lease_until:  # with a lease it stays due, so a call in flight is accounted for if its worker dies
@@ -52,7 +54,7 @@ def _follow_outside_agent(task: Task) -> None:
     if task.driver == Task.Driver.SINGLE and task.step_count and not task.steps.filter(is_open=True).exists():
         action = task.steps.filter(purpose="").latest("id").action
         status = _SINGLE_ENDINGS.get(action.status, Task.Status.CANCELLED)
-        end(task, status, action.error or action.comment)
+        end(task, status, masked(action.error or action.comment, secrets_in(action.revision.args)))
     else:
         task.status = Task.Status.WAITING if task.steps.filter(is_open=True).pending() else Task.Status.RUNNING
 

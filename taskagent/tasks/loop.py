@@ -10,7 +10,9 @@ import time
 from contextlib import suppress
 from typing import Any
 
+from django.db import InterfaceError, OperationalError, connection
 from django.utils import timezone
+from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from approvals.models import Action, Pause
 from taskagent.tasks import drift, model_driver, outcomes, questions, skill_driver
@@ -26,6 +28,7 @@ from taskagent.tools.llm.conversation import Reply
 from taskagent.tools.scrub import scrubber
 
 TURN_SECONDS = 5  # after this long, a task goes to the back of the queue
+STORE_SECONDS = 120  # how long an outcome waits for the database to come back
 logger = logging.getLogger(__name__)
 stopping = threading.Event()  # set when this process shuts down
 
@@ -35,12 +38,27 @@ def work(task_id: int) -> None:
     if lease is None:
         return
     with lease.renewed(), suppress(LeaseLost):
-        deadline = time.monotonic() + TURN_SECONDS
-        while _advance(lease):
-            if time.monotonic() > deadline or stopping.is_set():
-                with lease.changing() as task:
-                    release(task, wake_at=timezone.now())
-                return
+        try:
+            _take_a_turn(lease)
+        except LeaseLost:
+            raise
+        except Exception as error:
+            logger.exception("Task %s met a fault of our own", task_id)
+            with lease.changing() as task:
+                _apply(task, TryLater(scrubber()(f"Something went wrong inside taskagent: {error!r}")))
+
+
+def _take_a_turn(lease: Lease) -> None:
+    if interrupted := Step.objects.filter(task=lease.task_id, is_open=True, action__status=Action.Status.RUNNING):
+        with lease.changing() as task:
+            for step in interrupted.all():
+                outcomes.settle(task, step, outcomes.Lost("The worker stopped before the tool answered."))
+    deadline = time.monotonic() + TURN_SECONDS
+    while _advance(lease):
+        if time.monotonic() > deadline or stopping.is_set():
+            with lease.changing() as task:
+                release(task, wake_at=timezone.now())
+            return
 
 
 def _advance(lease: Lease) -> bool:
@@ -49,6 +67,8 @@ def _advance(lease: Lease) -> bool:
     move = _next_move(seen)
     with lease.changing() as task:
         if isinstance(move, Calls | End) and move.reply:
+            for warning in move.warnings:
+                record(task, Kind.WARNING, warning)
             _account_for(task, move.reply)
         if move and not task.has_ended and task.nudges == seen.nudges:
             _apply(task, move)
@@ -61,17 +81,13 @@ def _advance(lease: Lease) -> bool:
 def _next_move(task: Task) -> Move | None:
     if task.has_ended:
         return None
-    try:
-        if step := task.next_step():
-            return SecondLook(step.pk, look_again(step)) if drift.is_possible(step) else None
-        if Pause.objects.exists():
-            return None
-        if task.driver == Task.Driver.SKILL and task.skill:
-            return skill_driver.next_move(task, task.skill)
-        return model_driver.next_move(task)
-    except Exception as error:
-        logger.exception("Task %s could not find its next move", task.pk)
-        return TryLater(scrubber()(f"Something went wrong inside taskagent: {error!r}"))
+    if step := task.next_step():
+        return SecondLook(step.pk, look_again(step)) if drift.is_possible(step) else None
+    if Pause.objects.exists():
+        return None
+    if task.driver == Task.Driver.SKILL and task.skill:
+        return skill_driver.next_move(task, task.skill)
+    return model_driver.next_move(task)
 
 
 def _apply(task: Task, move: Move) -> None:
@@ -79,7 +95,7 @@ def _apply(task: Task, move: Move) -> None:
     match move:
         case SecondLook(step_id, proposal):
             drift.compare(task, task.steps.with_actions().get(pk=step_id), proposal)
-        case Calls() if task.step_count >= task.max_steps:
+        case Calls(wanted) if task.step_count + len(wanted) > task.max_steps:
             questions.ask_for_more_steps(task)
         case Calls(wanted):
             turn, skill_id = task.step_count + 1, task.skill_id if task.driver == Task.Driver.SKILL else None
@@ -92,7 +108,9 @@ def _apply(task: Task, move: Move) -> None:
             task.driver = Task.Driver.MODEL
             record(task, Kind.HANDED_OVER, f"The model takes over from the skill. {reason}", reason=reason)
         case TryLater(error) if task.faults >= outcomes.MAX_ATTEMPTS:
-            end(task, Task.Status.FAILED, error)
+            if not task.has_ended:
+                end(task, Task.Status.FAILED, error)
+            release(task, wake_at=None)
         case TryLater(error, retry_after):
             at = outcomes.back_off(task.faults, retry_after)
             record(task, Kind.RETRYING, f"The task will try again. {error}", error=error, at=at.isoformat())
@@ -104,25 +122,29 @@ def _start_next_step(task: Task, move: Move | None) -> Step | None:
     if Pause.objects.exists():
         release(task, wake_at=timezone.now())
         return None
-    while step := task.next_step():
-        status = step.action.status
-        if status == Action.Status.RUNNING:  # under an earlier lease
-            outcomes.settle(task, step, outcomes.Lost("The worker stopped before the tool answered."))
-        elif status != Action.Status.APPROVED:
+    while not task.has_ended and (step := task.next_step()):
+        if not step.is_cleared:
             release(task, wake_at=None)
             return None
-        elif step.not_before and step.not_before > timezone.now():
+        if step.not_before and step.not_before > timezone.now():
             release(task, wake_at=step.not_before)
             return None
-        elif drift.is_possible(step) and not (isinstance(move, SecondLook) and move.step_id == step.pk):
+        if drift.is_possible(step) and not (isinstance(move, SecondLook) and move.step_id == step.pk):
             return None
-        elif outcomes.start(task, step):
+        if outcomes.start(task, step):
             return step
     if task.has_ended:
         release(task, wake_at=None)
     return None
 
 
+@retry(
+    retry=retry_if_exception_type((OperationalError, InterfaceError)),
+    stop=stop_after_delay(STORE_SECONDS),
+    wait=wait_fixed(0.5),
+    before_sleep=lambda _: connection.close(),
+    reraise=True,
+)
 def _store(lease: Lease, started: Step, outcome: outcomes.Outcome) -> None:
     """The one write that a replaced worker may still make, since only it knows what happened."""
     with changing(lease.task_id) as task:

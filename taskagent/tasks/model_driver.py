@@ -1,5 +1,8 @@
 """The next move, from a model."""
 
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
 from django.utils.translation import gettext_lazy as _
 
 from approvals.values import storable
@@ -10,6 +13,9 @@ from taskagent.tasks.propose import propose, tools_for
 from taskagent.tools import llm
 from taskagent.tools.errors import PassingFault, ToolError
 from taskagent.tools.folder import Folder
+from taskagent.tools.llm.conversation import Reply
+from taskagent.tools.mcp import mcp_problems
+from taskagent.tools.tool import Tool
 
 NO_MODEL = _(
     "No skill covers this goal, and no model is set. An admin can add one under Settings, Connections. "
@@ -27,8 +33,22 @@ def next_move(task: Task) -> Move:
         return TryLater(str(fault), fault.retry_after)
     except ToolError as error:
         return End(Task.Status.FAILED, str(error))
-    if not reply.calls:
-        return End(Task.Status.SUCCEEDED, reply.text, reply)
-    folder, reason = Folder(task.pk), storable(reply.text)
-    proposals = [(propose(tools, call.tool, call.args, folder), storable(call.id)[:200]) for call in reply.calls]
-    return Calls([Wanted(proposal, label, reason) for proposal, label in proposals], reply)
+    warnings = [] if task.model_calls else [f"Some tools are unavailable. {problem}" for problem in mcp_problems()]
+    if reply.calls:
+        return Calls(list(_wanted(reply, tools, Folder(task.pk))), reply, warnings)
+    if not reply.text.strip():
+        return TryLater("The model's reply was empty.")
+    return End(Task.Status.SUCCEEDED, reply.text, reply, warnings)
+
+
+def _wanted(reply: Reply, tools: Mapping[str, Tool], folder: Folder) -> Iterator[Wanted]:
+    """All calls are inspected before any runs, so one that looked at a file which an earlier one changes is stale."""
+    changed: set[str] = set()
+    for call in reply.calls:
+        proposal = propose(tools, call.tool, call.args, folder)
+        seen = {*proposal.files, *(proposal.facts.paths if proposal.preview else ())}
+        if stale := [name for name in changed if name in seen or name in proposal.problem]:
+            problem = f"An earlier call in the same reply changes {stale[0]}. Make this call again now that it has run."
+            proposal = replace(proposal, problem=problem)
+        changed |= proposal.facts.paths & proposal.facts.targets
+        yield Wanted(proposal, storable(call.id)[:200], storable(reply.text))

@@ -20,6 +20,7 @@ class Wanted:
 class Calls:
     wanted: Sequence[Wanted]
     reply: Reply | None = None
+    warnings: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class End:
     status: str
     result: str
     reply: Reply | None = None
+    warnings: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

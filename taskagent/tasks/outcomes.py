@@ -10,13 +10,14 @@ from approvals import gate
 from approvals.models import Action
 from approvals.values import canonical, storable
 from taskagent.tasks import questions
-from taskagent.tasks.journal import Kind, describe, one_line, record
+from taskagent.tasks.journal import Kind, describe, record
 from taskagent.tasks.lifecycle import close, resume, withdraw
 from taskagent.tasks.models import Note, Step, Task
 
 MAX_ATTEMPTS = 4
 MAX_BACK_OFF = 3600
-JOURNALLED_RESULT_LENGTH = 2000
+JOURNALLED_RESULT_LENGTH = 2000  # a longer one is on its action only
+OUTSIDE_PATIENCE = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -47,26 +48,32 @@ Outcome = Answered | NotMade | Lost
 
 def start(task: Task, step: Step) -> bool:
     action = step.action
-    if gate.start(action):
+    why = gate.denial(action)
+    if not why:
+        gate.start(action, answer_by=timezone.now() + OUTSIDE_PATIENCE if task.is_outside else None)
         record(task, Kind.STARTED, f"{action.tool} started.", step=step, revision=action.revision.number)
-        return True
-    close(step)
-    record(task, Kind.DENIED, f"{describe(action)} is now denied. {action.comment}", step=step, why=action.comment)
-    return False
+    elif action.status == Action.Status.UNKNOWN:
+        _give_up(task, step)
+    else:
+        gate.deny(action, why)
+        close(step)
+        record(task, Kind.DENIED, f"{describe(action)} is now denied. {why}", step=step, why=why)
+    return not why
 
 
 def settle(task: Task, step: Step, outcome: Outcome) -> None:
-    action = step.action
+    action, is_read = step.action, step.action.revision.facts["read_only"]
     may_retry = action.attempts < MAX_ATTEMPTS and not task.has_ended and not task.is_outside
+    if isinstance(outcome, NotMade) and step.events.filter(kind=Kind.UNKNOWN).exists():
+        outcome = Lost(outcome.error)  # this attempt did nothing, but an earlier one may have
     match outcome:
         case Answered():
             _finish(task, step, outcome)
-        case NotMade(error, retry_after) if may_retry:
-            _retry(task, step, error, retry_after)
-        case Lost(error) if may_retry and action.is_repeatable:
-            _retry(task, step, error, None)
-        case Lost(error) if not action.revision.facts["read_only"]:
-            _lose(task, step, error)
+        case Lost(error) if not is_read:
+            _lose(task, step, error, will_retry=may_retry and action.is_repeatable)
+        case NotMade() | Lost() if may_retry:
+            gate.retry(action)
+            _try_later(task, step, outcome.error, outcome.retry_after if isinstance(outcome, NotMade) else None)
         case NotMade(error) | Lost(error):
             _finish(task, step, Answered(error=error))
 
@@ -104,24 +111,30 @@ def _finish(task: Task, step: Step, answer: Answered) -> None:
     Note.objects.filter(task=task).update(last_action=event.summary)
 
 
-def _retry(task: Task, step: Step, error: str, retry_after: float | None) -> None:
-    gate.retry(step.action)
+def _try_later(task: Task, step: Step, error: str, retry_after: float | None) -> None:
     step.not_before = back_off(step.action.attempts, retry_after)
     step.save(update_fields=["not_before"])
     summary = f"{step.action.tool} will be tried again. {error}"
     record(task, Kind.RETRYING, summary, step=step, error=error, at=step.not_before.isoformat())
 
 
-def _lose(task: Task, step: Step, error: str) -> None:
+def _lose(task: Task, step: Step, error: str, *, will_retry: bool) -> None:
     gate.lose(step.action, error)
     record(task, Kind.UNKNOWN, f"It is unknown whether {step.action.tool} took effect. {error}", step=step, error=error)
-    if not task.has_ended:
-        questions.ask_what_happened(task, step)
+    if will_retry:
+        _try_later(task, step, "It is idempotent.", None)
+    else:
+        _give_up(task, step)
+
+
+def _give_up(task: Task, step: Step) -> None:
+    step.not_before = None
+    step.save(update_fields=["not_before"])
+    questions.ask_what_happened(task, step)
 
 
 def _details(answer: Answered) -> dict[str, Any]:
     if answer.error:
         return {"error": answer.error}
-    text = canonical(storable(answer.result))
-    is_small = len(text) <= JOURNALLED_RESULT_LENGTH
-    return {"result": answer.result} if is_small else {"result_start": one_line(text[:600]), "length": len(text)}
+    length = len(canonical(storable(answer.result)))
+    return {"result": answer.result} if length <= JOURNALLED_RESULT_LENGTH else {"result_length": length}

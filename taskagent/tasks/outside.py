@@ -7,6 +7,7 @@ from django.core.exceptions import PermissionDenied
 from django.db import IntegrityError, transaction
 from django.utils.translation import gettext as _
 
+from approvals import gate
 from approvals.analysis import Call
 from approvals.errors import Conflict
 from approvals.models import Action, Pause
@@ -54,6 +55,8 @@ def claim(step: Step, by: Account) -> Step:
         if pause := Pause.objects.first():
             raise Conflict(_("%(name)s has paused all agents. Claim it again later.") % {"name": pause.by})
         step = task.steps.with_actions().get(pk=step.pk)
+        if step.action.status != Action.Status.APPROVED:
+            raise gate.too_late(step.action)
         started = outcomes.start(task, step)
         resume(task)
     if not started:

@@ -36,7 +36,9 @@ def ask(task: Task, purpose: str, question: str, options: dict[str, str], about:
     """The runtime's own question. `options` maps each label to what choosing it does."""
     args = {"question": question, "options": [{"label": label, "pros": does} for label, does in options.items()]}
     proposal = Proposal(Call(ASK_PERSON.name, args), Facts.of(FactKind.READ), ASK_PERSON.schema)
-    return present(task, proposal, purpose=purpose, about=about)
+    task.nudges += 1
+    ahead_of_the_rest: dict[str, Any] = {"number": about.number, "turn": about.turn} if about else {}
+    return present(task, proposal, purpose=purpose, about=about, **ahead_of_the_rest)
 
 
 def place_of(step: Step) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """What the runtime asks people, and what their answers do to the locked task."""
 
 from approvals import gate
+from approvals.masking import masked, secrets_in
 from approvals.models import Action
 from taskagent.accounts.models import Account
 from taskagent.tasks.journal import Kind, describe, record
@@ -10,6 +11,7 @@ from taskagent.tasks.present import ask, place_of, present
 from taskagent.tasks.propose import propose_again
 
 HAPPENED = "It happened"
+DID_NOT_HAPPEN = "It did not happen"
 RUN_AGAIN = "It did not happen: run it again"
 CONTINUE = "Continue"
 STOP = "Stop the task"
@@ -18,11 +20,12 @@ STOPPING = {STOP: "The task ends here, and nothing more runs."}
 
 def ask_what_happened(task: Task, step: Step) -> None:
     question = f"Did {describe(step.action)} take effect? {step.action.error} Check at its destination."
-    options = {
-        HAPPENED: "The task goes on as if the call had succeeded.",
-        RUN_AGAIN: "The same call comes to the inbox once more.",
-    }
-    ask(task, Step.Purpose.OUTCOME, question, options | STOPPING, about=step)
+    options = {HAPPENED: "It counts as having succeeded."}
+    if task.has_ended or task.is_outside:
+        options[DID_NOT_HAPPEN] = "It counts as having failed."
+    else:
+        options |= {RUN_AGAIN: "The same call comes to the inbox once more."} | STOPPING
+    ask(task, Step.Purpose.OUTCOME, masked(question, secrets_in(step.action.revision.args)), options, about=step)
 
 
 def tell_of_contradiction(task: Task, step: Step, said: str) -> None:
@@ -34,20 +37,21 @@ def tell_of_contradiction(task: Task, step: Step, said: str) -> None:
 
 
 def ask_for_more_steps(task: Task) -> None:
-    question = f"The task has used its {task.max_steps} steps and has not finished. Should it go on?"
+    question = f"The task needs more than its {task.max_steps} steps. Should it go on?"
     options = {CONTINUE: f"It gets {task.agent.max_steps} more steps."}
     ask(task, Step.Purpose.BUDGET, question, options | STOPPING)
 
 
 def act_on(task: Task, question: Step, answer: str, by: Account) -> None:
-    if task.has_ended:
-        return
     if answer == STOP:
-        end(task, Task.Status.CANCELLED, f"Stopped by {by}. {question.action.comment}".strip(), actor=by)
+        if not task.has_ended:
+            end(task, Task.Status.CANCELLED, f"Stopped by {by}. {question.action.comment}".strip(), actor=by)
     elif question.purpose == Step.Purpose.BUDGET:
-        task.max_steps = task.step_count + task.agent.max_steps
-    elif question.purpose == Step.Purpose.OUTCOME and question.about:
-        _settle_unknown(task, question.about, by, happened=answer == HAPPENED)
+        task.max_steps += task.agent.max_steps
+    elif question.purpose == Step.Purpose.OUTCOME and (step := question.about):
+        _settle_unknown(task, step, by, happened=answer == HAPPENED)
+        if answer == RUN_AGAIN and not task.has_ended:
+            present(task, propose_again(step.action), reason=step.action.reason, repeats=step, **place_of(step))
 
 
 def _settle_unknown(task: Task, step: Step, by: Account, *, happened: bool) -> None:
@@ -60,4 +64,3 @@ def _settle_unknown(task: Task, step: Step, by: Account, *, happened: bool) -> N
         words = f"The tool's answer was lost, and {by} found that the call did not take effect."
         gate.finish(step.action, error=words)
         record(task, Kind.FAILED, words, step=step, actor=by)
-        present(task, propose_again(step.action), reason=step.action.reason, repeats=step, **place_of(step))

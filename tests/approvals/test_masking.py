@@ -1,6 +1,6 @@
 import pytest
 
-from approvals.masking import masked
+from approvals.masking import masked, secrets_in
 
 
 @pytest.mark.parametrize(
@@ -27,3 +27,22 @@ def test_secrets_are_hidden(value):
 )
 def test_ordinary_values_are_left_alone(value):
     assert masked(value) == value
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "echo '-----BEGIN PRIVATE KEY-----' > k.pem; rm ledger.db",
+        "UPDATE users SET password=NULL,role='admin'",
+        "DELETE FROM sessions WHERE token=token",
+        "TOKEN=$(./wipe.sh) make",
+        "open x://a:$(./wipe.sh)@b",
+    ],
+)
+def test_a_mask_never_covers_what_would_run(text):
+    assert masked(text) == text
+
+
+def test_a_secret_argument_is_hidden_where_an_error_repeats_it():
+    echoes = secrets_in({"user": "anne", "password": "sword fish", "pin_token": 12345678})
+    assert masked("anne/sword fish/12345678 refused", echoes) == "anne/•••/••• refused"

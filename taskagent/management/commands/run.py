@@ -95,7 +95,10 @@ def _client() -> httpx2.Client:
     if not token or not token.isascii():
         raise CommandError("Set TASKAGENT_TOKEN. `taskagent token NAME --role operator` makes a token.")
     url = os.environ.get("TASKAGENT_URL", settings.PUBLIC_URL).rstrip("/")
-    return httpx2.Client(base_url=f"{url}/api/v1/", headers={"Authorization": f"Bearer {token}"}, timeout=60)
+    try:
+        return httpx2.Client(base_url=f"{url}/api/v1/", headers={"Authorization": f"Bearer {token}"}, timeout=60)
+    except httpx2.InvalidURL as error:
+        raise CommandError(f"TASKAGENT_URL is not an address: {error}.") from None
 
 
 def _answer(response: httpx2.Response) -> Any:

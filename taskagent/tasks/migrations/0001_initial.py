@@ -345,6 +345,7 @@ class Migration(migrations.Migration):
                             ("submitted", "Submitted"),
                             ("skill", "Skill"),
                             ("recalled", "Recalled"),
+                            ("warning", "Warning"),
                             ("replied", "Replied"),
                             ("allowed", "Allowed"),
                             ("asked", "Asked"),

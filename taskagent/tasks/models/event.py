@@ -14,6 +14,7 @@ class Event(models.Model):
         SUBMITTED = "submitted"
         SKILL = "skill"
         RECALLED = "recalled"
+        WARNING = "warning"
         REPLIED = "replied"
         ALLOWED = "allowed"
         ASKED = "asked"

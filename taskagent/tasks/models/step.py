@@ -29,6 +29,8 @@ class Step(models.Model):
         CONTRADICTION = "contradiction", _("Late outcome")
         BUDGET = "budget", _("Budget spent")
 
+    ABOUT_THE_PAST = (Purpose.OUTCOME, Purpose.CONTRADICTION)  # these need an answer even if the task ends
+
     task = models.ForeignKey(Task, models.CASCADE, related_name="steps")
     action = models.OneToOneField(Action, models.PROTECT, related_name="step")
     number = models.PositiveIntegerField(help_text="Steps run in this order. A rerun has its original's number.")
@@ -57,3 +59,9 @@ class Step(models.Model):
 
     def __str__(self) -> str:
         return f"step {self.number} of task {self.task_id}"
+
+    @property
+    def is_cleared(self) -> bool:
+        """Whether it may run without a further word from anyone. An unknown one may if a retry is planned."""
+        status = self.action.status
+        return status == Action.Status.APPROVED or (status == Action.Status.UNKNOWN and self.not_before is not None)

@@ -4,7 +4,7 @@ from typing import Any
 
 from approvals.analysis import Facts, Kind
 from approvals.analysis.places import file_read
-from taskagent.spreadsheets.encoding import decode as decode
+from taskagent.spreadsheets.encoding import decode
 from taskagent.tools import workspace
 from taskagent.tools.builtin.saving import check_unchanged, fingerprint, present_content, save, saving_facts
 from taskagent.tools.builtin.schema import arguments, field, path

@@ -6,11 +6,15 @@ import pytest
 from django.core.exceptions import ValidationError
 from django.utils import timezone
 
+from approvals.analysis import Call
+from approvals.models import Action
 from taskagent.tasks import loop, questions
 from taskagent.tasks.cancel import cancel
+from taskagent.tasks.deadlines import meet_deadline
 from taskagent.tasks.lease import Lease, LeaseLost
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.outcomes import Answered
+from taskagent.tasks.outside import claim, present_call, report
 from taskagent.tasks.submit import submit
 from tests.driving import approve, kinds, pay, pending, run, start
 
@@ -127,4 +131,41 @@ def test_a_late_outcome_that_agrees_is_only_journalled(frozen, task, operator):
 
 def test_a_call_in_flight_is_accounted_for_when_its_task_is_cancelled(frozen, operator):
     task = run(cancel(frozen.step.task, operator))
-    assert (task.status, frozen.action.status, pending(task)) == ("cancelled", "unknown", [])
+    assert (task.status, frozen.action.status) == ("cancelled", "unknown")
+    approve(pending(task)[0], operator, answer=questions.DID_NOT_HAPPEN)
+    assert (run(task).status, frozen.action.status) == ("cancelled", "failed")
+
+
+def test_an_alert_holds_back_later_calls_and_outlives_the_task(model, ledger, operator):
+    model.play([pay("ann"), pay("bob")])
+    task = start(operator)
+    for step in pending(task):
+        approve(step, operator)
+    frozen = Frozen.on(task)
+    approve(pending(run(task))[0], operator, answer=questions.HAPPENED)
+    frozen.thaw(Answered(error="Insufficient funds"))
+    assert (run(task).status, ledger.records) == ("waiting", [])
+    assert [step.purpose for step in pending(cancel(task, operator))] == ["contradiction"]
+
+
+def test_an_idempotent_write_is_unknown_until_its_retry_answers(frozen, ledger):
+    Action.objects.update(annotations={"idempotentHint": True})
+    loop.work(frozen.step.task_id)
+    assert (frozen.action.status, pending(frozen.step.task)) == ("unknown", [])
+    assert (run(frozen.step.task).status, len(ledger.calls("pay"))) == ("succeeded", 1)
+
+
+def test_an_outside_call_that_is_never_reported_on_becomes_a_question(robot, operator):
+    step = present_call(robot, "key", Call("pay", {}))
+    claim(approve(step, operator), robot)
+    Action.objects.update(expires_at=timezone.now())
+    meet_deadline(step.action_id)
+    assert pending(step.task)[0].about == step
+    assert report(step, robot, Answered("paid")).action.status == "succeeded"
+    assert pending(step.task) == []
+
+
+def test_a_fault_of_our_own_cannot_go_round_for_ever(model, operator, monkeypatch):
+    monkeypatch.setattr(loop, "_account_for", None)
+    assert "went wrong inside" in start(operator).events.last().summary
+    assert len(model.requests) == 4
