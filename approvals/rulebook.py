@@ -1,17 +1,23 @@
 """Which rule decides a call."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from typing import Any, Self
+from functools import lru_cache
+from operator import attrgetter
+from typing import Any, ClassVar, Self
 
 import cel
+from django.db.models import TextField
+from django.db.models.functions import Cast
 
 from approvals.analysis import Call
 from approvals.conditions import holds
 from approvals.models import Effect, Policy, Rule
 
 NOBODY = {"agent": "", "requester": "", "task_type": ""}
+# Deleting a group empties its columns without a save.
+MARKS = ("id", "saved", "enabled", "approvers_id", "escalate_to_id")
 
 
 @dataclass(frozen=True)
@@ -30,25 +36,67 @@ class Verdict:
         return self.rule.name if self.rule else ""
 
 
+@dataclass(frozen=True)
+class Trial:
+    """What one rule makes of one call."""
+
+    rule: Rule
+    covers_tool: bool
+    matches: bool = False
+    failure: str = ""
+
+
 class Rulebook:
+    _latest: ClassVar["tuple[set[Any], Rulebook] | None"] = None
+
     def __init__(self, rules: Iterable[Rule]) -> None:
         self.rules = [rule for rule in rules if rule.enabled]
+        self.rules_for = lru_cache(maxsize=1024)(self._rules_for)
 
     @classmethod
-    def current(cls) -> Self:
-        return cls(Rule.objects.all())
+    def current(cls) -> "Rulebook":
+        """Shared between threads, so its rules must not be changed.
+
+        It is kept while every row bears the same marks. A counter or a newest time would not do: a rollback reuses
+        the first, and another machine's clock hides behind the second.
+        """
+        rows = Rule.objects.annotate(saved=Cast("updated_at", TextField()))  # as text, since parsing is the slow part
+        latest = Rulebook._latest
+        if latest is None or latest[0] != set(rows.order_by().values_list(*MARKS)):
+            rules = list(rows)
+            latest = Rulebook._latest = (set(map(attrgetter(*MARKS), rules)), cls(rules))
+        return latest[1]
 
     def classify(self, call: Call, facts: Mapping[str, Any], context: Mapping[str, str] = NOBODY) -> Verdict:
         """The first matching rule decides. After one that fails to evaluate, only a deny can overrule asking."""
         variables = _variables(call, facts, context)
         doubts: list[Verdict] = []
-        for rule in self.rules:
+        for rule in self.rules_for(call.tool):
             try:
-                if fnmatchcase(call.tool, rule.tool) and holds(rule.condition, variables):
+                if holds(rule.condition, variables):
                     return _despite(doubts, Verdict.by(rule))
             except Exception as error:
                 doubts.append(Verdict(Effect.ASK, _failure(error), rule, rule))
         return _despite(doubts, Verdict(Effect.ASK, "No rule covers this call."))
+
+    def trials(self, call: Call, facts: Mapping[str, Any], context: Mapping[str, str] = NOBODY) -> Iterator[Trial]:
+        """Each rule in turn, as far as the first that matches."""
+        for rule in self.rules:
+            yield (trial := try_rule(rule, call, facts, context))
+            if trial.matches:
+                return
+
+    def _rules_for(self, tool: str) -> list[Rule]:
+        return [rule for rule in self.rules if fnmatchcase(tool, rule.tool)]
+
+
+def try_rule(rule: Rule, call: Call, facts: Mapping[str, Any], context: Mapping[str, str] = NOBODY) -> Trial:
+    if not fnmatchcase(call.tool, rule.tool):
+        return Trial(rule, covers_tool=False)
+    try:
+        return Trial(rule, covers_tool=True, matches=holds(rule.condition, _variables(call, facts, context)))
+    except Exception as error:
+        return Trial(rule, covers_tool=True, failure=_failure(error))
 
 
 def _despite(doubts: list[Verdict], verdict: Verdict) -> Verdict:

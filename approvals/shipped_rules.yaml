@@ -5,42 +5,72 @@
   effect: allow
   risk: low
   why: It only reads.
+  must_match: |-
+    shell git status
+    sql SELECT count(*) FROM orders
+  must_not_match: |-
+    shell ls && rm notes.txt
+    sql UPDATE orders SET paid = 1
 - shipped_as: own-files
   name: New files in the task's own folder pass
   condition: '"create" in facts.kinds && facts.kinds.all(kind, kind in ["read", "create"])'
   effect: allow
   risk: low
   why: It only adds a file to the task's own folder.
+  must_not_match: |-
+    shell touch /etc/motd
 - shipped_as: whole-tables
   name: Emptying or dropping a table asks
   condition: '"delete" in facts.kinds && ("no_where" in facts.flags || "schema" in facts.flags)'
   effect: ask
   risk: critical
   why: It removes a whole table, or all that is in one.
+  must_match: |-
+    sql DELETE FROM orders
+    sql DROP TABLE orders
+  must_not_match: |-
+    sql DELETE FROM orders WHERE id = 7
 - shipped_as: deletes
   name: Deleting asks
   condition: '"delete" in facts.kinds'
   effect: ask
   risk: high
   why: It deletes something, which may not be possible to undo.
+  must_match: |-
+    shell rm -r build
+    sql DELETE FROM orders WHERE id = 7
+  must_not_match: |-
+    shell echo rm
 - shipped_as: secrets
   name: Reading secrets asks
   condition: '"secret" in facts.kinds'
   effect: ask
   risk: high
   why: It reads something that is probably a credential, which the model would then see.
+  must_match: |-
+    shell cat .env
+  must_not_match: |-
+    shell cat README.md
 - shipped_as: builds
   name: Builds and tests ask
   condition: '"build" in facts.kinds && facts.kinds.all(kind, kind in ["read", "build"])'
   effect: ask
   risk: low
   why: It runs the project's own code, which can do anything that the code says.
+  must_match: |-
+    shell pytest
+  must_not_match: |-
+    shell pytest && rm -r build
 - shipped_as: sends
   name: Sending asks
   condition: '"send" in facts.kinds'
   effect: ask
   risk: medium
   why: It sends something to the outside, which cannot be taken back.
+  must_match: |-
+    send_email {"to": ["sales@example.com"]}
+  must_not_match: |-
+    shell git log
 - shipped_as: rest
   name: Everything else asks
   effect: ask

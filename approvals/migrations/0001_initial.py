@@ -6,6 +6,7 @@ from django.db import migrations, models
 
 import approvals.conditions
 import approvals.fields
+import approvals.models.audit
 
 
 class Migration(migrations.Migration):
@@ -25,12 +26,13 @@ class Migration(migrations.Migration):
                 ("actor", models.CharField(db_index=True, max_length=100)),
                 ("kind", models.CharField(db_index=True, max_length=40)),
                 ("subject", models.CharField(max_length=300)),
-                ("data", approvals.fields.JSONText()),
+                ("data", approvals.models.audit.Details()),
                 ("previous", models.CharField(max_length=64)),
                 ("digest", models.CharField(max_length=64)),
             ],
             options={
                 "ordering": ["seq"],
+                "base_manager_name": "objects",
             },
         ),
         migrations.CreateModel(
@@ -44,6 +46,12 @@ class Migration(migrations.Migration):
                         default="0000000000000000000000000000000000000000000000000000000000000000", max_length=64
                     ),
                 ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Dismissal",
+            fields=[
+                ("key", models.CharField(max_length=64, primary_key=True, serialize=False)),
             ],
         ),
         migrations.CreateModel(
@@ -77,6 +85,29 @@ class Migration(migrations.Migration):
             options={
                 "ordering": ["tool"],
             },
+        ),
+        migrations.CreateModel(
+            name="RuleVersion",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("rule_id", models.PositiveBigIntegerField(db_index=True)),
+                (
+                    "change",
+                    models.CharField(
+                        choices=[("added", "Added"), ("edited", "Edited"), ("moved", "Moved"), ("deleted", "Deleted")],
+                        max_length=7,
+                    ),
+                ),
+                ("entry", approvals.fields.JSONText()),
+                (
+                    "differences",
+                    approvals.fields.JSONText(
+                        default=dict, help_text="Each field that changed, with its `before` and `after`."
+                    ),
+                ),
+                ("author", models.CharField(blank=True, max_length=100)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+            ],
         ),
         migrations.CreateModel(
             name="Action",
@@ -385,6 +416,11 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("enabled", models.BooleanField(default=True, verbose_name="enabled")),
+                ("must_match", models.TextField(blank=True, max_length=10000, verbose_name="calls that it must match")),
+                (
+                    "must_not_match",
+                    models.TextField(blank=True, max_length=10000, verbose_name="calls that it must not match"),
+                ),
                 ("shipped_as", models.CharField(blank=True, editable=False, max_length=50)),
                 ("updated_at", models.DateTimeField(auto_now=True)),
                 (

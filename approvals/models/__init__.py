@@ -1,7 +1,7 @@
 from approvals.models.action import Action, Decision, Revision
 from approvals.models.audit import AuditEntry, AuditHead
 from approvals.models.policy import Policy, Risk
-from approvals.models.rule import Effect, Rule
+from approvals.models.rule import Dismissal, Effect, Rule, RuleVersion
 from approvals.models.switches import Override, Pause
 
 __all__ = [
@@ -9,6 +9,7 @@ __all__ = [
     "AuditEntry",
     "AuditHead",
     "Decision",
+    "Dismissal",
     "Effect",
     "Override",
     "Pause",
@@ -16,4 +17,5 @@ __all__ = [
     "Revision",
     "Risk",
     "Rule",
+    "RuleVersion",
 ]

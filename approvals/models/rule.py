@@ -1,7 +1,11 @@
+from typing import Any
+
 from django.db import models
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from approvals.conditions import validate_condition
+from approvals.fields import JSONText
 from approvals.models.policy import Policy
 
 
@@ -28,6 +32,8 @@ class Rule(Policy):
     effect = models.CharField(_("effect"), max_length=5, choices=Effect, default=Effect.ASK)
     why = models.CharField(_("why"), max_length=300, blank=True, help_text=_("Shown to operators and to the agent."))
     enabled = models.BooleanField(_("enabled"), default=True)
+    must_match = models.TextField(_("calls that it must match"), blank=True, max_length=10_000)
+    must_not_match = models.TextField(_("calls that it must not match"), blank=True, max_length=10_000)
     shipped_as = models.CharField(max_length=50, blank=True, editable=False)
     updated_at = models.DateTimeField(auto_now=True)
 
@@ -39,3 +45,37 @@ class Rule(Policy):
 
     def __str__(self) -> str:
         return self.name
+
+    def save(self, **options: Any) -> None:
+        if options.get("update_fields"):  # cached rulebooks watch this column
+            options["update_fields"] = {*options["update_fields"], "updated_at"}
+        super().save(**options)
+
+
+class RuleVersion(models.Model):
+    """A rule as one change left it. It has no foreign keys, so that it outlives the rule, its groups and its author."""
+
+    class Change(models.TextChoices):
+        ADDED = "added", _("Added")
+        EDITED = "edited", _("Edited")
+        MOVED = "moved", _("Moved")
+        DELETED = "deleted", _("Deleted")
+
+    rule_id = models.PositiveBigIntegerField(db_index=True)
+    change = models.CharField(max_length=7, choices=Change)
+    entry = JSONText()
+    differences = JSONText(default=dict, help_text="Each field that changed, with its `before` and `after`.")
+    author = models.CharField(max_length=100, blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return f"{self.entry['name']} {self.change}"
+
+
+class Dismissal(models.Model):
+    """A suggestion that is never made again."""
+
+    key = models.CharField(max_length=64, primary_key=True)
+
+    def __str__(self) -> str:
+        return self.key

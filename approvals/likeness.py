@@ -1,0 +1,61 @@
+"""What makes calls the same narrow kind, and the condition that matches only that kind."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from approvals.analysis import Kind
+from approvals.models import Revision
+from approvals.values import fingerprint
+
+FIXED_FACTS = ("kinds", "flags", "targets", "tables", "hosts", "programs", "unrecognised")
+# The only text that may vary. Any other might be a name, a command or code.
+PROSE = {"subject", "title", "body", "text", "message", "comment", "note", "memo", "summary", "description"}
+
+
+def likeness(revision: Revision) -> str:
+    facts = [revision.facts.get(name, []) for name in FIXED_FACTS]
+    shape = {"facts": facts, "names": sorted(revision.args), "constants": _constants(revision)}
+    return fingerprint(revision.action.tool, shape)
+
+
+def condition_for(alike: Sequence[Revision]) -> str:
+    first = alike[0]
+    facts = (f"facts.{name} == {_literal(first.facts.get(name, []))}" for name in FIXED_FACTS)
+    names = f"size(args) == {len(first.args)} && args.all(name, name in {_literal(sorted(first.args))})"
+    return "\n&& ".join([names, *_limits(alike), " && ".join(facts)])
+
+
+def _limits(alike: Sequence[Revision]) -> Iterator[str]:
+    for name, first in sorted(alike[0].args.items()):
+        argument, values = f"args[{_literal(name)}]", [revision.args[name] for revision in alike]
+        if all(value == first for value in values):
+            yield f"{argument} == {_literal(first)}"
+        elif all(map(_is_number, values)):
+            yield f"{argument} >= {_literal(min(values))} && {argument} <= {_literal(max(values))}"
+
+
+def _constants(revision: Revision) -> dict[str, Any]:
+    """The arguments that may not vary. One of the others is named by its type."""
+    facts = revision.facts
+    has_prose = facts["kind"] in (Kind.SEND, Kind.WRITE) and not (facts["programs"] or facts["tables"])
+    prose = {name for name, value in revision.args.items() if has_prose and name in PROSE and isinstance(value, str)}
+    amounts = {name for name, value in revision.args.items() if _is_number(value) and not _is_identifier(name)}
+    constants = {name: [value] for name, value in revision.args.items() if name not in prose | amounts}
+    if not constants and not facts["targets"]:  # the text is all that says what the call does
+        constants = {name: [revision.args[name]] for name in prose}
+    return dict.fromkeys(prose, "text") | dict.fromkeys(amounts, "number") | constants
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _is_identifier(name: str) -> bool:
+    """Approving accounts 3 and 9 says nothing about account 5."""
+    return name.lower() in ("id", "pid", "port", "account") or name.endswith(("_id", "Id", "ID", "number", "Number"))
+
+
+def _literal(value: Any) -> str:
+    """JSON is CEL too, as long as characters are not escaped as surrogate pairs."""
+    return json.dumps(value, ensure_ascii=False)
