@@ -13,6 +13,7 @@ usage: taskagent COMMAND [--help]
   run       Submit a goal to a running server, and follow it
   rules     Classify calls with the rules, storing nothing
   login     Print a one-time sign-in link for a person
+  audit     Verify or export the audit log
   backup    Write the database, the files and the key to one archive
   restore   Load a backup, on SQLite or PostgreSQL
   doctor    Check the database, workers, models and connections

@@ -8,6 +8,9 @@ from django.db.models import Model, QuerySet
 from django.utils import timezone
 
 from taskagent.celery import app
+from taskagent.notices.models import Notice
+from taskagent.notices.notify import notify
+from taskagent.notices.outbox import deliver
 from taskagent.tasks.deadlines import meet_deadline, overdue_actions
 from taskagent.tasks.learn import learn
 from taskagent.tasks.lease import due_tasks
@@ -33,6 +36,8 @@ JOBS = [
     Job(work, lambda: due_tasks().order_by("wake_at"), "epoch"),
     Job(meet_deadline, overdue_actions, "is_escalated"),
     _timed(learn, Task, "learn_at"),
+    _timed(notify, Task, "notify_at"),
+    _timed(deliver, Notice, "send_at"),
     _timed(tick, Schedule, "next_at"),
 ]
 

@@ -85,6 +85,7 @@ INSTALLED_APPS = [
     "memory",
     "taskagent",
     "taskagent.accounts",
+    "taskagent.notices",
     "taskagent.tasks",
     "taskagent.tools",
     "taskagent.pages",

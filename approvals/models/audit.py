@@ -1,6 +1,6 @@
 import hashlib
 from datetime import UTC
-from typing import Any, NoReturn
+from typing import Any, ClassVar, NoReturn
 
 from django.db import models
 
@@ -18,19 +18,42 @@ class AuditHead(models.Model):
         return f"{self.seq} {self.digest}"
 
 
+def _refuse(*args: Any, **options: Any) -> NoReturn:
+    raise TypeError("The audit log is append-only.")
+
+
+class AppendOnly(models.QuerySet["AuditEntry"]):
+    update = delete = bulk_update = bulk_create = _refuse
+
+
+class Details(JSONText):
+    """A row that was tampered with must still load, so that it can be named and shown."""
+
+    def from_db_value(self, value: str | None, *_: object) -> Any:
+        try:
+            return super().from_db_value(value)
+        except (ValueError, RecursionError):
+            return value
+
+
 class AuditEntry(models.Model):
     """It names people and things in words, so that it outlives them."""
+
+    CONTENT = ("previous", "seq", "at", "actor", "kind", "subject", "data")
 
     seq = models.PositiveBigIntegerField(primary_key=True)
     at = models.DateTimeField(db_index=True)
     actor = models.CharField(max_length=100, db_index=True)
     kind = models.CharField(max_length=40, db_index=True)
     subject = models.CharField(max_length=300)
-    data = JSONText()
+    data = Details()
     previous = models.CharField(max_length=64)
     digest = models.CharField(max_length=64)
 
+    objects: ClassVar[AppendOnly] = AppendOnly.as_manager()  # type: ignore[assignment]
+
     class Meta:
+        base_manager_name = "objects"
         ordering = ["seq"]
 
     def __str__(self) -> str:
@@ -40,9 +63,15 @@ class AuditEntry(models.Model):
         super().save(force_insert=True)
 
     def delete(self, *args: Any, **options: Any) -> NoReturn:
-        raise TypeError("The audit log is append-only.")
+        _refuse()
+
+    def details(self) -> list[tuple[str, Any]]:
+        return list(self.data.items()) if isinstance(self.data, dict) else [("data", self.data)]
+
+    def content(self) -> list[Any]:
+        """What the digest covers, in the order of CONTENT."""
+        at = self.at.astimezone(UTC).isoformat(timespec="microseconds")
+        return [self.previous, self.seq, at, self.actor, self.kind, self.subject, self.data]
 
     def expected_digest(self) -> str:
-        at = self.at.astimezone(UTC).isoformat(timespec="microseconds")
-        text = canonical([self.previous, self.seq, at, self.actor, self.kind, self.subject, self.data])
-        return hashlib.sha256(text.encode()).hexdigest()
+        return hashlib.sha256(canonical(self.content()).encode(errors="replace")).hexdigest()

@@ -1,7 +1,7 @@
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from taskagent.accounts.changes import change_by
+from taskagent.accounts.changes import change_by, note
 from taskagent.accounts.links import issue_link
 from taskagent.accounts.models import Account, Link
 from taskagent.accounts.names import add_account
@@ -27,6 +27,7 @@ def withdraw_invitation(by: Account, account: Account) -> None:
     """The account has done nothing yet, so it goes too, and its name is free again."""
     with change_by(by, require_admin):
         _check_open(account)
+        note("account.withdrawn", account)
         account.delete()
 
 

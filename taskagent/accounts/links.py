@@ -10,7 +10,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from taskagent.accounts import throttle
-from taskagent.accounts.changes import in_turn
+from taskagent.accounts.changes import in_turn, note
 from taskagent.accounts.models import Account, Link
 from taskagent.accounts.passwords import hash_new_password, store_password
 from taskagent.accounts.people import check_person
@@ -27,9 +27,11 @@ LIFETIMES = {
 def issue_link(account: Account, purpose: Link.Purpose = Link.Purpose.SIGN_IN, by: Account | None = None) -> str:
     """It replaces only links of its own purpose, or a stranger's request for a reset could cancel a rescue."""
     secret = secrets.token_urlsafe(32)
-    account.links.filter(purpose=purpose).delete()
     expires_at = timezone.now() + LIFETIMES[purpose]
-    account.links.create(purpose=purpose, made_by=by, digest=digest(secret), expires_at=expires_at)
+    with in_turn(by):
+        account.links.filter(purpose=purpose).delete()
+        account.links.create(purpose=purpose, made_by=by, digest=digest(secret), expires_at=expires_at)
+        note("link.issued", account, purpose=purpose)
     return settings.PUBLIC_URL + reverse("link", args=[secret])
 
 
@@ -55,10 +57,11 @@ def use_link(link: Link, address: str, password: str = "") -> bool:
     """True for exactly one caller. A password that is refused leaves the link unused."""
     account = link.account
     hashed = hash_new_password(password) if link.sets_password else None
-    with in_turn():
+    with in_turn(account):
         if not Link.objects.filter(pk=link.pk).delete()[0]:
             return False
         account.refresh_from_db()
+        note("link.used", account, purpose=link.purpose, address=address)
         account.is_invited = False
         account.save(update_fields=["is_invited"])
         account.links.all().delete()

@@ -1,6 +1,7 @@
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
+from taskagent.accounts.changes import note
 from taskagent.accounts.models import Account, Group
 
 
@@ -19,4 +20,5 @@ def add_account(name: str, role: str, **fields: object) -> Account:
     if not account.password:
         account.set_unusable_password()
     save_named(account)
+    note("account.created", account, role=role, email=account.email)
     return account

@@ -4,7 +4,7 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from taskagent.accounts import throttle
-from taskagent.accounts.changes import change_by
+from taskagent.accounts.changes import change_by, note
 from taskagent.accounts.models import Account
 from taskagent.accounts.people import require_operator
 from taskagent.accounts.sessions import end_sessions
@@ -38,3 +38,4 @@ def store_password(account: Account, hashed: str) -> None:
     account.password = hashed
     account.save(update_fields=["password"])
     end_sessions(account)
+    note("account.password_set", account)

@@ -10,7 +10,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from taskagent.accounts.changes import in_turn
+from taskagent.accounts.changes import in_turn, note
 from taskagent.accounts.models import Account, Role, SetupLink
 from taskagent.accounts.names import add_account
 from taskagent.accounts.passwords import hash_new_password
@@ -28,6 +28,7 @@ def issue_setup_link() -> str:
     with in_turn():
         SetupLink.objects.all().delete()
         SetupLink.objects.create(digest=digest(secret), expires_at=timezone.now() + LIFETIME)
+        note("link.issued", "the first admin", purpose="setup")
     return settings.PUBLIC_URL + reverse("setup", args=[secret])
 
 
@@ -40,6 +41,7 @@ def set_up(secret: str, name: str, email: str, password: str) -> Account:
     with in_turn():
         if not needs_setup() or not _links(secret).delete()[0]:
             raise PermissionDenied(_("This link no longer works."))
+        note("link.used", name, purpose="setup")
         return add_account(name, Role.ADMIN, email=email, password=hashed)
 
 

@@ -3,10 +3,11 @@
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from taskagent.accounts.changes import change_by
+from taskagent.accounts.changes import change_by, note
 from taskagent.accounts.models import Account, Link, Role
 from taskagent.accounts.people import require_admin, require_operator
 from taskagent.accounts.sessions import end_sessions
+from taskagent.accounts.tokens import end_token
 
 
 def set_role(by: Account, account: Account, role: str) -> None:
@@ -17,6 +18,7 @@ def set_role(by: Account, account: Account, role: str) -> None:
         if {role, account.role} != {Role.OPERATOR, Role.ADMIN}:
             raise ValidationError(_("A person is an operator or an admin, and an agent stays an agent."))
         _keep_an_admin(by, account)
+        note("account.role_set", account, before=account.role, after=role)
         account.role = role
         account.save(update_fields=["role"])
         account.made_links.all().delete()  # each would let a former admin into someone else's account
@@ -27,6 +29,7 @@ def set_email(by: Account, account: Account, email: str) -> None:
         account.refresh_from_db()
         if email == account.email:
             return
+        note("account.email_set", account, before=account.email, after=email)
         account.email = email
         account.clean_fields()
         account.save(update_fields=["email"])
@@ -42,14 +45,16 @@ def deactivate(by: Account, account: Account) -> None:
         account.save(update_fields=["is_active"])
         end_sessions(account)
         account.made_links.all().delete()
-        account.tokens.all().delete()
-        account.owned_tokens.all().delete()
+        note("account.deactivated", account)
+        for token in account.tokens.all() | account.owned_tokens.all():
+            end_token(token)
 
 
 def reactivate(by: Account, account: Account) -> None:
     with change_by(by, require_admin):
         account.is_active = True
         account.save(update_fields=["is_active"])
+        note("account.reactivated", account)
 
 
 def _keep_an_admin(by: Account, leaving: Account) -> None:

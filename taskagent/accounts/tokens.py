@@ -7,7 +7,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from taskagent.accounts.changes import change_by
+from taskagent.accounts.changes import change_by, in_turn, note
 from taskagent.accounts.models import Account, Role, Token
 from taskagent.accounts.names import add_account
 from taskagent.accounts.people import check_active, require_admin, require_operator
@@ -43,7 +43,12 @@ def revoke_token(by: Account, token: Token) -> None:
     with change_by(by, require_operator):
         if token.requester != by and not by.is_admin:
             raise PermissionDenied(_("Only admins can revoke other people's tokens."))
-        token.delete()
+        end_token(token)
+
+
+def end_token(token: Token) -> None:
+    _note("token.revoked", token)
+    token.delete()
 
 
 def tokens_managed_by(account: Account) -> QuerySet[Token]:
@@ -55,10 +60,12 @@ def issue_token(account: Account, label: str = "", owner: Account | None = None)
     secret = f"ta_{secrets.token_urlsafe(32)}"
     token = Token(account=account, owner=owner, label=label, digest=digest(secret), hint=secret[:8])
     token.clean_fields()
-    token.save()
-    if account.keeper not in (None, owner):  # the agent will now have tasks that are not its keeper's
-        account.keeper = None
-        account.save(update_fields=["keeper"])
+    with in_turn():
+        token.save()
+        _note("token.issued", token)
+        if account.keeper not in (None, owner):  # the agent will now have tasks that are not its keeper's
+            account.keeper = None
+            account.save(update_fields=["keeper"])
     return secret
 
 
@@ -70,3 +77,7 @@ def find_token(secret: str) -> Token | None:
     if token and (not token.last_used_at or now - token.last_used_at > USE_NOTED_EVERY):
         Token.objects.filter(pk=token.pk).update(last_used_at=now)
     return token
+
+
+def _note(kind: str, token: Token) -> None:
+    note(kind, token.account, id=token.pk, label=token.label, owner=token.requester.name)

@@ -1,14 +1,22 @@
 """The sidebar, for every page."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
+from django.core.cache import cache
+from django.db.models import Exists
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
-from approvals.models import Action
+from approvals.models import Action, Pause
+from taskagent.accounts.models import Account
+from taskagent.pages.home import is_setting_up
 from taskagent.tools.models import Connection
+
+CHECKLIST_SECONDS = 60  # working it out takes several queries, and some installations never finish it
 
 
 @dataclass(frozen=True)
@@ -24,10 +32,15 @@ class Section:
 class Navigation:
     path: str
     is_admin: bool
+    signed_in_at: str
 
     @cached_property
     def pending(self) -> int:
         return Action.objects.filter(status=Action.Status.PENDING).count()
+
+    @cached_property
+    def pause(self) -> Pause | None:
+        return Pause.objects.select_related("by").first() if self._has["pause"] else None
 
     def sections(self) -> list[Section]:
         sections = [
@@ -37,15 +50,30 @@ class Navigation:
             self._section("memories", _("Memories"), "memory"),
             self._section("rules", _("Rules"), "rule"),
         ]
-        if Connection.objects.filter(kind=Connection.Kind.MAILBOX).exists():
+        if self.is_admin and cache.get_or_set(f"setting-up:{self.signed_in_at}", is_setting_up, CHECKLIST_SECONDS):
+            sections.insert(0, self._section("checklist", _("Get started"), "good"))
+        if self._has["mailbox"]:
             sections.append(self._section("mailbox", _("Mailbox"), "mail"))
         settings = self._section("connections" if self.is_admin else "account", _("Settings"), "settings")
         return [*sections, replace(settings, is_current=self.path.startswith("/settings/"))]
 
     def settings(self) -> list[Section]:
-        for_admins = {"connections": _("Connections"), "people": _("People")} if self.is_admin else {}
-        for_all = {"tools": _("Tools"), "tokens": _("Tokens"), "account": _("Your account")}
+        for_admins = (
+            {"connections": _("Connections"), "people": _("People"), "audit": _("Audit log")} if self.is_admin else {}
+        )
+        for_all = {
+            "tools": _("Tools"),
+            "tokens": _("Tokens"),
+            "notifications": _("Notifications"),
+            "account": _("Your account"),
+        }
         return [self._section(name, label) for name, label in (for_admins | for_all).items()]
+
+    @cached_property
+    def _has(self) -> Mapping[str, Any]:
+        """One query, since every page pays for it. Any row will do to select from."""
+        mailboxes = Connection.objects.filter(kind=Connection.Kind.MAILBOX)
+        return Account.objects.values(mailbox=Exists(mailboxes), pause=Exists(Pause.objects.all())).order_by()[0]
 
     def _section(self, name: str, label: str, icon: str = "", count: int = 0) -> Section:
         url = reverse(name)
@@ -53,4 +81,6 @@ class Navigation:
 
 
 def navigation(request: HttpRequest) -> dict[str, Navigation]:
-    return {"navigation": Navigation(request.path, getattr(getattr(request, "user", None), "is_admin", False))}
+    user = getattr(request, "user", None)
+    is_admin, signed_in_at = getattr(user, "is_admin", False), getattr(user, "last_login", None)
+    return {"navigation": Navigation(request.path, is_admin, signed_in_at.isoformat() if signed_in_at else "")}

@@ -9,6 +9,7 @@ from functools import lru_cache, partial
 from typing import Any
 from urllib.parse import quote, quote_plus, unquote, urlsplit
 
+from django.apps import apps
 from django.conf import settings
 
 from taskagent.tools.credentials import unseal
@@ -47,6 +48,9 @@ def _secrets() -> Iterator[str]:
         with suppress(ToolError):  # No tool can use what cannot be unsealed.
             for secret in unseal(connection).values():
                 yield from (secret, re.sub(r"(?i)^(bearer|basic|token) +", "", secret))
+    for webhook in apps.get_model("notices", "Webhook").objects.all():
+        with suppress(ToolError):
+            yield from webhook.secrets()
 
 
 @lru_cache(maxsize=1)

@@ -11,6 +11,7 @@ from tempfile import mkdtemp
 from django.conf import settings
 from django.core.exceptions import ValidationError
 
+from approvals import audit
 from taskagent import home, prepare
 from taskagent.upkeep import reconcile, schema, vacancy
 from taskagent.upkeep.archive import Reader, reading
@@ -96,6 +97,8 @@ def _install(archive: Reader, staging: Path) -> int:
         reconcile.forget_workers()
         reconcile.follow_workspace(Path(archive.manifest.workspace))
         unknown_actions = reconcile.doubt_started_actions(archive.manifest.taken_at)
+        taken_at = archive.manifest.taken_at.isoformat()
+        audit.append(None, "backup.restored", archive.path.name, taken_at=taken_at, unknown_actions=unknown_actions)
         files.enter_context(home.marked_unfinished(settings.HOME))
         files.enter_context(swapped(staging / "new", staging / "old"))
     return unknown_actions

@@ -1,5 +1,6 @@
 from django import forms
 from django.contrib import messages
+from django.core.exceptions import ValidationError
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.translation import gettext_lazy as _
@@ -34,6 +35,10 @@ def edit(request: SignedIn, pk: int | None = None) -> HttpResponse:
 @for_admins
 def delete(request: SignedIn, pk: int) -> HttpResponse:
     group = get_object_or_404(Group, pk=pk)
-    delete_group(request.user, group)
+    try:
+        delete_group(request.user, group)
+    except ValidationError as refusal:
+        messages.warning(request, " ".join(refusal.messages))
+        return redirect("group", pk)
     messages.success(request, _("Deleted “%(group)s”.") % {"group": group})
     return redirect("people")

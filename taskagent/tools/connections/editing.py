@@ -12,6 +12,7 @@ from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
 from django.utils.translation import gettext as _
 
+from approvals import audit
 from taskagent.accounts.models import Account
 from taskagent.accounts.people import require_admin
 from taskagent.tools.connections.probe import probe
@@ -26,6 +27,8 @@ Credentials = Mapping[str, str] | None
 ONE_ONLY = (Connection.Kind.SMTP, Connection.Kind.SHELL)
 # The options that decide who is given the credentials, and who can read them on the way.
 DESTINATION = ("engine", "host", "port", "sslmode", "security", "url", "command", "args", "cwd", "env")
+# Options that could hide a key that nothing here recognises. The audit log says only that they changed.
+UNQUOTED = ("url", "command", "args", "env", "headers")
 PASSWORD_IN_URL = re.compile(r"://[^/:@\s]*:\S+@")
 
 
@@ -37,7 +40,9 @@ def save_connection(connection: Connection, credentials: Credentials = None, *, 
             others = Connection.objects.filter(kind=saved.kind).exclude(pk=saved.pk)
             if saved.kind in ONE_ONLY and others.exists():
                 raise ValidationError(_("There can be only one of these. Edit the one that exists."))
+            stored = Connection.objects.filter(pk=saved.pk).first()
             saved.save()
+            _audit(by, stored, saved)
     except IntegrityError:
         raise ValidationError({"name": _("There is already one named %s.") % connection.name}) from None
     return saved
@@ -45,7 +50,9 @@ def save_connection(connection: Connection, credentials: Credentials = None, *, 
 
 def remove_connection(connection: Connection, *, by: Account) -> None:
     require_admin(by)
-    connection.delete()
+    with transaction.atomic():
+        connection.delete()
+        audit.append(by, "connection.removed", connection, type=connection.kind)
 
 
 def try_connection(connection: Connection, credentials: Credentials = None, *, by: Account) -> str:
@@ -55,6 +62,20 @@ def try_connection(connection: Connection, credentials: Credentials = None, *, b
         return without_credentials(probe(_with_credentials(connection, credentials)))
     except ToolError as error:
         raise ToolError(without_credentials(str(error))) from None
+
+
+def _audit(by: Account, stored: Connection | None, saved: Connection) -> None:
+    before, after = ({"name": one.name, **one.options} if one else {} for one in (stored, saved))
+    changed = [option for option in before | after if before.get(option) != after.get(option)]
+    audit.append(
+        by,
+        "connection.changed" if stored else "connection.created",
+        saved,
+        type=saved.kind,
+        changed=changed,
+        values={option: after.get(option) for option in changed if option not in UNQUOTED},
+        credentials_changed=saved.sealed != (stored.sealed if stored else ""),
+    )
 
 
 def _with_credentials(connection: Connection, credentials: Credentials) -> Connection:

@@ -147,10 +147,10 @@ def test_reopening_does_not_get_past_a_deny(asked, operator):
 
 
 def test_decisions_enter_the_audit_log_and_allowed_calls_do_not(model, operator):
-    AuditEntry.objects.all().delete()
+    earlier = AuditEntry.objects.count()
     model.play([("find_invoice", {"number": "F-7"}), pay("ann")])
     approve(pending(start(operator))[0], operator, amount=5)
-    entry = AuditEntry.objects.get()
+    entry = AuditEntry.objects.get(seq__gt=earlier)
     assert (entry.actor, entry.kind, entry.data["edits"]) == (
         "otto",
         "action.approved",

@@ -11,9 +11,10 @@ from django.apps import apps
 from django.core.exceptions import ValidationError
 from django.db import connection
 
+from approvals import audit
 from approvals.analysis import Call
 from approvals.errors import Conflict
-from approvals.models import Action, Rule
+from approvals.models import Action, AuditEntry, AuditHead, Rule
 from memory.models import Memory, Skill, SkillVersion
 from taskagent.accounts.models import Account
 from taskagent.tasks import outside
@@ -58,7 +59,11 @@ def test_every_value_survives_the_way_to_postgresql_and_back(task, file, move_to
         back_up(file)
         new = move_to(engine, engine)
         restore(file, replace=False)
-        assert every_row() == before
+        after = every_row()
+        assert after[AuditEntry][-1]["kind"] == "backup.restored"
+        assert audit.verify(before[AuditHead][0]["digest"]).seq == len(before[AuditEntry]) + 1
+        assert after == before | {model: after[model] for model in (AuditEntry, AuditHead)}
+        before = after
         assert list(Task.objects.get().parameters) == ["z", "a"]
         assert unseal(Connection.objects.get()) == {"password": "open sesame"}
         assert (new / "secret.key").read_text() == "the key of home"

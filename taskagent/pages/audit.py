@@ -1,0 +1,90 @@
+"""The audit log, for admins."""
+
+from collections.abc import AsyncIterator, Iterator
+from itertools import islice
+
+from asgiref.sync import sync_to_async
+from django import forms
+from django.contrib import messages
+from django.core.exceptions import BadRequest
+from django.db.models import Q, QuerySet, TextField
+from django.db.models.functions import Cast
+from django.http import Http404, HttpResponse, StreamingHttpResponse
+from django.shortcuts import redirect, render
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+from django.views.decorators.http import require_POST
+
+from approvals import audit
+from approvals.models import AuditEntry
+from taskagent import audit_export
+from taskagent.pages.access import SignedIn, for_admins
+from taskagent.pages.listing import page_of
+
+LOOKUPS = {"who": "actor", "kind": "kind__startswith", "since": "at__date__gte", "until": "at__date__lte"}
+
+
+class FilterForm(forms.Form):
+    q = forms.CharField(label=_("Text"), required=False, max_length=200, widget=forms.SearchInput)
+    who = forms.CharField(label=_("Who"), required=False, widget=forms.Select)
+    kind = forms.CharField(label=_("Kind"), required=False, widget=forms.Select)
+    since = forms.DateField(label=_("From (UTC)"), required=False, widget=forms.DateInput({"type": "date"}))
+    until = forms.DateField(label=_("To (UTC)"), required=False, widget=forms.DateInput({"type": "date"}))
+
+    def offer_choices(self) -> None:
+        kinds = _distinct("kind")
+        families = {kind.partition(".")[0] + ".": kind.partition(".")[0] + ".*" for kind in kinds}
+        self.fields["who"].widget.choices = [("", _("Anyone")), *_distinct("actor").items()]
+        self.fields["kind"].widget.choices = [("", _("Any kind")), *sorted((families | kinds).items())]
+
+    def entries(self) -> QuerySet[AuditEntry]:
+        if not self.is_valid():
+            return AuditEntry.objects.none()
+        given = self.cleaned_data
+        entries = AuditEntry.objects.filter(**{lookup: given[name] for name, lookup in LOOKUPS.items() if given[name]})
+        if text := given["q"]:
+            entries = entries.alias(details=Cast("data", TextField()))
+            return entries.filter(Q(subject__icontains=text) | Q(details__icontains=text))
+        return entries
+
+
+@for_admins
+def log(request: SignedIn) -> HttpResponse:
+    form = FilterForm(request.GET)
+    form.offer_choices()
+    context = {"form": form, "page": page_of(request, form.entries(), {}), "head": audit.head()}
+    return render(request, "audit/audit.html", context)
+
+
+@require_POST
+@for_admins
+def verify(request: SignedIn) -> HttpResponse:
+    try:
+        messages.success(request, _("The chain is intact, up to entry %d.") % audit.verify().seq)
+    except audit.Broken as broken:
+        messages.error(request, broken.message)
+    return redirect("audit")
+
+
+@for_admins  # type: ignore[arg-type]
+def export(request: SignedIn, extension: str) -> StreamingHttpResponse:
+    form = FilterForm(request.GET)
+    if extension not in audit_export.CONTENT_TYPES:
+        raise Http404
+    if not form.is_valid():
+        raise BadRequest(form.errors.as_text())
+    return StreamingHttpResponse(
+        _in_chunks(audit_export.export(form.entries(), extension)),
+        content_type=audit_export.CONTENT_TYPES[extension],
+        headers={"Content-Disposition": f'attachment; filename="audit-{timezone.now():%Y-%m-%d}.{extension}"'},
+    )
+
+
+async def _in_chunks(lines: Iterator[bytes]) -> AsyncIterator[bytes]:
+    """Under ASGI, Django reads a plain iterator to its end before it sends a byte."""
+    while chunk := await sync_to_async(b"".join)(islice(lines, audit.BATCH)):
+        yield chunk
+
+
+def _distinct(column: str) -> dict[str, str]:
+    return {value: value for value in AuditEntry.objects.order_by(column).values_list(column, flat=True).distinct()}
