@@ -8,7 +8,8 @@ from django.urls import reverse
 
 from approvals.arguments import changes
 from approvals.masking import masked
-from approvals.models import Action, Decision, Revision
+from approvals.models import Action, Revision
+from approvals.precedents import Precedent, precedents
 from approvals.values import canonical
 from taskagent.pages import wording
 from taskagent.pages.attachments import Attachment
@@ -47,7 +48,8 @@ class Card:
     @property
     def version(self) -> str:
         """Changes whenever an open card has to be redrawn."""
-        return f"{self.action.pk}-{self.revision.number}-{self.action.status}"
+        action, votes = self.action, getattr(self.revision, "votes", 0)
+        return f"{action.pk}-{self.revision.number}-{action.status}-{votes}-{action.is_escalated}-{action.is_reopened}"
 
     @cached_property
     def args(self) -> dict[str, Any]:
@@ -99,8 +101,8 @@ class Card:
         return [Attachment(name, read_blob(sha256), urls) for name, sha256 in files.items()]
 
     @cached_property
-    def decision(self) -> Decision | None:
-        return self.revision.decisions.select_related("by").last()
+    def precedents(self) -> list[Precedent]:
+        return precedents(self.action) if self.is_pending and self.layout != "question" else []
 
     @property
     def edits(self) -> list[tuple[str, dict[str, Any]]]:

@@ -12,22 +12,48 @@ from approvals.masking import MASK
 from approvals.values import canonical, require_storable
 from taskagent.pages.argument_fields import ABSENT, Argument, Json, field_for
 from taskagent.pages.card import Card
+from taskagent.pages.confirmation import name_to_type, name_to_type_after
+from taskagent.pages.unseen import spelled_out
 
 
 class Approve(forms.Form):
     mode = "approve"
+    done = _("Approved: %(call)s")
     comment = forms.CharField(label=_("Comment"), required=False, widget=forms.TextInput)
+    confirmation = forms.CharField(
+        required=False, widget=forms.TextInput({"class": "mono", "autocapitalize": "off", "spellcheck": "false"})
+    )
 
     def __init__(self, card: Card, data: QueryDict | None) -> None:
         super().__init__(data)
         self.card = card
+        self.name_to_type = "" if self.mode in ("reject", "answer") else name_to_type(card.action)
 
     def decision(self) -> dict[str, Any]:
+        if self.name_to_type and self.cleaned_data["confirmation"] != self.name_to_type:
+            words = _("This is of critical risk. Type “%(name)s” exactly to approve it.")
+            raise ValidationError({"confirmation": words % {"name": self.name_to_type}})
         return {"approve": True, "comment": self.cleaned_data["comment"]}
+
+
+class Allow(Approve):
+    mode = "allow"
+    done = _("Approved, and allowed for the rest of the task: %(call)s")
+
+    def __init__(self, card: Card, data: QueryDict | None) -> None:
+        super().__init__(card, data)
+        self.names = {str(index): name for index, name in enumerate(card.args)}
+        choices = [(index, spelled_out(name)) for index, name in self.names.items()]
+        widget = forms.CheckboxSelectMultiple
+        self.fields["varying"] = forms.MultipleChoiceField(choices=choices, required=False, widget=widget)
+
+    def decision(self) -> dict[str, Any]:
+        return super().decision() | {"allow_varying": [self.names[index] for index in self.cleaned_data["varying"]]}
 
 
 class Reject(Approve):
     mode = "reject"
+    done = _("Rejected: %(call)s")
     comment = forms.CharField(
         label=_("Why are you rejecting it?"),
         help_text=_("The agent is given your reason, and cannot make this call again in this task."),
@@ -41,6 +67,7 @@ class Reject(Approve):
 
 class Answer(Approve):
     mode = "answer"
+    done = _("Answered: %(call)s")
     option = forms.IntegerField(required=False, min_value=0)
     comment = forms.CharField(label=_("In your own words"), required=False, widget=forms.Textarea({"rows": 2}))
 
@@ -71,7 +98,9 @@ class Edit(Approve):
         if not isinstance(edited, dict):
             raise ValidationError(_("The arguments must be a JSON object."))
         require_storable(edited, "args")
-        return super().decision() | {"args": _unmask(edited, self.card.args, self.card.revision.args)}
+        args = _unmask(edited, self.card.args, self.card.revision.args)
+        self.name_to_type = name_to_type_after(self.card.step, args) or self.name_to_type
+        return super().decision() | {"args": args}
 
 
 class EditJson(Edit):
@@ -85,7 +114,7 @@ class EditJson(Edit):
 
 
 def form_for(card: Card, mode: str, data: QueryDict | None = None) -> Approve:
-    offered = [Answer, Reject] if card.layout == "question" else [Approve, Reject, Edit, EditJson]
+    offered = [Answer, Reject] if card.layout == "question" else [Approve, Reject, Edit, EditJson, Allow]
     return next((form for form in offered if form.mode == mode), offered[0])(card, data)
 
 

@@ -2,46 +2,70 @@
 
 from django import forms
 from django.contrib import messages
-from django.core.exceptions import ValidationError
+from django.core.exceptions import PermissionDenied, ValidationError
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+from django.views.decorators.http import require_POST
 
 from approvals import voting
 from approvals.errors import Conflict
+from approvals.models import Action
 from taskagent.pages.access import SignedIn, for_operators
+from taskagent.pages.ballot import Ballot, with_votes
 from taskagent.pages.card import Card
 from taskagent.pages.decision_forms import Approve, form_for
-from taskagent.pages.wording import headline
+from taskagent.pages.queue import Queue
+from taskagent.pages.wording import plain_headline
 from taskagent.tasks.decide import decide
 from taskagent.tasks.models import Step
-from taskagent.tasks.models.step import StepQuerySet
-
-MAX_ROWS = 100
+from taskagent.tasks.reopen import reopen
 
 
 @for_operators
 def inbox(request: SignedIn) -> HttpResponse:
-    first = _steps().pending().first()
-    return _page(request, form_for(Card(first), "") if first else None, is_opened=False)
+    queue = Queue(request.user, request.GET)
+    first = min(queue.steps, key=lambda step: not getattr(step, "is_mine", False), default=None)
+    return _page(request, queue, form_for(Card(first), "") if first else None, is_opened=False)
 
 
 @for_operators
 def card(request: SignedIn, pk: int) -> HttpResponse:
-    shown = Card(get_object_or_404(_steps(), action=pk), is_revealed="reveal" in request.GET)
+    queue = Queue(request.user, request.GET)
+    shown = Card(_step(pk), is_revealed="reveal" in request.GET)
     form = form_for(shown, request.GET.get("mode", ""), request.POST if request.method == "POST" else None)
     if form.is_bound:
         try:
             if _decide(request, form):
-                return _to_next(shown.step)
+                return redirect(queue.url_after(shown.step))
         except Conflict as conflict:
             unsent = request.POST.get("comment", "")[:500]
             note = _("Your comment was not saved: “%(comment)s”") % {"comment": unsent} if unsent else ""
             messages.warning(request, f"{conflict.messages[0]} {note}")
-            return redirect("card", pk)
+            return redirect(reverse("card", args=[pk]) + queue.query)
         except ValidationError as error:
             form.add_error(None, error)
-    return _page(request, form, is_opened=True)
+        except PermissionDenied as refusal:
+            form.add_error(None, str(refusal))
+    return _page(request, queue, form, is_opened=True)
+
+
+@require_POST
+@for_operators
+def reopen_card(request: SignedIn, pk: int) -> HttpResponse:
+    try:
+        again = reopen(_step(pk), request.user)
+    except ValidationError as refusal:
+        messages.warning(request, " ".join(refusal.messages))
+    except PermissionDenied as refusal:
+        messages.warning(request, str(refusal))
+    else:
+        is_asked = again.action_id != pk
+        messages.success(request, _("It waits for a decision again.") if is_asked else _("The rejection is lifted."))
+        return redirect("card", again.action_id)
+    return redirect(reverse("card", args=[pk]) + Queue(request.user, request.GET).query)
 
 
 def _decide(request: SignedIn, form: Approve) -> bool:
@@ -50,23 +74,35 @@ def _decide(request: SignedIn, form: Approve) -> bool:
     if not form.is_valid():
         return False
     step = decide(form.card.step, request.user, revision=revision, **form.decision())
-    words = {"reject": _("Rejected: %(call)s"), "answer": _("Answered: %(call)s")}
-    messages.success(request, words.get(form.mode, _("Approved: %(call)s")) % {"call": headline(step.action)})
+    if step.action.status == Action.Status.PENDING:
+        messages.info(request, _still_pending(Ballot(step, request.user)))
+    else:
+        messages.success(request, form.done % {"call": plain_headline(step.action)})
     return True
 
 
-def _to_next(decided: Step) -> HttpResponse:
-    pending = _steps().pending().values_list("action", flat=True)
-    following = pending.filter(action__gt=decided.action_id).first() or pending.first()
-    return redirect("card", following) if following else redirect("inbox")
+def _still_pending(ballot: Ballot) -> str:
+    action = ballot.step.action
+    if why := ballot.obstacle_to_editing:
+        words = _("Your edit is saved, but not approved: %(call)s. %(why)s")
+        return words % {"call": plain_headline(action), "why": why}
+    missing = voting.missing_votes(action)
+    words = ngettext(
+        "Your vote is in: %(call)s. It waits for %(count)d more approval.",
+        "Your vote is in: %(call)s. It waits for %(count)d more approvals.",
+        missing,
+    )
+    return words % {"call": plain_headline(action), "count": missing}
 
 
-def _page(request: SignedIn, form: Approve | None, *, is_opened: bool) -> HttpResponse:
-    rows = _steps().pending()[:MAX_ROWS]
-    context = {"rows": rows, "form": form, "card": form and form.card, "is_opened": is_opened}
+def _page(request: SignedIn, queue: Queue, form: Approve | None, *, is_opened: bool) -> HttpResponse:
+    context: dict[str, object] = {"queue": queue, "is_opened": is_opened}
+    if form:
+        ballot = Ballot(form.card.step, request.user)
+        context |= {"form": form, "card": form.card, "ballot": ballot, "obstacle": ballot.obstacle_to(form.mode)}
     return render(request, "inbox/inbox.html", context)
 
 
-def _steps() -> StepQuerySet:
-    """Those that have waited longest come first."""
-    return Step.objects.with_actions().select_related("task__requester", "skill__skill").order_by("action_id")
+def _step(action_id: int) -> Step:
+    steps = with_votes(Step.objects.select_related("task__requester", "skill__skill"))
+    return get_object_or_404(steps, action=action_id)

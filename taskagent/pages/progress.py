@@ -7,6 +7,7 @@ from functools import cached_property
 from django.utils import timezone
 
 from approvals.models import Action, Effect
+from taskagent.pages.ballot import with_votes
 from taskagent.tasks.models import Step, Task, Worker
 
 MAX_LISTED = 10
@@ -18,7 +19,7 @@ class Progress:
 
     @cached_property
     def pending(self) -> list[Step]:
-        return list(self.task.steps.filter(is_open=True).pending().with_actions()[:MAX_LISTED])
+        return list(with_votes(self.task.steps.filter(is_open=True).pending())[:MAX_LISTED])
 
     @property
     def retry_at(self) -> datetime | None:

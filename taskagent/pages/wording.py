@@ -1,5 +1,6 @@
 """A call and its facts, in plain words."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,12 +11,15 @@ from django.utils.translation import gettext_lazy
 from approvals.analysis import Flag, Kind
 from approvals.masking import masked
 from approvals.models import Action
+from taskagent.pages.unseen import spelled_out
 from taskagent.tools.ask_person import ASK_PERSON
 
 HEADLINES = {
     Kind.READ: gettext_lazy("Read %(names)s"),
     Kind.CREATE: gettext_lazy("Create %(names)s"),
+    Kind.BUILD: gettext_lazy("Run %(names)s"),
     Kind.SECRET: gettext_lazy("Read %(names)s"),
+    Kind.UNKNOWN: gettext_lazy("Run %(names)s"),
     Kind.WRITE: gettext_lazy("Change %(names)s"),
     Kind.SEND: gettext_lazy("Send to %(names)s"),
     Kind.DELETE: gettext_lazy("Delete %(names)s"),
@@ -28,6 +32,7 @@ SENTENCES = {
     Kind.SECRET: gettext_lazy("Reads what is probably a credential."),
     Kind.BUILD: gettext_lazy("Runs a project’s own code, to build or test it."),
     Kind.CREATE: gettext_lazy("Adds a file to the task’s own folder."),
+    Kind.READ: gettext_lazy("Only reads."),
     Flag.NO_WHERE: gettext_lazy("Every row of the table is affected."),
     Flag.SCHEMA: gettext_lazy("Definitions change, not only rows."),
     Flag.RECURSIVE: gettext_lazy("It reaches into every subfolder."),
@@ -55,11 +60,16 @@ def headline(action: Action) -> str:
     if is_question(action):
         return _brief(action.revision.args["question"])
     facts = action.revision.facts
-    names = facts["targets"] or (facts["read_only"] and (facts["tables"] or facts["paths"] or facts["hosts"]))
-    if not names or facts["kind"] not in HEADLINES:
+    names = _subjects(facts, action.revision.args)
+    if not names:
         return _("Call %(tool)s") % {"tool": action.tool}
     drops_rows = facts["kind"] == Kind.DELETE and facts["tables"] and Flag.SCHEMA not in facts["flags"]
-    return (_("Delete from %(names)s") if drops_rows else HEADLINES[facts["kind"]]) % {"names": _few(names)}
+    return (_("Delete from %(names)s") if drops_rows else HEADLINES[facts["kind"]]) % {"names": few(names)}
+
+
+def plain_headline(action: Action) -> str:
+    """For where no markup can show a hidden character."""
+    return spelled_out(headline(action))
 
 
 def gist(action: Action) -> str:
@@ -79,9 +89,8 @@ def is_question(action: Action) -> bool:
 
 
 def effects(facts: Mapping[str, Any]) -> list[str]:
-    found = {*facts["kinds"], *facts["flags"]}
-    sentences = [str(words) for fact, words in SENTENCES.items() if fact in found]
-    return [_("Only reads."), *sentences] if facts["read_only"] else sentences
+    found = {*facts["kinds"], *facts["flags"]} - (set() if facts["read_only"] else {Kind.READ})
+    return [str(words) for fact, words in SENTENCES.items() if fact in found]
 
 
 def named(facts: Mapping[str, Any]) -> dict[str, list[str]]:
@@ -90,9 +99,18 @@ def named(facts: Mapping[str, Any]) -> dict[str, list[str]]:
     return {str(NAMED[key]): names for key, names in others.items() if names}
 
 
-def _few(names: Sequence[str]) -> str:
-    shown = ", ".join(map(_brief, names[:2]))
-    return _("%(names)s and %(count)d more") % {"names": shown, "count": len(names) - 2} if names[2:] else shown
+def few(names: Sequence[str], most: int = 2) -> str:
+    shown = ", ".join(map(_brief, names[:most]))
+    return _("%(names)s and %(count)d more") % {"names": shown, "count": len(names) - most} if names[most:] else shown
+
+
+def _subjects(facts: Mapping[str, Any], args: Mapping[str, Any]) -> Sequence[str]:
+    """What a headline names. An email's To comes before its copies."""
+    if facts["kind"] in (Kind.BUILD, Kind.UNKNOWN):
+        return list(facts["programs"])
+    to = set(re.findall(r"[^\s,;<>'\"\[\]]+", str(args.get("to", "")).lower()))
+    read = (facts["tables"] or facts["paths"] or facts["hosts"]) if facts["read_only"] else []
+    return sorted(facts["targets"], key=lambda name: name.lower() not in to) or read
 
 
 def _brief(text: str) -> str:

@@ -1,8 +1,13 @@
 import pytest
+from django.utils import timezone
 
+from approvals.models import Action
+from taskagent.tasks.deadlines import meet_deadline
+from taskagent.tasks.decide import decide
 from taskagent.tasks.journal import changing
 from taskagent.tasks.present import present
 from taskagent.tasks.propose import propose, tools_for
+from taskagent.tasks.submit import submit
 from taskagent.tools.folder import Folder
 from taskagent.tools.models import Connection
 
@@ -43,8 +48,64 @@ def test_a_chart_is_a_picture(as_operator, call):
 
 def test_a_rerun_warns(as_operator, call):
     args = {"path": "workspace/a.txt", "content": ""}
-    rerun = call("write_file", args, rerun_of=call("write_file", args))
-    assert "The first may still land" in as_operator.get(f"/inbox/{rerun.action_id}").text
+    first = call("write_file", args)
+    Action.objects.update(started_at=timezone.now())
+    assert (
+        "The first may still land"
+        in as_operator.get(f"/inbox/{call('write_file', args, repeats=first).action_id}").text
+    )
+
+
+def test_a_rejected_call_is_reopened_once_with_no_warning(as_operator, call, teammate, shuts_out):
+    step = call("write_file", {"path": "workspace/a.txt", "content": ""})
+    decide(step, teammate, approve=False, revision=1, comment="Not yet")
+    url = f"/inbox/{step.action_id}"
+    assert "Rejected by tess" in as_operator.get(f"/tasks/{step.task_id}").text
+    assert ">Reopen</button>" in as_operator.get(url).text
+    assert shuts_out(f"{url}/reopen", "post")
+    again = as_operator.post(f"{url}/reopen", follow=True).text
+    assert "This reopens" in again
+    assert "may still land" not in again
+    second_try = as_operator.post(f"{url}/reopen", follow=True).text
+    assert "only once" in second_try
+    assert "See the new card" in second_try
+
+
+def test_an_expired_call_is_found_and_asked_again(as_operator, call):
+    step = call("write_file", {"path": "workspace/a.txt", "content": ""})
+    Action.objects.update(expires_at=timezone.now())
+    meet_deadline(step.action_id)
+    assert "See what expired" in as_operator.get("/inbox").text
+    assert ">Ask again</button>" in as_operator.get("/inbox?show=expired").text
+    assert "data-primary" in as_operator.post(f"/inbox/{step.action_id}/reopen", follow=True).text
+    assert "Nothing in this view" in as_operator.get("/inbox?show=expired").text
+
+
+def test_an_outside_agents_call_has_no_preview(as_operator, ask):
+    ask()
+    assert "no preview, since an outside agent" in as_operator.get("/inbox").text
+
+
+def test_a_past_rejection_is_shown_with_who_and_why(as_operator, ask, teammate):
+    decide(ask(), teammate, approve=False, revision=1, comment="<b>Paid twice</b>")
+    ask()
+    page = " ".join(as_operator.get("/inbox").text.split())
+    assert "tess rejected </strong> this same call" in page
+    assert "&lt;b&gt;Paid twice" in page
+
+
+def test_a_call_is_allowed_with_the_chosen_arguments_varying(as_operator, ask, robot):
+    task = submit(robot, "Pay the bills", driver="outside")
+    url = f"/inbox/{ask(args={'payee': 'a', 'amount': 1}, task=task).action_id}"
+    assert "mode=allow" in as_operator.get(url).text
+    assert "<code>amount</code>" in as_operator.get(f"{url}?mode=allow").text
+    as_operator.post(f"{url}?mode=allow", {"revision": 1, "varying": ["1"]})
+    assert ask(args={"payee": "a", "amount": 2}, task=task).action.status == "approved"
+    assert ask(args={"payee": "b", "amount": 2}, task=task).action.status == "pending"
+
+
+def test_allowing_is_not_offered_where_no_call_can_follow(as_operator, ask):
+    assert "mode=allow" not in as_operator.get(f"/inbox/{ask().action_id}").text
 
 
 def test_a_malformed_question_is_shown_as_a_failed_call(as_operator, call):

@@ -3,9 +3,9 @@ for (const field of document.querySelectorAll("[data-own-zone]")) {
 }
 
 document.addEventListener("input", ({ target }) => {
-  if (target.form?.method === "post") target.form.toggleAttribute("data-dirty", true);
+  if (target.form?.method === "post" && !target.matches(".tick input")) target.form.toggleAttribute("data-dirty", true);
   if (target.matches(".entries input:last-child") && target.value) addEntry(target);
-  if (target.matches("[data-submits]")) target.form.requestSubmit();
+  if (target.matches("[data-submits], [data-submits] select")) target.form.requestSubmit();
 });
 
 function addEntry(last) {
@@ -17,7 +17,7 @@ function addEntry(last) {
 
 // Enter in a list moves on to its next entry. It must not approve a half-edited call, or accept a result.
 document.addEventListener("keydown", (event) => {
-  if (event.key !== "Enter" || event.isComposing || !event.target.matches(".card input, .review input")) return;
+  if (event.key !== "Enter" || event.isComposing || !event.target.matches(".card input, .review input, .queue input")) return;
   event.preventDefault();
   if (event.target.matches(".entries input")) event.target.nextElementSibling?.focus();
 });

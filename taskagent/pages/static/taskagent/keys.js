@@ -1,4 +1,4 @@
-// j and k move through the inbox, other letters follow their [data-key] link, and only a modifier submits.
+// j and k move through the inbox, x ticks, other letters follow their [data-key] link, and only a modifier submits.
 
 document.addEventListener("keydown", (event) => {
   if (event.isComposing || event.altKey) return;
@@ -6,22 +6,26 @@ document.addEventListener("keydown", (event) => {
   if (isModified && event.key === "Enter") {
     event.preventDefault();
     // A held key must not go on to approve the next card.
-    if (!event.repeat) submit(event.target);
+    if (!event.repeat) submit(event);
   } else if (!isModified && !wouldLoseText(event)) {
-    linkFor(event.key)?.click();
+    controlFor(event.key)?.click();
   }
 });
 
-function submit(focused) {
-  const button = focused.form?.querySelector("[data-primary]") ?? document.querySelector(".card [data-primary]");
+function submit({ target, shiftKey }) {
+  const isForTicks = shiftKey && document.getElementById("together");
+  if (!isForTicks && target.form?.id === "together") return; // it would be unclear whether the card or the ticks are meant
+  const primary = target.form?.querySelector("[data-primary]") ?? document.querySelector(".card [data-primary]");
+  const button = isForTicks ? document.querySelector("#together [value=approve]") : primary;
   if (button?.offsetParent) button.click();
 }
 
 function wouldLoseText({ key, target }) {
-  return document.querySelector("[data-dirty]") || (key !== "Escape" && target.matches("input, textarea, select"));
+  return document.querySelector("[data-dirty]") || (key !== "Escape" && target.matches("input:not(.tick *), textarea, select"));
 }
 
-function linkFor(key) {
+function controlFor(key) {
+  if (key === "x") return document.querySelector(".queue li:has([aria-current]) .tick input");
   const offset = { j: 1, k: -1 }[key];
   if (!offset) return [...document.querySelectorAll("[data-key]")].find((link) => link.dataset.key === key);
   const rows = [...document.querySelectorAll(".queue a.row")];
@@ -34,4 +38,4 @@ function nameModifier(root) {
 }
 
 document.addEventListener("htmx:load", ({ target }) => nameModifier(target));
-document.querySelector(".queue [aria-current]")?.scrollIntoView({ block: "nearest" });
+document.querySelector(".queue .row[aria-current]")?.scrollIntoView({ block: "nearest" });

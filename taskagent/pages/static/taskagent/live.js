@@ -24,6 +24,7 @@ export async function refresh() {
 async function fetchPage() {
   const source = document.querySelector("[data-source]")?.dataset.source ?? location.href;
   const response = await fetch(source, { headers: { "HX-Request": "true" }, cache: "no-store" });
+  if (response.status === 403 || new URL(response.url).pathname === signIn()) return leave();
   if (!response.ok || response.redirected) return;
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   await click;
@@ -37,8 +38,16 @@ async function fetchPage() {
   }
 }
 
+const signIn = () => document.querySelector("#signed-out a").pathname;
+
+// The page's own address leads to sign-in, and back afterwards. Text that is being typed stays, to be copied.
+function leave() {
+  if (document.querySelector("[data-dirty]")) document.getElementById("signed-out").hidden = false;
+  else location.replace(location.pathname + location.search);
+}
+
 function mayReplace(region, fresh) {
-  const isTyping = region.querySelector("[data-dirty], textarea:focus, input:focus");
+  const isTyping = region.querySelector("[data-dirty], textarea:focus, select:focus, input:focus:not(.tick *)");
   const version = region.dataset.live || fresh.dataset.live;
   const isSame = version ? region.dataset.live === fresh.dataset.live : drawn.get(region) === markup(fresh);
   return !isTyping && !isSame;
@@ -78,10 +87,8 @@ function connect(failures = 0) {
   socket.onmessage = ({ data }) => concernsPage(JSON.parse(data)) && refresh();
   socket.onclose = () => {
     clearInterval(heartbeat);
-    if (failures) {
-      showConnected(false);
-      refresh(); // behind a proxy that passes no sockets, this becomes polling
-    }
+    if (failures) showConnected(false);
+    refresh(); // it finds out if we were signed out; behind a proxy that passes no sockets, it becomes polling
     setTimeout(connect, Math.min(500 * 2 ** failures, 10_000), failures + 1);
   };
 }
@@ -89,6 +96,7 @@ function connect(failures = 0) {
 function showConnected(isConnected) {
   document.body.toggleAttribute("data-connected", isConnected);
   document.getElementById("offline").hidden = isConnected;
+  if (isConnected) document.getElementById("signed-out").hidden = true;
 }
 
 // Replacing a link between the press and the release would swallow the click.

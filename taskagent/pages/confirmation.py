@@ -1,0 +1,33 @@
+"""The name that a person types to approve a call of critical risk."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from approvals import gate
+from approvals.arguments import changes
+from approvals.masking import masked
+from approvals.models import Action, Risk
+from taskagent.pages.unseen import spelled_out
+from taskagent.tasks.models import Step
+from taskagent.tasks.propose import propose_edit
+
+MAX_TYPED = 80
+
+
+def name_to_type(action: Action) -> str:
+    """Nothing, below critical risk."""
+    return _name(action.tool, action.revision.facts) if action.revision.risk == Risk.CRITICAL else ""
+
+
+def name_to_type_after(step: Step, args: dict[str, Any]) -> str:
+    """An edit is also its author's vote, and may turn a mild call into a critical one."""
+    if not changes(step.action.revision.args, args):
+        return ""
+    proposal = propose_edit(step, args)
+    is_critical = gate.classify(proposal, step.action.context).policy.risk == Risk.CRITICAL
+    return _name(step.action.tool, proposal.facts.as_json()) if is_critical else ""
+
+
+def _name(tool: str, facts: Mapping[str, Any]) -> str:
+    typeable = (name for name in facts["targets"] if len(name) <= MAX_TYPED and masked(name) == name and name.strip())
+    return " ".join(spelled_out(next(typeable, tool)).split())
