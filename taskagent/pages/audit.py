@@ -43,8 +43,8 @@ class FilterForm(forms.Form):
         given = self.cleaned_data
         entries = AuditEntry.objects.filter(**{lookup: given[name] for name, lookup in LOOKUPS.items() if given[name]})
         if text := given["q"]:
-            entries = entries.alias(details=Cast("data", TextField()))
-            return entries.filter(Q(subject__icontains=text) | Q(details__icontains=text))
+            entries = entries.alias(text=Cast("data", TextField()))
+            return entries.filter(Q(subject__icontains=text) | Q(text__icontains=text))
         return entries
 
 
