@@ -39,8 +39,8 @@ def fill(page, **values):
         page.locator(f"main [name={name}], .lone [name={name}]").first.fill(str(value))
 
 
-def connect(page, url, variety, choices=(), **values):
-    page.goto(f"{url}/settings/connections/new/{variety}")
+def connect(page, site, variety, choices=(), **values):
+    page.goto(f"{site}/settings/connections/new/{variety}")
     fill(page, **values)
     for label, value in dict(choices).items():
         page.get_by_label(label).select_option(value)
