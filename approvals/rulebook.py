@@ -4,12 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from operator import attrgetter
 from typing import Any, ClassVar, Self
 
 import cel
-from django.db.models import TextField
-from django.db.models.functions import Cast
+from django.db import connection
 
 from approvals.analysis import Call
 from approvals.conditions import holds
@@ -17,7 +15,7 @@ from approvals.models import Effect, Policy, Rule
 
 NOBODY = {"agent": "", "requester": "", "task_type": ""}
 # Deleting a group empties its columns without a save.
-MARKS = ("id", "saved", "enabled", "approvers_id", "escalate_to_id")
+MARKS = " || ' ' || ".join(["id", "updated_at", "enabled", "coalesce(approvers_id, 0)", "coalesce(escalate_to_id, 0)"])
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,7 @@ class Trial:
 
 
 class Rulebook:
-    _latest: ClassVar["tuple[set[Any], Rulebook] | None"] = None
+    _latest: ClassVar["tuple[str | None, Rulebook] | None"] = None
 
     def __init__(self, rules: Iterable[Rule]) -> None:
         self.rules = [rule for rule in rules if rule.enabled]
@@ -60,12 +58,13 @@ class Rulebook:
         It is kept while every row bears the same marks. A counter or a newest time would not do: a rollback reuses
         the first, and another machine's clock hides behind the second.
         """
-        rows = Rule.objects.annotate(saved=Cast("updated_at", TextField()))  # as text, since parsing is the slow part
-        latest = Rulebook._latest
-        if latest is None or latest[0] != set(rows.order_by().values_list(*MARKS)):
-            rules = list(rows)
-            latest = Rulebook._latest = (set(map(attrgetter(*MARKS), rules)), cls(rules))
-        return latest[1]
+        marks, latest = _marks(), Rulebook._latest
+        if latest and latest[0] == marks:
+            return latest[1]
+        rulebook = cls(Rule.objects.all())
+        if _marks() == marks:  # or a change came in between, and these are not the rules that bear those marks
+            Rulebook._latest = (marks, rulebook)
+        return rulebook
 
     def classify(self, call: Call, facts: Mapping[str, Any], context: Mapping[str, str] = NOBODY) -> Verdict:
         """The first matching rule decides. After one that fails to evaluate, only a deny can overrule asking."""
@@ -97,6 +96,15 @@ def try_rule(rule: Rule, call: Call, facts: Mapping[str, Any], context: Mapping[
         return Trial(rule, covers_tool=True, matches=holds(rule.condition, _variables(call, facts, context)))
     except Exception as error:
         return Trial(rule, covers_tool=True, failure=_failure(error))
+
+
+def _marks() -> str | None:
+    """One text for the whole table, since fetching 200 rows takes longer than trying 200 rules."""
+    join = "string_agg" if connection.vendor == "postgresql" else "group_concat"
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT {join}({MARKS}, ',') FROM {Rule._meta.db_table}")
+        marks: str | None = cursor.fetchone()[0]
+    return marks
 
 
 def _despite(doubts: list[Verdict], verdict: Verdict) -> Verdict:

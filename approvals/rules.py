@@ -71,7 +71,7 @@ def import_rules(text: str, by: Author, *, prune: bool, seen: str) -> Plan:
     """`seen` is the stamp of the plan that was shown."""
     plan = plan_import(text, _locked(), prune=prune)
     if plan.stamp != seen:
-        raise Conflict(_("The rules have changed since this import was checked. Check it again."))
+        raise Conflict(_("The file or the rules have changed since they were checked. Look again before applying."))
     versions = [_remove(rule, by) for rule in plan.deleted]
     versions += filter(None, [_store(rule, plan.stored(rule), by) for rule in plan.rules])
     _arrange(plan.rules)

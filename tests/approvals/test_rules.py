@@ -1,10 +1,15 @@
 import pytest
 from django.core.exceptions import ValidationError
+from django.db import transaction
 
 from approvals.analysis import Call, Facts, Kind
-from approvals.models import Rule
+from approvals.entries import stamp_of
+from approvals.errors import Conflict
+from approvals.examples import require_examples_hold
+from approvals.models import AuditEntry, Rule, RuleVersion
 from approvals.rulebook import Rulebook
-from approvals.rules import delete_rule, install_shipped_rules, move_rule, save_rule
+from approvals.rules import delete_rule, install_shipped_rules, move_rule, save_rule, switch_rule
+from taskagent.accounts.models import Group
 
 pytestmark = pytest.mark.usefixtures("rules")
 
@@ -75,3 +80,104 @@ def test_installing_again_keeps_edits_and_puts_a_missing_rule_in_its_place():
 def test_a_shipped_rule_cannot_be_deleted():
     with pytest.raises(ValidationError, match="switched off"):
         delete_rule(Rule.objects.get(shipped_as="rest"))
+
+
+@pytest.mark.parametrize(
+    ("condition", "words"),
+    [
+        ("arg.amount > 1", "no variable named arg. Did you mean args"),
+        ("facts.readonly", "no fact named readonly. Did you mean read_only"),
+        ('facts["table"] == []', "no fact named table"),
+        ('tool.startswith("a")', "no function named startswith. Did you mean startsWith"),
+        ('"deletes" in facts.kinds', "no kind named deletes"),
+        ('"nowhere" in facts.flags', "no flag named nowhere"),
+    ],
+)
+def test_a_misspelt_name_is_refused(condition, words):
+    with pytest.raises(ValidationError, match=words):
+        save_rule(Rule(name="Typo", condition=condition))
+
+
+@pytest.mark.parametrize(
+    "condition",
+    ['args.text == "facts.nope"', "args.facts.any == 1", "args.to.all(one, type(one) == string)", "facts.size() > 0"],
+)
+def test_names_that_only_look_wrong_are_accepted(condition):
+    assert save_rule(Rule(name="Fine", condition=condition)).pk
+
+
+def test_shipped_rules_are_valid_and_keep_their_examples():
+    for rule in Rule.objects.all():
+        rule.full_clean()
+        require_examples_hold(rule)
+    rule = Rule.objects.get(shipped_as="reads")
+    rule.condition = "true"
+    with pytest.raises(ValidationError, match=r"rm notes\.txt” is broken\. The rule matches it"):
+        save_rule(rule)
+
+
+@pytest.mark.parametrize(
+    ("example", "words"),
+    [
+        ('pay {"amount": 50}', "does not match"),
+        ("pay", "has no 'amount'"),
+        ("pay {amount}", "not JSON"),
+        ('{"tool": "pay", "who": 1}', "needs a tool"),
+    ],
+)
+def test_a_broken_example_is_named(example, words):
+    with pytest.raises(ValidationError, match=words):
+        save_rule(Rule(name="Small", condition="args.amount < 10", must_match=example))
+
+
+def test_an_example_can_say_who_calls():
+    examples = {"must_match": '{"tool": "pay", "requester": "tess"}', "must_not_match": "pay"}
+    assert save_rule(Rule(name="Hers", condition='requester == "tess"', **examples)).pk
+
+
+def test_every_change_is_in_the_history_and_the_audit_log(admin):
+    rule = save_rule(Rule(name="Ours"), admin)
+    pk, rule.effect = rule.pk, "deny"
+    save_rule(rule, admin)
+    save_rule(rule, admin)
+    move_rule(rule, 1, admin)
+    switch_rule(rule, admin, enabled=False)
+    delete_rule(rule, admin)
+    versions = RuleVersion.objects.filter(rule_id=pk, author="ada").order_by("pk")
+    assert [version.change for version in versions] == ["added", "edited", "moved", "edited", "deleted"]
+    assert versions[1].differences == {"effect": {"before": "ask", "after": "deny"}}
+    kinds = AuditEntry.objects.filter(actor="ada", subject="Ours").values_list("kind", flat=True)
+    assert list(kinds) == ["rule.saved", "rule.saved", "rule.moved", "rule.switched", "rule.deleted"]
+
+
+def test_a_stale_edit_is_refused_but_a_move_meanwhile_is_kept():
+    mine = save_rule(Rule(name="Ours"))
+    seen, mine.why = stamp_of(mine), "Mine."
+    move_rule(Rule.objects.get(pk=mine.pk), 2)
+    save_rule(mine, seen=seen)
+    assert Rule.objects.all()[2].why == "Mine."
+    with pytest.raises(Conflict):
+        save_rule(mine, seen=seen)
+
+
+def test_the_rulebook_is_kept_until_a_rule_changes(django_assert_num_queries):
+    group = Group.objects.create(name="Finance")
+    rule = save_rule(Rule(name="Ours", approvers=group))
+    kept = Rulebook.current()
+    with django_assert_num_queries(1):
+        assert Rulebook.current() is kept
+    group.delete()
+    assert classify().policy.approvers_id is None
+    Rule.objects.filter(pk=rule.pk).update(effect="deny", updated_at=rule.updated_at.replace(year=2001))
+    assert classify().effect == "deny"
+    rule.delete()
+    assert classify().effect == "ask"
+
+
+def test_a_rule_that_was_rolled_back_is_forgotten():
+    with transaction.atomic():
+        save_rule(Rule(name="Ours", effect="allow"))
+        assert classify().effect == "allow"
+        transaction.set_rollback(True)
+    save_rule(Rule(name="Ours", effect="deny"))
+    assert classify().effect == "deny"

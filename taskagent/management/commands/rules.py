@@ -1,13 +1,23 @@
 import json
 import re
 from argparse import ArgumentParser
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from django.core.management import CommandError
+from django.utils.text import Truncator
 
-from approvals.analysis import Call, analyse
+from approvals import drafts
+from approvals.analysis import Call
+from approvals.backtest import Backtest, backtest
+from approvals.masking import masked
+from approvals.models import Override
+from approvals.overrides import examine
+from approvals.rule_files import MAX_BYTES, decode, export_rules
+from approvals.rule_import import Plan, plan_import
 from approvals.rulebook import Rulebook
+from approvals.rules import import_rules
 from taskagent.management import base
 
 
@@ -15,15 +25,72 @@ class Command(base.Command):
     help = "Works with the rules table."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        check = parser.add_subparsers(required=True, dest="verb").add_parser("check", help="classify calls")
+        verbs = parser.add_subparsers(required=True, dest="verb")
+        check = verbs.add_parser("check", help="classify calls")
         check.add_argument("file", type=Path, help="JSON Lines of {id, tool, args, description?, annotations?}")
+        verbs.add_parser("export", help="print the rules as YAML")
+        load = verbs.add_parser("import", help="show what a YAML file would change, and its backtest")
+        load.add_argument("file", type=Path)
+        load.add_argument("--apply", action="store_true", help="make the changes")
+        load.add_argument("--prune", action="store_true", help="delete the rules that the file leaves out")
+        load.add_argument("--confirm", action="store_true", help="even if calls that people objected to would pass")
 
-    def handle(self, *, file: Path, **_: Any) -> None:
-        rulebook = Rulebook.current()
-        for identifier, call in _read_calls(file):
-            verdict = rulebook.classify(call, analyse(call).as_json())
+    def handle(self, *, verb: str, **options: Any) -> None:
+        match verb:
+            case "check":
+                self.check_calls(options["file"])
+            case "export":
+                self.stdout.write(export_rules(drafts.table()))
+            case "import":
+                self.import_file(**options)
+
+    def check_calls(self, file: Path) -> None:
+        rulebook, overrides = Rulebook.current(), list(Override.objects.all())
+        for identifier, given in _read_calls(file):
+            call, facts = examine(given, overrides=overrides)
+            verdict = rulebook.classify(call, facts.as_json())
             line = {"id": identifier, "effect": verdict.effect, "rule": verdict.rule_name or None, "why": verdict.why}
             self.stdout.write(json.dumps(line))
+
+    def import_file(self, *, file: Path, apply: bool, prune: bool, confirm: bool, **_: Any) -> None:
+        text = _read_rules(file)
+        plan = plan_import(text, drafts.table(), prune=prune)
+        if plan.is_empty:
+            self.stdout.write("The rules already match the file.")
+            return
+        result = backtest(plan.rules)
+        self.stdout.write("\n".join([*_changes(plan), *_findings(result)]))
+        if apply and result.let_through and not confirm:
+            raise CommandError("Nothing was changed. To let those calls through, add --confirm.")
+        if apply:
+            import_rules(text, None, prune=prune, seen=plan.stamp)
+        self.stdout.write("Imported." if apply else "Nothing was changed. To import, add --apply.")
+
+
+def _read_rules(file: Path) -> str:
+    try:
+        with file.open("rb") as stream:
+            return decode(stream.read(MAX_BYTES + 1))
+    except OSError as error:
+        raise CommandError(f"Cannot read {file}: {error}") from None
+
+
+def _changes(plan: Plan) -> Iterator[str]:
+    yield from (f"Add {rule.name!r}: {rule.effect} {rule.tool!r} {rule.condition!r}" for rule in plan.added)
+    for rule, differences in plan.edited:
+        yield f"Edit {rule.name!r}"
+        yield from (f"  {name}: {pair['before']!r} -> {pair['after']!r}" for name, pair in differences.items())
+    yield from (f"Move {rule.name!r} to place {plan.rules.index(rule) + 1}" for rule in plan.moved)
+    yield from (f"Delete {rule.name!r}" for rule in plan.deleted)
+
+
+def _findings(result: Backtest) -> Iterator[str]:
+    if result.let_through:
+        yield f"WARNING: calls that people rejected or edited, and that would now pass: {len(result.let_through)}"
+    for replay in result.let_through[:20]:
+        action, args = replay.revision.action, repr(masked(replay.revision.args))
+        yield f"  action {action.pk}, {replay.objection}: {action.tool!r} {Truncator(args).chars(200)}"
+    yield f"Backtest: {result.changed} of {result.looked_at} past actions would have gone otherwise."
 
 
 def _read_calls(file: Path) -> list[tuple[Any, Call]]:

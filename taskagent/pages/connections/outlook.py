@@ -1,16 +1,16 @@
 """What the rules will do with a tool, as far as can be told before there is a call."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from dataclasses import dataclass, replace
 from itertools import combinations, islice
 from typing import Any
 
 import cel
 
-from approvals.analysis import Call, Facts, Kind, analyse
+from approvals.analysis import Call, Facts, Kind
 from approvals.conditions import holds
-from approvals.models import Effect, Rule
+from approvals.models import Effect, Override, Rule
+from approvals.overrides import examine
 from approvals.rulebook import Rulebook
 from taskagent.tools.tool import Tool
 
@@ -49,9 +49,10 @@ class Outlook:
         return len(self.rules) + self.has_gap == 1
 
 
-def outlook_for(tool: Tool, rulebook: Rulebook) -> Outlook:
-    rules = [rule for rule in rulebook.rules if fnmatchcase(tool.name, rule.tool)]
-    reached = {rule for kinds in _possible_kinds(tool) for rule in _candidates(rules, _known(tool, kinds))}
+def outlook_for(tool: Tool, rulebook: Rulebook, overrides: list[Override]) -> Outlook:
+    rules = rulebook.rules_for(tool.name)
+    cases = {facts.kinds: call for call, facts in _possible_calls(tool, overrides)}
+    reached = {rule for kinds, call in cases.items() for rule in _candidates(rules, _known(call, kinds))}
     return Outlook([rule for rule in rules if rule in reached], None in reached)
 
 
@@ -69,18 +70,20 @@ def _candidates(rules: list[Rule], known: cel.Context) -> Iterator[Rule | None]:
     yield None
 
 
-def _known(tool: Tool, kinds: frozenset[Kind]) -> cel.Context:
+def _known(call: Call, kinds: frozenset[Kind]) -> cel.Context:
     facts = {name: value for name, value in Facts(kinds).as_json().items() if name in ("kind", "kinds", "read_only")}
-    return cel.Context({"tool": tool.name, "facts": facts, "annotations": dict(tool.annotations)})
+    return cel.Context({"tool": call.tool, "facts": facts, "annotations": dict(call.annotations)})
 
 
-def _possible_kinds(tool: Tool) -> set[frozenset[Kind]]:
-    if type(tool).inspect is Tool.inspect:
-        samples: list[Any] = [{}, *islice(_samples(tool.schema, depth=3), MAX_SAMPLES)]
-        calls = (
-            Call(tool.name, args, tool.description, tool.annotations) for args in samples if isinstance(args, dict)
-        )
-        return {analyse(call).kinds for call in calls}
+def _possible_calls(tool: Tool, overrides: list[Override]) -> list[tuple[Call, Facts]]:
+    bare = Call(tool.name, {}, tool.description, tool.annotations)
+    if type(tool).inspect is not Tool.inspect:
+        return [examine(bare, Facts(kinds), overrides) for kinds in _own_kinds(tool)]
+    samples: list[Any] = [{}, *islice(_samples(tool.schema, depth=3), MAX_SAMPLES)]
+    return [examine(replace(bare, args=args), None, overrides) for args in samples if isinstance(args, dict)]
+
+
+def _own_kinds(tool: Tool) -> set[frozenset[Kind]]:
     main, extra = BUILT_IN_KINDS.get(tool.name, (set(Kind), set(Kind)))
     additions = [some for size in range(len(extra) + 1) for some in combinations(extra, size)]
     return {frozenset([kind, *some]) for kind in main for some in additions}

@@ -1,6 +1,6 @@
 import pytest
 
-from approvals.models import Rule
+from approvals.models import AuditEntry, Override, Rule
 from approvals.rules import save_rule
 from taskagent.tools.mcp.pool import links_to
 from taskagent.tools.models import Connection
@@ -36,15 +36,15 @@ def test_it_says_which_rules_can_decide(outlook, ledger):
     assert outlook("send_email") == ("ask", ["sends"])
     assert outlook("ledger__find_invoice") == ("allow", ["reads"])
     assert outlook("write_file") == (None, ["own-files", "rest"])
-    assert outlook("zip") == (None, ["own-files", "rest"])
-    assert outlook("sql") == (None, ["reads", "deletes", "rest"])
+    assert outlook("zip") == (None, ["own-files", "secrets", "rest"])
+    assert outlook("sql") == (None, ["reads", "whole-tables", "deletes", "secrets", "rest"])
 
 
 @pytest.mark.parametrize("condition", ["has(args.cc)", 'requester == "otto"', 'facts.hosts.all(h, h == "example.com")'])
 def test_a_rule_that_needs_the_call_may_apply(outlook, condition):
     save_rule(Rule(name="Ours", tool="send_*", condition=condition, effect="allow"))
     assert outlook("send_email") == (None, ["Ours", "sends"])
-    assert outlook("delete_file") == ("ask", ["deletes"])
+    assert outlook("list_files") == ("allow", ["reads"])
 
 
 def test_with_every_rule_off_a_person_is_asked(outlook):
@@ -55,3 +55,28 @@ def test_with_every_rule_off_a_person_is_asked(outlook):
 def test_mcp_problems_are_shown(as_operator, home):
     (home / "mcp.json").write_text("{,}")
     assert "is not valid JSON" in as_operator.get(URL).text
+
+
+def test_an_admin_overrules_a_tool(as_admin, as_operator, outlook, ledger):
+    override = {"tool": "ledger__find_*", "treatment": "send"}
+    assert as_operator.post(f"{URL}/overrides", override).status_code == 403
+    as_admin.post(f"{URL}/overrides", override)
+    assert outlook("ledger__find_invoice") == ("ask", ["sends"])
+    assert "Overruled" in as_admin.get(URL).text
+    as_admin.post(f"{URL}/overrides", {"tool": "ledger__find_*"})
+    assert outlook("ledger__find_invoice") == ("allow", ["reads"])
+    kinds = AuditEntry.objects.filter(actor="ada").values_list("kind", flat=True)
+    assert [kind for kind in kinds if kind.startswith("override")] == ["override.set", "override.removed"]
+
+
+def test_an_override_reaches_outside_agents_and_the_try_it_box(as_admin, ask):
+    as_admin.post(f"{URL}/overrides", {"tool": "crm__*", "treatment": "delete"})
+    assert ask("crm__list_contacts").action.revision.rule_name == "Deleting asks"
+    tried = as_admin.post("/rules/try", {"try-tool": "crm__list_contacts"})
+    assert tried.context["attempt"].verdict.rule_name == "Deleting asks"
+
+
+@pytest.mark.parametrize(("tool", "treatment"), [("", "read"), ("a\0", "read"), ("a" * 201, "read"), ("a", "nice")])
+def test_a_bad_override_is_refused(as_admin, tool, treatment):
+    assert as_admin.post(f"{URL}/overrides", {"tool": tool, "treatment": treatment}).status_code == 302
+    assert not Override.objects.exists()

@@ -1,0 +1,55 @@
+from collections.abc import Callable
+from functools import partial
+
+from django.contrib import messages
+from django.core.exceptions import BadRequest, ValidationError
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from approvals import drafts
+from approvals.backtest import backtest
+from approvals.models import Rule
+from approvals.rules import delete_rule, move_rule, require_deletable, switch_rule
+from taskagent import live
+from taskagent.pages.access import SignedIn, for_admins, for_operators
+from taskagent.pages.rules.confirming import is_confirmed
+
+
+@for_operators
+def rules(request: SignedIn) -> HttpResponse:
+    return render(request, "rules/rules.html", {"rules": drafts.table()})
+
+
+@require_POST
+@for_admins
+def change(request: SignedIn, pk: int) -> HttpResponse:
+    """It is made at once if no past action would have gone otherwise. If any would, they are shown first."""
+    rule = get_object_or_404(Rule, pk=pk)
+    try:
+        draft, apply = _drafted(request, rule)
+        result = backtest(draft)
+        if result.changed and not ("apply" in request.POST and is_confirmed(request, result)):
+            context = {"rule": rule, "change": request.POST["change"], "backtest": result}
+            return render(request, "rules/change.html", context)
+        apply()
+    except ValidationError as error:
+        messages.warning(request, " ".join(error.messages))
+    live.push("rules")
+    return redirect("rules")
+
+
+def _drafted(request: SignedIn, rule: Rule) -> tuple[list[Rule], Callable[[], None]]:
+    """The table as the change would leave it, and what makes the change."""
+    rules, by = drafts.table(), request.user
+    match request.POST.get("change"):
+        case "up" | "down" as direction:
+            places = -1 if direction == "up" else 1
+            return drafts.moved(rules, rule, places), partial(move_rule, rule, places, by)
+        case "on" | "off" as state:
+            enabled = state == "on"
+            return drafts.switched(rules, rule, enabled=enabled), partial(switch_rule, rule, by, enabled=enabled)
+        case "delete":
+            require_deletable(rule)
+            return drafts.without(rules, rule), partial(delete_rule, rule, by)
+    raise BadRequest("The change must be up, down, on, off or delete.")

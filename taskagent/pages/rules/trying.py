@@ -1,0 +1,97 @@
+"""The try-it box: what the rules make of a call, which is never run."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from django import forms
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from approvals.analysis import Call, Facts
+from approvals.examples import PLAIN_ARGUMENTS, written_call
+from approvals.overrides import examine
+from approvals.rulebook import NOBODY, Rulebook, Trial, Verdict
+from taskagent.pages import wording
+from taskagent.pages.access import SignedIn, for_operators
+from taskagent.pages.refusals import shown_on
+from taskagent.pages.rules.form import CODE
+from taskagent.tasks.propose import propose
+from taskagent.tools.ask_person import ASK_PERSON
+from taskagent.tools.catalogue import available_tools
+from taskagent.tools.folder import Folder
+
+NO_TASK = Folder(task_id=0)
+
+
+@dataclass(frozen=True)
+class Attempt:
+    facts: dict[str, Any]
+    verdict: Verdict
+    passed_over: list[Trial]
+    problem: str  # why the tool could not look at the call itself
+
+    @property
+    def effects(self) -> list[str]:
+        return wording.effects(self.facts)
+
+    @property
+    def named(self) -> dict[str, list[str]]:
+        return wording.named(self.facts)
+
+
+class TryForm(forms.Form):
+    prefix = "try"
+    use_required_attribute = False
+
+    tool = forms.CharField(
+        label=gettext_lazy("Tool to try"), max_length=200, initial="shell", widget=forms.TextInput(CODE)
+    )
+    text = forms.CharField(
+        label=gettext_lazy("Command, query or arguments"),
+        help_text=gettext_lazy("A command for shell, a query for sql, or JSON for any tool. Nothing is run."),
+        required=False,
+        max_length=100_000,
+        widget=forms.Textarea({"rows": 2, **CODE}),
+    )
+    agent = forms.CharField(label=gettext_lazy("Agent"), required=False, max_length=100)
+    requester = forms.CharField(label=gettext_lazy("Requester"), required=False, max_length=100)
+    task_type = forms.CharField(label=gettext_lazy("Task type"), required=False, max_length=100)
+
+    def clean_tool(self) -> str:
+        if self.cleaned_data["tool"] == ASK_PERSON.name:
+            raise forms.ValidationError(_("A question always goes to a person."))
+        return str(self.cleaned_data["tool"])
+
+    def attempt(self, rulebook: Rulebook) -> Attempt | None:
+        if self.is_valid():
+            with shown_on(self):
+                call = written_call(self.cleaned_data["tool"], self.cleaned_data["text"].replace("\r\n", "\n"))
+                return _attempt(rulebook, call, {name: self.cleaned_data[name] for name in NOBODY})
+        return None
+
+
+@for_operators
+def try_call(request: SignedIn) -> HttpResponse:
+    trying = TryForm(request.POST or None)
+    return render(request, "rules/try.html", {"trying": trying, "attempt": trying.attempt(Rulebook.current())})
+
+
+def _attempt(rulebook: Rulebook, written: Call, context: dict[str, str]) -> Attempt:
+    call, found, problem = _examined(written)
+    facts = found.as_json()
+    passed_over = [trial for trial in rulebook.trials(call, facts, context) if not trial.matches]
+    return Attempt(facts, rulebook.classify(call, facts, context), passed_over, problem)
+
+
+def _examined(call: Call) -> tuple[Call, Facts, str]:
+    """One of our own tools fills in its defaults and finds its own facts, as it does for an agent."""
+    tools = {} if call.tool in PLAIN_ARGUMENTS else available_tools()
+    if call.tool not in tools:
+        return *examine(call), ""
+    proposal = propose(tools, call.tool, call.args, NO_TASK)
+    if not proposal.problem:
+        return proposal.call, proposal.facts, ""
+    tool = tools[call.tool]
+    return *examine(replace(call, description=tool.description, annotations=tool.annotations)), proposal.problem
