@@ -16,6 +16,7 @@ from taskagent.tasks.learn import learn
 from taskagent.tasks.lease import due_tasks
 from taskagent.tasks.loop import work
 from taskagent.tasks.models import Schedule, Task
+from taskagent.tasks.purge import purge_variables
 from taskagent.tasks.schedules import tick
 
 
@@ -38,6 +39,7 @@ JOBS = [
     _timed(learn, Task, "learn_at"),
     _timed(notify, Task, "notify_at"),
     _timed(deliver, Notice, "send_at"),
+    _timed(purge_variables, Task, "purge_at"),
     _timed(tick, Schedule, "next_at"),
 ]
 

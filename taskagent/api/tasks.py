@@ -7,15 +7,17 @@ from django.shortcuts import get_object_or_404
 from django.urls import reverse
 from ninja import Field, Query, Router, Schema
 
+from approvals.masking import masked
 from taskagent.api.auth import Request
 from taskagent.api.paging import Cursor, Id, Page, page
-from taskagent.tasks import outside
+from taskagent.tasks import outside, steer
 from taskagent.tasks.cancel import cancel
 from taskagent.tasks.models import Agent, Task
 from taskagent.tasks.reply import reply
 from taskagent.tasks.review import review
 from taskagent.tasks.submit import submit, submit_again
 from taskagent.tasks.uploads import redeem
+from taskagent.tasks.working_memory.notes import note_of
 
 router = Router(tags=["tasks"])
 
@@ -38,6 +40,10 @@ class ReplyIn(Schema):
     attachments: list[str] = Field([], max_length=100)
 
 
+class InstructionIn(Schema):
+    instruction: str
+
+
 class ReviewIn(Schema):
     accepted: bool
     comment: str | None = None
@@ -53,6 +59,7 @@ class Usage(Schema):
     input_tokens: int
     output_tokens: int
     cost: float
+    worked_seconds: float
     steps: int = Field(validation_alias="step_count")
 
 
@@ -161,6 +168,33 @@ def reply_to_task(request: Request, task_id: int, body: ReplyIn) -> Task:
 @router.post("/tasks/{int:task_id}/again", response=TaskOut)
 def run_task_again(request: Request, task_id: int) -> Task:
     return submit_again(visible_task(request, task_id), request.auth.account, requester=request.auth.requester)
+
+
+@router.post("/tasks/{int:task_id}/instruct", response=TaskOut)
+def instruct_task(request: Request, task_id: int, body: InstructionIn) -> Task:
+    return steer.instruct(visible_task(request, task_id), request.auth.account, body.instruction)
+
+
+@router.post("/tasks/{int:task_id}/pause", response=TaskOut)
+def pause_task(request: Request, task_id: int) -> Task:
+    return steer.pause(visible_task(request, task_id), request.auth.account)
+
+
+@router.post("/tasks/{int:task_id}/resume", response=TaskOut)
+def resume_task(request: Request, task_id: int) -> Task:
+    return steer.unpause(visible_task(request, task_id), request.auth.account)
+
+
+@router.post("/tasks/{int:task_id}/retry", response=TaskOut)
+def retry_task(request: Request, task_id: int) -> Task:
+    """A failed task goes on from its last step."""
+    return steer.retry(visible_task(request, task_id), request.auth.account)
+
+
+@router.get("/tasks/{int:task_id}/note")
+def get_note(request: Request, task_id: int) -> Any:
+    """The plan, the note and the digest."""
+    return masked(note_of(visible_task(request, task_id)).contents())
 
 
 @router.post("/tasks/{int:task_id}/cancel", response=TaskOut)

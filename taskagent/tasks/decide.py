@@ -140,7 +140,9 @@ def _reject(task: Task, step: Step, by: Account, comment: str) -> str:
 
 
 def _answer(task: Task, step: Step, by: Account, answer: str, comment: str) -> str:
-    answer = answer.strip() or comment.strip()
+    answer = answer.strip() or (questions.INSTRUCT if step.purpose == Step.Purpose.STUCK else comment.strip())
+    if answer == questions.INSTRUCT and not comment.strip():
+        raise ValidationError(_("Write the instruction, or choose another answer."))
     _require_answer(step.action, answer, must_choose=bool(step.purpose))
     voting.vote(step.action, voter(task, by), approved=True, comment=comment)
     gate.answer(step.action, {"answer": answer, "comment": "" if comment.strip() == answer else comment})

@@ -1,5 +1,8 @@
 """How a locked task goes on, and how it ends."""
 
+from datetime import timedelta
+
+from django.conf import settings
 from django.utils import timezone
 
 from approvals import gate
@@ -9,6 +12,7 @@ from approvals.values import storable
 from taskagent.accounts.models import Account
 from taskagent.tasks.journal import Kind, record
 from taskagent.tasks.models import Step, Task
+from taskagent.tasks.working_memory import notes
 
 
 def resume(task: Task) -> None:
@@ -30,13 +34,33 @@ def end(task: Task, status: str, result: str, actor: Account | None = None) -> N
     task.status, task.result, task.ended_at = status, storable(result), timezone.now()
     if not task.lease_until:  # with a lease it stays due, so a call in flight is accounted for if its worker dies
         task.wake_at = None
-    record(task, Kind.ENDED, f"The task {_ENDINGS[status]}. {result}", actor=actor, status=status, result=result)
+    task.paused_by = None
+    if task.variables.exists():
+        task.purge_at = task.ended_at + timedelta(days=settings.VARIABLE_DAYS)
+    summary = f"The task {_ENDINGS[status]}. {result}"
+    record(task, Kind.ENDED, summary, actor=actor, status=status, result=result, note=notes.release(task))
 
 
 def revive(task: Task) -> None:
     """Lets an ended task go on from where it stopped."""
     if task.has_ended:
-        task.status, task.result, task.ended_at, task.accepted, task.faults = Task.Status.QUEUED, "", None, None, 0
+        notes.note_of(task).save()
+        task.status, task.result, task.accepted = Task.Status.QUEUED, "", None
+        task.ended_at = task.purge_at = None
+        task.faults, task.trusted_through = 0, task.step_count
+
+
+def take_instruction(task: Task, by: Account, text: str) -> None:
+    notes.add_instruction(task, f"{by}, after step {task.step_count}: {text}")
+    task.nudges += 1
+    record(task, Kind.INSTRUCTED, f"{by} instructed: {text}", actor=by, instruction=text)
+    hand_over(task, "A skill cannot follow an instruction.")
+
+
+def hand_over(task: Task, reason: str) -> None:
+    if task.driver == Task.Driver.SKILL:
+        task.driver = Task.Driver.MODEL
+        record(task, Kind.HANDED_OVER, f"The model takes over from the skill. {reason}", reason=reason)
 
 
 def withdraw(task: Task, step: Step, cause: str) -> None:

@@ -8,23 +8,23 @@ import logging
 import threading
 import time
 from contextlib import suppress
-from typing import Any
 
 from django.db import InterfaceError, OperationalError, connection
 from django.utils import timezone
 from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from approvals.models import Action, Pause
-from taskagent.tasks import drift, model_driver, outcomes, questions, skill_driver
-from taskagent.tasks.journal import Kind, changing, one_line, record
+from taskagent.tasks import drift, guards, model_driver, outcomes, questions, skill_driver
+from taskagent.tasks.accounting import account_for
+from taskagent.tasks.journal import Kind, changing, record
 from taskagent.tasks.lease import Lease, LeaseLost, release
-from taskagent.tasks.lifecycle import end
+from taskagent.tasks.lifecycle import end, hand_over
 from taskagent.tasks.models import Step, Task
-from taskagent.tasks.moves import Calls, End, HandOver, Move, SecondLook, TryLater
+from taskagent.tasks.moves import Calls, End, Fold, HandOver, Move, OverBudget, SecondLook, Stuck, TryLater
 from taskagent.tasks.perform import perform
-from taskagent.tasks.present import present
+from taskagent.tasks.present import present_turn
 from taskagent.tasks.propose import look_again
-from taskagent.tools.llm.conversation import Reply
+from taskagent.tasks.working_memory import notes
 from taskagent.tools.scrub import scrubber
 
 TURN_SECONDS = 5  # after this long, a task goes to the back of the queue
@@ -63,28 +63,31 @@ def _take_a_turn(lease: Lease) -> None:
 
 def _advance(lease: Lease) -> bool:
     """Takes the task one step further. False once the lease has been let go."""
-    seen = Task.objects.select_related("agent", "type", "skill").get(pk=lease.task_id)
+    began, seen = time.monotonic(), Task.objects.select_related("agent", "type", "skill").get(pk=lease.task_id)
     move = _next_move(seen)
     with lease.changing() as task:
-        if isinstance(move, Calls | End) and move.reply:
-            for warning in move.warnings:
-                record(task, Kind.WARNING, warning)
-            _account_for(task, move.reply)
+        task.worked_seconds += time.monotonic() - began
+        if move and move.reply:
+            account_for(task, move.reply)
         if move and not task.has_ended and task.nudges == seen.nudges:
             _apply(task, move)
         step = _start_next_step(task, move) if task.lease_until else None
     if step:
-        _store(lease, step, perform(task, step))
+        began = time.monotonic()
+        outcome = perform(task, step)
+        _store(lease, step, outcome, time.monotonic() - began)
     return task.lease_until is not None
 
 
 def _next_move(task: Task) -> Move | None:
-    if task.has_ended:
+    if task.has_ended or task.paused_by_id:
         return None
     if step := task.next_step():
         return SecondLook(step.pk, look_again(step)) if drift.is_possible(step) else None
     if Pause.objects.exists():
         return None
+    if guards.spent(task):
+        return OverBudget()
     if task.driver == Task.Driver.SKILL and task.skill:
         return skill_driver.next_move(task, task.skill)
     return model_driver.next_move(task)
@@ -92,29 +95,41 @@ def _next_move(task: Task) -> Move | None:
 
 def _apply(task: Task, move: Move) -> None:
     task.faults = task.faults + 1 if isinstance(move, TryLater) else 0
+    for warning in move.warnings:
+        record(task, Kind.WARNING, warning)
     match move:
+        case Calls(wanted) if guards.spent(task, len(wanted)):
+            questions.ask_for_budget(task, len(wanted))
+        case Calls(wanted):
+            present_turn(task, wanted)
         case SecondLook(step_id, proposal):
             drift.compare(task, task.steps.with_actions().get(pk=step_id), proposal)
-        case Calls(wanted) if task.step_count + len(wanted) > task.max_steps:
-            questions.ask_for_more_steps(task)
-        case Calls(wanted):
-            turn, skill_id = task.step_count + 1, task.skill_id if task.driver == Task.Driver.SKILL else None
-            for call in wanted:
-                step = present(task, call.proposal, reason=call.reason, label=call.label, turn=turn, skill_id=skill_id)
-                step.preferences.add(*call.preferences)
+        case Fold():
+            notes.fold(task, move)
+        case HandOver(reason):
+            hand_over(task, reason)
+        case OverBudget():
+            questions.ask_for_budget(task)
+        case Stuck(trouble):
+            questions.ask_for_help(task, trouble)
+        case TryLater():
+            _try_later(task, move)
         case End(status, result):
             end(task, status, result)
-        case HandOver(reason):
-            task.driver = Task.Driver.MODEL
-            record(task, Kind.HANDED_OVER, f"The model takes over from the skill. {reason}", reason=reason)
-        case TryLater(error) if task.faults >= outcomes.MAX_ATTEMPTS:
-            if not task.has_ended:
-                end(task, Task.Status.FAILED, error)
-            release(task, wake_at=None)
-        case TryLater(error, retry_after):
-            at = outcomes.back_off(task.faults, retry_after)
-            record(task, Kind.RETRYING, f"The task will try again. {error}", error=error, at=at.isoformat())
-            release(task, wake_at=at)
+
+
+def _try_later(task: Task, move: TryLater) -> None:
+    """Once the attempts are used up, a task with work to lose asks a person, and one without it fails."""
+    wake_at = None
+    if task.faults < outcomes.MAX_ATTEMPTS:
+        wake_at = outcomes.back_off(task.faults, move.retry_after)
+        record(task, Kind.RETRYING, f"The task will try again. {move.error}", error=move.error, at=wake_at.isoformat())
+    elif task.step_count and not task.has_ended and not task.next_step():
+        task.faults = 0
+        questions.ask_for_help(task, move.error)
+    elif not task.has_ended:
+        end(task, Task.Status.FAILED, move.error)
+    release(task, wake_at=wake_at)
 
 
 def _start_next_step(task: Task, move: Move | None) -> Step | None:
@@ -122,7 +137,7 @@ def _start_next_step(task: Task, move: Move | None) -> Step | None:
     if Pause.objects.exists():
         release(task, wake_at=timezone.now())
         return None
-    while not task.has_ended and (step := task.next_step()):
+    while not task.has_ended and not task.paused_by_id and (step := task.next_step()):
         if not step.is_cleared:
             release(task, wake_at=None)
             return None
@@ -133,7 +148,7 @@ def _start_next_step(task: Task, move: Move | None) -> Step | None:
             return None
         if outcomes.start(task, step):
             return step
-    if task.has_ended:
+    if task.has_ended or task.paused_by_id:
         release(task, wake_at=None)
     return None
 
@@ -145,9 +160,10 @@ def _start_next_step(task: Task, move: Move | None) -> Step | None:
     before_sleep=lambda _: connection.close(),
     reraise=True,
 )
-def _store(lease: Lease, started: Step, outcome: outcomes.Outcome) -> None:
+def _store(lease: Lease, started: Step, outcome: outcomes.Outcome, seconds: float) -> None:
     """The one write that a replaced worker may still make, since only it knows what happened."""
     with changing(lease.task_id) as task:
+        task.worked_seconds += seconds
         step = task.steps.with_actions().get(pk=started.pk)
         if step.action.status == Action.Status.RUNNING and step.action.attempts == started.action.attempts:
             outcomes.settle(task, step, outcome)
@@ -155,18 +171,3 @@ def _store(lease: Lease, started: Step, outcome: outcomes.Outcome) -> None:
             outcomes.settle_late(task, step, outcome)
     if task.epoch != lease.epoch:
         raise LeaseLost
-
-
-def _account_for(task: Task, reply: Reply) -> None:
-    task.model_calls += 1
-    task.input_tokens += reply.input_tokens
-    task.output_tokens += reply.output_tokens
-    task.cost += reply.cost
-    wanted = ", ".join(call.tool for call in reply.calls)
-    summary = f"The model wants to call {wanted}." if wanted else "The model gave its result."
-    usage: dict[str, Any] = {
-        "input_tokens": reply.input_tokens,
-        "output_tokens": reply.output_tokens,
-        "cost": float(reply.cost),
-    }
-    record(task, Kind.REPLIED, summary, model=reply.model, reasoning=one_line(reply.reasoning[:2000]), **usage)

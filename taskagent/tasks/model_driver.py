@@ -2,18 +2,24 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 from django.utils.translation import gettext_lazy as _
 
+from approvals.proposal import Proposal
 from approvals.values import storable
+from taskagent.tasks import guards
 from taskagent.tasks.models import Task
-from taskagent.tasks.moves import Calls, End, Move, TryLater, Wanted
-from taskagent.tasks.prompt import build_prompt
-from taskagent.tasks.propose import propose, tools_for
+from taskagent.tasks.moves import Calls, End, Move, Stuck, TryLater, Wanted
+from taskagent.tasks.propose import folder_for, propose, tools_for, unrunnable
+from taskagent.tasks.working_memory.digest import fold_if_due
+from taskagent.tasks.working_memory.notes import note_of
+from taskagent.tasks.working_memory.prompt import build_prompt
+from taskagent.tasks.working_memory.recent import turns_after
+from taskagent.tasks.working_memory.variables import resolve
 from taskagent.tools import llm
 from taskagent.tools.errors import PassingFault, ToolError
-from taskagent.tools.folder import Folder
-from taskagent.tools.llm.conversation import Reply
+from taskagent.tools.llm.conversation import Reply, ToolCall
 from taskagent.tools.mcp import mcp_problems
 from taskagent.tools.tool import Tool
 
@@ -26,29 +32,44 @@ NO_MODEL = _(
 def next_move(task: Task) -> Move:
     if not llm.has_model():
         return End(Task.Status.FAILED, str(NO_MODEL))
+    note = note_of(task)
+    turns = turns_after(task, note.folded_through)
+    if trouble := guards.trouble(task, turns):
+        return Stuck(trouble)
+    if fold := fold_if_due(task, note, turns):
+        return fold
     tools = tools_for(task)
     try:
-        reply = llm.ask(build_prompt(task, list(tools.values())))
+        reply = llm.ask(build_prompt(task, note, turns, list(tools.values())), task.agent.tier)
     except PassingFault as fault:
         return TryLater(str(fault), fault.retry_after)
     except ToolError as error:
         return End(Task.Status.FAILED, str(error))
     warnings = [] if task.model_calls else [f"Some tools are unavailable. {problem}" for problem in mcp_problems()]
     if reply.calls:
-        return Calls(list(_wanted(reply, tools, Folder(task.pk))), reply, warnings)
+        return Calls(list(_wanted(task, reply, tools)), reply=reply, warnings=warnings)
     if not reply.text.strip():
-        return TryLater("The model's reply was empty.")
-    return End(Task.Status.SUCCEEDED, reply.text, reply, warnings)
+        return TryLater("The model's reply was empty.", reply=reply)
+    return End(Task.Status.SUCCEEDED, reply.text, reply=reply, warnings=warnings)
 
 
-def _wanted(reply: Reply, tools: Mapping[str, Tool], folder: Folder) -> Iterator[Wanted]:
+def _wanted(task: Task, reply: Reply, tools: Mapping[str, Tool]) -> Iterator[Wanted]:
     """All calls are inspected before any runs, so one that looked at a file which an earlier one changes is stale."""
     changed: set[str] = set()
     for call in reply.calls:
-        proposal = propose(tools, call.tool, call.args, folder)
+        proposal, given = _propose(task, call, tools)
         seen = {*proposal.files, *(proposal.facts.paths if proposal.preview else ())}
         if stale := [name for name in changed if name in seen or name in proposal.problem]:
             problem = f"An earlier call in the same reply changes {stale[0]}. Make this call again now that it has run."
             proposal = replace(proposal, problem=problem)
         changed |= proposal.facts.paths & proposal.facts.targets
-        yield Wanted(proposal, storable(call.id)[:200], storable(reply.text))
+        yield Wanted(proposal, storable(call.id)[:200], storable(reply.text), given=given)
+
+
+def _propose(task: Task, call: ToolCall, tools: Mapping[str, Tool]) -> tuple[Proposal, Any]:
+    """The gate sees what references resolve to. With it come the arguments as written, where they differ."""
+    try:
+        args = resolve(task.pk, call.args)
+    except ToolError as error:
+        return unrunnable(call.tool, call.args, str(error)), None
+    return propose(tools, call.tool, args, folder_for(task)), None if args == call.args else storable(call.args)

@@ -1,11 +1,18 @@
 """What a task can do next. A move is worked out with no lock held, and then applied under it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from approvals.proposal import Proposal
 from memory.models import Memory
 from taskagent.tools.llm.conversation import Reply
+
+
+@dataclass(frozen=True, kw_only=True)
+class Move:
+    reply: Reply | None = None  # what it cost to find
+    warnings: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -14,42 +21,57 @@ class Wanted:
     label: str
     reason: str
     preferences: Sequence[Memory] = ()
+    given: Mapping[str, Any] | None = None  # the arguments as written, if they refer to variables
 
 
 @dataclass(frozen=True)
-class Calls:
+class Calls(Move):
     wanted: Sequence[Wanted]
-    reply: Reply | None = None
-    warnings: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
-class End:
+class End(Move):
     status: str
     result: str
-    reply: Reply | None = None
-    warnings: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
-class HandOver:
+class HandOver(Move):
     """The skill cannot go on, and the model takes over."""
 
     reason: str
 
 
 @dataclass(frozen=True)
-class TryLater:
+class TryLater(Move):
     error: str
     retry_after: float | None = None
 
 
 @dataclass(frozen=True)
-class SecondLook:
+class Stuck(Move):
+    """It takes a person to go on."""
+
+    trouble: str
+
+
+@dataclass(frozen=True)
+class OverBudget(Move):
+    pass
+
+
+@dataclass(frozen=True)
+class Fold(Move):
+    """Older steps give way to a digest."""
+
+    digest: Mapping[str, list[str]]
+    through: int
+    is_written: bool  # by a model
+
+
+@dataclass(frozen=True)
+class SecondLook(Move):
     """An approved step, as its tool sees it just before it runs."""
 
     step_id: int
     proposal: Proposal
-
-
-Move = Calls | End | HandOver | TryLater | SecondLook

@@ -12,7 +12,9 @@ from approvals.values import canonical, storable
 from taskagent.tasks import questions
 from taskagent.tasks.journal import Kind, describe, record
 from taskagent.tasks.lifecycle import close, resume, withdraw
-from taskagent.tasks.models import Note, Step, Task
+from taskagent.tasks.models import Step, Task
+from taskagent.tasks.working_memory import notes
+from taskagent.tasks.working_memory.variables import set_aside
 
 MAX_ATTEMPTS = 4
 MAX_BACK_OFF = 3600
@@ -90,7 +92,9 @@ def settle_late(task: Task, step: Step, outcome: Outcome) -> None:
             withdraw(task, question, "The outcome has arrived.")
         _finish(task, step, answer)
         resume(task)
-    elif not action.is_repeatable and (action.status == Action.Status.FAILED) != bool(answer.error):
+    elif not action.is_repeatable and action.status == (
+        Action.Status.SUCCEEDED if answer.error else Action.Status.FAILED
+    ):
         questions.tell_of_contradiction(task, step, said)
         resume(task)
 
@@ -101,14 +105,16 @@ def back_off(attempt: int, retry_after: float | None) -> datetime:
 
 
 def _finish(task: Task, step: Step, answer: Answered) -> None:
-    action = step.action
-    gate.finish(action, result=answer.result, error=answer.error)
+    action, result = step.action, storable(answer.result)
+    gate.finish(action, result=result if task.is_outside else set_aside(step, result), error=answer.error)
     close(step)
+    details = _details(Answered(action.result, answer.error))
     if answer.error:
-        event = record(task, Kind.FAILED, f"{action.tool} failed: {answer.error}", step=step, **_details(answer))
+        event = record(task, Kind.FAILED, f"{action.tool} failed: {answer.error}", step=step, **details)
+        notes.log_failure(task, event.summary)
     else:
-        event = record(task, Kind.SUCCEEDED, f"{describe(action)} succeeded.", step=step, **_details(answer))
-    Note.objects.filter(task=task).update(last_action=event.summary)
+        event = record(task, Kind.SUCCEEDED, f"{describe(action)} succeeded.", step=step, **details)
+        notes.log_success(task, event.summary, action.tool)
 
 
 def _try_later(task: Task, step: Step, error: str, retry_after: float | None) -> None:

@@ -54,6 +54,8 @@ def claim(step: Step, by: Account) -> Step:
     with changing(step.task_id) as task:
         if pause := Pause.objects.first():
             raise Conflict(_("%(name)s has paused all agents. Claim it again later.") % {"name": pause.by})
+        if task.paused_by:
+            raise Conflict(_("%(name)s has paused this task. Claim it again later.") % {"name": task.paused_by})
         step = task.steps.with_actions().get(pk=step.pk)
         if step.action.status != Action.Status.APPROVED:
             raise gate.too_late(step.action)

@@ -8,9 +8,8 @@ from approvals.arguments import conform
 from approvals.values import storable
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.outcomes import Answered, Lost, NotMade, Outcome
-from taskagent.tasks.propose import tools_for
+from taskagent.tasks.propose import folder_for, tools_for
 from taskagent.tools.errors import NoAnswer, PassingFault, ToolError
-from taskagent.tools.folder import Folder
 from taskagent.tools.scrub import scrubber
 from taskagent.tools.tool import Args, Grant, Tool
 
@@ -25,7 +24,7 @@ def perform(task: Task, step: Step) -> Outcome:
     if tool.schema != revision.schema and not _means_the_same(revision.args, tool):
         return Answered(error=f"The tool {name} has changed since the call was approved. Make the call again.")
     try:
-        grant = Grant(Folder(task.pk, revision.files), revision.facts, revision.preview)
+        grant = Grant(folder_for(task, revision.files), revision.facts, revision.preview)
         return Answered(scrub(storable(tool.run(revision.args, grant))))
     except PassingFault as fault:
         return NotMade(scrub(str(fault)), fault.retry_after)

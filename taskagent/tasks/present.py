@@ -1,5 +1,6 @@
 """Puts a call before the gate as a step of a locked task. There is no other way to make an action."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +15,7 @@ from approvals.rulebook import Verdict
 from taskagent.tasks.allowances import allowance_for
 from taskagent.tasks.journal import Kind, describe, record
 from taskagent.tasks.models import Step, Task
+from taskagent.tasks.moves import Wanted
 from taskagent.tools.ask_person import ASK_PERSON
 
 
@@ -32,18 +34,32 @@ def present(task: Task, proposal: Proposal, *, reason: str = "", repeats: Step |
     return step
 
 
-def ask(task: Task, purpose: str, question: str, options: dict[str, str], about: Step | None = None) -> Step:
+def present_turn(task: Task, calls: Sequence[Wanted]) -> None:
+    """The calls of one reply, or a skill's one call."""
+    turn, skill_id = task.step_count + 1, task.skill_id if task.driver == Task.Driver.SKILL else None
+    for call in calls:
+        step = present(
+            task, call.proposal, reason=call.reason, label=call.label, given=call.given, turn=turn, skill_id=skill_id
+        )
+        if call.preferences:
+            step.preferences.add(*call.preferences)
+
+
+def ask(
+    task: Task, purpose: str, question: str, options: dict[str, str], about: Step | None = None, **place: Any
+) -> Step:
     """The runtime's own question. `options` maps each label to what choosing it does."""
     args = {"question": question, "options": [{"label": label, "pros": does} for label, does in options.items()]}
     proposal = Proposal(Call(ASK_PERSON.name, args), Facts.of(FactKind.READ), ASK_PERSON.schema)
     task.nudges += 1
-    ahead_of_the_rest: dict[str, Any] = {"number": about.number, "turn": about.turn} if about else {}
-    return present(task, proposal, purpose=purpose, about=about, **ahead_of_the_rest)
+    # It uses up no step, and comes ahead of any that have not run.
+    number = about.number if about else task.step_count
+    return present(task, proposal, purpose=purpose, about=about, number=number, turn=number, **place)
 
 
 def place_of(step: Step) -> dict[str, Any]:
     """For a step that stands in for this one."""
-    return {name: getattr(step, name) for name in ("number", "turn", "label", "skill", "caller")}
+    return {name: getattr(step, name) for name in ("number", "turn", "label", "skill", "caller", "given")}
 
 
 def rejections(task: Task, fingerprint: str) -> QuerySet[Action]:

@@ -15,6 +15,8 @@ from approvals.overrides import examine
 from approvals.proposal import Proposal
 from approvals.values import canonical, storable
 from taskagent.tasks.models import Step, Task
+from taskagent.tasks.working_memory.note_tools import ReadNotes, SaveNote, SetPlan, UpdateNote
+from taskagent.tasks.working_memory.variable_tool import ReadVariable
 from taskagent.tools.ask_person import ASK_PERSON
 from taskagent.tools.catalogue import available_tools
 from taskagent.tools.errors import ToolError
@@ -22,29 +24,35 @@ from taskagent.tools.folder import Folder
 from taskagent.tools.scrub import scrubber
 from taskagent.tools.tool import Tool
 
+OWN_TOOLS = (ASK_PERSON, SetPlan(), SaveNote(), UpdateNote(), ReadNotes(), ReadVariable())  # every agent has these
 logger = logging.getLogger(__name__)
 
 
 def tools_for(task: Task) -> dict[str, Tool]:
-    allowed = {name: tool for name, tool in available_tools().items() if task.agent.may_use(name)}
-    return allowed | {ASK_PERSON.name: ASK_PERSON}
+    agent = task.agent
+    allowed = {name: tool for name, tool in available_tools(agent.may_reach).items() if agent.may_use(name)}
+    return allowed | {tool.name: tool for tool in OWN_TOOLS}
+
+
+def folder_for(task: Task, pinned: Mapping[str, str] | None = None) -> Folder:
+    return Folder(task.pk, pinned or {}, task.agent.paths)
 
 
 def propose(tools: Mapping[str, Tool], name: str, args: Any, folder: Folder) -> Proposal:
     """A call by our own agent. One that cannot run is a proposal too, so that it gets its step and its error."""
     tool = tools.get(name)
     if tool is None:
-        return _unrunnable(name, args, f"There is no tool named {name}. The tools are: {', '.join(tools)}.")
+        return unrunnable(name, args, f"There is no tool named {name}. The tools are: {', '.join(tools)}.")
     try:
         call = Call(name, conform(args, tool.schema), tool.description, tool.annotations)
         found = tool.inspect(dict(call.args), folder)
     except ValidationError as error:
-        return _unrunnable(name, args, f"The arguments do not fit {name}. {' '.join(error.messages)}")
+        return unrunnable(name, args, f"The arguments do not fit {name}. {' '.join(error.messages)}")
     except ToolError as error:
-        return _unrunnable(name, args, scrubber()(str(error)))
+        return unrunnable(name, args, scrubber()(str(error)))
     except Exception as error:
         logger.exception("Inspecting a call of %s failed", name)
-        return _unrunnable(name, args, scrubber()(f"{name} broke while checking the call: {error!r}"))
+        return unrunnable(name, args, scrubber()(f"{name} broke while checking the call: {error!r}"))
     preview = found.preview and scrubber()(found.preview)
     return Proposal(*examine(call, found.facts), tool.schema, preview, found.files)
 
@@ -60,7 +68,7 @@ def propose_edit(step: Step, args: Any) -> Proposal:
     revision = step.action.revision
     if step.task.is_outside:
         return propose_outside(replace(gate.call_of(step.action), args=args), revision.schema)
-    return propose(tools_for(step.task), step.action.tool, args, Folder(step.task_id, revision.files))
+    return propose(tools_for(step.task), step.action.tool, args, folder_for(step.task, revision.files))
 
 
 def look_again(step: Step) -> Proposal:
@@ -74,7 +82,7 @@ def propose_again(action: Action) -> Proposal:
     return Proposal(gate.call_of(action), facts, revision.schema, revision.preview, revision.files)
 
 
-def _unrunnable(name: str, args: Any, problem: str) -> Proposal:
+def unrunnable(name: str, args: Any, problem: str) -> Proposal:
     kept = storable(args if isinstance(args, dict) else {"unparsed": args})
     if len(text := canonical(kept)) > 20_000:
         kept = {"cut_short": text[:20_000]}

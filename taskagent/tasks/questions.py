@@ -4,8 +4,9 @@ from approvals import gate
 from approvals.masking import masked, secrets_in
 from approvals.models import Action
 from taskagent.accounts.models import Account
+from taskagent.tasks import guards
 from taskagent.tasks.journal import Kind, describe, record
-from taskagent.tasks.lifecycle import close, end, withdraw
+from taskagent.tasks.lifecycle import close, end, take_instruction, withdraw
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.present import ask, place_of, present
 from taskagent.tasks.propose import propose_again
@@ -14,6 +15,8 @@ HAPPENED = "It happened"
 DID_NOT_HAPPEN = "It did not happen"
 RUN_AGAIN = "It did not happen: run it again"
 CONTINUE = "Continue"
+RETRY = "Try again"
+INSTRUCT = "Follow my instruction"
 STOP = "Stop the task"
 STOPPING = {STOP: "The task ends here, and nothing more runs."}
 
@@ -36,18 +39,35 @@ def tell_of_contradiction(task: Task, step: Step, said: str) -> None:
     ask(task, Step.Purpose.CONTRADICTION, question, options | STOPPING, about=step)
 
 
-def ask_for_more_steps(task: Task) -> None:
-    question = f"The task needs more than its {task.max_steps} steps. Should it go on?"
-    options = {CONTINUE: f"It gets {task.agent.max_steps} more steps."}
-    ask(task, Step.Purpose.BUDGET, question, options | STOPPING)
+def ask_for_budget(task: Task, steps_wanted: int = 0) -> None:
+    spent = guards.spent(task, steps_wanted)
+    question = f"The task has reached its budget of {' and '.join(spent.values())}. Should it go on?"
+    ask(
+        task,
+        Step.Purpose.BUDGET,
+        question,
+        {CONTINUE: "It gets its agent's budget once more."} | STOPPING,
+        given=list(spent),
+    )
+
+
+def ask_for_help(task: Task, trouble: str) -> None:
+    options = {RETRY: "It goes on as it is.", INSTRUCT: "It goes on, with what you write below."}
+    ask(task, Step.Purpose.STUCK, masked(f"{trouble} What should it do?"), options | STOPPING)
 
 
 def act_on(task: Task, question: Step, answer: str, by: Account) -> None:
+    comment = question.action.comment.strip()
     if answer == STOP:
         if not task.has_ended:
-            end(task, Task.Status.CANCELLED, f"Stopped by {by}. {question.action.comment}".strip(), actor=by)
+            end(task, Task.Status.CANCELLED, f"Stopped by {by}. {comment}".strip(), actor=by)
     elif question.purpose == Step.Purpose.BUDGET:
-        task.max_steps += task.agent.max_steps
+        for name in question.given:
+            setattr(task, name, getattr(task, name) + getattr(task.agent, name))
+    elif question.purpose == Step.Purpose.STUCK:
+        task.trusted_through = task.step_count
+        if comment:
+            take_instruction(task, by, comment)
     elif question.purpose == Step.Purpose.OUTCOME and (step := question.about):
         _settle_unknown(task, step, by, happened=answer == HAPPENED)
         if answer == RUN_AGAIN and not task.has_ended:

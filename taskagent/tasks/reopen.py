@@ -49,7 +49,13 @@ def _ask_again(task: Task, step: Step, proposal: Proposal) -> Step:
     # A skill's steps are known by their places. A model is told of the new call as its latest.
     place = place_of(step) if task.driver == Task.Driver.SKILL else {}
     again = present(
-        task, proposal, reason=step.action.reason, repeats=step, purpose=step.purpose, about=step.about, **place
+        task,
+        proposal,
+        reason=step.action.reason,
+        repeats=step,
+        purpose=step.purpose,
+        about=step.about,
+        **{"given": step.given} | place,
     )
     if again.action.status != Action.Status.PENDING:
         raise ValidationError(_("It cannot be asked again. %(why)s") % {"why": again.action.revision.why})

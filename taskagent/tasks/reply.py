@@ -8,8 +8,9 @@ from approvals.errors import Conflict
 from taskagent.accounts.models import Account
 from taskagent.accounts.people import require_operator
 from taskagent.tasks.brief import fields_of
-from taskagent.tasks.models import Note, Task
+from taskagent.tasks.models import Task
 from taskagent.tasks.submit import submit
+from taskagent.tasks.working_memory import notes
 from taskagent.tools import llm
 from taskagent.tools.folder import Folder
 
@@ -33,7 +34,5 @@ def reply(
     brief = fields_of(task) | {"goal": message, "attachments": attachments}
     following = submit(by, **brief, requester=requester, driver=Task.Driver.MODEL, follows=task)
     Folder(following.pk).place(dict(task.files.values_list("name", "blob")))
-    note = Note.objects.get(task=task)
-    note.task = following
-    note.save()
+    notes.hand_on(task, following)
     return following

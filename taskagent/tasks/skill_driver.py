@@ -5,17 +5,23 @@ from memory import preferences
 from memory.models import SkillVersion
 from memory.scope import Scope
 from memory.skills import run
-from taskagent.tasks.models import Task
+from taskagent.tasks.models import Step, Task
 from taskagent.tasks.moves import Calls, End, HandOver, Move, Wanted
-from taskagent.tasks.propose import propose, tools_for
+from taskagent.tasks.propose import folder_for, propose, tools_for
+from taskagent.tasks.working_memory.recent import standing
+from taskagent.tasks.working_memory.variables import result_of
 from taskagent.tools import llm
-from taskagent.tools.folder import Folder
+from taskagent.tools.errors import ToolError
 
 
 def next_move(task: Task, skill: SkillVersion) -> Move:
-    # A rerun has its original's number, and stands in for it.
-    actions = list({step.number: step.action for step in task.steps.filter(purpose="").with_actions()}.values())
-    match run.next_move(skill.definition, task.parameters, [_done(action) for action in actions], task.created_at):
+    steps = standing(task.steps.filter(purpose="").with_actions())
+    actions = [step.action for step in steps]
+    try:
+        done = [_done(step) for step in steps]
+    except ToolError as error:
+        return End(Task.Status.FAILED, str(error))
+    match run.next_move(skill.definition, task.parameters, done, task.created_at):
         case run.Call() as call:
             return Calls([_wanted(task, call)])
         case run.Finished(result):
@@ -28,12 +34,13 @@ def next_move(task: Task, skill: SkillVersion) -> Move:
             return End(Task.Status.FAILED, reason)
 
 
-def _done(action: Action) -> run.Done:
+def _done(step: Step) -> run.Done:
+    action = step.action
     is_good = action.status == Action.Status.SUCCEEDED
     error = "" if is_good else action.error or f"The call was {action.status}. {action.comment}"
-    return run.Done(action.tool, action.revision.args, action.result, error)
+    return run.Done(action.tool, action.revision.args, result_of(step), error)
 
 
 def _wanted(task: Task, call: run.Call) -> Wanted:
     args, used = preferences.fill(Scope(task.requester_id, task.type_name), call.tool, call.args, call.fixed)
-    return Wanted(propose(tools_for(task), call.tool, args, Folder(task.pk)), call.step_id, call.why, used)
+    return Wanted(propose(tools_for(task), call.tool, args, folder_for(task)), call.step_id, call.why, used)

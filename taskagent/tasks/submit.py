@@ -33,7 +33,9 @@ def submit(
     """`brief` is as for `fill_in`. Unless `driver` is given, a skill drives if one fits, and else the model."""
     new = Task(submitter=by, requester=requester or by, parent=parent, follows=follows, schedule=schedule)
     fill_in(new, goal, **brief)
-    new.driver, new.max_steps = driver or Task.Driver.MODEL, max_steps or new.agent.max_steps
+    new.driver = driver or Task.Driver.MODEL
+    for name, limit in (new.agent.limits() | ({"max_steps": max_steps} if max_steps else {})).items():
+        setattr(new, name, limit)
     new.save()
     Note.objects.create(task=new)
     Folder(new.pk).place(new.attachments)

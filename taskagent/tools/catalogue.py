@@ -1,7 +1,7 @@
 """The tools that can be used now."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from taskagent.tools.builtin.chart import Chart
 from taskagent.tools.builtin.describe_database import DescribeDatabase
@@ -19,17 +19,19 @@ from taskagent.tools.models import Connection
 from taskagent.tools.tool import Tool
 
 
-def available_tools() -> dict[str, Tool]:
-    tools = {tool.name: tool for tool in _built_in()}
+def available_tools(may_reach: Callable[[str], bool] = lambda name: True) -> dict[str, Tool]:
+    """`may_reach` picks the databases and HTTP hosts, by name."""
+    tools = {tool.name: tool for tool in _built_in(may_reach)}
     for tool in mcp_tools():
         tools.setdefault(tool.name, tool)
     return tools
 
 
-def _built_in() -> Iterator[Tool]:
+def _built_in(may_reach: Callable[[str], bool]) -> Iterator[Tool]:
     connections = defaultdict(list)
     for connection in Connection.objects.all():
-        connections[connection.kind].append(connection)
+        if connection.kind not in (Connection.Kind.SQL, Connection.Kind.HTTP) or may_reach(connection.name):
+            connections[connection.kind].append(connection)
     yield from (ReadFile(), ListFiles(), WriteFile(), DeleteFile(), Chart())
     yield from (QueryTable(), ExportTable(connections[Connection.Kind.SQL]), FillTemplate(), Zip())
     # Offered even with no mail server, so that a task which needs one fails with what to set up.

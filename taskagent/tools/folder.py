@@ -2,8 +2,9 @@
 
 import hashlib
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -51,9 +52,10 @@ def is_shared(name: str) -> bool:
 class Folder:
     task_id: int
     pinned: Mapping[str, str] = field(default_factory=dict)
+    paths: Sequence[str] = ("*",)  # the patterns of the shared files that the agent may use
 
     def read(self, name: str) -> bytes:
-        name = clean_name(name)
+        name = self._admit(name)
         if name in self.pinned:
             return read_blob(self.pinned[name])
         if is_shared(name):
@@ -64,7 +66,7 @@ class Folder:
         return bytes(content)
 
     def write(self, name: str, content: bytes) -> None:
-        name = clean_name(name)
+        name = self._admit(name)
         check_size(name, len(content))
         if is_shared(name):
             return workspace.write(name, content)
@@ -80,14 +82,14 @@ class Folder:
         File.objects.bulk_create(files, ignore_conflicts=True)
 
     def delete(self, name: str) -> None:
-        name = clean_name(name)
+        name = self._admit(name)
         if is_shared(name):
             workspace.delete(name)
         elif not self._files.filter(name=name).delete()[0]:
             raise ToolError(f"There is no file named {name}.")
 
     def exists(self, name: str) -> bool:
-        name = clean_name(name)
+        name = self._admit(name)
         return workspace.exists(name) if is_shared(name) else self._files.filter(name=name).exists()
 
     def names(self) -> list[str]:
@@ -97,9 +99,18 @@ class Folder:
     def sizes(self) -> dict[str, int]:
         return dict(self._files.values_list("name", "size"))
 
+    def may_use(self, name: str) -> bool:
+        shared = name.removeprefix(SHARED)
+        return shared == name or any(fnmatchcase(shared, pattern.removeprefix(SHARED)) for pattern in self.paths)
+
     def pin(self, name: str) -> str:
         """Keeps the file's present content, so that a later change cannot alter an approved call."""
         return store_blob(self.read(name))
+
+    def _admit(self, name: str) -> str:
+        if not self.may_use(name := clean_name(name)):
+            raise ToolError(f"{name} is outside the paths that this agent may use.")
+        return name
 
     @property
     def _files(self) -> QuerySet[File]:

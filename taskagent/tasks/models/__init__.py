@@ -1,11 +1,26 @@
 from taskagent.tasks.models.allowance import Allowance
 from taskagent.tasks.models.brief import Brief, Template
+from taskagent.tasks.models.budget import Budget
 from taskagent.tasks.models.event import Event
-from taskagent.tasks.models.note import Note
+from taskagent.tasks.models.note import Note, Variable
 from taskagent.tasks.models.profiles import Agent, TaskType
 from taskagent.tasks.models.schedule import Schedule
 from taskagent.tasks.models.step import Step
 from taskagent.tasks.models.task import Task
 from taskagent.tasks.models.worker import Worker
 
-__all__ = ["Agent", "Allowance", "Brief", "Event", "Note", "Schedule", "Step", "Task", "TaskType", "Template", "Worker"]
+__all__ = [
+    "Agent",
+    "Allowance",
+    "Brief",
+    "Budget",
+    "Event",
+    "Note",
+    "Schedule",
+    "Step",
+    "Task",
+    "TaskType",
+    "Template",
+    "Variable",
+    "Worker",
+]

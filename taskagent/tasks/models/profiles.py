@@ -1,20 +1,29 @@
 from fnmatch import fnmatchcase
 
+from django.core.validators import MaxLengthValidator
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
+from taskagent.tasks.models.budget import Budget
 
-def every_tool() -> list[str]:
+
+def everything() -> list[str]:
     return ["*"]
 
 
-class Agent(models.Model):
-    """A named profile that tasks run under."""
+class Agent(Budget):
+    """A named profile that tasks run under. Its three scopes are lists of patterns, in which * stands for any text."""
+
+    class Tier(models.TextChoices):
+        STRONG = "strong", _("Strong")
+        CHEAP = "cheap", _("Cheap")
 
     name = models.CharField(_("name"), max_length=100, unique=True)
-    prompt = models.TextField(_("prompt"), blank=True)
-    tools = models.JSONField(_("tools"), default=every_tool)
-    max_steps = models.PositiveIntegerField(_("most steps"), default=100)
+    prompt = models.TextField(_("prompt"), blank=True, validators=[MaxLengthValidator(4000)])
+    tier = models.CharField(_("model tier"), max_length=6, choices=Tier, default=Tier.STRONG)
+    tools = models.JSONField(_("tools"), default=everything, blank=True)
+    connections = models.JSONField(_("databases and HTTP hosts"), default=everything, blank=True)
+    paths = models.JSONField(_("paths in the workspace"), default=everything, blank=True)
 
     class Meta:
         ordering = ["name"]
@@ -27,7 +36,15 @@ class Agent(models.Model):
         return cls.objects.get_or_create(name="default")[0]
 
     def may_use(self, tool: str) -> bool:
-        return any(fnmatchcase(tool, pattern) for pattern in self.tools)
+        # The shell sees the whole workspace, so it cannot be held to a part of it.
+        return any(fnmatchcase(tool, pattern) for pattern in self.tools) and (tool != "shell" or self.may_use_all_paths)
+
+    def may_reach(self, connection: str) -> bool:
+        return any(fnmatchcase(connection, pattern) for pattern in self.connections)
+
+    @property
+    def may_use_all_paths(self) -> bool:
+        return "*" in self.paths
 
 
 class TaskType(models.Model):

@@ -3,6 +3,7 @@ from typing import ClassVar, Self
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
+from approvals.fields import JSONText
 from approvals.models import Action
 from taskagent.accounts.models import Account
 from taskagent.tasks.models.task import Task
@@ -28,6 +29,7 @@ class Step(models.Model):
         OUTCOME = "outcome", _("Unknown outcome")
         CONTRADICTION = "contradiction", _("Late outcome")
         BUDGET = "budget", _("Budget spent")
+        STUCK = "stuck", _("Stuck")
 
     ABOUT_THE_PAST = (Purpose.OUTCOME, Purpose.CONTRADICTION)  # these need an answer even if the task ends
 
@@ -36,6 +38,7 @@ class Step(models.Model):
     number = models.PositiveIntegerField(help_text="Steps run in this order. A rerun has its original's number.")
     turn = models.PositiveIntegerField(help_text="The number of the first step in the same reply.")
     label = models.CharField(max_length=200, blank=True, help_text="A model's call id, or a skill's step id.")
+    given = JSONText(null=True, help_text="The arguments as written, if they refer to variables. Or the spent limits.")
     is_open = models.BooleanField(default=True, help_text="Mirrors the action, so that one index finds the next step.")
     not_before = models.DateTimeField(null=True, help_text="When it may be tried again.")
     skill = models.ForeignKey("memory.SkillVersion", models.PROTECT, null=True, related_name="+")

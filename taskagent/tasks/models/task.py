@@ -6,6 +6,7 @@ from django.utils.translation import gettext_lazy as _
 from approvals.fields import JSONText
 from taskagent.accounts.models import Account
 from taskagent.tasks.models.brief import Brief
+from taskagent.tasks.models.budget import Budget
 from taskagent.tasks.models.schedule import Schedule
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ class TaskQuerySet(models.QuerySet["Task"]):
         return self if account.is_operator else self.filter(submitter=account)
 
 
-class Task(Brief):
+class Task(Brief, Budget):
     """One goal given to one agent by a requester."""
 
     class Status(models.TextChoices):
@@ -52,12 +53,14 @@ class Task(Brief):
     accepted = models.BooleanField(null=True)
     ended_at = models.DateTimeField(null=True)
 
-    max_steps = models.PositiveIntegerField()
     step_count = models.PositiveIntegerField(default=0)
     model_calls = models.PositiveIntegerField(default=0)
     input_tokens = models.PositiveBigIntegerField(default=0)
     output_tokens = models.PositiveBigIntegerField(default=0)
     cost = models.DecimalField(max_digits=14, decimal_places=6, default=0)
+    worked_seconds = models.FloatField(default=0)
+    trusted_through = models.PositiveIntegerField(default=0, help_text="A person let it go on after this step.")
+    paused_by = models.ForeignKey(Account, models.PROTECT, null=True, related_name="+", db_index=False)
 
     wake_at = models.DateTimeField(null=True, help_text="When a worker should next look at it.")
     lease_until = models.DateTimeField(null=True)
@@ -69,6 +72,7 @@ class Task(Brief):
     learn_at = models.DateTimeField(null=True)
     notified_seq = models.PositiveIntegerField(default=0, help_text="People have been told of the journal up to here.")
     notify_at = models.DateTimeField(null=True)
+    purge_at = models.DateTimeField(null=True)
 
     objects: ClassVar[TaskQuerySet] = TaskQuerySet.as_manager()  # type: ignore[assignment]
 
@@ -78,6 +82,7 @@ class Task(Brief):
             models.Index(fields=["wake_at"], condition=models.Q(wake_at__isnull=False), name="task_due"),
             models.Index(fields=["learn_at"], condition=models.Q(learn_at__isnull=False), name="task_to_learn_from"),
             models.Index(fields=["notify_at"], condition=models.Q(notify_at__isnull=False), name="task_to_notify_of"),
+            models.Index(fields=["purge_at"], condition=models.Q(purge_at__isnull=False), name="task_to_purge"),
         ]
         constraints = [
             # So the sweep finds every task whose worker died.

@@ -54,7 +54,8 @@ class ListFiles(Tool):
         return Inspection(Facts.of(Kind.READ))
 
     def run(self, args: Args, grant: Grant) -> Any:
-        every = chain(grant.folder.sizes().items(), workspace.sizes())
+        shared = ((name, size) for name, size in workspace.sizes() if grant.folder.may_use(name))
+        every = chain(grant.folder.sizes().items(), shared)
         matching = ({"path": name, "size": size} for name, size in every if name.startswith(args["prefix"]))
         files = list(islice(matching, MAX_LISTED + 1))
         return {"files": files[:MAX_LISTED], "truncated": len(files) > MAX_LISTED}

@@ -4,6 +4,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from taskagent.tasks.models import Agent, Schedule, Task, Template
+from taskagent.tasks.working_memory.notes import note_of
 from taskagent.tools import folder
 from taskagent.tools.folder import Folder
 from tests.driving import run
@@ -50,7 +51,7 @@ def test_a_reply_has_the_result_the_constraints_the_notes_and_the_files(finished
     for told in ("Count", "Nine bolts.", "And nuts?", "No guessing", "report.md"):
         assert told in model.prompts[-1]
     assert Folder(following.pk).read("stock.csv") == b"nuts"
-    assert following.note.last_action == finished.note.last_action != ""
+    assert note_of(following).last_action == note_of(finished).last_action != ""
 
 
 def test_running_again_starts_from_the_attachments_alone(finished, as_operator):

@@ -4,7 +4,9 @@ from approvals.models import Rule
 from approvals.rules import save_rule
 from taskagent.tasks import loop
 from taskagent.tasks.models import Agent, Task
+from taskagent.tasks.propose import OWN_TOOLS
 from taskagent.tasks.submit import submit
+from taskagent.tasks.working_memory.notes import note_of
 from tests.driving import approve, kinds, pay, pending, reject, run, start
 from tests.scripted import Fault
 from tests.server import free_port
@@ -18,7 +20,7 @@ def test_a_read_runs_unasked_and_a_reply_with_no_call_is_the_result(model, ledge
     assert (task.status, task.result, task.model_calls) == ("succeeded", "It is paid.", 2)
     assert kinds(task) == ["submitted", "replied", "allowed", "started", "succeeded", "replied", "ended"]
     assert ledger.calls("find_invoice") == [FIND[1]]
-    assert "find_invoice" in task.note.last_action
+    assert "find_invoice" in note_of(task).last_action
 
 
 def test_a_waiting_task_holds_nothing(model, ledger, operator):
@@ -71,7 +73,8 @@ def test_a_tool_outside_the_agents_allowlist_is_neither_offered_nor_run(model, l
     Agent.objects.create(name="default", tools=["*pay"])
     model.play([("ledger__find_invoice", FIND[1])])
     start(operator)
-    assert {tool["function"]["name"] for tool in model.requests[0]["tools"]} == {"ledger__pay", "ask_person"}
+    offered = {tool["function"]["name"] for tool in model.requests[0]["tools"]}
+    assert offered - {tool.name for tool in OWN_TOOLS} == {"ledger__pay"}
     assert not ledger.records
 
 

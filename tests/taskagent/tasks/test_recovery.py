@@ -39,7 +39,7 @@ class Frozen:
 
     def thaw(self, outcome):
         with pytest.raises(LeaseLost):
-            loop._store(self.lease, self.step, outcome)
+            loop._store(self.lease, self.step, outcome, 0)
 
     @property
     def action(self):
@@ -166,6 +166,6 @@ def test_an_outside_call_that_is_never_reported_on_becomes_a_question(robot, ope
 
 
 def test_a_fault_of_our_own_cannot_go_round_for_ever(model, operator, monkeypatch):
-    monkeypatch.setattr(loop, "_account_for", None)
+    monkeypatch.setattr(loop, "account_for", None)
     assert "went wrong inside" in start(operator).events.last().summary
     assert len(model.requests) == 4

@@ -58,7 +58,7 @@ def test_the_switch_stops_our_agents_and_outside_ones(model, ledger, operator, t
 
 
 def test_a_pause_between_two_steps_holds_the_second(model, ledger, operator, monkeypatch):
-    monkeypatch.setattr("taskagent.tasks.loop._account_for", lambda *_: pause_all(operator))
+    monkeypatch.setattr("taskagent.tasks.loop.account_for", lambda *_: pause_all(operator))
     model.play([("find_invoice", {"number": "F-7"})])
     task = submit(operator, "Anything")
     work(task.pk)

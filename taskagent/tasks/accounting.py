@@ -1,0 +1,23 @@
+"""Enters a model's reply in the books of a locked task, whether or not its move is then made."""
+
+from taskagent.tasks.journal import Kind, one_line, record
+from taskagent.tasks.models import Task
+from taskagent.tools.llm.conversation import Reply
+
+
+def account_for(task: Task, reply: Reply) -> None:
+    task.model_calls += 1
+    task.input_tokens += reply.input_tokens
+    task.output_tokens += reply.output_tokens
+    task.cost += reply.cost
+    wanted = ", ".join(call.tool for call in reply.calls)
+    record(
+        task,
+        Kind.REPLIED,
+        f"The model wants to call {wanted}." if wanted else "The model answered.",
+        model=reply.model,
+        reasoning=one_line(reply.reasoning[:2000]),
+        input_tokens=reply.input_tokens,
+        output_tokens=reply.output_tokens,
+        cost=float(reply.cost),
+    )

@@ -1,0 +1,84 @@
+"""An operator's hand on a task: instruct it, pause it, let it go on, or retry it."""
+
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
+
+from approvals.errors import Conflict
+from approvals.models import Action
+from taskagent.accounts.models import Account
+from taskagent.accounts.people import require_operator
+from taskagent.tasks.decide import require_comment
+from taskagent.tasks.journal import Kind, changing, record
+from taskagent.tasks.lifecycle import resume, revive, take_instruction
+from taskagent.tasks.models import Task
+from taskagent.tasks.present import place_of, present
+from taskagent.tasks.propose import look_again
+from taskagent.tasks.working_memory.notes import note_of
+from taskagent.tools import llm
+
+MAX_INSTRUCTIONS_LENGTH = 8000  # all of them are in every prompt
+
+
+def instruct(task: Task, by: Account, text: str) -> Task:
+    """The model reads it before its next move. If a skill was driving, the model takes over."""
+    require_operator(by)
+    require_comment(text)
+    if not text.strip():
+        raise ValidationError(_("The instruction is empty."))
+    if task.is_outside or not llm.has_model():
+        raise ValidationError(_("Only a model that taskagent runs can follow an instruction."))
+    with changing(task.pk) as task:
+        _require_open(task)
+        if len("".join([*note_of(task).instructions, text])) > MAX_INSTRUCTIONS_LENGTH:
+            raise ValidationError(_("This task has been given all the instructions that its prompt has room for."))
+        take_instruction(task, by, text.strip())
+        resume(task)
+    return task
+
+
+def pause(task: Task, by: Account) -> Task:
+    """A call in flight finishes. Nothing else starts."""
+    require_operator(by)
+    with changing(task.pk) as task:
+        _require_open(task)
+        if task.paused_by is None:
+            task.paused_by = by
+            record(task, Kind.PAUSED, f"{by} paused the task.", actor=by)
+            resume(task)
+    return task
+
+
+def unpause(task: Task, by: Account) -> Task:
+    require_operator(by)
+    with changing(task.pk) as task:
+        _require_open(task)
+        if task.paused_by is not None:
+            task.paused_by = None
+            record(task, Kind.RESUMED, f"{by} resumed the task.", actor=by)
+            resume(task)
+    return task
+
+
+def retry(task: Task, by: Account) -> Task:
+    """A failed task goes on from its last step. Nothing that succeeded is done again."""
+    require_operator(by)
+    last = task.steps.filter(purpose="").with_actions().last()
+    is_redone = task.driver == Task.Driver.SKILL and last and last.action.status != Action.Status.SUCCEEDED
+    proposal = look_again(last) if last and is_redone else None
+    seen = task.last_seq
+    with changing(task.pk) as task:
+        if task.status != Task.Status.FAILED or task.is_outside:
+            raise Conflict(_("Only a failed task that taskagent ran itself can be retried."))
+        if task.events.filter(seq__gt=seen, kind=Kind.RETRIED).exists():
+            raise Conflict(_("Someone else has just retried it."))
+        revive(task)
+        record(task, Kind.RETRIED, f"{by} retried the task from its last step.", actor=by)
+        if last and proposal and not task.next_step():
+            present(task, proposal, reason=last.action.reason, **place_of(last))
+        resume(task)
+    return task
+
+
+def _require_open(task: Task) -> None:
+    if task.has_ended:
+        raise Conflict(_("The task has already ended."))

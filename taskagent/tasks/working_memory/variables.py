@@ -1,0 +1,111 @@
+"""Large results. The prompt gets one line about each, and a call can pass one on by reference."""
+
+import json
+import re
+from contextlib import suppress
+from typing import Any
+
+import jmespath
+from jmespath.exceptions import JMESPathError
+
+from approvals.masking import masked
+from approvals.values import MAX_DEPTH
+from taskagent.tasks.models import Step, Variable
+from taskagent.tools.errors import ToolError
+from taskagent.tools.folder import MAX_FILE_BYTES
+
+LARGE = 6000  # characters
+REFERENCE = "$var"
+MAX_SELECT = 500
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def set_aside(step: Step, result: Any) -> Any:
+    """What to store as the step's result: the result itself, or a stand-in for the variable that now holds it."""
+    content = json.dumps(result, ensure_ascii=False).encode()
+    if len(content) <= LARGE or len(as_text(result)) <= LARGE:
+        return result
+    if len(content) > MAX_FILE_BYTES:
+        result = as_text(result)[: MAX_FILE_BYTES // 6] + "\n[Cut here: the result was larger than a variable can be.]"
+        content = json.dumps(result, ensure_ascii=False).encode()
+    tables = step.action.revision.facts["tables"]
+    subject = tables[0] if len(tables) == 1 else step.action.tool.rpartition("__")[2]
+    name = f"{re.sub(r'[^0-9A-Za-z]+', '_', subject)[:60]}_{step.number}"
+    size, shape = _size(result), masked(_shape(result))[:500]
+    details = {"step": step, "shape": f"{size}: {shape}", "content": content}
+    Variable.objects.create(task_id=step.task_id, name=name, **details)
+    return {REFERENCE: name, "summary": f"{size}, in {name}", "shape": shape}
+
+
+def result_of(step: Step) -> Any:
+    """The whole result, wherever it is kept."""
+    result = step.action.result
+    is_set_aside = isinstance(result, dict) and REFERENCE in result and result.keys() >= {"summary", "shape"}
+    return look_up(step.task_id, result[REFERENCE]) if is_set_aside else result
+
+
+def look_up(task_id: int, name: Any, select: Any = "") -> Any:
+    variables = Variable.objects.filter(task=task_id)
+    variable = variables.filter(name=name).first() if isinstance(name, str) and name.isidentifier() else None
+    if variable is None:
+        known = ", ".join(variables.reverse().values_list("name", flat=True)[:20]) or "none"
+        raise ToolError(f"There is no variable named {name}. It may have been purged. The latest are: {known}.")
+    value = json.loads(bytes(variable.content))
+    return _select(value, str(select)) if select else value
+
+
+def resolve(task_id: int, value: Any, depth: int = 0) -> Any:
+    """Arguments, with each reference replaced by what it refers to."""
+    match _reference_in(value) or value:
+        case {"$var": name, **rest} if rest.keys() <= {"select"}:
+            return look_up(task_id, name, rest.get("select"))
+        case dict() if depth < MAX_DEPTH:
+            return {key: resolve(task_id, item, depth + 1) for key, item in value.items()}
+        case list() if depth < MAX_DEPTH:
+            return [resolve(task_id, item, depth + 1) for item in value]
+    return value
+
+
+def _reference_in(value: Any) -> Any:
+    """Where the schema wants a string, models write the reference as one."""
+    if isinstance(value, str) and value.startswith(f'{{"{REFERENCE}"') and len(value) < 2 * MAX_SELECT:
+        with suppress(ValueError):
+            return json.loads(value)
+    return None
+
+
+def _select(value: Any, expression: str) -> Any:
+    if len(expression) > MAX_SELECT:
+        raise ToolError(f"A selection can have at most {MAX_SELECT} characters.")
+    try:
+        found = jmespath.search(expression, value)
+    except (JMESPathError, RecursionError, TypeError, ValueError) as error:
+        raise ToolError(f"The selection is not JMESPath that fits this variable: {str(error)[:300]}") from None
+    if found is None:
+        raise ToolError(f"The selection {expression} found nothing. The variable's shape is {_shape(value)}")
+    return found
+
+
+def _size(value: Any) -> str:
+    match value:
+        case {"rows": list(rows)}:
+            return f"{len(rows):,} rows"
+        case list():
+            return f"{len(value):,} items"
+        case str():
+            return f"{len(value.splitlines()):,} lines of {len(value):,} characters"
+    return f"An object of {len(as_text(value)):,} characters"
+
+
+def _shape(value: Any, depth: int = 0) -> str:
+    match value:
+        case dict() if depth < 4:
+            fields = [f"{key[:40]}: {_shape(item, depth + 1)}" for key, item in list(value.items())[:15]]
+            return f"{{{', '.join(fields)}{', …' if len(value) > 15 else ''}}}"
+        case [first, *_] if depth < 4:
+            return f"[{len(value)} of {_shape(first, depth + 1)}]"
+    text, room = json.dumps(value, ensure_ascii=False), 20 if depth else 200
+    return text if len(text) <= room else f"{text[:room]}…"
