@@ -1,3 +1,6 @@
+from decimal import Decimal
+
+import django.core.validators
 import django.db.models.deletion
 import django.utils.timezone
 from django.conf import settings
@@ -22,142 +25,92 @@ class Migration(migrations.Migration):
             name="Agent",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "max_steps",
+                    models.PositiveBigIntegerField(
+                        default=100,
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(1000000000),
+                        ],
+                        verbose_name="steps",
+                    ),
+                ),
+                (
+                    "max_tokens",
+                    models.PositiveBigIntegerField(
+                        default=5000000,
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(1000000000),
+                        ],
+                        verbose_name="tokens",
+                    ),
+                ),
+                (
+                    "max_cost",
+                    models.DecimalField(
+                        decimal_places=2,
+                        default=10,
+                        max_digits=14,
+                        validators=[django.core.validators.MinValueValidator(Decimal("0.01"))],
+                        verbose_name="cost",
+                    ),
+                ),
+                (
+                    "max_minutes",
+                    models.PositiveBigIntegerField(
+                        default=120,
+                        help_text="Waiting does not count.",
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(1000000000),
+                        ],
+                        verbose_name="minutes of work",
+                    ),
+                ),
                 ("name", models.CharField(max_length=100, unique=True, verbose_name="name")),
-                ("prompt", models.TextField(blank=True, verbose_name="prompt")),
-                ("tools", models.JSONField(default=taskagent.tasks.models.profiles.every_tool, verbose_name="tools")),
-                ("max_steps", models.PositiveIntegerField(default=100, verbose_name="most steps")),
+                (
+                    "prompt",
+                    models.TextField(
+                        blank=True, validators=[django.core.validators.MaxLengthValidator(4000)], verbose_name="prompt"
+                    ),
+                ),
+                (
+                    "tier",
+                    models.CharField(
+                        choices=[("strong", "Strong"), ("cheap", "Cheap")],
+                        default="strong",
+                        max_length=6,
+                        verbose_name="model tier",
+                    ),
+                ),
+                (
+                    "tools",
+                    models.JSONField(
+                        blank=True, default=taskagent.tasks.models.profiles.everything, verbose_name="tools"
+                    ),
+                ),
+                (
+                    "connections",
+                    models.JSONField(
+                        blank=True,
+                        default=taskagent.tasks.models.profiles.everything,
+                        verbose_name="databases and HTTP hosts",
+                    ),
+                ),
+                (
+                    "paths",
+                    models.JSONField(
+                        blank=True,
+                        default=taskagent.tasks.models.profiles.everything,
+                        verbose_name="paths in the workspace",
+                    ),
+                ),
             ],
             options={
                 "ordering": ["name"],
             },
-        ),
-        migrations.CreateModel(
-            name="Task",
-            fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("goal", models.TextField()),
-                ("constraints", approvals.fields.JSONText(default=list)),
-                (
-                    "attachments",
-                    approvals.fields.JSONText(default=dict, help_text="The SHA-256 of each file handed over, by name."),
-                ),
-                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
-                (
-                    "driver",
-                    models.CharField(
-                        choices=[
-                            ("skill", "Skill"),
-                            ("model", "Model"),
-                            ("outside", "Outside agent"),
-                            ("single", "Outside call"),
-                        ],
-                        max_length=7,
-                    ),
-                ),
-                (
-                    "parameters",
-                    approvals.fields.JSONText(default=dict, help_text="The skill's parameters that the goal gave."),
-                ),
-                (
-                    "status",
-                    models.CharField(
-                        choices=[
-                            ("queued", "Queued"),
-                            ("running", "Running"),
-                            ("waiting", "Waiting"),
-                            ("succeeded", "Succeeded"),
-                            ("failed", "Failed"),
-                            ("cancelled", "Cancelled"),
-                        ],
-                        default="queued",
-                        max_length=9,
-                    ),
-                ),
-                ("result", models.TextField(blank=True, help_text="The answer, or why there is none.")),
-                ("accepted", models.BooleanField(null=True)),
-                ("ended_at", models.DateTimeField(null=True)),
-                ("max_steps", models.PositiveIntegerField()),
-                ("step_count", models.PositiveIntegerField(default=0)),
-                ("model_calls", models.PositiveIntegerField(default=0)),
-                ("input_tokens", models.PositiveBigIntegerField(default=0)),
-                ("output_tokens", models.PositiveBigIntegerField(default=0)),
-                ("cost", models.DecimalField(decimal_places=6, default=0, max_digits=14)),
-                ("wake_at", models.DateTimeField(help_text="When a worker should next look at it.", null=True)),
-                ("lease_until", models.DateTimeField(null=True)),
-                (
-                    "epoch",
-                    models.PositiveIntegerField(
-                        default=0, help_text="Counts leases, so that a replaced worker cannot write."
-                    ),
-                ),
-                (
-                    "nudges",
-                    models.PositiveIntegerField(
-                        default=0, help_text="Counts changes that outdate a move being worked out."
-                    ),
-                ),
-                ("faults", models.PositiveIntegerField(default=0, help_text="Failures in a row to get the next move.")),
-                ("last_seq", models.PositiveIntegerField(default=0)),
-                (
-                    "learned_seq",
-                    models.PositiveIntegerField(default=0, help_text="Learning has read the journal up to here."),
-                ),
-                ("learn_at", models.DateTimeField(null=True)),
-                (
-                    "notified_seq",
-                    models.PositiveIntegerField(
-                        default=0, help_text="People have been told of the journal up to here."
-                    ),
-                ),
-                ("notify_at", models.DateTimeField(null=True)),
-                (
-                    "agent",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT, related_name="%(class)ss", to="tasks.agent"
-                    ),
-                ),
-                (
-                    "follows",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.SET_NULL,
-                        related_name="followers",
-                        to="tasks.task",
-                    ),
-                ),
-                (
-                    "parent",
-                    models.ForeignKey(
-                        null=True, on_delete=django.db.models.deletion.CASCADE, related_name="children", to="tasks.task"
-                    ),
-                ),
-                ("recalled", models.ManyToManyField(related_name="+", to="memory.memory")),
-                (
-                    "requester",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="%(class)ss",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-                (
-                    "skill",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="memory.skillversion",
-                    ),
-                ),
-                (
-                    "submitter",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="submitted_tasks",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-            ],
         ),
         migrations.CreateModel(
             name="Schedule",
@@ -227,27 +180,209 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
-            name="Note",
+            name="Task",
             fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 (
-                    "task",
-                    models.OneToOneField(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        primary_key=True,
-                        related_name="note",
-                        serialize=False,
+                    "max_steps",
+                    models.PositiveBigIntegerField(
+                        default=100,
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(1000000000),
+                        ],
+                        verbose_name="steps",
+                    ),
+                ),
+                (
+                    "max_tokens",
+                    models.PositiveBigIntegerField(
+                        default=5000000,
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(1000000000),
+                        ],
+                        verbose_name="tokens",
+                    ),
+                ),
+                (
+                    "max_cost",
+                    models.DecimalField(
+                        decimal_places=2,
+                        default=10,
+                        max_digits=14,
+                        validators=[django.core.validators.MinValueValidator(Decimal("0.01"))],
+                        verbose_name="cost",
+                    ),
+                ),
+                (
+                    "max_minutes",
+                    models.PositiveBigIntegerField(
+                        default=120,
+                        help_text="Waiting does not count.",
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(1000000000),
+                        ],
+                        verbose_name="minutes of work",
+                    ),
+                ),
+                ("goal", models.TextField()),
+                ("constraints", approvals.fields.JSONText(default=list)),
+                (
+                    "attachments",
+                    approvals.fields.JSONText(default=dict, help_text="The SHA-256 of each file handed over, by name."),
+                ),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "driver",
+                    models.CharField(
+                        choices=[
+                            ("skill", "Skill"),
+                            ("model", "Model"),
+                            ("outside", "Outside agent"),
+                            ("single", "Outside call"),
+                        ],
+                        max_length=7,
+                    ),
+                ),
+                (
+                    "parameters",
+                    approvals.fields.JSONText(default=dict, help_text="The skill's parameters that the goal gave."),
+                ),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("queued", "Queued"),
+                            ("running", "Running"),
+                            ("waiting", "Waiting"),
+                            ("succeeded", "Succeeded"),
+                            ("failed", "Failed"),
+                            ("cancelled", "Cancelled"),
+                        ],
+                        default="queued",
+                        max_length=9,
+                    ),
+                ),
+                ("result", models.TextField(blank=True, help_text="The answer, or why there is none.")),
+                ("accepted", models.BooleanField(null=True)),
+                ("ended_at", models.DateTimeField(null=True)),
+                ("step_count", models.PositiveIntegerField(default=0)),
+                ("model_calls", models.PositiveIntegerField(default=0)),
+                ("input_tokens", models.PositiveBigIntegerField(default=0)),
+                ("output_tokens", models.PositiveBigIntegerField(default=0)),
+                ("cost", models.DecimalField(decimal_places=6, default=0, max_digits=14)),
+                ("worked_seconds", models.FloatField(default=0)),
+                (
+                    "trusted_through",
+                    models.PositiveIntegerField(default=0, help_text="A person let it go on after this step."),
+                ),
+                ("wake_at", models.DateTimeField(help_text="When a worker should next look at it.", null=True)),
+                ("lease_until", models.DateTimeField(null=True)),
+                (
+                    "epoch",
+                    models.PositiveIntegerField(
+                        default=0, help_text="Counts leases, so that a replaced worker cannot write."
+                    ),
+                ),
+                (
+                    "nudges",
+                    models.PositiveIntegerField(
+                        default=0, help_text="Counts changes that outdate a move being worked out."
+                    ),
+                ),
+                ("faults", models.PositiveIntegerField(default=0, help_text="Failures in a row to get the next move.")),
+                ("last_seq", models.PositiveIntegerField(default=0)),
+                (
+                    "learned_seq",
+                    models.PositiveIntegerField(default=0, help_text="Learning has read the journal up to here."),
+                ),
+                ("learn_at", models.DateTimeField(null=True)),
+                (
+                    "notified_seq",
+                    models.PositiveIntegerField(
+                        default=0, help_text="People have been told of the journal up to here."
+                    ),
+                ),
+                ("notify_at", models.DateTimeField(null=True)),
+                ("purge_at", models.DateTimeField(null=True)),
+                (
+                    "agent",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="%(class)ss", to="tasks.agent"
+                    ),
+                ),
+                (
+                    "follows",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="followers",
                         to="tasks.task",
                     ),
                 ),
-                ("last_action", models.CharField(blank=True, max_length=300)),
+                (
+                    "parent",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.CASCADE, related_name="children", to="tasks.task"
+                    ),
+                ),
+                (
+                    "paused_by",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                ("recalled", models.ManyToManyField(related_name="+", to="memory.memory")),
+                (
+                    "requester",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="%(class)ss",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "skill",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="memory.skillversion",
+                    ),
+                ),
+                (
+                    "submitter",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="submitted_tasks",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "schedule",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="tasks",
+                        to="tasks.schedule",
+                    ),
+                ),
+                (
+                    "type",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="%(class)ss",
+                        to="tasks.tasktype",
+                    ),
+                ),
             ],
-        ),
-        migrations.AddField(
-            model_name="task",
-            name="schedule",
-            field=models.ForeignKey(
-                null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="tasks", to="tasks.schedule"
-            ),
         ),
         migrations.CreateModel(
             name="Step",
@@ -265,6 +400,13 @@ class Migration(migrations.Migration):
                     models.CharField(blank=True, help_text="A model's call id, or a skill's step id.", max_length=200),
                 ),
                 (
+                    "given",
+                    approvals.fields.JSONText(
+                        help_text="The arguments as written, if they refer to variables. Or the spent limits.",
+                        null=True,
+                    ),
+                ),
+                (
                     "is_open",
                     models.BooleanField(
                         default=True, help_text="Mirrors the action, so that one index finds the next step."
@@ -279,6 +421,7 @@ class Migration(migrations.Migration):
                             ("outcome", "Unknown outcome"),
                             ("contradiction", "Late outcome"),
                             ("budget", "Budget spent"),
+                            ("stuck", "Stuck"),
                         ],
                         max_length=13,
                     ),
@@ -366,6 +509,12 @@ class Migration(migrations.Migration):
                             ("late", "Late"),
                             ("retrying", "Retrying"),
                             ("handed_over", "Handed Over"),
+                            ("folded", "Folded"),
+                            ("instructed", "Instructed"),
+                            ("paused", "Paused"),
+                            ("resumed", "Resumed"),
+                            ("retried", "Retried"),
+                            ("purged", "Purged"),
                             ("learned", "Learned"),
                             ("ended", "Ended"),
                             ("reviewed", "Reviewed"),
@@ -432,13 +581,6 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.AddField(
-            model_name="task",
-            name="type",
-            field=models.ForeignKey(
-                null=True, on_delete=django.db.models.deletion.PROTECT, related_name="%(class)ss", to="tasks.tasktype"
-            ),
-        ),
-        migrations.AddField(
             model_name="schedule",
             name="type",
             field=models.ForeignKey(
@@ -485,6 +627,72 @@ class Migration(migrations.Migration):
                 "ordering": ["name"],
             },
         ),
+        migrations.CreateModel(
+            name="Variable",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.CharField(max_length=80)),
+                ("shape", models.CharField(max_length=600)),
+                ("content", models.BinaryField(help_text="JSON. It never changes.")),
+                (
+                    "step",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="variable", to="tasks.step"
+                    ),
+                ),
+                (
+                    "task",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="variables",
+                        to="tasks.task",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Note",
+            fields=[
+                (
+                    "task",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to="tasks.task",
+                    ),
+                ),
+                ("title", models.CharField(blank=True, help_text="The task, in the agent's words.", max_length=200)),
+                ("goal", models.TextField(blank=True, help_text="What done looks like, in the agent's words.")),
+                ("percent_done", models.PositiveSmallIntegerField(default=0)),
+                ("last_action", models.CharField(blank=True, max_length=300)),
+                ("next_step", models.TextField(blank=True)),
+                ("blockers", approvals.fields.JSONText(default=list)),
+                ("resources", approvals.fields.JSONText(default=list)),
+                ("plan", approvals.fields.JSONText(default=list, help_text="Each entry has a `step` and a `status`.")),
+                (
+                    "instructions",
+                    approvals.fields.JSONText(
+                        default=list, help_text="What operators have told the task since it started."
+                    ),
+                ),
+                ("digest", approvals.fields.JSONText(default=dict)),
+                (
+                    "folded_through",
+                    models.PositiveIntegerField(default=0, help_text="The last step that the digest stands for."),
+                ),
+            ],
+            options={
+                "constraints": [
+                    models.CheckConstraint(condition=models.Q(("percent_done__lte", 100)), name="at_most_all_done")
+                ],
+            },
+        ),
         migrations.AddIndex(
             model_name="step",
             index=models.Index(fields=["task", "number"], name="step_in_order"),
@@ -523,11 +731,21 @@ class Migration(migrations.Migration):
                 condition=models.Q(("notify_at__isnull", False)), fields=["notify_at"], name="task_to_notify_of"
             ),
         ),
+        migrations.AddIndex(
+            model_name="task",
+            index=models.Index(
+                condition=models.Q(("purge_at__isnull", False)), fields=["purge_at"], name="task_to_purge"
+            ),
+        ),
         migrations.AddConstraint(
             model_name="task",
             constraint=models.CheckConstraint(
                 condition=models.Q(("lease_until", None), ("wake_at__isnull", False), _connector="OR"),
                 name="leased_task_is_due",
             ),
+        ),
+        migrations.AddConstraint(
+            model_name="variable",
+            constraint=models.UniqueConstraint(fields=("task", "name"), name="variable_named_once"),
         ),
     ]
