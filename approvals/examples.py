@@ -63,9 +63,10 @@ def _parse(line: str) -> tuple[Call, dict[str, str]]:
     if not line.startswith("{"):
         tool, *text = line.split(maxsplit=1)
         return written_call(tool, "".join(text)), NOBODY
-    match {"args": {}, "annotations": {}} | _json_object(line):
-        case {"tool": str(tool), "args": dict(args), "annotations": dict(hints), **who} if set(who) <= set(NOBODY):
-            return Call(tool, args, annotations=hints), {name: str(value) for name, value in who.items()}
+    fields = _json_object(line)
+    name, args, hints = fields.pop("tool", None), fields.pop("args", {}), fields.pop("annotations", {})
+    if isinstance(name, str) and isinstance(args, dict) and isinstance(hints, dict) and set(fields) <= set(NOBODY):
+        return Call(name, args, annotations=hints), {who: str(value) for who, value in fields.items()}
     raise ValidationError(_("It needs a tool, and can have args, annotations, agent, requester and task_type."))
 
 

@@ -84,6 +84,8 @@ def measure() -> None:
     for group, some in times.items():
         report(group, some)
     report("all calls", [one for some in times.values() for one in some])
+    fresh = [Call(tool, args) for n in range(ROUNDS + 1, 2 * ROUNDS + 1) for _, tool, args in calls(n)]
+    report("analysis alone", [cpu_ms(partial(analyse, call)) for call in fresh])
     report("checking the cache", [cpu_ms(Rulebook.current) for _ in range(ROUNDS)])
 
 

@@ -28,7 +28,7 @@ def test_a_backtest_warns_of_a_rejection_before_the_rule_is_saved(page, server):
     page.get_by_text("Try a call against this draft").click()
     page.get_by_label("Tool to try").fill("pay")
     page.get_by_label("Command, query or arguments").fill('{"amount": 30}')
-    page.get_by_role("button", name="Try", exact=True).click()
+    page.get_by_label("Tool to try").press("Enter")
     expect(page.locator("#attempt")).to_contain_text("Allow Payments pass")
 
     page.get_by_role("button", name="Save").click()

@@ -119,4 +119,7 @@ def _collision(request: SignedIn, form: RuleForm, conflict: Conflict, forecast: 
 
 def _page(request: SignedIn, form: RuleForm, **context: Any) -> HttpResponse:
     rule = form.instance if form.instance.pk else None
-    return render(request, "rules/edit.html", {"form": form, "rule": rule, "trying": TryForm(), **context})
+    trying = TryForm()
+    for field in trying.fields.values():
+        field.widget.attrs["form"] = "trial"  # or Enter in the try-it box would save the draft
+    return render(request, "rules/edit.html", {"form": form, "rule": rule, "trying": trying, **context})
