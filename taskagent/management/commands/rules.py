@@ -1,7 +1,9 @@
 import json
 import re
+import sys
 from argparse import ArgumentParser
 from collections.abc import Iterator
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +38,8 @@ class Command(base.Command):
         load.add_argument("--confirm", action="store_true", help="even if calls that people objected to would pass")
 
     def handle(self, *, verb: str, **options: Any) -> None:
+        if isinstance(sys.stdout, TextIOWrapper):  # an export must be readable again, whatever the locale
+            sys.stdout.reconfigure(encoding="utf-8")
         match verb:
             case "check":
                 self.check_calls(options["file"])
