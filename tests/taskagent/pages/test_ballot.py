@@ -72,7 +72,9 @@ def test_the_list_and_the_card_agree_on_who_may_approve(ask, finance, operator, 
         [None, finance], [True, False], [True, False], [operator, teammate]
     ):
         Rule.objects.update(approvers=approvers, requester_may_approve=may, escalate_to=on_call, quorum=2)
+        Rule.objects.first().save()  # so that the rulebook is read again
         step = ask(requester=requester)
+        assert step.action.revision.approvers == approvers
         Action.objects.filter(pk=step.action_id).update(is_escalated=is_escalated)
         if may and is_escalated:
             decide(step, teammate, approve=True, revision=1)

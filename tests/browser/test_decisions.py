@@ -1,0 +1,102 @@
+import re
+import sqlite3
+from contextlib import closing
+
+import pytest
+from playwright.sync_api import expect
+
+pytestmark = pytest.mark.browser
+
+
+def change(database, statement):
+    with closing(sqlite3.connect(database, timeout=30)) as connection, connection:
+        connection.execute(statement)
+
+
+def present(server, key, tool, **args):
+    return server.api("/actions", {"key": key, "tool": tool, "args": args})
+
+
+def settled(page):
+    expect(page.locator("body[data-connected]")).to_be_attached()
+
+
+def press_to_open(page, key):
+    with page.expect_navigation():
+        page.keyboard.press(key)
+    settled(page)
+
+
+def test_two_operators_make_a_quorum(page, server, browser):
+    change(server.home / "taskagent.sqlite3", "UPDATE approvals_rule SET quorum = 2, updated_at = '2020-01-01'")
+    action = present(server, "k", "shell", command="rm -r build")
+    second = browser.new_context().new_page()
+    second.goto(re.search(r"http\S+", server.command("login", "operator", TASKAGENT_PUBLIC_URL=server.url).stdout)[0])
+    second.get_by_role("button", name="Sign in").click()
+    for window in (page, second):
+        window.goto(f"{server.url}/inbox/{action['id']}?tool=shell")
+        expect(window.locator("#ballot")).to_contain_text("0 of 2 approvals")
+
+    page.get_by_role("button", name="Approve").click()
+    expect(page.get_by_text("It waits for 1 more approval.")).to_be_visible()
+    expect(page.get_by_text("You have approved this.")).to_be_visible()
+    expect(second.locator("#ballot")).to_contain_text("1 of 2 approvals")
+    assert server.api(f"/actions/{action['id']}")["status"] == "pending"
+    second.get_by_role("button", name="Approve").click()
+    expect(page.locator("#standing")).to_contain_text("demo, operator approved this")
+
+    change(server.home / "taskagent.sqlite3", "UPDATE accounts_account SET is_active = 0 WHERE name = 'operator'")
+    present(server, "push", "pay")
+    expect(second).to_have_url(re.compile("/sign-in"))
+
+
+def test_a_preview_that_drifts_while_paused_is_asked_again(page, server):
+    page.get_by_role("link", name="New task").click()
+    page.get_by_role("button", name="Clean up temporary tables").click()
+    page.get_by_role("button", name="Start the task").click()
+    page.get_by_role("link", name="Decide").click()
+    card = page.url
+    page.get_by_role("link", name="Pause all agents").click()
+    page.get_by_label("Why are you pausing them?").fill("The warehouse is counting stock.")
+    page.get_by_role("button", name="Pause all agents").click()
+    expect(page.get_by_text("demo paused all agents.")).to_be_visible()
+    page.goto(card)
+    page.get_by_role("button", name="Approve").click()
+    expect(page.get_by_text("This is of critical risk.")).to_be_visible()
+    page.get_by_label("To approve, type").fill("temp_weekly_ops")
+    press_to_open(page, "Control+Enter")
+
+    every_order = "INSERT OR IGNORE INTO temp_weekly_ops SELECT id, ordered_on, 'packing' FROM orders"
+    change(server.home / "workspace" / "shop.sqlite3", every_order)
+    page.goto(card)
+    page.get_by_role("button", name="Resume").click()
+
+    expect(page.locator("#card")).to_contain_text("This has changed since it was approved")
+    expect(page.locator("#card")).to_contain_text("and would now affect")
+    expect(page.get_by_label("To approve, type")).to_have_value("")
+
+
+def test_keyboard_triage(page, server):
+    commands = ["make test", "make lint", "npm test"]
+    first, second, third = (present(server, command, "shell", command=command) for command in commands)
+    page.get_by_text("Filter", exact=True).click()
+    with page.expect_navigation():
+        page.get_by_label("Risk").select_option("low")
+    settled(page)
+    page.keyboard.press("x")
+    press_to_open(page, "j")
+    page.keyboard.press("x")
+    present(server, "late", "shell", command="make docs")
+    expect(page.locator(".queue a.row")).to_have_count(4)
+    expect(page.locator(".tick :checked")).to_have_count(2)
+
+    press_to_open(page, "Control+Shift+Enter")
+    expect(page.get_by_text("Approved 2 calls.")).to_be_visible()
+    press_to_open(page, "r")
+    page.get_by_label("Why are you rejecting it?").fill("We use make.")
+    press_to_open(page, "Control+Enter")
+
+    expect(page).to_have_url(re.compile(r"/inbox/\d+\?risk=low$"))
+    expect(page.locator(".precedent.rejected")).to_contain_text("We use make.")
+    statuses = [server.api(f"/actions/{action['id']}")["status"] for action in (first, second, third)]
+    assert statuses == ["approved", "approved", "rejected"]
