@@ -46,7 +46,7 @@ def test_two_operators_make_a_quorum(page, server, browser):
     expect(page.locator("#standing")).to_contain_text("demo, operator approved this")
 
     change(server.home / "taskagent.sqlite3", "UPDATE accounts_account SET is_active = 0 WHERE name = 'operator'")
-    present(server, "push", "pay")
+    server.api("/actions", {"key": "push", "tool": "pay", "args": {}}, who="agent")
     expect(second).to_have_url(re.compile("/sign-in"))
 
 
