@@ -1,35 +1,80 @@
-"""What an admin does to memories. Each act is kept as evidence."""
+"""What people do to memories. Each act is kept as evidence, and each change as a version."""
 
-import re
 import unicodedata
+from typing import Any
 
 from django.contrib.auth.base_user import AbstractBaseUser
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from memory import standing
+from memory import index, standing
+from memory.evidence import Citation, cite
 from memory.keys import digest
-from memory.models import Memory
-
-MAX_TEXT = 4000
+from memory.models import Memory, Spent, Version
+from memory.scope import Scope
 
 
 @transaction.atomic
-def add(kind: str, text: str, author: AbstractBaseUser) -> Memory:
-    """An active memory that everyone shares. A repeat gives the existing one, made active again if need be."""
-    text = text.strip()
-    _validate(kind, text)
-    key = digest(kind, unicodedata.normalize("NFKC", text).split())
-    memory, created = Memory.objects.get_or_create(
-        key=key, owner=None, task_type="", defaults={"kind": kind, "text": text}
-    )
-    _activate(memory, author, "Added by hand." if created else "Added again by hand.")
+def add(kind: str, text: str, author: AbstractBaseUser, **fields: Any) -> Memory:
+    """Active, and shared unless `fields` narrow it. A repeat gives the existing one, made active again if need be."""
+    draft = Memory(kind=kind, text=text.strip(), **fields)
+    draft.key = _key(draft)
+    draft.validate()
+    defaults = {"kind": kind, **draft.snapshot()}
+    memory, is_new = Scope.of(draft).own().get_or_create(key=draft.key, defaults=defaults)
+    _activate(memory, author, "Added by hand." if is_new else "Added again by hand.")
     return memory
 
 
 @transaction.atomic
+def edit(memory: Memory, by: AbstractBaseUser, **fields: Any) -> None:
+    """Takes any of Memory.EDITABLE. Widening it is an edit of its owner or task type."""
+    standing.lock(memory)
+    before = memory.snapshot()
+    for name, value in fields.items():
+        setattr(memory, name, value.strip() if name == "text" else value)
+    memory.validate()
+    if memory.snapshot() == before:
+        return
+    if not memory.detail and not memory.cue:  # a learned one keeps the key by which a repeat finds it
+        memory.key = _key(memory)
+    if twin := Scope.of(memory).own().filter(key=memory.key).exclude(pk=memory.pk).first():
+        raise ValidationError(_("Memory #%(id)d already says this there. Merge the two instead.") % {"id": twin.pk})
+    memory.versions.create(fields=before, replaced_by_id=by.pk)
+    memory.is_reworded = memory.is_reworded or memory.text != before["text"]
+    _mark(memory)
+    if memory.status == Memory.Status.ACTIVE:
+        standing.make_active(memory)  # which unseats a rival in its new scope, and indexes it again
+    memory.save()
+
+
+def restore(version: Version, by: AbstractBaseUser) -> None:
+    edit(version.memory, by, **version.values())
+
+
+@transaction.atomic
+def merge(duplicate: Memory, into: Memory, by: AbstractBaseUser | None) -> None:
+    """The duplicate is retired, and its evidence also counts for the other."""
+    if duplicate.pk == into.pk or duplicate.kind != into.kind:
+        raise ValidationError(_("Only two different memories of one kind can be merged."))
+    for memory in sorted([duplicate, into], key=lambda memory: memory.pk):
+        standing.lock(memory)
+    if into.status == Memory.Status.RETIRED:
+        raise ValidationError(_("Memory #%(id)d is retired. Merge into the one that stays.") % {"id": into.pk})
+    copies = list(duplicate.evidence.exclude(task_id=None))
+    for copy in copies:
+        copy.pk, copy.memory = None, into
+    into.evidence.bulk_create(copies, ignore_conflicts=True)
+    into.evidence.create(author_id=by.pk if by else None, quote=f"Memory #{duplicate.pk} was merged into it.")
+    duplicate.is_curated = True
+    standing.make_retired(duplicate, superseded_by=into)
+
+
+@transaction.atomic
 def activate(memory: Memory, by: AbstractBaseUser) -> None:
+    """For one that is active already, this confirms that it still holds."""
     _activate(memory, by, "Made active by hand.")
 
 
@@ -38,22 +83,44 @@ def retire(memory: Memory, by: AbstractBaseUser) -> None:
     standing.lock(memory)
     if memory.status != Memory.Status.RETIRED:
         memory.evidence.create(author_id=by.pk, quote="Retired by hand.", supports=False)
+    _mark(memory)
     standing.make_retired(memory, memory.superseded_by)
+
+
+@transaction.atomic
+def dispute(memory: Memory, citation: Citation, comment: str) -> None:
+    """Someone who saw it used says that it is wrong. It counts against it, and puts it before the admins."""
+    standing.lock(memory)
+    memory.is_disputed = True
+    if cite(memory, citation, f"Called wrong. {comment}".strip(), supports=False) and not memory.pinned:
+        standing.weaken(memory)
+    memory.save()
+
+
+@transaction.atomic
+def delete(memory: Memory) -> None:
+    """All that stays is a hash, with the tasks that must not teach it again."""
+    standing.lock(memory)
+    tasks = {
+        *memory.evidence.values_list("task_id", flat=True),
+        *(run["task"] for run in memory.detail.get("runs", [])),
+    }
+    Spent.objects.bulk_create([Spent(key=memory.key, task_id=task) for task in tasks if task], ignore_conflicts=True)
+    index.remove(memory)
+    memory.delete()
 
 
 def _activate(memory: Memory, by: AbstractBaseUser, quote: str) -> None:
     standing.lock(memory)
     if memory.status != Memory.Status.ACTIVE:
         memory.evidence.create(author_id=by.pk, quote=quote)
-        standing.make_active(memory)
+    _mark(memory)
+    standing.make_active(memory)
 
 
-def _validate(kind: str, text: str) -> None:
-    if kind not in Memory.Kind.values:
-        raise ValidationError(_("The kind must be one of: %(kinds)s.") % {"kinds": ", ".join(Memory.Kind.values)})
-    if not text:
-        raise ValidationError(_("A memory needs some text."))
-    if len(text) > MAX_TEXT:
-        raise ValidationError(_("A memory can have at most %(limit)d characters.") % {"limit": MAX_TEXT})
-    if re.search(r"[\x00\ud800-\udfff]", text):
-        raise ValidationError(_("A memory cannot contain NUL characters or broken Unicode."))
+def _mark(memory: Memory) -> None:
+    memory.is_curated, memory.is_disputed, memory.reviewed_at = True, False, timezone.now()
+
+
+def _key(memory: Memory) -> str:
+    return digest(memory.kind, unicodedata.normalize("NFKC", memory.text).split())

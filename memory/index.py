@@ -25,7 +25,7 @@ Row = tuple[int, str, float]
 
 
 def add(memory: Memory) -> None:
-    found, scope = terms(memory.text), str(Scope.of(memory))
+    found, scope = terms(f"{memory.text}\n{memory.cue}"), str(Scope.of(memory))
     length = min(sum(found.values()), MAX_LENGTH) / TYPICAL_LENGTH
     brevity = 2.2 / (1 + 1.2 * length)  # BM25 for one occurrence, with k1 = 1.2 and b = 1
     rows = [Term(memory=memory, scope=scope, text=text, weight=weight * brevity) for text, weight in found.items()]

@@ -1,6 +1,7 @@
 from dataclasses import dataclass
 
 from django.db.models import Q, QuerySet
+from django.utils import timezone
 
 from memory.models import Memory
 
@@ -31,4 +32,6 @@ class Scope:
     def active(self) -> QuerySet[Memory]:
         """The memories that hold for a task in this scope."""
         owners = Q(owner=self.owner_id) | Q(owner=None)
-        return Memory.objects.filter(owners, status=Memory.Status.ACTIVE, task_type__in=[self.task_type, ""])
+        now = timezone.now()
+        valid = Memory.objects.exclude(valid_from__gt=now).exclude(valid_until__lte=now)
+        return valid.filter(owners, status=Memory.Status.ACTIVE, task_type__in=[self.task_type, ""])

@@ -2,6 +2,7 @@
 
 from memory import index
 from memory.models import Memory
+from memory.models.memory import MAX_TEXT
 from memory.scope import Scope
 
 FULL_STRENGTH = 3
@@ -35,11 +36,28 @@ def weaken(memory: Memory) -> None:
 
 def make_active(memory: Memory) -> None:
     if memory.topic:
-        for rival in Scope.of(memory).own().filter(topic=memory.topic, status=Memory.Status.ACTIVE):
+        for rival in (
+            Scope.of(memory).own().filter(topic=memory.topic, status=Memory.Status.ACTIVE).exclude(pk=memory.pk)
+        ):
             make_retired(rival, superseded_by=memory)
     memory.status, memory.strength, memory.superseded_by = Memory.Status.ACTIVE, FULL_STRENGTH, None
     memory.save()
+    index.remove(memory)
     index.add(memory)
+
+
+def reword(memory: Memory, text: str, **fields: object) -> None:
+    """Learning's own change. A text that a person wrote stays."""
+    if text != memory.text and not memory.is_reworded:
+        if memory.text:
+            memory.versions.create(fields=memory.snapshot())
+        memory.text = text[:MAX_TEXT]
+    for name, value in fields.items():
+        setattr(memory, name, value)
+    memory.save()
+    if memory.status == Memory.Status.ACTIVE:
+        index.remove(memory)
+        index.add(memory)
 
 
 def make_retired(memory: Memory, superseded_by: Memory | None = None) -> None:

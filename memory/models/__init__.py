@@ -1,4 +1,4 @@
-from memory.models.memory import Evidence, Memory, Term
+from memory.models.memory import Evidence, Memory, Spent, Term, Version
 from memory.models.skill import Skill, SkillVersion
 
-__all__ = ["Evidence", "Memory", "Skill", "SkillVersion", "Term"]
+__all__ = ["Evidence", "Memory", "Skill", "SkillVersion", "Spent", "Term", "Version"]

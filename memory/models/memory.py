@@ -1,9 +1,18 @@
+import re
+from datetime import datetime
+from typing import Any
+
 from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from memory.windows import Window
+
+MAX_TEXT = 4000
 # A unique index takes two nulls to differ, which would let shared entries repeat.
 OWNER_OR_EVERYONE = Coalesce("owner", 0, output_field=models.BigIntegerField())
 
@@ -22,9 +31,12 @@ class Memory(models.Model):
         ACTIVE = "active", _("Active")
         RETIRED = "retired", _("Retired")
 
+    EDITABLE = ("text", "owner_id", "task_type", "tool", "pinned", "valid_from", "valid_until", "window")
+
     kind = models.CharField(_("kind"), max_length=10, choices=Kind)
     status = models.CharField(_("status"), max_length=9, choices=Status, default=Status.CANDIDATE)
     text = models.TextField(_("text"))
+    cue = models.TextField(blank=True, help_text="The goal that it was learned under. Searched, and never shown.")
     owner = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+", help_text="Null for everyone."
     )
@@ -35,6 +47,14 @@ class Memory(models.Model):
     detail = models.JSONField(default=dict)
     strength = models.PositiveSmallIntegerField(default=0, help_text="Tasks for it less tasks against it, 0 to 3.")
     superseded_by = models.ForeignKey("self", models.SET_NULL, null=True, related_name="superseded")
+    pinned = models.BooleanField(_("pinned"), default=False)
+    valid_from = models.DateTimeField(_("valid from"), null=True, blank=True)
+    valid_until = models.DateTimeField(_("valid until"), null=True, blank=True)
+    window = models.JSONField(null=True, blank=True, help_text="For a fact: when calls of its tool wait.")
+    is_curated = models.BooleanField(default=False, help_text="A person has ruled on it, so learning treads lightly.")
+    is_reworded = models.BooleanField(default=False, help_text="Its text is a person's, which learning leaves alone.")
+    is_disputed = models.BooleanField(default=False, help_text="Someone called it wrong, and no admin has looked yet.")
+    reviewed_at = models.DateTimeField(null=True)
     created_at = models.DateTimeField(default=timezone.now)
     updated_at = models.DateTimeField(auto_now=True)
 
@@ -54,10 +74,68 @@ class Memory(models.Model):
         indexes = [
             models.Index(fields=["status", "kind", "task_type", "owner"], name="memory_by_scope"),
             models.Index(fields=["topic"], name="memory_by_topic"),
+            models.Index(fields=["tool", "kind", "status"], name="memory_by_tool"),
+            models.Index(fields=["status"], condition=models.Q(pinned=True), name="memory_pinned"),
+            models.Index(fields=["status"], condition=models.Q(window__isnull=False), name="memory_with_window"),
         ]
 
     def __str__(self) -> str:
         return self.text
+
+    def snapshot(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.EDITABLE}
+
+    def validate(self) -> None:
+        if self.kind not in self.Kind.values:
+            raise ValidationError(_("The kind must be one of: %(kinds)s.") % {"kinds": ", ".join(self.Kind.values)})
+        if not self.text:
+            raise ValidationError(_("A memory needs some text."))
+        if len(self.text) > MAX_TEXT:
+            raise ValidationError(_("A memory can have at most %(limit)d characters.") % {"limit": MAX_TEXT})
+        if max(len(self.task_type), len(self.tool)) > 200:
+            raise ValidationError(_("A task type or a tool can have at most 200 characters."))
+        if re.search(r"[\x00\ud800-\udfff]", self.text + self.task_type + self.tool):
+            raise ValidationError(_("A memory cannot contain NUL characters or broken Unicode."))
+        if self.valid_from and self.valid_until and self.valid_until <= self.valid_from:
+            raise ValidationError(_("Its validity ends before it begins."))
+        if self.window is not None:
+            Window.from_json(self.window)
+            if self.kind != self.Kind.FACT or not self.tool:
+                raise ValidationError(_("Only a fact that names a tool can have a window."))
+
+
+class Version(models.Model):
+    """What a memory said until it was changed."""
+
+    memory = models.ForeignKey(Memory, models.CASCADE, related_name="versions")
+    fields = models.JSONField(encoder=DjangoJSONEncoder)
+    replaced_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
+    replaced_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return str(self.fields["text"])
+
+    def values(self) -> dict[str, Any]:
+        times = {
+            name: datetime.fromisoformat(at) for name in ("valid_from", "valid_until") if (at := self.fields[name])
+        }
+        return dict(self.fields) | times
+
+
+class Spent(models.Model):
+    """A task that taught a memory which has since been deleted."""
+
+    key = models.CharField(max_length=64)
+    task_id = models.PositiveBigIntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["key", "task_id"], name="evidence_spent_once")]
+
+    def __str__(self) -> str:
+        return f"task {self.task_id}"
 
 
 class Evidence(models.Model):
@@ -75,6 +153,7 @@ class Evidence(models.Model):
         ordering = ["id"]
         verbose_name_plural = "evidence"
         constraints = [models.UniqueConstraint(fields=["memory", "task_id", "event_seq"], name="event_cited_once")]
+        indexes = [models.Index(fields=["task_id"], name="evidence_by_task")]
 
     def __str__(self) -> str:
         return self.quote

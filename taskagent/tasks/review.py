@@ -16,7 +16,12 @@ def review(task: Task, by: Account, *, accepted: bool, comment: str = "") -> Tas
             raise Conflict(_("A task can be reviewed once it has ended."))
         if accepted and task.status != Task.Status.SUCCEEDED:
             raise Conflict(_("Only a task that succeeded can be accepted."))
-        task.accepted = accepted
-        summary = f"{by} {'accepted' if accepted else 'refused'} the result. {comment}"
-        record(task, Kind.REVIEWED, summary, actor=by, accepted=accepted, comment=comment)
+        pass_verdict(task, by, accepted=accepted, comment=comment)
     return task
+
+
+def pass_verdict(task: Task, by: Account | None, *, accepted: bool, comment: str = "") -> None:
+    """On a locked task. With no person, it is the task type's check that speaks."""
+    task.accepted = accepted
+    summary = f"{by or f'The check of {task.type}'} {'accepted' if accepted else 'refused'} the result. {comment}"
+    record(task, Kind.REVIEWED, summary, actor=by, accepted=accepted, comment=comment)

@@ -4,6 +4,7 @@ from django.core.validators import MaxLengthValidator
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
+from taskagent.tasks.acceptance import validate_expression
 from taskagent.tasks.models.budget import Budget
 
 
@@ -51,6 +52,14 @@ class TaskType(models.Model):
     """A kind of task, such as "weekly report". It scopes memories."""
 
     name = models.CharField(_("name"), max_length=100, unique=True)
+    description = models.CharField(_("description"), max_length=300, blank=True)
+    acceptance = models.TextField(
+        _("check"),
+        blank=True,
+        validators=[validate_expression],
+        help_text=_("CEL over goal, result and steps. Where it is true, the result is accepted without a person."),
+    )
+    ended_since_consolidation = models.PositiveIntegerField(default=0, editable=False)
 
     class Meta:
         ordering = ["name"]

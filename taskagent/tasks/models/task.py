@@ -4,6 +4,7 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from approvals.fields import JSONText
+from memory.scope import Scope
 from taskagent.accounts.models import Account
 from taskagent.tasks.models.brief import Brief
 from taskagent.tasks.models.budget import Budget
@@ -41,12 +42,16 @@ class Task(Brief, Budget):
 
     submitter = models.ForeignKey(Account, models.PROTECT, related_name="submitted_tasks")
     parent = models.ForeignKey("self", models.CASCADE, null=True, related_name="children")
+    redoes = models.ForeignKey(
+        "Step", models.SET_NULL, null=True, related_name="redone_in", help_text="The step that it corrects."
+    )
     follows = models.ForeignKey("self", models.SET_NULL, null=True, related_name="followers")
     schedule = models.ForeignKey(Schedule, models.SET_NULL, null=True, related_name="tasks")
     driver = models.CharField(max_length=7, choices=Driver)
     skill = models.ForeignKey("memory.SkillVersion", models.PROTECT, null=True, related_name="+")
     parameters = JSONText(default=dict, help_text="The skill's parameters that the goal gave.")
-    recalled = models.ManyToManyField("memory.Memory", related_name="+")
+    recalled = models.ManyToManyField("memory.Memory", related_name="given_to")
+    is_type_inferred = models.BooleanField(default=False)
 
     status = models.CharField(max_length=9, choices=Status, default=Status.QUEUED)
     result = models.TextField(blank=True, help_text="The answer, or why there is none.")
@@ -109,3 +114,7 @@ class Task(Brief, Budget):
     def lineage(self) -> list[int]:
         """Its own id, and its ancestors'."""
         return [self.pk, *(self.parent.lineage if self.parent else [])]
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.requester_id, self.type_name)

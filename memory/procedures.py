@@ -1,0 +1,108 @@
+"""Procedures: the standard steps of a type of task. Only accepted runs teach them."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from django.db import transaction
+
+from memory import standing
+from memory.evidence import Citation, cite, is_spent
+from memory.keys import digest
+from memory.models import Memory
+from memory.scope import Scope
+
+KEPT_RUNS = 10
+STANDARD_SHARE = 0.8
+MAX_STEPS = 25
+MAX_DETAILS = 4
+MAX_AMENDMENTS = 5
+
+
+@dataclass(frozen=True)
+class Done:
+    tool: str
+    details: Mapping[str, Any] = field(default_factory=dict)  # short arguments that were nobody's own choice
+
+
+@transaction.atomic
+def learn_from_run(
+    scope: Scope, goal: str, steps: Sequence[Done], amendments: Sequence[str], citation: Citation, *, given: set[int]
+) -> Memory | None:
+    """`given` has the memories that the run was told of: following a procedure is no evidence for it."""
+    run = _merged(steps)[:MAX_STEPS]
+    key = digest("procedure", scope.task_type or [step["tool"] for step in run])
+    if not run or is_spent(key, citation):
+        return None
+    defaults = {"kind": Memory.Kind.PROCEDURE, "cue": goal[:500], "detail": {"runs": [], "amendments": []}}
+    procedure, is_new = scope.own().get_or_create(
+        key=key, owner_id=scope.owner_id, task_type=scope.task_type, defaults=defaults
+    )
+    standing.lock(procedure)
+    if procedure.evidence.filter(task_id=citation.task_id, supports=True).exists():
+        return None
+    before = procedure.text
+    runs = [*_runs_without(procedure, citation.task_id), {"task": citation.task_id, "steps": run}]
+    _rewrite(procedure, runs, [*procedure.detail["amendments"], *amendments])
+    if procedure.pk in given and procedure.text == before:
+        return None
+    cite(procedure, citation, f"An accepted run: {', '.join(step['tool'] for step in run)}.", supports=True)
+    (standing.strengthen if procedure.is_curated and not is_new else standing.make_active)(procedure)
+    return procedure
+
+
+@transaction.atomic
+def learn_from_refusal(procedure: Memory, citation: Citation) -> bool:
+    """A run that followed it, or that it was learned from, has been refused."""
+    standing.lock(procedure)
+    if not cite(procedure, citation, "A run of it was refused.", supports=False):
+        return False
+    runs = _runs_without(procedure, citation.task_id)
+    if runs:
+        _rewrite(procedure, runs, procedure.detail["amendments"])
+    if runs or "runs" not in procedure.detail:
+        standing.weaken(procedure)
+    else:
+        standing.reword(procedure, procedure.text, detail={"runs": [], "amendments": []})
+        standing.make_retired(procedure)
+    return True
+
+
+def _runs_without(procedure: Memory, task_id: int) -> list[dict[str, Any]]:
+    return [run for run in procedure.detail.get("runs", []) if run["task"] != task_id]
+
+
+def _merged(steps: Sequence[Done]) -> list[dict[str, Any]]:
+    """Calls of one tool in a row are one step, with the details that they share."""
+    merged: list[dict[str, Any]] = []
+    for step in steps:
+        if merged and merged[-1]["tool"] == step.tool:
+            merged[-1]["details"] = dict(item for item in merged[-1]["details"].items() if item in step.details.items())
+        else:
+            merged.append(asdict(step))
+    return merged
+
+
+def _rewrite(procedure: Memory, runs: list[dict[str, Any]], amendments: list[str]) -> None:
+    runs, amendments = runs[-KEPT_RUNS:], list(dict.fromkeys(amendments))[-MAX_AMENDMENTS:]
+    steps = [run["steps"] for run in runs]
+    orders = [[step["tool"] for step in run] for run in steps]
+    # The latest of the commonest orders, and in it what nearly all runs do.
+    usual = max(reversed(steps), key=lambda run: orders.count([step["tool"] for step in run]))
+    lines = [f"{number}. {_line(step, steps)}" for number, step in enumerate(usual, start=1)]
+    title = f"The steps of “{procedure.task_type}”:" if procedure.task_type else "The steps for such a goal:"
+    standing.reword(procedure, "\n".join([title, *lines, *amendments]), detail={"runs": runs, "amendments": amendments})
+
+
+def _line(step: Mapping[str, Any], runs: list[list[dict[str, Any]]]) -> str:
+    alike = [[one["details"] for one in run if one["tool"] == step["tool"]] for run in runs]
+    enough = STANDARD_SHARE * len(runs)
+    fixed = [
+        f"{name}={json.dumps(value, ensure_ascii=False)}"
+        for name, value in sorted(step["details"].items())
+        # One run cannot tell a fixed detail from a passing one.
+        if sum(any(details.get(name) == value for details in run) for run in alike) >= max(enough, 2)
+    ]
+    details = f", with {', '.join(fixed[:MAX_DETAILS])}" if fixed else ""
+    return f"{step['tool']}{details}{'' if sum(map(bool, alike)) >= enough else ' (not always needed)'}"

@@ -1,0 +1,27 @@
+"""A task type's check, which accepts results so that people need not."""
+
+from typing import Any
+
+import cel
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
+
+MAX_LENGTH = 2000
+
+
+def validate_expression(expression: str) -> None:
+    if len(expression) > MAX_LENGTH:
+        raise ValidationError(_("A check can have at most %(limit)d characters.") % {"limit": MAX_LENGTH})
+    try:
+        cel.compile(expression)
+    except ValueError as error:
+        cause = str(error).rpartition("ERROR: <input>:")[2].partition("\n")[0][:200]
+        raise ValidationError(_("This is not valid CEL, at %(cause)s") % {"cause": cause}) from None
+
+
+def judge(expression: str, run: dict[str, Any]) -> str:
+    """Why the run is not accepted, or nothing. A check that fails to evaluate accepts nothing."""
+    try:
+        return "" if cel.evaluate(expression, run) is True else "it does not hold"
+    except Exception as error:
+        return f"it could not be evaluated: {error!r}"[:300]

@@ -1,0 +1,29 @@
+"""What people changed, and what they objected to."""
+
+from approvals.masking import masked
+from memory import lessons, preferences
+from memory.models import Memory
+from taskagent.tasks.journal import Kind, describe
+from taskagent.tasks.learning.sources import citing, shared_scope
+from taskagent.tasks.models import Event, Task
+
+
+def from_edit(task: Task, event: Event) -> list[Memory]:
+    return preferences.learn_from_edit(
+        task.scope, event.data["tool"], event.data["before"], event.data["after"], citing(event)
+    )
+
+
+def from_objection(task: Task, event: Event) -> list[Memory | None]:
+    """A rejected call concerns the whole team. A remark on a result or a step concerns its requester."""
+    step, reason = event.step, event.data["comment"].strip()
+    if not reason or (step and step.purpose) or event.data.get("accepted"):
+        return []
+    if step is None:
+        scope, what = task.scope, f"{event.actor} refused the result of {lessons.quoted(masked(task.goal)[:120])}"
+    elif event.kind == Kind.REJECTED:
+        scope, what = shared_scope(task), f"{event.actor} rejected {describe(step.action)}"
+    else:
+        scope, what = task.scope, f"{event.actor} corrected {describe(step.action)}"
+    tool = step.action.tool if step else ""
+    return [lessons.learn_from_objection(scope, tool, what, reason, masked(task.goal), citing(event))]

@@ -1,0 +1,47 @@
+"""Learning reads a task's journal from a cursor, so it can be retried and cannot fail the task."""
+
+import logging
+from collections.abc import Callable, Iterable
+from datetime import timedelta
+
+from django.utils import timezone
+
+from memory.models import Memory
+from taskagent import live
+from taskagent.tasks.journal import TEACHING_KINDS, Kind, changing, record
+from taskagent.tasks.learning import corrections, failures, runs
+from taskagent.tasks.models import Event, Task
+
+RETRY_AFTER = timedelta(minutes=1)
+logger = logging.getLogger(__name__)
+
+Teacher = Callable[[Task, Event], Iterable[Memory | None]]
+TEACHERS: dict[str, list[Teacher]] = {
+    Kind.EDITED: [corrections.from_edit],
+    Kind.CORRECTED: [corrections.from_edit, corrections.from_objection],
+    Kind.REJECTED: [corrections.from_objection],
+    Kind.FAILED: [failures.from_failure],
+    Kind.ENDED: [failures.from_ending, runs.from_ending],
+    Kind.REVIEWED: [runs.from_review, corrections.from_objection],
+}
+
+
+def learn(task_id: int) -> None:
+    try:
+        with changing(task_id) as task:
+            # One at a time, since a lesson can add an event that teaches in its turn.
+            while event := task.events.filter(seq__gt=task.learned_seq, kind__in=TEACHING_KINDS).first():
+                _learn_from(task, event)
+                task.learned_seq = event.seq
+            task.learn_at = None
+    except Exception:
+        logger.exception("Learning from task %s failed, and will be tried again", task_id)
+        Task.objects.filter(pk=task_id).update(learn_at=timezone.now() + RETRY_AFTER)
+
+
+def _learn_from(task: Task, event: Event) -> None:
+    for teacher in TEACHERS[event.kind]:
+        for memory in filter(None, teacher(task, event)):
+            summary = f"Remembered, as {memory.status}: {memory.text}"
+            record(task, Kind.LEARNED, summary, memory=memory.pk, status=memory.status, source=event.seq)
+            live.push("memory")

@@ -1,0 +1,73 @@
+"""What tools refused, what got past that, and what turned out not to last."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from approvals.arguments import changes
+from approvals.masking import masked
+from approvals.models import Action
+from memory import lessons
+from memory.models import Evidence, Memory
+from taskagent.tasks.journal import Kind
+from taskagent.tasks.learning.sources import citing, shared_scope
+from taskagent.tasks.models import Event, Step, Task
+from taskagent.tasks.propose import OWN_TOOLS
+
+OWN_TOOL_NAMES = {tool.name for tool in OWN_TOOLS}
+MAX_FIX_STEPS = 10  # a success further off than this had other causes
+
+
+@dataclass(frozen=True)
+class Recovery:
+    """A failure, and the later call of the same tool that worked."""
+
+    lesson: Memory
+    failed: Step
+    worked: Step
+    between: list[str]  # the tools that changed something in the meantime
+
+    @property
+    def fix(self) -> str:
+        """Empty if the same call simply worked the next time. It names arguments, and never their values."""
+        changed = list(changes(self.failed.action.revision.args, self.worked.action.revision.args))
+        first = f"call {', '.join(self.between)} first, then " if self.between else ""
+        again = f"call {self.lesson.tool} again{' with another value for ' + ', '.join(changed) if changed else ''}"
+        return f"{first}{again}." if self.between or changed else ""
+
+
+def from_failure(task: Task, event: Event) -> list[Memory | None]:
+    """A mistyped call never reached its tool, and says nothing about the world."""
+    error, tool = event.data.get("error"), event.data["tool"]
+    if not error or tool in OWN_TOOL_NAMES:
+        return []
+    return [lessons.learn_from_failure(shared_scope(task), tool, error, masked(task.goal), citing(event))]
+
+
+def from_ending(task: Task, event: Event) -> Iterator[Memory]:
+    for recovery in recoveries(task):
+        lesson, citation = recovery.lesson, citing(recovery.worked.events.filter(kind=Kind.SUCCEEDED).latest("seq"))
+        if lessons.learn_fix(lesson, recovery.fix, citation) if recovery.fix else lessons.doubt(lesson, citation):
+            yield lesson
+    worked = task.steps.filter(action__status=Action.Status.SUCCEEDED).values("action__tool")
+    others = shared_scope(task).own().filter(kind=Memory.Kind.LESSON, status=Memory.Status.ACTIVE, tool__in=worked)
+    for lesson in others.exclude(evidence__task_id=task.pk).exclude(detail__has_key="fix")[:20]:
+        lessons.doubt(lesson, citing(event))
+
+
+def recoveries(task: Task) -> Iterator[Recovery]:
+    cited = Evidence.objects.filter(task_id=task.pk, memory__kind=Memory.Kind.LESSON).select_related("memory")
+    lesson_at = {evidence.event_seq: evidence.memory for evidence in cited}
+    for event in task.events.filter(kind=Kind.FAILED, seq__in=lesson_at).select_related("step__action"):
+        if event.step and (recovery := _recovery(lesson_at[event.seq], event.step)):
+            yield recovery
+
+
+def _recovery(lesson: Memory, failed: Step) -> Recovery | None:
+    later = failed.task.steps.filter(id__gt=failed.pk, purpose="", action__status=Action.Status.SUCCEEDED)
+    between: list[str] = []
+    for step in later.with_actions()[:MAX_FIX_STEPS]:
+        if step.action.tool == failed.action.tool:
+            return Recovery(lesson, failed, step, list(dict.fromkeys(between)))
+        if not step.action.revision.facts["read_only"]:
+            between.append(step.action.tool)
+    return None

@@ -1,0 +1,83 @@
+"""What whole runs teach. One without errors is not a success: it takes a person or a check to accept it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from django.db.models import F, Q
+
+from approvals.arguments import changes
+from approvals.masking import MASK, masked
+from approvals.models import Action
+from memory import procedures
+from memory.changes import MAX_VALUE
+from memory.models import Memory
+from taskagent.tasks.acceptance import judge
+from taskagent.tasks.journal import Kind, record
+from taskagent.tasks.learning.failures import OWN_TOOL_NAMES, recoveries
+from taskagent.tasks.learning.sources import citing, shared_scope
+from taskagent.tasks.models import Event, Step, Task, TaskType
+from taskagent.tasks.review import pass_verdict
+from taskagent.tasks.working_memory.recent import standing
+
+MAX_STEPS = 200
+
+
+def from_ending(task: Task, event: Event) -> list[Memory]:
+    if task.type is None:
+        return []
+    TaskType.objects.filter(pk=task.type_id).update(ended_since_consolidation=F("ended_since_consolidation") + 1)
+    if task.type.acceptance and task.status == Task.Status.SUCCEEDED and task.accepted is None:
+        if why_not := judge(task.type.acceptance, as_checked(task)):
+            record(task, Kind.WARNING, f"The check of {task.type} leaves the result to a person: {why_not}.")
+        else:
+            pass_verdict(task, None, accepted=True)
+    return []
+
+
+def from_review(task: Task, event: Event) -> Iterator[Memory | None]:
+    if not event.data["accepted"]:
+        involved = Q(given_to=task) | Q(evidence__task_id=task.pk)
+        for procedure in Memory.objects.filter(involved, kind=Memory.Kind.PROCEDURE).distinct():
+            yield procedure if procedures.learn_from_refusal(procedure, citing(event)) else None
+    elif task.accepted:  # it may have been refused or reopened since
+        steps = [procedures.Done(step.action.tool, _details(task, step)) for step in _work(task)]
+        amendments = [f"If {one.lesson.detail['failure']} then {one.fix}" for one in recoveries(task) if one.between]
+        given = set(task.recalled.values_list("pk", flat=True))
+        scope = shared_scope(task, task.type_name)
+        yield procedures.learn_from_run(scope, masked(task.goal), steps, amendments, citing(event), given=given)
+
+
+def as_checked(task: Task) -> dict[str, Any]:
+    """What a task type's check sees."""
+    actions = [step.action for step in standing(task.history().with_actions()[:1000])]
+    steps = [
+        {
+            "tool": one.tool,
+            "args": one.revision.args,
+            "status": one.status,
+            "result": one.result,
+            "edited": bool(one.revision.author_id),
+        }
+        for one in actions
+    ]
+    return {"goal": task.goal, "result": task.result, "steps": steps}
+
+
+def _work(task: Task) -> list[Step]:
+    done = task.history().filter(action__status=Action.Status.SUCCEEDED).exclude(action__tool__in=OWN_TOOL_NAMES)
+    return list(done.with_actions()[:MAX_STEPS])
+
+
+def _details(task: Task, step: Step) -> dict[str, Any]:
+    """Not what the goal said, a person changed or a preference is about: those belong to one task or one requester."""
+    action = step.action
+    personal = set(changes(action.revisions.all()[0].args, action.revision.args))
+    preferences = Memory.objects.filter(kind=Memory.Kind.PREFERENCE, tool=action.tool, owner=task.requester_id)
+    personal |= {detail["path"][0] for detail in preferences.values_list("detail", flat=True) if "path" in detail}
+    args = masked(action.revision.args).items()
+    return {name: value for name, value in args if name not in personal and _is_detail(value, task.goal)}
+
+
+def _is_detail(value: Any, goal: str) -> bool:
+    text = str(value)
+    return bool(value) and len(text) <= MAX_VALUE and MASK not in text and text.casefold() not in goal.casefold()

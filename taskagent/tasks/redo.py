@@ -1,0 +1,106 @@
+"""Correcting a finished step, and going on from there in a linked task."""
+
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.utils.translation import gettext as _
+
+from approvals.arguments import changes
+from approvals.errors import Conflict
+from approvals.models import Action
+from approvals.proposal import Proposal
+from taskagent.accounts.models import Account
+from taskagent.accounts.people import require_operator
+from taskagent.tasks.brief import fields_of
+from taskagent.tasks.decide import require_comment
+from taskagent.tasks.journal import Kind, changing, describe, record
+from taskagent.tasks.lifecycle import end, take_instruction
+from taskagent.tasks.models import Note, Step, Task
+from taskagent.tasks.present import present
+from taskagent.tasks.propose import folder_for, propose, tools_for
+from taskagent.tasks.submit import submit
+from taskagent.tasks.working_memory.notes import note_of
+from taskagent.tools import llm
+from taskagent.tools.folder import Folder
+
+MAX_EFFECTS = 30
+
+
+def can_be_redone(step: Step) -> bool:
+    is_finished = step.action.status in (Action.Status.SUCCEEDED, Action.Status.FAILED)
+    return is_finished and bool(step.action.started_at) and not step.task.is_outside
+
+
+def redo(step: Step, by: Account, *, args: dict[str, Any] | None = None, comment: str = "") -> Task:
+    """`args` is the whole corrected call. A correction in words alone is for a model to carry out."""
+    require_operator(by)
+    require_comment(comment)
+    if not can_be_redone(step):
+        raise Conflict(_("Only a step that taskagent has run can be redone."))
+    corrected = _corrected(step, args, comment)
+    with transaction.atomic():
+        with changing(step.task_id) as old:
+            _close(old, step, by, corrected, comment)
+        new = submit(by, **fields_of(old), requester=old.requester, driver=Task.Driver.MODEL, follows=old)
+        with changing(new.pk) as new:
+            _inherit(new, old, step, keeps_skill=corrected is not None)
+            if corrected:
+                present(new, corrected, reason=step.action.reason, label=step.label, skill=new.skill)
+            if new.driver == Task.Driver.MODEL:
+                take_instruction(new, by, _briefing(step, comment))
+    return new
+
+
+def _corrected(step: Step, args: dict[str, Any] | None, comment: str) -> Proposal | None:
+    if args is None or not changes(step.action.revision.args, args):
+        if not comment.strip():
+            raise ValidationError(_("Change an argument, or say what should be different."))
+        if not llm.has_model():
+            raise ValidationError(_("With no model, a correction has to be a change to the arguments."))
+        return None
+    proposal = propose(
+        tools_for(step.task), step.action.tool, args, folder_for(step.task).as_of(step.action.created_at)
+    )
+    if proposal.problem:
+        raise ValidationError(proposal.problem)
+    return proposal
+
+
+def _close(old: Task, step: Step, by: Account, corrected: Proposal | None, comment: str) -> None:
+    if old.steps.filter(action__status__in=[Action.Status.RUNNING, Action.Status.UNKNOWN]).exists():
+        raise Conflict(
+            _("A call of this task is running, or its outcome is unknown. Redo the step once that is settled.")
+        )
+    if Task.objects.filter(redoes__task=old).exists():
+        raise Conflict(_("This task has already been corrected. Correct the task that continues it."))
+    before = step.action.revision.args
+    after = corrected.call.args if corrected else before
+    summary = f"{by} corrected {step.action.tool}, to be redone. {comment}"
+    record(old, Kind.CORRECTED, summary, step=step, actor=by, before=before, after=after, comment=comment)
+    if not old.has_ended:
+        end(
+            old,
+            Task.Status.CANCELLED,
+            f"{by} corrected step {step.number}, and a new task goes on from there.",
+            actor=by,
+        )
+
+
+def _inherit(new: Task, old: Task, step: Step, *, keeps_skill: bool) -> None:
+    """The new task stands where the old one stood just before the step."""
+    new.redoes, new.step_count, new.trusted_through = step, step.number - 1, step.number - 1
+    new.max_steps += new.step_count
+    if keeps_skill and old.driver == Task.Driver.SKILL:
+        new.driver, new.skill, new.parameters = old.driver, old.skill, old.parameters
+    Folder(new.pk).place(dict(old.files.filter(updated_at__lt=step.action.created_at).values_list("name", "blob")))
+    note = note_of(old)
+    kept = {"digest": note.digest, "folded_through": min(note.folded_through, new.step_count)}
+    Note.objects.filter(task=new).update(instructions=note.instructions, resources=note.resources, **kept)
+
+
+def _briefing(step: Step, comment: str) -> str:
+    later = step.task.steps.filter(number__gte=step.number, action__status=Action.Status.SUCCEEDED).with_actions()
+    effects = [describe(one.action) for one in later if not one.action.is_harmless][-MAX_EFFECTS:]
+    made = f"These calls have already taken effect, and stay done: {'; '.join(effects)}." if effects else ""
+    return f"The task goes on from {describe(step.action)}, which is corrected. {comment} {made}".strip()
