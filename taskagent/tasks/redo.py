@@ -1,15 +1,12 @@
 """Correcting a finished step, and going on from there in a linked task."""
 
-from typing import Any
-
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils.translation import gettext as _
 
-from approvals.arguments import changes
+from approvals.arguments import changes, conform
 from approvals.errors import Conflict
 from approvals.models import Action
-from approvals.proposal import Proposal
 from taskagent.accounts.models import Account
 from taskagent.accounts.people import require_operator
 from taskagent.tasks.brief import fields_of
@@ -17,12 +14,13 @@ from taskagent.tasks.decide import require_comment
 from taskagent.tasks.journal import Kind, changing, describe, record
 from taskagent.tasks.lifecycle import end, take_instruction
 from taskagent.tasks.models import Note, Step, Task
-from taskagent.tasks.present import present
+from taskagent.tasks.moves import Calls, Wanted
 from taskagent.tasks.propose import folder_for, propose, tools_for
 from taskagent.tasks.submit import submit
 from taskagent.tasks.working_memory.notes import note_of
 from taskagent.tools import llm
 from taskagent.tools.folder import Folder
+from taskagent.tools.tool import Args
 
 MAX_EFFECTS = 30
 
@@ -32,7 +30,7 @@ def can_be_redone(step: Step) -> bool:
     return is_finished and bool(step.action.started_at) and not step.task.is_outside
 
 
-def redo(step: Step, by: Account, *, args: dict[str, Any] | None = None, comment: str = "") -> Task:
+def redo(step: Step, by: Account, *, args: Args | None = None, comment: str = "") -> Task:
     """`args` is the whole corrected call. A correction in words alone is for a model to carry out."""
     require_operator(by)
     require_comment(comment)
@@ -45,14 +43,14 @@ def redo(step: Step, by: Account, *, args: dict[str, Any] | None = None, comment
         new = submit(by, **fields_of(old), requester=old.requester, driver=Task.Driver.MODEL, follows=old)
         with changing(new.pk) as new:
             _inherit(new, old, step, keeps_skill=corrected is not None)
-            if corrected:
-                present(new, corrected, reason=step.action.reason, label=step.label, skill=new.skill)
+            new.corrected_args = corrected
             if new.driver == Task.Driver.MODEL:
                 take_instruction(new, by, _briefing(step, comment))
     return new
 
 
-def _corrected(step: Step, args: dict[str, Any] | None, comment: str) -> Proposal | None:
+def _corrected(step: Step, args: Args | None, comment: str) -> Args | None:
+    args = None if args is None else conform(args, step.action.revision.schema)
     if args is None or not changes(step.action.revision.args, args):
         if not comment.strip():
             raise ValidationError(_("Change an argument, or say what should be different."))
@@ -67,7 +65,7 @@ def _corrected(step: Step, args: dict[str, Any] | None, comment: str) -> Proposa
     return proposal
 
 
-def _close(old: Task, step: Step, by: Account, corrected: Proposal | None, comment: str) -> None:
+def _close(old: Task, step: Step, by: Account, corrected: Args | None, comment: str) -> None:
     if old.steps.filter(action__status__in=[Action.Status.RUNNING, Action.Status.UNKNOWN]).exists():
         raise Conflict(
             _("A call of this task is running, or its outcome is unknown. Redo the step once that is settled.")
@@ -75,7 +73,7 @@ def _close(old: Task, step: Step, by: Account, corrected: Proposal | None, comme
     if Task.objects.filter(redoes__task=old).exists():
         raise Conflict(_("This task has already been corrected. Correct the task that continues it."))
     before = step.action.revision.args
-    after = corrected.call.args if corrected else before
+    after = before if corrected is None else corrected
     summary = f"{by} corrected {step.action.tool}, to be redone. {comment}"
     record(old, Kind.CORRECTED, summary, step=step, actor=by, before=before, after=after, comment=comment)
     if not old.has_ended:
