@@ -12,7 +12,7 @@ from taskagent.notices.models import Notice
 from taskagent.notices.notify import notify
 from taskagent.notices.outbox import deliver
 from taskagent.tasks.deadlines import meet_deadline, overdue_actions
-from taskagent.tasks.learn import learn
+from taskagent.tasks.learning.cursor import learn
 from taskagent.tasks.lease import due_tasks
 from taskagent.tasks.loop import work
 from taskagent.tasks.models import Schedule, Task

@@ -3,7 +3,7 @@
 from django.utils import timezone
 
 from taskagent.tasks.decide import decide
-from taskagent.tasks.learn import learn
+from taskagent.tasks.learning.cursor import learn
 from taskagent.tasks.loop import work
 from taskagent.tasks.models import Task
 from taskagent.tasks.submit import submit

@@ -67,6 +67,11 @@ class Action(models.Model):
         return max(self.revisions.all(), key=lambda revision: revision.number)
 
     @property
+    def is_harmless(self) -> bool:
+        """Whether it leaves everything outside its own task as it was."""
+        return set(self.revision.facts["kinds"]) <= {"read", "secret", "create"}
+
+    @property
     def is_repeatable(self) -> bool:
         """Whether running it twice does no more than running it once."""
         return bool(self.revision.facts["read_only"] or self.annotations.get("idempotentHint") is True)

@@ -24,6 +24,8 @@ from taskagent.tasks.moves import Calls, End, Fold, HandOver, Move, OverBudget, 
 from taskagent.tasks.perform import perform
 from taskagent.tasks.present import present_turn
 from taskagent.tasks.propose import look_again
+from taskagent.tasks.redo import corrected_call
+from taskagent.tasks.remembering import held_until
 from taskagent.tasks.working_memory import notes
 from taskagent.tools.scrub import scrubber
 
@@ -88,6 +90,8 @@ def _next_move(task: Task) -> Move | None:
         return None
     if guards.spent(task):
         return OverBudget()
+    if correction := corrected_call(task):
+        return correction
     if task.driver == Task.Driver.SKILL and task.skill:
         return skill_driver.next_move(task, task.skill)
     return model_driver.next_move(task)
@@ -143,6 +147,9 @@ def _start_next_step(task: Task, move: Move | None) -> Step | None:
             return None
         if step.not_before and step.not_before > timezone.now():
             release(task, wake_at=step.not_before)
+            return None
+        if until := held_until(task, step):
+            release(task, wake_at=until)
             return None
         if drift.is_possible(step) and not (isinstance(move, SecondLook) and move.step_id == step.pk):
             return None

@@ -13,6 +13,7 @@ from taskagent.tasks import questions
 from taskagent.tasks.journal import Kind, describe, record
 from taskagent.tasks.lifecycle import close, resume, withdraw
 from taskagent.tasks.models import Step, Task
+from taskagent.tasks.remembering import recall_lessons
 from taskagent.tasks.working_memory import notes
 from taskagent.tasks.working_memory.variables import set_aside
 
@@ -112,6 +113,7 @@ def _finish(task: Task, step: Step, answer: Answered) -> None:
     if answer.error:
         event = record(task, Kind.FAILED, f"{action.tool} failed: {answer.error}", step=step, **details)
         notes.log_failure(task, event.summary)
+        recall_lessons(task, step)
     else:
         event = record(task, Kind.SUCCEEDED, f"{describe(action)} succeeded.", step=step, **details)
         notes.log_success(task, event.summary, action.tool)

@@ -20,6 +20,7 @@ from taskagent.tasks.lifecycle import end, resume
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.present import present
 from taskagent.tasks.propose import propose_outside
+from taskagent.tasks.remembering import held_until
 from taskagent.tasks.submit import submit
 
 
@@ -59,8 +60,12 @@ def claim(step: Step, by: Account) -> Step:
         step = task.steps.with_actions().get(pk=step.pk)
         if step.action.status != Action.Status.APPROVED:
             raise gate.too_late(step.action)
-        started = outcomes.start(task, step)
+        until = held_until(task, step)
+        started = not until and outcomes.start(task, step)
         resume(task)
+    if until:
+        words = _("%(why)s Claim it again at %(time)s.")
+        raise Conflict(words % {"why": step.events.latest("seq").data["why"], "time": until.isoformat()})
     if not started:
         raise Conflict(_("A rule now denies this call. %(why)s") % {"why": step.action.comment})
     return step

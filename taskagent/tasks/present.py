@@ -80,9 +80,21 @@ def _verdict(task: Task, proposal: Proposal, context: dict[str, str], repeats: S
     if repeats:
         why = "This repeats a call whose first attempt may still land." if repeats.action.started_at else verdict.why
         return replace(verdict, effect=Effect.ASK, why=why)
+    if task.redoes and (made := _effect_already_made(task.redoes, proposal)):
+        return replace(
+            verdict, effect=Effect.ASK, why=f"The task that this one corrects has already made {describe(made)}."
+        )
     if verdict.effect == Effect.ASK and (allowance := allowance_for(task, proposal, verdict)):
         return Verdict(Effect.ALLOW, f"{allowance.by} allowed this call for the rest of the task.")
     return verdict
+
+
+def _effect_already_made(corrected: Step, proposal: Proposal) -> Action | None:
+    later = corrected.task.steps.filter(number__gte=corrected.number, action__tool=proposal.call.tool)
+    actions = (step.action for step in later.filter(action__status=Action.Status.SUCCEEDED).with_actions())
+    made = None if proposal.facts.read_only else next((action for action in actions if not action.is_harmless), None)
+    earlier = corrected.task.redoes
+    return made or (_effect_already_made(earlier, proposal) if earlier else None)
 
 
 _EVENTS: dict[str, tuple[str, str]] = {

@@ -49,6 +49,15 @@ def redo(step: Step, by: Account, *, args: Args | None = None, comment: str = ""
     return new
 
 
+def corrected_call(task: Task) -> Calls | None:
+    """The first move of a task that redoes a step with other arguments. It passes the gate like any call."""
+    step = task.redoes if task.corrected_args is not None else None
+    if step is None or task.step_count >= step.number:
+        return None
+    proposal = propose(tools_for(task), step.action.tool, task.corrected_args, folder_for(task))
+    return Calls([Wanted(proposal, step.label, step.action.reason)])
+
+
 def _corrected(step: Step, args: Args | None, comment: str) -> Args | None:
     args = None if args is None else conform(args, step.action.revision.schema)
     if args is None or not changes(step.action.revision.args, args):
@@ -57,12 +66,7 @@ def _corrected(step: Step, args: Args | None, comment: str) -> Args | None:
         if not llm.has_model():
             raise ValidationError(_("With no model, a correction has to be a change to the arguments."))
         return None
-    proposal = propose(
-        tools_for(step.task), step.action.tool, args, folder_for(step.task).as_of(step.action.created_at)
-    )
-    if proposal.problem:
-        raise ValidationError(proposal.problem)
-    return proposal
+    return args
 
 
 def _close(old: Task, step: Step, by: Account, corrected: Args | None, comment: str) -> None:

@@ -3,7 +3,6 @@
 from approvals.models import Action
 from memory import preferences
 from memory.models import SkillVersion
-from memory.scope import Scope
 from memory.skills import run
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.moves import Calls, End, HandOver, Move, Wanted
@@ -15,13 +14,13 @@ from taskagent.tools.errors import ToolError
 
 
 def next_move(task: Task, skill: SkillVersion) -> Move:
-    steps = standing(task.steps.filter(purpose="").with_actions())
+    steps = standing(task.history().with_actions())
     actions = [step.action for step in steps]
     try:
         done = [_done(step) for step in steps]
     except ToolError as error:
         return End(Task.Status.FAILED, str(error))
-    match run.next_move(skill.definition, task.parameters, done, task.created_at):
+    match run.next_move(skill.definition, task.parameters, done, task.began_at):
         case run.Call() as call:
             return Calls([_wanted(task, call)])
         case run.Finished(result):
@@ -42,5 +41,5 @@ def _done(step: Step) -> run.Done:
 
 
 def _wanted(task: Task, call: run.Call) -> Wanted:
-    args, used = preferences.fill(Scope(task.requester_id, task.type_name), call.tool, call.args, call.fixed)
+    args, used = preferences.fill(task.scope, call.tool, call.args, call.fixed)
     return Wanted(propose(tools_for(task), call.tool, args, folder_for(task)), call.step_id, call.why, used)

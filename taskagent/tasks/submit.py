@@ -7,12 +7,12 @@ from django.db import transaction
 
 from memory.library import Match, find_skill
 from memory.recall import recall
-from memory.scope import Scope
 from taskagent.accounts.models import Account
 from taskagent.tasks.brief import fields_of, fill_in
 from taskagent.tasks.journal import Kind, changing, record
 from taskagent.tasks.lifecycle import resume
 from taskagent.tasks.models import Brief, Note, Schedule, Task, TaskType
+from taskagent.tasks.remembering import give, inferred_type
 from taskagent.tools import llm
 from taskagent.tools.folder import Folder
 
@@ -67,7 +67,6 @@ def _pin(task: Task, match: Match) -> None:
 
 
 def _recall(task: Task) -> None:
-    if memories := recall(task.goal, Scope(task.requester_id, task.type_name)):
-        task.recalled.set(memories)
-        summary = f"Recalled: {' '.join(memory.text for memory in memories)}"
-        record(task, Kind.RECALLED, summary, memories=[memory.pk for memory in memories])
+    if task.type is None and (likest := inferred_type(task.goal)):
+        task.type, task.is_type_inferred = likest, True
+    give(task, recall(task.goal, task.scope))

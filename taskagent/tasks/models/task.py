@@ -1,3 +1,4 @@
+from datetime import datetime
 from typing import TYPE_CHECKING, ClassVar, Self
 
 from django.db import models
@@ -11,7 +12,7 @@ from taskagent.tasks.models.budget import Budget
 from taskagent.tasks.models.schedule import Schedule
 
 if TYPE_CHECKING:
-    from taskagent.tasks.models.step import Step
+    from taskagent.tasks.models.step import Step, StepQuerySet
 
 
 class TaskQuerySet(models.QuerySet["Task"]):
@@ -51,6 +52,7 @@ class Task(Brief, Budget):
     skill = models.ForeignKey("memory.SkillVersion", models.PROTECT, null=True, related_name="+")
     parameters = JSONText(default=dict, help_text="The skill's parameters that the goal gave.")
     recalled = models.ManyToManyField("memory.Memory", related_name="given_to")
+    corrected_args = JSONText(null=True, help_text="For the step that it redoes.")
     is_type_inferred = models.BooleanField(default=False)
 
     status = models.CharField(max_length=9, choices=Status, default=Status.QUEUED)
@@ -102,6 +104,12 @@ class Task(Brief, Budget):
     def next_step(self) -> "Step | None":
         return self.steps.filter(is_open=True).with_actions().first()
 
+    def history(self) -> "StepQuerySet":
+        """The agent's steps, with those that it inherits from before a step that it redoes."""
+        if self.redoes is None:
+            return self.steps.filter(purpose="")
+        return self.steps.filter(purpose="") | self.redoes.task.history().filter(number__lt=self.redoes.number)
+
     @property
     def has_ended(self) -> bool:
         return self.status in self.ENDED
@@ -112,9 +120,15 @@ class Task(Brief, Budget):
 
     @property
     def lineage(self) -> list[int]:
-        """Its own id, and its ancestors'."""
-        return [self.pk, *(self.parent.lineage if self.parent else [])]
+        """Its own id, its ancestors', and that of a task which it corrects."""
+        earlier = self.parent or (self.redoes.task if self.redoes else None)
+        return [self.pk, *(earlier.lineage if earlier else [])]
 
     @property
     def scope(self) -> Scope:
         return Scope(self.requester_id, self.type_name)
+
+    @property
+    def began_at(self) -> datetime:
+        """What "today" means to it. A task that corrects another keeps that one's."""
+        return self.redoes.task.began_at if self.redoes else self.created_at

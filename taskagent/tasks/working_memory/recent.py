@@ -29,7 +29,7 @@ class PastTurn:
 
 
 def turns_after(task: Task, number: int) -> list[PastTurn]:
-    steps = standing(task.steps.filter(purpose="", number__gt=number).with_actions())
+    steps = standing(task.history().filter(number__gt=number).with_actions())
     return [_turn(list(group)) for _, group in groupby(steps, key=lambda step: step.turn)]
 
 

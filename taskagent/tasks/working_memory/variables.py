@@ -10,7 +10,7 @@ from jmespath.exceptions import JMESPathError
 
 from approvals.masking import masked
 from approvals.values import MAX_DEPTH
-from taskagent.tasks.models import Step, Variable
+from taskagent.tasks.models import Step, Task, Variable
 from taskagent.tools.errors import ToolError
 from taskagent.tools.folder import MAX_FILE_BYTES
 
@@ -48,8 +48,8 @@ def result_of(step: Step) -> Any:
 
 
 def look_up(task_id: int, name: Any, select: Any = "") -> Any:
-    variables = Variable.objects.filter(task=task_id)
-    variable = variables.filter(name=name).first() if isinstance(name, str) and name.isidentifier() else None
+    variables = Variable.objects.filter(task__in=_with_earlier(task_id))
+    variable = variables.filter(name=name).last() if isinstance(name, str) and name.isidentifier() else None
     if variable is None:
         known = ", ".join(variables.reverse().values_list("name", flat=True)[:20]) or "none"
         raise ToolError(f"There is no variable named {name}. It may have been purged. The latest are: {known}.")
@@ -67,6 +67,12 @@ def resolve(task_id: int, value: Any, depth: int = 0) -> Any:
         case list() if depth < MAX_DEPTH:
             return [resolve(task_id, item, depth + 1) for item in value]
     return value
+
+
+def _with_earlier(task_id: int) -> list[int]:
+    """A task that continues another can use its variables."""
+    earlier = Task.objects.filter(pk=task_id).values_list("follows", flat=True).first()
+    return [task_id, *(_with_earlier(earlier) if earlier else [])]
 
 
 def _reference_in(value: Any) -> Any:

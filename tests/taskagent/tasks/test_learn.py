@@ -1,6 +1,6 @@
 from memory.library import save_skill
 from memory.models import Memory
-from taskagent.tasks import learn
+from taskagent.tasks.learning import corrections
 from tests.driving import approve, kinds, pay, pending, reject, run, start
 
 SKILL = """
@@ -46,7 +46,7 @@ def test_a_preference_fills_a_skills_call_and_is_no_evidence_for_itself(ledger, 
 def test_learning_that_breaks_is_retried_and_leaves_the_task_alone(model, operator, monkeypatch):
     model.play([pay("ann")])
     with monkeypatch.context() as patch:
-        patch.setattr(learn, "learn_from_edit", None)
+        patch.setattr(corrections, "preferences", None)
         task = correct(operator, "Pay ann")
     assert (task.status, Memory.objects.count(), task.learn_at is not None) == ("succeeded", 0, True)
     run(run(task))

@@ -1,0 +1,38 @@
+import pytest
+from django.core.exceptions import ValidationError
+
+from approvals.errors import Conflict
+from approvals.models import Rule
+from memory.models import Memory
+from taskagent.examples.install import FIRST_GOAL, install_examples
+from taskagent.tasks.redo import redo
+from taskagent.tools.folder import Folder
+from tests.driving import pay, pending, run, start
+
+
+def test_a_skills_chart_is_redrawn_and_its_later_steps_pass_the_gate_again(operator):
+    install_examples()
+    old = start(operator, FIRST_GOAL)
+    chart = old.steps.get(action__tool="chart")
+    new = run(redo(chart, operator, args=chart.action.revision.args | {"type": "line"}))
+    assert (run(old).status, pending(old)) == ("cancelled", [])
+    assert [step.action.tool for step in new.steps.all()] == ["chart", "write_file", "send_email"]
+    assert (new.status, new.model_calls) == ("waiting", 0)
+    assert Folder(new.pk).read("chart.png") != Folder(old.pk).read("chart.png")
+    assert "“line”" in Memory.objects.get(kind="preference").text
+    with pytest.raises(Conflict, match="already been corrected"):
+        redo(chart, operator, args=chart.action.revision.args | {"type": "pie"})
+
+
+def test_a_model_gets_the_correction_the_earlier_results_and_the_effects_made(model, ledger, operator):
+    Rule.objects.create(name="Payments pass", tool="*pay", effect="allow")
+    model.play([("find_invoice", {"number": "F-7"})], [("find_invoice", {"number": "F-8"})], [pay("ann")], "Paid.")
+    old = start(operator)
+    with pytest.raises(ValidationError, match="what should be different"):
+        redo(old.steps.get(number=2), operator)
+    model.play([pay("ann")])
+    new = run(redo(old.steps.get(number=2), operator, comment="It is invoice F-9"))
+    for told in ("It is invoice F-9", "Acme Paper", 'already taken effect, and stay done: ledger__pay(payee="ann"'):
+        assert told in model.prompts[-1]
+    assert "already made" in pending(new)[0].action.revision.why
+    assert len(ledger.calls("pay")) == 1
