@@ -1,3 +1,4 @@
+import django.core.serializers.json
 import django.db.models.deletion
 import django.db.models.functions.comparison
 import django.utils.timezone
@@ -52,6 +53,12 @@ class Migration(migrations.Migration):
                 ),
                 ("text", models.TextField(verbose_name="text")),
                 (
+                    "cue",
+                    models.TextField(
+                        blank=True, help_text="The goal that it was learned under. Searched, and never shown."
+                    ),
+                ),
+                (
                     "task_type",
                     models.CharField(blank=True, help_text="Empty for all.", max_length=200, verbose_name="task type"),
                 ),
@@ -73,6 +80,32 @@ class Migration(migrations.Migration):
                         default=0, help_text="Tasks for it less tasks against it, 0 to 3."
                     ),
                 ),
+                ("pinned", models.BooleanField(default=False, verbose_name="pinned")),
+                ("valid_from", models.DateTimeField(blank=True, null=True, verbose_name="valid from")),
+                ("valid_until", models.DateTimeField(blank=True, null=True, verbose_name="valid until")),
+                (
+                    "window",
+                    models.JSONField(blank=True, help_text="For a fact: when calls of its tool wait.", null=True),
+                ),
+                (
+                    "is_curated",
+                    models.BooleanField(
+                        default=False, help_text="A person has ruled on it, so learning treads lightly."
+                    ),
+                ),
+                (
+                    "is_reworded",
+                    models.BooleanField(
+                        default=False, help_text="Its text is a person's, which learning leaves alone."
+                    ),
+                ),
+                (
+                    "is_disputed",
+                    models.BooleanField(
+                        default=False, help_text="Someone called it wrong, and no admin has looked yet."
+                    ),
+                ),
+                ("reviewed_at", models.DateTimeField(null=True)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("updated_at", models.DateTimeField(auto_now=True)),
                 (
@@ -165,6 +198,17 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.CreateModel(
+            name="Spent",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("key", models.CharField(max_length=64)),
+                ("task_id", models.PositiveBigIntegerField()),
+            ],
+            options={
+                "constraints": [models.UniqueConstraint(fields=("key", "task_id"), name="evidence_spent_once")],
+            },
+        ),
+        migrations.CreateModel(
             name="Term",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -184,6 +228,32 @@ class Migration(migrations.Migration):
                 ),
             ],
         ),
+        migrations.CreateModel(
+            name="Version",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("fields", models.JSONField(encoder=django.core.serializers.json.DjangoJSONEncoder)),
+                ("replaced_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "memory",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="versions", to="memory.memory"
+                    ),
+                ),
+                (
+                    "replaced_by",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["-id"],
+            },
+        ),
         migrations.AddIndex(
             model_name="memory",
             index=models.Index(fields=["status", "kind", "task_type", "owner"], name="memory_by_scope"),
@@ -191,6 +261,20 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="memory",
             index=models.Index(fields=["topic"], name="memory_by_topic"),
+        ),
+        migrations.AddIndex(
+            model_name="memory",
+            index=models.Index(fields=["tool", "kind", "status"], name="memory_by_tool"),
+        ),
+        migrations.AddIndex(
+            model_name="memory",
+            index=models.Index(condition=models.Q(("pinned", True)), fields=["status"], name="memory_pinned"),
+        ),
+        migrations.AddIndex(
+            model_name="memory",
+            index=models.Index(
+                condition=models.Q(("window__isnull", False)), fields=["status"], name="memory_with_window"
+            ),
         ),
         migrations.AddConstraint(
             model_name="memory",
@@ -210,6 +294,10 @@ class Migration(migrations.Migration):
                 condition=models.Q(("status", "active"), models.Q(("topic", ""), _negated=True)),
                 name="memory_one_current_value",
             ),
+        ),
+        migrations.AddIndex(
+            model_name="evidence",
+            index=models.Index(fields=["task_id"], name="evidence_by_task"),
         ),
         migrations.AddConstraint(
             model_name="evidence",

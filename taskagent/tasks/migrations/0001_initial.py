@@ -7,6 +7,7 @@ from django.conf import settings
 from django.db import migrations, models
 
 import approvals.fields
+import taskagent.tasks.acceptance
 import taskagent.tasks.models.profiles
 import taskagent.tasks.models.schedule
 
@@ -163,10 +164,107 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Step",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "number",
+                    models.PositiveIntegerField(
+                        help_text="Steps run in this order. A rerun has its original's number."
+                    ),
+                ),
+                ("turn", models.PositiveIntegerField(help_text="The number of the first step in the same reply.")),
+                (
+                    "label",
+                    models.CharField(blank=True, help_text="A model's call id, or a skill's step id.", max_length=200),
+                ),
+                (
+                    "given",
+                    approvals.fields.JSONText(
+                        help_text="The arguments as written, if they refer to variables. Or the spent limits.",
+                        null=True,
+                    ),
+                ),
+                (
+                    "is_open",
+                    models.BooleanField(
+                        default=True, help_text="Mirrors the action, so that one index finds the next step."
+                    ),
+                ),
+                ("not_before", models.DateTimeField(help_text="When it may be tried again.", null=True)),
+                (
+                    "purpose",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("outcome", "Unknown outcome"),
+                            ("contradiction", "Late outcome"),
+                            ("budget", "Budget spent"),
+                            ("stuck", "Stuck"),
+                        ],
+                        max_length=13,
+                    ),
+                ),
+                ("key", models.CharField(blank=True, help_text="The caller's own name for the call.", max_length=200)),
+                (
+                    "about",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="questions",
+                        to="tasks.step",
+                    ),
+                ),
+                (
+                    "action",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="step", to="approvals.action"
+                    ),
+                ),
+                (
+                    "caller",
+                    models.ForeignKey(
+                        help_text="An outside agent.",
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "preferences",
+                    models.ManyToManyField(help_text="Those that filled it in.", related_name="+", to="memory.memory"),
+                ),
+                (
+                    "skill",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="memory.skillversion",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["number", "id"],
+            },
+        ),
+        migrations.CreateModel(
             name="TaskType",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("name", models.CharField(max_length=100, unique=True, verbose_name="name")),
+                ("description", models.CharField(blank=True, max_length=300, verbose_name="description")),
+                (
+                    "acceptance",
+                    models.TextField(
+                        blank=True,
+                        help_text="CEL over goal, result and steps. Where it is true, the result is accepted without a person.",
+                        validators=[taskagent.tasks.acceptance.validate_expression],
+                        verbose_name="check",
+                    ),
+                ),
+                ("ended_since_consolidation", models.PositiveIntegerField(default=0, editable=False)),
             ],
             options={
                 "ordering": ["name"],
@@ -250,6 +348,8 @@ class Migration(migrations.Migration):
                     "parameters",
                     approvals.fields.JSONText(default=dict, help_text="The skill's parameters that the goal gave."),
                 ),
+                ("corrected_args", approvals.fields.JSONText(help_text="For the step that it redoes.", null=True)),
+                ("is_type_inferred", models.BooleanField(default=False)),
                 (
                     "status",
                     models.CharField(
@@ -338,7 +438,7 @@ class Migration(migrations.Migration):
                         to=settings.AUTH_USER_MODEL,
                     ),
                 ),
-                ("recalled", models.ManyToManyField(related_name="+", to="memory.memory")),
+                ("recalled", models.ManyToManyField(related_name="given_to", to="memory.memory")),
                 (
                     "requester",
                     models.ForeignKey(
@@ -374,6 +474,16 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
+                    "redoes",
+                    models.ForeignKey(
+                        help_text="The step that it corrects.",
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="redone_in",
+                        to="tasks.step",
+                    ),
+                ),
+                (
                     "type",
                     models.ForeignKey(
                         null=True,
@@ -384,97 +494,10 @@ class Migration(migrations.Migration):
                 ),
             ],
         ),
-        migrations.CreateModel(
-            name="Step",
-            fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                (
-                    "number",
-                    models.PositiveIntegerField(
-                        help_text="Steps run in this order. A rerun has its original's number."
-                    ),
-                ),
-                ("turn", models.PositiveIntegerField(help_text="The number of the first step in the same reply.")),
-                (
-                    "label",
-                    models.CharField(blank=True, help_text="A model's call id, or a skill's step id.", max_length=200),
-                ),
-                (
-                    "given",
-                    approvals.fields.JSONText(
-                        help_text="The arguments as written, if they refer to variables. Or the spent limits.",
-                        null=True,
-                    ),
-                ),
-                (
-                    "is_open",
-                    models.BooleanField(
-                        default=True, help_text="Mirrors the action, so that one index finds the next step."
-                    ),
-                ),
-                ("not_before", models.DateTimeField(help_text="When it may be tried again.", null=True)),
-                (
-                    "purpose",
-                    models.CharField(
-                        blank=True,
-                        choices=[
-                            ("outcome", "Unknown outcome"),
-                            ("contradiction", "Late outcome"),
-                            ("budget", "Budget spent"),
-                            ("stuck", "Stuck"),
-                        ],
-                        max_length=13,
-                    ),
-                ),
-                ("key", models.CharField(blank=True, help_text="The caller's own name for the call.", max_length=200)),
-                (
-                    "about",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="questions",
-                        to="tasks.step",
-                    ),
-                ),
-                (
-                    "action",
-                    models.OneToOneField(
-                        on_delete=django.db.models.deletion.PROTECT, related_name="step", to="approvals.action"
-                    ),
-                ),
-                (
-                    "caller",
-                    models.ForeignKey(
-                        help_text="An outside agent.",
-                        null=True,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-                (
-                    "preferences",
-                    models.ManyToManyField(help_text="Those that filled it in.", related_name="+", to="memory.memory"),
-                ),
-                (
-                    "skill",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="memory.skillversion",
-                    ),
-                ),
-                (
-                    "task",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE, related_name="steps", to="tasks.task"
-                    ),
-                ),
-            ],
-            options={
-                "ordering": ["number", "id"],
-            },
+        migrations.AddField(
+            model_name="step",
+            name="task",
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name="steps", to="tasks.task"),
         ),
         migrations.CreateModel(
             name="Event",
@@ -509,6 +532,9 @@ class Migration(migrations.Migration):
                             ("late", "Late"),
                             ("retrying", "Retrying"),
                             ("handed_over", "Handed Over"),
+                            ("held", "Held"),
+                            ("corrected", "Corrected"),
+                            ("disputed", "Disputed"),
                             ("folded", "Folded"),
                             ("instructed", "Instructed"),
                             ("paused", "Paused"),
