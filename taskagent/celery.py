@@ -9,8 +9,14 @@ logger = logging.getLogger(__name__)
 
 app = Celery("taskagent", broker=settings.REDIS_URL or "memory://localhost/", include=["taskagent.jobs"])
 app.conf.update(
+    beat_schedule={"sweep": {"task": "sweep", "schedule": 1, "options": {"expires": 5, "ignore_result": True}}},
     broker_connection_max_retries=None,
-    broker_transport_options={"socket_connect_timeout": 2, "max_retries": 0}
+    broker_transport_options={
+        "socket_connect_timeout": 2,
+        "socket_timeout": 5,
+        "socket_keepalive": True,
+        "max_retries": 0,
+    }
     if settings.REDIS_URL
     else {"polling_interval": 0.01},
     task_default_queue="taskagent",
@@ -22,8 +28,11 @@ app.conf.update(
 )
 
 
-def enqueue(job: str, *args: int) -> None:
+def enqueue(job: str, *args: int) -> bool:
+    """Whether the broker took it."""
     try:
         app.send_task(job, args, ignore_result=True)
     except Exception as error:
         logger.warning("The broker did not take a wake-up, so the sweep will find it: %s", error)
+        return False
+    return True

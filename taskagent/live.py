@@ -4,15 +4,17 @@ import asyncio
 import logging
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import cache, partial
 from typing import Any
 
 from channels.layers import get_channel_layer
 from django.conf import settings
 from django.db import transaction
+from redis import RedisError
 
 PAGES = "pages"
+SEND_SECONDS = 10  # so that pushes do not pile up behind a Redis that hangs
 logger = logging.getLogger(__name__)
 _server_loop: asyncio.AbstractEventLoop | None = None
 
@@ -29,15 +31,28 @@ def listen_here() -> None:
 
 @asynccontextmanager
 async def subscription(group: str) -> AsyncIterator[Callable[[], Awaitable[object]]]:
-    """Gives a function that waits for the group's next push."""
+    """Gives a function that waits for the group's next push. While Redis is down, none comes."""
     listen_here()
-    layer: Any = get_channel_layer()
-    channel = await layer.new_channel()
-    await layer.group_add(group, channel)
+    pushes: asyncio.Queue[object] = asyncio.Queue()
+    relay = asyncio.create_task(_relay(group, pushes))
     try:
-        yield partial(layer.receive, channel)
+        yield pushes.get
     finally:
-        await layer.group_discard(group, channel)
+        relay.cancel()  # the Redis layer forgets a channel only when a receive on it is cancelled
+        await asyncio.wait([relay], timeout=1)
+
+
+async def _relay(group: str, pushes: asyncio.Queue[object]) -> None:
+    layer: Any = get_channel_layer()
+    with suppress(RedisError):
+        channel = await layer.new_channel()
+        try:
+            await layer.group_add(group, channel)
+            pushes.put_nowait(None)  # for whatever was pushed while it joined
+            while True:
+                pushes.put_nowait(await layer.receive(channel))
+        finally:
+            await layer.group_discard(group, channel)
 
 
 def push(topic: str, *, group: str = PAGES, **details: Any) -> None:
@@ -54,9 +69,9 @@ def _hand_over(group: str, message: dict[str, Any]) -> None:
 async def _send(group: str, message: dict[str, Any]) -> None:
     try:
         if layer := get_channel_layer():
-            await layer.group_send(group, message)
+            await asyncio.wait_for(layer.group_send(group, message), SEND_SECONDS)
     except Exception as error:
-        logger.warning("A push was lost: %s", error)
+        logger.warning("A push was lost: %r", error)
 
 
 @cache

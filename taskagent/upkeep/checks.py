@@ -1,7 +1,9 @@
 """What `taskagent doctor` looks at."""
 
+import secrets
 import shutil
 import stat
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -12,9 +14,11 @@ import redis
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured, ValidationError
 from django.db import DatabaseError, connection
+from django.db.models import QuerySet
 
 from taskagent import home
 from taskagent.tasks.models import Worker
+from taskagent.tasks.models.worker import WORKSPACE_MARKER, key_marker
 from taskagent.tools.connections.probe import probe
 from taskagent.tools.errors import ToolError
 from taskagent.tools.llm import client, has_model
@@ -51,6 +55,9 @@ def examine() -> Iterator[Finding]:
 
 def _checks_that_need_the_database() -> Iterator[tuple[str, Check]]:
     yield "Workers", _workers
+    if settings.REDIS_URL and Worker.alive().exists():
+        yield "Workspace", _shared_workspace
+        yield "Secret key", _same_key
     if settings.MODEL or not has_model():
         yield "Model", _model_of_the_environment
     config, connections = read_config(), Connection.objects.all()
@@ -132,10 +139,36 @@ def _broker() -> str:
 
 
 def _workers() -> str:
-    if names := sorted(Worker.alive().values_list("name", flat=True)):
-        return f"Alive: {', '.join(names)}."
+    if names := _names(Worker.alive()):
+        return f"Alive: {names}."
     command = "worker" if settings.REDIS_URL else "serve"
     raise ValidationError(f"None is alive, so no task moves. Start `taskagent {command}`.")
+
+
+def _shared_workspace() -> str:
+    """A new file, which a copy of the folder would not have. A worker that has just died drops out during the wait."""
+    marker = settings.WORKSPACE / WORKSPACE_MARKER.format(secrets.token_hex(8))
+    deadline = time.monotonic() + Worker.SILENCE.total_seconds()
+    marker.touch()
+    try:
+        while blind := _names(Worker.alive().exclude(workspace_markers__contains=marker.name)):
+            if time.monotonic() > deadline:
+                advice = f"Mount one volume at {settings.WORKSPACE} here, and at the workspace of every other machine."
+                raise ValidationError(f"A file written here is not seen by {blind}. {advice}")
+            time.sleep(0.25)
+    finally:
+        marker.unlink(missing_ok=True)
+    return "Every worker sees a file written here."
+
+
+def _same_key() -> str:
+    if others := _names(Worker.alive().exclude(key_marker=key_marker())):
+        raise ValidationError(f"It is not the key of {others}. Give every machine the same TASKAGENT_SECRET_KEY.")
+    return "Every worker has this machine's key."
+
+
+def _names(workers: QuerySet[Worker]) -> str:
+    return ", ".join(sorted(workers.values_list("name", flat=True)))
 
 
 def _model_of_the_environment() -> str:

@@ -275,6 +275,14 @@ class Migration(migrations.Migration):
             fields=[
                 ("name", models.CharField(max_length=200, primary_key=True, serialize=False)),
                 ("seen_at", models.DateTimeField()),
+                (
+                    "key_marker",
+                    models.CharField(blank=True, help_text="Tells one secret key from another.", max_length=16),
+                ),
+                (
+                    "workspace_markers",
+                    models.TextField(blank=True, help_text="Those of `doctor` that it sees in its workspace."),
+                ),
             ],
         ),
         migrations.CreateModel(
