@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Mapping
 
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404
@@ -9,6 +10,7 @@ from django.utils.http import content_disposition_header
 
 from approvals.models import Revision
 from taskagent.pages.access import SignedIn, for_operators
+from taskagent.tasks.models import Task
 from taskagent.tools.folder import read_blob
 from taskagent.tools.models import File
 
@@ -27,12 +29,15 @@ def task_file(request: SignedIn, pk: int, name: str) -> HttpResponse:
 
 
 @for_operators
+def attachment(request: SignedIn, pk: int, name: str) -> HttpResponse:
+    """A file as it was handed over, whatever the agent has since written under its name."""
+    return _serve_one_of(get_object_or_404(Task, pk=pk).attachments, name)
+
+
+@for_operators
 def pinned_file(request: SignedIn, pk: int, name: str) -> HttpResponse:
     """A file as it was when the revision was made."""
-    pinned = get_object_or_404(Revision, pk=pk).files
-    if name not in pinned:
-        raise Http404
-    return serve(name, read_blob(pinned[name]))
+    return _serve_one_of(get_object_or_404(Revision, pk=pk).files, name)
 
 
 @for_operators
@@ -55,3 +60,9 @@ def serve(name: str, content: bytes) -> HttpResponse:
         "X-Content-Type-Options": "nosniff",
     }
     return HttpResponse(content, content_type=kind or "application/octet-stream", headers=headers)
+
+
+def _serve_one_of(hashes: Mapping[str, str], name: str) -> HttpResponse:
+    if name not in hashes:
+        raise Http404
+    return serve(name, read_blob(hashes[name]))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from urllib.parse import unquote
 
 import nh3
-from django.utils.safestring import SafeString, mark_safe
+from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
@@ -17,13 +17,20 @@ PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrou
 ATTRIBUTES = {"a": {"href", "title"}, "img": {"src", "alt"}, "ol": {"start"}, "th": {"align"}, "td": {"align"}}
 
 
-def render_markdown(text: str, urls: Mapping[str, str], folder: str = "") -> SafeString:
+class Rendered(SafeString):
+    pictures: set[str]  # the addresses of those that it draws
+
+
+def render_markdown(text: str, urls: Mapping[str, str], folder: str = "") -> Rendered:
     """`urls` has the address of each file by its name, and `folder` is where the text itself lies."""
     tokens = PARSER.parse(spelled_out(text))
-    for token in [*tokens, *(child for block in tokens for child in block.children or [])]:
+    parts = [*tokens, *(child for block in tokens for child in block.children or [])]
+    for token in parts:
         _adapt(token, urls, folder)
     html = spelled_out(PARSER.renderer.render(tokens, PARSER.options, {}))  # again, for those written as entities
-    return mark_safe(nh3.clean(html, attributes=ATTRIBUTES, url_schemes={"http", "https", "mailto"}))
+    rendered = Rendered(nh3.clean(html, attributes=ATTRIBUTES, url_schemes={"http", "https", "mailto"}))
+    rendered.pictures = {str(token.attrs["src"]) for token in parts if token.type == "image"}
+    return rendered
 
 
 def _adapt(token: Token, urls: Mapping[str, str], folder: str) -> None:

@@ -59,7 +59,9 @@ class Navigation:
 
     def settings(self) -> list[Section]:
         for_admins = (
-            {"connections": _("Connections"), "people": _("People"), "audit": _("Audit log")} if self.is_admin else {}
+            {"connections": _("Connections"), "agents": _("Agents"), "task-types": _("Task types"), "people": _("People"), "audit": _("Audit log")}
+            if self.is_admin
+            else {}
         )
         for_all = {
             "tools": _("Tools"),

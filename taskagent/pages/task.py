@@ -1,28 +1,30 @@
-"""One task: its result, why it is not moving, and its timeline."""
+"""One task: its result, why it is not moving, its working memory and its timeline."""
 
 from typing import Any
 
 from django import forms
-from django.contrib import messages
-from django.core.exceptions import ValidationError
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
-from approvals.errors import Conflict
 from approvals.masking import masked
 from taskagent.pages.access import SignedIn, for_operators
+from taskagent.pages.argument_fields import unix_lines
 from taskagent.pages.card import Card
 from taskagent.pages.files import PICTURE_SUFFIXES
 from taskagent.pages.markdown import render_markdown
 from taskagent.pages.progress import Progress
+from taskagent.pages.refusals import shown_on
 from taskagent.pages.timeline import Timeline, row_of
-from taskagent.tasks.cancel import cancel
-from taskagent.tasks.models import Event, Step, Task
+from taskagent.pages.working_memory import WorkingMemory
+from taskagent.tasks.models import Event, Step, Task, Variable
 from taskagent.tasks.review import review
+from taskagent.tasks.steer import instruct
 from taskagent.tasks.submit import submit_again
+from taskagent.tasks.working_memory.variables import REFERENCE
+from taskagent.tools import llm
 
 
 class ReviewForm(forms.Form):
@@ -30,17 +32,34 @@ class ReviewForm(forms.Form):
     comment = forms.CharField(required=False, widget=forms.TextInput({"placeholder": _("Comment (optional)")}))
 
 
+class InstructionForm(forms.Form):
+    instruction = forms.CharField(
+        label=_("Instruction"),
+        widget=forms.Textarea({"rows": 1, "placeholder": _("Give the agent an instruction…")}),
+    )
+
+
 @for_operators
 def task_page(request: SignedIn, pk: int) -> HttpResponse:
-    task = get_object_or_404(Task.objects.select_related("requester", "agent", "type", "skill__skill"), pk=pk)
-    form = ReviewForm(request.POST if request.method == "POST" else None)
+    tasks = Task.objects.select_related("requester", "agent", "type", "skill__skill", "paused_by")
+    task = get_object_or_404(tasks, pk=pk)
+    form = ReviewForm(request.POST if "accepted" in request.POST else None)
+    instruction = InstructionForm(request.POST if "instruction" in request.POST else None)
     if form.is_valid():
-        try:
+        with shown_on(form):
             review(task, request.user, **form.cleaned_data)
             return redirect("task", pk)
-        except ValidationError as error:
-            form.add_error(None, error)
-    context = {"task": task, "form": form, "progress": Progress(task)}
+    if instruction.is_valid():
+        with shown_on(instruction):
+            instruct(task, request.user, unix_lines(instruction.cleaned_data["instruction"]))
+            return redirect("task", pk)
+    context = {
+        "task": task,
+        "form": form,
+        "instruction": instruction if instruction.is_bound or _can_be_instructed(task) else None,
+        "progress": Progress(task),
+        "memory": None if task.is_outside else WorkingMemory(task),
+    }
     return render(request, "task/task.html", context | _result(task) | _timeline(request, task))
 
 
@@ -56,17 +75,7 @@ def step_details(request: SignedIn, pk: int) -> HttpResponse:
     events = list(step.events.all())
     replies = step.task.events.filter(kind=Event.Kind.REPLIED, seq__lt=events[0].seq)
     reply = None if step.skill or step.purpose or step.task.is_outside else replies.last()
-    return render(request, "task/step.html", {"card": Card(step), "events": events, "reply": reply})
-
-
-@require_POST
-@for_operators
-def cancel_task(request: SignedIn, pk: int) -> HttpResponse:
-    try:
-        cancel(get_object_or_404(Task, pk=pk), request.user)
-    except Conflict as conflict:
-        messages.warning(request, conflict.messages[0])
-    return redirect("task", pk)
+    return render(request, "task/step.html", {"card": Card(step), "events": events, "reply": reply} | _variable(step))
 
 
 @require_POST
@@ -75,12 +84,26 @@ def run_again(request: SignedIn, pk: int) -> HttpResponse:
     return redirect("task", submit_again(get_object_or_404(Task, pk=pk), request.user).pk)
 
 
+def _can_be_instructed(task: Task) -> bool:
+    return not task.has_ended and not task.is_outside and llm.has_model()
+
+
 def _result(task: Task) -> dict[str, Any]:
     files = list(task.files.all()) if task.has_ended else []
     urls = {file.name: reverse("task-file", args=[task.pk, file.name]) for file in files}
-    unshown = [name for name in urls if name.lower().endswith(PICTURE_SUFFIXES) and f"({name})" not in task.result]
-    pictures = {name: urls[name] for name in unshown if name not in task.attachments}
-    return {"files": files, "pictures": pictures, "result": render_markdown(masked(task.result), urls)}
+    result = render_markdown(masked(task.result) if task.status == Task.Status.SUCCEEDED else "", urls)
+    made = [file for file in files if file.blob_id != task.attachments.get(file.name)]
+    pictures = [file.name for file in made if file.name.lower().endswith(PICTURE_SUFFIXES)]
+    undrawn = {name: urls[name] for name in pictures if urls[name] not in result.pictures}
+    return {"files": made, "pictures": undrawn, "result": result}
+
+
+def _variable(step: Step) -> dict[str, Any]:
+    """A step's result stays a stand-in after its variable is purged."""
+    result = step.action.result
+    if not (isinstance(result, dict) and result.keys() == {REFERENCE, "summary", "shape"}):
+        return {}
+    return {"stand_in": masked(result), "variable": Variable.objects.filter(step=step).defer("content").first()}
 
 
 def _timeline(request: SignedIn, task: Task) -> dict[str, Any]:

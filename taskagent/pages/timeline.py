@@ -8,13 +8,21 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from taskagent.tasks.models import Event, Task
 
 WINDOW = 400  # events, which make about a hundred rows
-ICONS = {
-    Event.Kind.SUBMITTED: "person",
-    Event.Kind.REVIEWED: "person",
-    Event.Kind.SKILL: "skill",
-    Event.Kind.RECALLED: "memory",
-    Event.Kind.LEARNED: "memory",
-    Event.Kind.RETRYING: "pause",
+MARKS: dict[str, tuple[str, str]] = {  # the icon and tone of each event that has a row of its own
+    Event.Kind.SUBMITTED: ("person", "neutral"),
+    Event.Kind.SKILL: ("skill", "neutral"),
+    Event.Kind.RECALLED: ("memory", "active"),
+    Event.Kind.WARNING: ("bad", "pause"),
+    Event.Kind.RETRYING: ("clock", "pause"),
+    Event.Kind.HANDED_OVER: ("right", "active"),
+    Event.Kind.FOLDED: ("file", "neutral"),
+    Event.Kind.INSTRUCTED: ("person", "active"),
+    Event.Kind.PAUSED: ("pause", "pause"),
+    Event.Kind.RESUMED: ("active", "active"),
+    Event.Kind.RETRIED: ("active", "active"),
+    Event.Kind.PURGED: ("close", "neutral"),
+    Event.Kind.LEARNED: ("memory", "active"),
+    Event.Kind.REVIEWED: ("person", "neutral"),
 }
 
 
@@ -41,10 +49,10 @@ class Timeline:
         return cls.following(task, seq - WINDOW // 2)
 
     @cached_property
-    def rows(self) -> list[tuple[Event, str]]:
-        """Each with its icon."""
+    def rows(self) -> list[tuple[Event, str, str]]:
+        """Each with its icon and tone."""
         events = _openings(self.task).filter(seq__gt=self.after, seq__lte=self.until)
-        return [(event, ICONS.get(Event.Kind(event.kind), "")) for event in events]
+        return [(event, *MARKS.get(event.kind, ("info", "neutral"))) for event in events]
 
     def changed_rows(self) -> QuerySet[Event]:
         """Earlier rows whose steps have moved on within this stretch."""
@@ -61,5 +69,5 @@ def row_of(task: Task, seq: int) -> int:
 def _openings(task: Task) -> QuerySet[Event]:
     earlier = Event.objects.filter(step=OuterRef("step"), seq__lt=OuterRef("seq"))
     events = task.events.filter(~Exists(earlier)).exclude(kind=Event.Kind.REPLIED)
-    related = events.select_related("step__action").prefetch_related("step__action__revisions")
+    related = events.select_related("step__action", "actor").prefetch_related("step__action__revisions")
     return related.defer("step__action__result")

@@ -2,6 +2,7 @@ from django.contrib.auth.views import LogoutView
 from django.urls import include, path
 
 from taskagent.pages import (
+    agents,
     audit,
     files,
     home,
@@ -13,10 +14,12 @@ from taskagent.pages import (
     notifications,
     schedules,
     sign_in,
+    steering,
     task,
     tasks,
     templates,
     together,
+    variables,
 )
 
 urlpatterns = [
@@ -36,7 +39,13 @@ urlpatterns = [
     path("tasks/new", new_task.new_task, name="new-task"),
     path("tasks/<int:pk>", task.task_page, name="task"),
     path("tasks/<int:pk>/earlier/<int:seq>", task.earlier, name="earlier"),
-    path("tasks/<int:pk>/cancel", task.cancel_task, name="cancel"),
+    path("tasks/<int:pk>/cancel", steering.steer, {"verb": "cancel"}, name="cancel"),
+    path("tasks/<int:pk>/pause", steering.steer, {"verb": "pause"}, name="pause-task"),
+    path("tasks/<int:pk>/resume", steering.steer, {"verb": "resume"}, name="resume-task"),
+    path("tasks/<int:pk>/retry", steering.steer, {"verb": "retry"}, name="retry-task"),
+    path("tasks/<int:pk>/variables/<slug:name>", variables.variable_page, name="variable"),
+    path("tasks/<int:pk>/variables/<slug:name>/download", variables.download, name="download-variable"),
+    path("tasks/<int:pk>/attachments/<path:name>", files.attachment, name="attachment"),
     path("tasks/<int:pk>/files/<path:name>", files.task_file, name="task-file"),
     path("tasks/<int:pk>/again", task.run_again, name="run-again"),
     path("tasks/<int:pk>/reply", new_task.reply_to_task, name="reply"),
@@ -57,6 +66,11 @@ urlpatterns = [
     path("mailbox/<slug:key>", mailbox.message_page, name="message"),
     path("mailbox/<slug:key>.eml", mailbox.eml, name="eml"),
     path("mailbox/<slug:key>/<int:index>", mailbox.attachment, name="message-file"),
+    path("settings/agents", agents.agents, name="agents"),
+    path("settings/agents/new", agents.edit, name="new-agent"),
+    path("settings/agents/preview", agents.preview, name="preview-agent"),
+    path("settings/agents/<int:pk>", agents.edit, name="agent"),
+    path("settings/agents/<int:pk>/remove", agents.remove, name="remove-agent"),
     path("settings/notifications", notifications.notifications, name="notifications"),
     path("settings/notifications/<slug:name>", notifications.address, name="channel"),
     path("settings/notifications/<slug:name>/remove", notifications.remove, name="remove-channel"),
@@ -66,5 +80,6 @@ urlpatterns = [
     path("settings/audit/export.<slug:extension>", audit.export, name="export-audit"),
     path("", include("taskagent.pages.rules.urls")),
     path("", include("taskagent.pages.people.urls")),
+    path("", include("taskagent.pages.teaching.urls")),
     path("", include("taskagent.pages.connections.urls")),
 ]

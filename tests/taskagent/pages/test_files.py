@@ -21,3 +21,28 @@ def test_only_real_raster_pictures_are_inline(as_operator, task, shuts_out, name
     assert "sandbox" in response["Content-Security-Policy"]
     assert response["X-Content-Type-Options"] == "nosniff"
     assert shuts_out(url)
+
+
+def test_inputs_stay_as_uploaded_and_are_results_only_once_changed(as_operator, task, shuts_out):
+    folder = Folder(task.pk)
+    for name in ("kept.txt", "changed.txt"):
+        folder.write(name, b"Before")
+    task.attachments, task.status = dict(task.files.values_list("name", "blob")), "succeeded"
+    task.save()
+    folder.write("changed.txt", b"After")
+    url = f"/tasks/{task.pk}"
+    page = as_operator.get(url).text
+    assert f"{url}/attachments/changed.txt" in page
+    assert f"{url}/files/changed.txt" in page
+    assert f"{url}/files/kept.txt" not in page
+    assert as_operator.get(f"{url}/attachments/changed.txt").content == b"Before"
+    assert as_operator.get(f"{url}/attachments/other.txt").status_code == 404
+    assert shuts_out(f"{url}/attachments/kept.txt")
+
+
+@pytest.mark.parametrize("result", ["See [the chart](chart.png)", "![Sales](./chart.png)", "Done."])
+def test_a_picture_is_shown_once(as_operator, task, result):
+    Folder(task.pk).write("chart.png", b"\x89PNG\r\n\x1a\n")
+    task.status, task.result = "succeeded", result
+    task.save()
+    assert as_operator.get(f"/tasks/{task.pk}").text.count(f'src="/tasks/{task.pk}/files/chart.png"') == 1
