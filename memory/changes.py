@@ -11,13 +11,14 @@ MASK = "•••"
 MAX_VALUE = 120  # longer text is prose
 MAX_ITEMS = 10  # a list with more changes was rewritten
 UNQUOTABLE = re.compile(r"[\x00-\x1f\ud800-\udfff]")
+WORDINGS = {"set": "set {0} to {1}", "unset": "leave out {0}", "add": "add {1} to {0}", "remove": "remove {1} from {0}"}
 
 Path = tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Change:
-    verb: Literal["set", "add", "remove"]
+    verb: Literal["set", "unset", "add", "remove"]
     path: Path
     value: Any
 
@@ -31,21 +32,37 @@ class Change:
     @property
     def topic(self) -> list[Any]:
         """What its rivals are also about: the argument, or one item's place in a list."""
-        return [self.path] if self.verb == "set" else [self.path, self.value]
+        return [self.path] if self.verb in ("set", "unset") else [self.path, self.value]
 
     def __str__(self) -> str:
-        wording = {"set": "set {0} to {1}", "add": "add {1} to {0}", "remove": "remove {1} from {0}"}[self.verb]
         value = f"“{self.value}”" if isinstance(self.value, str) else json.dumps(self.value)
-        return wording.format(".".join(self.path), value)
+        return WORDINGS[self.verb].format(".".join(self.path), value)
+
+    def found_in(self, args: Mapping[str, Any]) -> Any:
+        """What a call has for its argument, if anything."""
+        found: Any = args
+        for name in self.path:
+            found = found.get(name) if isinstance(found, Mapping) else None
+        return found
+
+    def is_in(self, args: Mapping[str, Any]) -> bool:
+        """Whether a call is already as it wants."""
+        found = self.found_in(args)
+        if self.verb in ("set", "unset"):
+            return bool(found == self.value)
+        return (isinstance(found, list) and self.value in found) == (self.verb == "add")
 
     def apply(self, args: Mapping[str, Any]) -> dict[str, Any]:
         """A changed copy. Arguments of another shape than the change expects are left as they are."""
         name, *rest = self.path
         old = args.get(name)
+        if not rest and self.verb == "unset":
+            return {other: value for other, value in args.items() if other != name}
         if not rest:
             new = self._applied_to(old)
         elif isinstance(old, dict | None):
-            new = Change(self.verb, tuple(rest), self.value).apply(old or {}) or old
+            inner = Change(self.verb, tuple(rest), self.value).apply(old or {})
+            new = old if inner == (old or {}) else inner
         else:
             new = old
         return dict(args) if new is old else {**args, name: new}

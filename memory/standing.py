@@ -1,5 +1,7 @@
 """How a memory gains and loses its status. Callers are in a transaction, and have locked it with its rivals."""
 
+from django.db.models import QuerySet
+
 from memory import index
 from memory.models import Memory
 from memory.models.memory import MAX_TEXT
@@ -20,13 +22,18 @@ def lock(memory: Memory) -> None:
 
 def strengthen(memory: Memory) -> None:
     memory.strength = min(memory.strength + 1, FULL_STRENGTH)
+    if memory.status == Memory.Status.RETIRED and not memory.is_curated:
+        memory.status, memory.superseded_by = Memory.Status.CANDIDATE, None
     memory.save()
-    if memory.strength == FULL_STRENGTH and memory.status != Memory.Status.ACTIVE:
+    is_ready = memory.strength == FULL_STRENGTH and memory.status != Memory.Status.ACTIVE
+    if is_ready and not _active_rivals(memory).filter(pinned=True).exists():
         make_active(memory)
 
 
 def weaken(memory: Memory) -> None:
     """One exception does not unseat an active memory: it takes as many tasks as it took to learn."""
+    if memory.pinned:
+        return
     memory.strength = max(memory.strength - 1, 0)
     if memory.strength == 0 and memory.status == Memory.Status.ACTIVE:
         memory.status = Memory.Status.CANDIDATE
@@ -35,11 +42,8 @@ def weaken(memory: Memory) -> None:
 
 
 def make_active(memory: Memory) -> None:
-    if memory.topic:
-        for rival in (
-            Scope.of(memory).own().filter(topic=memory.topic, status=Memory.Status.ACTIVE).exclude(pk=memory.pk)
-        ):
-            make_retired(rival, superseded_by=memory)
+    for rival in _active_rivals(memory):
+        make_retired(rival, superseded_by=memory)
     memory.status, memory.strength, memory.superseded_by = Memory.Status.ACTIVE, FULL_STRENGTH, None
     memory.save()
     index.remove(memory)
@@ -47,11 +51,11 @@ def make_active(memory: Memory) -> None:
 
 
 def reword(memory: Memory, text: str, **fields: object) -> None:
-    """Learning's own change. A text that a person wrote stays."""
-    if text != memory.text and not memory.is_reworded:
+    """Learning's own change. A text that a person wrote stays, and so does a model's wording of this very text."""
+    if text not in (memory.text, memory.worded_from) and not memory.is_reworded:
         if memory.text:
             memory.versions.create(fields=memory.snapshot())
-        memory.text = text[:MAX_TEXT]
+        memory.text, memory.worded_from = text[:MAX_TEXT], ""
     for name, value in fields.items():
         setattr(memory, name, value)
     memory.save()
@@ -65,3 +69,8 @@ def make_retired(memory: Memory, superseded_by: Memory | None = None) -> None:
     memory.status, memory.strength, memory.superseded_by = Memory.Status.RETIRED, 0, superseded_by
     memory.save()
     index.remove(memory)
+
+
+def _active_rivals(memory: Memory) -> QuerySet[Memory]:
+    rivals = Scope.of(memory).own().filter(topic=memory.topic, status=Memory.Status.ACTIVE).exclude(pk=memory.pk)
+    return rivals if memory.topic else rivals.none()

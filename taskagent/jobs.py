@@ -8,10 +8,12 @@ from django.db.models import Model, QuerySet
 from django.utils import timezone
 
 from taskagent.celery import app
+from taskagent.embeddings.job import embed_memories, next_vector
 from taskagent.notices.models import Notice
 from taskagent.notices.notify import notify
 from taskagent.notices.outbox import deliver
 from taskagent.tasks.deadlines import meet_deadline, overdue_actions
+from taskagent.tasks.learning.consolidate import consolidate, due_types
 from taskagent.tasks.learning.cursor import learn
 from taskagent.tasks.lease import due_tasks
 from taskagent.tasks.loop import work
@@ -37,10 +39,12 @@ JOBS = [
     Job(work, lambda: due_tasks().order_by("wake_at"), "epoch"),
     Job(meet_deadline, overdue_actions, "is_escalated"),
     _timed(learn, Task, "learn_at"),
+    Job(consolidate, due_types, "ended_since_consolidation"),
     _timed(notify, Task, "notify_at"),
     _timed(deliver, Notice, "send_at"),
     _timed(purge_variables, Task, "purge_at"),
     _timed(tick, Schedule, "next_at"),
+    Job(embed_memories, next_vector, "embed_at"),
 ]
 
 

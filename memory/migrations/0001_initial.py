@@ -15,17 +15,6 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
-            name="Skill",
-            fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("name", models.SlugField(max_length=100, unique=True, verbose_name="name")),
-                ("enabled", models.BooleanField(default=True, verbose_name="enabled")),
-            ],
-            options={
-                "ordering": ["name"],
-            },
-        ),
-        migrations.CreateModel(
             name="Memory",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -52,6 +41,10 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("text", models.TextField(verbose_name="text")),
+                (
+                    "worded_from",
+                    models.TextField(blank=True, help_text="The plain text, once a model has been asked to word it."),
+                ),
                 (
                     "cue",
                     models.TextField(
@@ -131,6 +124,17 @@ class Migration(migrations.Migration):
             options={
                 "verbose_name_plural": "memories",
                 "ordering": ["-id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Skill",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.SlugField(max_length=100, unique=True, verbose_name="name")),
+                ("enabled", models.BooleanField(default=True, verbose_name="enabled")),
+            ],
+            options={
+                "ordering": ["name"],
             },
         ),
         migrations.CreateModel(
@@ -252,6 +256,39 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["-id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Vector",
+            fields=[
+                (
+                    "memory",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="vector",
+                        serialize=False,
+                        to="memory.memory",
+                    ),
+                ),
+                ("digest", models.CharField(help_text="Of the text to embed.", max_length=64)),
+                (
+                    "model",
+                    models.CharField(
+                        blank=True, help_text="A digest of its name. Empty until embedded.", max_length=64
+                    ),
+                ),
+                ("numbers", models.BinaryField(default=b"", help_text="Little-endian float32, of unit length.")),
+                (
+                    "embed_at",
+                    models.DateTimeField(
+                        default=django.utils.timezone.now, help_text="The earliest time for the next attempt."
+                    ),
+                ),
+                ("attempts", models.PositiveIntegerField(default=0, help_text="Since the last one that worked.")),
+            ],
+            options={
+                "indexes": [models.Index(fields=["model", "embed_at"], name="vector_by_model")],
             },
         ),
         migrations.AddIndex(

@@ -36,6 +36,7 @@ class Memory(models.Model):
     kind = models.CharField(_("kind"), max_length=10, choices=Kind)
     status = models.CharField(_("status"), max_length=9, choices=Status, default=Status.CANDIDATE)
     text = models.TextField(_("text"))
+    worded_from = models.TextField(blank=True, help_text="The plain text, once a model has been asked to word it.")
     cue = models.TextField(blank=True, help_text="The goal that it was learned under. Searched, and never shown.")
     owner = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+", help_text="Null for everyone."

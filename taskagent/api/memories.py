@@ -12,7 +12,9 @@ from taskagent import live
 from taskagent.accounts.people import require_admin
 from taskagent.api.auth import Request
 from taskagent.api.paging import Cursor, Page
+from taskagent.embeddings.embedder import for_goals
 from taskagent.tasks.brief import MAX_GOAL
+from taskagent.tasks.learning.consolidate import consolidate_all
 
 router = Router(tags=["memories"])
 Text = Annotated[str, Field(max_length=MAX_GOAL, pattern=r"^[^\x00]*$")]
@@ -40,6 +42,10 @@ class MemoryOut(Schema):
     created_at: datetime
 
 
+class LearnedOut(Schema):
+    summary: str
+
+
 @router.post("/memories", response=MemoryOut)
 def add_memory(request: Request, body: MemoryIn) -> Memory:
     require_admin(request.auth.account)
@@ -63,6 +69,12 @@ def recall_memories(
     request: Request, q: Text, task_type: Text = "", limit: Annotated[int, Field(ge=1, le=50)] = 8
 ) -> dict[str, Any]:
     """The memories that the caller's task with this goal would be given, best first."""
-    memories = recall(q, Scope(request.auth.requester.pk, task_type), limit)
+    memories = recall(q, Scope(request.auth.requester.pk, task_type), limit, for_goals())
     prefetch_related_objects(memories, "evidence")
     return {"items": memories}
+
+
+@router.post("/learn", response=LearnedOut)
+def learn(request: Request) -> dict[str, str]:
+    """Does the pending learning and consolidation, and answers when it is done."""
+    return {"summary": consolidate_all(request.auth.account)}

@@ -25,7 +25,7 @@ ASKING_KINDS = {Kind.ASKED, Kind.DRIFTED, Kind.ESCALATED, Kind.EDITED}
 INBOX_KINDS = ASKING_KINDS | {Kind.APPROVED, Kind.REJECTED, Kind.ANSWERED, Kind.EXPIRED, Kind.WITHDRAWN}
 NOTIFYING_KINDS = ASKING_KINDS | {Kind.ENDED}
 NOTICE_DELAY = timedelta(seconds=10)  # so that one notice covers a task's calls, and none is sent for a quick answer
-TEACHING_KINDS = {Kind.EDITED, Kind.CORRECTED, Kind.REJECTED, Kind.FAILED, Kind.ENDED, Kind.REVIEWED}
+TEACHING_KINDS = {Kind.EDITED, Kind.APPROVED, Kind.CORRECTED, Kind.REJECTED, Kind.FAILED, Kind.ENDED, Kind.REVIEWED}
 COLUMNS = [field.attname for field in Task._meta.concrete_fields]
 
 

@@ -8,10 +8,21 @@ from taskagent.tasks.learning.sources import citing, shared_scope
 from taskagent.tasks.models import Event, Task
 
 
+def asked_for(task: Task) -> str:
+    return "\n".join([task.goal, *task.constraints])
+
+
 def from_edit(task: Task, event: Event) -> list[Memory]:
     return preferences.learn_from_edit(
-        task.scope, event.data["tool"], event.data["before"], event.data["after"], citing(event)
+        task.scope, event.data["tool"], event.data["before"], event.data["after"], citing(event), asked_for(task)
     )
+
+
+def from_approval(task: Task, event: Event) -> list[Memory]:
+    if event.step is None:
+        return []
+    args = event.step.action.revisions.get(number=event.data["revision"]).args
+    return preferences.learn_from_approval(task.scope, event.data["tool"], args, citing(event), asked_for(task))
 
 
 def from_objection(task: Task, event: Event) -> list[Memory | None]:

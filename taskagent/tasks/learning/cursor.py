@@ -18,6 +18,7 @@ logger = logging.getLogger(__name__)
 Teacher = Callable[[Task, Event], Iterable[Memory | None]]
 TEACHERS: dict[str, list[Teacher]] = {
     Kind.EDITED: [corrections.from_edit],
+    Kind.APPROVED: [corrections.from_approval],
     Kind.CORRECTED: [corrections.from_edit, corrections.from_objection],
     Kind.REJECTED: [corrections.from_objection],
     Kind.FAILED: [failures.from_failure],

@@ -408,6 +408,11 @@ class Migration(migrations.Migration):
                 ),
                 ("learn_at", models.DateTimeField(null=True)),
                 (
+                    "reflected_seq",
+                    models.PositiveIntegerField(default=0, help_text="A model has read the journal up to here."),
+                ),
+                ("reflect_at", models.DateTimeField(null=True)),
+                (
                     "notified_seq",
                     models.PositiveIntegerField(
                         default=0, help_text="People have been told of the journal up to here."
@@ -757,6 +762,12 @@ class Migration(migrations.Migration):
             model_name="task",
             index=models.Index(
                 condition=models.Q(("learn_at__isnull", False)), fields=["learn_at"], name="task_to_learn_from"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="task",
+            index=models.Index(
+                condition=models.Q(("reflect_at__isnull", False)), fields=["reflect_at"], name="task_to_reflect"
             ),
         ),
         migrations.AddIndex(

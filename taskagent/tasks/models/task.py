@@ -77,6 +77,8 @@ class Task(Brief, Budget):
     last_seq = models.PositiveIntegerField(default=0)
     learned_seq = models.PositiveIntegerField(default=0, help_text="Learning has read the journal up to here.")
     learn_at = models.DateTimeField(null=True)
+    reflected_seq = models.PositiveIntegerField(default=0, help_text="A model has read the journal up to here.")
+    reflect_at = models.DateTimeField(null=True)
     notified_seq = models.PositiveIntegerField(default=0, help_text="People have been told of the journal up to here.")
     notify_at = models.DateTimeField(null=True)
     purge_at = models.DateTimeField(null=True)
@@ -88,6 +90,7 @@ class Task(Brief, Budget):
             models.Index(fields=["status", "id"], name="task_by_status"),
             models.Index(fields=["wake_at"], condition=models.Q(wake_at__isnull=False), name="task_due"),
             models.Index(fields=["learn_at"], condition=models.Q(learn_at__isnull=False), name="task_to_learn_from"),
+            models.Index(fields=["reflect_at"], condition=models.Q(reflect_at__isnull=False), name="task_to_reflect"),
             models.Index(fields=["notify_at"], condition=models.Q(notify_at__isnull=False), name="task_to_notify_of"),
             models.Index(fields=["purge_at"], condition=models.Q(purge_at__isnull=False), name="task_to_purge"),
         ]
