@@ -9,9 +9,9 @@ import threading
 import time
 from contextlib import suppress
 
-from django.db import InterfaceError, OperationalError, connection
+from django.db import InterfaceError, InternalError, OperationalError, connection
 from django.utils import timezone
-from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
+from tenacity import retry, retry_if_exception_type, stop_after_attempt, stop_after_delay, wait_fixed
 
 from approvals.models import Action, Pause
 from taskagent.tasks import drift, guards, model_driver, outcomes, questions, skill_driver
@@ -161,8 +161,9 @@ def _start_next_step(task: Task, move: Move | None) -> Step | None:
 
 
 @retry(
-    retry=retry_if_exception_type((OperationalError, InterfaceError)),
-    stop=stop_after_delay(STORE_SECONDS),
+    # A worker that froze in here wakes to an InternalError, and its time may have run out meanwhile.
+    retry=retry_if_exception_type((OperationalError, InterfaceError, InternalError)),
+    stop=stop_after_delay(STORE_SECONDS) & stop_after_attempt(2),
     wait=wait_fixed(0.5),
     before_sleep=lambda _: connection.close(),
     reraise=True,
