@@ -16,8 +16,9 @@ class BodyLimit:
     application: Callable[..., Awaitable[None]]
 
     async def __call__(self, scope: dict[str, Any], receive: Receive, send: Send) -> None:
-        if int(dict(scope["headers"]).get(b"content-length", 0)) > MAX_BYTES:
-            await _refuse(send)
+        headers = dict(scope["headers"])
+        if int(headers.get(b"content-length", 0)) > MAX_BYTES:
+            await _refuse(send, headers)
             return
         received = 0
 
@@ -27,13 +28,16 @@ class BodyLimit:
             received += len(message.get("body", b""))
             if received <= MAX_BYTES:
                 return message
-            await _refuse(send)
+            await _refuse(send, headers)
             return {"type": "http.disconnect"}
 
         await self.application(scope, counted, send)
 
 
-async def _refuse(send: Send) -> None:
-    body = json.dumps({"detail": f"The request is larger than the limit of {MAX_BYTES // 2**20} MB."}).encode()
-    await send({"type": "http.response.start", "status": 413, "headers": [(b"content-type", b"application/json")]})
-    await send({"type": "http.response.body", "body": body})
+async def _refuse(send: Send, headers: Mapping[bytes, bytes]) -> None:
+    cause = f"The request is larger than the limit of {MAX_BYTES // 2**20} MB."
+    kind, body = b"application/json", json.dumps({"detail": cause})
+    if b"text/html" in headers.get(b"accept", b""):
+        kind, body = b"text/plain; charset=utf-8", f"{cause} Go back, and attach fewer or smaller files."
+    await send({"type": "http.response.start", "status": 413, "headers": [(b"content-type", kind)]})
+    await send({"type": "http.response.body", "body": body.encode()})

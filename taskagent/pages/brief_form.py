@@ -8,9 +8,13 @@ from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
 from taskagent.pages.argument_fields import unix_lines
-from taskagent.tasks.brief import fields_of
+from taskagent.tasks.brief import whole_request
 from taskagent.tasks.models import Agent, Brief, Task, TaskType, Template
 from taskagent.tasks.uploads import redeem, tickets_for, upload
+from taskagent.tools.folder import MAX_FILE_BYTES
+
+MAX_TOTAL_BYTES = 60 * 2**20  # leaves room for the other fields within the limit of one request
+LIMITS = _("Attach up to 20 files of 25 MB each, and 60 MB at a time.")
 
 
 class FilesInput(forms.FileInput):
@@ -22,9 +26,9 @@ class AttachmentsForm(forms.Form):
 
     files_chosen = forms.Field(
         label=_("Attachments"),
-        help_text=_("Spreadsheets, templates or any other files, of up to 25 MB each."),
+        help_text=LIMITS,
         required=False,
-        widget=FilesInput,
+        widget=FilesInput({"data-max-each": MAX_FILE_BYTES, "data-max-total": MAX_TOTAL_BYTES, "data-limits": LIMITS}),
     )
 
     def __init__(self, request: HttpRequest, initial: dict[str, Any] | None = None) -> None:
@@ -33,12 +37,15 @@ class AttachmentsForm(forms.Form):
         self.attachments: dict[str, str] = {} if self.is_bound else self.initial.get("attachments", {})
 
     def clean_files_chosen(self) -> None:
+        """A fresh file replaces a kept one of its name."""
+        uploads = []
         for file in self.cleaned_data["files_chosen"]:
             try:
-                self.tickets.append(upload(file))
+                uploads.append(upload(file))
             except ValidationError as error:
                 self.add_error("files_chosen", error)
-        self.attachments = redeem(self.tickets)
+        self.attachments = redeem(uploads)  # first, so that a stale ticket does not lose them
+        self.attachments = redeem(self.tickets) | self.attachments
 
     def kept(self) -> list[tuple[str, str]]:
         return list(tickets_for(self.attachments).items())
@@ -52,7 +59,10 @@ class BriefForm(AttachmentsForm):
     )
     constraints = forms.CharField(
         label=_("Hard constraints"),
-        help_text=_("One a line. The model is given them word for word at every step. Skills take no such task."),
+        help_text=_(
+            "One a line. The model is given them word for word at every step. "
+            "A task with constraints or attachments needs a model."
+        ),
         required=False,
         widget=forms.Textarea({"rows": 2}),
     )
@@ -67,7 +77,7 @@ class BriefForm(AttachmentsForm):
     def __init__(self, request: HttpRequest, source: Brief | None = None, **initial: Any) -> None:
         """Without a `source`, it starts from the task or the template that the address names."""
         if source := source or _source_named_in(request):
-            initial = fields_of(source) | {"constraints": "\n".join(source.constraints)} | initial
+            initial = whole_request(source) | {"constraints": "\n".join(source.constraints)} | initial
         super().__init__(request, {"agent": Agent.default} | initial)
 
     def brief(self) -> dict[str, Any]:

@@ -6,18 +6,22 @@ from django import forms
 from django.core.exceptions import ValidationError
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
+from approvals.masking import masked
 from memory.library import current_skills
 from taskagent.pages.access import SignedIn, for_operators
 from taskagent.pages.argument_fields import unix_lines
 from taskagent.pages.brief_form import AttachmentsForm, BriefForm
+from taskagent.pages.markdown import render_markdown
 from taskagent.pages.refusals import shown_on
 from taskagent.tasks.model_driver import NO_MODEL
 from taskagent.tasks.models import Task, Template
 from taskagent.tasks.reply import reply
 from taskagent.tasks.submit import can_be_worked_on, submit
 from taskagent.tools import llm
+from taskagent.tools.folder import Folder
 from taskagent.tools.mcp import mcp_problems
 
 
@@ -35,7 +39,7 @@ def new_task(request: SignedIn) -> HttpResponse:
     if form.is_valid():
         with shown_on(form):
             brief = form.brief()
-            if not can_be_worked_on(brief["goal"], brief["constraints"]):
+            if not can_be_worked_on(brief["goal"], brief["constraints"], brief["attachments"]):
                 raise ValidationError(NO_MODEL)
             return redirect("task", submit(request.user, **brief).pk)
     return render(request, "new_task/new_task.html", {"form": form} | _guidance())
@@ -48,7 +52,9 @@ def reply_to_task(request: SignedIn, pk: int) -> HttpResponse:
         with shown_on(form):
             message = unix_lines(form.cleaned_data["message"])
             return redirect("task", reply(task, request.user, message, attachments=form.attachments).pk)
-    return render(request, "new_task/reply.html", {"form": form, "task": task})
+    urls = {name: reverse("task-file", args=[pk, name]) for name in Folder(pk).names()}
+    result = render_markdown(masked(task.result), urls)
+    return render(request, "new_task/reply.html", {"form": form, "task": task, "result": result})
 
 
 def _guidance() -> dict[str, Any]:

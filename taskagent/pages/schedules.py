@@ -10,7 +10,7 @@ from django.views.decorators.http import require_POST
 from taskagent.pages.access import SignedIn, for_operators
 from taskagent.pages.brief_form import BriefForm
 from taskagent.pages.refusals import shown_on
-from taskagent.tasks.models import Schedule, Worker
+from taskagent.tasks.models import Schedule, Task, Worker
 from taskagent.tasks.models.schedule import validate_cron, validate_zone
 from taskagent.tasks.schedules import delete_schedule, save_schedule, switch_schedule
 from taskagent.tasks.templates import require_keeper
@@ -38,7 +38,9 @@ class ScheduleForm(BriefForm, TimingForm):
 @for_operators
 def schedules(request: SignedIn) -> HttpResponse:
     rows = Schedule.objects.select_related("requester").annotate(last_task=Max("tasks")).order_by("id")
-    return render(request, "schedules/schedules.html", {"schedules": rows, "has_worker": Worker.alive().exists()})
+    last = Task.objects.only("status").in_bulk([row.last_task for row in rows if row.last_task])
+    listed = [(row, last.get(row.last_task)) for row in rows]
+    return render(request, "schedules/schedules.html", {"schedules": listed, "has_worker": Worker.alive().exists()})
 
 
 @for_operators

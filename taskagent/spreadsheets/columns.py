@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import islice
 
 from taskagent.spreadsheets.dates import parse_date
-from taskagent.spreadsheets.numbers import is_identifier, parse_number
+from taskagent.spreadsheets.numbers import is_formatted, is_identifier, parse_number
 from taskagent.spreadsheets.sheet import Column, Hints, StoredNumber, Value
 
 MISSING = {"-", "--", "\u2013", "\u2014", "n/a", "na", "n.a.", "null", "none", "nan", "\\n"}
@@ -15,6 +15,7 @@ ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 SETTLE = {"number": 'decimal_mark to "." or ","', "date": "date_order to day_first or month_first"}
 DATE_NAME = re.compile(r"date|datum|fecha|日期", re.IGNORECASE)
 DAY_NUMBER = re.compile(r"[345][0-9]{4}(\.[0-9]+)?")
+PADDED = re.compile(r"0[0-9]{1,14}")
 SAMPLE = 200
 Readings = Mapping[str, Value]
 
@@ -32,12 +33,24 @@ class Cells:
         return [cell for cell in self.cells if cell and not _is_missing(cell)]
 
     @cached_property
+    def sample(self) -> list[str]:
+        return list(islice(self.present, 0, None, len(self.present) // SAMPLE + 1))
+
+    @cached_property
     def kind(self) -> str:
-        sample = list(islice(self.present, 0, None, len(self.present) // SAMPLE + 1))
-        if sum(bool(parse_date(cell)) for cell in sample) * 2 > len(sample):
+        if sum(bool(parse_date(cell)) for cell in self.sample) * 2 > len(self.sample):
             return "date"
-        numeric = sum(bool(parse_number(cell)) for cell in sample) * 2 > len(sample)
-        return "number" if numeric and not any(map(is_identifier, self.present)) else "text"
+        return "number" if self._is_numeric() else "text"
+
+    def _is_numeric(self) -> bool:
+        """Formatted amounts outweigh a placeholder however often it is repeated, and a stray 05."""
+        words = [cell for cell in self.sample if not parse_number(cell)]
+        amounts = sum(map(is_formatted, self.sample))
+        if len(words) * 2 >= len(self.sample) and amounts < max(len(set(words)), 1):
+            return False
+        if amounts < max(sum(map(is_identifier, self.sample)), 1):
+            return not any(map(is_identifier, self.present))
+        return all(PADDED.fullmatch(cell) for cell in self.present if is_identifier(cell))
 
     @cached_property
     def readings(self) -> list[Readings]:
@@ -59,7 +72,7 @@ def typed_columns(columns: Sequence[Cells], hints: Hints) -> Iterator[Column]:
     typed = [column for column in columns if column.name.casefold() not in as_text and column.kind != "text"]
     for column in columns:
         if not any(column is other for other in typed):
-            yield _text(column)
+            yield _text(column, *([] if column.name.casefold() in as_text else _text_notes(column)))
             continue
         nearby = {convention for other in typed if other.kind == column.kind for convention in other.evidence}
         hint = hints.date_order if column.kind == "date" else hints.decimal_mark
@@ -95,6 +108,10 @@ def _notes(column: Cells) -> Iterator[str]:
         yield f"In {column.name}, values like {missing} are empty."
     if odd := [place for place in unread if not _is_missing(column.cells[place])]:
         yield f"In {column.name}, what is not a {column.kind} stays text: {len(odd):,}, first {column.example(odd)}."
+    if column.kind == "number" and (
+        padded := column.example(place for place, cell in enumerate(column.cells) if PADDED.fullmatch(cell))
+    ):
+        yield f"In {column.name}, values like {padded} were read as numbers. text_columns keeps their zeros."
     if DATE_NAME.search(column.name) and all(map(DAY_NUMBER.fullmatch, column.present)):
         yield f"{column.name} may hold Excel's day numbers, which date('1899-12-30', n || ' days') turns into dates."
     if column.kind == "number":
@@ -104,6 +121,12 @@ def _notes(column: Cells) -> Iterator[str]:
             yield f"{column.name} mixes {' and '.join(units)}, which were dropped. text_columns keeps them."
         elif units:
             yield f"{column.name} is in {units[0]}{', so 5% is 0.05' if units == ['%'] else ''}."
+
+
+def _text_notes(column: Cells) -> Iterator[str]:
+    if amount := next(filter(is_formatted, column.sample), None):
+        example = column.example([column.cells.index(amount)])
+        yield f"{column.name} is text, as much of it is not amounts. A sum would misread values like {example}."
 
 
 def _text(column: Cells, *notes: str) -> Column:

@@ -3,20 +3,14 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 from taskagent.spreadsheets.dates import parse_date
 from taskagent.spreadsheets.limits import SpreadsheetError
 from taskagent.spreadsheets.numbers import parse_number
 from taskagent.spreadsheets.sheet import Hints, Row
+from taskagent.spreadsheets.totals import find_totals, has_total_label
 
 TOP_ROWS = 30
-TOTAL = re.compile(
-    r"(?:(?:grand|sub)[- ]?)?totals?|total (?:général|general)|sum|(?:gesamt|zwischen)?summe|gesamt|insgesamt"
-    r"|totale|totaal|[合总小共]\s*计|[合總小]\s*計",
-    re.IGNORECASE,
-)
-
 UNIT = re.compile(r"[(\[].{1,15}[)\]]|[-$€£¥%元]|USD|EUR|GBP|CNY|kg|km|pcs|units?")
 
 
@@ -33,15 +27,18 @@ def find_layout(rows: list[Row], hints: Hints) -> Layout:
     footnotes = _footnotes(header, body)
     units = body[:1] if len(body) > 1 and _is_units(body[0], body[1]) else []
     body = body[len(units) : len(body) - len(footnotes)]
+    totals, doubtful = ([], []) if hints.keep_totals else find_totals(header, body)
     skipped = {
         "above the header (set header_line if that is wrong)": rows[: start or 0],
         "as units": units,
         "as a repeat of the header": [row for row in body if row.cells == header.cells and len(row.cells) > 1],
-        "as totals (set keep_totals to keep them)": [] if hints.keep_totals else _totals(body),
+        "as totals (set keep_totals to keep them)": totals,
         "as text below the table": footnotes,
     }
     lines = {row.line for each in skipped.values() for row in each}
     notes = [f"Left out {why}: {_listed(each)}." for why, each in skipped.items() if each]
+    if doubtful:
+        notes.append(f"Kept as data, though labelled like a total: {_listed(doubtful)}.")
     if hints.header_line is None and any(
         _is_value(cell) and not re.fullmatch(r"(19|20)\d\d", cell) for cell in header.cells
     ):
@@ -108,25 +105,9 @@ def _footnotes(header: Row, rows: list[Row]) -> list[Row]:
         start -= 1
     for place in range(start, len(rows)):
         before = rows[place - 1]
-        if rows[place].line > before.line + 1 + "".join(before.cells).count("\n") or _is_total(before):
+        if rows[place].line > before.line + 1 + "".join(before.cells).count("\n") or has_total_label(before):
             return rows[place:]
     return []
-
-
-def _totals(rows: list[Row]) -> list[Row]:
-    """Total is also a company's name, so above the last row a total must have fewer cells or be named otherwise."""
-    return [
-        row
-        for before, row in pairwise(rows)
-        if _is_total(row) and (row is rows[-1] or len(row.filled) < len(before.filled) or "Total" not in row.cells)
-    ]
-
-
-def _is_total(row: Row) -> bool:
-    cells = (text for cell in row.cells if (text := cell.strip()))
-    return bool(TOTAL.fullmatch(next(cells).rstrip(":： "))) and all(
-        cell == "-" or parse_number(cell) for cell in cells
-    )
 
 
 def _is_units(row: Row, below: Row) -> bool:

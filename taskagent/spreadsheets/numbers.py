@@ -58,5 +58,12 @@ def is_identifier(cell: str) -> bool:
     return IDENTIFIER.fullmatch(cell) is not None
 
 
+def is_formatted(cell: str) -> bool:
+    """A number that SQL would misread if it were left as text, such as 1.200,50 or $5."""
+    if not (number := parse_number(cell)):
+        return False
+    return bool(number.unit) or "," in cell or cell.count(".") > 1 or len(set(number.readings.values())) > 1
+
+
 def _plain(value: Decimal) -> int | float:
     return int(value) if value == value.to_integral_value() and abs(value) < 2**53 else float(value)

@@ -5,6 +5,7 @@ from taskagent.spreadsheets.delimited import read_delimited
 from taskagent.spreadsheets.layout import Layout, column_names, find_layout
 from taskagent.spreadsheets.limits import COMPOUND, ZIP, SpreadsheetError, check_cells, check_size
 from taskagent.spreadsheets.sheet import Hints, Sheet, StoredNumber, Table
+from taskagent.spreadsheets.totals import sum_notes
 
 NO_HINTS = Hints()
 
@@ -38,6 +39,7 @@ def _table(sheet: Sheet, hints: Hints) -> Table:
     ]
     columns = list(typed_columns(texts, hints))
     notes = [*sheet.notes, *layout.notes, *_header_notes(layout, dict(zip(places, names, strict=True)))]
+    notes += sum_notes(columns, lines)
     return Table(sheet.name, columns, lines, notes + [note for column in columns for note in column.notes])
 
 

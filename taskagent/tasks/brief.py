@@ -7,7 +7,7 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from approvals.values import require_storable
-from taskagent.tasks.models import Agent, Brief, TaskType
+from taskagent.tasks.models import Agent, Brief, Task, TaskType
 
 MAX_GOAL = 20_000
 MAX_CONSTRAINTS = 20
@@ -37,6 +37,15 @@ def fields_of(brief: Brief) -> dict[str, Any]:
     """What `fill_in` and `submit` take to ask for the same again."""
     names = ("goal", "constraints", "agent", "attachments")
     return {name: getattr(brief, name) for name in names} | {"task_type": brief.type_name}
+
+
+def whole_request(brief: Brief) -> dict[str, Any]:
+    """As `fields_of`. A reply makes no sense alone, so it comes with all that was asked and attached before it."""
+    chain = [brief]
+    while isinstance(first := chain[0], Task) and first.follows:
+        chain.insert(0, first.follows)
+    attachments = {name: sha256 for each in chain for name, sha256 in each.attachments.items()}
+    return fields_of(brief) | {"goal": "\n\n".join(each.goal for each in chain), "attachments": attachments}
 
 
 def _validate(brief: Brief, task_type: str) -> None:

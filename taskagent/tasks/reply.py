@@ -1,7 +1,6 @@
 from collections.abc import Mapping
 
 from django.core.exceptions import ValidationError
-from django.db import transaction
 from django.utils.translation import gettext as _
 
 from approvals.errors import Conflict
@@ -10,12 +9,9 @@ from taskagent.accounts.people import require_operator
 from taskagent.tasks.brief import fields_of
 from taskagent.tasks.models import Task
 from taskagent.tasks.submit import submit
-from taskagent.tasks.working_memory import notes
 from taskagent.tools import llm
-from taskagent.tools.folder import Folder
 
 
-@transaction.atomic
 def reply(
     task: Task,
     by: Account,
@@ -32,7 +28,4 @@ def reply(
     if not llm.has_model():
         raise ValidationError(_("A reply needs a model, and none is set. An admin can add one under Connections."))
     brief = fields_of(task) | {"goal": message, "attachments": attachments}
-    following = submit(by, **brief, requester=requester, driver=Task.Driver.MODEL, follows=task)
-    Folder(following.pk).place(dict(task.files.values_list("name", "blob")))
-    notes.hand_on(task, following)
-    return following
+    return submit(by, **brief, requester=requester, follows=task)

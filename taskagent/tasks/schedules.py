@@ -6,15 +6,18 @@ A tick that comes while the last task is still open is skipped.
 
 from datetime import datetime, timedelta
 from typing import Any
+from zoneinfo import ZoneInfo
 
+from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils import timezone
 
 from taskagent import live
 from taskagent.accounts.models import Account
-from taskagent.tasks.brief import fill_in
+from taskagent.tasks.brief import fields_of, fill_in
+from taskagent.tasks.model_driver import NO_MODEL
 from taskagent.tasks.models import Schedule, Task
-from taskagent.tasks.submit import submit_again
+from taskagent.tasks.submit import can_be_worked_on, submit_again
 from taskagent.tasks.templates import require_keeper
 
 LATE = timedelta(minutes=2)
@@ -22,11 +25,17 @@ LATE = timedelta(minutes=2)
 
 @transaction.atomic
 def save_schedule(schedule: Schedule, by: Account, cron: str, zone: str, **brief: Any) -> Schedule:
+    """Nothing may run in the name of someone who did not ask for it: who changes the brief becomes its requester."""
     require_keeper(schedule, by)
     is_paused = schedule.pk is not None and schedule.next_at is None
     schedule.cron, schedule.zone = " ".join(cron.split()), zone
+    earlier = fields_of(schedule) if schedule.pk else None
     fill_in(schedule, **brief)
+    if schedule.requester != by and (fields_of(schedule) != earlier or not schedule.requester.is_active):
+        schedule.requester, schedule.remark = by, ""
     schedule.full_clean(exclude=["constraints", "attachments", "type", "next_at"])
+    if not can_be_worked_on(schedule.goal, schedule.constraints, schedule.attachments):
+        raise ValidationError(NO_MODEL)
     schedule.next_at = None if is_paused else next(schedule.ticks_after(timezone.now()))
     schedule.save()
     return schedule
@@ -60,7 +69,7 @@ def tick(schedule_id: int) -> None:
 
 def _start(schedule: Schedule, due: datetime, now: datetime) -> str:
     """Returns what there is to remark on."""
-    run = f"The run of {due:%Y-%m-%d %H:%M} UTC"
+    run = f"The run of {due.astimezone(ZoneInfo(schedule.zone)):%Y-%m-%d %H:%M} {schedule.zone}"
     if earlier := schedule.tasks.exclude(status__in=Task.ENDED).first():
         return f"{run} was skipped, because task #{earlier.pk} was still open."
     submit_again(schedule, schedule.requester, schedule=schedule)

@@ -1,18 +1,18 @@
 """Starting a task."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from django.db import transaction
 
 from memory.library import Match, find_skill
-from memory.recall import recall
 from taskagent.accounts.models import Account
 from taskagent.tasks.brief import fields_of, fill_in
 from taskagent.tasks.journal import Kind, changing, record
 from taskagent.tasks.lifecycle import resume
 from taskagent.tasks.models import Brief, Note, Schedule, Task, TaskType
-from taskagent.tasks.remembering import give, inferred_type
+from taskagent.tasks.remembering import inferred_type, recall_for_goal
+from taskagent.tasks.working_memory import notes
 from taskagent.tools import llm
 from taskagent.tools.folder import Folder
 
@@ -39,23 +39,32 @@ def submit(
     new.save()
     Note.objects.create(task=new)
     Folder(new.pk).place(new.attachments)
+    if follows:
+        Folder(new.pk).place(dict(follows.files.values_list("name", "blob")))
+        notes.hand_on(follows, new)
     with changing(new.pk) as task:
         details = {"goal": task.goal, "constraints": task.constraints, "attachments": list(task.attachments)}
         record(task, Kind.SUBMITTED, f"{'A schedule of ' if schedule else ''}{by} asked: {goal}", actor=by, **details)
-        if match := None if driver else find_skill(task.goal, task.constraints):
+        if match := None if driver or follows else _skill_for(task.goal, task.constraints, task.attachments):
             _pin(task, match)
+        resume(task)
         if driver != Task.Driver.SINGLE:
             _recall(task)
-        resume(task)
     return task
 
 
 def submit_again(brief: Brief, by: Account, **options: Any) -> Task:
-    return submit(by, **fields_of(brief), **options)
+    """A reply runs again as a reply to the same task."""
+    return submit(by, **fields_of(brief), follows=brief.follows if isinstance(brief, Task) else None, **options)
 
 
-def can_be_worked_on(goal: str, constraints: Sequence[str]) -> bool:
-    return llm.has_model() or find_skill(goal.strip(), [text for text in constraints if text.strip()]) is not None
+def can_be_worked_on(goal: str, constraints: Sequence[str], attachments: Mapping[str, str]) -> bool:
+    return llm.has_model() or _skill_for(goal, constraints, attachments) is not None
+
+
+def _skill_for(goal: str, constraints: Sequence[str], attachments: Mapping[str, str]) -> Match | None:
+    """Fixed steps would leave attachments unread."""
+    return None if attachments else find_skill(goal.strip(), [text for text in constraints if text.strip()])
 
 
 def _pin(task: Task, match: Match) -> None:
@@ -69,4 +78,4 @@ def _pin(task: Task, match: Match) -> None:
 def _recall(task: Task) -> None:
     if task.type is None and (likest := inferred_type(task.goal)):
         task.type, task.is_type_inferred = likest, True
-    give(task, recall(task.goal, task.scope))
+    recall_for_goal(task)

@@ -2,7 +2,9 @@
 
 from typing import Any
 
+from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.utils.translation import gettext as _
 
 from taskagent.accounts.models import Account
 from taskagent.accounts.people import require_admin, require_operator
@@ -13,6 +15,8 @@ from taskagent.tasks.models import Brief, Template
 @transaction.atomic
 def save_template(template: Template, by: Account, name: str, **brief: Any) -> Template:
     require_keeper(template, by)
+    if Template.objects.filter(name=name).exclude(pk=template.pk).exists():
+        raise ValidationError(_("Another template is called “%(name)s”. Choose a different name.") % {"name": name})
     template.name = name
     fill_in(template, **brief)
     template.full_clean(exclude=["constraints", "attachments", "type"])

@@ -1,6 +1,7 @@
 """Files that people hand over. An upload is stored at once, and a signed ticket stands for it until its task starts."""
 
 from collections.abc import Iterable, Mapping
+from datetime import timedelta
 
 from django.core import signing
 from django.core.exceptions import ValidationError
@@ -9,6 +10,8 @@ from django.utils.translation import gettext as _
 
 from taskagent.tools.errors import ToolError
 from taskagent.tools.folder import check_size, clean_name, store_blob
+
+TICKET_LIFE = timedelta(days=7)
 
 
 def upload(file: UploadedFile) -> str:
@@ -24,13 +27,15 @@ def upload(file: UploadedFile) -> str:
 
 
 def tickets_for(attachments: Mapping[str, str]) -> dict[str, str]:
-    return {name: signing.Signer(salt=__name__).sign_object([name, sha256]) for name, sha256 in attachments.items()}
+    return {name: signing.dumps([name, sha256], salt=__name__) for name, sha256 in attachments.items()}
 
 
 def redeem(tickets: Iterable[str]) -> dict[str, str]:
     """The SHA-256 of each file, by name."""
     try:
-        files = {tuple(signing.Signer(salt=__name__).unsign_object(ticket)): None for ticket in tickets}
+        files = {tuple(signing.loads(ticket, salt=__name__, max_age=TICKET_LIFE)): None for ticket in tickets}
+    except signing.SignatureExpired:
+        raise ValidationError(_("An attachment was uploaded too long ago. Upload it again.")) from None
     except signing.BadSignature:
         raise ValidationError(_("An attachment is not one that was uploaded here. Upload it again.")) from None
     attachments: dict[str, str] = {}

@@ -18,3 +18,14 @@ def test_a_typed_key_outlives_a_mistake_and_a_test(page, server, model):
     expect(row).to_contain_text("answered.")
     assert all("Bearer fictional-key" in dict(headers).values() for headers in model.headers)
     assert "fictional-key" not in page.content() + server.log
+
+
+def test_save_does_not_wait_for_a_test(page, server, model):
+    page.goto(f"{server.url}/settings/connections")
+    page.get_by_role("link", name="Choose a model").first.click()
+    page.get_by_label("Model", exact=True).fill("scripted")
+    page.get_by_label("Server's address").fill(model.url)
+    page.route("**/*", lambda route: None if "test=test" in (route.request.post_data or "") else route.continue_())
+    page.get_by_role("button", name="Test").click()
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_role("form", name="Strong")).to_contain_text("scripted")

@@ -2,6 +2,7 @@ import os
 import re
 import time
 from argparse import ArgumentParser
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -32,35 +33,45 @@ class Command(BaseCommand):
 
     def handle(self, *, goal: str, attach: list[Path], output: Path | None, **options: Any) -> None:
         brief = {"constraints": options["constraint"], "task_type": options["type"], "agent": options["agent"]}
+        self.attached: set[tuple[str, bytes]] = set()
         with _client() as self.client:
             tickets = [self.upload(path) for path in attach]
             task = self.call("POST", "tasks", json={"goal": goal, "attachments": tickets, **brief})
             self.note(f"Task {task['id']}: {task['url']}")
             task = self.follow(task["id"])
-            for file in task["files"]:
-                self.note(self.save(task["id"], file["name"], output) if output else f"File: {file['name']}")
+            unsaved = [file["name"] for file in task["files"] if not self.deliver(task["id"], file["name"], output)]
         if task["status"] != "succeeded":
             raise CommandError(_printable(task["result"]))
         self.stdout.write(_printable(task["result"]))
+        if unsaved:
+            raise CommandError(_printable(f"Not saved: {', '.join(unsaved)}. Download from {task['url']}"))
 
     def upload(self, path: Path) -> Any:
         try:
-            with path.open("rb") as file:
-                return self.call("POST", "uploads", files={"file": (path.name, file)})["ticket"]
+            content = path.read_bytes()
         except OSError as error:
             raise CommandError(f"Cannot read {path}: {error.strerror}.") from None
+        self.attached.add((path.name, sha256(content).digest()))
+        return self.call("POST", "uploads", files={"file": (path.name, content)})["ticket"]
+
+    def deliver(self, task_id: int, name: str, folder: Path | None) -> bool:
+        try:
+            self.note(self.save(task_id, name, folder) if folder else f"File: {name}")
+        except (OSError, httpx2.HTTPError) as error:
+            self.note(f"Cannot save {name}: {error}")
+            return False
+        return True
 
     def save(self, task_id: int, name: str, folder: Path) -> str:
         path = folder / name
+        content = self.client.get(f"tasks/{task_id}/files/{quote(name)}").raise_for_status().content
+        if (name, sha256(content).digest()) in self.attached:
+            return f"Unchanged: {name}"
         if not path.resolve().is_relative_to(folder.resolve()):
-            return f"Not saved, since it would land outside {folder}: {name}"
-        try:
-            content = self.client.get(f"tasks/{task_id}/files/{quote(name)}").raise_for_status().content
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with path.open("xb") as file:
-                file.write(content)
-        except (OSError, httpx2.HTTPError) as error:
-            return f"Not saved: {error}"
+            raise PermissionError(f"it would land outside {folder}")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("xb") as file:
+            file.write(content)
         return f"Saved {path}"
 
     def follow(self, task_id: int) -> Any:

@@ -15,12 +15,13 @@ from taskagent.tools.connections.database import Records
 from taskagent.tools.errors import ToolError
 from taskagent.tools.folder import Folder, clean_name
 from taskagent.tools.models import Connection
-from taskagent.tools.scrub import scrubber
+from taskagent.tools.scrub import MASK, scrubber
 from taskagent.tools.tool import Args, Grant, Inspection, Tool
 
 SECONDS = 120.0
 LOSES_DIGITS = re.compile(r"0[0-9]+|[0-9]{16,}")
 DIGITS_NOTE = "The file keeps leading zeros and long ids, but Excel drops them on opening a CSV. XLSX is safer."
+MASK_NOTE = "Cells changed: {:,}. Text in them matched a stored credential, and reads {} in the file. Say so."
 
 
 class ExportTable(Tool):
@@ -63,6 +64,7 @@ class ExportTable(Tool):
         except SpreadsheetError as error:
             raise ToolError(f"{name} was not saved. {error}") from None
         remarks += [DIGITS_NOTE] if is_csv and tally.identifiers else []
+        remarks += [MASK_NOTE.format(tally.masked, MASK)] if tally.masked else []
         return save(grant, name, content) | {"columns": columns, "row_count": tally.rows, "notes": remarks}
 
     def _source(self, args: Args, folder: Folder) -> Inspection:
@@ -96,6 +98,7 @@ class ExportTable(Tool):
 @dataclass
 class Tally:
     rows: int = 0
+    masked: int = 0
     identifiers: bool = False
 
     def watch(self, records: Iterable[Sequence[Any]]) -> Iterator[Sequence[Any]]:
@@ -106,7 +109,9 @@ class Tally:
             self.identifiers |= any(
                 isinstance(value, str | int) and LOSES_DIGITS.fullmatch(str(value)) for value in record
             )
-            yield scrub(record)
+            cleaned = scrub(record)
+            self.masked += sum(new != old and MASK in str(new) for old, new in zip(record, cleaned, strict=True))
+            yield cleaned
 
 
 def _given(args: Args) -> Records:

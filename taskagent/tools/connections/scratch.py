@@ -29,9 +29,8 @@ class Scratch(SQLite):
         }
 
     def statements(self, query: str) -> list[str]:
-        """A misspelt column in double quotes would be read as text, and sum to 0."""
         parsed = (split_statements(text, self.dialect)[0] for text in super().statements(query))
-        return ["".join(map(_strictly_quoted, statement.pieces)) for statement in parsed]
+        return ["".join(map(_as_meant, statement.pieces)) for statement in parsed]
 
     @contextmanager
     def transaction(self, *, read_only: bool, seconds: float) -> Iterator[Session]:
@@ -70,8 +69,11 @@ def _load(link: sqlite3.Connection, name: str, table: Table) -> None:
     link.executemany(f"INSERT INTO {quoted(name)} VALUES ({', '.join('?' * len(table.columns))})", rows)
 
 
-def _strictly_quoted(piece: str) -> str:
+def _as_meant(piece: str) -> str:
+    """SQLite would make 0 of 1 / 4, and of the sum of a misspelt column in double quotes, which it reads as text."""
     token = piece.lstrip(" ")
+    if piece in ("/", " /"):
+        return f" * 1.0{piece}"
     if len(token) > 1 and token[0] == token[-1] == '"':
         return " " + quoted(token[1:-1].replace('""', '"'))
     return piece

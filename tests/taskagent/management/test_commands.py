@@ -65,7 +65,12 @@ def test_run_follows_a_task_through_its_approval(server, model, ledger, tmp_path
     done = following.result()
     assert (done.returncode, done.stdout) == (0, "Paid \ufffd[2J.\n")
     assert "waits for a person" in done.stderr
-    assert [(tmp_path / "got" / name).read_text() for name in (invoice.name, "out/receipt.txt")] == ["100", "paid"]
+    assert (tmp_path / "got/out/receipt.txt").read_text() == "paid"
+    assert not (tmp_path / "got" / invoice.name).exists()
+    model.play([("write_file", {"path": "out/receipt.txt", "content": "again"})], "Written.")
+    again = server.command("run", "Write a receipt", "--output", tmp_path / "got")
+    assert (again.returncode, again.stdout) == (1, "Written.\n")
+    assert "Not saved: out/receipt.txt" in again.stderr
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -1,8 +1,12 @@
 """Attachments, replies, templates and schedules, as they pass from one page to the next."""
 
+from datetime import timedelta
+
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from taskagent.examples.install import FIRST_GOAL, install_examples
+from taskagent.tasks import uploads
 from taskagent.tasks.models import Agent, Schedule, Task, Template
 from taskagent.tasks.working_memory.notes import note_of
 from taskagent.tools import folder
@@ -63,7 +67,9 @@ def test_running_again_starts_from_the_attachments_alone(finished, as_operator):
 def test_a_task_becomes_a_template_and_the_template_a_task(finished, send, as_operator):
     send(f"/tasks/templates/new?task={finished.pk}", {"name": "Stocktaking"})
     assert "Stocktaking" in as_operator.get("/tasks/templates").text
-    assert "already exists" in send(f"/tasks/templates/new?task={finished.pk}", {"name": "Stocktaking"}).text
+    assert (
+        "Another template is called" in send(f"/tasks/templates/new?task={finished.pk}", {"name": "Stocktaking"}).text
+    )
     send(f"/tasks/new?template={Template.objects.get().pk}")
     assert Task.objects.exclude(pk=finished.pk).get().attachments == finished.attachments
 
@@ -87,3 +93,53 @@ def test_the_preview_explains_a_schedule_or_its_mistake(as_operator):
 def test_another_persons_template_is_not_editable(as_operator, teammate):
     template = Template.objects.create(name="Hers", goal="Count", requester=teammate, agent=Agent.default())
     assert as_operator.post(f"/tasks/templates/{template.pk}/delete").status_code == 403
+
+
+def test_a_fresh_upload_replaces_a_kept_file(finished, send, as_operator):
+    assert "Keep stock.csv" in as_operator.get(f"/tasks/new?task={finished.pk}").text
+    send(f"/tasks/new?task={finished.pk}", {"files_chosen": [sheet(content=b"nuts")]})
+    assert Folder(Task.objects.latest("id").pk).sizes() == {"stock.csv": 4}
+
+
+def test_a_ticket_expires(as_operator, model, monkeypatch):
+    monkeypatch.setattr(uploads, "TICKET_LIFE", timedelta(seconds=-1))
+    assert "too long ago" in as_operator.post("/tasks/new", {"goal": "Count", "kept": uploads.upload(sheet())}).text
+
+
+def test_a_reply_is_repeated_with_its_conversation(finished, send, as_operator):
+    as_operator.post(f"/tasks/{finished.pk}/reply", {"message": "And nuts?", "files_chosen": [sheet("nuts.csv")]})
+    following = finished.followers.get()
+    as_operator.post(f"/tasks/{following.pk}/again")
+    again = Task.objects.latest("id")
+    assert (again.follows, Folder(again.pk).names()) == (finished, ["nuts.csv", "report.md", "stock.csv"])
+    send(f"/tasks/templates/new?task={following.pk}", {"name": "Stocktaking"})
+    template = Template.objects.get()
+    assert (template.goal, list(template.attachments)) == ("Count\n\nAnd nuts?", ["stock.csv", "nuts.csv"])
+
+
+def test_the_reply_page_renders_the_result(finished, as_operator):
+    Task.objects.update(result="**Nine**")
+    assert "<strong>Nine</strong>" in as_operator.get(f"/tasks/{finished.pk}/reply").text
+
+
+def test_attachments_rule_skills_out(as_operator, settings):
+    install_examples()
+    for url in ("/tasks/new", "/schedules/new"):
+        page = as_operator.post(
+            url, {"goal": FIRST_GOAL, "files_chosen": [sheet()], "cron": "0 9 * * *", "zone": "UTC"}
+        )
+        assert "no model is set" in page.text
+    settings.MODEL = "openai:any"
+    as_operator.post("/tasks/new", {"goal": FIRST_GOAL, "files_chosen": [sheet()]})
+    assert Task.objects.get().driver == "model"
+
+
+def test_the_list_shows_the_last_run_and_no_next_for_the_deactivated(finished, send, as_operator, teammate):
+    send(f"/schedules/new?task={finished.pk}", {"zone": "UTC"})
+    Task.objects.update(schedule=Schedule.objects.get())
+    Schedule.objects.update(requester=teammate)
+    teammate.is_active = False
+    teammate.save()
+    page = as_operator.get("/schedules").text
+    assert finished.get_status_display() in page
+    assert "Next:" not in page

@@ -148,3 +148,40 @@ def test_any_text_is_a_rectangle_or_refused(pieces):
     except SpreadsheetError:
         return
     assert {len(column.values) for column in table.columns} == {len(table.lines)}
+
+
+@pytest.mark.parametrize(
+    ("cells", "values", "note"),
+    [
+        ("1.200,50 tbd 2.000,10 tbd", [1200.5, "tbd", 2000.1, "tbd"], "'tbd' on line 3"),
+        ("1.200,50 300,25 00", [1200.5, 300.25, 0], "'00' on line 4"),
+        ("1,200.50 2,300.25 05", [1200.5, 2300.25, 5], "'05' on line 4"),
+        ("1.200,50 soon never", ["1.200,50", "soon", "never"], "would misread"),
+        ("01067 04109 1,5", ["01067", "04109", "1,5"], "would misread"),
+    ],
+)
+def test_amounts_never_become_text_unnoticed(cells, values, note):
+    columns, notes = read("k;v\n" + "".join(f"x;{cell}\n" for cell in cells.split()))
+    assert columns["v"] == values
+    assert note in notes
+
+
+@pytest.mark.parametrize(
+    ("rows", "amounts", "note"),
+    [
+        *[
+            (f"N;EUR;10|S;EUR;20|{label};30", [10, 20], "as totals")
+            for label in ("Total;EUR", "Total sales;", "Total Sales;", "Gesamtergebnis;", ";", "汇总;")
+        ],
+        ("N;;10|N;;20|N Total;;30|S;;5|S Total;;5|Grand Total;;35", [10, 20, 5], "as totals"),
+        ("北京;;1,5|北京 汇总;;1,5|N;;2|Total N;;2", [1.5, 2], "as totals"),
+        ("N;;10|S;;20|Total Energies;;30", [10, 20, 30], "Kept as data"),
+        ("Colgate;;10|Colgate Total;;20", [10, 20], "Kept as data"),
+        ("N;;10|S;;20|;;7", [10, 20, 7], ""),
+        ("N;;10|S;;20|Yhteensä;;30", [10, 20, 30], "Line 4 equals the sum"),
+    ],
+)
+def test_totals_are_told_from_data(rows, amounts, note):
+    columns, notes = read("region;currency;amount\n" + rows.replace("|", "\n"))
+    assert columns["amount"] == amounts
+    assert note in notes

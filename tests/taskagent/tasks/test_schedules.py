@@ -22,6 +22,11 @@ def come_due(schedule, ago=timedelta(seconds=1)):
     schedule.refresh_from_db()
 
 
+@pytest.fixture(autouse=True)
+def any_model(settings):
+    settings.MODEL = "openai:any"
+
+
 @pytest.fixture
 def schedule(operator):
     return save(operator)
@@ -43,7 +48,7 @@ def test_a_tick_starts_one_task_however_many_workers_see_it(transactional_db, sc
 def test_missed_ticks_make_one_late_task(schedule):
     come_due(schedule, ago=timedelta(days=5))
     assert (schedule.tasks.count(), schedule.next_at > timezone.now()) == (1, True)
-    assert "missed" in schedule.remark
+    assert "Europe/Berlin was missed" in schedule.remark
 
 
 def test_a_tick_is_skipped_while_the_last_task_is_open(schedule, operator):
@@ -93,3 +98,16 @@ def test_only_its_requester_or_an_admin_changes_it(schedule, teammate, admin):
 def test_bad_timing_is_named(operator, cron, zone, cause):
     with pytest.raises(ValidationError, match=cause):
         save(operator, cron, zone)
+
+
+def test_whoever_changes_the_brief_becomes_the_requester(schedule, operator, admin):
+    save_schedule(schedule, admin, "0 8 * * *", "UTC", goal=schedule.goal, task_type="stock")
+    assert Schedule.objects.get().requester == operator
+    save_schedule(schedule, admin, "0 8 * * *", "UTC", goal="Sell the stock", task_type="stock")
+    assert Schedule.objects.get().requester == admin
+
+
+def test_an_admin_takes_over_from_someone_deactivated(schedule, admin):
+    schedule.requester.is_active = False
+    save_schedule(schedule, admin, schedule.cron, schedule.zone, goal=schedule.goal, task_type="stock")
+    assert Schedule.objects.get().requester == admin

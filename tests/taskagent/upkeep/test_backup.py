@@ -5,7 +5,9 @@ from zipfile import ZipFile
 
 import pytest
 from django.core.exceptions import ValidationError
+from django.core.management import CommandError
 
+from taskagent.management.commands.backup import Command
 from taskagent.upkeep import backup
 from taskagent.upkeep.backup import back_up, back_up_before_upgrade
 from taskagent.upkeep.restore import restore
@@ -79,3 +81,8 @@ def test_only_the_last_backups_before_upgrades_are_kept(home):
     back_up(own := backup.dated_path("taskagent"))
     paths = [back_up_before_upgrade() for _ in range(4)]
     assert set((home / "backups").iterdir()) == {own, *paths[1:]}
+
+
+def test_a_missing_folder_is_not_taken_for_a_file(tmp_path):
+    with pytest.raises(CommandError, match="There is no folder"):
+        Command().handle(file=f"{tmp_path}/missing/")

@@ -8,6 +8,20 @@ document.addEventListener("input", ({ target }) => {
   if (target.matches("[data-submits], [data-submits] select")) target.form.requestSubmit();
 });
 
+document.addEventListener("change", ({ target }) => {
+  if (!target.matches("[data-max-total]")) return;
+  const { maxEach, maxTotal, limits } = target.dataset;
+  const sizes = [...target.files].map((file) => file.size);
+  const fits = Math.max(...sizes) <= maxEach && sizes.reduce((sum, size) => sum + size, 0) <= maxTotal;
+  target.setCustomValidity(fits ? "" : limits);
+  target.reportValidity();
+});
+
+document.addEventListener("click", (event) => {
+  const question = event.target.closest("form[data-dirty] [data-discards]")?.dataset.discards;
+  if (question && !confirm(question)) event.preventDefault();
+});
+
 function addEntry(last) {
   const blank = last.cloneNode();
   blank.removeAttribute("id");

@@ -93,3 +93,14 @@ def test_zip_packs_files_as_they_were(propose, folder):
 def test_zip_does_not_hide_a_secret_from_the_rules(propose, folder):
     folder.write(".env", b"A=1")
     assert "secret" in propose("zip", files=[".env"]).facts.kinds
+
+
+def test_division_is_real(call):
+    query = "SELECT count(*)/8 AS share, 7 % 4 / 2 AS rest, 'a/b' AS text FROM shops"
+    assert call("query_table", files=FILES, query=query)["rows"] == [{"share": 0.25, "rest": 1.5, "text": "a/b"}]
+
+
+def test_an_export_says_when_it_masked_a_cell(call, settings):
+    settings.MODEL_KEY = "postgres"
+    result = call("export_table", path="out.csv", rows=[{"skill": "postgres"}, {"skill": "sql"}])
+    assert "Cells changed: 1." in result["notes"][0]
