@@ -15,11 +15,12 @@ from taskagent import live
 from taskagent.accounts.people import require_operator
 from taskagent.api.auth import Request
 from taskagent.api.paging import Cursor, Id, Page
-from taskagent.api.tasks import visible_task
+from taskagent.api.tasks import TaskOut, visible_task
 from taskagent.tasks import outside
 from taskagent.tasks.decide import decide
-from taskagent.tasks.models import Step
+from taskagent.tasks.models import Step, Task
 from taskagent.tasks.outcomes import Answered
+from taskagent.tasks.redo import redo
 from taskagent.tasks.reopen import reopen
 
 MAX_WAIT = 120
@@ -48,6 +49,11 @@ class DecisionIn(Schema):
     allow_varying: list[str] | None = Field(
         None, description="Also allows the same call for the rest of the task. The arguments named here may differ."
     )
+
+
+class CorrectionIn(Schema):
+    args: dict[str, Any] | None = None
+    comment: str = ""
 
 
 class OutcomeIn(Schema):
@@ -146,6 +152,12 @@ def claim_action(request: Request, action_id: int) -> Step:
 def report_outcome(request: Request, action_id: int, body: OutcomeIn) -> Step:
     answer = Answered(body.result, "" if body.ok else body.error or "The caller gave no reason.")
     return outside.report(_visible_step(request, action_id), request.auth.account, answer)
+
+
+@router.post("/actions/{int:action_id}/redo", response=TaskOut)
+def redo_action(request: Request, action_id: int, body: CorrectionIn) -> Task:
+    """Corrects a finished step, and answers with the task that goes on from it."""
+    return redo(_visible_step(request, action_id), request.auth.account, args=body.args, comment=body.comment)
 
 
 def _visible_step(request: Request, action_id: int) -> Step:

@@ -15,6 +15,7 @@ from taskagent.pages import wording
 from taskagent.pages.attachments import Attachment
 from taskagent.pages.unseen import UNSEEN
 from taskagent.tasks.models import Step
+from taskagent.tasks.redo import can_be_redone
 from taskagent.tools.folder import read_blob
 
 # The arguments that each layout shows in its own way. Any others are listed beside it.
@@ -44,6 +45,10 @@ class Card:
     @property
     def is_pending(self) -> bool:
         return self.action.status == Action.Status.PENDING
+
+    @property
+    def can_be_redone(self) -> bool:
+        return can_be_redone(self.step)
 
     @property
     def version(self) -> str:

@@ -93,12 +93,15 @@ class Edit(Approve):
         values = {field.name: self.cleaned_data[key] for key, field in self.arguments.items()}
         return {name: value for name, value in (self.card.args | values).items() if value is not ABSENT}
 
-    def decision(self) -> dict[str, Any]:
+    def exact_args(self) -> Any:
         edited = self.edited()
         if not isinstance(edited, dict):
             raise ValidationError(_("The arguments must be a JSON object."))
         require_storable(edited, "args")
-        args = _unmask(edited, self.card.args, self.card.revision.args)
+        return _unmask(edited, self.card.args, self.card.revision.args)
+
+    def decision(self) -> dict[str, Any]:
+        args = self.exact_args()
         self.name_to_type = name_to_type_after(self.card.step, args) or self.name_to_type
         return super().decision() | {"args": args}
 

@@ -59,7 +59,13 @@ class Navigation:
 
     def settings(self) -> list[Section]:
         for_admins = (
-            {"connections": _("Connections"), "agents": _("Agents"), "task-types": _("Task types"), "people": _("People"), "audit": _("Audit log")}
+            {
+                "connections": _("Connections"),
+                "agents": _("Agents"),
+                "task-types": _("Task types"),
+                "people": _("People"),
+                "audit": _("Audit log"),
+            }
             if self.is_admin
             else {}
         )

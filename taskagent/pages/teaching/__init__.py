@@ -1,0 +1,1 @@
+"""The pages on which people teach: reviews, corrections, disputes and task types."""
