@@ -40,7 +40,7 @@ def redo(step: Step, by: Account, *, args: Args | None = None, comment: str = ""
     with transaction.atomic():
         with changing(step.task_id) as old:
             _close(old, step, by, corrected, comment)
-        new = submit(by, **fields_of(old), requester=old.requester, driver=Task.Driver.MODEL, follows=old)
+        new = submit(by, **fields_of(old), requester=old.requester, driver=Task.Driver.MODEL, follows=old.follows)
         with changing(new.pk) as new:
             _inherit(new, old, step, keeps_skill=corrected is not None)
             new.corrected_args = corrected
@@ -95,7 +95,9 @@ def _inherit(new: Task, old: Task, step: Step, *, keeps_skill: bool) -> None:
     new.max_steps += new.step_count
     if keeps_skill and old.driver == Task.Driver.SKILL:
         new.driver, new.skill, new.parameters = old.driver, old.skill, old.parameters
-    Folder(new.pk).place(dict(old.files.filter(updated_at__lt=step.action.created_at).values_list("name", "blob")))
+    earlier = dict(old.files.filter(updated_at__lt=step.action.created_at).values_list("name", "blob"))
+    new.files.filter(name__in=earlier).delete()
+    Folder(new.pk).place(earlier)
     note = note_of(old)
     kept = {"digest": note.digest, "folded_through": min(note.folded_through, new.step_count)}
     Note.objects.filter(task=new).update(instructions=note.instructions, resources=note.resources, **kept)
@@ -105,4 +107,4 @@ def _briefing(step: Step, comment: str) -> str:
     later = step.task.steps.filter(number__gte=step.number, action__status=Action.Status.SUCCEEDED).with_actions()
     effects = [describe(one.action) for one in later if not one.action.is_harmless][-MAX_EFFECTS:]
     made = f"These calls have already taken effect, and stay done: {'; '.join(effects)}." if effects else ""
-    return f"The task goes on from {describe(step.action)}, which is corrected. {comment} {made}".strip()
+    return f"I have corrected {describe(step.action)}, and the task goes on from there. {comment} {made}".strip()

@@ -73,7 +73,7 @@ def _scope(agent: Agent) -> str:
 
 def _conversation(task: Task, depth: int = EARLIER_TASKS) -> list[str]:
     earlier = task.follows
-    if earlier is None or task.redoes_id or not depth:
+    if earlier is None or not depth:
         return []
     exchange = f"The requester: {earlier.goal}\nYour result ({earlier.status}): {clip(earlier.result, 4000)}"
     return [*_conversation(earlier, depth - 1), exchange]

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 import jmespath
+from django.db.models.functions import Coalesce
 from jmespath.exceptions import JMESPathError
 
 from approvals.masking import masked
@@ -70,8 +71,8 @@ def resolve(task_id: int, value: Any, depth: int = 0) -> Any:
 
 
 def _with_earlier(task_id: int) -> list[int]:
-    """A task that continues another can use its variables."""
-    earlier = Task.objects.filter(pk=task_id).values_list("follows", flat=True).first()
+    """A task that continues or corrects another can use its variables."""
+    earlier = Task.objects.filter(pk=task_id).values_list(Coalesce("redoes__task", "follows"), flat=True).first()
     return [task_id, *(_with_earlier(earlier) if earlier else [])]
 
 

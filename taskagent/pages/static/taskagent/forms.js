@@ -5,6 +5,7 @@ for (const field of document.querySelectorAll("[data-own-zone]")) {
 document.addEventListener("input", ({ target }) => {
   if (target.form?.method === "post" && !target.matches(".tick input")) target.form.toggleAttribute("data-dirty", true);
   if (target.matches(".entries input:last-child") && target.value) addEntry(target);
+  if (target.dataset.ticksAll) for (const box of target.form.querySelectorAll(`[name=${target.dataset.ticksAll}]`)) box.checked = target.checked;
   if (target.matches("[data-submits], [data-submits] select")) target.form.requestSubmit();
 });
 
