@@ -10,6 +10,7 @@ from heapq import nlargest
 
 from django.db import connection
 
+from memory import vectors
 from memory.models import Memory, Term
 from memory.scope import Scope
 from memory.words import is_telling, terms
@@ -25,11 +26,16 @@ Row = tuple[int, str, float]
 
 
 def add(memory: Memory) -> None:
-    found, scope = terms(f"{memory.text}\n{memory.cue}"), str(Scope.of(memory))
+    scope, found = str(Scope.of(memory)), weighted_terms(f"{memory.text}\n{memory.cue}").items()
+    Term.objects.bulk_create(Term(memory=memory, scope=scope, text=text, weight=weight) for text, weight in found)
+    vectors.request(memory)
+
+
+def weighted_terms(text: str) -> dict[str, float]:
+    found = terms(text)
     length = min(sum(found.values()), MAX_LENGTH) / TYPICAL_LENGTH
     brevity = 2.2 / (1 + 1.2 * length)  # BM25 for one occurrence, with k1 = 1.2 and b = 1
-    rows = [Term(memory=memory, scope=scope, text=text, weight=weight * brevity) for text, weight in found.items()]
-    Term.objects.bulk_create(rows)
+    return {term: weight * brevity for term, weight in found.items()}
 
 
 def remove(memory: Memory) -> None:

@@ -2,7 +2,8 @@ from collections.abc import Iterable
 
 from django.utils import timezone
 
-from memory import index
+from memory import index, meaning
+from memory.meaning import Embedder
 from memory.models import Memory
 from memory.preferences import in_force
 from memory.scope import Scope
@@ -11,18 +12,23 @@ MAX_GOAL = 4000
 MAX_PINNED = 20
 BUDGET = 6000  # characters, or about 1,500 tokens
 LEAST_SHARE_OF_BEST = 0.25
+RANK_OFFSET = 10  # the higher, the more it counts that both searches found an entry
+
+Scores = dict[int, float]
 
 
-def recall(goal: str, scope: Scope, limit: int = 8) -> list[Memory]:
+def recall(goal: str, scope: Scope, limit: int = 8, embedder: Embedder | None = None) -> list[Memory]:
     """The task type's procedure, the preferences in force, then the entries related to the goal, best first.
 
     Preferences and related entries do not crowd each other out. Pinned entries come on top, whatever the limit.
     """
-    scores = index.search(goal[:MAX_GOAL], scope)
+    by_words = index.search(goal[:MAX_GOAL], scope)
+    by_meaning = meaning.search(goal, scope, embedder) if embedder else {}
+    scores = _fused([by_words, by_meaning])
     procedures = scope.active().filter(kind=Memory.Kind.PROCEDURE, task_type=scope.task_type)
     preferences = sorted(in_force(scope), key=lambda memory: -scores.get(memory.pk, 0))
     standing = [*(procedures[:2] if scope.task_type else ()), *preferences]
-    related = _related(scores, scope)
+    related = _related([by_words, by_meaning], scope)
     room = limit - min(len(related), limit // 2)
     chosen = _within_budget(dict.fromkeys([*standing[:room], *related]))[:limit]
     return list(dict.fromkeys([*chosen, *pinned(scope)]))
@@ -47,12 +53,28 @@ def _within_budget(memories: Iterable[Memory]) -> list[Memory]:
     return kept
 
 
-def _related(scores: dict[int, float], scope: Scope) -> list[Memory]:
+def _related(searches: list[Scores], scope: Scope) -> list[Memory]:
     # By id alone: given the scope too, SQLite walks the scope's index in place of these few rows.
-    found = [
-        memory
-        for memory in Memory.objects.filter(pk__in=scores).exclude(kind=Memory.Kind.PREFERENCE)
-        if is_current(memory) and Scope.of(memory) in scope.outwards()
-    ]
-    found.sort(key=lambda memory: (-scores[memory.pk], -memory.pk))
-    return [memory for memory in found if scores[memory.pk] >= LEAST_SHARE_OF_BEST * scores[found[0].pk]]
+    rows = Memory.objects.filter(pk__in=set().union(*searches)).exclude(kind=Memory.Kind.PREFERENCE)
+    outwards = scope.outwards()
+    found = {memory.pk: memory for memory in rows if is_current(memory) and Scope.of(memory) in outwards}
+    fused = _fused(_near_best({pk: scores[pk] for pk in scores if pk in found}) for scores in searches)
+    return [found[pk] for pk in _ranked(fused)]
+
+
+def _near_best(scores: Scores) -> Scores:
+    least = LEAST_SHARE_OF_BEST * max(scores.values(), default=0)
+    return {pk: score for pk, score in scores.items() if score >= least}
+
+
+def _fused(searches: Iterable[Scores]) -> Scores:
+    """Reciprocal rank fusion, since the scores of words and of meaning share no scale."""
+    fused: Scores = {}
+    for scores in searches:
+        for rank, pk in enumerate(_ranked(scores)):
+            fused[pk] = fused.get(pk, 0) + 1 / (RANK_OFFSET + rank)
+    return fused
+
+
+def _ranked(scores: Scores) -> list[int]:
+    return sorted(scores, key=lambda pk: (-scores[pk], -pk))

@@ -15,6 +15,7 @@ from taskagent.notices.outbox import deliver
 from taskagent.tasks.deadlines import meet_deadline, overdue_actions
 from taskagent.tasks.learning.consolidate import consolidate, due_types
 from taskagent.tasks.learning.cursor import learn
+from taskagent.tasks.learning.reflection import reflect
 from taskagent.tasks.lease import due_tasks
 from taskagent.tasks.loop import work
 from taskagent.tasks.models import Schedule, Task
@@ -39,6 +40,7 @@ JOBS = [
     Job(work, lambda: due_tasks().order_by("wake_at"), "epoch"),
     Job(meet_deadline, overdue_actions, "is_escalated"),
     _timed(learn, Task, "learn_at"),
+    _timed(reflect, Task, "reflect_at"),
     Job(consolidate, due_types, "ended_since_consolidation"),
     _timed(notify, Task, "notify_at"),
     _timed(deliver, Notice, "send_at"),

@@ -1,4 +1,5 @@
 import os
+import re
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -20,6 +21,13 @@ def _count(name: str, default: int) -> int:
     return int(value)
 
 
+def _fraction(name: str, default: float) -> float:
+    value = os.environ.get(name) or str(default)
+    if not re.fullmatch(r"0?\.[0-9]+", value):
+        raise ImproperlyConfigured(f"{name} must be a number between 0 and 1, like {default}, not {value!r}.")
+    return float(value)
+
+
 PACKAGE = Path(__file__).parent
 HOME = home.open_home()
 WORKSPACE = HOME / "workspace"
@@ -28,6 +36,13 @@ SECRET_KEY = os.environ.get("TASKAGENT_SECRET_KEY") or home.secret_key(HOME)
 MODEL = os.environ.get("TASKAGENT_MODEL", "")
 MODEL_URL = os.environ.get("TASKAGENT_MODEL_URL", "")
 MODEL_KEY = os.environ.get("TASKAGENT_MODEL_KEY", "")
+
+EMBEDDINGS = os.environ.get("TASKAGENT_EMBEDDINGS", "").strip()
+EMBEDDINGS_URL = os.environ.get("TASKAGENT_EMBEDDINGS_URL", "").strip().rstrip("/")
+EMBEDDINGS_KEY = os.environ.get("TASKAGENT_EMBEDDINGS_KEY", "").strip()
+EMBEDDINGS_THRESHOLD = _fraction("TASKAGENT_EMBEDDINGS_THRESHOLD", 0.4)
+if EMBEDDINGS_URL and EMBEDDINGS in ("", "local"):
+    raise ImproperlyConfigured("With TASKAGENT_EMBEDDINGS_URL, set TASKAGENT_EMBEDDINGS to a model of that server.")
 
 WORKER_THREADS = _count("TASKAGENT_WORKER_THREADS", 8)
 VARIABLE_DAYS = _count("TASKAGENT_VARIABLE_DAYS", 7)

@@ -1,4 +1,5 @@
 from memory.models.memory import Evidence, Memory, Spent, Term, Version
 from memory.models.skill import Skill, SkillVersion
+from memory.models.vector import Vector
 
-__all__ = ["Evidence", "Memory", "Skill", "SkillVersion", "Spent", "Term", "Version"]
+__all__ = ["Evidence", "Memory", "Skill", "SkillVersion", "Spent", "Term", "Vector", "Version"]

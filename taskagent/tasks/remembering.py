@@ -1,18 +1,23 @@
 """Where long-term memory reaches into a locked task."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
+from django.db import transaction
 from django.utils import timezone
 
 from memory import facts, lessons
 from memory.likeness import likest_type
+from memory.meaning import Embedder
 from memory.models import Memory
-from memory.recall import is_current, pinned
-from taskagent.tasks.journal import Kind, record
+from memory.recall import is_current, pinned, recall
+from taskagent.embeddings.embedder import GOAL_SECONDS, for_goals
+from taskagent.tasks.journal import Kind, changing, record
+from taskagent.tasks.lifecycle import resume
 from taskagent.tasks.models import Step, Task, TaskType
 
 TYPED_GOALS = 200
 MAX_RECALLED = 30
+WAIT_FOR_MEANING = timedelta(seconds=GOAL_SECONDS + 3)
 
 
 def inferred_type(goal: str) -> TaskType | None:
@@ -29,6 +34,27 @@ def give(task: Task, memories: list[Memory]) -> None:
         task.recalled.add(*new)
         summary = f"Recalled: {' '.join(memory.text for memory in new)}"
         record(task, Kind.RECALLED, summary, memories=[memory.pk for memory in new])
+
+
+def recall_for_goal(task: Task) -> None:
+    """The goal can only be embedded after the commit. Should the process die first, the words' findings stand."""
+    by_words = recall(task.goal, task.scope)
+    if (embedder := for_goals()) is None:
+        give(task, by_words)
+        return
+    task.recalled.set(by_words)
+    if task.wake_at:
+        task.wake_at += WAIT_FOR_MEANING
+    transaction.on_commit(lambda: _recall_with_meaning(task, embedder), robust=True)
+
+
+def _recall_with_meaning(new: Task, embedder: Embedder) -> None:
+    memories = recall(new.goal, new.scope, embedder=embedder)
+    with changing(new.pk) as task:
+        task.recalled.clear()
+        give(task, memories)
+        if task.wake_at == new.wake_at:
+            resume(task)
 
 
 def recall_lessons(task: Task, step: Step) -> None:

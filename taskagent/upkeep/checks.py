@@ -17,6 +17,8 @@ from django.db import DatabaseError, connection
 from django.db.models import QuerySet
 
 from taskagent import home
+from taskagent.embeddings.check import check_embedder
+from taskagent.embeddings.embedder import configured
 from taskagent.tasks.models import Worker
 from taskagent.tasks.models.worker import WORKSPACE_MARKER, key_marker
 from taskagent.tools.connections.probe import probe
@@ -60,6 +62,8 @@ def _checks_that_need_the_database() -> Iterator[tuple[str, Check]]:
         yield "Secret key", _same_key
     if settings.MODEL or not has_model():
         yield "Model", _model_of_the_environment
+    if embedder := configured():
+        yield "Embeddings", partial(check_embedder, embedder)
     config, connections = read_config(), Connection.objects.all()
     stored = {row.name for row in connections if row.kind == Connection.Kind.MCP}
     yield from (("MCP", partial(_fail, problem)) for problem in config.problems)

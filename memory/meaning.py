@@ -1,0 +1,69 @@
+"""Search by meaning. Whatever turns texts into vectors is passed in, and is never called inside a transaction."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from heapq import nlargest
+from operator import itemgetter
+
+import numpy as np
+from django.db import connection
+from numpy.typing import NDArray
+
+from memory.keys import digest
+from memory.models import Vector
+from memory.scope import Scope
+
+MAX_TEXT = 1000  # characters; small models read no further
+MAX_COMPARED = 20_000
+SHORTLIST = 100
+NUMBER = np.dtype("<f4")
+
+
+class EmbeddingFailed(Exception):
+    """Its message says why, for an admin."""
+
+
+@dataclass(frozen=True)
+class Embedder:
+    model: str
+    embed: Callable[[list[str]], Sequence[Sequence[float]]]  # raises EmbeddingFailed
+    threshold: float  # the cosine similarity at which two texts count as related
+
+    @property
+    def key(self) -> str:
+        return digest(self.model)
+
+    def vectors(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """A row of unit length for each text."""
+        assert not connection.in_atomic_block, "A slow model would hold the database's locks."
+        answer = self.embed([text[:MAX_TEXT].encode(errors="replace").decode() for text in texts])
+        try:
+            rows = np.array(answer, NUMBER).reshape(len(answer), -1)
+        except (TypeError, ValueError):
+            rows = np.empty((0, 0), NUMBER)
+        lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+        if len(rows) != len(texts) or not np.all(np.isfinite(lengths) & (lengths > 0)):
+            raise EmbeddingFailed(f"{self.model} did not give one usable vector for each text.")
+        return np.asarray(rows / lengths, NUMBER)
+
+
+def search(text: str, scope: Scope, embedder: Embedder) -> dict[int, float]:
+    """By id, how far the closest memories are past the threshold. Empty if the embedder fails."""
+    if not text.strip():
+        return {}
+    try:
+        [goal] = embedder.vectors([text])
+    except EmbeddingFailed:
+        return {}
+    stored = scope.active().filter(vector__model=embedder.key).values_list("pk", "vector__numbers")[:MAX_COMPARED]
+    # A server can put another model behind the same name.
+    comparable = {pk: numbers for pk, numbers in stored if len(numbers) == goal.nbytes}
+    margins = np.frombuffer(b"".join(comparable.values()), NUMBER).reshape(-1, len(goal)) @ goal - embedder.threshold
+    related = ((pk, margin) for pk, margin in zip(comparable, margins.tolist(), strict=True) if margin > 0)
+    return dict(nlargest(SHORTLIST, related, key=itemgetter(1)))
+
+
+def stored_length(embedder: Embedder) -> int | None:
+    """How many numbers this model's oldest vector has."""
+    oldest = Vector.objects.filter(model=embedder.key).order_by("embed_at").first()
+    return len(oldest.numbers) // NUMBER.itemsize if oldest else None
