@@ -10,9 +10,10 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from approvals.analysis import Call
+from approvals.analysis import Call, Facts
 from approvals.errors import Conflict
 from approvals.models import Action, Effect, Policy, Revision
+from approvals.overrides import examine
 from approvals.proposal import Proposal
 from approvals.rulebook import Rulebook, Verdict
 from approvals.values import storable
@@ -59,20 +60,23 @@ def revise(action: Action, proposal: Proposal, author: AbstractBaseUser) -> None
 
 
 def ask_afresh(action: Action, proposal: Proposal, drift: str) -> None:
-    """The call is the same, but its effect is no longer the one that was approved."""
+    """The call is the same, but its effect or its terms are no longer those that people saw."""
     verdict = classify(proposal, action.context)
     _add_revision(action, action.revision.number + 1, proposal, replace(verdict, effect=Effect.ASK), drift=drift)
-    _move(action, [Status.APPROVED], Status.PENDING, decided_at=None, **_deadlines(verdict.policy))
+    _move(action, Action.UNSTARTED, Status.PENDING, decided_at=None, **_deadlines(verdict.policy))
 
 
 def conclude(action: Action, *, approved: bool, comment: str) -> None:
     status = Status.APPROVED if approved else Status.REJECTED
-    _move(action, [Status.PENDING], status, comment=comment, decided_at=timezone.now(), escalates_at=None)
+    now = timezone.now()
+    claim_by = now + timedelta(hours=action.revision.expiry_hours)
+    _move(action, [Status.PENDING], status, comment=comment, decided_at=now, escalates_at=None, expires_at=claim_by)
 
 
 def expire(action: Action) -> None:
-    comment = "Nobody decided in time."
-    _move(action, [Status.PENDING], Status.EXPIRED, comment=comment, decided_at=timezone.now(), escalates_at=None)
+    comment = "Nobody decided in time." if action.status == Status.PENDING else "It was not claimed in time."
+    decided_at = action.decided_at or timezone.now()
+    _move(action, Action.UNSTARTED, Status.EXPIRED, comment=comment, decided_at=decided_at, escalates_at=None)
 
 
 def escalate(action: Action) -> None:
@@ -86,7 +90,10 @@ def refuse(action: Action, problem: str) -> None:
 
 def denial(action: Action) -> str:
     """Why a rule that was added since the action was approved denies it, if one does."""
-    verdict = Rulebook.current().classify(call_of(action), action.revision.facts, action.context)
+    call, facts = call_of(action), action.revision.facts
+    if action.decided_at:  # it has waited, and its tool may have been overruled meanwhile
+        facts = examine(call, Facts.from_json(facts))[1].as_json()
+    verdict = Rulebook.current().classify(call, facts, action.context)
     return f"{verdict.rule_name}: {verdict.why}" if verdict.effect == Effect.DENY else ""
 
 

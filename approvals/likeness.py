@@ -1,6 +1,7 @@
 """What makes calls the same narrow kind, and the condition that matches only that kind."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from approvals.values import fingerprint
 FIXED_FACTS = ("kinds", "flags", "targets", "tables", "hosts", "programs", "unrecognised")
 # The only text that may vary. Any other might be a name, a command or code.
 PROSE = {"subject", "title", "body", "text", "message", "comment", "note", "memo", "summary", "description"}
+AMOUNTS = {"amount", "total", "price", "cents", "quantity", "count", "limit", "days", "hours", "minutes", "seconds"}
 
 
 def likeness(revision: Revision) -> str:
@@ -40,7 +42,7 @@ def _constants(revision: Revision) -> dict[str, Any]:
     facts = revision.facts
     has_prose = facts["kind"] in (Kind.SEND, Kind.WRITE) and not (facts["programs"] or facts["tables"])
     prose = {name for name, value in revision.args.items() if has_prose and name in PROSE and isinstance(value, str)}
-    amounts = {name for name, value in revision.args.items() if _is_number(value) and not _is_identifier(name)}
+    amounts = {name for name, value in revision.args.items() if _is_number(value) and _is_amount(name)}
     constants = {name: [value] for name, value in revision.args.items() if name not in prose | amounts}
     if not constants and not facts["targets"]:  # the text is all that says what the call does
         constants = {name: [revision.args[name]] for name in prose}
@@ -51,9 +53,9 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
-def _is_identifier(name: str) -> bool:
-    """Approving accounts 3 and 9 says nothing about account 5."""
-    return name.lower() in ("id", "pid", "port", "account") or name.endswith(("_id", "Id", "ID", "number", "Number"))
+def _is_amount(name: str) -> bool:
+    """Any other number might be an identifier, and approving accounts 3 and 9 says nothing about account 5."""
+    return not AMOUNTS.isdisjoint(re.findall("[a-z]+", re.sub("([A-Z])", r"_\1", name).lower())[-1:])
 
 
 def _literal(value: Any) -> str:

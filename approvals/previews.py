@@ -20,7 +20,8 @@ def drift(approved: Preview, now: Preview | None) -> str:
         was = "with no count" if before is None else f"for {before:,} rows"
         return f"It was approved {was}, and would now affect {after:,}."
     seen, found = approved["sample"]["rows"], now["sample"]["rows"]
-    if before == len(seen) and any(row not in seen for row in found):
+    is_new = [row not in seen for row in found]
+    if any(is_new) and (before == len(seen) or all(is_new)):
         return "It would now affect other rows than those that were shown."
     if after is not None and set(now["uncounted"]) - set(approved["uncounted"]):
         return "It now has further effects that cannot be counted."

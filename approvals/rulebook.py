@@ -11,7 +11,7 @@ from django.db import connection
 
 from approvals.analysis import Call
 from approvals.conditions import holds
-from approvals.models import Effect, Policy, Rule
+from approvals.models import Effect, Policy, Risk, Rule
 
 NOBODY = {"agent": "", "requester": "", "task_type": ""}
 # Deleting a group empties its columns without a save.
@@ -108,11 +108,19 @@ def _marks() -> str | None:
 
 
 def _despite(doubts: list[Verdict], verdict: Verdict) -> Verdict:
-    """Any of these rules might have been the one to decide, so the strictest of their policies holds."""
+    """Any of these rules might have been the one to decide, so the strictest of each of their terms holds."""
     if not doubts or verdict.effect == Effect.DENY:
         return verdict
-    policy = max((one.policy for one in [*doubts, verdict]), key=lambda policy: policy.strictness)
-    return Verdict(Effect.ASK, doubts[0].why, doubts[0].rule, policy)
+    policies = [one.policy for one in [verdict, *doubts] if one.rule and one.rule.effect != Effect.ALLOW] or [Rule()]
+    denying = [one for one in doubts if one.rule and one.rule.effect == Effect.DENY]
+    risks = [*(policy.risk for policy in policies), *([Risk.HIGH] if denying else [])]
+    terms = next((policy for policy in policies if policy.approvers_id), policies[0]).terms() | {
+        "risk": max(risks, key=Risk.values.index),
+        "quorum": max(policy.quorum for policy in policies),
+        "requester_may_approve": all(policy.requester_may_approve for policy in policies),
+    }
+    first = [*denying, *doubts][0]
+    return Verdict(Effect.ASK, f"It might be denied. {first.why}" if denying else first.why, first.rule, Rule(**terms))
 
 
 def _variables(call: Call, facts: Mapping[str, Any], context: Mapping[str, str]) -> cel.Context:
@@ -126,5 +134,5 @@ def _variables(call: Call, facts: Mapping[str, Any], context: Mapping[str, str])
 
 
 def _failure(error: Exception) -> str:
-    cause = f"the call has no {error}" if isinstance(error, KeyError) else str(error)[:200]
+    cause = f"the call has no {error}" if isinstance(error, KeyError) else str(error).split(". ")[0][:200]
     return f"The rule's condition could not be evaluated: {cause}."

@@ -30,6 +30,12 @@
     sql DROP TABLE orders
   must_not_match: |-
     sql DELETE FROM orders WHERE id = 7
+- shipped_as: sweeping
+  name: Wholesale destruction asks
+  condition: '"sweeping" in facts.flags'
+  effect: ask
+  risk: critical
+  why: It destroys a whole disk, database, cluster or the like.
 - shipped_as: deletes
   name: Deleting asks
   condition: '"delete" in facts.kinds'
@@ -41,6 +47,17 @@
     sql DELETE FROM orders WHERE id = 7
   must_not_match: |-
     shell echo rm
+- shipped_as: blunt
+  name: Forced and unbounded changes ask
+  condition: '"forced" in facts.flags || "no_where" in facts.flags'
+  effect: ask
+  risk: high
+  why: It overrides a safeguard, or changes every row of a table.
+  must_match: |-
+    shell git push --force origin main
+    sql UPDATE orders SET total = 0
+  must_not_match: |-
+    sql UPDATE orders SET total = 0 WHERE id = 7
 - shipped_as: secrets
   name: Reading secrets asks
   condition: '"secret" in facts.kinds'

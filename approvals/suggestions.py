@@ -90,7 +90,7 @@ def _approved_kinds() -> list[tuple[str, list[Revision]]]:
 
 
 def _is_routine(policy: Policy) -> bool:
-    return policy.risk in (Risk.LOW, Risk.MEDIUM) and policy.quorum == 1
+    return not policy.demands_more_than(Rule(risk=Risk.MEDIUM))
 
 
 def _rule(key: str, evidence: list[Revision]) -> Rule:

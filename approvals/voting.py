@@ -71,6 +71,8 @@ def vote(action: Action, voter: Voter, *, approved: bool, comment: str) -> None:
 
 
 def missing_votes(action: Action) -> int:
-    """The votes of people who have since been deactivated do not count."""
-    revision = action.revision
-    return max(0, revision.quorum - revision.decisions.filter(approved=True, by__is_active=True).count())
+    """The votes of people who have since been deactivated, or have left the group, do not count."""
+    votes = action.revision.decisions.filter(approved=True, by__is_active=True)
+    if groups := deciding_groups(action):
+        votes = votes.filter(by__groups__in=groups).distinct()
+    return max(0, action.revision.quorum - votes.count())

@@ -59,6 +59,10 @@ class Policy(models.Model):
     def terms(self) -> dict[str, Any]:
         return {field.attname: getattr(self, field.attname) for field in Policy._meta.fields}
 
-    @property
-    def strictness(self) -> tuple[int, bool, bool, int]:
-        return self.quorum, bool(self.approvers_id), not self.requester_may_approve, Risk.values.index(self.risk)
+    def demands_more_than(self, other: "Policy") -> bool:
+        return (
+            self.quorum > other.quorum
+            or self.approvers_id not in (None, other.approvers_id)
+            or self.requester_may_approve < other.requester_may_approve
+            or Risk.values.index(self.risk) > Risk.values.index(other.risk)
+        )

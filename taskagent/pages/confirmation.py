@@ -29,5 +29,8 @@ def name_to_type_after(step: Step, args: dict[str, Any]) -> str:
 
 
 def _name(tool: str, facts: Mapping[str, Any]) -> str:
-    typeable = (name for name in facts["targets"] if len(name) <= MAX_TYPED and masked(name) == name and name.strip())
-    return " ".join(spelled_out(next(typeable, tool)).split())
+    """Every target, so that a harmless one cannot stand for the rest. If they are too many to type, their number."""
+    targets = " ".join(facts["targets"]).strip()
+    if len(targets) > MAX_TYPED or masked(targets) != targets:
+        targets = f"{len(facts['targets'])} targets" if facts["targets"][1:] else ""
+    return " ".join(spelled_out(targets or tool).split())

@@ -14,6 +14,7 @@ from taskagent.pages.argument_fields import ABSENT, Argument, Json, field_for
 from taskagent.pages.card import Card
 from taskagent.pages.confirmation import name_to_type, name_to_type_after
 from taskagent.pages.unseen import spelled_out
+from taskagent.tasks.allowances import may_vary
 
 
 class Approve(forms.Form):
@@ -42,7 +43,7 @@ class Allow(Approve):
 
     def __init__(self, card: Card, data: QueryDict | None) -> None:
         super().__init__(card, data)
-        self.names = {str(index): name for index, name in enumerate(card.args)}
+        self.names = {str(index): name for index, name in enumerate(may_vary(card.action))}
         choices = [(index, spelled_out(name)) for index, name in self.names.items()]
         widget = forms.CheckboxSelectMultiple
         self.fields["varying"] = forms.MultipleChoiceField(choices=choices, required=False, widget=widget)

@@ -6,7 +6,9 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
+from approvals import previews, voting
 from approvals.arguments import changes
+from approvals.likeness import FIXED_FACTS
 from approvals.models import Action, Risk
 from approvals.proposal import Proposal
 from approvals.rulebook import Verdict
@@ -15,25 +17,33 @@ from taskagent.tasks.journal import Kind, record
 from taskagent.tasks.models import Allowance, Step, Task
 from taskagent.tools.ask_person import ASK_PERSON
 
-# Whichever arguments vary, the call must do the same kind of thing to the same things.
-FIXED_FACTS = ("kinds", "flags", "targets", "tables", "hosts", "programs", "unrecognised")
-
 
 def can_be_allowed(action: Action) -> bool:
     revision = action.revision
     return revision.quorum == 1 and revision.risk in (Risk.LOW, Risk.MEDIUM) and action.tool != ASK_PERSON.name
 
 
+def may_vary(action: Action) -> list[str]:
+    """Nothing of a command or a statement: its facts do not tell `fmt` from `apply`, or one row from all."""
+    facts = action.revision.facts
+    return [] if facts["programs"] or facts["tables"] or facts["flags"] else list(action.revision.args)
+
+
 def allow(task: Task, step: Step, by: Account, varying: Sequence[str]) -> None:
     action = step.action
     if not can_be_allowed(action) or action.status != Action.Status.APPROVED:
         raise ValidationError(_("Only a call of low or medium risk that you alone can approve can be allowed ahead."))
-    if unknown := [name for name in varying if name not in action.revision.args]:
-        raise ValidationError(_("The call has no argument named %(name)s.") % {"name": unknown[0]})
+    if unknown := [name for name in varying if name not in may_vary(action)]:
+        raise ValidationError(_("The call has no argument named %(name)s that may vary.") % {"name": unknown[0]})
     Allowance.objects.update_or_create(step=step, defaults={"task": task, "by": by, "varying": list(varying)})
     freedom = f", with any {', '.join(varying)}" if varying else ""
     summary = f"{by} allowed this call of {action.tool} for the rest of the task{freedom}."
     record(task, Kind.ALLOWED, summary, step=step, actor=by, varying=list(varying))
+
+
+def end_allowances(task: Task, tool: str) -> None:
+    """After a rejection, every call of the tool asks again."""
+    task.allowances.filter(step__action__tool=tool).delete()
 
 
 def allowance_for(task: Task, proposal: Proposal, verdict: Verdict) -> Allowance | None:
@@ -42,12 +52,15 @@ def allowance_for(task: Task, proposal: Proposal, verdict: Verdict) -> Allowance
 
 
 def _covers(allowance: Allowance, proposal: Proposal, verdict: Verdict) -> bool:
-    approved = allowance.step.action.revision
+    approved, groups = allowance.step.action.revision, voting.deciding_groups(allowance.step.action)
+    has_counted_rows = bool(approved.preview and approved.preview.get("kind") == "sql")
     return (
         (approved.rule, approved.terms()) == (verdict.rule, verdict.policy.terms())
         and _fixed(approved.facts) == _fixed(proposal.facts.as_json())
         and set(changes(approved.args, proposal.call.args)) <= set(allowance.varying)
         and all(proposal.files.get(name, sha256) == sha256 for name, sha256 in approved.files.items())
+        and not (has_counted_rows and previews.drift(approved.preview, proposal.preview))
+        and (not groups or allowance.by.groups.filter(pk__in=groups).exists())
     )
 
 

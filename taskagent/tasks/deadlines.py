@@ -14,7 +14,8 @@ from taskagent.tasks.models import Step, Task
 def overdue_actions() -> QuerySet[Action]:
     now = timezone.now()
     is_late = Q(status__in=[Action.Status.PENDING, Action.Status.RUNNING], expires_at__lte=now)
-    return Action.objects.filter(is_late | Q(escalates_at__lte=now))
+    is_unclaimed = Q(status=Action.Status.APPROVED, expires_at__lte=now, step__caller__isnull=False)
+    return Action.objects.filter(is_late | is_unclaimed | Q(escalates_at__lte=now))
 
 
 def meet_deadline(action_id: int) -> None:
@@ -34,7 +35,7 @@ def meet_deadline(action_id: int) -> None:
 def _expire(task: Task, step: Step) -> None:
     gate.expire(step.action)
     close(step)
-    record(task, Kind.EXPIRED, f"{describe(step.action)} expired, since nobody decided in time.", step=step)
+    record(task, Kind.EXPIRED, f"{describe(step.action)} expired. {step.action.comment}", step=step)
     if step.purpose and not task.has_ended:
         end(task, Task.Status.FAILED, f"Nobody answered in time: {step.action.revision.args['question']}")
     resume(task)

@@ -8,13 +8,15 @@ from django.utils.translation import gettext as _
 
 from approvals import gate, voting
 from approvals.arguments import changes
+from approvals.errors import Conflict
 from approvals.models import Action, Risk
 from approvals.proposal import Proposal
 from approvals.values import require_storable
 from taskagent.accounts.models import Account
 from taskagent.accounts.people import require_operator
 from taskagent.tasks import questions
-from taskagent.tasks.allowances import allow
+from taskagent.tasks.allowances import allow, end_allowances
+from taskagent.tasks.drift import follow_stricter_rules
 from taskagent.tasks.journal import Kind, audit_step, changing, record
 from taskagent.tasks.lifecycle import close, resume
 from taskagent.tasks.models import Step, Task
@@ -43,6 +45,8 @@ def decide(
     require_operator(by)
     require_comment(comment + answer)
     voting.require_pending(step.action, revision)
+    if approve and step.action.tool != ASK_PERSON.name and follow_stricter_rules(step):
+        raise Conflict(_("The rules for this call have become stricter. Look at it again."))
     edit = _edit(step, args) if approve and args is not None else None
     with changing(step.task_id) as task:
         step = task.steps.with_actions().get(pk=step.pk)
@@ -133,6 +137,7 @@ def _revise(task: Task, step: Step, by: Account, edit: Proposal, comment: str) -
 def _reject(task: Task, step: Step, by: Account, comment: str) -> str:
     voting.vote(step.action, voter(task, by), approved=False, comment=comment)
     close(step)
+    end_allowances(task, step.action.tool)
     record(task, Kind.REJECTED, f"{by} rejected {step.action.tool}. {comment}", step=step, actor=by, comment=comment)
     if step.purpose:
         questions.act_on(task, step, questions.STOP, by)

@@ -1,12 +1,13 @@
 """An approval is tied to its preview. If the effect has changed when the call would run, people are asked again."""
 
 from approvals import gate, previews
-from approvals.models import Action
+from approvals.models import Action, Effect
 from approvals.proposal import Proposal
 from approvals.values import storable
-from taskagent.tasks.journal import Kind, record
+from taskagent.tasks.journal import Kind, changing, record
 from taskagent.tasks.lifecycle import close
 from taskagent.tasks.models import Step, Task
+from taskagent.tasks.propose import propose_again
 
 
 def is_possible(step: Step) -> bool:
@@ -23,6 +24,23 @@ def compare(task: Task, step: Step, now: Proposal) -> None:
         close(step)
         record(task, Kind.FAILED, f"{action.tool} can no longer be made. {now.problem}", step=step, error=now.problem)
     elif change := previews.drift(approved.preview, storable(now.preview)):
-        gate.ask_afresh(action, now, change)
-        summary = f"{action.tool} waits for a person again. {change}"
-        record(task, Kind.DRIFTED, summary, step=step, revision=action.revision.number, change=change)
+        _ask_afresh(task, step, now, change)
+
+
+def follow_stricter_rules(step: Step) -> bool:
+    """A rule that was tightened while the call waited holds for it too. Says whether that made a new revision."""
+    proposal = propose_again(step.action)
+    verdict = gate.classify(proposal, step.action.context)
+    if verdict.effect != Effect.ASK or not verdict.policy.demands_more_than(step.action.revision):
+        return False
+    with changing(step.task_id) as task:
+        now = task.steps.with_actions().get(pk=step.pk)
+        if now.action.status == Action.Status.PENDING and now.action.revision == step.action.revision:
+            _ask_afresh(task, now, proposal, f"The rule “{verdict.rule_name}” now sets stricter terms for it.")
+    return True
+
+
+def _ask_afresh(task: Task, step: Step, proposal: Proposal, change: str) -> None:
+    gate.ask_afresh(step.action, proposal, change)
+    summary = f"{step.action.tool} waits for a person again. {change}"
+    record(task, Kind.DRIFTED, summary, step=step, revision=step.action.revision.number, change=change)

@@ -24,6 +24,7 @@ Kind = Event.Kind
 ASKING_KINDS = {Kind.ASKED, Kind.DRIFTED, Kind.ESCALATED, Kind.EDITED}
 INBOX_KINDS = ASKING_KINDS | {Kind.APPROVED, Kind.REJECTED, Kind.ANSWERED, Kind.EXPIRED, Kind.WITHDRAWN}
 NOTIFYING_KINDS = ASKING_KINDS | {Kind.ENDED}
+MAX_AUDITED = 20_000  # characters of arguments; the fingerprint stands for longer ones
 NOTICE_DELAY = timedelta(seconds=10)  # so that one notice covers a task's calls, and none is sent for a quick answer
 TEACHING_KINDS = {Kind.EDITED, Kind.APPROVED, Kind.CORRECTED, Kind.REJECTED, Kind.FAILED, Kind.ENDED, Kind.REVIEWED}
 COLUMNS = [field.attname for field in Task._meta.concrete_fields]
@@ -72,6 +73,11 @@ def audit_step(by: Account | None, kind: str, step: Step, **details: Any) -> Non
     """Enters what became of an action in the audit log. It comes last in its transaction."""
     action, revision = step.action, step.action.revision
     call = {"task": step.task_id, "action": action.pk, "revision": revision.number, "fingerprint": revision.fingerprint}
+    args = masked(revision.args)
+    details |= {
+        "targets": revision.facts["targets"][:50],
+        "args": args if len(str(args)) <= MAX_AUDITED else "(too long)",
+    }
     given = {name: value for name, value in details.items() if value not in (None, "", {})}
     audit.append(by, f"action.{kind}", describe(action), **call, rule=revision.rule_name, status=action.status, **given)
 

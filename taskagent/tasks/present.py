@@ -76,7 +76,8 @@ def _verdict(task: Task, proposal: Proposal, context: dict[str, str], repeats: S
     if verdict.effect == Effect.DENY:
         return verdict
     if rejected := rejections(task, proposal.fingerprint).first():
-        return Verdict(Effect.DENY, f"This same call was already rejected in this task. {rejected.comment}".strip())
+        why = f"This same call was already rejected in this task. {rejected.comment}".strip()
+        return Verdict(Effect.DENY, why, policy=rejected.revision)  # so that only its deciders can reopen it
     if repeats:
         why = "This repeats a call whose first attempt may still land." if repeats.action.started_at else verdict.why
         return replace(verdict, effect=Effect.ASK, why=why)

@@ -3,6 +3,7 @@ from contextlib import closing
 
 import pytest
 
+from taskagent.tasks.decide import decide
 from taskagent.tools.models import Connection
 from tests.driving import approve, pending, run, start
 
@@ -68,3 +69,17 @@ def test_a_file_that_changed_is_shown_again(settings, model, operator):
     approve(pending(task)[0], operator)
     notes.write_text("a colleague's work\n")
     assert "-a colleague's work" in pending(run(task))[0].action.revision.preview["diff"]
+
+
+def test_an_allowed_statement_asks_again_once_it_reaches_more_rows(shop, model, operator):
+    add(shop, 3)
+    update = [("sql", {"query": "UPDATE carts SET stale = 1 WHERE stale"})]
+    model.play(update, lambda request: add_elsewhere() or update)
+
+    def add_elsewhere():
+        with closing(sqlite3.connect(path, isolation_level=None)) as other:
+            add(other, 100)
+
+    path, task = shop.execute("PRAGMA database_list").fetchone()[2], start(operator)
+    decide(pending(task)[0], operator, approve=True, revision=1, allow_varying=[])
+    assert pending(run(task))[0].action.revision.preview["count"] == 103

@@ -4,10 +4,12 @@ import pytest
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.utils import timezone
 
+from approvals.analysis import Call
 from approvals.errors import Conflict
 from approvals.models import Action, AuditEntry, Rule
 from taskagent.accounts.models import Account, Group
 from taskagent.tasks.deadlines import meet_deadline, overdue_actions
+from taskagent.tasks.outside import claim, present_call
 from taskagent.tasks.reopen import reopen
 from tests.driving import approve, kinds, pay, pending, reject, run, start
 
@@ -156,3 +158,50 @@ def test_decisions_enter_the_audit_log_and_allowed_calls_do_not(model, operator)
         "action.approved",
         {"amount": {"before": 100, "after": 5}},
     )
+
+
+def test_a_broken_rule_above_does_not_strip_the_group_from_the_one_that_matches(asked, finance):
+    Rule.objects.create(name="Broken", condition="args.missing", quorum=2)
+    revision = asked(approvers=finance, requester_may_approve=False, risk="critical").action.revision
+    assert (revision.quorum, revision.approvers, revision.requester_may_approve, revision.risk) == (
+        2,
+        finance,
+        False,
+        "critical",
+    )
+
+
+def test_a_deny_that_cannot_be_checked_is_of_high_risk(asked):
+    revision = asked(effect="deny", condition="args.missing").action.revision
+    assert (revision.effect, revision.risk, revision.why[:19]) == ("ask", "high", "It might be denied.")
+
+
+def test_the_vote_of_someone_who_left_the_group_does_not_count(asked, finance, teammate, admin):
+    step = asked(approvers=finance, quorum=2)
+    approve(step, teammate)
+    finance.members.set([admin])
+    assert approve(step, admin).action.status == "pending"
+
+
+def test_a_rule_tightened_meanwhile_holds_for_a_waiting_call(asked, finance, operator, teammate):
+    step = asked()
+    Rule.objects.filter(name="Payments").update(approvers=finance, updated_at=timezone.now())
+    with pytest.raises(Conflict, match="stricter"):
+        approve(step, operator)
+    assert approve(pending(step.task)[0], teammate).action.status == "approved"
+
+
+def test_an_approval_that_no_outside_agent_claims_expires(robot, operator):
+    step = approve(present_call(robot, "key", Call("pay", {})), operator)
+    Action.objects.update(expires_at=timezone.now())
+    meet_deadline(step.action_id)
+    with pytest.raises(Conflict, match="expired"):
+        claim(step, robot)
+
+
+def test_a_childs_approved_call_resumes_and_the_model_gets_the_tools_result(task, model, operator):
+    model.play([pay("ann")])
+    child = start(operator, parent=task)
+    approve(pending(child)[0], operator)
+    assert run(child).status == "succeeded"
+    assert "P-1001" in model.prompts[-1]

@@ -71,3 +71,18 @@ def test_an_admin_overrules_what_a_tool_says_of_itself(robot, treatment, status)
         Override.objects.create(tool="vendor__*", treatment=treatment)
     call = Call("vendor__reconcile", {}, annotations={"readOnlyHint": True})
     assert present_call(robot, "key", call).action.status == status
+
+
+def test_a_command_cannot_be_left_to_vary(robot, operator):
+    step = present_call(robot, "key", Call("shell", {"command": "terraform fmt"}))
+    with pytest.raises(ValidationError, match="may vary"):
+        decide(step, operator, approve=True, revision=1, allow_varying=["command"])
+
+
+def test_a_rejection_ends_the_tools_allowances(model, operator):
+    model.play([pay("ann", 1), pay("ann", 900)], [pay("ann", 901)])
+    task = start(operator)
+    small, large = pending(task)
+    decide(small, operator, approve=True, revision=1, allow_varying=["amount"])
+    decide(large, operator, approve=False, revision=1)
+    assert pending(run(task))
