@@ -20,6 +20,11 @@ SECRET_TEXT = [
     # Unquoted, it might be a column or a keyword, as in `password=NULL` or `token=old_token`.
     re.compile(rf"({_NAMES}(?:=|: (?=\S*\d)))(?!\w*{_NAMES}\b|DEFAULT\b)({_PLAIN}{{6,}})", re.IGNORECASE),
 ]
+# Each of those needs one of these, in lower case. Looking for them first is many times quicker.
+_CLUES = (
+    *("pass", "secret", "token", "key", "cookie", "credential", "://", "bearer ", "basic ", "sk-", "k_live_"),
+    *("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "xox", "akia", "aiza", "ta_"),
+)
 
 
 def masked(value: Any, echoes: tuple[str, ...] = ()) -> Any:
@@ -33,7 +38,7 @@ def masked(value: Any, echoes: tuple[str, ...] = ()) -> Any:
         case list():
             return [masked(item, echoes) for item in value]
         case str():
-            for pattern in SECRET_TEXT:
+            for pattern in _patterns_for(value):
                 value = pattern.sub(rf"\1{MASK}", value)
             for echo in echoes:
                 value = value.replace(echo, MASK)
@@ -42,6 +47,11 @@ def masked(value: Any, echoes: tuple[str, ...] = ()) -> Any:
 
 def secrets_in(value: Any) -> tuple[str, ...]:
     return tuple(secret for secret in _secrets(value, is_secret=False) if len(secret) >= MIN_ECHO_LENGTH)
+
+
+def _patterns_for(text: str) -> list[re.Pattern[str]]:
+    lowered = text.lower()
+    return [] if text.isascii() and not any(clue in lowered for clue in _CLUES) else SECRET_TEXT
 
 
 def _secrets(value: Any, *, is_secret: bool) -> Iterator[str]:
@@ -53,7 +63,7 @@ def _secrets(value: Any, *, is_secret: bool) -> Iterator[str]:
             for item in value:
                 yield from _secrets(item, is_secret=is_secret)
         case str() if not is_secret:
-            yield from (found[2] for pattern in SECRET_TEXT for found in pattern.finditer(value))
+            yield from (found[2] for pattern in _patterns_for(value) for found in pattern.finditer(value))
         case _ if is_secret and _hidden(value) == MASK:
             yield str(value)
 

@@ -16,7 +16,7 @@ RUNTIMES = {
     "LangGraph": ("on_langgraph", {}),
 }
 WARM_UP_STEPS = 30
-LEAST_STEPS = 400  # short tasks are repeated, since tables grow by whole pages
+LEAST_STEPS = 200  # short tasks are repeated, since tables grow by whole pages
 
 
 class Cost(NamedTuple):

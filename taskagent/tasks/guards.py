@@ -47,4 +47,8 @@ def _signature(turn: PastTurn) -> list[tuple[str, str, object]]:
 
 
 def _gist(result: object) -> object:
-    return result["shape"] if isinstance(result, dict) and "$var" in result and "shape" in result else result
+    """Each large result has a variable of its own, even if it is the same as the last."""
+    match result:
+        case {"$var": _, "checksum": checksum}:
+            return checksum
+    return result

@@ -1,8 +1,10 @@
 """Every change to a task happens under its lock, and leaves an event."""
 
 import json
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
@@ -28,20 +30,40 @@ MAX_AUDITED = 20_000  # characters of arguments; the fingerprint stands for long
 NOTICE_DELAY = timedelta(seconds=10)  # so that one notice covers a task's calls, and none is sent for a quick answer
 TEACHING_KINDS = {Kind.EDITED, Kind.APPROVED, Kind.CORRECTED, Kind.REJECTED, Kind.FAILED, Kind.ENDED, Kind.REVIEWED}
 COLUMNS = [field.attname for field in Task._meta.concrete_fields]
+RELATIONS = ("agent", "type", "requester")
+_unwritten: ContextVar[dict[int, list[Event]]] = ContextVar("unwritten")
 
 
 @contextmanager
-def changing(task_id: int) -> Iterator[Task]:
-    """One transaction with the task locked. Changes to the task are saved, and announced after the commit."""
+def changing(task_id: int, *, earlier: Task | None = None) -> Iterator[Task]:
+    """One transaction with the task locked. Changes to the task are saved, and announced after the commit.
+
+    An `earlier` copy of the task lends its relations, which saves joining them.
+    """
     with transaction.atomic():
         tasks = Task.objects.select_for_update(no_key=True, of=["self"])
-        task = tasks.select_related("agent", "type", "requester").get(pk=task_id)
+        task = (tasks if earlier else tasks.select_related(*RELATIONS)).get(pk=task_id)
+        for name in RELATIONS:
+            if earlier and getattr(earlier, f"{name}_id") == getattr(task, f"{name}_id"):
+                setattr(task, name, getattr(earlier, name))
         before = {column: getattr(task, column) for column in COLUMNS}
         yield task
         changed = {column: getattr(task, column) for column in COLUMNS if getattr(task, column) != before[column]}
         if changed:
             Task.objects.filter(pk=task_id).update(**changed)
             _announce(task, changed)
+
+
+@contextmanager
+def recording_together(task: Task) -> Iterator[None]:
+    """The locked task's events are stored with one query at the end, so nothing inside may read them back."""
+    events: list[Event] = []
+    token = _unwritten.set({task.pk: events})
+    try:
+        yield
+    finally:
+        _unwritten.reset(token)
+    Event.objects.bulk_create(events)
 
 
 def record(
@@ -58,7 +80,7 @@ def record(
         if kind in INBOX_KINDS:
             live.push("inbox", action=step.action_id)
             live.push("action", group=live.task_group(task.pk))
-    return Event.objects.create(
+    event = Event(
         task=task,
         seq=task.last_seq,
         kind=kind,
@@ -67,6 +89,11 @@ def record(
         step=step,
         actor=actor,
     )
+    if (batch := _unwritten.get({}).get(task.pk)) is None:
+        event.save()
+    else:
+        batch.append(event)
+    return event
 
 
 def audit_step(by: Account | None, kind: str, step: Step, **details: Any) -> None:
@@ -83,7 +110,8 @@ def audit_step(by: Account | None, kind: str, step: Step, **details: Any) -> Non
 
 
 def one_line(text: str, length: int = 300) -> str:
-    return Truncator(" ".join(text.split())).chars(length)[:length]
+    line = unicodedata.normalize("NFC", " ".join(text.split()))
+    return line if len(line) <= length else Truncator(line).chars(length)[:length]
 
 
 def describe(action: Action) -> str:

@@ -16,14 +16,15 @@ from tenacity import retry, retry_if_exception_type, stop_after_attempt, stop_af
 from approvals.models import Action, Pause
 from taskagent.tasks import drift, guards, model_driver, outcomes, questions, skill_driver
 from taskagent.tasks.accounting import account_for
-from taskagent.tasks.journal import Kind, changing, record
+from taskagent.tasks.in_hand import InHand
+from taskagent.tasks.journal import Kind, changing, record, recording_together
 from taskagent.tasks.lease import Lease, LeaseLost, release
 from taskagent.tasks.lifecycle import end, hand_over
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.moves import Calls, End, Fold, HandOver, Move, OverBudget, SecondLook, Stuck, TryLater
 from taskagent.tasks.perform import perform
 from taskagent.tasks.present import present_turn
-from taskagent.tasks.propose import look_again
+from taskagent.tasks.propose import look_again, tools_for
 from taskagent.tasks.redo import corrected_call
 from taskagent.tasks.remembering import held_until
 from taskagent.tasks.working_memory import notes
@@ -56,35 +57,38 @@ def _take_a_turn(lease: Lease) -> None:
             for step in interrupted.all():
                 outcomes.settle(task, step, outcomes.Lost("The worker stopped before the tool answered."))
     deadline = time.monotonic() + TURN_SECONDS
-    while _advance(lease):
+    in_hand = InHand(Task.objects.select_related("agent", "type").get(pk=lease.task_id))
+    while _advance(lease, in_hand):
         if time.monotonic() > deadline or stopping.is_set():
             with lease.changing() as task:
                 release(task, wake_at=timezone.now())
             return
 
 
-def _advance(lease: Lease) -> bool:
+def _advance(lease: Lease, in_hand: InHand) -> bool:
     """Takes the task one step further. False once the lease has been let go."""
-    began, seen = time.monotonic(), Task.objects.select_related("agent", "type", "skill").get(pk=lease.task_id)
-    move = _next_move(seen)
-    with lease.changing() as task:
+    began, seen = time.monotonic(), in_hand.task
+    move = _next_move(in_hand)
+    with lease.changing() as task, recording_together(task):
+        in_hand.catch_up(task)
         task.worked_seconds += time.monotonic() - began
         if move and move.reply:
             account_for(task, move.reply)
         if move and not task.has_ended and task.nudges == seen.nudges:
-            _apply(task, move)
-        step = _start_next_step(task, move) if task.lease_until else None
+            in_hand.latest += _apply(task, move)
+        step = _start_next_step(in_hand, move) if task.lease_until else None
     if step:
-        began = time.monotonic()
-        outcome = perform(task, step)
-        _store(lease, step, outcome, time.monotonic() - began)
+        began, in_hand.tools = time.monotonic(), tools_for(task)
+        outcome = perform(task, step, in_hand.tools)
+        _store(lease, in_hand, step, outcome, time.monotonic() - began)
     return task.lease_until is not None
 
 
-def _next_move(task: Task) -> Move | None:
+def _next_move(in_hand: InHand) -> Move | None:
+    task = in_hand.task
     if task.has_ended or task.paused_by_id:
         return None
-    if step := task.next_step():
+    if step := in_hand.next_step():
         return SecondLook(step.pk, look_again(step)) if drift.is_possible(step) else None
     if Pause.objects.exists():
         return None
@@ -94,10 +98,11 @@ def _next_move(task: Task) -> Move | None:
         return correction
     if task.driver == Task.Driver.SKILL and task.skill:
         return skill_driver.next_move(task, task.skill)
-    return model_driver.next_move(task)
+    return model_driver.next_move(in_hand)
 
 
-def _apply(task: Task, move: Move) -> None:
+def _apply(task: Task, move: Move) -> list[Step]:
+    """Returns the steps of the calls that it presented."""
     task.faults = task.faults + 1 if isinstance(move, TryLater) else 0
     for warning in move.warnings:
         record(task, Kind.WARNING, warning)
@@ -105,7 +110,7 @@ def _apply(task: Task, move: Move) -> None:
         case Calls(wanted) if guards.spent(task, len(wanted)):
             questions.ask_for_budget(task, len(wanted))
         case Calls(wanted):
-            present_turn(task, wanted)
+            return present_turn(task, wanted)
         case SecondLook(step_id, proposal):
             drift.compare(task, task.steps.with_actions().get(pk=step_id), proposal)
         case Fold():
@@ -120,6 +125,7 @@ def _apply(task: Task, move: Move) -> None:
             _try_later(task, move)
         case End(status, result):
             end(task, status, result)
+    return []
 
 
 def _try_later(task: Task, move: TryLater) -> None:
@@ -136,12 +142,13 @@ def _try_later(task: Task, move: TryLater) -> None:
     release(task, wake_at=wake_at)
 
 
-def _start_next_step(task: Task, move: Move | None) -> Step | None:
+def _start_next_step(in_hand: InHand, move: Move | None) -> Step | None:
     """The step to run now, if there is one. Lets go of the task if it has to wait."""
+    task = in_hand.task
     if Pause.objects.exists():
         release(task, wake_at=timezone.now())
         return None
-    while not task.has_ended and not task.paused_by_id and (step := task.next_step()):
+    while not task.has_ended and not task.paused_by_id and (step := in_hand.next_step()):
         if not step.is_cleared:
             release(task, wake_at=None)
             return None
@@ -168,11 +175,15 @@ def _start_next_step(task: Task, move: Move | None) -> Step | None:
     before_sleep=lambda _: connection.close(),
     reraise=True,
 )
-def _store(lease: Lease, started: Step, outcome: outcomes.Outcome, seconds: float) -> None:
+def _store(lease: Lease, in_hand: InHand, started: Step, outcome: outcomes.Outcome, seconds: float) -> None:
     """The one write that a replaced worker may still make, since only it knows what happened."""
-    with changing(lease.task_id) as task:
+    with changing(lease.task_id, earlier=in_hand.task) as task:
         task.worked_seconds += seconds
-        step = task.steps.with_actions().get(pk=started.pk)
+        step = started
+        # A try that was rolled back has left its changes on the copy in memory.
+        if not in_hand.catch_up(task) or step.action.status != Action.Status.RUNNING:
+            in_hand.forget()
+            step = task.steps.with_actions().get(pk=started.pk)
         if step.action.status == Action.Status.RUNNING and step.action.attempts == started.action.attempts:
             outcomes.settle(task, step, outcome)
         else:

@@ -9,13 +9,13 @@ from django.utils.translation import gettext_lazy as _
 from approvals.proposal import Proposal
 from approvals.values import storable
 from taskagent.tasks import guards
+from taskagent.tasks.in_hand import InHand
 from taskagent.tasks.models import Task
 from taskagent.tasks.moves import Calls, End, Move, Stuck, TryLater, Wanted
 from taskagent.tasks.propose import folder_for, propose, tools_for, unrunnable
 from taskagent.tasks.working_memory.digest import fold_if_due
 from taskagent.tasks.working_memory.notes import note_of
 from taskagent.tasks.working_memory.prompt import build_prompt
-from taskagent.tasks.working_memory.recent import turns_after
 from taskagent.tasks.working_memory.variables import resolve
 from taskagent.tools import llm
 from taskagent.tools.errors import PassingFault, ToolError
@@ -29,16 +29,17 @@ NO_MODEL = _(
 )
 
 
-def next_move(task: Task) -> Move:
+def next_move(in_hand: InHand) -> Move:
+    task = in_hand.task
     if not llm.has_model():
         return End(Task.Status.FAILED, str(NO_MODEL))
     note = note_of(task)
-    turns = turns_after(task, note.folded_through)
+    turns = in_hand.turns_after(note.folded_through)
     if trouble := guards.trouble(task, turns):
         return Stuck(trouble)
     if fold := fold_if_due(task, note, turns):
         return fold
-    tools = tools_for(task)
+    tools = in_hand.tools or tools_for(task)
     try:
         reply = llm.ask(build_prompt(task, note, turns, list(tools.values())), task.agent.tier)
     except PassingFault as fault:

@@ -1,6 +1,7 @@
 """Makes the call that a started step stands for. No transaction is open."""
 
 import logging
+from collections.abc import Mapping
 
 from django.core.exceptions import ValidationError
 
@@ -8,7 +9,7 @@ from approvals.arguments import conform
 from approvals.values import storable
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.outcomes import Answered, Lost, NotMade, Outcome
-from taskagent.tasks.propose import folder_for, tools_for
+from taskagent.tasks.propose import folder_for
 from taskagent.tools.errors import NoAnswer, PassingFault, ToolError
 from taskagent.tools.scrub import scrubber
 from taskagent.tools.tool import Args, Grant, Tool
@@ -16,9 +17,9 @@ from taskagent.tools.tool import Args, Grant, Tool
 logger = logging.getLogger(__name__)
 
 
-def perform(task: Task, step: Step) -> Outcome:
+def perform(task: Task, step: Step, tools: Mapping[str, Tool]) -> Outcome:
     name, revision, scrub = step.action.tool, step.action.revision, scrubber()
-    tool = tools_for(task).get(name)
+    tool = tools.get(name)
     if tool is None:
         return NotMade(f"The tool {name} is not available to this agent now.")
     if tool.schema != revision.schema and not _means_the_same(revision.args, tool):

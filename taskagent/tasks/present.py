@@ -34,15 +34,18 @@ def present(task: Task, proposal: Proposal, *, reason: str = "", repeats: Step |
     return step
 
 
-def present_turn(task: Task, calls: Sequence[Wanted]) -> None:
+def present_turn(task: Task, calls: Sequence[Wanted]) -> list[Step]:
     """The calls of one reply, or a skill's one call."""
     turn, skill_id = task.step_count + 1, task.skill_id if task.driver == Task.Driver.SKILL else None
+    steps = []
     for call in calls:
         step = present(
             task, call.proposal, reason=call.reason, label=call.label, given=call.given, turn=turn, skill_id=skill_id
         )
         if call.preferences:
             step.preferences.add(*call.preferences)
+        steps.append(step)
+    return steps
 
 
 def ask(
@@ -75,7 +78,7 @@ def _verdict(task: Task, proposal: Proposal, context: dict[str, str], repeats: S
     verdict = gate.classify(proposal, context)
     if verdict.effect == Effect.DENY:
         return verdict
-    if rejected := rejections(task, proposal.fingerprint).first():
+    if rejected := rejections(task, proposal.fingerprint).only("comment").first():
         why = f"This same call was already rejected in this task. {rejected.comment}".strip()
         return Verdict(Effect.DENY, why, policy=rejected.revision)  # so that only its deciders can reopen it
     if repeats:

@@ -47,7 +47,7 @@ def ask_for_budget(task: Task, steps_wanted: int = 0) -> None:
         Step.Purpose.BUDGET,
         question,
         {CONTINUE: "It gets its agent's budget once more."} | STOPPING,
-        given=list(spent),
+        spent_limits=list(spent),
     )
 
 
@@ -62,7 +62,7 @@ def act_on(task: Task, question: Step, answer: str, by: Account) -> None:
         if not task.has_ended:
             end(task, Task.Status.CANCELLED, f"Stopped by {by}. {comment}".strip(), actor=by)
     elif question.purpose == Step.Purpose.BUDGET:
-        for name in question.given:
+        for name in question.spent_limits:
             setattr(task, name, getattr(task, name) + getattr(task.agent, name))
     elif question.purpose == Step.Purpose.STUCK:
         task.trusted_through = task.step_count

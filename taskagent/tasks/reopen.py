@@ -55,6 +55,7 @@ def _ask_again(task: Task, step: Step, proposal: Proposal) -> Step:
         repeats=step,
         purpose=step.purpose,
         about=step.about,
+        spent_limits=step.spent_limits,
         **{"given": step.given} | place,
     )
     if again.action.status != Action.Status.PENDING:

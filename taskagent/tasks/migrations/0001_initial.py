@@ -181,9 +181,13 @@ class Migration(migrations.Migration):
                 (
                     "given",
                     approvals.fields.JSONText(
-                        help_text="The arguments as written, if they refer to variables. Or the spent limits.",
+                        help_text="The arguments as written, if they refer to variables.",
                         null=True,
                     ),
+                ),
+                (
+                    "spent_limits",
+                    approvals.fields.JSONText(help_text="Those that a budget question is about.", null=True),
                 ),
                 (
                     "is_open",

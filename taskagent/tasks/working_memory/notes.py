@@ -1,5 +1,6 @@
 """A task's note, from its start to its release."""
 
+from contextlib import suppress
 from typing import Any
 
 from taskagent.tasks.journal import Kind, record
@@ -11,8 +12,8 @@ MAX_BLOCKERS = 10
 
 def note_of(task: Task) -> Note:
     """For an ended task, an unsaved copy of the note as the journal has it."""
-    if note := Note.objects.filter(task=task).first():
-        return note
+    with suppress(Note.DoesNotExist):
+        return Note.objects.get(pk=task.pk)
     ending = task.events.filter(kind=Kind.ENDED).last()
     return Note(task=task, **(ending.data["note"] if ending else {}))
 
@@ -32,7 +33,7 @@ def hand_on(earlier: Task, task: Task) -> None:
 
 
 def log_success(task: Task, summary: str, tool: str) -> None:
-    note = Note.objects.filter(task=task)
+    note = Note.objects.filter(pk=task.pk)
     if not note.filter(blockers=[]).update(last_action=summary):
         blockers = [text for text in note_of(task).blockers if not text.startswith(f"{tool} ")]
         note.update(last_action=summary, blockers=blockers)

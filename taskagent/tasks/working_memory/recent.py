@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
 from typing import Any
 
@@ -23,13 +24,16 @@ class PastTurn:
     steps: Sequence[Step]
     told: Turn
 
-    @property
+    @cached_property
     def length(self) -> int:
         return len(self.told.text) + sum(len(as_text(call.args)) + len(outcome) for call, outcome in self.told.outcomes)
 
 
 def turns_after(task: Task, number: int) -> list[PastTurn]:
-    steps = standing(task.history().filter(number__gt=number).with_actions())
+    return as_turns(standing(task.history().filter(number__gt=number).with_actions()))
+
+
+def as_turns(steps: Sequence[Step]) -> list[PastTurn]:
     return [_turn(list(group)) for _, group in groupby(steps, key=lambda step: step.turn)]
 
 
@@ -50,9 +54,13 @@ def _turn(steps: list[Step]) -> PastTurn:
 
 
 def _call(step: Step, room: int) -> ToolCall:
-    given = step.given or step.action.revisions.all()[0].args
+    given = step.given or _unedited_args(step.action)
     args = {name: value if len(as_text(value)) <= room else clip(value, room) for name, value in given.items()}
     return ToolCall(f"step{step.number:05d}", step.action.tool, args)
+
+
+def _unedited_args(action: Action) -> Any:
+    return (action.revision if action.revision.number == 1 else action.revisions.all()[0]).args
 
 
 def _outcome(step: Step, room: int) -> str:
@@ -69,7 +77,7 @@ def _outcome(step: Step, room: int) -> str:
 
 def _what_people_did(step: Step, room: int) -> list[str]:
     action = step.action
-    edits = changes(action.revisions.all()[0].args, action.revision.args)
+    edits = changes(_unedited_args(action), action.revision.args)
     told = [f"A person edited the call before approving it: {clip(edits, room)}"] if edits else []
     for event in step.events.filter(kind__in=[Event.Kind.EDITED, Event.Kind.APPROVED, Event.Kind.LATE]):
         if event.kind == Event.Kind.LATE:

@@ -1,5 +1,6 @@
 """Large results. The prompt gets one line about each, and a call can pass one on by reference."""
 
+import hashlib
 import json
 import re
 from contextlib import suppress
@@ -38,7 +39,8 @@ def set_aside(step: Step, result: Any) -> Any:
     size, shape = _size(result), masked(_shape(result))[:500]
     details = {"step": step, "shape": f"{size}: {shape}", "content": content}
     Variable.objects.create(task_id=step.task_id, name=name, **details)
-    return {REFERENCE: name, "summary": f"{size}, in {name}", "shape": shape}
+    checksum = hashlib.sha256(content).hexdigest()[:16]
+    return {REFERENCE: name, "summary": f"{size}, in {name}", "shape": shape, "checksum": checksum}
 
 
 def result_of(step: Step) -> Any:

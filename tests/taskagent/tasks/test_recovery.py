@@ -1,5 +1,6 @@
 """A worker that stops between a call and its outcome. tests/faults does the same with real kills."""
 
+from copy import copy
 from dataclasses import dataclass
 
 import pytest
@@ -11,6 +12,7 @@ from approvals.models import Action
 from taskagent.tasks import loop, questions
 from taskagent.tasks.cancel import cancel
 from taskagent.tasks.deadlines import meet_deadline
+from taskagent.tasks.in_hand import InHand
 from taskagent.tasks.lease import Lease, LeaseLost
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.outcomes import Answered
@@ -24,22 +26,26 @@ class Frozen:
     """A worker that has committed its intent, and then stands still past its lease."""
 
     lease: Lease
+    in_hand: InHand
     step: Step
 
     @classmethod
     def on(cls, task):
         lease = Lease.claim(task.pk)
-        move = loop._next_move(Task.objects.get(pk=task.pk))
+        in_hand = InHand(Task.objects.get(pk=task.pk))
+        move = loop._next_move(in_hand)
         with lease.changing() as locked:
+            in_hand.catch_up(locked)
             if move:
-                loop._apply(locked, move)
-            step = loop._start_next_step(locked, move)
+                in_hand.latest += loop._apply(locked, move)
+            step = loop._start_next_step(in_hand, move)
         Task.objects.filter(pk=task.pk).update(lease_until=timezone.now())
-        return cls(lease, step)
+        in_hand.task = copy(locked)  # the tests refresh the original, which a real worker shares with nobody
+        return cls(lease, in_hand, step)
 
     def thaw(self, outcome):
         with pytest.raises(LeaseLost):
-            loop._store(self.lease, self.step, outcome, 0)
+            loop._store(self.lease, self.in_hand, self.step, outcome, 0)
 
     @property
     def action(self):

@@ -104,10 +104,10 @@ def test_a_paused_task_runs_nothing_until_it_is_resumed(model, ledger, operator)
 def test_an_instruction_outdates_the_reply_that_was_on_its_way(model, ledger, operator, monkeypatch):
     from taskagent.tasks import model_driver
 
-    def instructed_meanwhile(task, ask=model_driver.next_move):
-        move = ask(task)
-        if not task.nudges:
-            steer.instruct(task, operator, "Leave Ann out")
+    def instructed_meanwhile(in_hand, ask=model_driver.next_move):
+        move = ask(in_hand)
+        if not in_hand.task.nudges:
+            steer.instruct(in_hand.task, operator, "Leave Ann out")
         return move
 
     monkeypatch.setattr(model_driver, "next_move", instructed_meanwhile)
