@@ -32,6 +32,7 @@ class ScriptedModel:
     """A reply is text, a list of (tool, args) calls, a Fault, a Raw, or a function from the request to one of them.
 
     Text among the calls is said beside them. Once the script runs out, the answer is "Done."
+    Learning's requests, which offer no tools and come at any time, are kept apart as asides and answered "ok".
     """
 
     name = "scripted"
@@ -40,6 +41,8 @@ class ScriptedModel:
         self.requests = []
         self.headers = []
         self._script = deque()
+        self.asides = []
+        self._aside_script = deque()
         self._lock = threading.Lock()
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.model = self
@@ -56,6 +59,9 @@ class ScriptedModel:
     def play(self, *replies):
         self._script.extend(replies)
 
+    def play_aside(self, *replies):
+        self._aside_script.extend(replies)
+
     @property
     def prompts(self):
         return ["\n".join(text for message in r["messages"] for text in _texts(message)) for r in self.requests]
@@ -67,10 +73,14 @@ class ScriptedModel:
 
     def answer(self, request, headers):
         with self._lock:
-            self.requests.append(request)
-            self.headers.append(headers)
+            if _is_aside(request):
+                self.asides.append(request)
+                reply = self._aside_script.popleft() if self._aside_script else "ok"
+            else:
+                self.requests.append(request)
+                self.headers.append(headers)
+                reply = self._script.popleft() if self._script else "Done."
             number = len(self.requests)
-            reply = self._script.popleft() if self._script else "Done."
         reply = reply(request) if callable(reply) else reply
         return reply if isinstance(reply, Fault | Raw) else Raw(completion(_message(reply, request, number)))
 
@@ -85,6 +95,10 @@ def completion(message, finish_reason=None, model=ScriptedModel.name):
         "choices": [{"index": 0, "finish_reason": reason, "message": {"role": "assistant", **message}}],
         "usage": {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110},
     }
+
+
+def _is_aside(request):
+    return not request.get("tools") and "You keep the long-term memory" in str(request.get("messages", [])[:1])
 
 
 def _message(reply, request, number):

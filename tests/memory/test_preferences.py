@@ -7,7 +7,7 @@ from django.db import IntegrityError, connection
 from memory import curation
 from memory.evidence import Citation
 from memory.models import Evidence, Memory
-from memory.preferences import fill, learn_from_edit
+from memory.preferences import fill, learn_from_approval, learn_from_edit
 from memory.scope import Scope
 
 BOSS = "boss@example.com"
@@ -23,10 +23,10 @@ def edit(scope):
     """Makes the same edit in some new tasks, and returns what the last one touched."""
     task_ids = count(1)
 
-    def edit(before, after, tasks=1, scope=scope):
-        return [learn_from_edit(scope, "send", before, after, Citation(next(task_ids), 1, None)) for _ in range(tasks)][
-            -1
-        ]
+    def edit(before, after, tasks=1, scope=scope, goal=""):
+        for _ in range(tasks):
+            touched = learn_from_edit(scope, "send", before, after, Citation(next(task_ids), 1, None), goal)
+        return touched
 
     return edit
 
@@ -83,10 +83,93 @@ def test_one_task_counts_once_and_a_replayed_event_not_at_all(scope):
     assert (statuses(), Evidence.objects.count()) == ({"bar": "candidate"}, 3)
 
 
-def test_one_off_fixes_never_agree(edit):
-    for order in range(5):
-        edit({"order": 99}, {"order": order})
+@pytest.mark.parametrize(
+    ("before", "after", "goal"),
+    [
+        ({"order": 99}, {"order": 42}, ""),
+        ({"invoiceId": "F-1"}, {"invoiceId": "F-7"}, ""),
+        ({"due": "2027-01-04"}, {"due": "2027-01-05"}, ""),
+        ({"type": "line"}, {"type": "bar"}, "Chart it in Bars."),
+        ({"type": "折线图"}, {"type": "饼图"}, "请画饼图给我"),
+        ({"cc": []}, {"cc": [BOSS]}, f"Copy {BOSS} in"),
+    ],
+)
+def test_a_one_off_fix_is_no_preference_however_often_it_recurs(edit, before, after, goal):
+    edit(before, after, tasks=4, goal=goal)
+    assert not Memory.objects.exists()
+
+
+@pytest.mark.parametrize(("name", "value"), [("order", "descending"), ("type", "bar"), ("copies", 2), ("id", "sales")])
+def test_what_only_resembles_a_one_off_is_learned(edit, name, value):
+    edit({}, {name: value}, tasks=3, goal="Chart the barley of week 12, at 2.5 times the size")
+    assert statuses() == {value: "active"}
+
+
+def test_a_figure_that_replaces_ever_other_figures_recurs_by_chance(edit):
+    for amount in (100, 250, 90, 75):
+        edit({"amount": amount, "limit": 10}, {"amount": 417, "limit": 50})
+    assert statuses() == {417: "candidate", 50: "active"}
+
+
+def test_corrections_that_disagree_are_not_consistent(edit):
+    for kind in ["bar", "pie"] * 4:
+        edit({"type": "line"}, {"type": kind})
     assert set(statuses().values()) == {"candidate"}
+
+
+def test_an_exception_that_the_goal_asks_for_costs_nothing(edit):
+    edit({}, {"type": "bar"}, tasks=3)
+    edit({"type": "bar"}, {"type": "pie"}, tasks=3, goal="A pie this time")
+    assert statuses() == {"bar": "active"}
+
+
+@pytest.mark.parametrize(
+    ("edits", "approved", "goal", "strength"),
+    [(2, "line", "", 1), (2, "bar", "", 2), (2, "line", "Draw a line chart", 2), (3, "line", "", 3)],
+)
+def test_approving_another_value_weakens_only_a_candidate(scope, edit, edits, approved, goal, strength):
+    edit({}, {"type": "bar"}, tasks=edits)
+    for _ in range(2):
+        learn_from_approval(scope, "send", {"type": approved}, Citation(99, 1, None), goal)
+    assert Memory.objects.get().strength == strength
+
+
+def test_spent_evidence_teaches_nothing(scope, edit):
+    curation.delete(*edit({}, {"type": "bar"}, tasks=3))
+    for task_id in (1, 2, 3):
+        assert learn_from_edit(scope, "send", {}, {"type": "bar"}, Citation(task_id, 2, None)) == []
+    assert [memory.strength for memory in edit({}, {"type": "bar"})] == [1]
+
+
+def test_a_widened_preference_is_not_learned_again_beside_itself(edit, admin):
+    [preference] = edit({}, {"type": "bar"}, tasks=3)
+    curation.edit(preference, admin, owner_id=None)
+    edit({"type": "line"}, {"type": "bar"}, tasks=3)
+    assert (Memory.objects.get(), preference.evidence.count()) == (preference, 6)
+
+
+@pytest.mark.parametrize(
+    ("theirs", "mine"),
+    [
+        ({"type": "bar"}, {"type": "pie"}),
+        ({"type": "bar"}, {}),
+        ({"page": {"size": "A4"}}, {"page": {}}),
+        ({"cc": [BOSS]}, {"cc": []}),
+    ],
+)
+def test_who_keeps_undoing_a_widened_preference_gets_their_own(scope, edit, teammate, theirs, mine):
+    edit({}, theirs, tasks=3, scope=Scope(None, ""))
+    own = edit(theirs, mine, tasks=3)
+    assert fill(scope, "send", theirs, ()) == (mine, own)
+    assert fill(Scope(teammate.pk, "report"), "send", {}, ())[0] == theirs
+    edit(mine, theirs, tasks=3)
+    assert (fill(scope, "send", {}, ())[0], Memory.objects.count()) == (theirs, 2)
+
+
+def test_learning_does_not_unseat_a_pinned_preference(edit, admin):
+    curation.edit(*edit({}, {"type": "bar"}, tasks=3), admin, pinned=True)
+    edit({"type": "bar"}, {"type": "pie"}, tasks=4)
+    assert statuses() == {"bar": "active", "pie": "candidate"}
 
 
 def test_undoing_weakens_a_candidate(edit):
@@ -150,15 +233,17 @@ def test_the_database_refuses_two_current_values(edit):
 
 
 @pytest.mark.django_db(transaction=True)
-def test_concurrent_edits_leave_one_current_value(scope):
+def test_concurrent_edits_leave_one_current_value(scope, edit):
+    edit({}, {"type": "bar"}, tasks=3)
+
     def learn(task_id):
         try:
-            after = {"type": ["bar", "pie"][task_id % 2], "cc": [BOSS]}
+            after = {"type": "pie", "cc": [BOSS]}
             learn_from_edit(scope, "send", {"type": "line"}, after, Citation(task_id, 1, None))
         finally:
             connection.close()
 
     with ThreadPoolExecutor(6) as pool:
-        list(pool.map(learn, [*range(6), *range(6)]))
+        list(pool.map(learn, [*range(10, 16)] * 2))
     assert sorted(statuses().values()) == ["active", "active", "retired"]
-    assert Evidence.objects.count() == 12
+    assert Evidence.objects.filter(supports=True).count() == 3 + 12

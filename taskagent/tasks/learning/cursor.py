@@ -7,10 +7,12 @@ from datetime import timedelta
 from django.utils import timezone
 
 from memory.models import Memory
+from memory.wording import needs_wording
 from taskagent import live
 from taskagent.tasks.journal import TEACHING_KINDS, Kind, changing, record
 from taskagent.tasks.learning import corrections, failures, runs
 from taskagent.tasks.models import Event, Task
+from taskagent.tools import llm
 
 RETRY_AFTER = timedelta(minutes=1)
 logger = logging.getLogger(__name__)
@@ -40,9 +42,15 @@ def learn(task_id: int) -> None:
         Task.objects.filter(pk=task_id).update(learn_at=timezone.now() + RETRY_AFTER)
 
 
+def announce(task: Task, memory: Memory, source: Event) -> None:
+    summary = f"Remembered, as {memory.status}: {memory.text}"
+    record(task, Kind.LEARNED, summary, memory=memory.pk, status=memory.status, source=source.seq)
+    live.push("memory")
+
+
 def _learn_from(task: Task, event: Event) -> None:
-    for teacher in TEACHERS[event.kind]:
-        for memory in filter(None, teacher(task, event)):
-            summary = f"Remembered, as {memory.status}: {memory.text}"
-            record(task, Kind.LEARNED, summary, memory=memory.pk, status=memory.status, source=event.seq)
-            live.push("memory")
+    learned = [memory for teacher in TEACHERS[event.kind] for memory in teacher(task, event) if memory]
+    for memory in learned:
+        announce(task, memory, event)
+    if (event.data.get("comment") or any(map(needs_wording, learned))) and llm.has_model():
+        task.reflect_at = task.reflect_at or timezone.now()
