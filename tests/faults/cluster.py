@@ -3,6 +3,7 @@
 import os
 import signal
 from contextlib import suppress
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
@@ -23,7 +24,9 @@ class Cluster:
         self.serving[web] = web.start()
 
     def start_worker(self):
-        self.workers.append(self.site.spawn("worker"))
+        born, worker = datetime.now(UTC), self.site.spawn("worker")
+        worker.born = born
+        self.workers.append(worker)
 
     def wait_for_workers(self):
         pids = {worker.pid for worker in self.workers}

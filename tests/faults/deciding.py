@@ -5,8 +5,14 @@ from contextlib import suppress
 from random import Random
 
 import httpx2
+import psycopg
 
 from taskagent.tasks import questions
+
+STARTED_AT = """
+    SELECT started_at FROM tasks_step question JOIN tasks_step step ON step.id = question.about_id
+    JOIN approvals_action action ON action.id = step.action_id WHERE question.action_id = %s
+"""
 
 
 class Operator:
@@ -14,12 +20,11 @@ class Operator:
         self.cluster, self.seed, self.random = cluster, seed, Random(seed)
         self.sent = {}  # by action, whether or not an answer came back
         self.acknowledged = set()
-        self.possible_callers = {}
 
     def work_until(self, done):
         while not done.wait(0.2):
             web = self.random.choice(self.cluster.webs)
-            with suppress(httpx2.TransportError):
+            with suppress(httpx2.TransportError, psycopg.OperationalError):
                 if (response := web.request("/actions?status=pending&limit=500")).is_success:
                     for action in response.json()["items"]:
                         self._decide(web, action)
@@ -49,8 +54,8 @@ class Operator:
         """A call that is not in the ledger may yet land, for as long as a worker that could have made it lives."""
         about = re.match(r'Did .*payee="([^"]+)"', question["args"]["question"])
         assert about, question
-        living = set(self.cluster.workers)
-        callers = self.possible_callers.setdefault(question["id"], living)
+        [started_at] = self.cluster.postgres.column(STARTED_AT, question["id"])
+        may_land = any(worker.born < started_at for worker in list(self.cluster.workers))
         if any(record["args"].get("payee") == about[1] for record in self.cluster.ledger.records):
             return {"decision": "approve", "answer": questions.HAPPENED}
-        return None if callers & living else {"decision": "approve", "answer": questions.RUN_AGAIN}
+        return None if may_land else {"decision": "approve", "answer": questions.RUN_AGAIN}

@@ -55,7 +55,8 @@ def kill_all_workers_before_a_call_arrives(cluster, load, random):
     until(has_unrecorded_write)
     for worker in list(cluster.workers):
         cluster.kill(worker)
-        cluster.start_worker()
+    cluster.start_worker()
+    cluster.start_worker()
 
 
 def freeze_a_worker_that_holds_a_lock(cluster, load, random):

@@ -17,6 +17,10 @@ from tests.faults.cluster import until
 from tests.faults.deciding import Operator
 
 SEED = int(os.environ.get("FAULT_SEED", "1"))
+OPEN_STEPS = """
+    SELECT concat_ws(' ', goal, task.status, tool, action.status) FROM tasks_step
+    JOIN tasks_task task ON task.id = task_id JOIN approvals_action action ON action.id = action_id WHERE is_open
+"""
 
 
 def settle_the_batch(request):
@@ -44,10 +48,11 @@ class Run:
                     self.cluster.wait_for_workers()
                     print(f"{time.monotonic() - began:4.0f} s  {fault.__name__}", flush=True)
                     fault(self.cluster, self.load, self.random)
-                until(lambda: deciding.done() or self.is_at_rest())
+                until(lambda: deciding.done() or self.is_at_rest(), seconds=300)
             finally:
                 done.set()
                 deciding.result()
+                print("Open steps:", *self.cluster.postgres.column(OPEN_STEPS), sep="\n")
 
     def load(self):
         """A request that failed may have made its task, so no batch is submitted twice."""
@@ -60,7 +65,7 @@ class Run:
 
     def is_at_rest(self):
         """Whether each task has ended, or waits for a decision that the operator leaves open."""
-        time.sleep(0.5)
+        time.sleep(1)
         pending = self.listed("/actions?status=pending")
         left = {
             a["task"] for a in pending if "payee" in a["args"] and self.operator.choice(a["args"]["payee"]) == "leave"
@@ -126,7 +131,7 @@ def test_each_fault_once(cluster):
 @pytest.mark.timeout(1800)
 def test_two_hundred_tasks(cluster):
     cluster.site.spawn("beat")
-    run = Run(cluster, tasks_per_fault=8)
-    run.go_through((faults.AIMED + faults.BLIND) * 3)
+    run = Run(cluster, tasks_per_fault=12)
+    run.go_through((faults.AIMED + faults.BLIND) * 2)
     assert len(run.submitted) >= 200
     check(run)
