@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable
 from heapq import nlargest
 
 from django.db import connection
+from django.db.models import Q
 
 from memory import vectors
 from memory.models import Memory, Term
@@ -49,33 +50,44 @@ def search(text: str, scope: Scope) -> dict[int, float]:
     if not rows:
         return {}
     holders = Counter(term for _, term, _ in rows)
-    total = max(scope.active().order_by()[:MAX_COUNTED].count(), *holders.values())
+    total = max(_size(scope), *holders.values())
     worth = {term: query[term] * math.log(1 + (total - count + 0.5) / (count + 0.5)) for term, count in holders.items()}
     rough, telling = _scores(rows, worth), set(filter(is_telling, worth))
     related = {pk for pk, term, _ in rows if term in telling}
     shortlist = nlargest(SHORTLIST, related, key=lambda pk: (rough[pk], pk))
     # The rows of common terms were cut short, so the shortlist is scored again on all of its own.
-    complete = Term.objects.filter(memory__in=shortlist).values_list("memory", "text", "weight")
-    return _scores((row for row in complete if row[1] in worth), worth)
+    complete = Term.objects.filter(memory__in=shortlist, text__in=worth)
+    return _scores(complete.values_list("memory", "text", "weight"), worth)
+
+
+def _size(scope: Scope) -> int:
+    """Naming every kind, and leaving validity aside, lets one index answer this alone."""
+    active = Memory.objects.filter(status=Memory.Status.ACTIVE, kind__in=Memory.Kind.values).order_by()
+    in_scope = active.filter(Q(owner=scope.owner_id) | Q(owner=None), task_type__in=[scope.task_type, ""])
+    return in_scope.values("kind")[:MAX_COUNTED].count()
 
 
 def _rows(query: Collection[str], scope: Scope) -> list[Row]:
-    """For each term, its newest rows. This is SQL because the ORM cannot limit the parts of a union on SQLite."""
+    """For each term, its newest rows. This is SQL because the ORM can limit neither a join's parts nor a union's."""
     scopes = [str(one) for one in scope.outwards()]
-    part = f"""
-        SELECT * FROM (
-            SELECT memory_id, text, weight FROM {Term._meta.db_table}
-            WHERE scope IN ({", ".join(["%s"] * len(scopes))}) AND text = %s
-            ORDER BY scope DESC, memory_id DESC LIMIT {MAX_ROWS_PER_TERM}
-        ) AS newest
-    """
+    newest = f"""(
+        SELECT memory_id, text, weight FROM {Term._meta.db_table}
+        WHERE scope IN ({", ".join(["%s"] * len(scopes))}) AND text = {{term}}
+        ORDER BY scope DESC, memory_id DESC LIMIT {MAX_ROWS_PER_TERM}
+    ) AS newest"""
     with connection.cursor() as cursor:
-        cursor.execute("UNION ALL".join([part] * len(query)), [value for term in query for value in (*scopes, term)])
+        if connection.vendor == "postgresql":  # it takes longer to plan a union than to run it
+            each = f"SELECT newest.* FROM unnest(%s::text[]) AS term, LATERAL {newest.format(term='term')}"
+            cursor.execute(each, [list(query), *scopes])
+        else:
+            union = " UNION ALL ".join([f"SELECT * FROM {newest.format(term='%s')}"] * len(query))
+            cursor.execute(union, [value for term in query for value in (*scopes, term)])
         return list(cursor.fetchall())
 
 
 def _scores(rows: Iterable[Row], worth: dict[str, float]) -> dict[int, float]:
     scores: dict[int, float] = {}
     for pk, term, weight in rows:
-        scores[pk] = scores.get(pk, 0) + weight * worth[term]
-    return {pk: round(score, 9) for pk, score in scores.items()}  # the order of the rows must not break ties
+        # In whole numbers, so that the order of the rows cannot break a tie.
+        scores[pk] = scores.get(pk, 0) + int(weight * worth[term] * 1e9)
+    return scores

@@ -1,5 +1,6 @@
 from collections.abc import Iterable
 
+from django.db.models import Q
 from django.utils import timezone
 
 from memory import index, meaning
@@ -28,7 +29,7 @@ def recall(goal: str, scope: Scope, limit: int = 8, embedder: Embedder | None = 
     procedures = scope.active().filter(kind=Memory.Kind.PROCEDURE, task_type=scope.task_type)
     preferences = sorted(in_force(scope), key=lambda memory: -scores.get(memory.pk, 0))
     standing = [*(procedures[:2] if scope.task_type else ()), *preferences]
-    related = _related([by_words, by_meaning], scope)
+    related = _related([by_words, by_meaning], scope, 2 * limit)  # with spares for those over the budget
     room = limit - min(len(related), limit // 2)
     chosen = _within_budget(dict.fromkeys([*standing[:room], *related]))[:limit]
     return list(dict.fromkeys([*chosen, *pinned(scope)]))
@@ -53,13 +54,16 @@ def _within_budget(memories: Iterable[Memory]) -> list[Memory]:
     return kept
 
 
-def _related(searches: list[Scores], scope: Scope) -> list[Memory]:
+def _related(searches: list[Scores], scope: Scope, most: int) -> list[Memory]:
+    if not any(searches):
+        return []
     # By id alone: given the scope too, SQLite walks the scope's index in place of these few rows.
-    rows = Memory.objects.filter(pk__in=set().union(*searches)).exclude(kind=Memory.Kind.PREFERENCE)
-    outwards = scope.outwards()
-    found = {memory.pk: memory for memory in rows if is_current(memory) and Scope.of(memory) in outwards}
-    fused = _fused(_near_best({pk: scores[pk] for pk in scores if pk in found}) for scores in searches)
-    return [found[pk] for pk in _ranked(fused)]
+    now, rows = timezone.now(), Memory.objects.filter(pk__in=set().union(*searches)).order_by()
+    unfit = Q(kind=Memory.Kind.PREFERENCE) | Q(valid_from__gt=now) | Q(valid_until__lte=now)
+    fit = set(rows.exclude(unfit).values_list("pk", flat=True))
+    best = _ranked(_fused(_near_best({pk: scores[pk] for pk in scores if pk in fit}) for scores in searches))[:most]
+    found = sorted(Memory.objects.filter(pk__in=best), key=lambda memory: best.index(memory.pk))
+    return [memory for memory in found if is_current(memory) and Scope.of(memory) in scope.outwards()]
 
 
 def _near_best(scores: Scores) -> Scores:

@@ -344,8 +344,8 @@ class Migration(migrations.Migration):
             model_name="skillversion",
             constraint=models.UniqueConstraint(fields=("skill", "number"), name="skill_version_numbered_once"),
         ),
-        migrations.AddConstraint(
+        migrations.AddIndex(
             model_name="term",
-            constraint=models.UniqueConstraint(fields=("scope", "text", "memory"), name="term_indexed_once"),
+            index=models.Index(fields=["scope", "text", "memory", "weight"], name="term_by_scope"),
         ),
     ]

@@ -10,6 +10,7 @@ from django.db.models.functions import Coalesce
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from memory.changes import Change
 from memory.windows import Window
 
 MAX_TEXT = 4000
@@ -82,6 +83,15 @@ class Memory(models.Model):
 
     def __str__(self) -> str:
         return self.text
+
+    @property
+    def change(self) -> Change | None:
+        """What a learned preference does to a skill's arguments."""
+        return Change.from_json(self.detail) if "verb" in self.detail else None
+
+    @property
+    def has_expired(self) -> bool:
+        return self.valid_until is not None and self.valid_until <= timezone.now()
 
     def snapshot(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.EDITABLE}
@@ -169,7 +179,8 @@ class Term(models.Model):
     weight = models.FloatField()
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["scope", "text", "memory"], name="term_indexed_once")]
+        # With the weight in it, a search never has to visit the table.
+        indexes = [models.Index(fields=["scope", "text", "memory", "weight"], name="term_by_scope")]
 
     def __str__(self) -> str:
         return self.text
