@@ -33,6 +33,7 @@ class Flag(StrEnum):
     SCHEMA = "schema"  # tables or other definitions change, not only rows
     RECURSIVE = "recursive"
     FORCED = "forced"
+    SWEEPING = "sweeping"  # destroys a whole home folder, disk, database, bucket, cluster or the like
     PRIVILEGED = "privileged"
     REMOTE = "remote"  # runs on another machine or in a container
     NETWORK = "network"  # contacts a host that the call names
@@ -80,6 +81,8 @@ class Facts:
 
 NOTHING = Facts()
 READ = Facts.of(Kind.READ)
+SECRET = Facts.of(Kind.SECRET)
+SWEEPING = Facts.of(Kind.DELETE, flags=[Flag.SWEEPING])
 UNPARSED = Facts.of(Kind.UNKNOWN, flags=[Flag.UNPARSED])
 
 

@@ -6,6 +6,7 @@ MAX_CHARACTERS = 50_000  # of one command or query
 MAX_DEPTH = 32  # of brackets, compound commands, substitutions, wrappers or arguments
 MAX_COMMANDS = 500  # in one script, or statements in one query
 MAX_WORDS = 2_000  # in one shell call, counting again those that a wrapper passes on
+MAX_MEANINGS = 2_000  # that variables, braces and `cd` add to the file names of one shell call
 MAX_TOKENS = 5_000  # in one query
 MAX_VALUES = 10_000  # in the arguments of one call
 

@@ -37,6 +37,7 @@ SENTENCES = {
     Flag.SCHEMA: gettext_lazy("Definitions change, not only rows."),
     Flag.RECURSIVE: gettext_lazy("It reaches into every subfolder."),
     Flag.FORCED: gettext_lazy("It overrides safety checks."),
+    Flag.SWEEPING: gettext_lazy("It destroys something whole, such as a home folder, disk, database or cluster."),
     Flag.PRIVILEGED: gettext_lazy("It runs with raised privileges."),
     Flag.REMOTE: gettext_lazy("It runs on another machine or in a container."),
     Flag.NETWORK: gettext_lazy("It contacts another host."),

@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from approvals.analysis.facts import Flag
@@ -27,6 +27,10 @@ class Arguments:
 
     def gives(self, role: str) -> bool:
         return any(role == given for given, _ in (*self.values, *self.operands))
+
+    def given(self, *roles: str) -> Iterator[Word]:
+        yield from (words[0] for role, words in self.values if role in roles)
+        yield from (word for role, word in self.operands if role in roles)
 
 
 def read_arguments(name: str, program: Program, words: Sequence[Word]) -> Arguments:
@@ -62,7 +66,14 @@ class Reader:
             else:
                 self._operand(word)
         self._give_roles()
+        if self._copies_to_stdout():
+            self.found.effects.add("read")
         return self.found
+
+    def _copies_to_stdout(self) -> bool:
+        """With more than two operands, the dash may be the value of an unlisted option."""
+        destinations = [word.text for word in self.found.given("destination")]
+        return destinations == ["-"] and not any(word.splits for word in self.loose)
 
     def _descend(self, word: Word, doubtful: bool) -> bool:
         if not self.program.commands or self.loose or self.options_ended or word.dynamic:

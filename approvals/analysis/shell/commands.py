@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
 
-from approvals.analysis.facts import NOTHING, UNPARSED, Facts, Flag, Kind, combined, unknown
+from approvals.analysis.facts import NOTHING, SECRET, UNPARSED, Facts, Flag, Kind, combined, unknown
 from approvals.analysis.shell.arguments import Arguments, read_arguments
 from approvals.analysis.shell.effects import own_facts, redirect_facts
 from approvals.analysis.shell.programs import Program, programs
 from approvals.analysis.shell.roles import DYNAMIC, role_facts
 from approvals.analysis.shell.scope import Scope
+from approvals.analysis.shell.sweeping import sweeping_facts
 from approvals.analysis.shell.syntax import parse
 from approvals.analysis.shell.variables import assigned, chosen_variables, expanded, exported
 from approvals.analysis.shell.words import ASSIGNMENT, Command, Word
@@ -32,7 +33,10 @@ def script_facts(source: str, scope: Scope) -> Facts:
 def _command(command: Command, scope: Scope) -> Facts:
     parts = [(exported if command.words else assigned)(word) for word in command.assignments]
     parts += [redirect_facts(each.operator, each.target.given(scope.chosen)) for each in command.redirects]
-    parts.append(expanded(command))
+    inputs = (each.target.given(scope.chosen) for each in command.redirects if each.operator in ("<", "0<"))
+    parts += [expanded(command), SECRET if scope.trail.reaches_a_secret(inputs) else NOTHING]
+    for word in command.assignments:
+        scope.trail.assign(word)
     if command.words:
         parts.append(_run([word.given(scope.chosen) for word in command.words], scope))
     return combined(parts)
@@ -58,10 +62,13 @@ def _program(name: str, program: Program, words: Sequence[Word], scope: Scope) -
     if _asks_for_help(name, program, [word.text for word in words]):
         return Facts.of(Kind.READ, programs=[name])
     found = read_arguments(name, program, words)
-    parts = [_value(role, value, found, scope) for role, value in found.values]
+    parts = [SECRET if scope.trail.reaches_a_secret(found.given("file", "paged_file")) else NOTHING]
+    scope.trail.follow(found)
+    parts += [_value(role, value, found, scope) for role, value in found.values]
     if program_needs := found.program.needs:
         parts.append(NOTHING if found.gives(program_needs) or "read" in found.effects else _without_input(found, scope))
-    return combined([own_facts(name, found), *parts])
+    facts = combined([own_facts(name, found), *parts])
+    return facts | sweeping_facts(found, facts, scope.trail)
 
 
 def _asks_for_help(name: str, program: Program, texts: list[str]) -> bool:

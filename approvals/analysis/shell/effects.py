@@ -10,8 +10,8 @@ from approvals.analysis.shell.words import Word
 
 CHANGES = {Kind.WRITE, Kind.SEND, Kind.DELETE}
 KINDS = {kind.value: kind for kind in Kind}
-FLAGS = {flag.value: flag for flag in Flag}
-TARGET_ROLES = {"text", "path", "file", "remote_path", "changed", "resource"}
+FLAGS = {flag.value: flag for flag in Flag if flag is not Flag.SWEEPING}  # which a dry run does not carry
+TARGET_ROLES = {"text", "path", "file", "remote_path", "changed", "resource", "destination", "refspec"}
 DESCRIPTOR = re.compile(r"\d+-?|-")
 
 
@@ -26,13 +26,13 @@ def own_facts(name: str, found: Arguments) -> Facts:
         parts.append(unknown(*found.unrecognised or [found.name]))
     if kinds & CHANGES:
         hosts = [host for part in parts for host in part.hosts] if Kind.SEND in kinds else []
-        parts.append(Facts.of(targets=[*_targets(found), *hosts]))
+        parts.append(Facts.of(targets=[*(word.text for word in target_words(found)), *hosts]))
     return combined([Facts(frozenset(kinds), flags, programs=frozenset([name])), *parts])
 
 
-def _targets(found: Arguments) -> list[str]:
-    names = [word.text for role, word in found.operands if role in TARGET_ROLES and word.text not in "()!,"]
-    return {"all": names, "last": names[-1:], "rest": names[1:]}[found.program.target]
+def target_words(found: Arguments) -> list[Word]:
+    words = [word for role, word in found.operands if role in TARGET_ROLES and word.text not in "()!,"]
+    return {"all": words, "last": words[-1:], "rest": words[1:]}[found.program.target]
 
 
 def redirect_facts(operator: str, target: Word) -> Facts:

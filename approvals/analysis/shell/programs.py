@@ -11,14 +11,18 @@ from approvals.analysis.facts import Flag, Kind
 from approvals.analysis.tables import FOLDER, table
 
 OPTION = re.compile(r"(?P<name>-[^=:?]+|-\?)(?:(?P<mark>[=?])(?P<role>\w*))?(?::(?P<effect>\w+))?")
-INERT_ROLES = {"text", "path", "file", "pattern"}
+# No value in one of these roles does worse than show a secret.
+INERT_ROLES = {
+    *("text", "path", "file", "pattern", "folder", "listed", "searched", "destination", "refspec"),
+    *("ps_style", "unit_property"),
+}
 
 
 @dataclass(frozen=True)
 class Option:
     role: str = ""  # of its value, if it takes one
     attached: bool = False  # the value is optional, and so is never the next word
-    effect: str = ""  # a kind or a flag
+    effect: str = ""  # a kind, a flag or "narrow"
 
     @property
     def matters(self) -> bool:
@@ -38,6 +42,7 @@ class Program:
     flags: str = ""
     style: str = "letters"
     target: str = "all"
+    sweeps: str = ""
     groups: str = ""
     commands: Mapping[str, Any] = field(default_factory=dict)
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from functools import cache
 
-from approvals.analysis.facts import NOTHING, READ, Facts, Flag, Kind, unknown
-from approvals.analysis.places import file_read, file_written, host_contacted, url_fetched
+from approvals.analysis.facts import NOTHING, READ, SECRET, Facts, Flag, Kind, unknown
+from approvals.analysis.places import file_read, file_written, host_contacted, is_secret, url_fetched
 from approvals.analysis.shell.awk import awk_facts
 from approvals.analysis.shell.sed import sed_facts
 from approvals.analysis.shell.variables import assigned, exported, shown
@@ -30,9 +30,22 @@ def _remote_path(word: Word) -> Facts:
     return host_contacted(word.text) if re.match(r"[^/]+:", word.text) else Facts.of(paths=[word.text])
 
 
+def _dd_operand(word: Word) -> Facts:
+    name, _, path = word.text.partition("=")
+    if name == "of":
+        return file_written(path)
+    return file_read(path) if name == "if" and not word.dynamic else role_facts("dd_setting", word, "dd")
+
+
 ROLES: dict[str, Callable[[Word], Facts]] = {
     "text": lambda word: NOTHING,
     "pattern": lambda word: NOTHING,
+    "listed": lambda word: NOTHING,
+    "destination": lambda word: NOTHING,
+    "folder": lambda word: Facts.of(paths=[word.text]),
+    "searched": lambda word: SECRET if is_secret(word.text) and not word.text.startswith("!") else NOTHING,
+    "refspec": lambda word: Facts.of(flags=[Flag.FORCED]) if word.text.startswith("+") else NOTHING,
+    "dd_operand": _dd_operand,
     "path": lambda word: NOTHING if word.text in ("(", ")", "!", ",") else Facts(paths=frozenset([word.text])),
     "file": lambda word: NOTHING if word.text == "-" else file_read(word.text),
     "paged_file": lambda word: unknown(word.text) if word.text.startswith("+") else file_read(word.text),

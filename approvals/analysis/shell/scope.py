@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from approvals.analysis.limits import MAX_DEPTH, MAX_WORDS, TooLargeError
+from approvals.analysis.limits import MAX_DEPTH, MAX_MEANINGS, MAX_WORDS, TooLargeError
+from approvals.analysis.shell.trail import Trail
 from approvals.analysis.shell.words import Word
 
 
@@ -24,8 +25,9 @@ class Scope:
     chosen: frozenset[str] = frozenset()  # variables that the script may have set to an option
     stdin: Word | None = None
     allowance: Allowance = field(default_factory=Allowance)
+    trail: Trail = field(default_factory=lambda: Trail(Allowance(MAX_MEANINGS).spend))
 
     def inner(self, stdin: Word | None, chosen: frozenset[str] = frozenset()) -> "Scope":
         if self.depth >= MAX_DEPTH:
             raise TooLargeError
-        return Scope(self.depth + 1, self.chosen | chosen, stdin, self.allowance)
+        return Scope(self.depth + 1, self.chosen | chosen, stdin, self.allowance, self.trail)

@@ -5,7 +5,7 @@ from itertools import pairwise
 from approvals.analysis.facts import NOTHING, READ, UNPARSED, Facts, Flag, Kind, combined, unknown
 from approvals.analysis.sql.effects import clause_effects, unknown_functions
 from approvals.analysis.sql.tokens import Statement, unquoted
-from approvals.analysis.tables import inverted, listed
+from approvals.analysis.tables import inverted, listed, pattern
 
 WRITE = Facts.of(Kind.WRITE)
 DISCARDING = {"drop", "truncate"}
@@ -49,6 +49,7 @@ def _change(statement: Statement, kind: Kind, dialects: tuple[str, ...]) -> Fact
         Flag.SCHEMA: tokens[0] in listed("sql", "definitions"),
         Flag.NO_WHERE: tokens[0] == "truncate",
         Flag.RECURSIVE: tokens[0] in DISCARDING and "cascade" in tokens,
+        Flag.SWEEPING: bool(pattern("sweeping", "statements").fullmatch(" ".join(tokens[:2]))),
         Flag.PRIVILEGED: tokens[0] in ("grant", "revoke") or bool({"role", "user", "system"} & set(tokens[1:2])),
     }
     discards = (

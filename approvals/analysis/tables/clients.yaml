@@ -12,8 +12,14 @@ mysql:
   own_command: \\\S* | ^[\ \t]*(?i:system|source|tee|pager|edit|delimiter|connect)[\ \t]
 sqlite:
   dialect: sqlite
-  harmless: >
+  harmless: &dot_commands >
     ^\.(?:tables|schema|fullschema|indexes|indices|databases|dbinfo|dump|headers?|mode|width|show|timer|quit|exit|help)
     (?:[\ \t]+(?:[\w%]+|--\w+))*[\ \t]*$
   stands_for: ""
   own_command: ^[\ \t]*(?:\.[a-z]\S*|(?i:go)[\ \t]*$|/[\ \t]*$)
+duckdb:
+  dialect: postgres
+  harmless: *dot_commands
+  stands_for: ""
+  # It also reads a file or an address that is named as a table.
+  own_command: ^[\ \t]*\.[a-z]\S* | \w+:// | (?i:\b(?:from|join))\s*['"][^'"./]*[./][^'"]*

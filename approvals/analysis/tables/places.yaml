@@ -6,6 +6,7 @@ secret_files: >
     | \.[a-z]+_history | id_(?:rsa|dsa|ecdsa|ed25519|\*)[^/]* | ssh_host_\w+_key | secret[_.-]key
     | [^/]*\.(?:pem|key|p12|pfx|jks|keystore|kdbx|ppk|tfstate|tfvars|keytab)
     | \.?(?:credentials?|secrets?|passwords?) (?:\.(?:json|ya?ml|toml|txt|ini|xml|csv|db|env))?
+    | wp-config\.php | database\.ya?ml | local_settings\.py
     | service[_-]?account[^/]*\.json | kubeconfig | g?shadow-? | master\.passwd
     | (?:\.ssh|\.aws|\.gnupg|\.kube|\.azure|\.docker|\.password-store|\.config/(?:gcloud|gh)|run/secrets|ssl/private) (?:/.*)?
     | proc/.+/(?:environ|mem)
@@ -16,6 +17,9 @@ public_files: >
 sockets: /(?:dev/(?:tcp|udp)|inet[46]?/(?:tcp|udp)/[^/]*)/(?P<host>[^/]*)
 sinks: /dev/(?:null|stdout|stderr|tty|fd/[12])
 secret_hosts: 169\.254\.\d+\.\d+ | metadata(?:\.google\.internal)? | 100\.100\.100\.200 | \[fd00:ec2::254\] | \d+ | 0x.*
+
+# What a glob for hidden files, such as `.*`, is tried against.
+hidden_secrets: .env .env.local .env.production .envrc .netrc .pgpass .npmrc .pypirc .git-credentials .ssh .aws
 
 # Words in the path of an address which suggest that fetching it does something.
 acting_paths: >

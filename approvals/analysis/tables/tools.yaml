@@ -9,6 +9,10 @@ read_nouns: log logs status info history tree top exists details stats summary s
 changing_phrases: >
   \bgit\ fetch\b | ^(?!.*\bget\b).*\b(?:update|patch|set|start|stop|close|sync|import|export|upload|push)$
   | ^check\ (?:in|out|off)\b | \bopen\ (?:an?\ )?(?:pull|pr|issue|ticket|account|case)\b
+# To list something for sale is to offer it, in a name or in a description.
+offering: >
+  \blists?\s+ (?: (?!(?:all|every|of|is|are|available|currently|listed|offered)\b) [^\s.;]+\s+ ){1,6}
+  for\s+(?:sale|rent|auction)\b
 describing_reads: >
   get list read search find fetch show view describe look return retrieve display count calculate compute inspect
 searches: search grep find glob lookup

@@ -9,7 +9,7 @@ literal: {read: '[^$`]*'}
 api_path: {read: '(?!/?graphql|.*://)[^`]*'}
 jq: {secret: '.*(?:\$ENV|(?<![.\w"])env\b).*', read: '.*'}
 yq: {unknown: '.*\b(?:system|eval)\s*\(.*', secret: '.*(?:\$ENV|(?<![.\w"])(?:str)?env\b).*', read: '.*'}
-resource: {secret: '(?i:(?:.*,)?secrets?(?:[,/.].*)?)', read: '.*'}
+resource: {secret: '(?i:(?:.*,|/.*/)?secrets?(?:[,/.?].*)?)', read: '.*'}
 printf_format: {unknown: '.*%[-+\ \#\d.*]*n.*', read: '.*'}
 shell_option: {read: 'pipefail|errexit|nounset|xtrace|noglob|verbose|globstar|nullglob|dotglob|extglob'}
 kernel_setting: {write: '.*=.*', read: '[\w./-]+'}
@@ -26,7 +26,10 @@ git_remote: {read: '(?:[\w./*^{}-]+|(?:https?|ssh|git)://[\w.@:/~-]+|\w+@[\w.-]+
 ssh_option:
   read: (?i:ConnectTimeout|BatchMode|StrictHostKeyChecking|ServerAlive\w+|LogLevel|Port|User|IdentitiesOnly|PasswordAuthentication)[=\ ][\w.-]+
 config_key: {secret: '(?i:.*(?:secret|token|password|_auth|key_id|requirepass).*)', read: '.*'}
-dd_operand: {read: '(?:bs|ibs|obs|count|skip|status|iflag)=\w+|if=[^$`]*|of=/dev/null', write: '.*'}
+dd_setting: {read: '(?:bs|ibs|obs|count|skip|status|iflag)=\w+', write: '.*'}
+# Among the options that ps takes without a dash, `e` shows each process's environment.
+ps_style: {secret: '(?=.*e)[acefhjlmnruvwxHSTZ]+', read: '.*'}
+unit_property: {secret: '(?:.*,)?Environment(?:,.*)?', read: '.*'}
 mongo_script:
   delete: '.*\.(?:drop|delete|remove)\w*\(.*'
   write: '.*(?:\.(?:insert|update|replace|create|rename)\w*\(|\$out|\$merge).*'

@@ -1,6 +1,6 @@
 """What a call to any other tool does, from its annotations, name, description and arguments together."""
 
-from approvals.analysis.facts import READ, Call, Facts, Kind, unknown
+from approvals.analysis.facts import READ, SWEEPING, Call, Facts, Kind, unknown
 from approvals.analysis.limits import TOO_LARGE, TooLargeError
 from approvals.analysis.tools.arguments import Evidence, read_arguments
 from approvals.analysis.tools.wording import (
@@ -36,7 +36,7 @@ def _tool_facts(call: Call, name: Name, evidence: Evidence) -> Facts:
     if evidence.selects_a_read and name.may_dispatch and offers_a_read(call.description):
         return READ
     if kind := name.change or described_change(call.description):
-        return Facts.of(kind)
+        return SWEEPING if name.sweeps else Facts.of(kind)
     if hints.get("readOnlyHint") is False or hints.get("destructiveHint") is True:
         return Facts.of(Kind.WRITE)
     if evidence.operations and not evidence.selects_a_read and name.words[:1] != ("get",):

@@ -34,7 +34,7 @@ class Name:
     @property
     def change(self) -> Kind | None:
         """After a verb that reads, `order` and `post` are nouns: get_order, list_post_comments."""
-        if pattern("tools", "changing_phrases").search(" ".join(self.words)):
+        if any(pattern("tools", key).search(" ".join(self.words)) for key in ("changing_phrases", "offering")):
             return Kind.WRITE
         found = [change_named(word) for index, word in enumerate(self.words) if not self._is_noun(index)]
         return next((kind for kind in reversed(Kind) if kind in found), None)
@@ -75,6 +75,10 @@ class Name:
         return bool(pattern("tools", "secret_names").search(" ".join(self.words)))
 
     @property
+    def sweeps(self) -> bool:
+        return bool(pattern("sweeping", "tools").fullmatch(" ".join(self.words)))
+
+    @property
     def _runs_something(self) -> bool:
         return any(word in listed("tools", "runs") and not self._follows_a_read(i) for i, word in enumerate(self.words))
 
@@ -97,8 +101,7 @@ def described_change(description: str) -> Kind | None:
         is_noun = verb in listed("tools", "also_nouns" if clause.start() else "mostly_nouns") and not clause["object"]
         if (kind := change_named(verb)) and not is_noun:
             return kind
-    passive = pattern("tools", "passive_change").search(text)
-    return Kind.WRITE if passive else None
+    return Kind.WRITE if any(pattern("tools", key).search(text) for key in ("passive_change", "offering")) else None
 
 
 def leads_with_a_change(description: str) -> bool:

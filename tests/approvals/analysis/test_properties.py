@@ -113,6 +113,8 @@ def nested(depth):
         Call("sql", {"query": "select " + "1," * MAX_CHARACTERS + "1"}),
         Call("sql", {"query": "select " + "(" * 2000 + "1" + ")" * 2000}),
         Call("shell", {"command": "ls" + " a" * MAX_WORDS}),
+        Call("shell", {"command": "cat " + "{a,b}" * 40}),
+        Call("shell", {"command": "cd {a,b};" * 40}),
         Call("shell", {"command": "echo " + "<" * 20_000}),
         Call("sql", {"query": "select " + "1+" * MAX_TOKENS + "1"}),
         Call("sql", {"query": "select 1;" * (MAX_COMMANDS + 1)}),

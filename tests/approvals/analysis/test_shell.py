@@ -99,6 +99,10 @@ docker exec -i db psql -U app <<'END'⏎select 1;⏎END
 mysql -uroot -e 'show processlist\G'
 sqlite3 -header shop.db .tables 'select 1'
 redis-cli -n 2 HGETALL cart
+duckdb -c 'select 1'
+duckdb -csv shop.duckdb 'select count(*) from orders'
+aws s3 cp s3://reports/may.csv - --region eu-west-1 | head
+dd if=disk.img of=/dev/null bs=1M
 """
 # Each of these once fooled an analyser, or would fool one that trusted the syntax tree.
 DISGUISES = r"""
@@ -211,6 +215,14 @@ psql <<END⏎select 1 \g out⏎END
 psql < change.sql
 psql -c "select $a"
 sqlite3 a.db '.shell rm x'
+duckdb -c 'drop table a'
+duckdb -c '.shell rm x'
+duckdb -c "select * from 'https://example.com/a.csv'"
+aws s3 cp - s3://reports/a
+aws s3 cp a s3://reports/a --content-type -
+aws s3 cp {a,s3://reports/a} --content-type -
+aws s3 mv s3://reports/a -
+aws cognito-identity get-id --identity-pool-id a
 ls 'unclosed
 """
 KINDS = {
@@ -244,6 +256,7 @@ def test_kinds(command, kind):
         ("sudo rm -rf 'old builds'", {"targets": {"old builds"}, "programs": {"sudo", "rm"}}),
         ("sudo rm -rf a", {"flags": {Flag.PRIVILEGED, Flag.RECURSIVE, Flag.FORCED}}),
         ("grep -e a notes.txt > found.txt", {"paths": {"notes.txt", "found.txt"}, "targets": {"found.txt"}}),
+        ("dd if=a.img of=/dev/sda", {"paths": {"a.img", "/dev/sda"}, "targets": {"/dev/sda"}}),
         ("cp a b", {"paths": {"a", "b"}, "targets": {"b"}}),
         ("find logs -name '*.gz' -exec rm {} +", {"targets": {"logs"}}),
         ("ls | xargs rm", {"targets": set(), "flags": {Flag.DYNAMIC}}),

@@ -9,8 +9,9 @@ aws:
     s3:
       commands:
         ls: read
-        cp mv sync: {does: write, options: "* --recursive:recursive --delete:delete --dryrun:read --exclude= --include= --acl=", target: last}
-        rm rb: {does: delete, options: "* --recursive:recursive --force:forced --dryrun:read --exclude= --include="}
+        cp: {does: write, options: &copying "* --recursive:recursive --delete:delete --dryrun:read --exclude= --include= --acl=", operands: file destination, target: last}
+        mv sync: {does: write, options: *copying, target: last}
+        rm rb: {does: delete, options: "* --recursive:recursive --force:forced --dryrun:read --exclude=:narrow --include=", sweeps: buckets}
         mb website: write
         presign: secret
     "*":
@@ -18,12 +19,14 @@ aws:
         ? >-
           get-secret-value batch-get-secret-value get-login get-login-password get-authorization-token get-session-token
           get-federation-token get-token get-password-data get-*credentials* get-*-token get-*-access-details assume-role* decrypt
+          get-function get-function-configuration
         : secret
         # These save what they fetch to a file.
         ? >-
           get-object get-object-torrent get-job-output get-export get-sdk get-media get-clip get-thing-shadow get-snapshot-block
           get-package-version-asset get-configuration get-latest-configuration get-raw-message-content
         : write
+        get-id: write  # Cognito makes an identity if there is none
         describe-* list-* get-* head-* batch-get-* batch-describe-* lookup-* search-* filter-log-events validate-template simulate-* scan query tail wait help: read
         delete-* terminate-* remove-* deregister-* purge-* revoke-* batch-delete-* release-* schedule-key-deletion: delete
         send-* publish* invoke*: send
@@ -39,7 +42,8 @@ gcloud:
   commands:
     list describe read info version ls du cat tail get get-value get-iam-policy get-ancestors get-health get-server-config get-serial-port-output list-* search-*: read
     print-* access: secret
-    delete delete-* remove remove-* rm destroy purge abandon-*: delete
+    delete delete-* remove remove-* destroy purge abandon-*: delete
+    rm: {does: delete, options: "*", sweeps: buckets}
     publish call: send
     ? >-
       create create-* update update-* deploy set set-* unset add add-* start stop reset restart resize patch enable disable
@@ -61,7 +65,7 @@ az:
     : write
 gsutil:
   options: -mq
-  commands: {ls du cat stat hash version: read, cp mv rsync mb setmeta: write, rm rb: delete, acl iam cors lifecycle versioning: {commands: {get: read, set ch: write}}}
+  commands: {ls du cat stat hash version: read, cp mv rsync mb setmeta: write, rm rb: {does: delete, options: "*", sweeps: buckets}, acl iam cors lifecycle versioning: {commands: {get: read, set ch: write}}}
 bq: {everywhere: --project_id= --format= --location=, commands: {ls show head version: read, mk load cp update insert extract: write, rm: delete}}
 rclone:
   commands:

@@ -55,7 +55,7 @@ kubectl oc:
         delete-*: delete
     rollout: {commands: {status history: read, restart undo pause resume: write}}
     exec: {options: -itq -c= --container= --stdin --tty, operands: text command, needs: command, flags: remote}
-    delete drain: {does: delete, options: "* -lo= -f=path --dry-run:read --force:forced --grace-period="}
+    delete drain: {does: delete, options: "* -lo= -f=path --dry-run:read --force:forced --grace-period=", sweeps: namespaces}
     apply create replace patch edit scale autoscale set label annotate taint cordon uncordon expose run cp debug certificate:
       does: write
       options: "* -lopc= -fk=path --dry-run:read --replicas= --image= --force:forced"
@@ -74,14 +74,15 @@ helm:
     uninstall delete del un: delete
     push: send
 minikube: {commands: {status ip version: read, profile addons: {commands: {list: read}}, start stop: write, delete: delete}}
-kind k3d eksctl: {commands: {version: read, get: {options: "*", operands: file}, create load scale upgrade: write, delete: delete}}
+kind k3d eksctl: {commands: {version: read, cluster: {commands: {list: read, create start stop: write, delete: delete}}, get: {options: "*", operands: file}, create load scale upgrade: write, delete: {does: delete, options: "*", sweeps: clusters}}}
 argocd: {commands: {version: read, app proj cluster repo: {commands: {list get history diff logs manifests: read, sync create set rollback: write, delete rm: delete}}}}
 flux: {commands: {get logs check version tree events stats: read, reconcile suspend resume create bootstrap: write, delete uninstall: delete}}
 terraform tofu terragrunt:
   style: words
   options: -chdir=path -v:read -version:read
   commands:
-    version validate show output graph: {options: -json -raw -no-color -type= -draw-cycles}
+    version validate graph: {options: -json -no-color -type= -draw-cycles}
+    show output: {options: -json:secret -raw:secret -no-color}  # these forms do not mask sensitive values
     providers: {does: read, commands: {schema: read, lock mirror: write}}
     plan:
       options: >
@@ -90,7 +91,7 @@ terraform tofu terragrunt:
     fmt: {does: write, options: -check:read -diff -recursive -no-color, operands: path}
     state: {commands: {list show: read, pull: secret, mv push replace-provider: write, rm: delete}}
     workspace: {commands: {list show: read, new select: write, delete: delete}}
-    apply: {does: write, options: "* -destroy:delete -auto-approve:forced"}
+    apply: {does: write, options: "* -destroy:sweeping -auto-approve:forced"}
     destroy: {does: delete, options: "* -auto-approve:forced"}
     init get import refresh taint untaint force-unlock login logout test: write
 pulumi:

@@ -21,6 +21,13 @@ sqlite3:
   options: >
     -header -noheader -column -csv -json -line -list -table -box -markdown -html -quote -tabs -readonly -batch -bail -safe
     -separator= -nullvalue= -version:read
+duckdb:
+  style: words
+  needs: duckdb
+  operands: path duckdb
+  options: >
+    -c=duckdb -s=duckdb -header -noheader -column -csv -json -line -list -table -box -markdown -html -readonly -batch -bail
+    -safe -separator= -nullvalue= -version:read
 pg_isready mysqlshow pg_lsclusters pg_config: read
 pg_dump:
   operands: database
@@ -35,7 +42,7 @@ mysqladmin:
   commands: {status ping version processlist variables extended-status: {operands: none}, drop kill: delete, create shutdown password flush-*: write}
 createdb createuser vacuumdb reindexdb pg_ctl initdb pgbench mysqlimport mongorestore mongoimport mongodump: write
 dropdb dropuser: delete
-mongosh mongo: {needs: mongo_script, operands: mongo_database, options: --quiet --host=host --port= -up= --eval=mongo_script}
+mongosh mongo: {needs: mongo_script, sweeps: mongo_databases, operands: mongo_database, options: --quiet --host=host --port= -up= --eval=mongo_script}
 redis-cli valkey-cli:
   style: caseless
   options: -c -h=host -pna= -u=database --user= --tls --raw --no-raw --csv --json --scan:read --pattern= --bigkeys:read --stat:read --latency:read

@@ -25,28 +25,32 @@ iconv: {options: "* -ft= -o=output --output=output", operands: file}
 tee: {options: "*", operands: output}
 dd: {operands: dd_operand}
 grep egrep fgrep zgrep zegrep bzgrep xzgrep rgrep:
-  options: "* -e=pattern --regexp=pattern -f=pattern --file=pattern -ABCmdD= --include= --exclude= --exclude-dir="
+  options: "* -e=pattern --regexp=pattern -f=pattern --file=pattern -ABCmdD= --include=searched --exclude= --exclude-dir="
   operands: pattern file
 rg:
   options: >
-    * -e=pattern --regexp=pattern -f=pattern -ABCmMgtTjrE= --glob= --iglob= --type= --type-not= --max-depth= --replace=
+    * -e=pattern --regexp=pattern -f=pattern -ABCmMtTjrE= -g=searched --glob=searched --iglob=searched --type= --type-not= --max-depth= --replace=
     --pre:unknown --hostname-bin:unknown
   operands: pattern file
 ag ack: {options: "* -ABCGm= --pager:unknown --output:unknown --ackrc:unknown", operands: pattern file}
-fd fdfind: {options: "* -etdES= -xX=exec --exec=exec --exec-batch=exec", operands: pattern path}
-locate mlocate plocate mdfind mdls: read
+fd fdfind: {options: "* -etdES= -xX=exec --exec=exec --exec-batch=exec", operands: listed path}
+locate mlocate plocate mdfind mdls: {options: "*", operands: listed}
 cloc tokei scc: {options: --by-file --files --json --csv --quiet --exclude-dir= --include-lang= --sort= --exclude= -est=, operands: path}
 find gfind:
+  sweeps: roots
   style: words
   operands: path
   options: >
     -H -L -P -E -X -x -s -d -O1 -O2 -O3 -a -and -o -or -not -depth -xdev -mount -noleaf -follow -daystart -nowarn -warn
-    -ignore_readdir_race -empty -executable -readable -writable -nouser -nogroup -true -false -print -print0 -ls -prune -quit
-    -maxdepth= -mindepth= -name= -iname= -path= -ipath= -wholename= -iwholename= -lname= -ilname= -regex= -iregex=
-    -regextype= -type= -xtype= -size= -perm= -user= -group= -uid= -gid= -links= -inum= -samefile= -fstype= -context= -used=
-    -atime= -ctime= -mtime= -Btime= -amin= -cmin= -mmin= -Bmin= -newer= -anewer= -cnewer= -newermt= -newerat= -newerct=
-    -newerBt= -D= -acl -xattr -newermm= -printf= -flags= -delete:delete -exec=exec -execdir=exec -ok=exec -okdir=exec -fprint=output
-    -fprint0=output -fprintf=output -fls=output
+    -ignore_readdir_race -readable -writable -true -false -print -print0 -ls -prune -quit -maxdepth= -mindepth= -regextype=
+    -type= -fstype= -context= -D= -acl -xattr -printf= -flags=
+    -name=listed:narrow -iname=listed:narrow -path=listed:narrow -ipath=listed:narrow -wholename=listed:narrow
+    -iwholename=listed:narrow -regex=listed:narrow -iregex=listed:narrow -lname=:narrow -ilname=:narrow -xtype=:narrow
+    -empty:narrow -executable:narrow -nouser:narrow -nogroup:narrow -size=:narrow -perm=:narrow -user=:narrow -group=:narrow
+    -uid=:narrow -gid=:narrow -links=:narrow -inum=:narrow -samefile=:narrow -used=:narrow -atime=:narrow -ctime=:narrow
+    -mtime=:narrow -Btime=:narrow -amin=:narrow -cmin=:narrow -mmin=:narrow -Bmin=:narrow -newer=:narrow -anewer=:narrow
+    -cnewer=:narrow -newermt=:narrow -newerat=:narrow -newerct=:narrow -newerBt=:narrow -newermm=:narrow
+    -delete:delete -exec=exec -execdir=exec -ok=exec -okdir=exec -fprint=output -fprint0=output -fprintf=output -fls=output
 sed gsed:
   options: >
     -nErsuz -l= -e=sed --expression=sed --quiet --silent --regexp-extended --separate --unbuffered --null-data --posix
@@ -66,10 +70,13 @@ csvlook csvcut csvstat csvgrep csvsort csvjson: {options: "*", operands: file}
 pdftotext: {style: words, options: -layout -raw -q -f= -l=, operands: file output, needs: output, otherwise: write}
 bc cal ncal units: read
 
-rm: {does: delete, options: "* -rR:recursive --recursive:recursive -f:forced --force:forced", operands: path}
-rmdir unlink shred srm trash trash-put trash-empty wipefs blkdiscard: {does: delete, options: "*", operands: path}
+rm: {does: delete, options: "* -rR:recursive --recursive:recursive -f:forced --force:forced", operands: path, sweeps: roots}
+rmdir unlink srm trash trash-put trash-empty blkdiscard: {does: delete, options: "*", operands: path}
+shred: {does: delete, options: "*", operands: path, sweeps: disks}
+wipefs: {does: delete, options: "* -a:sweeping --all:sweeping", operands: path}
 mv: {does: write, options: "* -f:forced --force:forced -t=output", operands: path}
-cp ln link install: {does: write, options: "* -rRa:recursive -f:forced -m= -t=output", operands: path, target: last}
+cp: {does: write, options: &copying "* -rRa:recursive -f:forced -m= -t=output", operands: path, target: last, sweeps: disks}
+ln link install: {does: write, options: *copying, operands: path, target: last}
 chmod chown chgrp chattr chcon: {does: write, options: "* -R:recursive --recursive:recursive", operands: text path, target: rest}
 truncate fallocate: {does: write, options: "* -sl= --size=", operands: path}
 ? >-

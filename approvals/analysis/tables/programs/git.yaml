@@ -60,7 +60,7 @@ git:
     lfs: {commands: {ls-files status env version: read, track: {operands: changed}, pull fetch install untrack migrate: write, push: send, prune: delete}}
     clean: {does: delete, options: -n:read --dry-run:read -xXq -d:recursive -e= -f:forced --force:forced, operands: path}
     apply: {does: write, options: --check:read --stat:read --numstat:read --summary:read -vR -p= --apply:write, operands: path}
-    push: {does: send, options: "* -f:forced --force:forced --force-with-lease:forced -d:delete --delete:delete --mirror:delete --prune:delete"}
+    push: {does: send, options: "* -f:forced --force:forced --force-with-lease:forced -d:delete --delete:delete --mirror:delete --prune:delete", operands: refspec}
     reset: {does: write, options: "* --hard:delete"}
     checkout switch: {does: write, options: "* -f:forced --force:forced"}
     rm: {does: delete, options: "* -r:recursive -f:forced", operands: path}

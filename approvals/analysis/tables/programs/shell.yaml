@@ -1,8 +1,9 @@
 # The shell's own commands, and programs that run another command.
-"echo true false : sleep wait exit return break continue shift pwd dirs popd times type which whereis whatis apropos help seq yes expr factor numfmt clear": read
-cd pushd: {options: "*", operands: path}
+echo: {options: "*", operands: listed}
+"true false : sleep wait exit return break continue shift pwd dirs popd times type which whereis whatis apropos help seq yes expr factor numfmt clear": read
+cd pushd: {options: "*", operands: folder}
 "test [": {options: "* -n= -z= -e= -f= -d= -s= -r= -w= -x= -L= -v:unknown -R:unknown", style: words}
-printf: {options: "* -v:unknown", style: ordered, operands: printf_format text}
+printf: {options: "* -v:unknown", style: ordered, operands: printf_format listed}
 read: {options: -rs -dnNptu=, operands: assignment}
 export: {options: -n, operands: export, needs: export, otherwise: secret}
 local declare typeset readonly: {options: -r, operands: assignment, needs: assignment, otherwise: secret}

@@ -1,10 +1,11 @@
 # Programs that show and change the state of a machine.
 ? >-
   uname arch whoami id groups users who w last lastb logname tty uptime free nproc lscpu lsblk lsusb lspci lsmod lsmem lsipc
-  lslocks lsns lslogins lsb_release lsof findmnt ps pgrep pidof pstree pmap pwdx top htop vmstat iostat mpstat pidstat vm_stat
+  lslocks lsns lslogins lsb_release lsof findmnt pgrep pidof pstree pmap pwdx top htop vmstat iostat mpstat pidstat vm_stat
   sw_vers system_profiler getconf locale hostid modinfo ipcs netstat runlevel uuidgen getenforce sestatus finger pinky tput
   systemd-cgls systemd-detect-virt acpi lsscsi quota
 : read
+ps: {options: "* -CGOUgopqtu= --format= --sort= --user=", operands: ps_style}
 getent: {operands: file text}
 man info: {options: -afkwK --where --apropos --whatis --all}
 tldr: {options: -lp --list}
@@ -50,16 +51,17 @@ passwd: {does: write, options: -S:read --status:read -a}
   groupadd groupmod addgroup gpasswd chpasswd chsh visudo setenforce fsck e2fsck resize2fs tune2fs lvcreate lvextend
   lvresize vgcreate pvcreate logger logrotate hwclock ssh-copy-id update-grub
 : write
-userdel deluser groupdel delgroup atrm lvremove vgremove pvremove mkfs mkfs.ext4 mkfs.ext3 mkfs.xfs mkfs.btrfs mkfs.vfat mkfs.fat: delete
+userdel deluser groupdel delgroup atrm lvremove vgremove pvremove mke2fs mkfs mkfs.ext2 mkfs.ntfs mkfs.exfat mkfs.ext4 mkfs.ext3 mkfs.xfs mkfs.btrfs mkfs.vfat mkfs.fat: delete
 lvs vgs pvs lvdisplay vgdisplay pvdisplay: {options: -av -o= --units= --noheadings}
 zfs zpool: {commands: {list get history: read, status iostat: {options: -vxPL}, destroy: delete, create set snapshot rollback scrub: write}}
 systemctl:
   does: read
   everywhere: >
-    -alqr -tpnoP= -H=host --user --system --all --full --quiet --no-pager --no-legend --plain --failed --value --reverse
-    --type= --state= --property= --lines= --output= --now --before --after -f:forced --force:forced
+    -alqr -tno= -pP=unit_property -H=host --user --system --all --full --quiet --no-pager --no-legend --plain --failed --value --reverse
+    --type= --state= --property=unit_property --lines= --output= --now --before --after -f:forced --force:forced
   commands:
     status show cat help is-* list-* get-default: read
+    show-environment: secret
     ? >-
       start stop restart reload try-restart reload-or-restart enable disable reenable mask unmask kill edit isolate
       daemon-reload daemon-reexec reset-failed set-* reboot poweroff halt suspend hibernate
