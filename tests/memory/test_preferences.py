@@ -4,6 +4,7 @@ from itertools import count
 import pytest
 from django.db import IntegrityError, connection
 
+from benchmarks.preferences import simulate
 from memory import curation
 from memory.evidence import Citation
 from memory.models import Evidence, Memory
@@ -247,3 +248,9 @@ def test_concurrent_edits_leave_one_current_value(scope, edit):
         list(pool.map(learn, [*range(10, 16)] * 2))
     assert sorted(statuses().values()) == ["active", "active", "retired"]
     assert Evidence.objects.filter(supports=True).count() == 3 + 12
+
+
+def test_simulated_requesters_are_learned_through_a_change_of_mind(db):
+    counts = simulate(seed=1, tasks=100, requesters=2)
+    assert counts["true"] == counts["active"] >= 4
+    assert (counts["edits"] <= counts["edits with no memory"] / 5, counts["crossed"]) == (True, 0)

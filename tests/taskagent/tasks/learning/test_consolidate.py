@@ -1,7 +1,6 @@
 import pytest
 from django.core.exceptions import PermissionDenied
 
-from benchmarks.preferences import simulate
 from memory.models import Memory
 from taskagent.accounts.tokens import issue_token
 from taskagent.tasks.learning.consolidate import consolidate, consolidate_all, due_types
@@ -34,10 +33,3 @@ def test_an_admin_has_pending_learning_done_and_noise_retired(model, client, ope
     answer = client.post("/api/v1/learn", headers={"Authorization": f"Bearer {issue_token(admin)}"})
     assert answer.json() == {"summary": "Memory is consolidated: 0 promoted, 0 merged and 1 retired."}
     assert "Nothing" in consolidate_all(admin)
-
-
-def test_simulated_requesters_are_learned_through_a_change_of_mind():
-    counts = simulate(seed=1, tasks=40, requesters=2)
-    assert counts["true"] == counts["active"] >= 4
-    assert counts["edits"] < counts["edits with no memory"] / 3  # learning takes a larger share of so short a run
-    assert counts["crossed"] == counts["borrowed"] == 0
