@@ -21,10 +21,11 @@ def _count(name: str, default: int) -> int:
     return int(value)
 
 
-def _fraction(name: str, default: float) -> float:
-    value = os.environ.get(name) or str(default)
-    if not re.fullmatch(r"0?\.[0-9]+", value):
-        raise ImproperlyConfigured(f"{name} must be a number between 0 and 1, like {default}, not {value!r}.")
+def _fraction(name: str) -> float | None:
+    if not (value := os.environ.get(name, "").strip()):
+        return None
+    if not re.fullmatch(r"0?\.[0-9]+", value) or not float(value):
+        raise ImproperlyConfigured(f"{name} must be a number between 0 and 1, like 0.6, not {value!r}.")
     return float(value)
 
 
@@ -40,7 +41,7 @@ MODEL_KEY = os.environ.get("TASKAGENT_MODEL_KEY", "")
 EMBEDDINGS = os.environ.get("TASKAGENT_EMBEDDINGS", "").strip()
 EMBEDDINGS_URL = os.environ.get("TASKAGENT_EMBEDDINGS_URL", "").strip().rstrip("/")
 EMBEDDINGS_KEY = os.environ.get("TASKAGENT_EMBEDDINGS_KEY", "").strip()
-EMBEDDINGS_THRESHOLD = _fraction("TASKAGENT_EMBEDDINGS_THRESHOLD", 0.4)
+EMBEDDINGS_THRESHOLD = _fraction("TASKAGENT_EMBEDDINGS_THRESHOLD")
 if EMBEDDINGS_URL and EMBEDDINGS in ("", "local"):
     raise ImproperlyConfigured("With TASKAGENT_EMBEDDINGS_URL, set TASKAGENT_EMBEDDINGS to a model of that server.")
 

@@ -12,7 +12,14 @@ from memory.meaning import Embedder, EmbeddingFailed
 from taskagent.embeddings import local, remote
 from taskagent.tools.portal import portal
 
-DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+DEFAULT_MODEL = "ibm-granite/granite-embedding-107m-multilingual"
+# Each model has a scale of its own. These lie above the closest pair of unrelated texts in the tests.
+THRESHOLDS = {
+    DEFAULT_MODEL: 0.65,
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": 0.4,
+    "sentence-transformers/all-MiniLM-L6-v2": 0.3,
+}
+OTHER_THRESHOLD = 0.5
 GOAL_SECONDS = 2
 REST_SECONDS = 30
 logger = logging.getLogger(__name__)
@@ -23,7 +30,9 @@ def configured() -> Embedder | None:
         return None
     model = DEFAULT_MODEL if settings.EMBEDDINGS == "local" else settings.EMBEDDINGS
     embed = remote.embed if settings.EMBEDDINGS_URL else local.embed
-    return Embedder(model, partial(embed, model), settings.EMBEDDINGS_THRESHOLD)
+    return Embedder(
+        model, partial(embed, model), settings.EMBEDDINGS_THRESHOLD or THRESHOLDS.get(model, OTHER_THRESHOLD)
+    )
 
 
 def for_goals() -> Embedder | None:

@@ -1,7 +1,7 @@
 """A model from Hugging Face or a folder, run in this process."""
 
 import threading
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from typing import Any
 
@@ -26,8 +26,9 @@ def embed(model: str, texts: list[str]) -> list[list[float]]:
 
 @cache
 def _load(model: str) -> Any:
-    library = import_module("sentence_transformers")
+    # Some weights come as bfloat16, which many processors run slowly.
+    load = partial(import_module("sentence_transformers").SentenceTransformer, model, model_kwargs={"dtype": "float32"})
     try:
-        return library.SentenceTransformer(model, local_files_only=True)
+        return load(local_files_only=True)
     except (OSError, ValueError):
-        return library.SentenceTransformer(model)
+        return load()
