@@ -68,7 +68,7 @@ def test_a_worker_with_every_thread_blocked_keeps_its_leases_and_outlasts_redis(
     tasks += [site.api("/tasks", {"goal": "Say hello"}) for _ in range(threads + 1)]  # more than it prefetches
     cluster.redis.stop()
     ledger.release()
-    until(lambda: len(cluster.postgres.column("SELECT id FROM tasks_task WHERE status = 'succeeded'")) >= threads)
+    until(lambda: len(cluster.postgres.column("SELECT id FROM approvals_action WHERE status = 'succeeded'")) == threads)
     cluster.redis.start()
     tasks.append(site.api("/tasks", {"goal": "Say hello"}))
     assert {site.ended(task)["status"] for task in tasks} == {"succeeded"}
