@@ -6,24 +6,29 @@ from typing import Any
 from django.contrib.auth.base_user import AbstractBaseUser
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import Exists, OuterRef
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from memory import index, standing
 from memory.evidence import Citation, cite
 from memory.keys import digest
-from memory.models import Memory, Spent, Version
+from memory.models import Evidence, Memory, Spent, Version
 from memory.scope import Scope
+
+KEPT_BESIDE = "Kept beside memory #"
 
 
 @transaction.atomic
 def add(kind: str, text: str, author: AbstractBaseUser, **fields: Any) -> Memory:
-    """Active, and shared unless `fields` narrow it. A repeat gives the existing one, made active again if need be."""
+    """Active, and shared unless `fields` narrow it. A repeat gives the existing one, active and with what is new."""
     draft = Memory(kind=kind, text=text.strip(), **fields)
-    draft.key = _key(draft)
+    draft.key = text_key(kind, draft.text)
     draft.validate()
     defaults = {"kind": kind, **draft.snapshot()}
     memory, is_new = Scope.of(draft).own().get_or_create(key=draft.key, defaults=defaults)
+    if not is_new and (given := {name: value for name, value in fields.items() if value}):
+        edit(memory, author, **given)
     _activate(memory, author, "Added by hand." if is_new else "Added again by hand.")
     return memory
 
@@ -39,9 +44,10 @@ def edit(memory: Memory, by: AbstractBaseUser, **fields: Any) -> None:
     if memory.snapshot() == before:
         return
     if not memory.detail and not memory.cue:  # a learned one keeps the key by which a repeat finds it
-        memory.key = _key(memory)
-    if twin := Scope.of(memory).own().filter(key=memory.key).exclude(pk=memory.pk).first():
-        raise ValidationError(_("Memory #%(id)d already says this there. Merge the two instead.") % {"id": twin.pk})
+        memory.key = text_key(memory.kind, memory.text)
+    if memory.change and memory.tool != before["tool"]:
+        raise ValidationError(_("A learned preference keeps the tool that it was learned for."))
+    _require_no_twin(memory)
     memory.versions.create(fields=before, replaced_by_id=by.pk)
     memory.is_reworded = memory.is_reworded or memory.text != before["text"]
     _mark(memory)
@@ -70,6 +76,13 @@ def merge(duplicate: Memory, into: Memory, by: AbstractBaseUser | None) -> None:
     into.evidence.create(author_id=by.pk if by else None, quote=f"Memory #{duplicate.pk} was merged into it.")
     duplicate.is_curated = True
     standing.make_retired(duplicate, superseded_by=into)
+
+
+@transaction.atomic
+def keep_both(one: Memory, other: Memory, by: AbstractBaseUser) -> None:
+    """Two that read alike are meant to differ, so the review queue stops pairing them."""
+    older, newer = sorted([one, other], key=lambda memory: memory.pk)
+    newer.evidence.create(author_id=by.pk, quote=f"{KEPT_BESIDE}{older.pk}.")
 
 
 @transaction.atomic
@@ -106,8 +119,23 @@ def delete(memory: Memory) -> None:
         *(run["task"] for run in memory.detail.get("runs", [])),
     }
     Spent.objects.bulk_create([Spent(key=memory.key, task_id=task) for task in tasks if task], ignore_conflicts=True)
+    originals = memory.evidence.filter(**{name: OuterRef(name) for name in ("task_id", "quote", "created_at")})
+    merged_copies = Evidence.objects.filter(Exists(originals), task_id__in=memory.evidence.values("task_id"))
+    merged_copies.update(quote="Evidence for a memory that has been deleted.")
     index.remove(memory)
     memory.delete()
+
+
+def text_key(kind: str, text: str) -> str:
+    return digest(kind, unicodedata.normalize("NFKC", text).split())
+
+
+def _require_no_twin(memory: Memory) -> None:
+    twin = Scope.of(memory).own().filter(key=memory.key).exclude(pk=memory.pk).first()
+    if twin and twin.status == Memory.Status.RETIRED:
+        raise ValidationError(_("Retired memory #%(id)d says this there. Activate or delete it.") % {"id": twin.pk})
+    if twin:
+        raise ValidationError(_("Memory #%(id)d already says this there. Merge the two instead.") % {"id": twin.pk})
 
 
 def _activate(memory: Memory, by: AbstractBaseUser, quote: str) -> None:
@@ -120,7 +148,3 @@ def _activate(memory: Memory, by: AbstractBaseUser, quote: str) -> None:
 
 def _mark(memory: Memory) -> None:
     memory.is_curated, memory.is_disputed, memory.reviewed_at = True, False, timezone.now()
-
-
-def _key(memory: Memory) -> str:
-    return digest(memory.kind, unicodedata.normalize("NFKC", memory.text).split())

@@ -33,6 +33,10 @@ class Window:
             raise ValidationError(words)
         return window
 
+    def as_json(self) -> dict[str, Any]:
+        start, end = (at.isoformat("seconds" if at.second else "minutes") for at in (self.start, self.end))
+        return {"days": list(self.days), "start": start, "end": end, "zone": self.zone.key}
+
     def __str__(self) -> str:
         return f"{', '.join(map(str.title, self.days))} {self.start:%H:%M} to {self.end:%H:%M} {self.zone}"
 

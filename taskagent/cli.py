@@ -12,6 +12,7 @@ usage: taskagent COMMAND [--help]
   token     Print a new API token for an account
   run       Submit a goal to a running server, and follow it
   rules     Classify calls with the rules, storing nothing
+  memories  Import or export memories, as JSON Lines or CSV
   login     Print a one-time sign-in link for a person
   audit     Verify or export the audit log
   backup    Write the database, the files and the key to one archive

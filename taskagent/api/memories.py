@@ -1,18 +1,18 @@
 from datetime import datetime
 from typing import Annotated, Any
 
-from django.db.models import Q, prefetch_related_objects
-from ninja import Field, Query, Router, Schema
+from django.db.models import Q, QuerySet, prefetch_related_objects
+from django.shortcuts import get_object_or_404
+from ninja import Field, Query, Router, Schema, Status
+from pydantic import AwareDatetime
 
-from memory import curation
 from memory.models import Memory
 from memory.recall import recall
 from memory.scope import Scope
-from taskagent import live
-from taskagent.accounts.people import require_admin
 from taskagent.api.auth import Request
 from taskagent.api.paging import Cursor, Page
 from taskagent.embeddings.embedder import for_goals
+from taskagent.curation import verbs
 from taskagent.tasks.brief import MAX_GOAL
 from taskagent.tasks.learning.consolidate import consolidate_all
 
@@ -20,7 +20,17 @@ router = Router(tags=["memories"])
 Text = Annotated[str, Field(max_length=MAX_GOAL, pattern=r"^[^\x00]*$")]
 
 
-class MemoryIn(Schema):
+class MemoryEdit(Schema):
+    """Only the fields that are sent are changed."""
+
+    text: str = ""
+    task_type: Text = ""
+    pinned: bool = False
+    valid_from: AwareDatetime | None = None
+    valid_until: AwareDatetime | None = None
+
+
+class MemoryIn(MemoryEdit):
     kind: Memory.Kind
     text: str
 
@@ -37,7 +47,13 @@ class MemoryOut(Schema):
     kind: Memory.Kind
     status: Memory.Status
     text: str
+    owner: str | None = Field(None, validation_alias="owner.name")
     task_type: str
+    tool: str
+    pinned: bool
+    valid_from: datetime | None
+    valid_until: datetime | None
+    window: dict[str, Any] | None
     evidence: list[EvidenceOut]
     created_at: datetime
 
@@ -48,20 +64,48 @@ class LearnedOut(Schema):
 
 @router.post("/memories", response=MemoryOut)
 def add_memory(request: Request, body: MemoryIn) -> Memory:
-    require_admin(request.auth.account)
-    memory = curation.add(body.kind, body.text, request.auth.account)
-    live.push("memory")
-    return memory
+    return verbs.add(by=request.auth.account, **body.model_dump())
 
 
 @router.get("/memories", response=Page[MemoryOut])
 def list_memories(
     request: Request, cursor: Query[Cursor], kind: Memory.Kind | None = None, status: Memory.Status | None = None
 ) -> dict[str, Any]:
-    account = request.auth.account
-    memories = Memory.objects.filter(**{name: value for name, value in (("kind", kind), ("status", status)) if value})
-    visible = memories if account.is_operator else memories.filter(Q(owner=request.auth.requester) | Q(owner=None))
-    return cursor.newest_first(visible.prefetch_related("evidence"))
+    wanted = {name: value for name, value in (("kind", kind), ("status", status)) if value}
+    return cursor.newest_first(_visible(request).filter(**wanted).prefetch_related("evidence"))
+
+
+@router.get("/memories/{int:pk}", response=MemoryOut)
+def get_memory(request: Request, pk: int) -> Memory:
+    return get_object_or_404(_visible(request), pk=pk)
+
+
+@router.patch("/memories/{int:pk}", response=MemoryOut)
+def edit_memory(request: Request, pk: int, body: MemoryEdit) -> Memory:
+    memory = get_memory(request, pk)
+    verbs.edit(memory, request.auth.account, **body.model_dump(exclude_unset=True))
+    return memory
+
+
+@router.post("/memories/{int:pk}/activate", response=MemoryOut)
+def activate_memory(request: Request, pk: int) -> Memory:
+    memory = get_memory(request, pk)
+    verbs.activate(memory, request.auth.account)
+    return memory
+
+
+@router.post("/memories/{int:pk}/retire", response=MemoryOut)
+def retire_memory(request: Request, pk: int) -> Memory:
+    """An admin can retire any memory, and others their own preferences."""
+    memory = get_memory(request, pk)
+    verbs.retire(memory, request.auth.account)
+    return memory
+
+
+@router.delete("/memories/{int:pk}", response={204: None})
+def delete_memory(request: Request, pk: int) -> Status[None]:
+    verbs.delete(get_memory(request, pk), request.auth.account)
+    return Status(204, None)
 
 
 @router.get("/recall", response=Page[MemoryOut])
@@ -70,7 +114,7 @@ def recall_memories(
 ) -> dict[str, Any]:
     """The memories that the caller's task with this goal would be given, best first."""
     memories = recall(q, Scope(request.auth.requester.pk, task_type), limit, for_goals())
-    prefetch_related_objects(memories, "evidence")
+    prefetch_related_objects(memories, "evidence", "owner")
     return {"items": memories}
 
 
@@ -78,3 +122,10 @@ def recall_memories(
 def learn(request: Request) -> dict[str, str]:
     """Does the pending learning and consolidation, and answers when it is done."""
     return {"summary": consolidate_all(request.auth.account)}
+
+
+def _visible(request: Request) -> QuerySet[Memory]:
+    memories = Memory.objects.select_related("owner")
+    if request.auth.account.is_operator:
+        return memories
+    return memories.filter(Q(owner=request.auth.requester) | Q(owner=None))

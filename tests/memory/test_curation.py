@@ -40,7 +40,7 @@ def test_bad_entries_are_refused(admin, kind, text, cause):
 def test_activating_a_candidate_supersedes_its_rival(admin):
     scope = Scope(admin.pk, "report")
     for task_id, value in enumerate(["bar", "pie"]):
-        [preference] = learn_from_edit(scope, "chart", {}, {"type": value}, Citation(task_id, 1, admin.pk))
+        preference, *_ = learn_from_edit(scope, "chart", {}, {"type": value}, Citation(task_id, 1, admin.pk))
         curation.activate(preference, admin)
     assert fill(scope, "chart", {}, ()) == ({"type": "pie"}, [preference])
     assert preference.superseded.get().status == "retired"

@@ -1,0 +1,96 @@
+"""A memory as one record of a file, and back. A spreadsheet gives every value as text."""
+
+import json
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
+
+from memory import importing
+from memory.models import Memory
+from memory.windows import Window
+from taskagent.spreadsheets.dates import parse_date
+
+COLUMNS = (
+    *("kind", "text", "status", "owner", "task_type", "tool"),
+    *("pinned", "valid_from", "valid_until", "window", "change", "cue"),
+)
+YES = {"true", "yes", "y", "1", "x", "是", "wahr", "vrai", "verdadero"}  # spreadsheets translate their truth values
+NO = {"", "false", "no", "n", "0", "否", "falsch", "faux", "falso"}
+
+Record = dict[str, Any]
+
+
+def record_of(memory: Memory) -> Record:
+    return {
+        "kind": memory.kind,
+        "text": memory.text,
+        "status": memory.status,
+        "owner": str(memory.owner or ""),
+        "task_type": memory.task_type,
+        "tool": memory.tool,
+        "pinned": memory.pinned,
+        "valid_from": memory.valid_from.isoformat() if memory.valid_from else None,
+        "valid_until": memory.valid_until.isoformat() if memory.valid_until else None,
+        "window": memory.window,
+        "change": memory.change.as_json() if memory.change else None,
+        "cue": memory.cue,
+    }
+
+
+def draft_of(record: Record, owner_named: Callable[[str], int | None], type_named: Callable[[str], str]) -> Memory:
+    window = _object(record, "window")
+    return importing.draft(
+        kind=_text(record, "kind").casefold(),
+        text=_text(record, "text"),
+        status=_text(record, "status").casefold() or Memory.Status.ACTIVE,
+        owner_id=owner_named(_text(record, "owner")),
+        task_type=type_named(_text(record, "task_type")),
+        tool=_text(record, "tool"),
+        pinned=_truth(record, "pinned"),
+        valid_from=_moment(record, "valid_from"),
+        valid_until=_moment(record, "valid_until"),
+        window=None if window is None else Window.from_json(window).as_json(),
+        change=_object(record, "change"),
+        cue=_text(record, "cue"),
+    )
+
+
+def _text(record: Record, name: str) -> str:
+    value = record.get(name)
+    if not isinstance(value, str | None):
+        raise ValidationError(_("%s must be text.") % name)
+    if re.search(r"[\x00\ud800-\udfff]", value or ""):
+        raise ValidationError(_("%s cannot contain NUL characters or broken Unicode.") % name)
+    return re.sub(r"\r\n?", "\n", value or "").strip()
+
+
+def _truth(record: Record, name: str) -> bool:
+    word = str(record.get(name) or "").strip().casefold()
+    if word not in YES | NO:
+        raise ValidationError(_("%s must be true or false.") % name)
+    return word in YES
+
+
+def _moment(record: Record, name: str) -> datetime | None:
+    if not (written := _text(record, name)):
+        return None
+    readings = set(parse_date(written).values()) or {written}
+    with suppress(ValueError, OverflowError):
+        [moment] = map(datetime.fromisoformat, readings)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+    words = _("%(name)s is “%(value)s”, which is no date or could be two. Write it like 2030-12-31 17:00.")
+    raise ValidationError(words % {"name": name, "value": written[:40]})
+
+
+def _object(record: Record, name: str) -> dict[str, Any] | None:
+    value = record.get(name)
+    with suppress(ValueError, RecursionError):
+        value = json.loads(value.strip() or "null") if isinstance(value, str) else value
+    if not isinstance(value, dict | None):
+        raise ValidationError(_("%s must be a JSON object.") % name)
+    return value

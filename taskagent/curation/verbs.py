@@ -1,0 +1,114 @@
+"""Each verb checks who asks, changes the memory, tells open pages, and is audited.
+
+The audit log cannot forget, so it gets a memory's number and never its words.
+"""
+
+from typing import Any
+
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.db import transaction
+from django.utils.translation import gettext as _
+
+from approvals import audit
+from approvals.errors import Conflict
+from memory import curation, standing
+from memory.keys import digest
+from memory.models import Memory, Version
+from taskagent import live
+from taskagent.accounts.models import Account
+from taskagent.accounts.people import require_admin
+from taskagent.tasks.models import TaskType
+
+MAX_TYPE_NAME = 100
+
+
+@transaction.atomic
+def add(kind: str, text: str, by: Account, **fields: Any) -> Memory:
+    require_admin(by)
+    memory = curation.add(kind, text, by, **_with_known_type(fields))
+    _announce(by, "added", memory)
+    return memory
+
+
+@transaction.atomic
+def edit(memory: Memory, by: Account, *, seen: str | None = None, **fields: Any) -> None:
+    """`seen` is the stamp of the memory that the editor began with."""
+    require_admin(by)
+    standing.lock(memory)
+    if seen is not None and seen != stamp_of(memory):
+        raise Conflict(_("It has changed since you opened it. Save again to replace it with yours."))
+    before = memory.snapshot()
+    curation.edit(memory, by, **_with_known_type(fields))
+    if changed := [name.removesuffix("_id") for name, value in memory.snapshot().items() if value != before[name]]:
+        _announce(by, "edited", memory, fields=changed)
+
+
+@transaction.atomic
+def restore(version: Version, by: Account) -> None:
+    require_admin(by)
+    curation.restore(version, by)
+    _announce(by, "restored", version.memory, version=version.pk)
+
+
+@transaction.atomic
+def activate(memory: Memory, by: Account) -> None:
+    require_admin(by)
+    curation.activate(memory, by)
+    _announce(by, "activated", memory)
+
+
+@transaction.atomic
+def retire(memory: Memory, by: Account) -> None:
+    if not may_retire(memory, by):
+        raise PermissionDenied(_("You can drop only your own preferences."))
+    curation.retire(memory, by)
+    _announce(by, "retired", memory)
+
+
+@transaction.atomic
+def merge(duplicate: Memory, into: Memory, by: Account) -> None:
+    require_admin(by)
+    was_active = duplicate.status == Memory.Status.ACTIVE
+    curation.merge(duplicate, into, by)
+    if was_active:  # or merging into a candidate would take both out of use
+        curation.activate(into, by)
+    _announce(by, "merged", duplicate, into=into.pk)
+
+
+@transaction.atomic
+def keep_both(one: Memory, other: Memory, by: Account) -> None:
+    require_admin(by)
+    curation.keep_both(one, other, by)
+    _announce(by, "kept", one, beside=other.pk)
+
+
+@transaction.atomic
+def delete(memory: Memory, by: Account) -> None:
+    require_admin(by)
+    gone = Memory(pk=memory.pk, kind=memory.kind)
+    curation.delete(memory)
+    _announce(by, "deleted", gone)
+
+
+def may_retire(memory: Memory, account: Account) -> bool:
+    return account.is_admin or (memory.kind == Memory.Kind.PREFERENCE and memory.owner_id == account.pk)
+
+
+def stamp_of(memory: Memory) -> str:
+    return digest([str(value) for value in memory.snapshot().values()])
+
+
+def known_type(name: str) -> str:
+    """The name as tasks will spell it. The type is added if it is new."""
+    if len(name) > MAX_TYPE_NAME:
+        raise ValidationError(_("A task type can have at most %d characters.") % MAX_TYPE_NAME)
+    return str(TaskType.named(name) or "")
+
+
+def _with_known_type(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: known_type(value) if name == "task_type" else value for name, value in fields.items()}
+
+
+def _announce(by: Account, act: str, memory: Memory, **data: Any) -> None:
+    live.push("memory")
+    audit.append(by, f"memory.{act}", f"{memory.kind} #{memory.pk}", **data)

@@ -1,0 +1,74 @@
+"""The changes that take one click, from a memory's page or from a list."""
+
+from typing import Any, TypeVar
+
+from django.contrib import messages
+from django.core.exceptions import BadRequest, ValidationError
+from django.db.models import Model, QuerySet
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+from django.views.decorators.http import require_POST
+
+from memory.models import Memory
+from taskagent.curation import verbs
+from taskagent.pages.access import SignedIn, for_operators
+
+Row = TypeVar("Row", bound=Model)
+EDITS: dict[str, tuple[dict[str, Any], Any]] = {
+    "pin": ({"pinned": True}, gettext_lazy("Pinned. While it is active, it enters every prompt in its scope.")),
+    "unpin": ({"pinned": False}, gettext_lazy("Unpinned.")),
+    "everyone": ({"owner_id": None}, gettext_lazy("It is now for everyone.")),
+    "all-types": ({"task_type": ""}, gettext_lazy("It is now for all task types.")),
+    "renew": ({"valid_until": None}, gettext_lazy("It is valid again, with no end.")),
+}
+
+
+@require_POST
+@for_operators
+def curate(request: SignedIn, pk: int) -> HttpResponse:
+    try:
+        messages.success(request, _make(request, _found(Memory.objects.all(), str(pk))))
+    except ValidationError as error:
+        messages.warning(request, " ".join(error.messages))
+    back = request.POST.get("next", "")
+    if back.startswith("/") and url_has_allowed_host_and_scheme(back, allowed_hosts=None):
+        return redirect(back)
+    return redirect("memory", pk) if Memory.objects.filter(pk=pk).exists() else redirect("memories")
+
+
+def _make(request: SignedIn, memory: Memory) -> str:
+    """Says what was done."""
+    by, other = request.user, request.POST.get("other", "")
+    match request.POST.get("change"):
+        case "activate":
+            verbs.activate(memory, by)
+            return _("It is active.")
+        case "retire":
+            verbs.retire(memory, by)
+            return _("Retired. Tasks no longer get it.")
+        case "delete":
+            verbs.delete(memory, by)
+            return _("Deleted for good.")
+        case "restore":
+            verbs.restore(_found(memory.versions.all(), other), by)
+            return _("Restored.")
+        case "merge":
+            verbs.merge(memory, _found(Memory.objects.all(), other), by)
+            return _("Merged.")
+        case "keep-both":
+            verbs.keep_both(memory, _found(Memory.objects.all(), other), by)
+            return _("Both stay.")
+        case str(name) if name in EDITS:
+            fields, done = EDITS[name]
+            verbs.edit(memory, by, **fields)
+            return str(done)
+    raise BadRequest("There is no such change.")
+
+
+def _found(rows: QuerySet[Row], pk: str) -> Row:
+    if row := rows.filter(pk=pk).first() if pk.isdecimal() and len(pk) < 19 else None:
+        return row
+    raise ValidationError(_("That has been deleted."))

@@ -1,0 +1,36 @@
+from django import forms
+from django.contrib import messages
+from django.http import Http404, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from taskagent.curation.files import CONTENT_TYPES, MAX_BYTES
+from taskagent.curation.transfer import MAX_ROWS, export_memories, import_memories
+from taskagent.pages.access import SignedIn, for_admins
+from taskagent.pages.memories.search import SearchForm
+from taskagent.pages.refusals import shown_on
+
+
+class ImportForm(forms.Form):
+    file = forms.FileField(label=_("JSON Lines, CSV or XLSX file"))
+
+
+@for_admins
+def export(request: SignedIn, extension: str) -> HttpResponse:
+    """Takes the list's filters."""
+    if extension not in CONTENT_TYPES:
+        raise Http404
+    headers = {"Content-Disposition": f'attachment; filename="memories-{timezone.now():%Y-%m-%d}.{extension}"'}
+    lines = export_memories(SearchForm(request.GET).memories(), extension)
+    return HttpResponse(lines, CONTENT_TYPES[extension], headers=headers)
+
+
+@for_admins
+def import_file(request: SignedIn) -> HttpResponse:
+    form = ImportForm(request.POST, request.FILES) if request.method == "POST" else ImportForm()
+    if form.is_valid():
+        with shown_on(form):
+            messages.success(request, import_memories(form.cleaned_data["file"].read(MAX_BYTES + 1), request.user))
+            return redirect("memories")
+    return render(request, "memories/import.html", {"form": form, "max_rows": MAX_ROWS, "max_bytes": MAX_BYTES})
