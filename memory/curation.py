@@ -121,7 +121,7 @@ def delete(memory: Memory) -> None:
     Spent.objects.bulk_create([Spent(key=memory.key, task_id=task) for task in tasks if task], ignore_conflicts=True)
     originals = memory.evidence.filter(**{name: OuterRef(name) for name in ("task_id", "quote", "created_at")})
     merged_copies = Evidence.objects.filter(Exists(originals), task_id__in=memory.evidence.values("task_id"))
-    merged_copies.update(quote="Evidence for a memory that has been deleted.")
+    merged_copies.exclude(memory=memory).update(quote="Evidence for a memory that has been deleted.")
     index.remove(memory)
     memory.delete()
 

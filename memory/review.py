@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import timedelta
 from itertools import combinations
+from typing import Any
 
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
@@ -35,8 +36,8 @@ def disputed() -> QuerySet[Memory]:
 def rivals() -> list[Pair]:
     """An active memory, and a candidate that would take its place."""
     challengers = list(_candidates().exclude(rival=None)[:MAX_PAIRS])
-    holders = _listed().in_bulk([one.rival for one in challengers])  # type: ignore[attr-defined]
-    return [(holders[one.rival], one) for one in challengers if one.rival in holders]  # type: ignore[attr-defined]
+    holders = _listed().in_bulk([one.rival for one in challengers])
+    return [(holders[one.rival], one) for one in challengers if one.rival in holders]
 
 
 def lookalikes() -> list[Pair]:
@@ -67,7 +68,7 @@ def _listed() -> QuerySet[Memory]:
     return Memory.objects.select_related("owner")
 
 
-def _candidates() -> QuerySet[Memory]:
+def _candidates() -> QuerySet[Any]:
     """Each with the id of its active rival, if it has one."""
     active = Memory.objects.alias(whose=OWNER_OR_EVERYONE).filter(status=Memory.Status.ACTIVE).exclude(topic="")
     rival = active.filter(topic=OuterRef("topic"), task_type=OuterRef("task_type"), whose=OuterRef("whose"))

@@ -11,8 +11,8 @@ from memory.recall import recall
 from memory.scope import Scope
 from taskagent.api.auth import Request
 from taskagent.api.paging import Cursor, Page
-from taskagent.embeddings.embedder import for_goals
 from taskagent.curation import verbs
+from taskagent.embeddings.embedder import for_goals
 from taskagent.tasks.brief import MAX_GOAL
 from taskagent.tasks.learning.consolidate import consolidate_all
 

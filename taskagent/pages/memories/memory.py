@@ -40,7 +40,7 @@ def _versions(memory: Memory) -> Iterator[dict[str, Any]]:
     """Each earlier version, with what restoring it would change besides the text."""
     versions = list(memory.versions.select_related("replaced_by")[:MAX_VERSIONS])
     owner_ids = {memory.owner_id, *(version.fields["owner_id"] for version in versions)}
-    names = dict(Account.objects.filter(pk__in=owner_ids - {None}).values_list("pk", "name"))
+    names = dict(Account.objects.filter(pk__in=[pk for pk in owner_ids if pk]).values_list("pk", "name"))
     current = _described(memory.snapshot(), names)
     for version in versions:
         differences = [words for words in _described(version.values(), names) if words not in current]

@@ -1,4 +1,5 @@
 import re
+from collections.abc import Sequence
 
 from django import forms
 from django.db.models import Q, QuerySet
@@ -23,7 +24,7 @@ class SearchForm(forms.Form):
     def offer_choices(self) -> None:
         owners = Account.objects.filter(pk__in=Memory.objects.values("owner")).values_list("name", "name")
         types = Memory.objects.exclude(task_type="").order_by("task_type").values_list("task_type", "task_type")
-        choices = {
+        choices: dict[str, Sequence[tuple[str, object]]] = {
             "status": [*Memory.Status.choices, ("pinned", _("Pinned"))],
             "kind": Memory.Kind.choices,
             "owner": [(SHARED, _("Everyone")), *owners],
