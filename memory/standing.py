@@ -1,5 +1,6 @@
 """How a memory gains and loses its status. Callers are in a transaction, and have locked it with its rivals."""
 
+from django.db import connection
 from django.db.models import QuerySet
 
 from memory import index
@@ -8,16 +9,24 @@ from memory.models.memory import MAX_TEXT
 from memory.scope import Scope
 
 FULL_STRENGTH = 3
+LEARNING_LOCK = 0x6D656D6F  # "memo"
+
+
+def take_turn() -> None:
+    """For a transaction that will lock several memories in no set order. On SQLite all writers take turns anyway."""
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT pg_advisory_xact_lock(%s)", [LEARNING_LOCK])
 
 
 def lock_topic(scope: Scope, topic: str) -> list[Memory]:
-    return list(scope.own().filter(topic=topic).order_by("id").select_for_update())
+    return list(scope.own().filter(topic=topic).order_by("id").select_for_update(no_key=True))
 
 
 def lock(memory: Memory) -> None:
     if memory.topic:
         lock_topic(Scope.of(memory), memory.topic)
-    memory.refresh_from_db(from_queryset=Memory.objects.select_for_update())
+    memory.refresh_from_db(from_queryset=Memory.objects.select_for_update(no_key=True))
 
 
 def strengthen(memory: Memory) -> None:

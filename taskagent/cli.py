@@ -9,6 +9,7 @@ usage: taskagent COMMAND [--help]
   demo      Serve the example workspace, with a first task
   serve     Serve the pages and the API
   worker    Run tasks, beside a server that has REDIS_URL set
+  beat      Celery beat, for those who want one; workers do not need it
   token     Print a new API token for an account
   run       Submit a goal to a running server, and follow it
   rules     Classify calls with the rules, storing nothing

@@ -75,7 +75,8 @@ if _database_url := os.environ.get("DATABASE_URL"):
     if not _database_url.startswith(("postgres://", "postgresql://")):
         raise ImproperlyConfigured("DATABASE_URL must start with postgresql://. Unset it to use SQLite.")
     DATABASES["default"] = dj_database_url.parse(_database_url, conn_health_checks=True)
-    _options = {"connect_timeout": 10, "pool": {"min_size": 1, "max_size": WORKER_THREADS + 12}}
+    _pool = {"min_size": 1, "max_size": WORKER_THREADS + 12, "reconnect_timeout": 5}
+    _options = {"connect_timeout": 10, "pool": _pool}
     DATABASES["default"]["OPTIONS"] = _options | DATABASES["default"].get("OPTIONS", {})
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 

@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from memory import standing
 from memory.models import Memory
 from memory.wording import needs_wording
 from taskagent import live
@@ -32,6 +33,7 @@ TEACHERS: dict[str, list[Teacher]] = {
 def learn(task_id: int) -> None:
     try:
         with changing(task_id) as task:
+            standing.take_turn()
             # One at a time, since a lesson can add an event that teaches in its turn.
             while event := task.events.filter(seq__gt=task.learned_seq, kind__in=TEACHING_KINDS).first():
                 _learn_from(task, event)

@@ -181,8 +181,7 @@ class Migration(migrations.Migration):
                 (
                     "given",
                     approvals.fields.JSONText(
-                        help_text="The arguments as written, if they refer to variables.",
-                        null=True,
+                        help_text="The arguments as written, if they refer to variables.", null=True
                     ),
                 ),
                 (
@@ -263,7 +262,7 @@ class Migration(migrations.Migration):
                     "acceptance",
                     models.TextField(
                         blank=True,
-                        help_text="CEL over goal, result and steps. Where it is true, the result is accepted without a person.",
+                        help_text="CEL over goal, result and steps. If true, the result is accepted.",
                         validators=[taskagent.tasks.acceptance.validate_expression],
                         verbose_name="check",
                     ),

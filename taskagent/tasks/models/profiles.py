@@ -57,7 +57,7 @@ class TaskType(models.Model):
         _("check"),
         blank=True,
         validators=[validate_expression],
-        help_text=_("CEL over goal, result and steps. Where it is true, the result is accepted without a person."),
+        help_text=_("CEL over goal, result and steps. If true, the result is accepted."),
     )
     ended_since_consolidation = models.PositiveIntegerField(default=0, editable=False)
 
