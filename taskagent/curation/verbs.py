@@ -72,6 +72,8 @@ def merge(duplicate: Memory, into: Memory, by: Account) -> None:
     curation.merge(duplicate, into, by)
     if was_active:  # or merging into a candidate would take both out of use
         curation.activate(into, by)
+    if was_active and duplicate.pinned:
+        curation.edit(into, by, pinned=True)
     _announce(by, "merged", duplicate, into=into.pk)
 
 
