@@ -2,7 +2,6 @@
 
 import json
 import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,8 +11,8 @@ from django.db.models import Q
 
 from memory import standing
 from memory.changes import MASK, UNQUOTABLE
+from memory.curation import text_key
 from memory.evidence import Citation, cite, is_spent
-from memory.keys import digest
 from memory.models import Memory
 from memory.scope import Scope
 from memory.words import is_telling, terms
@@ -80,7 +79,7 @@ def _is_borne_out(text: str, quote: str, comment: str) -> bool:
 
 
 def _propose(scope: Scope, wish: Wish, citation: Citation) -> Memory | None:
-    key = digest(Memory.Kind.PREFERENCE, unicodedata.normalize("NFKC", wish.text).split())  # as if added by hand
+    key = text_key(Memory.Kind.PREFERENCE, wish.text)  # as if added by hand
     if is_spent(key, citation):
         return None
     where = {"key": key, "owner_id": scope.owner_id, "task_type": scope.task_type}

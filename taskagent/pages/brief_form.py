@@ -32,7 +32,8 @@ class AttachmentsForm(forms.Form):
     )
 
     def __init__(self, request: HttpRequest, initial: dict[str, Any] | None = None) -> None:
-        super().__init__(*((request.POST, request.FILES) if request.method == "POST" else ()), initial=initial)
+        data, files = (request.POST, request.FILES) if request.method == "POST" else (None, None)
+        super().__init__(data, files, initial=initial)
         self.tickets = request.POST.getlist("kept")
         self.attachments: dict[str, str] = {} if self.is_bound else self.initial.get("attachments", {})
 

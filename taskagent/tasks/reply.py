@@ -1,4 +1,5 @@
 from collections.abc import Mapping
+from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
@@ -27,5 +28,5 @@ def reply(
         raise Conflict(_("Only a finished task that taskagent ran itself can be replied to."))
     if not llm.has_model():
         raise ValidationError(_("A reply needs a model, and none is set. An admin can add one under Connections."))
-    brief = fields_of(task) | {"goal": message, "attachments": attachments}
+    brief: dict[str, Any] = fields_of(task) | {"goal": message, "attachments": attachments}
     return submit(by, **brief, requester=requester, follows=task)

@@ -14,7 +14,7 @@ from taskagent.tools.folder import check_size, clean_name, store_blob
 TICKET_LIFE = timedelta(days=7)
 
 
-def upload(file: UploadedFile) -> str:
+def upload(file: "UploadedFile[bytes]") -> str:
     try:
         name = clean_name(file.name or "")
     except ToolError as error:

@@ -56,7 +56,7 @@ def from_ending(task: Task, event: Event) -> Iterator[Memory]:
 
 def recoveries(task: Task) -> Iterator[Recovery]:
     cited = Evidence.objects.filter(task_id=task.pk, memory__kind=Memory.Kind.LESSON).select_related("memory")
-    lesson_at = {evidence.event_seq: evidence.memory for evidence in cited}
+    lesson_at = {evidence.event_seq: evidence.memory for evidence in cited if evidence.event_seq}
     for event in task.events.filter(kind=Kind.FAILED, seq__in=lesson_at).select_related("step__action"):
         if event.step and (recovery := _recovery(lesson_at[event.seq], event.step)):
             yield recovery

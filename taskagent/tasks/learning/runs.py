@@ -25,7 +25,7 @@ MAX_STEPS = 200
 def from_ending(task: Task, event: Event) -> list[Memory]:
     if task.type is None:
         return []
-    TaskType.objects.filter(pk=task.type_id).update(ended_since_consolidation=F("ended_since_consolidation") + 1)
+    TaskType.objects.filter(pk=task.type.pk).update(ended_since_consolidation=F("ended_since_consolidation") + 1)
     if task.type.acceptance and task.status == Task.Status.SUCCEEDED and task.accepted is None:
         if why_not := judge(task.type.acceptance, as_checked(task)):
             record(task, Kind.WARNING, f"The check of {task.type} leaves the result to a person: {why_not}.")
