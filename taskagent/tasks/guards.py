@@ -4,8 +4,11 @@ from collections.abc import Sequence
 
 from approvals.models import Action
 from taskagent.tasks.models import Task
+from taskagent.tasks.working_memory.note_tools import SaveNote, SetPlan, UpdateNote
 from taskagent.tasks.working_memory.recent import PastTurn
 
+WATCHED_STEPS = 18  # whether or not they have been folded
+NOTE_KEEPING = {SetPlan.name, SaveNote.name, UpdateNote.name}
 FAILED_TURNS = 3  # the failure, and two new plans
 LOOP_TURNS = {1: 4, 2: 6, 3: 9}  # for each length of cycle, how many turns make it a loop
 
@@ -23,27 +26,24 @@ def spent(task: Task, steps_wanted: int = 0) -> dict[str, str]:
 
 def trouble(task: Task, turns: Sequence[PastTurn]) -> str:
     """Why the agent seems stuck, or nothing. Only turns since a person last told it to go on count."""
-    turns = [turn for turn in turns if turn.steps[0].number > task.trusted_through]
-    last = turns[-FAILED_TURNS:]
-    if len(last) == FAILED_TURNS and all(map(_has_failed, last)):
-        action = last[-1].steps[-1].action
+    replies = [[step.action for step in turn.steps] for turn in turns if turn.steps[0].number > task.trusted_through]
+    # Keeping notes between two failures is no progress. Keeping the same notes over and over is still a loop.
+    attempts = [work for reply in replies if (work := [action for action in reply if action.tool not in NOTE_KEEPING])]
+    last = attempts[-FAILED_TURNS:]
+    if len(last) == FAILED_TURNS and all(action.status == Action.Status.FAILED for work in last for action in work):
+        action = last[-1][-1]
         return f"The agent's last {FAILED_TURNS} attempts all failed. {action.tool} said: {action.error[:500]}"
-    moves = [_signature(turn) for turn in turns]
+    return _loop(attempts) or _loop(replies)
+
+
+def _loop(replies: list[list[Action]]) -> str:
+    """A call that gives something new each time, as polling does, is no loop."""
+    moves = [[(one.revision.fingerprint, one.status, _gist(one.result)) for one in reply] for reply in replies]
     for period, count in LOOP_TURNS.items():
         if len(moves) >= count and moves[-count + period :] == moves[-count:-period]:
-            tools = dict.fromkeys(step.action.tool for turn in turns[-period:] for step in turn.steps)
+            tools = dict.fromkeys(action.tool for reply in replies[-period:] for action in reply)
             return f"The agent is going round in circles: it keeps calling {', '.join(tools)} to the same effect."
     return ""
-
-
-def _has_failed(turn: PastTurn) -> bool:
-    return all(step.action.status == Action.Status.FAILED for step in turn.steps)
-
-
-def _signature(turn: PastTurn) -> list[tuple[str, str, object]]:
-    """A call that gives something new each time, as polling does, is no loop."""
-    actions = [step.action for step in turn.steps]
-    return [(action.revision.fingerprint, action.status, _gist(action.result)) for action in actions]
 
 
 def _gist(result: object) -> object:

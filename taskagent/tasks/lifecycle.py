@@ -35,10 +35,14 @@ def end(task: Task, status: str, result: str, actor: Account | None = None) -> N
     if not task.lease_until:  # with a lease it stays due, so a call in flight is accounted for if its worker dies
         task.wake_at = None
     task.paused_by = None
-    if task.variables.exists():
-        task.purge_at = task.ended_at + timedelta(days=settings.VARIABLE_DAYS)
+    plan_purge(task)
     summary = f"The task {_ENDINGS[status]}. {result}"
     record(task, Kind.ENDED, summary, actor=actor, status=status, result=result, note=notes.release(task))
+
+
+def plan_purge(task: Task) -> None:
+    if task.ended_at and task.variables.exists():
+        task.purge_at = task.ended_at + timedelta(days=settings.VARIABLE_DAYS)
 
 
 def revive(task: Task) -> None:
@@ -52,7 +56,7 @@ def revive(task: Task) -> None:
 
 def take_instruction(task: Task, by: Account, text: str) -> None:
     notes.add_instruction(task, f"{by}, after step {task.step_count}: {text}")
-    task.nudges += 1
+    task.nudges, task.trusted_through = task.nudges + 1, task.step_count
     record(task, Kind.INSTRUCTED, f"{by} instructed: {text}", actor=by, instruction=text)
     hand_over(task, "A skill cannot follow an instruction.")
 

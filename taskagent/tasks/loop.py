@@ -150,6 +150,8 @@ def _start_next_step(in_hand: InHand, move: Move | None) -> Step | None:
         return None
     while not task.has_ended and not task.paused_by_id and (step := in_hand.next_step()):
         if not step.is_cleared:
+            if step.action.status == Action.Status.UNKNOWN and not step.questions.filter(is_open=True).exists():
+                questions.ask_what_happened(task, step)  # the task was revived after the first question lapsed
             release(task, wake_at=None)
             return None
         if step.not_before and step.not_before > timezone.now():

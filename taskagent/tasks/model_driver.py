@@ -34,9 +34,10 @@ def next_move(in_hand: InHand) -> Move:
     if not llm.has_model():
         return End(Task.Status.FAILED, str(NO_MODEL))
     note = note_of(task)
-    turns = in_hand.turns_after(note.folded_through)
-    if trouble := guards.trouble(task, turns):
+    watched = in_hand.turns_after(min(note.folded_through, task.step_count - guards.WATCHED_STEPS))
+    if trouble := guards.trouble(task, watched):
         return Stuck(trouble)
+    turns = [turn for turn in watched if turn.steps[0].number > note.folded_through]
     if fold := fold_if_due(task, note, turns):
         return fold
     tools = in_hand.tools or tools_for(task)

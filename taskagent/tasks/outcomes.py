@@ -11,7 +11,7 @@ from approvals.models import Action
 from approvals.values import canonical, storable
 from taskagent.tasks import questions
 from taskagent.tasks.journal import Kind, describe, record
-from taskagent.tasks.lifecycle import close, resume, withdraw
+from taskagent.tasks.lifecycle import close, plan_purge, resume, withdraw
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.remembering import recall_lessons
 from taskagent.tasks.working_memory import notes
@@ -109,6 +109,8 @@ def _finish(task: Task, step: Step, answer: Answered) -> None:
     action, result = step.action, storable(answer.result)
     gate.finish(action, result=result if task.is_outside else set_aside(step, result), error=answer.error)
     close(step)
+    if task.has_ended:
+        plan_purge(task)
     details = _details(Answered(action.result, answer.error))
     if answer.error:
         event = record(task, Kind.FAILED, f"{action.tool} failed: {answer.error}", step=step, **details)

@@ -16,6 +16,7 @@ from taskagent.tasks.allowances import allowance_for
 from taskagent.tasks.journal import Kind, describe, record
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.moves import Wanted
+from taskagent.tasks.working_memory import notes
 from taskagent.tools.ask_person import ASK_PERSON
 
 
@@ -29,8 +30,10 @@ def present(task: Task, proposal: Proposal, *, reason: str = "", repeats: Step |
         place = {"number": task.step_count, "turn": task.step_count} | place
     step = Step.objects.create(task=task, action=action, is_open=action.status in Action.OPEN, **place)
     kind, words = _EVENTS[action.status]
-    summary = words.format(call=describe(action), why=verdict.why)
-    record(task, kind, summary, step=step, args=proposal.call.args, rule=verdict.rule_name, why=verdict.why)
+    summary = words.format(call=describe(action), tool=action.tool, why=verdict.why)
+    event = record(task, kind, summary, step=step, args=proposal.call.args, rule=verdict.rule_name, why=verdict.why)
+    if proposal.problem:
+        notes.log_failure(task, event.summary)
     return step
 
 
@@ -105,5 +108,5 @@ _EVENTS: dict[str, tuple[str, str]] = {
     Action.Status.APPROVED: (Kind.ALLOWED, "{call} was allowed. {why}"),
     Action.Status.PENDING: (Kind.ASKED, "{call} waits for a person. {why}"),
     Action.Status.REJECTED: (Kind.DENIED, "{call} was denied. {why}"),
-    Action.Status.FAILED: (Kind.FAILED, "{call} could not be made. {why}"),
+    Action.Status.FAILED: (Kind.FAILED, "{tool} could not be called. {why}"),
 }

@@ -9,14 +9,11 @@ from taskagent.accounts.models import Account
 from taskagent.accounts.people import require_operator
 from taskagent.tasks.decide import require_comment
 from taskagent.tasks.journal import Kind, changing, record
-from taskagent.tasks.lifecycle import resume, revive, take_instruction
-from taskagent.tasks.models import Task
+from taskagent.tasks.lifecycle import resume, revive, take_instruction, withdraw
+from taskagent.tasks.models import Step, Task
 from taskagent.tasks.present import place_of, present
 from taskagent.tasks.propose import look_again
-from taskagent.tasks.working_memory.notes import note_of
 from taskagent.tools import llm
-
-MAX_INSTRUCTIONS_LENGTH = 8000  # all of them are in every prompt
 
 
 def instruct(task: Task, by: Account, text: str) -> Task:
@@ -29,9 +26,11 @@ def instruct(task: Task, by: Account, text: str) -> Task:
         raise ValidationError(_("Only a model that taskagent runs can follow an instruction."))
     with changing(task.pk) as task:
         _require_open(task)
-        if len("".join([*note_of(task).instructions, text])) > MAX_INSTRUCTIONS_LENGTH:
-            raise ValidationError(_("This task has been given all the instructions that its prompt has room for."))
         take_instruction(task, by, text.strip())
+        for step in task.steps.filter(is_open=True).with_actions():
+            is_unasked = step.action.status == Action.Status.APPROVED and not step.action.decided_at
+            if is_unasked or step.purpose == Step.Purpose.STUCK:
+                withdraw(task, step, "An instruction arrived.")
         resume(task)
     return task
 

@@ -59,7 +59,8 @@ class SaveNote(WorkingMemoryTool):
     schema = arguments("task", "goal", **FIELDS)
 
     def run(self, args: Args, grant: Grant) -> Any:
-        return _write(grant, **{COLUMNS[name]: value for name, value in (as_the_agent_sees_it(Note()) | args).items()})
+        blank = {name: value for name, value in as_the_agent_sees_it(Note()).items() if name != "percent_done"}
+        return _write(grant, **{COLUMNS[name]: value for name, value in (blank | args).items()})
 
 
 class UpdateNote(WorkingMemoryTool):

@@ -3,11 +3,15 @@
 from contextlib import suppress
 from typing import Any
 
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
+
 from taskagent.tasks.journal import Kind, record
 from taskagent.tasks.models import Note, Task
 from taskagent.tasks.moves import Fold
 
 MAX_BLOCKERS = 10
+MAX_INSTRUCTIONS_LENGTH = 12_000  # all of them are in every prompt
 
 
 def note_of(task: Task) -> Note:
@@ -52,4 +56,7 @@ def fold(task: Task, move: Fold) -> None:
 
 
 def add_instruction(task: Task, text: str) -> None:
-    Note.objects.filter(task=task).update(instructions=[*note_of(task).instructions, text])
+    instructions = [*note_of(task).instructions, text]
+    if sum(map(len, instructions)) > MAX_INSTRUCTIONS_LENGTH:
+        raise ValidationError(_("This task has been given all the instructions that its prompt has room for."))
+    Note.objects.filter(task=task).update(instructions=instructions)

@@ -9,7 +9,7 @@ from typing import Any
 from approvals.arguments import changes
 from approvals.models import Action
 from taskagent.tasks.models import Event, Step, Task
-from taskagent.tasks.working_memory.variables import LARGE, as_text
+from taskagent.tasks.working_memory.variables import as_text, room_for
 from taskagent.tools.llm.conversation import ToolCall, Turn
 
 ARGUMENT_LENGTH = 2000
@@ -49,7 +49,7 @@ def clip(value: Any, room: int) -> str:
 
 def _turn(steps: list[Step]) -> PastTurn:
     share = max(TURN_LENGTH // len(steps), 200)
-    outcomes = [(_call(step, min(ARGUMENT_LENGTH, share // 4)), _outcome(step, min(LARGE, share))) for step in steps]
+    outcomes = [(_call(step, min(ARGUMENT_LENGTH, share // 4)), _outcome(step, room_for(step))) for step in steps]
     return PastTurn(steps, Turn(clip(steps[0].action.reason, REASON_LENGTH), outcomes))
 
 

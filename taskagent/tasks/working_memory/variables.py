@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from contextlib import suppress
+from itertools import accumulate
 from typing import Any
 
 import jmespath
@@ -17,6 +18,9 @@ from taskagent.tools.errors import ToolError
 from taskagent.tools.folder import MAX_FILE_BYTES
 
 LARGE = 6000  # characters
+SMALL = 1000
+ROOMY_CALLS = 4
+MAX_FAN_OUTS = 3  # each can multiply the size of a selection
 REFERENCE = "$var"
 MAX_SELECT = 500
 
@@ -25,10 +29,15 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
+def room_for(step: Step) -> int:
+    """How long a result may be in the prompt. The first few calls of a reply get most of the room."""
+    return LARGE if step.number - step.turn < ROOMY_CALLS else SMALL
+
+
 def set_aside(step: Step, result: Any) -> Any:
     """What to store as the step's result: the result itself, or a stand-in for the variable that now holds it."""
     content = json.dumps(result, ensure_ascii=False).encode()
-    if len(content) <= LARGE or len(as_text(result)) <= LARGE:
+    if len(content) <= room_for(step) or len(as_text(result)) <= room_for(step):
         return result
     if len(content) > MAX_FILE_BYTES:
         result = as_text(result)[: MAX_FILE_BYTES // 6] + "\n[Cut here: the result was larger than a variable can be.]"
@@ -36,6 +45,8 @@ def set_aside(step: Step, result: Any) -> Any:
     tables = step.action.revision.facts["tables"]
     subject = tables[0] if len(tables) == 1 else step.action.tool.rpartition("__")[2]
     name = f"{re.sub(r'[^0-9A-Za-z]+', '_', subject)[:60]}_{step.number}"
+    if step.task.follows_id:  # whose variables it can use, and whose steps had the same numbers
+        name = f"{name}_t{step.task_id}"
     size, shape = _size(result), masked(_shape(result))[:500]
     details = {"step": step, "shape": f"{size}: {shape}", "content": content}
     Variable.objects.create(task_id=step.task_id, name=name, **details)
@@ -52,7 +63,7 @@ def result_of(step: Step) -> Any:
 
 def look_up(task_id: int, name: Any, select: Any = "") -> Any:
     variables = Variable.objects.filter(task__in=_with_earlier(task_id))
-    variable = variables.filter(name=name).last() if isinstance(name, str) and name.isidentifier() else None
+    variable = variables.filter(name=name).last() if re.fullmatch(r"\w+", str(name)) else None
     if variable is None:
         known = ", ".join(variables.reverse().values_list("name", flat=True)[:20]) or "none"
         raise ToolError(f"There is no variable named {name}. It may have been purged. The latest are: {known}.")
@@ -90,12 +101,23 @@ def _select(value: Any, expression: str) -> Any:
     if len(expression) > MAX_SELECT:
         raise ToolError(f"A selection can have at most {MAX_SELECT} characters.")
     try:
-        found = jmespath.search(expression, value)
+        selection = jmespath.compile(expression)
+        if _fan_outs(selection.parsed) > MAX_FAN_OUTS:
+            raise ToolError(f"A selection can build at most {MAX_FAN_OUTS} lists or objects.")
+        found = selection.search(value)
     except (JMESPathError, RecursionError, TypeError, ValueError) as error:
         raise ToolError(f"The selection is not JMESPath that fits this variable: {str(error)[:300]}") from None
     if found is None:
         raise ToolError(f"The selection {expression} found nothing. The variable's shape is {_shape(value)}")
+    if any(size > MAX_FILE_BYTES for size in accumulate(map(len, json.JSONEncoder().iterencode(found)))):
+        raise ToolError("The selection is larger than a variable can be.")
     return found
+
+
+def _fan_outs(node: Any) -> int:
+    if not isinstance(node, dict):
+        return 0
+    return int(node["type"].startswith("multi_select")) + sum(map(_fan_outs, node["children"]))
 
 
 def _size(value: Any) -> str:

@@ -17,6 +17,7 @@ from taskagent.tasks.lease import Lease, LeaseLost
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.outcomes import Answered
 from taskagent.tasks.outside import claim, present_call, report
+from taskagent.tasks.steer import retry
 from taskagent.tasks.submit import submit
 from tests.driving import approve, kinds, pay, pending, run, start
 
@@ -175,3 +176,10 @@ def test_a_fault_of_our_own_cannot_go_round_for_ever(model, operator, monkeypatc
     monkeypatch.setattr(loop, "account_for", None)
     assert "went wrong inside" in start(operator).events.last().summary
     assert len(model.requests) == 4
+
+
+def test_a_retry_asks_again_about_an_outcome_that_nobody_settled(frozen, task, operator):
+    [question] = pending(task)
+    Action.objects.filter(pk=question.action_id).update(expires_at=timezone.now())
+    meet_deadline(question.action_id)
+    assert pending(run(retry(run(task), operator)))[0].about == frozen.step

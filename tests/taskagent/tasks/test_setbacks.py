@@ -159,3 +159,17 @@ def test_a_tool_taken_away_after_the_approval_does_not_run(model, ledger, operat
     Agent.objects.update(tools=[])
     assert "not available" in run(task).steps.get().action.error
     assert not ledger.records
+
+
+def test_keeping_notes_does_not_hide_failures_and_an_instruction_answers_the_question(model, operator):
+    model.play(*([("update_note", {"next_step": f"Try {year}"}), *archive(year)] for year in range(2021, 2024)))
+    task = start(operator)
+    assert "all failed" in question(task)[1]
+    assert run(steer.instruct(task, operator, "Use the paper copies")).status == "succeeded"
+
+
+def test_an_instruction_stops_calls_that_nobody_has_looked_at(model, ledger, operator):
+    model.play([pay("ann"), FIND])
+    task = steer.instruct(start(operator), operator, "Look nothing up")
+    approve(pending(task)[0], operator)
+    assert (run(task).status, ledger.calls("find_invoice")) == ("succeeded", [])

@@ -8,7 +8,7 @@ from taskagent.tasks.purge import purge_variables
 from taskagent.tasks.review import review
 from taskagent.tasks.working_memory.notes import note_of
 from taskagent.tools.folder import Folder, store_blob
-from tests.driving import kinds, pay, pending, reject, run, start
+from tests.driving import approve, kinds, pay, pending, reject, run, start
 from tests.scripted import Fault
 
 CHAPTER = ("read_chapter", {"chapter": 1})
@@ -72,7 +72,11 @@ def test_a_reference_moves_a_large_value_past_the_model(model, operator):
 
 @pytest.mark.parametrize(
     ("reference", "cause"),
-    [({"$var": "nothing"}, "no variable named nothing"), ({"$var": "read_chapter_1", "select": "a["}, "JMESPath")],
+    [
+        ({"$var": "nothing"}, "no variable named nothing"),
+        ({"$var": "read_chapter_1", "select": "a["}, "JMESPath"),
+        ({"$var": "read_chapter_1", "select": "[@,@]|" * 9 + "@"}, "at most 3"),
+    ],
 )
 def test_a_bad_reference_goes_back_to_the_model(model, operator, reference, cause):
     model.play([CHAPTER], [pay(reference)])
@@ -116,3 +120,21 @@ def test_variables_are_purged_after_a_week_unless_the_run_was_accepted(model, op
     Task.objects.update(purge_at=timezone.now())
     purge_variables(task.pk)
     assert task.variables.exists() == is_accepted
+
+
+def test_effects_and_decisions_outlast_any_number_of_model_free_folds(model, operator):
+    long_run(model, [[pay("alice"), pay("mallory")], *lookups(48)], "ok")
+    task = start(operator)
+    alice, mallory = pending(task)
+    approve(alice, operator)
+    reject(mallory, operator, "never this one")
+    assert kinds(run(task)).count("folded") == 2
+    assert "alice" in model.prompts[-1]
+    assert "mallory" in model.prompts[-1]
+
+
+def test_no_result_of_a_wide_reply_is_cut_without_a_variable(model, operator):
+    files = {f"{number}.txt": store_blob(f"{'x' * 5000} end of {number}".encode()) for number in range(6)}
+    model.play([("read_file", {"path": name}) for name in files])
+    task = start(operator, attachments=files)
+    assert ("end of 3" in model.prompts[-1], task.variables.count()) == (True, 2)
