@@ -32,10 +32,14 @@
     sql DELETE FROM orders WHERE id = 7
 - shipped_as: sweeping
   name: Wholesale destruction asks
-  condition: '"sweeping" in facts.flags'
+  condition: '"delete" in facts.kinds && "sweeping" in facts.flags'
   effect: ask
   risk: critical
   why: It destroys a whole disk, database, cluster or the like.
+  must_match: |-
+    shell terraform destroy
+  must_not_match: |-
+    shell rm -r build
 - shipped_as: deletes
   name: Deleting asks
   condition: '"delete" in facts.kinds'
@@ -49,7 +53,7 @@
     shell echo rm
 - shipped_as: blunt
   name: Forced and unbounded changes ask
-  condition: '"forced" in facts.flags || "no_where" in facts.flags'
+  condition: 'facts.kind in ["write", "send"] && ("forced" in facts.flags || "no_where" in facts.flags)'
   effect: ask
   risk: high
   why: It overrides a safeguard, or changes every row of a table.

@@ -1,6 +1,7 @@
 """What people do to memories. Each act is kept as evidence, and each change as a version."""
 
 import unicodedata
+from collections.abc import Iterable
 from typing import Any
 
 from django.contrib.auth.base_user import AbstractBaseUser
@@ -10,7 +11,7 @@ from django.db.models import Exists, OuterRef
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from memory import index, standing
+from memory import index, procedures, standing
 from memory.evidence import Citation, cite
 from memory.keys import digest
 from memory.models import Evidence, Memory, Spent, Version
@@ -98,6 +99,7 @@ def retire(memory: Memory, by: AbstractBaseUser) -> None:
         memory.evidence.create(author_id=by.pk, quote="Retired by hand.", supports=False)
     _mark(memory)
     standing.make_retired(memory, memory.superseded_by)
+    procedures.drop_amendments(memory)
 
 
 @transaction.atomic
@@ -111,10 +113,12 @@ def dispute(memory: Memory, citation: Citation, comment: str) -> None:
 
 
 @transaction.atomic
-def delete(memory: Memory) -> None:
-    """All that stays is a hash, with the tasks that must not teach it again."""
+def delete(memory: Memory, used_in: Iterable[int] = ()) -> None:
+    """All that stays is a hash, with the tasks that must not teach it again: its evidence, and those it was used in."""
     standing.lock(memory)
+    procedures.drop_amendments(memory)
     tasks = {
+        *used_in,
         *memory.evidence.values_list("task_id", flat=True),
         *(run["task"] for run in memory.detail.get("runs", [])),
     }

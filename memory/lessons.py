@@ -13,9 +13,14 @@ from memory.keys import digest
 from memory.models import Memory
 from memory.scope import Scope
 
-LIFETIME = timedelta(days=90)  # from its last occurrence, unless its fix is known
+LIFETIME = timedelta(days=90)  # from its last occurrence, unless an accepted run has confirmed its fix
 MAX_QUOTE = 400
-PARTICULARS = re.compile(r"""(?<!\w)'[^']*'|"[^"]*"|“[^”]*”|\S*[\d@/]\S*|\S+\.\w{2,4}\b""")
+# Names in quotes, and words that hold a digit, an address or a file's ending. Three digits alone are a status code.
+PARTICULARS = re.compile(
+    r"""(?<!\w)'[^'\s]*'|"[^"\s]*"(?!:)|“[^”\s]*”"""
+    r"""|(?<![\w.@/-])(?!\d{3}(?![\w.,/-]))[\w.@/-]*(?:[\d@/]|\.\w{2,4}\b)[\w.@/-]*""",
+    re.ASCII,
+)
 
 
 def learn_from_failure(scope: Scope, tool: str, error: str, goal: str, citation: Citation) -> Memory | None:
@@ -40,8 +45,13 @@ def learn_fix(lesson: Memory, fix: str, citation: Citation) -> bool:
         return False
     cite(lesson, citation, f"It then worked: {fix}", supports=True)
     text = f"{lesson.detail['failure']} What fixed it: {fix}"
-    standing.reword(lesson, text, detail=lesson.detail | {"fix": fix}, valid_until=None)
+    standing.reword(lesson, text, detail=lesson.detail | {"fix": fix})
     return True
+
+
+def confirm_fix(lesson: Memory) -> None:
+    """A later success can be a coincidence. Once its run is accepted, the lesson no longer ages."""
+    Memory.objects.filter(pk=lesson.pk, is_curated=False).update(valid_until=None)
 
 
 @transaction.atomic

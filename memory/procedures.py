@@ -61,12 +61,26 @@ def learn_from_refusal(procedure: Memory, citation: Citation) -> bool:
     runs = _runs_without(procedure, citation.task_id)
     if runs:
         _rewrite(procedure, runs, procedure.detail["amendments"])
-    if runs or "runs" not in procedure.detail:
+    if procedure.pinned:
+        return True
+    if runs or procedure.is_curated:
         standing.weaken(procedure)
     else:
         standing.reword(procedure, procedure.text, detail={"runs": [], "amendments": []})
         standing.make_retired(procedure)
     return True
+
+
+def drop_amendments(lesson: Memory) -> None:
+    """A lesson that people have thrown out must not live on in procedures."""
+    failure = lesson.detail.get("failure")
+    for procedure in Memory.objects.filter(kind=Memory.Kind.PROCEDURE, detail__has_key="runs") if failure else ():
+        kept = [line for line in procedure.detail["amendments"] if failure not in line]
+        if kept != procedure.detail["amendments"] and procedure.detail["runs"]:
+            standing.lock(procedure)
+            _rewrite(procedure, procedure.detail["runs"], kept)
+            quoting = [version.pk for version in procedure.versions.all() if failure in version.fields["text"]]
+            procedure.versions.filter(pk__in=quoting).delete()
 
 
 def _runs_without(procedure: Memory, task_id: int) -> list[dict[str, Any]]:

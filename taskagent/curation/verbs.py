@@ -7,6 +7,7 @@ from typing import Any
 
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import transaction
+from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from approvals import audit
@@ -17,7 +18,7 @@ from memory.models import Memory, Version
 from taskagent import live
 from taskagent.accounts.models import Account
 from taskagent.accounts.people import require_admin
-from taskagent.tasks.models import TaskType
+from taskagent.tasks.models import Task, TaskType
 
 MAX_TYPE_NAME = 100
 
@@ -88,7 +89,8 @@ def keep_both(one: Memory, other: Memory, by: Account) -> None:
 def delete(memory: Memory, by: Account) -> None:
     require_admin(by)
     gone = Memory(pk=memory.pk, kind=memory.kind)
-    curation.delete(memory)
+    used = Task.objects.filter(Q(recalled=memory) | Q(steps__preferences=memory))
+    curation.delete(memory, used.values_list("pk", flat=True))
     _announce(by, "deleted", gone)
 
 

@@ -23,7 +23,7 @@ from taskagent.tasks.models import Event, Step, Task, Variable
 from taskagent.tasks.review import review
 from taskagent.tasks.steer import instruct
 from taskagent.tasks.submit import submit_again
-from taskagent.tasks.working_memory.variables import REFERENCE
+from taskagent.tasks.working_memory.variables import is_set_aside
 from taskagent.tools import llm
 
 
@@ -101,7 +101,7 @@ def _result(task: Task) -> dict[str, Any]:
 def _variable(step: Step) -> dict[str, Any]:
     """A step's result stays a stand-in after its variable is purged."""
     result = step.action.result
-    if not (isinstance(result, dict) and result.keys() == {REFERENCE, "summary", "shape"}):
+    if not is_set_aside(result):
         return {}
     return {"stand_in": masked(result), "variable": Variable.objects.filter(step=step).defer("content").first()}
 

@@ -23,5 +23,7 @@ def judge(expression: str, run: dict[str, Any]) -> str:
     """Why the run is not accepted, or nothing. A check that fails to evaluate accepts nothing."""
     try:
         return "" if cel.evaluate(expression, run) is True else "it does not hold"
+    except KeyError as error:
+        return f"there is no field named {error}"
     except Exception as error:
-        return f"it could not be evaluated: {error!r}"[:300]
+        return f"it could not be evaluated: {error}"[:300]

@@ -4,8 +4,10 @@ from datetime import timedelta
 
 from django.conf import settings
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from approvals import gate
+from approvals.errors import Conflict
 from approvals.masking import masked, secrets_in
 from approvals.models import Action
 from approvals.values import storable
@@ -47,6 +49,8 @@ def plan_purge(task: Task) -> None:
 
 def revive(task: Task) -> None:
     """Lets an ended task go on from where it stopped."""
+    if task.steps.filter(redone_in__isnull=False).exists():
+        raise Conflict(_("This task has been corrected. Go on in the task that continues it."))
     if task.has_ended:
         notes.note_of(task).save()
         task.status, task.result, task.accepted = Task.Status.QUEUED, "", None

@@ -97,8 +97,8 @@ def _verdict(task: Task, proposal: Proposal, context: dict[str, str], repeats: S
 
 
 def _effect_already_made(corrected: Step, proposal: Proposal) -> Action | None:
-    later = corrected.task.steps.filter(number__gte=corrected.number, action__tool=proposal.call.tool)
-    actions = (step.action for step in later.filter(action__status=Action.Status.SUCCEEDED).with_actions())
+    alike = corrected.task.steps.filter(action__tool=proposal.call.tool)
+    actions = (step.action for step in alike.filter(action__status=Action.Status.SUCCEEDED).with_actions())
     made = None if proposal.facts.read_only else next((action for action in actions if not action.is_harmless), None)
     earlier = corrected.task.redoes
     return made or (_effect_already_made(earlier, proposal) if earlier else None)

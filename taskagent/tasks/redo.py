@@ -2,6 +2,7 @@
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from approvals.arguments import changes, conform
@@ -46,6 +47,10 @@ def redo(step: Step, by: Account, *, args: Args | None = None, comment: str = ""
             new.corrected_args = corrected
             if new.driver == Task.Driver.MODEL:
                 take_instruction(new, by, _briefing(step, comment))
+            else:
+                record(
+                    new, Kind.RESUMED, f"It goes on from step {step.number} of task #{old.pk}, as corrected by {by}."
+                )
     return new
 
 
@@ -95,7 +100,10 @@ def _inherit(new: Task, old: Task, step: Step, *, keeps_skill: bool) -> None:
     new.max_steps += new.step_count
     if keeps_skill and old.driver == Task.Driver.SKILL:
         new.driver, new.skill, new.parameters = old.driver, old.skill, old.parameters
-    earlier = dict(old.files.filter(updated_at__lt=step.action.created_at).values_list("name", "blob"))
+    before = old.history().filter(number__lt=step.number).with_actions()
+    made = {name for one in before for name in one.action.revision.facts["targets"]}
+    was_there = Q(updated_at__lt=step.action.started_at) | Q(name__in=made)
+    earlier = dict(old.files.filter(was_there).values_list("name", "blob"))
     new.files.filter(name__in=earlier).delete()
     Folder(new.pk).place(earlier)
     note = note_of(old)
@@ -104,7 +112,7 @@ def _inherit(new: Task, old: Task, step: Step, *, keeps_skill: bool) -> None:
 
 
 def _briefing(step: Step, comment: str) -> str:
-    later = step.task.steps.filter(number__gte=step.number, action__status=Action.Status.SUCCEEDED).with_actions()
-    effects = [describe(one.action) for one in later if not one.action.is_harmless][-MAX_EFFECTS:]
+    done = step.task.history().filter(action__status=Action.Status.SUCCEEDED).with_actions()
+    effects = [describe(one.action) for one in done if not one.action.is_harmless][-MAX_EFFECTS:]
     made = f"These calls have already taken effect, and stay done: {'; '.join(effects)}." if effects else ""
     return f"I have corrected {describe(step.action)}, and the task goes on from there. {comment} {made}".strip()

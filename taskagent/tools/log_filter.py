@@ -8,10 +8,8 @@ import logging
 import re
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
-from urllib.parse import unquote, urlsplit
 
 from django.apps import apps
-from django.conf import settings
 from django.db.models.signals import post_init
 from django.dispatch import receiver
 
@@ -34,11 +32,9 @@ class CredentialFilter(logging.Filter):
 
 def without_credentials(text: str) -> str:
     """Unlike `scrubber`, this also knows credentials that were tried and not saved, or have been replaced."""
-    from taskagent.tools.mcp import secret_values
-    from taskagent.tools.scrub import MASK, MIN_LENGTH, _pattern
+    from taskagent.tools.scrub import MASK, MIN_LENGTH, _pattern, configured_secrets
 
-    secrets = {settings.SECRET_KEY, settings.MODEL_KEY, settings.DATABASES["default"].get("PASSWORD") or ""}
-    secrets |= {unquote(urlsplit(settings.REDIS_URL).password or ""), *secret_values()}
+    secrets = set(configured_secrets())
     for values in list(_met.values()):
         secrets |= {*values, *(re.sub(r"(?i)^(bearer|basic|token) +", "", value) for value in values)}
     return _pattern(frozenset(secret for secret in secrets if len(secret) >= MIN_LENGTH)).sub(MASK, text)

@@ -40,10 +40,16 @@ def _scrub(pattern: re.Pattern[str], value: Any) -> Any:
     return value
 
 
-def _secrets() -> Iterator[str]:
-    yield from (settings.SECRET_KEY, settings.MODEL_KEY, settings.DATABASES["default"].get("PASSWORD") or "")
+def configured_secrets() -> Iterator[str]:
+    """Those that take no query to know."""
+    yield from (settings.SECRET_KEY, settings.MODEL_KEY, settings.EMBEDDINGS_KEY)
+    yield settings.DATABASES["default"].get("PASSWORD") or ""
     yield unquote(urlsplit(settings.REDIS_URL).password or "")
     yield from secret_values()
+
+
+def _secrets() -> Iterator[str]:
+    yield from configured_secrets()
     for connection in Connection.objects.exclude(sealed=""):
         with suppress(ToolError):  # No tool can use what cannot be unsealed.
             for secret in unseal(connection).values():

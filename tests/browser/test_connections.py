@@ -30,4 +30,4 @@ def test_save_does_not_wait_for_a_test(page, server, model):
     page.get_by_role("button", name="Save").click()
     expect(page.get_by_role("form", name="Strong")).to_contain_text("scripted")
     errors = page.context.errors  # htmx logs the test that it abandons
-    errors[:] = [error for error in errors if error not in ("htmx:afterRequest", "htmx:sendAbort")]
+    errors[:] = [error for error in errors if not error.startswith(("htmx:afterRequest", "htmx:sendAbort"))]

@@ -58,7 +58,7 @@ def test_a_corrected_report_is_sent_and_the_fourth_has_learned(page, server):
     expect(page.locator(".email")).to_contain_text(MANAGER)
 
     page.get_by_role("link", name="Memories").click()
-    page.locator(".row", has_text="Candidate").click()
+    page.locator(".row", has_text="Candidate").get_by_role("link").first.click()
     page.get_by_role("link", name="See it in task #1").click()
     expect(page.locator(".cited")).to_contain_text("demo changed cc")
 
@@ -69,7 +69,7 @@ def test_a_corrected_report_is_sent_and_the_fourth_has_learned(page, server):
     expect(page.locator(".row", has_text=MANAGER)).to_contain_text("Active")
     start_and_open_card(page, REPORT)
     expect(page.locator(".email")).to_contain_text(MANAGER)
-    page.locator(".notice", has_text="Filled in from a preference").get_by_role("link").click()
+    page.locator(".notice", has_text="Filled in from a preference").get_by_role("link").first.click()
     expect(page.get_by_role("link", name="See it in task")).to_have_count(3)
 
 

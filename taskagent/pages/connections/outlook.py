@@ -72,6 +72,8 @@ def _candidates(rules: list[Rule], known: cel.Context) -> Iterator[Rule | None]:
 
 def _known(call: Call, kinds: frozenset[Kind]) -> cel.Context:
     facts = {name: value for name, value in Facts(kinds).as_json().items() if name in ("kind", "kinds", "read_only")}
+    if call.tool in BUILT_IN_KINDS and call.tool not in ("sql", "shell"):
+        facts["flags"] = []
     return cel.Context({"tool": call.tool, "facts": facts, "annotations": dict(call.annotations)})
 
 

@@ -9,15 +9,18 @@ from django.shortcuts import redirect, render
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
+from approvals.masking import masked
 from taskagent.pages.access import SignedIn, for_operators
 from taskagent.pages.listing import page_of
+from taskagent.pages.markdown import PARSER
 from taskagent.pages.refusals import shown_on
 from taskagent.tasks.models import Task
 from taskagent.tasks.review import review
 
 
 def unreviewed() -> QuerySet[Task]:
-    return Task.objects.filter(status=Task.Status.SUCCEEDED, accepted=None).exclude(driver=Task.Driver.SINGLE)
+    results = Task.objects.filter(status=Task.Status.SUCCEEDED, accepted=None).exclude(driver=Task.Driver.SINGLE)
+    return results.exclude(steps__redone_in__isnull=False)
 
 
 class ReviewsForm(forms.Form):
@@ -50,5 +53,11 @@ def reviews(request: SignedIn) -> HttpResponse:
             messages.success(request, words % {"count": len(tasks)})
             return redirect(request.get_full_path())
     page = page_of(request, unreviewed().select_related("requester", "type"), {"type": "type__name"})
-    context = {"form": form, "page": page, "ticked": request.POST.getlist("tasks")}
+    rows = [(task, _plain(task.result)) for task in page]
+    context = {"form": form, "page": page, "rows": rows, "ticked": request.POST.getlist("tasks")}
     return render(request, "teaching/reviews.html", context)
+
+
+def _plain(markdown: str) -> str:
+    words = (child for token in PARSER.parse(masked(markdown[:2000])) for child in [*(token.children or []), token])
+    return "".join(token.content if token.type in ("text", "code_inline") else " " * token.block for token in words)

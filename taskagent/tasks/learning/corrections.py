@@ -12,6 +12,9 @@ def asked_for(task: Task) -> str:
     return "\n".join([task.goal, *task.constraints])
 
 
+LEAST_REASON = 8  # bytes; "no" and "wrong" teach nothing
+
+
 def from_edit(task: Task, event: Event) -> list[Memory]:
     return preferences.learn_from_edit(
         task.scope, event.data["tool"], event.data["before"], event.data["after"], citing(event), asked_for(task)
@@ -28,7 +31,7 @@ def from_approval(task: Task, event: Event) -> list[Memory]:
 def from_objection(task: Task, event: Event) -> list[Memory | None]:
     """A rejected call concerns the whole team. A remark on a result or a step concerns its requester."""
     step, reason = event.step, event.data["comment"].strip()
-    if not reason or (step and step.purpose) or event.data.get("accepted"):
+    if len(reason.encode()) < LEAST_REASON or (step and step.purpose) or event.data.get("accepted"):
         return []
     if step is None:
         scope, what = task.scope, f"{event.actor} refused the result of {lessons.quoted(masked(task.goal)[:120])}"

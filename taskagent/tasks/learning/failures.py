@@ -3,17 +3,20 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from django.db.models import Q
+
 from approvals.arguments import changes
 from approvals.masking import masked
 from approvals.models import Action
 from memory import lessons
-from memory.models import Evidence, Memory
+from memory.models import Memory
 from taskagent.tasks.journal import Kind
 from taskagent.tasks.learning.sources import citing, shared_scope
 from taskagent.tasks.models import Event, Step, Task
 from taskagent.tasks.propose import OWN_TOOLS
 
 OWN_TOOL_NAMES = {tool.name for tool in OWN_TOOLS}
+MAX_FAILURES = 50
 MAX_FIX_STEPS = 10  # a success further off than this had other causes
 
 
@@ -55,15 +58,17 @@ def from_ending(task: Task, event: Event) -> Iterator[Memory]:
 
 
 def recoveries(task: Task) -> Iterator[Recovery]:
-    cited = Evidence.objects.filter(task_id=task.pk, memory__kind=Memory.Kind.LESSON).select_related("memory")
-    lesson_at = {evidence.event_seq: evidence.memory for evidence in cited if evidence.event_seq}
-    for event in task.events.filter(kind=Kind.FAILED, seq__in=lesson_at).select_related("step__action"):
-        if event.step and (recovery := _recovery(lesson_at[event.seq], event.step)):
+    """Of its own failures, and of the failed step that it redoes."""
+    own = Q(task=task) | Q(step=task.redoes_id) if task.redoes_id else Q(task=task)
+    for event in Event.objects.filter(own, kind=Kind.FAILED).select_related("step__action")[:MAX_FAILURES]:
+        cited = Memory.objects.filter(evidence__task_id=event.task_id, evidence__event_seq=event.seq)
+        lesson = cited.filter(detail__has_key="failure").exclude(status=Memory.Status.RETIRED).first()
+        if lesson and event.step and (recovery := _recovery(task, lesson, event.step)):
             yield recovery
 
 
-def _recovery(lesson: Memory, failed: Step) -> Recovery | None:
-    later = failed.task.steps.filter(id__gt=failed.pk, purpose="", action__status=Action.Status.SUCCEEDED)
+def _recovery(task: Task, lesson: Memory, failed: Step) -> Recovery | None:
+    later = task.steps.filter(id__gt=failed.pk, purpose="", action__status=Action.Status.SUCCEEDED)
     between: list[str] = []
     for step in later.with_actions()[:MAX_FIX_STEPS]:
         if step.action.tool == failed.action.tool:

@@ -1,5 +1,6 @@
 """What whole runs teach. One without errors is not a success: it takes a person or a check to accept it."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,7 +9,7 @@ from django.db.models import F, Q
 from approvals.arguments import changes
 from approvals.masking import MASK, masked
 from approvals.models import Action
-from memory import procedures
+from memory import lessons, procedures
 from memory.changes import MAX_VALUE
 from memory.models import Memory
 from taskagent.tasks.acceptance import judge
@@ -20,6 +21,7 @@ from taskagent.tasks.review import pass_verdict
 from taskagent.tasks.working_memory.recent import standing
 
 MAX_STEPS = 200
+YEAR = re.compile(r"\b20\d\d\b")  # which marks a date
 
 
 def from_ending(task: Task, event: Event) -> list[Memory]:
@@ -39,9 +41,12 @@ def from_review(task: Task, event: Event) -> Iterator[Memory | None]:
         involved = Q(given_to=task) | Q(evidence__task_id=task.pk)
         for procedure in Memory.objects.filter(involved, kind=Memory.Kind.PROCEDURE).distinct():
             yield procedure if procedures.learn_from_refusal(procedure, citing(event)) else None
-    elif task.accepted:  # it may have been refused or reopened since
+    elif task.accepted and not task.steps.filter(redone_in__isnull=False).exists():
+        fixed = [recovery for recovery in recoveries(task) if recovery.fix]
+        for recovery in fixed:
+            lessons.confirm_fix(recovery.lesson)
         steps = [procedures.Done(step.action.tool, _details(task, step)) for step in _work(task)]
-        amendments = [f"If {one.lesson.detail['failure']} then {one.fix}" for one in recoveries(task) if one.between]
+        amendments = [f"If {one.lesson.detail['failure']} then {one.fix}" for one in fixed if one.between]
         given = set(task.recalled.values_list("pk", flat=True))
         scope = shared_scope(task, task.type_name)
         yield procedures.learn_from_run(scope, masked(task.goal), steps, amendments, citing(event), given=given)
@@ -80,4 +85,5 @@ def _details(task: Task, step: Step) -> dict[str, Any]:
 
 def _is_detail(value: Any, goal: str) -> bool:
     text = str(value)
-    return bool(value) and len(text) <= MAX_VALUE and MASK not in text and text.casefold() not in goal.casefold()
+    is_passing = MASK in text or YEAR.search(text) or text.casefold() in goal.casefold()
+    return bool(value) and len(text) <= MAX_VALUE and not is_passing

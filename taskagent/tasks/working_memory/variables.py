@@ -54,11 +54,14 @@ def set_aside(step: Step, result: Any) -> Any:
     return {REFERENCE: name, "summary": f"{size}, in {name}", "shape": shape, "checksum": checksum}
 
 
+def is_set_aside(result: Any) -> bool:
+    return isinstance(result, dict) and result.keys() == {REFERENCE, "summary", "shape", "checksum"}
+
+
 def result_of(step: Step) -> Any:
     """The whole result, wherever it is kept."""
     result = step.action.result
-    is_set_aside = isinstance(result, dict) and REFERENCE in result and result.keys() >= {"summary", "shape"}
-    return look_up(step.task_id, result[REFERENCE]) if is_set_aside else result
+    return look_up(step.task_id, result[REFERENCE]) if is_set_aside(result) else result
 
 
 def look_up(task_id: int, name: Any, select: Any = "") -> Any:

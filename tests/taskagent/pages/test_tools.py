@@ -37,7 +37,7 @@ def test_it_says_which_rules_can_decide(outlook, ledger):
     assert outlook("ledger__find_invoice") == ("allow", ["reads"])
     assert outlook("write_file") == (None, ["own-files", "rest"])
     assert outlook("zip") == (None, ["own-files", "secrets", "rest"])
-    assert outlook("sql") == (None, ["reads", "whole-tables", "deletes", "secrets", "rest"])
+    assert outlook("sql") == (None, ["reads", "whole-tables", "sweeping", "deletes", "blunt", "secrets", "rest"])
 
 
 @pytest.mark.parametrize("condition", ["has(args.cc)", 'requester == "otto"', 'facts.hosts.all(h, h == "example.com")'])
@@ -61,7 +61,7 @@ def test_an_admin_overrules_a_tool(as_admin, as_operator, outlook, ledger):
     override = {"tool": "ledger__find_*", "treatment": "send"}
     assert as_operator.post(f"{URL}/overrides", override).status_code == 403
     as_admin.post(f"{URL}/overrides", override)
-    assert outlook("ledger__find_invoice") == ("ask", ["sends"])
+    assert outlook("ledger__find_invoice") == ("ask", ["blunt", "sends"])
     assert "Overruled" in as_admin.get(URL).text
     as_admin.post(f"{URL}/overrides", {"tool": "ledger__find_*"})
     assert outlook("ledger__find_invoice") == ("allow", ["reads"])

@@ -6,8 +6,10 @@ from approvals.models import Rule
 from memory.models import Memory
 from taskagent.examples.install import FIRST_GOAL, install_examples
 from taskagent.tasks.redo import redo
+from taskagent.tasks.steer import retry
 from taskagent.tools.folder import Folder
 from tests.driving import pay, pending, run, start
+from tests.scripted import Fault
 
 
 def test_a_skills_chart_is_redrawn_and_its_later_steps_pass_the_gate_again(operator):
@@ -36,3 +38,13 @@ def test_a_model_gets_the_correction_the_earlier_results_and_the_effects_made(mo
         assert told in model.prompts[-1]
     assert "already made" in pending(new)[0].action.revision.why
     assert len(ledger.calls("pay")) == 1
+
+
+def test_a_redo_keeps_earlier_files_learns_the_fix_and_closes_the_old_task_for_good(model, operator):
+    model.play([("write_file", {"path": "a.txt", "content": "a"}), ("read_file", {"path": "b.txt"})], Fault(401))
+    old = start(operator)
+    new = run(redo(old.steps.last(), operator, args={"path": "a.txt"}))
+    assert new.steps.get().action.result["content"] == "a"
+    assert "another value for path" in Memory.objects.get(kind="lesson").text
+    with pytest.raises(Conflict, match="corrected"):
+        retry(old, operator)
