@@ -11,7 +11,7 @@ demo: setup
 	$(BIN)/taskagent demo $(if $(PORT),--port $(PORT))
 
 test: setup
-	$(BIN)/pytest --numprocesses auto $(ARGS)
+	$(BIN)/pytest --numprocesses auto --dist worksteal $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check
