@@ -26,7 +26,7 @@ def start_and_open_card(page, goal):
 
 
 def add_cc_and_approve(page):
-    page.get_by_role("link", name="Edit").click()
+    page.get_by_role("link", name="Edit", exact=True).click()
     page.get_by_label("Cc", exact=True).fill(MANAGER)
     page.get_by_role("button", name="Approve with changes").click()
     expect(page.get_by_text("Nothing needs a decision")).to_be_visible()

@@ -45,7 +45,7 @@ class Operator:
     def _judge(self, args):
         return {
             "approve": {"decision": "approve", "args": args},
-            "edit": {"decision": "approve", "args": args | {"amount": args["amount"] + 0.5}},
+            "edit": {"decision": "approve", "args": args | {"amount": int(args["amount"]) + 0.5}},  # also a rerun
             "reject": {"decision": "reject", "comment": "Not this one."},
             "leave": None,
         }[self.choice(args["payee"])]
