@@ -75,6 +75,7 @@ def merge(duplicate: Memory, into: Memory, by: AbstractBaseUser | None) -> None:
         copy.pk, copy.memory = None, into
     into.evidence.bulk_create(copies, ignore_conflicts=True)
     into.evidence.create(author_id=by.pk if by else None, quote=f"Memory #{duplicate.pk} was merged into it.")
+    duplicate.footings.update(memory=into)
     duplicate.is_curated = True
     standing.make_retired(duplicate, superseded_by=into)
 

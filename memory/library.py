@@ -1,14 +1,19 @@
 """The stored skills."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 from django.contrib.auth.base_user import AbstractBaseUser
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.utils import timezone
 
-from memory.models import Skill, SkillVersion
+from memory import health
+from memory.models import Memory, Skill, SkillSettings, SkillVersion
+from memory.skill_uses import Usage
 from memory.skills.document import as_text
 from memory.skills.errors import InvalidSkill
 from memory.skills.parse import parse
@@ -22,24 +27,86 @@ class Match:
 
 
 @transaction.atomic
-def save_skill(source: str | bytes, author: AbstractBaseUser | None = None) -> SkillVersion:
+def save_skill(source: str | bytes, author: AbstractBaseUser | None = None, *, is_edit: bool = False) -> SkillVersion:
     """Make this the current version of the skill that it names. The same source gives the same version."""
-    try:
-        text = as_text(source)
-        name = parse(text).name
-    except InvalidSkill as error:
-        raise ValidationError(str(error)) from None
-    skill, _ = Skill.objects.select_for_update().get_or_create(name=name)
-    skill.current = version = skill.versions.filter(source=text).first() or skill.versions.create(
-        number=skill.versions.count() + 1, source=text, author_id=author.pk if author else None
-    )
-    skill.save(update_fields=["current"])
+    text = checked(source)
+    skill, _ = Skill.objects.select_for_update(no_key=True).get_or_create(name=parse(text).name)
+    if skill.current is None or skill.current.source != text:
+        skill.is_edited = skill.is_edited or is_edit or author is not None
+        skill.withdrawn_because, skill.awaits_review, skill.reviewed_at = "", False, timezone.now()
+    return _make_current(skill, text, author)
+
+
+@transaction.atomic
+def save_shipped(source: str | bytes) -> None:
+    """Adds or updates a skill that comes with taskagent, unless the name has become a person's or the compiler's."""
+    skill = Skill.objects.select_for_update(no_key=True).filter(name=parse(checked(source)).name).first()
+    if not skill or not (skill.is_edited or skill.is_learned or skill.versions.exclude(author=None).exists()):
+        save_skill(source)
+
+
+@transaction.atomic
+def save_compiled(
+    source: str,
+    *,
+    key: str,
+    writes: Sequence[str] = (),
+    support: int = 0,
+    origin: str = Skill.Origin.COMPILED,
+    rests_on: Iterable[Memory] = (),
+    source_usage: Usage | None = None,
+) -> SkillVersion:
+    """The current version afterwards, which stays a person's if one has edited it. Health is never reset.
+
+    `support` leaves out tasks that the skill itself drove, which count here once a person accepts them.
+    `source_usage` is what a source run took on average. The skill is named as `name_for` says.
+    """
+    text = checked(source)
+    name = name_for(key, parse(text).name)
+    if name != parse(text).name:
+        text = checked(re.sub(r"(?m)^name:.*$", f'name: "{name}"', text, count=1))
+    skill, _ = Skill.objects.select_for_update(no_key=True).get_or_create(key=key, defaults={"name": name})
+    if source_usage:
+        skill.source_calls, skill.source_tokens = source_usage.calls, source_usage.tokens
+    version = skill.current if skill.is_edited and skill.current else _take_compiled(skill, text, origin)
+    if support > skill.support:
+        skill.supported_at = timezone.now()
+        health.confirm(skill, support - skill.support)
+    skill.writes, skill.support, skill.withdrawn_because = list(writes), support, ""
+    skill.rests_on.add(*(one for one in rests_on if one.status != Memory.Status.RETIRED and not one.has_expired))
+    health.assess(skill)
     return version
 
 
+def name_for(key: str, suggestion: str) -> str:
+    """The name that the key has, or else a free one."""
+    if known := Skill.objects.filter(key=key).values_list("name", flat=True).first():
+        return known
+    taken = set(Skill.objects.filter(name__startswith=suggestion[:90]).values_list("name", flat=True))
+    names = (f"{suggestion[:90]}-{number}" if number > 1 else suggestion for number in count(1))
+    return next(name for name in names if name not in taken)
+
+
+def withdraw(skill: Skill, why: str) -> None:
+    """The evidence no longer supports it, until `save_compiled` says otherwise. What a person wrote is theirs."""
+    learned = Skill.objects.filter(pk=skill.pk, is_edited=False).exclude(origin=Skill.Origin.WRITTEN)
+    learned.update(withdrawn_because=why[:300] or "The evidence no longer supports it.")
+
+
+def checked(source: str | bytes) -> str:
+    """The text of a sound skill."""
+    try:
+        text = as_text(source)
+        parse(text)
+    except InvalidSkill as error:
+        raise ValidationError(str(error)) from None
+    return text
+
+
 def current_skills() -> list[SkillVersion]:
-    """The current version of each enabled skill, by name."""
-    return list(SkillVersion.objects.filter(current_of__enabled=True).select_related("skill").order_by("skill__name"))
+    """The current version of each skill that a goal can trigger, by name."""
+    versions = SkillVersion.objects.filter(current_of__in=Skill.objects.firing()).select_related("skill")
+    return [version for version in versions.order_by("skill__name") if version.definition.triggers]
 
 
 def find_skill(goal: str, constraints: Collection[str]) -> Match | None:
@@ -49,3 +116,20 @@ def find_skill(goal: str, constraints: Collection[str]) -> Match | None:
     readings = ((version, version.definition.match(goal)) for version in current_skills())
     matches = [Match(version, given) for version, given in readings if given is not None]
     return min(matches, key=lambda match: left_to_slots(match.parameters), default=None)
+
+
+def _take_compiled(skill: Skill, text: str, origin: str) -> SkillVersion:
+    if skill.current is None or skill.current.source != text:
+        skill.awaits_review = skill.awaits_review or SkillSettings.current().requires_review
+    skill.origin = origin
+    return _make_current(skill, text, None)
+
+
+def _make_current(skill: Skill, text: str, author: AbstractBaseUser | None) -> SkillVersion:
+    version = skill.versions.filter(source=text).first() or skill.versions.create(
+        number=skill.versions.count() + 1, source=text, author_id=author.pk if author else None
+    )
+    if version != skill.current:
+        skill.current, skill.changed_at = version, timezone.now()
+    skill.save()
+    return version

@@ -1,6 +1,20 @@
 from memory.models.memory import Evidence, Memory, Spent, Term, Version
 from memory.models.run import Run
-from memory.models.skill import Skill, SkillVersion
+from memory.models.skill import Footing, Skill, SkillSettings, SkillVersion
+from memory.models.skill_use import SkillUse
 from memory.models.vector import Vector
 
-__all__ = ["Evidence", "Memory", "Run", "Skill", "SkillVersion", "Spent", "Term", "Vector", "Version"]
+__all__ = [
+    "Evidence",
+    "Footing",
+    "Memory",
+    "Run",
+    "Skill",
+    "SkillSettings",
+    "SkillUse",
+    "SkillVersion",
+    "Spent",
+    "Term",
+    "Vector",
+    "Version",
+]

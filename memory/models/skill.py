@@ -1,22 +1,147 @@
+from datetime import timedelta
+from typing import ClassVar, Self
+
 from django.conf import settings
 from django.db import models
+from django.db.models import Exists, OuterRef, Q
+from django.db.models.functions import Now
 from django.utils import timezone
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from memory.models.memory import Memory
 from memory.skills.definition import Definition
 from memory.skills.parse import parse
 
+FULL_SUPPORT = 3
+REVIEW_AFTER = timedelta(days=30)
+
+
+class SkillQuerySet(models.QuerySet["Skill"]):
+    def offered(self) -> Self:
+        """Those that neither an admin nor the compiler holds back."""
+        return self.filter(enabled=True, awaits_review=False, withdrawn_because="", current__isnull=False)
+
+    def unsuspended(self) -> Self:
+        return self.filter(~Exists(Footing.objects.lost().filter(skill=OuterRef("pk"))))
+
+    def firing(self) -> Self:
+        return self.offered().unsuspended().filter(state=Skill.State.LIVE)
+
+    def with_suspension(self) -> Self:
+        """Saves `status` a query for each row of a list."""
+        return self.annotate(has_lost_footing=Exists(Footing.objects.lost().filter(skill=OuterRef("pk"))))
+
 
 class Skill(models.Model):
+    """Change it through memory.library and memory.health."""
+
+    class Origin(models.TextChoices):
+        WRITTEN = "written", _("Written")
+        COMPILED = "compiled", _("Compiled")
+        DRAFTED = "drafted", _("Drafted by a model")
+
+    class State(models.TextChoices):
+        """What its health allows."""
+
+        LIVE = "live", _("Live")
+        HINT = "hint", _("Only a hint")
+        RETIRED = "retired", _("Retired")
+
+    class Status(models.TextChoices):
+        """The one word for people: the first of these that applies."""
+
+        DISABLED = "disabled", _("Disabled")
+        WITHDRAWN = "withdrawn", _("Withdrawn")
+        RETIRED = "retired", _("Retired")
+        SUSPENDED = "suspended", _("Suspended")
+        UNREVIEWED = "unreviewed", _("Awaits review")
+        HINT = "hint", _("Only a hint")
+        PROBATION = "probation", _("On probation")
+        LIVE = "live", _("Live")
+
     name = models.SlugField(_("name"), max_length=100, unique=True)
     enabled = models.BooleanField(_("enabled"), default=True)
     current = models.OneToOneField("SkillVersion", models.SET_NULL, null=True, related_name="current_of")
+    changed_at = models.DateTimeField(default=timezone.now, help_text="When its current version became so.")
+
+    origin = models.CharField(_("origin"), max_length=8, choices=Origin, default=Origin.WRITTEN)
+    key = models.CharField(max_length=200, blank=True, help_text="How the compiler knows it. Empty if written.")
+    is_edited = models.BooleanField(default=False, help_text="Its text is a person's, which learning leaves alone.")
+    writes = models.JSONField(default=list, help_text="The tools that its source runs changed things with.")
+    support = models.PositiveIntegerField(default=0, help_text="Distinct accepted tasks that it reproduces.")
+    own_support = models.PositiveIntegerField(default=0, help_text="Tasks that it drove, and a person accepted.")
+    source_calls = models.FloatField(default=0, help_text="Model calls that a source run took, on average.")
+    source_tokens = models.FloatField(default=0, help_text="Tokens that a source run took, on average.")
+    rests_on = models.ManyToManyField(Memory, through="Footing", related_name="skills")
+    withdrawn_because = models.CharField(max_length=300, blank=True)
+    awaits_review = models.BooleanField(default=False)
+    reviewed_at = models.DateTimeField(default=timezone.now, help_text="When a person last vouched for it.")
+
+    state = models.CharField(max_length=7, choices=State, default=State.LIVE)
+    state_reason = models.CharField(max_length=300, blank=True)
+    state_since = models.DateTimeField(default=timezone.now)
+    successes = models.FloatField(default=0, help_text="The weight of its uses that speak for it.")
+    failures = models.FloatField(default=0, help_text="The weight of those that speak against it.")
+    forgiven_at = models.DateTimeField(null=True, help_text="An admin set aside its record up to here.")
+    supported_at = models.DateTimeField(default=timezone.now, help_text="When it last gained a source run.")
+    assessed_at = models.DateTimeField(default=timezone.now, db_index=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    objects: ClassVar[SkillQuerySet] = SkillQuerySet.as_manager()  # type: ignore[assignment]
 
     class Meta:
         ordering = ["name"]
+        constraints = [models.UniqueConstraint(fields=["key"], condition=~Q(key=""), name="skill_compiled_once")]
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def is_learned(self) -> bool:
+        return self.origin != self.Origin.WRITTEN
+
+    @property
+    def total_support(self) -> int:
+        return self.support + self.own_support
+
+    @property
+    def is_on_probation(self) -> bool:
+        return self.is_learned and self.total_support < FULL_SUPPORT
+
+    @property
+    def is_suspended(self) -> bool:
+        known: bool | None = getattr(self, "has_lost_footing", None)
+        return Footing.objects.lost().filter(skill=self).exists() if known is None else known
+
+    @property
+    def is_long_unreviewed(self) -> bool:
+        return self.reviewed_at < timezone.now() - REVIEW_AFTER
+
+    @property
+    def status(self) -> "Skill.Status":
+        applies = {
+            self.Status.DISABLED: not self.enabled,
+            self.Status.WITHDRAWN: bool(self.withdrawn_because),
+            self.Status.RETIRED: self.state == self.State.RETIRED,
+            self.Status.SUSPENDED: self.is_suspended,
+            self.Status.UNREVIEWED: self.awaits_review,
+            self.Status.HINT: self.state == self.State.HINT,
+            self.Status.PROBATION: self.is_on_probation,
+        }
+        return next((status for status, holds in applies.items() if holds), self.Status.LIVE)
+
+    @property
+    def status_reason(self) -> str:
+        counts = {"has": self.total_support, "needs": FULL_SUPPORT}
+        return {
+            self.Status.WITHDRAWN: self.withdrawn_because,
+            self.Status.RETIRED: self.state_reason,
+            self.Status.HINT: self.state_reason,
+            self.Status.SUSPENDED: gettext("A memory that it rests on is retired, deleted or out of date."),
+            self.Status.UNREVIEWED: gettext("It goes live once an admin has approved it."),
+            self.Status.PROBATION: gettext("Each write asks: %(has)d of %(needs)d accepted tasks support it.") % counts,
+        }.get(self.status, "")
 
 
 class SkillVersion(models.Model):
@@ -37,3 +162,45 @@ class SkillVersion(models.Model):
     @property
     def definition(self) -> Definition:
         return parse(self.source)
+
+
+class FootingQuerySet(models.QuerySet["Footing"]):
+    def lost(self) -> Self:
+        is_gone = Q(memory=None) | Q(memory__status=Memory.Status.RETIRED)
+        return self.filter(is_gone | Q(memory__valid_until__lte=Now()))
+
+
+class Footing(models.Model):
+    """A memory that a skill rests on. The row outlives the memory, so that deleting one suspends the skill too."""
+
+    skill = models.ForeignKey(Skill, models.CASCADE, related_name="footings")
+    memory = models.ForeignKey(Memory, models.SET_NULL, null=True, related_name="footings")
+
+    objects: ClassVar[FootingQuerySet] = FootingQuerySet.as_manager()  # type: ignore[assignment]
+
+    def __str__(self) -> str:
+        return f"skill {self.skill_id} rests on memory {self.memory_id}"
+
+
+class SkillSettings(models.Model):
+    """What admins set for all skills. It has at most one row."""
+
+    id = models.PositiveSmallIntegerField(primary_key=True, default=1, editable=False)
+    requires_review = models.BooleanField(
+        _("require review"), default=False, help_text=_("A learned skill goes live only once an admin approves it.")
+    )
+    uses_aid = models.BooleanField(
+        _("match freely worded goals"),
+        default=False,
+        help_text=_("One short call to the cheap model may choose a skill. Its writes then ask a person."),
+    )
+
+    class Meta:
+        constraints = [models.CheckConstraint(condition=Q(id=1), name="skill_settings_once")]
+
+    def __str__(self) -> str:
+        return "skill settings"
+
+    @classmethod
+    def current(cls) -> "SkillSettings":
+        return cls.objects.first() or cls()

@@ -6,7 +6,7 @@ from pathlib import Path
 from django.conf import settings
 from django.utils import timezone
 
-from memory.library import save_skill
+from memory.library import save_shipped
 from taskagent.examples.shop import stock_shop
 from taskagent.tools.models import Connection
 
@@ -21,4 +21,4 @@ def install_examples() -> None:
     Connection.objects.get_or_create(kind=Connection.Kind.SQL, name="shop", defaults={"options": options})
     Connection.objects.get_or_create(kind=Connection.Kind.MAILBOX, name="demo")
     for name in ("weekly-sales-report", "clean-up-temporary-tables"):
-        save_skill(files("taskagent.examples").joinpath(f"skills/{name}.yaml").read_bytes())
+        save_shipped(files("taskagent.examples").joinpath(f"skills/{name}.yaml").read_bytes())

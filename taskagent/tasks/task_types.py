@@ -20,5 +20,5 @@ def save_task_type(task_type: TaskType, by: Account) -> None:
     before = TaskType.objects.filter(pk=task_type.pk).first()
     if before and before.name != task_type.name and Memory.objects.filter(task_type=before.name).exists():
         raise ValidationError(_("Memories, and perhaps rules and skills, know it by its name, so that has to stay."))
-    task_type.save(update_fields=["name", "description", "acceptance"] if before else None)
-    audit.append(by, "task_type.saved", task_type, check=task_type.acceptance)
+    task_type.save(update_fields=["name", "description", "acceptance", "is_compiled"] if before else None)
+    audit.append(by, "task_type.saved", task_type, check=task_type.acceptance, is_compiled=task_type.is_compiled)

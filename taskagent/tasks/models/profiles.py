@@ -59,6 +59,9 @@ class TaskType(models.Model):
         validators=[validate_expression],
         help_text=_("CEL over goal, result and steps. If true, the result is accepted."),
     )
+    is_compiled = models.BooleanField(
+        _("compile into skills"), default=True, help_text=_("Turn this off for open-ended work, such as writing.")
+    )
     ended_since_consolidation = models.PositiveIntegerField(default=0, editable=False)
 
     class Meta:

@@ -30,6 +30,7 @@ class Step(models.Model):
         CONTRADICTION = "contradiction", _("Late outcome")
         BUDGET = "budget", _("Budget spent")
         STUCK = "stuck", _("Stuck")
+        SKILL = "skill", _("Skill stopped")
 
     ABOUT_THE_PAST = (Purpose.OUTCOME, Purpose.CONTRADICTION)  # these need an answer even if the task ends
 
