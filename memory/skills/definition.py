@@ -1,25 +1,49 @@
 """The fields of a skill."""
 
+from collections.abc import Iterable
+from datetime import date
 from functools import cached_property
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from memory.skills.parameters import Parameter
+from memory.skills.period import Period
 from memory.skills.triggers import SLOT, Trigger, left_to_slots
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]*$", max_length=60)]
 Line = Annotated[str, Field(min_length=1, max_length=500)]
 
 
+class Guard(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
+    that: Any
+    why: Line
+
+
 class Step(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
     id: Name
-    tool: str = Field(min_length=1, max_length=200)
+    tool: str = Field("", min_length=1, max_length=200)
+    skill: str = Field("", pattern=r"^[a-z0-9][a-z0-9-]*$", max_length=100)
     why: Line
+    when: Any = None
+    for_each: Any = None
+    item: Name = Field("item", alias="as")
+    guards: list[Guard] = Field([], max_length=50)
+    tolerate: str = Field("", pattern=r"\S", max_length=500)
+    preferred: list[str] = []  # the arguments that the requester's preferences complete
     args: dict[str, Any] = {}
     keep: dict[Name, Any] = {}  # values worked out once the step is done, for later steps to name
+
+    @property
+    def loop_names(self) -> tuple[str, ...]:
+        return () if self.for_each is None else (self.item, "index")
+
+    def tolerates(self, error: str) -> bool:
+        return bool(self.tolerate) and _folded(self.tolerate) in _folded(error)
 
 
 class Definition(BaseModel):
@@ -28,15 +52,46 @@ class Definition(BaseModel):
     name: str = Field(pattern=r"^[a-z0-9][a-z0-9-]*$", max_length=100)
     description: Line
     task_type: str = Field("", max_length=100)
-    triggers: list[Line] = Field(min_length=1, max_length=50)
+    triggers: list[Line] = Field([], max_length=50)
+    asides: list[Line] = Field([], max_length=50)
     given_example: str = Field("", alias="example")
+    constraints: list[str] = []
+    valid: Period = Period()
+    tools: dict[str, str] = {}  # a fingerprint of each tool's schema
     parameters: dict[Name, Parameter] = {}
+    inputs: list[Name] = []  # values of any type, which only a calling skill can give
+    guards: list[Guard] = Field([], max_length=50)
     steps: list[Step] = Field(min_length=1, max_length=200)
+    check: list[Guard] = Field([], max_length=50)
     result: str = Field(min_length=1)
 
     @property
+    def calls(self) -> set[str]:
+        """The skills that its own steps call."""
+        return {step.skill for step in self.steps if step.skill}
+
+    @property
+    def tool_names(self) -> set[str]:
+        """The tools that its own steps call."""
+        return {step.tool for step in self.steps if step.tool}
+
+    @cached_property
+    def required(self) -> set[str]:
+        """The parameters that it cannot run without."""
+        in_asides = set(SLOT.findall(" ".join(self.asides))) - set(SLOT.findall(" ".join(self.triggers)))
+        return {name for name, parameter in self.parameters.items() if parameter.default is None} - in_asides
+
+    def is_valid_on(self, day: date) -> bool:
+        return self.valid.includes(day)
+
+    def heeds(self, constraints: Iterable[str]) -> bool:
+        return set(map(_folded, constraints)) <= set(map(_folded, self.constraints))
+
+    @property
     def example(self) -> str:
-        """A goal that triggers it."""
+        """A goal that triggers it, if any does."""
+        if not self.triggers:
+            return ""
         return self.given_example or SLOT.sub(lambda slot: str(self.parameters[slot[1]].default), self.triggers[0])
 
     def match(self, goal: str) -> dict[str, Any] | None:
@@ -47,3 +102,7 @@ class Definition(BaseModel):
     @cached_property
     def _compiled_triggers(self) -> list[Trigger]:
         return [Trigger(pattern, self.parameters) for pattern in self.triggers]
+
+
+def _folded(text: str) -> str:
+    return " ".join(text.casefold().split())

@@ -1,3 +1,6 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 Place = tuple[str | int, ...]
 
 
@@ -15,3 +18,20 @@ class Mistake(Exception):
 
 class ExpressionError(Exception):
     """An expression cannot be read, or has no value."""
+
+
+class Disagreement(ExpressionError):
+    """The templates of an $agree do not give one value."""
+
+
+class BadCall(Exception):
+    """A skill calls another in a way that cannot work."""
+
+
+@contextmanager
+def at(*place: str | int) -> Iterator[None]:
+    """What goes wrong inside is a mistake in this field."""
+    try:
+        yield
+    except (ValueError, ExpressionError) as error:
+        raise Mistake(place, str(error)) from None

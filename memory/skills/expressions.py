@@ -2,33 +2,46 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 import cel
 
-from memory.skills.errors import ExpressionError
+from memory.skills.errors import Disagreement, ExpressionError
 from memory.skills.functions import FUNCTIONS, text
 
+AGREE = "$agree"
 MAX_LENGTH = 1000
 MAX_VALUE = 4_000_000
 MAX_LOOPS = 3  # CEL always ends, but each nested loop multiplies the time
 TOKEN = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[{}]""")
 LOOP = re.compile(r"\.\s*(?:map|filter|all|exists|exists_one|existsOne)\s*\(\s*(\w+)")
+PATH = re.compile(r"(?<![\w.])[A-Za-z]\w*(?:\.\w+)*")
 CEL_FUNCTIONS = re.compile(
     r"size|contains|startsWith|endsWith|matches|string|int|uint|double|timestamp|duration|min|max|get[A-Z]\w+"
 )
 
 
+@dataclass(frozen=True)
+class Verbatim:
+    """A value in a template's place, which is never searched for expressions."""
+
+    value: Any
+
+
 class Expression:
     def __init__(self, source: str) -> None:
+        self.written = source
         self.source = " ".join(source.split())[:100]
         bound = LOOP.findall(source)
         if len(source) > MAX_LENGTH or len(bound) > MAX_LOOPS:
             raise ExpressionError(f"an expression can have at most {MAX_LENGTH} characters and {MAX_LOOPS} loops.")
         self._program = _compile(source)
-        self.names = {name for name in self._program.variables() if name.isidentifier()} - set(bound)
+        self.mentions = frozenset(name for name in self._program.variables() if name.isidentifier())
+        self.names = self.mentions - set(bound)
+        self.functions = FUNCTIONS.keys() & self._program.functions()
 
     def value(self, context: cel.Context) -> Any:
         """Always JSON, with a timestamp as ISO text."""
@@ -41,32 +54,82 @@ class Expression:
 
 
 def render(template: Any, context: cel.Context) -> Any:
+    return fill(template, lambda expression: expression.value(context))
+
+
+def fill(template: Any, value_of: Callable[[Expression], Any]) -> Any:
     """An expression that is the whole value keeps its type. What one gives is never read as another."""
-    if isinstance(template, dict):
-        return {name: render(value, context) for name, value in template.items()}
-    if isinstance(template, list):
-        return [render(value, context) for value in template]
-    if not isinstance(template, str):
-        return template
-    match _parts(template):
+    match template:
+        case {"$agree": list(templates)}:
+            return _agreed(templates, value_of)
+        case dict():
+            return {name: fill(value, value_of) for name, value in template.items()}
+        case list():
+            return [fill(value, value_of) for value in template]
+        case str() if whole := sole_expression(template):
+            return value_of(whole)
+        case str():
+            return _limited("".join(one if isinstance(one, str) else text(value_of(one)) for one in parts(template)))
+        case Verbatim(value):
+            return value
+    return template
+
+
+def sole_expression(template: str) -> Expression | None:
+    match parts(template):
         case ("", Expression() as whole, "" | "\n"):
-            return whole.value(context)
-        case parts:
-            return _limited("".join(part if isinstance(part, str) else text(part.value(context)) for part in parts))
+            return whole
+    return None
+
+
+def expressions_in(template: Any) -> Iterator[Expression]:
+    if isinstance(template, str):
+        yield from (part for part in parts(template) if isinstance(part, Expression))
+    elif isinstance(template, dict | list):
+        for item in template.values() if isinstance(template, dict) else template:
+            yield from expressions_in(item)
 
 
 def names_in(template: Any) -> set[str]:
     """The parameters, steps and built-in values that a template reads."""
-    if isinstance(template, str):
-        return {name for part in _parts(template) if isinstance(part, Expression) for name in part.names}
-    if isinstance(template, dict):
-        return names_in(list(template.values()))
-    return {name for item in template for name in names_in(item)} if isinstance(template, list) else set()
+    return {name for expression in expressions_in(template) for name in expression.names}
+
+
+def paths_in(template: Any) -> set[str]:
+    """The names that a template reads, and each start of a dotted path from one: a, a.result, a.result.id."""
+    found = ((one, path.split(".")) for one in expressions_in(template) for path in PATH.findall(one.written))
+    return {".".join(path[: end + 1]) for one, path in found if path[0] in one.names for end in range(len(path))}
 
 
 @lru_cache(maxsize=4096)
-def _parts(template: str) -> tuple[str | Expression, ...]:
+def parts(template: str) -> tuple[str | Expression, ...]:
+    """Literal text and expressions by turns, starting and ending with text."""
     return tuple(_split(template))
+
+
+def _agreed(templates: list[Any], value_of: Callable[[Expression], Any]) -> Any:
+    """When none has a value, nothing is in dispute: the result was not what the skill expected."""
+    values, errors = [], []
+    for template in templates:
+        try:
+            values.append(fill(template, value_of))
+        except ExpressionError as error:
+            errors.append(error)
+    if errors:
+        raise Disagreement(errors[0]) if values else errors[0]
+    for other in values[1:]:
+        if not _same(values[0], other):
+            raise Disagreement(f"one gives {text(values[0])[:100]} and another {text(other)[:100]}.")
+    return values[0]
+
+
+def _same(one: Any, other: Any) -> bool:
+    """Python's equality, but true is not 1."""
+    if one != other or isinstance(one, bool) != isinstance(other, bool):
+        return False
+    if isinstance(one, dict):
+        return all(_same(value, other[name]) for name, value in one.items())
+    return not isinstance(one, list) or all(map(_same, one, other))
 
 
 def _split(rest: str) -> Iterator[str | Expression]:

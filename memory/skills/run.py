@@ -1,98 +1,56 @@
 """A skill's next move follows from the steps done so far. It keeps no state, so any worker can go on with it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
+from types import MappingProxyType
 from typing import Any
 
-import cel
+from memory.skills.calling import Composed, called_by, compose
+from memory.skills.definition import Definition
+from memory.skills.errors import BadCall, Disagreement, ExpressionError
+from memory.skills.fixing import Fixing
+from memory.skills.functions import text
+from memory.skills.moves import Abstain, Call, Done, Finished
+from memory.skills.walk import NOT_ITS_STEPS, Due, Fault, Limit, Walk
 
-from memory.skills.definition import Definition, Step
-from memory.skills.errors import ExpressionError
-from memory.skills.expressions import names_in, render
-from memory.skills.functions import FUNCTIONS, text
-
-
-@dataclass(frozen=True)
-class Done:
-    tool: str
-    args: Mapping[str, Any]  # as they ran, after any edit
-    result: Any
-    error: str  # empty on success
-
-
-@dataclass(frozen=True)
-class Call:
-    step_id: str
-    tool: str
-    args: dict[str, Any]
-    why: str
-    fixed: frozenset[str]  # the arguments that preferences must leave alone
-
-
-@dataclass(frozen=True)
-class Finished:
-    result: str
-
-
-@dataclass(frozen=True)
-class Abstain:
-    reason: str
+__all__ = ["Abstain", "Call", "Done", "Finished", "compose", "next_move"]
 
 
 def next_move(
-    skill: Definition, parameters: Mapping[str, Any], done: Sequence[Done], now: datetime
+    skill: Definition,
+    parameters: Mapping[str, Any],
+    done: Sequence[Done],
+    now: datetime,
+    skills: Mapping[str, Definition] = MappingProxyType({}),
 ) -> Call | Finished | Abstain:
-    """`parameters` holds only what the goal gave."""
-    if reason := _departure(skill, done):
-        return Abstain(reason)
+    """`parameters` holds only what the goal gave, and `skills` those that it may call, by name."""
     try:
-        context = _context(skill, parameters, done, now)
-        if len(done) == len(skill.steps):
-            return Finished(text(render(skill.result, context)).strip())
-        step = skill.steps[len(done)]
-        return Call(step.id, step.tool, render(step.args, context), step.why, _fixed(skill, step, parameters))
-    except (ExpressionError, ValueError) as error:
+        return _move(skill, parameters, done, now if now.tzinfo else now.replace(tzinfo=UTC), called_by(skill, skills))
+    except Limit as limit:
+        return Abstain(str(limit), is_fault=False)
+    except Disagreement as error:
+        return Abstain(f"The skill's explanations disagree: {error}", is_fault=False)
+    except Fault as fault:
+        return Abstain(str(fault))
+    except (BadCall, ExpressionError, ValueError) as error:
         return Abstain(f"The skill cannot go on: {error}")
 
 
-def _departure(skill: Definition, done: Sequence[Done]) -> str:
-    if [one.tool for one in done] != [step.tool for step in skill.steps[: len(done)]]:
-        return "The steps so far are not this skill's."
-    for step, one in zip(skill.steps, done, strict=False):
-        if one.error:
-            return f"The step “{step.id}” did not succeed: {one.error}"
-    return ""
+def _move(
+    skill: Definition, given: Mapping[str, Any], done: Sequence[Done], now: datetime, skills: Mapping[str, Definition]
+) -> Call | Finished | Abstain:
+    walk = Walk(done, now, skills)
+    try:
+        result = walk.through(skill, given)["result"]
+    except Due as due:
+        return _call(skill, given, due, skills)
+    return Abstain(NOT_ITS_STEPS) if walk.left else Finished(text(result).strip())
 
 
-def _context(skill: Definition, given: Mapping[str, Any], done: Sequence[Done], now: datetime) -> cel.Context:
-    variables: dict[str, Any] = {"now": now if now.tzinfo else now.replace(tzinfo=UTC), "today": now.date().isoformat()}
-    for name, parameter in skill.parameters.items():
-        try:
-            variables[name] = parameter.check(given.get(name, parameter.default))
-        except ValueError as error:
-            raise ValueError(f"{name} {error}.") from None
-    context = cel.Context(variables, FUNCTIONS)
-    for step, one in zip(skill.steps, done, strict=False):
-        context.add_variable(step.id, {"args": dict(one.args), "result": one.result})
-        for name, template in step.keep.items():
-            context.add_variable(name, render(template, context))
-    return context
-
-
-def _fixed(skill: Definition, step: Step, given: Mapping[str, Any]) -> frozenset[str]:
-    """What the goal stated, and what tells this step from others of its tool: a preference names a tool, not a step."""
-    from_goal = _from_goal(skill, given)
-    siblings = [other.args for other in skill.steps if other.tool == step.tool]
-    stated = {name for name, template in step.args.items() if names_in(template) & from_goal}
-    distinct = {name for args in siblings for name in args | step.args if args.get(name) != step.args.get(name)}
-    return frozenset(stated | distinct)
-
-
-def _from_goal(skill: Definition, given: Mapping[str, Any]) -> set[str]:
-    names = set(given)
-    for step in skill.steps:
-        for name, template in step.keep.items():
-            if names_in(template) & names:
-                names.add(name)
-    return names
+def _call(skill: Definition, given: Mapping[str, Any], due: Due, skills: Mapping[str, Definition]) -> Call:
+    *callers, step = route = due.route
+    owner = callers[-1].skill if callers else skill.name
+    if isinstance(skill, Composed):  # Each request takes preferences as it would alone.
+        skill, given, route = skills[route[0].skill], route[0].args, route[1:]
+    fixed = Fixing(skill, skills).fixed(skill, given, route)
+    return Call(step.id, step.tool, due.arguments, step.why, fixed, frozenset(step.preferred), owner)
