@@ -5,7 +5,7 @@ from another.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from memory.skills.calling import called_by
@@ -19,25 +19,30 @@ class Fixing:
     def __init__(self, skill: Definition, skills: Mapping[str, Definition]) -> None:
         self._skills = skills
         self._stated: dict[tuple[str, frozenset[str]], set[str]] = {}
-        self._siblings: dict[tuple[str, str], list[dict[str, Any]]] = defaultdict(list)
+        self._siblings: dict[tuple[str, str], list[tuple[str, dict[str, Any]]]] = defaultdict(list)
         for one in (skill, *called_by(skill, skills).values()):
             for step in one.steps:
-                self._siblings[step.tool, step.skill].append(step.args)
+                self._siblings[step.tool, step.skill].append((one.name, step.args))
 
     def fixed(self, skill: Definition, given: Iterable[str], route: Iterable[Step]) -> frozenset[str]:
         """`route` leads from a step of the skill, through the skills that it calls, to a step with a tool."""
         names = frozenset(given)
         for step in route:
-            names = self._arguments(step, self._from_goal(skill, names))
+            names = self._arguments(skill, step, self._from_goal(skill, names))
             skill = self._skills.get(step.skill, skill)
         return names
 
-    def _arguments(self, step: Step, from_goal: set[str]) -> frozenset[str]:
+    def _arguments(self, skill: Definition, step: Step, from_goal: set[str]) -> frozenset[str]:
         varying = from_goal.union(step.loop_names)
         stated = {name for name, value in step.args.items() if paths_in(value) & varying}
-        siblings = self._siblings[step.tool, step.skill]
-        distinct = {name for args in siblings for name in args | step.args if args.get(name) != step.args.get(name)}
-        return frozenset((stated | distinct).difference(step.preferred))
+        return frozenset(stated.union(self._distinct(skill, step)).difference(step.preferred))
+
+    def _distinct(self, skill: Definition, step: Step) -> Iterator[str]:
+        """In another skill, the same expression names other values."""
+        for owner, args in self._siblings[step.tool, step.skill]:
+            for name in args | step.args:
+                if args.get(name) != step.args.get(name) or (owner != skill.name and paths_in(args.get(name))):
+                    yield name
 
     def _from_goal(self, skill: Definition, given: frozenset[str]) -> set[str]:
         """The names and paths in a skill whose values are made from what it was given."""
@@ -45,14 +50,14 @@ class Fixing:
             paths = self._stated[skill.name, given] = set(given)
             for step in skill.steps:
                 if step.skill:
-                    paths |= self._handed_back(step, paths)
+                    paths |= self._handed_back(skill, step, paths)
                 for name, template in step.keep.items():
                     if paths_in(template) & paths:
                         paths.add(name)
         return self._stated[skill.name, given]
 
-    def _handed_back(self, step: Step, from_goal: set[str]) -> set[str]:
+    def _handed_back(self, skill: Definition, step: Step, from_goal: set[str]) -> set[str]:
         callee = self._skills[step.skill]
-        inner = self._from_goal(callee, self._arguments(step, from_goal))
+        inner = self._from_goal(callee, self._arguments(skill, step, from_goal))
         paths = {f"{step.id}.steps.{name}" for name in inner if "." not in name}
         return paths | {f"{step.id}.result"} if paths_in(callee.result) & inner else paths
