@@ -8,38 +8,11 @@ from memory.skills.expressions import Expression, expressions_in, parts
 from memory.skills.step_checks import RESERVED
 from memory.skills.tokens import rename
 
-NOT_NAMES = RESERVED | set(
-    [
-        "item",
-        "index",
-        "as",
-        "break",
-        "const",
-        "continue",
-        "else",
-        "for",
-        "function",
-        "if",
-        "import",
-        "let",
-        "loop",
-        "namespace",
-        "package",
-        "return",
-        "var",
-        "void",
-        "while",
-        "bool",
-        "bytes",
-        "double",
-        "int",
-        "list",
-        "map",
-        "string",
-        "type",
-        "uint",
-    ]
-)
+CEL_WORDS = """
+    as break const continue else for function if import let loop namespace package return var void while
+    bool bytes double int list map string type uint
+"""
+NOT_NAMES = {*RESERVED, *CEL_WORDS.split(), "item", "index"}
 
 
 class Excerpt:

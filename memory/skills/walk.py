@@ -1,4 +1,4 @@
-"""One pass over a skill, which takes the steps done so far in place of making calls, and stops at the first one left."""
+"""One pass over a skill. It takes the steps done so far in place of making calls, and stops where they run out."""
 
 from collections import deque
 from collections.abc import Mapping, Sequence
@@ -72,7 +72,7 @@ class Walk:
             value = given.get(name, parameter.default)
             try:
                 is_absent = value is None and name not in skill.required
-                values[name] = None if is_absent else parameter.check(value)
+                values[name] = None if is_absent else parameter.check(value, self._now.date())
             except ValueError as error:
                 raise ExpressionError(f"{name} {error}.") from None
         return values
