@@ -14,6 +14,8 @@ usage: taskagent COMMAND [--help]
   run       Submit a goal to a running server, and follow it
   rules     Classify calls with the rules, storing nothing
   memories  Import or export memories, as JSON Lines or CSV
+  skills    List, import, export or try skills
+  runs      Import runs that were finished elsewhere, to compile skills from
   login     Print a one-time sign-in link for a person
   audit     Verify or export the audit log
   backup    Write the database, the files and the key to one archive

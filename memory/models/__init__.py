@@ -1,3 +1,4 @@
+from memory.models.induction import Induction
 from memory.models.memory import Evidence, Memory, Spent, Term, Version
 from memory.models.run import Run
 from memory.models.skill import Footing, Skill, SkillSettings, SkillVersion
@@ -7,6 +8,7 @@ from memory.models.vector import Vector
 __all__ = [
     "Evidence",
     "Footing",
+    "Induction",
     "Memory",
     "Run",
     "Skill",

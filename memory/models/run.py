@@ -44,12 +44,16 @@ class Run(models.Model):
     recorded_at = models.DateTimeField(default=timezone.now, help_text="When it arrived, or last changed.")
     is_pending = models.BooleanField(default=True, help_text="The compiler has not seen it as it is now.")
     attempts = models.PositiveSmallIntegerField(default=0, help_text="Compilations of it that never finished.")
+    draft_kind = models.CharField(max_length=64, blank=True, help_text="Set while it waits to be drafted from.")
 
     objects = RunQuerySet.as_manager()
 
     class Meta:
         ordering = ["-id"]
-        indexes = [models.Index(fields=["recorded_at"], condition=models.Q(is_pending=True), name="run_to_compile")]
+        indexes = [
+            models.Index(fields=["recorded_at"], condition=models.Q(is_pending=True), name="run_to_compile"),
+            models.Index(fields=["draft_kind"], condition=~models.Q(draft_kind=""), name="run_to_draft_from"),
+        ]
 
     def __str__(self) -> str:
         return self.goal[:80]

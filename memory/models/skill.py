@@ -1,4 +1,5 @@
 from datetime import timedelta
+from functools import cached_property
 from typing import ClassVar, Self
 
 from django.conf import settings
@@ -159,7 +160,7 @@ class SkillVersion(models.Model):
     def __str__(self) -> str:
         return f"{self.definition.name} v{self.number}"
 
-    @property
+    @cached_property
     def definition(self) -> Definition:
         return parse(self.source)
 
@@ -193,6 +194,11 @@ class SkillSettings(models.Model):
         _("match freely worded goals"),
         default=False,
         help_text=_("One short call to the cheap model may choose a skill. Its writes then ask a person."),
+    )
+    uses_drafts = models.BooleanField(
+        _("draft skills with a model"),
+        default=False,
+        help_text=_("Where three accepted runs gave no skill, the strong model drafts one. It must reproduce them."),
     )
 
     class Meta:

@@ -95,11 +95,12 @@ def rest_on(skill: Skill, memories: Iterable[Memory], by: Account) -> None:
 
 
 @transaction.atomic
-def save_settings(by: Account, *, requires_review: bool, uses_aid: bool) -> None:
+def save_settings(by: Account, *, requires_review: bool, uses_aid: bool, uses_drafts: bool = False) -> None:
     require_admin(by)
-    SkillSettings(requires_review=requires_review, uses_aid=uses_aid).save()
+    chosen = {"requires_review": requires_review, "uses_aid": uses_aid, "uses_drafts": uses_drafts}
+    SkillSettings(**chosen).save()
     live.push("memory")
-    audit.append(by, "skill.settings", "skills", requires_review=requires_review, uses_aid=uses_aid)
+    audit.append(by, "skill.settings", "skills", **chosen)
 
 
 def _save(sources: Sequence[str | bytes], by: Account | None, act: str) -> list[SkillVersion]:

@@ -11,8 +11,9 @@ from memory.models import Memory
 from memory.wording import needs_wording
 from taskagent import live
 from taskagent.tasks.journal import TEACHING_KINDS, Kind, changing, record
-from taskagent.tasks.learning import corrections, failures, runs
+from taskagent.tasks.learning import capture, corrections, failures, runs
 from taskagent.tasks.models import Event, Task
+from taskagent.tasks.skill_outcomes import judge_skills
 from taskagent.tools import llm
 
 RETRY_AFTER = timedelta(minutes=1)
@@ -22,11 +23,11 @@ Teacher = Callable[[Task, Event], Iterable[Memory | None]]
 TEACHERS: dict[str, list[Teacher]] = {
     Kind.EDITED: [corrections.from_edit],
     Kind.APPROVED: [corrections.from_approval],
-    Kind.CORRECTED: [corrections.from_edit, corrections.from_objection],
+    Kind.CORRECTED: [capture.from_second_thoughts, corrections.from_edit, corrections.from_objection],
     Kind.REJECTED: [corrections.from_objection],
     Kind.FAILED: [failures.from_failure],
-    Kind.ENDED: [failures.from_ending, runs.from_ending],
-    Kind.REVIEWED: [runs.from_review, corrections.from_objection],
+    Kind.ENDED: [capture.from_second_thoughts, failures.from_ending, runs.from_ending],
+    Kind.REVIEWED: [capture.from_review, runs.from_review, corrections.from_objection],
 }
 
 
@@ -38,6 +39,7 @@ def learn(task_id: int) -> None:
             while event := task.events.filter(seq__gt=task.learned_seq, kind__in=TEACHING_KINDS).first():
                 _learn_from(task, event)
                 task.learned_seq = event.seq
+            judge_skills(task)
             task.learn_at = None
     except Exception:
         logger.exception("Learning from task %s failed, and will be tried again", task_id)

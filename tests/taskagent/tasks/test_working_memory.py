@@ -112,14 +112,16 @@ def test_large_steps_fold_sooner_and_the_prompt_only_grows_at_its_end_between_fo
     assert after[: len(before) - 1] == before[:-1]
 
 
-@pytest.mark.parametrize("is_accepted", [False, True])
-def test_variables_are_purged_after_a_week_unless_the_run_was_accepted(model, operator, is_accepted):
+@pytest.mark.parametrize("is_learned_from", [False, True])
+def test_variables_are_purged_after_a_week_once_learning_has_read_them(model, operator, is_learned_from):
     model.play([CHAPTER])
-    task = review(start(operator), operator, accepted=is_accepted)
+    task = review(start(operator), operator, accepted=True)
+    if is_learned_from:
+        run(task)
     assert (task.purge_at - task.ended_at).days == 7
     Task.objects.update(purge_at=timezone.now())
     purge_variables(task.pk)
-    assert task.variables.exists() == is_accepted
+    assert task.variables.exists() != is_learned_from
 
 
 def test_effects_and_decisions_outlast_any_number_of_model_free_folds(model, operator):
