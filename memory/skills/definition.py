@@ -9,7 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from memory.skills.parameters import Parameter
 from memory.skills.period import Period
-from memory.skills.triggers import SLOT, Trigger, left_to_slots
+from memory.skills.sentences import sentences
+from memory.skills.triggers import MAX_GOAL, SLOT, Trigger, cores, left_to_slots
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]*$", max_length=60)]
 Line = Annotated[str, Field(min_length=1, max_length=500)]
@@ -26,14 +27,14 @@ class Step(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
     id: Name
-    tool: str = Field("", min_length=1, max_length=200)
-    skill: str = Field("", pattern=r"^[a-z0-9][a-z0-9-]*$", max_length=100)
+    tool: str = Field(default="", min_length=1, max_length=200)
+    skill: str = Field(default="", pattern=r"^[a-z0-9][a-z0-9-]*$", max_length=100)
     why: Line
     when: Any = None
     for_each: Any = None
-    item: Name = Field("item", alias="as")
-    guards: list[Guard] = Field([], max_length=50)
-    tolerate: str = Field("", pattern=r"\S", max_length=500)
+    item: Name = Field(default="item", alias="as")
+    guards: list[Guard] = Field(default=[], max_length=50)
+    tolerate: str = Field(default="", pattern=r"\S", max_length=500)
     preferred: list[str] = []  # the arguments that the requester's preferences complete
     args: dict[str, Any] = {}
     keep: dict[Name, Any] = {}  # values worked out once the step is done, for later steps to name
@@ -51,18 +52,18 @@ class Definition(BaseModel):
 
     name: str = Field(pattern=r"^[a-z0-9][a-z0-9-]*$", max_length=100)
     description: Line
-    task_type: str = Field("", max_length=100)
-    triggers: list[Line] = Field([], max_length=50)
-    asides: list[Line] = Field([], max_length=50)
-    given_example: str = Field("", alias="example")
+    task_type: str = Field(default="", max_length=100)
+    triggers: list[Line] = Field(default=[], max_length=50)
+    asides: list[Line] = Field(default=[], max_length=50)
+    given_example: str = Field(default="", alias="example")
     constraints: list[str] = []
     valid: Period = Period()
     tools: dict[str, str] = {}  # a fingerprint of each tool's schema
     parameters: dict[Name, Parameter] = {}
     inputs: list[Name] = []  # values of any type, which only a calling skill can give
-    guards: list[Guard] = Field([], max_length=50)
+    guards: list[Guard] = Field(default=[], max_length=50)
     steps: list[Step] = Field(min_length=1, max_length=200)
-    check: list[Guard] = Field([], max_length=50)
+    check: list[Guard] = Field(default=[], max_length=50)
     result: str = Field(min_length=1)
 
     @property
@@ -78,8 +79,7 @@ class Definition(BaseModel):
     @cached_property
     def required(self) -> set[str]:
         """The parameters that it cannot run without."""
-        in_asides = set(SLOT.findall(" ".join(self.asides))) - set(SLOT.findall(" ".join(self.triggers)))
-        return {name for name, parameter in self.parameters.items() if parameter.default is None} - in_asides
+        return {name for name, parameter in self.parameters.items() if parameter.default is None}
 
     def is_valid_on(self, day: date) -> bool:
         return self.valid.includes(day)
@@ -96,7 +96,11 @@ class Definition(BaseModel):
 
     def match(self, goal: str) -> dict[str, Any] | None:
         """The parameters that the goal gives to the trigger that spells out most of it."""
-        readings = (trigger.match(goal) for trigger in self._compiled_triggers)
+        return self.read(sentences(goal)) if len(goal) <= MAX_GOAL else None
+
+    def read(self, pieces: tuple[str, ...]) -> dict[str, Any] | None:
+        """As `match`, for some of a goal's sentences."""
+        readings = (one.read(request) for request in cores(pieces, self.asides) for one in self._compiled_triggers)
         return min((given for given in readings if given is not None), key=left_to_slots, default=None)
 
     @cached_property

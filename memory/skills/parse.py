@@ -8,7 +8,7 @@ from memory.skills.definition import Definition
 from memory.skills.document import Document, as_text
 from memory.skills.errors import Mistake, at
 from memory.skills.step_checks import RESERVED, check_steps
-from memory.skills.triggers import SLOT, Trigger
+from memory.skills.triggers import SLOT, Trigger, aside_regex
 
 WORDING = {
     "missing": "this field is required.",
@@ -50,6 +50,9 @@ def _check_triggers(skill: Definition) -> None:
         with at("triggers", position):
             if missing := skill.required.difference(Trigger(pattern, skill.parameters).slots):
                 raise ValueError(f"{{{min(missing)}}} has no default, so every trigger needs it.")
+    for position, aside in enumerate(skill.asides):
+        with at("asides", position):
+            aside_regex(aside)
 
 
 def _check_example(skill: Definition) -> None:
