@@ -14,7 +14,7 @@ class Period(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
-    start: str = Field("", alias="from")
+    start: str = Field(default="", alias="from")
     until: str = ""
 
     @property

@@ -90,17 +90,18 @@ class Phrases:
                     return f"{self._steps[name_of(step)]} {'failed' if isinstance(test, ast.NotEq) else 'did not fail'}"
             case ast.Compare(ast.Call(ast.Name("_size"), [rows]), [ast.Gt() | ast.Eq() as test], [ast.Constant(0)]):
                 return f"there is {'something' if isinstance(test, ast.Gt) else 'nothing'} in {self._operand(rows)}"
+            case ast.UnaryOp(ast.Invert(), ast.Attribute(ast.Name(step), "_ran")) if name_of(step) in self._steps:
+                return f"{self._steps[name_of(step)]} was skipped"
         return ""
 
     def _operation(self, node: ast.expr) -> str:
         match node:
             case ast.BoolOp(operator, operands):
-                clauses = (self._say(one) if isinstance(one, ast.Compare) else self._operand(one) for one in operands)
-                return f" {OPERATORS[type(operator)]} ".join(clauses)
+                return f" {OPERATORS[type(operator)]} ".join(map(self._clause, operands))
             case ast.BinOp(left, sign, right) | ast.Compare(left, [sign], [right]) if type(sign) in OPERATORS:
                 return f"{self._operand(left)} {OPERATORS[type(sign)]} {self._operand(right)}"
             case ast.UnaryOp(ast.Invert(), operand):
-                return f"it is not so that {self._operand(operand)}"
+                return f"it is not so that ({self._clause(operand)})"
             case ast.UnaryOp(ast.USub(), operand):
                 return f"-{self._operand(operand)}"
             case ast.IfExp(then, condition, otherwise):
@@ -124,6 +125,14 @@ class Phrases:
         if name in SILENT and said:
             return said[0]
         raise NoWords
+
+    def _clause(self, node: ast.expr) -> str:
+        match node:
+            case ast.Compare() | ast.Attribute(attr="_ran"):
+                return self._say(node)
+            case ast.Name() | ast.Attribute() | ast.Subscript():
+                return f"{self._say(node)} is true"
+        return self._operand(node)
 
     def _operand(self, node: ast.expr) -> str:
         is_compound = isinstance(node, ast.BoolOp | ast.BinOp | ast.Compare | ast.IfExp)

@@ -14,7 +14,6 @@ from memory.skills.scope import Scope
 MAX_ELEMENTS = 200
 MAX_VISITS = 20_000  # loops within called skills multiply, even when all their steps are skipped
 NOT_ITS_STEPS = "The steps so far are not this skill's."
-SKIPPED = {"args": {}, "result": None, "error": "", "ran": False}
 
 Route = tuple[Step, ...]  # the steps that call skills on the way to a step, and then that step
 Outcome = dict[str, Any]
@@ -69,10 +68,8 @@ class Walk:
     def _parameters(self, skill: Definition, given: Mapping[str, Any]) -> dict[str, Any]:
         values = {name: given.get(name) for name in skill.inputs}
         for name, parameter in skill.parameters.items():
-            value = given.get(name, parameter.default)
             try:
-                is_absent = value is None and name not in skill.required
-                values[name] = None if is_absent else parameter.check(value, self._now.date())
+                values[name] = parameter.check(given.get(name, parameter.default), self._now.date())
             except ValueError as error:
                 raise ExpressionError(f"{name} {error}.") from None
         return values
@@ -82,7 +79,7 @@ class Walk:
         if self._visits > MAX_VISITS:
             raise Fault(f"A skill can go through at most {MAX_VISITS:,} steps, counting those of the skills it calls.")
         if step.when is not None and not _holds(step.when, scope):
-            return SKIPPED
+            return {"args": {}, "result": None, "error": "", "ran": False}
         _guard(step.guards, scope)
         return self._call(step, scope, route) if step.for_each is None else self._loop(step, scope, route)
 

@@ -1,8 +1,10 @@
 from datetime import UTC, date, datetime
+from pathlib import Path
 
 import pytest
 
 from memory.skills.errors import InvalidSkill
+from memory.skills.parse import parse
 from memory.skills.run import Abstain, Done, Finished, next_move
 
 FIND = {"id": "find"}
@@ -153,3 +155,15 @@ def test_it_heeds_only_the_constraints_that_it_lists(make):
 def test_mistakes_show_on_saving(make, step, fields, message):
     with pytest.raises(InvalidSkill, match=message):
         make({"id": "a"} | step, **fields)
+
+
+def test_the_loop_in_the_manual_works(play):
+    manual = (Path(__file__).parents[3] / "docs/skills.md").read_text()
+    skill = parse("name: send-reports" + manual.split("name: send-reports")[1].split("```")[0])
+    results = {
+        "list_reports": [{"path": "a"}],
+        "send_report": OSError("Too large"),
+        "send_folder_link": {"delivered": True},
+    }
+    calls, end = play(skill, {"reader": "tess@example.com"}, results)
+    assert ([call.tool for call in calls], end) == (list(results), Finished("Sent the reports to tess@example.com."))
