@@ -1,0 +1,125 @@
+"""A refined program, written out as a skill."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from memory.compiler.guesses import best, contenders
+from memory.compiler.lexicon import Lexicon
+from memory.compiler.mentions import Mention
+from memory.compiler.program import ROWS, Line, Program
+from memory.compiler.refining import Refined
+from memory.compiler.shapes import nested
+from memory.compiler.slots import parameter_for
+from memory.compiler.terms import Term, as_cel, as_template, call, name
+from memory.compiler.wording import Wording
+from memory.skills.functions import FUNCTIONS, markdown_text
+from memory.skills.sentences import joined
+from memory.skills.step_checks import RESERVED
+from memory.skills.templates import SLOT
+
+CEL_WORDS = "as break const continue else for function if import let loop package namespace return var void while"
+CEL_NAMES = "bool bytes double duration has int list map max min size string timestamp type uint"
+TAKEN = {*RESERVED, *FUNCTIONS, *CEL_WORDS.split(), *CEL_NAMES.split(), "item", "index"}
+Names = Mapping[str, str]
+
+
+def document_for(refined: Refined, wording: Wording, lexicon: Lexicon) -> dict[str, Any]:
+    program, first = refined.program, refined.traces[0].run
+    lines = [line for line in program.lines if line.id in program.needed()]
+    names = _names(program, wording, lines)
+    trigger = SLOT.sub(lambda slot: f"{{{names.get(slot[1], slot[1])}}}", joined(wording.pieces))
+    trigger = " ".join((trigger[:1].upper() + trigger[1:]).split())
+    parameters = {names[one.name]: parameter_for(one, refined, lexicon) for one in wording.slots}
+    document = {
+        "name": "-".join(re.findall("[a-z0-9]+", SLOT.sub("", trigger).lower())[:6])
+        or _identifier(lines[-1].tool).replace("_", "-"),
+        "description": f"{trigger[:400]}.",
+        "task_type": first.task_type,
+        "triggers": [trigger],
+        "asides": list(wording.asides),
+        "example": first.goal,
+        "constraints": sorted(set.intersection(*(set(trace.run.constraints) for trace in refined.traces))),
+        "parameters": {
+            key: one.model_dump(exclude_defaults=True) or {"type": "text"} for key, one in parameters.items()
+        },
+        "steps": [_step(line, names) for line in lines],
+        "result": _result(program, names),
+    }
+    return {field: value for field, value in document.items() if value}
+
+
+def _step(line: Line, names: Names) -> dict[str, Any]:
+    holes = {path: _agreed(contenders(hole), names) for path, hole in line.holes.items()}
+    when = [call("!=", name(line.repairs)["error"], "")] if line.repairs else line.when
+    doing = _words(line.tool)
+    step = {
+        "id": names[line.id],
+        "tool": line.tool,
+        "why": f"{doing[:1].upper()}{doing[1:]}, as accepted runs did{' after this failure' * bool(line.repairs)}.",
+        "when": _agreed(when, names) if when else None,
+        "for_each": holes.pop(ROWS, None),
+        "guards": [
+            {"that": as_template(guard, names), "why": f"A run was refused without {as_cel(guard, names)[:400]}."}
+            for guard in line.guards
+        ],
+        "tolerate": line.tolerate,
+        "preferred": list(line.preferred),
+        "args": nested(holes),
+    }
+    return {field: value for field, value in step.items() if value}
+
+
+def _agreed(terms: Sequence[Term], names: Names) -> Any:
+    templates = [as_template(term, names) for term in terms]
+    return templates[0] if len(templates) == 1 else {"$agree": templates}
+
+
+def _result(program: Program, names: Names) -> str:
+    if len(answers := contenders(program.answer) if program.answer else []) == 1:
+        return str(as_template(answers[0], names))
+    if not program.writes:
+        return str(as_template(best(program.answer)[0].term, names))
+    return "\n".join(
+        ["Done:", "", *(f"- {markdown_text(_words(one.tool))}{_count(one, names)}" for one in program.writes)]
+    )
+
+
+def _count(line: Line, names: Names) -> str:
+    step = names[line.id]
+    count = f": ${{{{ size({step}.result) }}}} in all" if ROWS in line.holes and not (line.when or line.repairs) else ""
+    if line.tolerate:
+        return f"${{{{ {step}.error == '' ? '' : ' (failed, and was put right)' }}}}"
+    return f"${{{{ {step}.ran ? '' : ' (not needed)' }}}}" if line.when or line.repairs else count
+
+
+def _names(program: Program, wording: Wording, lines: Sequence[Line]) -> dict[str, str]:
+    wanted = {one.name: _purpose(one, program) for one in wording.slots}
+    wanted |= {line.id: _words(line.tool) for line in lines}
+    names: dict[str, str] = {}
+    for key, words in wanted.items():
+        stem = _identifier(words)
+        stem = f"the_{stem}" if stem in TAKEN else stem
+        names[key] = next(
+            one for count in range(len(wanted)) if (one := stem + f"_{count + 1}" * bool(count)) not in names.values()
+        )
+    return names
+
+
+def _purpose(mention: Mention, program: Program) -> str:
+    """A parameter is named after the argument that takes it as it is, or else after its type."""
+    takers = (
+        path[-1]
+        for line in program.lines
+        for path, hole in line.holes.items()
+        if path and hole and hole[0].term == mention.term
+    )
+    return mention.hint or next(takers, mention.parameter.type)
+
+
+def _words(tool: str) -> str:
+    return re.split(r"\.|__", tool)[-1].replace("_", " ").replace("-", " ").strip() or tool
+
+
+def _identifier(words: str) -> str:
+    return "_".join(re.findall("[a-z][a-z0-9]*", words.lower()))[:40] or "value"

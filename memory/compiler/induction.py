@@ -1,0 +1,128 @@
+"""From accepted runs to skills."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from memory.compiler.document import document_for
+from memory.compiler.drafting import drafts
+from memory.compiler.evidence import Evidence, by_task
+from memory.compiler.lexicon import Lexicon
+from memory.compiler.parts import parts_of
+from memory.compiler.program import Program
+from memory.compiler.refining import Refined, refine
+from memory.compiler.replay import reproduced
+from memory.compiler.runs import Compiled, Run
+from memory.compiler.wording import Wording, is_conditional
+from memory.skills.errors import InvalidSkill
+from memory.skills.parse import parse
+from memory.skills.sentences import joined
+from memory.skills.triggers import MAX_GOAL
+from memory.skills.writing import as_yaml
+
+MAX_SEEDS = 8  # of one wording
+STREAK = 4  # tasks in a row that, done in a new way, show that the old way is over
+
+
+@dataclass(frozen=True)
+class Kept:
+    compiled: Compiled
+    runs: frozenset[Run]
+    rivals: int
+
+
+def compile_skills(seeds: Sequence[Run], evidence: Sequence[Run]) -> list[Compiled]:
+    """The skills that these runs suggest and the evidence bears out. Both are oldest first."""
+    compiler = Compiler(evidence)
+    for run in reversed(seeds):
+        if run.accepted and len(run.goal) <= MAX_GOAL:
+            compiler.learn_from(run)
+    return compiler.skills()
+
+
+class Compiler:
+    def __init__(self, evidence: Sequence[Run]) -> None:
+        self._evidence, self._lexicon = Evidence(evidence), Lexicon(evidence)
+        self._kept: dict[str, Kept] = {}
+        self._tried: dict[Run, int] = {}  # how many seeds each run has been evidence for
+
+    def learn_from(self, run: Run) -> None:
+        for part in (parts := parts_of(run)):
+            self.learn_from(part)
+        is_covered = bool(parts) and all(any(part in kept.runs for kept in self._kept.values()) for part in parts)
+        if is_covered or not (run.writes or run.answer) or self._tried.get(run, 0) >= MAX_SEEDS:
+            return
+        if sum(kept.compiled.support for kept in self._kept.values() if run in kept.runs) > MAX_SEEDS:
+            return
+        for program in drafts(run, self._lexicon):
+            if kept := self._induce(program):
+                key = kept.compiled.key
+                self._kept[key] = max(self._kept.get(key, kept), kept, key=_merit)
+
+    def skills(self) -> list[Compiled]:
+        """Without those that another one does all the work of."""
+        chosen: list[Kept] = []
+        for kept in sorted(self._kept.values(), key=_merit, reverse=True):
+            if not any(_work(kept) <= _work(other) for other in chosen):
+                chosen.append(kept)
+        return [kept.compiled for kept in chosen]
+
+    def _induce(self, program: Program) -> Kept | None:
+        needed = program.needed()
+        if is_conditional(program.request):
+            needed |= {name for line in program.lines for name in line.names}
+            needed |= {one.name for one in program.mentions if one.parameter.type == "number"}
+        wording = Wording.of(program, needed)
+        try:
+            runs = self._evidence.with_words_of(joined(wording.core().pieces))
+            wording = wording.with_asides(run for run in runs if run.accepted and _writes(run) == _writes(program.seed))
+            runs = [run for run in runs if set(run.constraints) == set(program.seed.constraints)]
+            examples = {run: given for run in runs if (given := wording.parameters(run)) is not None}
+        except ValueError:
+            return None
+        for run in examples:
+            self._tried[run] = self._tried.get(run, 0) + 1
+        for span in _spans(list(examples), program.seed):
+            refined = refine(program.copy(), {run: examples[run] for run in span}, self._lexicon)
+            if refined and (len(span) == len(examples) or refined.support >= STREAK):
+                return self._verify(refined, wording, span)
+        return None
+
+    def _verify(self, refined: Refined, wording: Wording, runs: list[Run]) -> Kept | None:
+        """By the same code that will run it."""
+        document = document_for(refined, wording, self._lexicon)
+        try:
+            source = as_yaml(document)
+            sources = reproduced(parse(source), runs)
+        except InvalidSkill:  # It is beyond the format's limits.
+            return None
+        if not sources:
+            return None
+        writes = _writes(refined.program.seed)
+        identity = json.dumps([wording.skeleton, sorted(set(writes)), document.get("constraints")])
+        key = hashlib.sha256(identity.encode()).hexdigest()
+        support = len({run.task for run in sources})
+        compiled = Compiled(key, document, writes, frozenset(run.id for run in sources), support)
+        return Kept(compiled, frozenset(sources), source.count("${{"))
+
+
+def _spans(runs: list[Run], seed: Run) -> Iterator[list[Run]]:
+    """All the runs, and failing that the latest, in case the way of doing this has changed."""
+    yield runs
+    accepted = [task for task in by_task(runs) if any(run.accepted for run in task)]
+    if len(accepted) > STREAK and seed in (latest := runs[runs.index(accepted[-STREAK][0]) :]):
+        yield latest
+
+
+def _writes(run: Run) -> tuple[str, ...]:
+    return tuple(tool for tool, _ in groupby(step.tool for step in run.writes))
+
+
+def _merit(kept: Kept) -> tuple[int, int, int]:
+    return kept.compiled.support, len(kept.runs), len(kept.compiled.document.get("parameters", ()))
+
+
+def _work(kept: Kept) -> set[tuple[str, str]]:
+    return {(run.task, run.goal) for run in kept.runs}

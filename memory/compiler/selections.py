@@ -1,0 +1,134 @@
+"""Explaining why a run chose some rows of a list and not the others."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from itertools import combinations
+from typing import Any
+
+from memory.compiler.from_goal import goal_objects
+from memory.compiler.guesses import Guess, Rank
+from memory.compiler.scene import NOW, Scene, Source
+from memory.compiler.shapes import is_identifier, is_plain
+from memory.compiler.terms import Term, call, constant
+from memory.skills.rows import is_moment, is_number
+
+MAX_TESTS = 4
+MAX_CONSTANT_TESTS = 8
+ABOUT_TIME = r"\b(?:next|future|upcoming|overdue|past|late|due|expired|old|previous|remaining)\b|过期|下一|未来"
+ABOUT_LIMITS = r"\b(?:than|over|under|above|below|exceed\w*)\b|[<>]|超过|低于"
+ABOUT_SIZE = r"\b(?!latest|earliest|oldest|newest|request|test)\w+est\b|\b(?:most|least)\b(?! recent)|最"
+
+
+@dataclass(frozen=True)
+class Test:
+    field: str
+    test: str
+    value: Term
+    rank: Rank
+
+    def on(self, rows: Term) -> Term:
+        return call("where", rows, self.field, self.test, self.value)
+
+
+def one_row(rows: Term, position: int, source: Source, scene: Scene) -> Iterator[Guess]:
+    everything = scene.value(rows)
+    row = everything[position]
+    whole = _complete(rows, source, scene)
+    for tests in _filters(rows, [row], source, scene):
+        rank = max((test.rank for test in tests), default=Rank.DERIVED)
+        is_named = Rank.STATED in {test.rank for test in tests} and rank <= Rank.DERIVED
+        picks = [(call("only", _filtered(rows, tests)), Rank.STATED if is_named else Rank.DERIVED)]
+        picks += [(call("first", _filtered(rows, tests)), Rank.DERIVED)]
+        picks += _by_order(_filtered(whole, tests), row, scene)
+        for term, pick_rank in picks:
+            if scene.value(term) is row:
+                yield Guess(term, pick_rank if is_named and not pick_rank else max(rank, pick_rank))
+
+
+def some_rows(rows: Term, chosen: Sequence[Any], source: Source, scene: Scene) -> Iterator[Guess]:
+    """In any order."""
+    if said := scene.lexicon.nothing_found(source.step.tool) if rows == source.term else []:
+        whole = _complete(rows, source, scene).rewritten(lambda one: call("listed", one, *said) if one == rows else one)
+    else:
+        whole = _complete(rows, source, scene)
+    for tests in _filters(rows, chosen, source, scene):
+        rank = max([Rank.DERIVED, *(test.rank for test in tests)])
+        term = _filtered(whole, tests)
+        for one in (
+            term,
+            *(call("take", term, count) for count, value in scene.stated("number") if value == len(chosen)),
+        ):
+            if sorted(map(id, scene.value(one) or ())) == sorted(map(id, chosen)):
+                yield Guess(one, rank)
+
+
+def _complete(rows: Term, source: Source, scene: Scene) -> Term:
+    page = scene.lexicon.page_size(source.step.tool) if rows == source.term else None
+    return call("complete", rows, page) if page else rows
+
+
+def _filtered(rows: Term, tests: Sequence[Test]) -> Term:
+    return reduce(lambda term, test: test.on(term), tests, rows)
+
+
+def _by_order(rows: Term, row: Any, scene: Scene) -> Iterator[tuple[Term, Rank]]:
+    yield call("last", rows), Rank.DERIVED
+    for field, value in row.items() if isinstance(row, dict) else ():
+        if is_moment(value) or (is_number(value) and not is_identifier(field)):
+            rank = Rank.DERIVED if is_moment(value) or scene.says(ABOUT_SIZE) else Rank.DOUBTFUL
+            yield from ((call(pick, rows, field), rank) for pick in ("least", "greatest"))
+
+
+def _filters(rows: Term, chosen: Sequence[Any], source: Source, scene: Scene) -> Iterator[tuple[Test, ...]]:
+    """Filters that the chosen rows pass. Those that every row passed are kept too: one day a row may not."""
+
+    def kept(test: Test) -> set[int]:
+        return set(map(id, scene.value(test.on(rows)) or ()))
+
+    everything, wanted = scene.value(rows), set(map(id, chosen))
+    if not all(isinstance(row, dict) for row in everything):
+        yield ()
+        return
+    tests = sorted((one for one in _tests(chosen[0], source, scene) if wanted <= kept(one)), key=lambda one: one.rank)
+    for size in range(MAX_TESTS + 1):
+        yield from combinations(tests[:MAX_TESTS], size)
+    fixed = [one for one in _constant_tests(everything, chosen[0]) if wanted <= kept(one) != set(map(id, everything))]
+    for one in fixed[:MAX_CONSTANT_TESTS]:
+        yield from ((one,), *((test, one) for test in tests[:MAX_TESTS]))
+
+
+def _tests(row: dict[str, Any], source: Source, scene: Scene) -> Iterator[Test]:
+    for field, value in row.items():
+        if isinstance(value, dict):
+            yield from (Test(field, "is", term, Rank.STATED) for term in goal_objects(scene))
+        elif is_moment(value):
+            rank = Rank.DERIVED if scene.says(ABOUT_TIME) else Rank.DOUBTFUL
+            yield from (Test(field, test, NOW, rank) for test in ("is under", "is at least"))
+            for term, _ in scene.stated("date"):
+                tests = ("is",) if term.label in source.needs else ("is", "is under", "is over")
+                yield from (Test(field, test, term, Rank.DERIVED) for test in tests)
+        elif is_number(value) and not is_identifier(field):
+            for term, _ in scene.stated("number"):
+                yield from (
+                    Test(field, test, term, Rank.DERIVED)
+                    for test in ("is under", "is over")
+                    if scene.says(ABOUT_LIMITS)
+                )
+                yield Test(field, "is", term, Rank.FIXED)
+        elif isinstance(value, str | int) and len(str(value)) < 100:
+            for term, stated in scene.stated("text", "quoted", "label", "name", "code", "email", "number"):
+                # What the call already searched for names no row.
+                is_key = str(stated).casefold().removesuffix(".0") == str(value).casefold()
+                rank = Rank.STATED if is_key and term.label not in source.needs else Rank.DERIVED
+                if is_key or isinstance(stated, str):
+                    yield Test(field, "is" if is_key else "contains", term, rank)
+
+
+def _constant_tests(rows: list[dict[str, Any]], chosen: dict[str, Any]) -> Iterator[Test]:
+    for field, own in chosen.items():
+        seen = [row.get(field) for row in rows]
+        if all(isinstance(value, bool) or is_plain(value) for value in seen) and not is_identifier(field):
+            yield Test(field, "is", constant(own), Rank.DOUBTFUL)
+            if len(others := set(seen) - {own}) <= 3:
+                yield from (Test(field, "is not", constant(other), Rank.DOUBTFUL) for other in sorted(others, key=str))

@@ -1,0 +1,172 @@
+"""Expressions while they are being searched: trees that can be worked out, compared, rewritten and written as CEL."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+from memory.skills.functions import FUNCTIONS, text
+
+OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
+    "==": lambda one, other: one == other,
+    "!=": lambda one, other: one != other,
+    "<": lambda one, other: one < other,
+    "<=": lambda one, other: one <= other,
+    ">": lambda one, other: one > other,
+    ">=": lambda one, other: one >= other,
+}
+CALLABLE: dict[str, Callable[..., Any]] = FUNCTIONS | {"size": len} | OPERATORS
+
+
+class NoValue(Exception):
+    """A skill would stop here."""
+
+
+class Unrecorded(NoValue):
+    """The run did not make the call that the term reads."""
+
+
+@dataclass(frozen=True)
+class Term:
+    kind: Literal["constant", "name", "get", "call", "text", "list", "object", "each"]
+    label: str = ""
+    parts: tuple["Term", ...] = ()
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __getitem__(self, key: "str | int | Term") -> "Term":
+        return Term("get", parts=(self, key if isinstance(key, Term) else constant(key)))
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.kind, self.label, self.parts))
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        return frozenset(term.label for term in self.walk() if term.kind == "name")
+
+    def walk(self) -> Iterator["Term"]:
+        yield self
+        for part in self.parts:
+            yield from part.walk()
+
+    def calls(self, *functions: str) -> list["Term"]:
+        return [term for term in self.walk() if term.kind == "call" and term.label in functions]
+
+    def rewritten(self, rewrite: Callable[["Term"], "Term"]) -> "Term":
+        """From the leaves up."""
+        return rewrite(Term(self.kind, self.label, tuple(part.rewritten(rewrite) for part in self.parts)))
+
+
+def constant(value: Any) -> Term:
+    return Term("constant", json.dumps(value, ensure_ascii=False, sort_keys=True))
+
+
+def name(label: str) -> Term:
+    return Term("name", label)
+
+
+def call(function: str, *arguments: Any) -> Term:
+    return Term("call", function, tuple(one if isinstance(one, Term) else constant(one) for one in arguments))
+
+
+def joined(parts: Iterable[Term | str]) -> Term:
+    return Term("text", parts=tuple(constant(part) if isinstance(part, str) else part for part in parts if part != ""))
+
+
+def list_of(items: Iterable[Term]) -> Term:
+    return Term("list", parts=tuple(items))
+
+
+def object_of(fields: Mapping[str, Term]) -> Term:
+    return Term("object", json.dumps(list(fields)), tuple(fields.values()))
+
+
+def each(rows: Term, body: Term) -> Term:
+    """`body` for every position of the rows, which it knows as `index`."""
+    return Term("each", parts=(rows, body))
+
+
+@dataclass
+class Values:
+    """What names stand for in one run."""
+
+    named: dict[str, Any]
+    _known: dict[Term, Any] = field(default_factory=dict)
+
+    def also(self, **more: Any) -> "Values":
+        return Values(self.named | more)
+
+    def of(self, term: Term) -> Any:
+        if term not in self._known:
+            try:
+                self._known[term] = self._work_out(term)
+            except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
+                raise NoValue from None
+        return self._known[term]
+
+    def _work_out(self, term: Term) -> Any:
+        match term.kind:
+            case "constant":
+                return json.loads(term.label)
+            case "name" if term.label not in self.named:
+                raise Unrecorded
+            case "name":
+                return self.named[term.label]
+            case "each":
+                return [self.also(index=at).of(term.parts[1]) for at in range(len(self.of(term.parts[0])))]
+        parts = [self.of(part) for part in term.parts]
+        match term.kind:
+            case "get" if isinstance(parts[0], str):
+                raise NoValue
+            case "get":
+                return parts[0][parts[1]]
+            case "call":
+                return CALLABLE[term.label](*parts)
+            case "text":
+                return "".join(map(text, parts))
+            case "object":
+                return dict(zip(json.loads(term.label), parts, strict=True))
+        return parts
+
+
+def as_template(term: Term, names: Mapping[str, str]) -> Any:
+    """As it is written in a skill. `names` has the final name of each parameter and step."""
+    match term.kind:
+        case "constant" if "${{" not in term.label and "$agree" not in term.label:
+            return json.loads(term.label)
+        case "text" if len(term.parts) > 1:
+            return "".join(as_template(part, names) for part in term.parts)
+        case "list":
+            return [as_template(part, names) for part in term.parts]
+        case "object":
+            return dict(zip(json.loads(term.label), (as_template(part, names) for part in term.parts), strict=True))
+    return f"${{{{ {as_cel(term, names)} }}}}"
+
+
+def as_cel(term: Term, names: Mapping[str, str]) -> str:
+    parts = [as_cel(part, names) for part in term.parts]
+    match term.kind:
+        case "constant":
+            return f"'{term.label[1:-1]}'" if re.fullmatch(r'"[^\'\\]*"', term.label) else term.label
+        case "name":
+            return names.get(term.label, term.label)
+        case "get" if re.fullmatch(r"'(?!(?:in|true|false|null)')[A-Za-z]\w*'", parts[1], re.ASCII):
+            return f"{parts[0]}.{parts[1][1:-1]}"
+        case "get":
+            return f"{parts[0]}[{parts[1]}]"
+        case "call" if term.label in OPERATORS:
+            return f" {term.label} ".join(parts)
+        case "call":
+            return f"{term.label}({', '.join(parts)})"
+        case "text":
+            return f"text({parts[0]})" if len(parts) == 1 else f"[{', '.join(parts)}].join('')"
+        case "object":
+            pairs = zip(json.loads(term.label), parts, strict=True)
+            return "{" + ", ".join(f"{as_cel(constant(key), names)}: {part}" for key, part in pairs) + "}"
+        case "each":
+            return f"indexes({parts[0]}).map(index, {parts[1]})"
+    return f"[{', '.join(parts)}]"

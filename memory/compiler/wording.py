@@ -1,0 +1,96 @@
+"""From a goal to a trigger: which of its words vary, and which sentences make no difference."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
+
+from memory.compiler.mentions import ALONE, Mention
+from memory.compiler.program import Program
+from memory.compiler.runs import Run
+from memory.skills.parameters import PATTERNS
+from memory.skills.sentences import OBJECT, QUOTED, folded, joined, sentences
+from memory.skills.templates import SLOT
+from memory.skills.triggers import MAX_GOAL, Trigger, aside_regex, cores
+
+MAX_ASIDES = 10
+CONDITIONAL = re.compile(r"\b(?:if|unless|whether|otherwise|in case|provided that)\b|如果|否则|除非", re.IGNORECASE)
+_PARTICULARS = {kind: ALONE.format(PATTERNS[kind]) for kind in ("email", "date", "number", "code")} | {
+    "name": rf"(?<=[a-z] ){PATTERNS['name']}",
+    "labels": rf"(?<=\w ){PATTERNS['label']}(?:, {PATTERNS['label']})+$",
+}
+PARTICULAR = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _PARTICULARS.items()), re.IGNORECASE)
+
+
+def is_conditional(goal: str) -> bool:
+    return bool(CONDITIONAL.search(re.sub(rf"(?<!\w)(?:{QUOTED})|{OBJECT}", "", goal)))
+
+
+@dataclass(frozen=True)
+class Wording:
+    pieces: tuple[str, ...]  # the trigger's sentences
+    slots: tuple[Mention, ...]
+    asides: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, program: Program, names: Collection[str]) -> "Wording":
+        """With a slot for each of these mentions."""
+        slots = tuple(mention for mention in program.mentions if mention.name in names)
+        template = program.request
+        for mention in reversed(slots):
+            template = f"{template[: mention.start]}{{{mention.name}}}{template[mention.end :]}"
+        return cls(sentences(template), slots)
+
+    @cached_property
+    def trigger(self) -> Trigger:
+        """Raises ValueError if these words cannot be one."""
+        return Trigger(joined(self.pieces), {mention.name: mention.parameter for mention in self.slots})
+
+    @property
+    def skeleton(self) -> str:
+        return " ".join(re.findall(r"\{\}|\w+", SLOT.sub("{}", folded(joined(self.pieces)).lower())))
+
+    def parameters(self, run: Run) -> dict[str, Any] | None:
+        """What the run's goal gives, if it is worded in this way."""
+        for request in cores(sentences(run.goal), self.asides) if len(run.goal) <= MAX_GOAL else ():
+            if (given := self.trigger.read(request)) is not None:
+                try:
+                    return {one.name: one.parameter.check(given[one.name], run.now.date()) for one in self.slots}
+                except ValueError:
+                    return None
+        return None
+
+    def core(self) -> "Wording":
+        """From the first sentence with a slot to the last."""
+        with_slots = [at for at, piece in enumerate(self.pieces) if SLOT.search(piece)] or [0, len(self.pieces)]
+        return Wording(self.pieces[with_slots[0] : with_slots[-1] + 1], self.slots)
+
+    def with_asides(self, runs: Iterable[Run]) -> "Wording":
+        """A sentence is an aside once runs that did the same have had it with different particulars."""
+        wordings: defaultdict[str, set[str]] = defaultdict(set)
+        core = self.core()
+        for run in runs:
+            for piece in core._around(sentences(run.goal)):
+                wordings[PARTICULAR.sub(lambda found: f"{{{found.lastgroup}}}", piece)].add(piece)
+        asides = [shape for shape, seen in wordings.items() if len(seen) > 1 and _can_be_aside(shape)][:MAX_ASIDES]
+        is_aside = [
+            any(aside_regex(one).fullmatch(folded(joined((piece,)))) for one in asides) for piece in self.pieces
+        ]
+        kept = [at for at, piece in enumerate(self.pieces) if SLOT.search(piece) or not is_aside[at]]
+        return Wording(self.pieces[kept[0] : kept[-1] + 1], self.slots, tuple(sorted(asides))) if kept else self
+
+    def _around(self, pieces: tuple[str, ...]) -> list[str]:
+        """The other sentences of a goal that has these."""
+        for start in range(len(pieces)):
+            for end, request in reversed(list(enumerate(accumulate(pieces[start:]), start + 1))):
+                if self.trigger.read(joined((request,))) is not None:
+                    return [folded(joined((piece,))) for piece in pieces[:start] + pieces[end:]]
+        return []
+
+
+def _can_be_aside(shape: str) -> bool:
+    is_own = re.search(r"\w", SLOT.sub("", shape)) and "{" not in SLOT.sub("", shape)
+    return bool(is_own) and len(shape) < 200 and not is_conditional(shape)
