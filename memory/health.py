@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from memory.models import Skill, SkillUse
 from memory.models.skill import FULL_SUPPORT
+from memory.skills.period import Period
 
 Outcome = SkillUse.Outcome
 # For and against. A run without errors is not yet a success, so it counts half.
@@ -114,7 +115,7 @@ def _can_fade(skill: Skill) -> bool:
     """Not what a person wrote or holds back, nor a seasonal skill, nor a part that only others call."""
     if not skill.is_learned or skill.is_edited or skill.awaits_review or not skill.enabled or not skill.current:
         return False
-    return bool(skill.current.definition.triggers) and not skill.current.definition.valid
+    return bool(skill.current.definition.triggers) and skill.current.definition.valid == Period()
 
 
 def _recency(times: Sequence[datetime]) -> float:

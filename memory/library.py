@@ -2,28 +2,20 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
 from itertools import count
-from typing import Any
 
 from django.contrib.auth.base_user import AbstractBaseUser
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils import timezone
 
-from memory import health
+from memory import choosing, health
 from memory.models import Memory, Skill, SkillSettings, SkillVersion
+from memory.plan import Plan
 from memory.skill_uses import Usage
 from memory.skills.document import as_text
 from memory.skills.errors import InvalidSkill
 from memory.skills.parse import parse
-from memory.skills.triggers import left_to_slots
-
-
-@dataclass(frozen=True)
-class Match:
-    version: SkillVersion
-    parameters: dict[str, Any]  # only those that the goal gave
 
 
 @transaction.atomic
@@ -109,13 +101,9 @@ def current_skills() -> list[SkillVersion]:
     return [version for version in versions.order_by("skill__name") if version.definition.triggers]
 
 
-def find_skill(goal: str, constraints: Collection[str]) -> Match | None:
-    """The skill that spells out most of the goal. Fixed steps cannot heed constraints, so those rule skills out."""
-    if constraints:
-        return None
-    readings = ((version, version.definition.match(goal)) for version in current_skills())
-    matches = [Match(version, given) for version, given in readings if given is not None]
-    return min(matches, key=lambda match: left_to_slots(match.parameters), default=None)
+def find_skill(goal: str, constraints: Collection[str]) -> Plan | None:
+    """What would take this goal now."""
+    return choosing.choose(choosing.Request(goal, constraints, timezone.localtime()))
 
 
 def _take_compiled(skill: Skill, text: str, origin: str) -> SkillVersion:

@@ -7,6 +7,7 @@ from django.db import connections
 from django.db.models import Model, QuerySet
 from django.utils import timezone
 
+from memory import health
 from taskagent.celery import app
 from taskagent.embeddings.job import embed_memories, next_vector
 from taskagent.notices.models import Notice
@@ -46,6 +47,7 @@ JOBS = [
     _timed(deliver, Notice, "send_at"),
     _timed(purge_variables, Task, "purge_at"),
     _timed(tick, Schedule, "next_at"),
+    Job(health.assess_if_due, health.due, "assessed_at"),
     Job(embed_memories, next_vector, "embed_at"),
 ]
 

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from memory.plan import Plan
+from memory.skills.run import Done
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.working_memory.recent import PastTurn, as_turns, turns_after
 from taskagent.tools.tool import Tool
@@ -12,6 +14,8 @@ class InHand:
     task: Task  # as this worker last read or left it
     tools: dict[str, Tool] | None = None  # good for the next prompt; a call that runs looks them up afresh
     latest: list[Step] = field(default_factory=list)  # those presented since the turns
+    plan: Plan | None = None
+    done: dict[int, tuple[Step, Done]] = field(default_factory=dict)  # a skill's settled steps, by number
     _turns: list[PastTurn] | None = None
     _nudges: int = 0  # when the turns were read; the runtime's own questions raise it
 
@@ -24,7 +28,7 @@ class InHand:
         return is_untouched
 
     def forget(self) -> None:
-        self._turns = None
+        self._turns, self.done = None, {}
 
     def next_step(self) -> Step | None:
         if self._known_turns is None:

@@ -61,6 +61,7 @@ def revive(task: Task) -> None:
 def take_instruction(task: Task, by: Account, text: str) -> None:
     notes.add_instruction(task, f"{by}, after step {task.step_count}: {text}")
     task.nudges, task.trusted_through = task.nudges + 1, task.step_count
+    task.awaits_aid = False
     record(task, Kind.INSTRUCTED, f"{by} instructed: {text}", actor=by, instruction=text)
     hand_over(task, "A skill cannot follow an instruction.")
 

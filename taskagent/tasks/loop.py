@@ -14,19 +14,33 @@ from django.utils import timezone
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, stop_after_delay, wait_fixed
 
 from approvals.models import Action, Pause
-from taskagent.tasks import drift, guards, model_driver, outcomes, questions, skill_driver
+from taskagent.tasks import drift, guards, model_driver, outcomes, questions, skill_aid, skill_driver
 from taskagent.tasks.accounting import account_for
 from taskagent.tasks.in_hand import InHand
 from taskagent.tasks.journal import Kind, changing, record, recording_together
 from taskagent.tasks.lease import Lease, LeaseLost, release
-from taskagent.tasks.lifecycle import end, hand_over
+from taskagent.tasks.lifecycle import end
 from taskagent.tasks.models import Step, Task
-from taskagent.tasks.moves import Calls, End, Fold, HandOver, Move, OverBudget, SecondLook, Stuck, TryLater
+from taskagent.tasks.moves import (
+    Again,
+    Aided,
+    Calls,
+    End,
+    Fold,
+    HandOver,
+    Move,
+    OverBudget,
+    SecondLook,
+    Stuck,
+    TryLater,
+)
 from taskagent.tasks.perform import perform
-from taskagent.tasks.present import present_turn
+from taskagent.tasks.pinning import take_aid
+from taskagent.tasks.present import place_of, present, present_turn
 from taskagent.tasks.propose import look_again, tools_for
 from taskagent.tasks.redo import corrected_call
 from taskagent.tasks.remembering import held_until
+from taskagent.tasks.takeover import take_over
 from taskagent.tasks.working_memory import notes
 from taskagent.tools.scrub import scrubber
 
@@ -96,8 +110,10 @@ def _next_move(in_hand: InHand) -> Move | None:
         return OverBudget()
     if correction := corrected_call(task):
         return correction
-    if task.driver == Task.Driver.SKILL and task.skill:
-        return skill_driver.next_move(task, task.skill)
+    if task.driver == Task.Driver.SKILL:
+        return skill_driver.next_move(in_hand)
+    if task.awaits_aid:
+        return skill_aid.next_move(task)
     return model_driver.next_move(in_hand)
 
 
@@ -115,8 +131,13 @@ def _apply(task: Task, move: Move) -> list[Step]:
             drift.compare(task, task.steps.with_actions().get(pk=step_id), proposal)
         case Fold():
             notes.fold(task, move)
-        case HandOver(reason):
-            hand_over(task, reason)
+        case HandOver():
+            take_over(task, move)
+        case Again(step_id, proposal):
+            failed = task.history().get(pk=step_id)
+            return [present(task, proposal, reason=failed.action.reason, **place_of(failed))]
+        case Aided(plan):
+            take_aid(task, plan)
         case OverBudget():
             questions.ask_for_budget(task)
         case Stuck(trouble):

@@ -6,6 +6,7 @@ from typing import Any
 
 from approvals.proposal import Proposal
 from memory.models import Memory
+from memory.plan import Plan
 from taskagent.tools.llm.conversation import Reply
 
 
@@ -22,6 +23,7 @@ class Wanted:
     reason: str
     preferences: Sequence[Memory] = ()
     given: Mapping[str, Any] | None = None  # the arguments as written, if they refer to variables
+    skill_id: int | None = None  # the version whose step it is
 
 
 @dataclass(frozen=True)
@@ -37,9 +39,26 @@ class End(Move):
 
 @dataclass(frozen=True)
 class HandOver(Move):
-    """The skill cannot go on, and the model takes over."""
+    """The skill cannot go on, so the model takes over, or else a person is asked."""
 
     reason: str
+    fault_of: str = ""  # the skill that it counts against
+    step_id: int | None = None  # the call that did not succeed
+
+
+@dataclass(frozen=True)
+class Again(Move):
+    """A person wants a skill's failed call made once more."""
+
+    step_id: int
+    proposal: Proposal
+
+
+@dataclass(frozen=True)
+class Aided(Move):
+    """The cheap model has looked for a skill."""
+
+    plan: Plan | None
 
 
 @dataclass(frozen=True)

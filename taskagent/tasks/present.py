@@ -39,12 +39,11 @@ def present(task: Task, proposal: Proposal, *, reason: str = "", repeats: Step |
 
 def present_turn(task: Task, calls: Sequence[Wanted]) -> list[Step]:
     """The calls of one reply, or a skill's one call."""
-    turn, skill_id = task.step_count + 1, task.skill_id if task.driver == Task.Driver.SKILL else None
+    turn = task.step_count + 1
     steps = []
     for call in calls:
-        step = present(
-            task, call.proposal, reason=call.reason, label=call.label, given=call.given, turn=turn, skill_id=skill_id
-        )
+        place = {"label": call.label, "given": call.given, "turn": turn, "skill_id": call.skill_id}
+        step = present(task, call.proposal, reason=call.reason, **place)
         if call.preferences:
             step.preferences.add(*call.preferences)
         steps.append(step)
@@ -91,9 +90,27 @@ def _verdict(task: Task, proposal: Proposal, context: dict[str, str], repeats: S
         return replace(
             verdict, effect=Effect.ASK, why=f"The task that this one corrects has already made {describe(made)}."
         )
+    if why := _doubt_about_skill(task, proposal):
+        return replace(verdict, effect=Effect.ASK, why=f"{why} {verdict.why}" if verdict.effect == Effect.ASK else why)
     if verdict.effect == Effect.ASK and (allowance := allowance_for(task, proposal, verdict)):
         return Verdict(Effect.ALLOW, f"{allowance.by} allowed this call for the rest of the task.")
     return verdict
+
+
+def _doubt_about_skill(task: Task, proposal: Proposal) -> str:
+    """Why a write must ask, whatever rules and allowances say. Other arguments can still mean the same effect."""
+    if task.skill_id is None or proposal.facts.read_only:
+        return ""
+    if task.driver == Task.Driver.SKILL:
+        return task.probation
+    alike = task.history().exclude(skill=None).filter(action__tool=proposal.call.tool)
+    actions = (step.action for step in alike.filter(action__status=Action.Status.SUCCEEDED).with_actions())
+    if not (made := [action for action in actions if not action.is_harmless]):
+        return ""
+    same = next((action for action in made if action.revision.fingerprint == proposal.fingerprint), None)
+    if same:
+        return f"The skill has already made this very call, so it would take effect twice: {describe(same)}."
+    return f"The skill has already made {describe(made[-1])}. Check that this does not repeat it."
 
 
 def _effect_already_made(corrected: Step, proposal: Proposal) -> Action | None:

@@ -56,6 +56,13 @@ def ask_for_help(task: Task, trouble: str) -> None:
     ask(task, Step.Purpose.STUCK, masked(f"{trouble} What should it do?"), options | STOPPING)
 
 
+def ask_about_skill(task: Task, reason: str, step: Step | None) -> None:
+    can_rerun = step is not None and step.action.status != Action.Status.REJECTED
+    retry = "The call is made again." if can_rerun else "The model takes over, if an admin has set one by then."
+    question = f"The skill cannot go on, and there is no model to take over. {reason}"
+    ask(task, Step.Purpose.SKILL, question, {RETRY: retry} | STOPPING, about=step)
+
+
 def act_on(task: Task, question: Step, answer: str, by: Account) -> None:
     comment = question.action.comment.strip()
     if answer == STOP:

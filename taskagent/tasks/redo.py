@@ -16,6 +16,7 @@ from taskagent.tasks.journal import Kind, changing, describe, record
 from taskagent.tasks.lifecycle import end, take_instruction
 from taskagent.tasks.models import Note, Step, Task
 from taskagent.tasks.moves import Calls, Wanted
+from taskagent.tasks.pinning import PINNED
 from taskagent.tasks.propose import folder_for, propose, tools_for
 from taskagent.tasks.submit import submit
 from taskagent.tasks.working_memory.notes import note_of
@@ -60,7 +61,8 @@ def corrected_call(task: Task) -> Calls | None:
     if step is None or task.step_count >= step.number:
         return None
     proposal = propose(tools_for(task), step.action.tool, task.corrected_args, folder_for(task))
-    return Calls([Wanted(proposal, step.label, step.action.reason)])
+    is_skills = task.driver == Task.Driver.SKILL
+    return Calls([Wanted(proposal, step.label, step.action.reason, skill_id=step.skill_id if is_skills else None)])
 
 
 def _corrected(step: Step, args: Args | None, comment: str) -> Args | None:
@@ -99,7 +101,8 @@ def _inherit(new: Task, old: Task, step: Step, *, keeps_skill: bool) -> None:
     new.redoes, new.step_count, new.trusted_through = step, step.number - 1, step.number - 1
     new.max_steps += new.step_count
     if keeps_skill and old.driver == Task.Driver.SKILL:
-        new.driver, new.skill, new.parameters = old.driver, old.skill, old.parameters
+        for name in PINNED:
+            setattr(new, name, getattr(old, name))
     before = old.history().filter(number__lt=step.number).with_actions()
     made = {name for one in before for name in one.action.revision.facts["targets"]}
     was_there = Q(updated_at__lt=step.action.started_at) | Q(name__in=made)

@@ -5,19 +5,21 @@ from typing import Any
 
 from django.db import transaction
 
-from memory.library import Match, find_skill
+from memory import choosing
+from memory.library import find_skill
+from memory.plan import Plan
 from taskagent.accounts.models import Account
 from taskagent.tasks.brief import fields_of, fill_in
 from taskagent.tasks.journal import Kind, changing, record
 from taskagent.tasks.lifecycle import resume
-from taskagent.tasks.models import Brief, Note, Schedule, Task, TaskType
+from taskagent.tasks.models import Brief, Note, Schedule, Task
+from taskagent.tasks.pinning import leave_to_model, pin, request_of
 from taskagent.tasks.remembering import inferred_type, recall_for_goal
 from taskagent.tasks.working_memory import notes
 from taskagent.tools import llm
 from taskagent.tools.folder import Folder
 
 
-@transaction.atomic
 def submit(
     by: Account,
     goal: str,
@@ -36,21 +38,10 @@ def submit(
     new.driver = driver or Task.Driver.MODEL
     for name, limit in (new.agent.limits() | ({"max_steps": max_steps} if max_steps else {})).items():
         setattr(new, name, limit)
-    new.save()
-    Note.objects.create(task=new)
-    Folder(new.pk).place(new.attachments)
-    if follows:
-        Folder(new.pk).place(dict(follows.files.values_list("name", "blob")))
-        notes.hand_on(follows, new)
-    with changing(new.pk) as task:
-        details = {"goal": task.goal, "constraints": task.constraints, "attachments": list(task.attachments)}
-        record(task, Kind.SUBMITTED, f"{'A schedule of ' if schedule else ''}{by} asked: {goal}", actor=by, **details)
-        if match := None if driver or follows else _skill_for(task.goal, task.constraints, task.attachments):
-            _pin(task, match)
-        resume(task)
-        if driver != Task.Driver.SINGLE:
-            _recall(task)
-    return task
+    # Fixed steps would leave attachments and earlier tasks unread.
+    is_for_skills = not (driver or follows or new.attachments)
+    # Chosen before the transaction, since a process's first choice has every skill to read.
+    return _start(new, choosing.choose(request_of(new)) if is_for_skills else None, is_for_skills=is_for_skills)
 
 
 def submit_again(brief: Brief, by: Account, **options: Any) -> Task:
@@ -59,20 +50,37 @@ def submit_again(brief: Brief, by: Account, **options: Any) -> Task:
 
 
 def can_be_worked_on(goal: str, constraints: Sequence[str], attachments: Mapping[str, str]) -> bool:
-    return llm.has_model() or _skill_for(goal, constraints, attachments) is not None
+    if llm.has_model():
+        return True
+    return not attachments and find_skill(goal.strip(), [text for text in constraints if text.strip()]) is not None
 
 
-def _skill_for(goal: str, constraints: Sequence[str], attachments: Mapping[str, str]) -> Match | None:
-    """Fixed steps would leave attachments unread."""
-    return None if attachments else find_skill(goal.strip(), [text for text in constraints if text.strip()])
-
-
-def _pin(task: Task, match: Match) -> None:
-    skill = match.version.definition
-    task.driver, task.skill, task.parameters = Task.Driver.SKILL, match.version, match.parameters
-    task.type = task.type or TaskType.named(skill.task_type)
-    summary = f"The skill {skill.name} takes this task, with no model."
-    record(task, Kind.SKILL, summary, skill=skill.name, version=match.version.number, parameters=match.parameters)
+@transaction.atomic
+def _start(new: Task, plan: Plan | None, *, is_for_skills: bool) -> Task:
+    by, follows = new.submitter, new.follows
+    new.save()
+    Note.objects.create(task=new)
+    Folder(new.pk).place(new.attachments)
+    if follows:
+        Folder(new.pk).place(dict(follows.files.values_list("name", "blob")))
+        notes.hand_on(follows, new)
+    with changing(new.pk) as task:
+        details = {"goal": task.goal, "constraints": task.constraints, "attachments": list(task.attachments)}
+        record(
+            task,
+            Kind.SUBMITTED,
+            f"{'A schedule of ' if new.schedule else ''}{by} asked: {new.goal}",
+            actor=by,
+            **details,
+        )
+        if plan:
+            pin(task, plan)
+        elif is_for_skills:
+            leave_to_model(task)
+        resume(task)
+        if task.driver != Task.Driver.SINGLE:
+            _recall(task)
+    return task
 
 
 def _recall(task: Task) -> None:

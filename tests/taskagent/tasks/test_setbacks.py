@@ -130,9 +130,12 @@ def test_a_failed_skill_is_retried_without_repeating_its_payment(ledger, operato
     save_skill(SKILL)
     task = start(operator, "Pay and read")
     approve(pending(task)[0], operator)
-    assert run(task).status == "failed"
+    approve(question(run(task))[0], operator, answer=questions.RETRY)
+    step, words = question(run(task))
+    assert "no model to take over" in words
     (settings.WORKSPACE / "late.txt").write_text("here")
-    assert (run(steer.retry(task, operator)).result, len(ledger.records)) == ("Read.", 1)
+    approve(step, operator, answer=questions.RETRY)
+    assert (run(task).result, len(ledger.records)) == ("Read.", 1)
 
 
 def test_an_agent_is_held_to_its_paths_and_connections(model, operator, settings):

@@ -1,0 +1,77 @@
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from django.utils import timezone
+from ninja import Field, Router, Schema
+from pydantic import BaseModel
+
+from approvals.values import storable
+from memory import choosing
+from memory.plan import Plan, with_preferences
+from memory.scope import Scope
+from memory.skills import run
+from taskagent.api.auth import Request
+from taskagent.tasks.brief import MAX_CONSTRAINT, MAX_CONSTRAINTS, MAX_GOAL
+from taskagent.tasks.models import TaskType
+from taskagent.tasks.working_memory.variables import as_text
+
+MAX_STEPS = 2000
+router = Router(tags=["skills"])
+
+
+class StepDone(BaseModel):
+    tool: str
+    args: dict[str, Any] = {}
+    result: Any = None
+    error: Any = Field(None, description="Null or empty if it succeeded.")
+    rejected: bool = False
+
+    def as_done(self) -> run.Done:
+        error = as_text(storable(self.error)) if self.error else ""
+        return run.Done(self.tool, storable(self.args), storable(self.result), error, self.rejected)
+
+
+class NextIn(BaseModel):
+    goal: str = Field(max_length=MAX_GOAL)
+    now: datetime | None = Field(None, description="What “today” means in the goal. With no zone, it is in UTC.")
+    constraints: list[Annotated[str, Field(max_length=MAX_CONSTRAINT)]] = Field([], max_length=MAX_CONSTRAINTS)
+    steps: list[StepDone] = Field([], max_length=MAX_STEPS, description="Those done so far.")
+
+
+class NextOut(Schema):
+    status: Literal["call", "done", "abstain"]
+    skill: str | None = None
+    tool: str | None = None
+    args: dict[str, Any] | None = None
+    why: str | None = None
+    probation: str | None = Field(None, description="If set, why a person should approve each write.")
+    result: str | None = None
+
+
+@router.post("/skills/next", response=NextOut, exclude_unset=True)
+def next_move(request: Request, body: NextIn) -> dict[str, Any]:
+    """What a skill would do next. It runs and stores nothing, so send all the steps each time."""
+    now = body.now or timezone.localtime()
+    constraints = [text for text in body.constraints if text.strip()]
+    plan = choosing.choose(choosing.Request(body.goal.strip(), constraints, now))
+    if plan is None:
+        return {"status": "abstain", "why": "No skill covers this goal."}
+    move = plan.next_move([step.as_done() for step in body.steps], now)
+    return {"skill": str(plan), **_answer(plan, move, request.auth.account.pk)}
+
+
+def _answer(plan: Plan, move: run.Call | run.Finished | run.Abstain, account_id: int) -> dict[str, Any]:
+    match move:
+        case run.Call(tool=tool, why=why):
+            args, _ = with_preferences(move, Scope(account_id, _task_type(plan)))
+            return {"status": "call", "tool": tool, "args": args, "why": why, "probation": plan.probation or None}
+        case run.Finished(result):
+            return {"status": "done", "result": result}
+        case run.Abstain(reason):
+            return {"status": "abstain", "why": reason}
+
+
+def _task_type(plan: Plan) -> str:
+    """As tasks spell it."""
+    name = " ".join(plan.version.definition.task_type.split())
+    return str(TaskType.objects.filter(name__iexact=name).first() or name) if name else ""

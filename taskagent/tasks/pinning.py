@@ -1,0 +1,78 @@
+"""Gives a locked task to skills. It keeps their versions to its end, whatever becomes of the skills meanwhile."""
+
+from django.utils import timezone
+
+from memory import choosing, skill_uses
+from memory.models import Skill, SkillSettings, SkillVersion
+from memory.plan import Plan
+from memory.skills.definition import Definition
+from taskagent.tasks.journal import Kind, record
+from taskagent.tasks.models import Task, TaskType
+from taskagent.tasks.working_memory.recent import clip
+from taskagent.tools import llm
+
+PINNED = ("driver", "skill", "parameters", "skill_versions", "skill_parts", "probation")
+MAX_ADVICE = 1500
+
+
+def request_of(task: Task) -> choosing.Request:
+    allows_learned = task.type is None or task.type.is_compiled
+    return choosing.Request(task.goal, task.constraints, timezone.localtime(task.began_at), allows_learned)
+
+
+def pin(task: Task, plan: Plan, *, is_aided: bool = False) -> None:
+    task.driver, task.skill, task.parameters = Task.Driver.SKILL, plan.version, plan.parameters
+    task.skill_versions, task.skill_parts = [version.pk for version in plan.versions.values()], plan.parts
+    task.probation = plan.probation
+    task.type = task.type or TaskType.named(plan.version.definition.task_type)
+    skill_uses.begin([plan.versions[name] for name in plan.names], task.pk)
+    takes = f"The skill {plan} takes" if len(plan.names) == 1 else f"The skills {plan} take"
+    record(
+        task,
+        Kind.SKILL,
+        f"{takes} this task, {'as the cheap model chose' if is_aided else 'with no model'}.",
+        skill=plan.names[0],
+        version=plan.version.number,
+        parameters=plan.parameters,
+        versions={name: version.number for name, version in plan.versions.items()},
+        is_aided=is_aided,
+    )
+    for skill in Skill.objects.filter(name__in=plan.names):
+        if skill.is_long_unreviewed:
+            words = f"Nobody has reviewed {skill} since {skill.reviewed_at:%Y-%m-%d}. Please review this result."
+            record(task, Kind.WARNING, words, skill=skill.name)
+
+
+def leave_to_model(task: Task) -> None:
+    """No skill fires, but one may still serve as a hint, or be found by the cheap model."""
+    if not llm.has_model():
+        return
+    if hint := choosing.hint_for(request_of(task)):
+        task.skill_advice = clip(_as_hint(hint), MAX_ADVICE)
+        record(
+            task, Kind.WARNING, f"The skill {hint.name} no longer runs. The model has it as a hint.", skill=hint.name
+        )
+    else:
+        task.awaits_aid = SkillSettings.current().uses_aid
+
+
+def take_aid(task: Task, plan: Plan | None) -> None:
+    task.awaits_aid = False
+    if plan:
+        pin(task, plan, is_aided=True)
+
+
+def pinned(task: Task) -> Plan:
+    """A task from before there were parts has only its skill."""
+    versions = list(SkillVersion.objects.filter(pk__in=task.skill_versions or [task.skill_id]))
+    parts = [(name, given) for name, given in task.skill_parts] or [(versions[0].definition.name, task.parameters)]
+    return Plan(parts, {version.definition.name: version for version in versions}, task.probation)
+
+
+def _as_hint(skill: Definition) -> str:
+    lines = [
+        f"This way used to work for such a goal, but is no longer trusted. Check it as you go. {skill.description}",
+        *(f"- Only if: {guard.why}" for guard in skill.guards),
+        *(f"{number}. {step.why} ({step.tool or step.skill})" for number, step in enumerate(skill.steps, 1)),
+    ]
+    return "\n".join(lines)

@@ -1,0 +1,48 @@
+"""What becomes of a locked task when its skill cannot go on."""
+
+from django.utils import timezone
+
+from approvals.masking import masked, secrets_in
+from approvals.models import Action
+from memory import skill_uses
+from memory.models import SkillUse
+from taskagent.tasks import questions
+from taskagent.tasks.lifecycle import end, hand_over
+from taskagent.tasks.models import Step, Task
+from taskagent.tasks.moves import HandOver
+from taskagent.tasks.pinning import MAX_ADVICE
+from taskagent.tasks.working_memory.recent import clip
+from taskagent.tools import llm
+
+ADVICE = (
+    "A skill took the first steps, and stopped. Go on from there. Its calls that succeeded have taken effect: "
+    "do not make them again. Why it stopped, which may quote a tool: "
+)
+
+
+def take_over(task: Task, move: HandOver) -> None:
+    """The model goes on from here. With none, a person is asked."""
+    step = task.history().with_actions().filter(pk=move.step_id).first() if move.step_id else None
+    reason = masked(move.reason, secrets_in(step.action.revision.args) if step else ())
+    _blame(task, move.fault_of, reason)
+    if llm.has_model():
+        task.skill_advice = clip(ADVICE + reason, MAX_ADVICE)
+        hand_over(task, reason)
+    elif step and _is_plain_no(task, step):
+        end(task, Task.Status.CANCELLED, f"The call of {step.action.tool} was rejected. {step.action.comment}")
+    else:
+        questions.ask_about_skill(task, clip(reason, MAX_ADVICE), step)
+
+
+def _blame(task: Task, name: str, reason: str) -> None:
+    task.learn_at = timezone.now()
+    if name and (use := SkillUse.objects.filter(task_id=task.pk, skill__name=name).first()):
+        skill_uses.judge(use, SkillUse.Outcome.FAULT, reason)
+
+
+def _is_plain_no(task: Task, step: Step) -> bool:
+    """A person has just said no, and nothing is left half done, so there is nothing more to ask."""
+    if step.action.status != Action.Status.REJECTED or not step.action.decided_at:
+        return False
+    made = task.history().filter(action__status=Action.Status.SUCCEEDED).with_actions()
+    return all(one.action.is_harmless for one in made)
