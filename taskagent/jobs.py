@@ -14,8 +14,10 @@ from taskagent.notices.models import Notice
 from taskagent.notices.notify import notify
 from taskagent.notices.outbox import deliver
 from taskagent.tasks.deadlines import meet_deadline, overdue_actions
+from taskagent.tasks.learning.compilation import compile_runs, next_run
 from taskagent.tasks.learning.consolidate import consolidate, due_types
 from taskagent.tasks.learning.cursor import learn
+from taskagent.tasks.learning.drafting import draft_skill, due_drafts
 from taskagent.tasks.learning.reflection import reflect
 from taskagent.tasks.lease import due_tasks
 from taskagent.tasks.loop import work
@@ -43,6 +45,8 @@ JOBS = [
     _timed(learn, Task, "learn_at"),
     _timed(reflect, Task, "reflect_at"),
     Job(consolidate, due_types, "ended_since_consolidation"),
+    Job(compile_runs, next_run, "attempts"),
+    Job(draft_skill, due_drafts, "draft_kind"),
     _timed(notify, Task, "notify_at"),
     _timed(deliver, Notice, "send_at"),
     _timed(purge_variables, Task, "purge_at"),

@@ -198,7 +198,7 @@ class SkillSettings(models.Model):
     uses_drafts = models.BooleanField(
         _("draft skills with a model"),
         default=False,
-        help_text=_("Where three accepted runs gave no skill, the strong model drafts one. It must reproduce them."),
+        help_text=_("Where three accepted runs gave no skill, the strong model may draft one."),
     )
 
     class Meta:

@@ -120,7 +120,7 @@ def recall_memories(
 
 @router.post("/learn", response=LearnedOut)
 def learn(request: Request) -> dict[str, str]:
-    """Does the pending learning and consolidation, and answers when it is done."""
+    """Does the pending learning, consolidation and compiling, and answers when it is done."""
     return {"summary": consolidate_all(request.auth.account)}
 
 

@@ -15,6 +15,7 @@ from taskagent import live
 from taskagent.accounts.models import Account
 from taskagent.accounts.people import require_admin
 from taskagent.tasks.journal import Kind
+from taskagent.tasks.learning.compilation import compile_all
 from taskagent.tasks.learning.corrections import asked_for
 from taskagent.tasks.learning.cursor import learn
 from taskagent.tasks.models import Task, TaskType
@@ -34,12 +35,13 @@ def consolidate(type_id: int) -> None:
 
 
 def consolidate_all(by: Account) -> str:
-    """Does the pending learning, consolidates every type, and says what changed."""
+    """Does the pending learning, consolidates every type, compiles skills, and says what changed."""
     require_admin(by)
     for task_id in Task.objects.exclude(learn_at=None).order_by("learn_at").values_list("pk", flat=True)[:MAX_PENDING]:
         learn(task_id)
     TaskType.objects.exclude(ended_since_consolidation=0).update(ended_since_consolidation=0)
     done = _consolidate(set(Memory.objects.order_by().values_list("task_type", flat=True).distinct()))
+    compile_all()
     if not done.total():
         return _("Memory is consolidated. Nothing needed to change.")
     return _("Memory is consolidated: %(promoted)d promoted, %(merged)d merged and %(retired)d retired.") % done

@@ -1,0 +1,58 @@
+"""What a learned skill takes from its source runs: support, footing, savings and its tools' fingerprints."""
+
+import json
+from collections.abc import Collection
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Avg, F, Q, QuerySet
+
+from memory import library, standing
+from memory.compiler.runs import Compiled
+from memory.models import Memory, Run, Skill, SkillUse
+from memory.skill_uses import Usage
+
+LOOKED_AT = 5  # of the latest runs, for fingerprints
+
+
+@transaction.atomic
+def save_with_sources(text: str, compiled: Compiled, seen: Collection[int], origin: str) -> Skill:
+    """`seen` is the evidence. An older source that is not among it cannot be tried again, and still counts."""
+    standing.take_turn()
+    linked = set(Run.objects.filter(skills__key=compiled.key).values_list("pk", flat=True))
+    older = Run.skills.through.objects.filter(skill__key=compiled.key).values("run")
+    unreproduced = linked.intersection(seen) - compiled.sources
+    runs = Run.objects.filter(Q(pk__in=older) | Q(pk__in=compiled.sources - linked)).exclude(pk__in=unreproduced)
+    preferences = Run.preferences.through.objects.filter(run__in=compiled.sources).values("memory")
+    skill = library.save_compiled(
+        text,
+        key=compiled.key,
+        writes=compiled.writes,
+        support=_support(runs, compiled.key),
+        origin=origin,
+        rests_on=Memory.objects.filter(pk__in=preferences),
+        source_usage=_usage(runs),
+    ).skill
+    skill.sources.add(*(compiled.sources - linked))
+    return skill
+
+
+def with_fingerprints(document: dict[str, Any], run_ids: Collection[int]) -> dict[str, Any]:
+    """Each tool's schema as the latest run of ours saw it. An imported run does not say."""
+    latest = Run.objects.filter(pk__in=run_ids, task_id__isnull=False).values_list("content", flat=True)[:LOOKED_AT]
+    steps = [step for content in list(latest)[::-1] for step in json.loads(content)["steps"]]
+    used = {step.get("tool") for step in document["steps"]}
+    tools = dict(sorted({one["tool"]: one["schema"] for one in steps if one["schema"] and one["tool"] in used}.items()))
+    return document | {"tools": tools} if tools else document
+
+
+def _support(runs: QuerySet[Run], key: str) -> int:
+    """The library counts for itself the tasks that the skill drove."""
+    own = SkillUse.objects.filter(skill__key=key, outcome=SkillUse.Outcome.ACCEPTED, task_id__isnull=False)
+    return runs.exclude(task_id__in=own.values("task_id")).values("task_key").distinct().count()
+
+
+def _usage(runs: QuerySet[Run]) -> Usage | None:
+    by_a_model = runs.filter(model_calls__gt=0)
+    mean = by_a_model.aggregate(calls=Avg("model_calls"), tokens=Avg(F("input_tokens") + F("output_tokens")))
+    return Usage(**mean) if mean["calls"] else None
