@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from django.db.models import Count, F, Max, QuerySet, Sum
+from django.db import connection
+from django.db.models import Count, F, Max, QuerySet, Sum, Value
 
 from memory.models import Skill, SkillVersion
 from memory.skills.index import Index
@@ -15,7 +16,7 @@ from memory.words import is_telling, terms
 
 @dataclass(frozen=True)
 class Shelf:
-    stamp: Mapping[str, Any]
+    stamp: object
     versions: Mapping[str, SkillVersion]
     index: Index
 
@@ -45,15 +46,23 @@ class Keeper:
         self._lock = threading.Lock()
 
     def current(self) -> Shelf:
-        # The squares tell apart two sets of versions whose ids add up alike.
-        sums = {"ids": Sum("current_id"), "squares": Sum(F("current_id") * F("current_id"))}
-        stamp = self._skills().aggregate(count=Count("id"), changed=Max("changed_at"), **sums)
+        with connection.cursor() as cursor:
+            cursor.execute(*self._stamp_query)
+            stamp = cursor.fetchone()
         with self._lock:
             if self._shelf is None or self._shelf.stamp != stamp:
                 self._shelf = self._stock(stamp)
             return self._shelf
 
-    def _stock(self, stamp: Mapping[str, Any]) -> Shelf:
+    @cached_property
+    def _stamp_query(self) -> tuple[str, Any]:
+        """Compiled once, since building it takes longer than running it."""
+        # The squares tell apart two sets of versions whose ids add up alike.
+        sums = {"ids": Sum("current_id"), "squares": Sum(F("current_id") * F("current_id"))}
+        as_one = self._skills().order_by().values(group=Value(1))
+        return as_one.annotate(count=Count("id"), changed=Max("changed_at"), **sums).query.sql_with_params()
+
+    def _stock(self, stamp: object) -> Shelf:
         """A version never changes, so one that is already here keeps its parsed definition."""
         known = {(one.pk, one.created_at): one for one in (self._shelf.versions.values() if self._shelf else ())}
         stored = SkillVersion.objects.filter(current_of__in=self._skills()).order_by("skill__name")

@@ -167,7 +167,9 @@ class SkillVersion(models.Model):
 
 class FootingQuerySet(models.QuerySet["Footing"]):
     def lost(self) -> Self:
-        is_gone = Q(memory=None) | Q(memory__status=Memory.Status.RETIRED)
+        """Not a preference that gave way to another value: skills refer to preferences, and so follow it."""
+        has_moved_on = Q(memory__kind=Memory.Kind.PREFERENCE, memory__superseded_by__isnull=False)
+        is_gone = Q(memory=None) | (Q(memory__status=Memory.Status.RETIRED) & ~has_moved_on)
         return self.filter(is_gone | Q(memory__valid_until__lte=Now()))
 
 

@@ -6,6 +6,7 @@ from memory import choosing, skill_uses
 from memory.models import Skill, SkillSettings, SkillVersion
 from memory.plan import Plan
 from memory.skills.definition import Definition
+from memory.skills.plain import describe
 from taskagent.tasks.journal import Kind, record
 from taskagent.tasks.models import Task, TaskType
 from taskagent.tasks.working_memory.recent import clip
@@ -70,9 +71,13 @@ def pinned(task: Task) -> Plan:
 
 
 def _as_hint(skill: Definition) -> str:
+    """The outline comes first, so that a long skill loses only details."""
+    words = describe(skill)
+    steps = list(enumerate(words.steps, 1))
     lines = [
         f"This way used to work for such a goal, but is no longer trusted. Check it as you go. {skill.description}",
-        *(f"- Only if: {guard.why}" for guard in skill.guards),
-        *(f"{number}. {step.why} ({step.tool or step.skill})" for number, step in enumerate(skill.steps, 1)),
+        *words.conditions,
+        *(f"{number}. {step.headline} {step.why}" for number, step in steps),
+        *(f"In step {number}: {' '.join(step.details)}" for number, step in steps if step.details),
     ]
     return "\n".join(lines)

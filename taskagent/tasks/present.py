@@ -42,8 +42,8 @@ def present_turn(task: Task, calls: Sequence[Wanted]) -> list[Step]:
     turn = task.step_count + 1
     steps = []
     for call in calls:
-        place = {"label": call.label, "given": call.given, "turn": turn, "skill_id": call.skill_id}
-        step = present(task, call.proposal, reason=call.reason, **place)
+        place: dict[str, Any] = {"label": call.label, "given": call.given, "skill_id": call.skill_id}
+        step = present(task, call.proposal, reason=call.reason, turn=turn, **place)
         if call.preferences:
             step.preferences.add(*call.preferences)
         steps.append(step)

@@ -1,4 +1,4 @@
-from datetime import datetime
+from datetime import UTC, datetime
 
 import pytest
 
@@ -9,7 +9,7 @@ from memory.library import save_compiled, save_skill
 from memory.models import Skill
 
 pytestmark = pytest.mark.django_db
-JUNE = datetime(2031, 6, 10, 9)
+JUNE = datetime(2031, 6, 10, 9, tzinfo=UTC)
 
 
 def text(name, trigger="Greet {who}", more="", step="tool: say, args: {to: '${{ who }}'}"):

@@ -4,7 +4,7 @@ from itertools import count
 import pytest
 from django.utils import timezone
 
-from memory import curation, health, skill_uses
+from memory import curation, health, skill_uses, standing
 from memory.library import find_skill, save_compiled, save_skill, withdraw
 from memory.models import Skill, SkillUse
 from memory.skill_uses import Usage
@@ -131,6 +131,13 @@ def test_it_is_suspended_while_a_memory_that_it_rests_on_is_gone(source, admin):
     assert find_skill("Refund Tess", [])
     curation.delete(fact)
     assert (Skill.objects.with_suspension().get().status, find_skill("Refund Tess", [])) == ("suspended", None)
+
+
+def test_a_preference_that_gives_way_to_another_suspends_nothing(source, admin):
+    old, new = (curation.add("preference", text, admin) for text in ("Copy in Ann.", "Copy in Bob."))
+    skill = save_compiled(source, key="k", support=3, rests_on=[old]).skill
+    standing.make_retired(old, superseded_by=new)
+    assert status(skill) == "live"
 
 
 def test_a_withdrawn_skill_comes_back_with_the_evidence(skill, source):

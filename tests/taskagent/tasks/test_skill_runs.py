@@ -85,7 +85,7 @@ def test_a_fault_counts_only_against_its_part_and_the_model_repeats_no_effect(al
 def test_after_three_faults_the_skill_is_a_hint_in_the_prompt(model, operator):
     learn(BREAK)
     assert ["skill" in kinds(start(operator, "Pay ann")) for _ in range(4)] == [True, True, True, False]
-    assert "1. To compare. (ledger__open_archive)" in model.prompts[-1]
+    assert all(words in model.prompts[-1] for words in ("no longer trusted", "ledger__open_archive", "To compare."))
 
 
 def test_a_changed_schema_stops_the_skill_before_its_first_step(model, task, ledger, operator):
