@@ -1,6 +1,8 @@
 """How long matching takes with 1,000 skills, and how compiling grows with the runs.
 
 Usage: python -m benchmarks.compiling [--runs N ...]
+
+Times are processor time, which other work on the machine hardly changes. SQLite runs in the same process.
 """
 
 import argparse
@@ -43,11 +45,11 @@ def matching() -> dict[str, list[float]]:
         library.save_skill(SKILL.format(number=number, words=words))
 
     def timed(goal: str, is_known: bool) -> float:
-        began = time.perf_counter()
+        began = time.process_time()
         plan = choosing.choose(choosing.Request(goal, [], timezone.now()))
         if (plan is not None) != is_known:
             raise SystemExit(f"The wrong answer for: {goal}")
-        return time.perf_counter() - began
+        return time.process_time() - began
 
     goals = [
         f"{words} B-{at} for pat@example.com" for at, words in enumerate(random.Random(0).sample(wordings, ROUNDS))
@@ -80,9 +82,9 @@ def compiling(count: int) -> tuple[float, float, int]:
     times = []
     for lines in (many, [last]):
         import_runs("\n".join(lines).encode())
-        began = time.perf_counter()
+        began = time.process_time()
         compile_all()
-        times.append(time.perf_counter() - began)
+        times.append(time.process_time() - began)
     return times[0], times[1], Skill.objects.firing().count()
 
 

@@ -3,11 +3,14 @@
 import json
 import random
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 from unittest.mock import patch
 
+from approvals.values import canonical
 from benchmarks import errands
 from benchmarks.errands import Call, Errand
 from taskagent.accounts.models import Account
@@ -41,6 +44,19 @@ class Model:
         return Reply("This is next." if calls else "Done.", calls, "", "scripted", _tokens(prompt), 20, Decimal(0))
 
 
+@dataclass
+class Stopwatch:
+    seconds: float = 0
+    processor: float = 0
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        began, busy = time.perf_counter(), time.process_time()
+        yield
+        self.seconds += time.perf_counter() - began
+        self.processor += time.process_time() - busy
+
+
 class ErrandTool(Tool):
     def __init__(self, name: str, sample: Args, model: Model) -> None:
         kinds = {key: "integer" if isinstance(value, int) else "string" for key, value in sample.items()}
@@ -68,24 +84,21 @@ def repeat(repeats: int, delay: float, with_skills: bool) -> list[dict[str, Any]
 
 def _do(kind: str, errand: Errand, model: Model, operator: Account) -> dict[str, Any]:
     model.errand, model.made = errand, []
-    began, deciding, rejected = time.perf_counter(), 0.0, 0
-    task = submit(operator, errand.goal, task_type=kind)
+    working, learning, rejected = Stopwatch(), Stopwatch(), 0
+    with working.running():
+        task = submit(operator, errand.goal, task_type=kind)
     while not Task.objects.get(pk=task.pk).has_ended:
-        loop.work(task.pk)
-        asked = time.perf_counter()
+        with working.running():
+            loop.work(task.pk)
         rejected += _decide(task, errand, operator)
-        deciding += time.perf_counter() - asked
-    ended, is_right = time.perf_counter(), sorted(map(str, model.made)) == sorted(map(str, errand.calls))
+    is_right = sorted(map(canonical, model.made)) == sorted(map(canonical, errand.calls))
     task = review(task, operator, accepted=is_right)
-    learn(task.pk)
-    compile_all()
-    times = {"seconds": ended - began - deciding, "learning": time.perf_counter() - ended}
-    return times | {
-        "kind": kind,
-        "calls": task.model_calls,
-        "tokens": task.input_tokens,
-        "wrong": rejected or not is_right,
-    }
+    with learning.running():
+        learn(task.pk)
+        compile_all()
+    times = {"seconds": working.seconds, "processor": working.processor, "learning": learning.seconds}
+    usage = {"calls": task.model_calls, "tokens": task.input_tokens}
+    return {"kind": kind, "wrong": rejected or not is_right} | times | usage
 
 
 def _decide(task: Task, errand: Errand, operator: Account) -> int:

@@ -30,7 +30,8 @@ def list_tools_out(email: str) -> Any:
 
 def list_vans(town: str, seats: int) -> Any:
     draw = random.Random(f"{town}{seats}")
-    return [{"van": f"V-{draw.randint(1000, 9999)}", "price": price} for price in draw.sample(range(30, 200), 5)]
+    prices = draw.sample(range(30, 200), draw.randint(2, 6))
+    return [{"van": f"V-{draw.randint(1000, 9999)}", "price": price} for price in prices]
 
 
 def get_locker(number: int) -> Any:

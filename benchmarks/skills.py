@@ -2,7 +2,7 @@
 
 Usage: python -m benchmarks.skills [--repeats N] [--slow-repeats N]
 
-Every delay is really slept. Without skills that would take half an hour at 1 s a call, so there it runs fewer repeats.
+Every delay is really slept. Without skills that takes long at 1 s a call, so there it runs fewer repeats.
 """
 
 import argparse
@@ -29,6 +29,10 @@ def report(title: str, rows: Rows) -> None:
 
 
 def compare(without: Rows, learned: Rows) -> None:
+    busy = [
+        mean(row["processor"] for row in rows) for rows in (without, [r for r in learned if not r["calls"]] or learned)
+    ]
+    print(f"  Processor time a task: {busy[0] * 1000:.0f} ms by the model, {busy[1] * 1000:.0f} ms by a skill")
     for kind in [*(kind.__name__ for kind in KINDS), ""]:
         before = [row["seconds"] for row in without if kind in ("", row["kind"])]
         after = [row["seconds"] for row in learned if kind in ("", row["kind"]) and not row["calls"]]
@@ -38,8 +42,8 @@ def compare(without: Rows, learned: Rows) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=100, help="of each kind")
-    parser.add_argument("--slow-repeats", type=int, default=3, help="of each kind, without skills at 1 s a call")
+    parser.add_argument("--repeats", type=int, default=20, help="of each kind; the default makes 100 tasks")
+    parser.add_argument("--slow-repeats", type=int, default=2, help="of each kind, without skills at 1 s a call")
     options = parser.parse_args()
     for delay, repeats_without in ((0, options.repeats), (1, options.slow_repeats)):
         without = measure("benchmarks.errand_agent", "repeat", repeats_without, delay, False)

@@ -216,7 +216,7 @@ def test_a_draft_that_reproduces_its_runs_is_kept_until_one_contradicts_it(model
     teach(*trays(13))
     skill = Skill.objects.firing().get()
     assert (skill.origin, skill.support) == ("drafted", 4)
-    teach(trays(17)[0] | {"accepted": False})
+    teach(trays(17)[0] | {"goal": "Order trays for 19 rows"})
     assert not fires("Order trays for 4 rows")
 
 
