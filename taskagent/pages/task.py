@@ -10,6 +10,7 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
 from approvals.masking import masked
+from memory.models import SkillVersion
 from taskagent.pages.access import SignedIn, for_operators
 from taskagent.pages.argument_fields import unix_lines
 from taskagent.pages.card import Card
@@ -20,6 +21,7 @@ from taskagent.pages.refusals import shown_on
 from taskagent.pages.timeline import Timeline, row_of
 from taskagent.pages.working_memory import WorkingMemory
 from taskagent.tasks.models import Event, Step, Task, Variable
+from taskagent.tasks.pinning import pinned
 from taskagent.tasks.review import review
 from taskagent.tasks.steer import instruct
 from taskagent.tasks.submit import submit_again
@@ -58,6 +60,7 @@ def task_page(request: SignedIn, pk: int) -> HttpResponse:
         "form": form,
         "instruction": instruction if instruction.is_bound or _can_be_instructed(task) else None,
         "progress": Progress(task),
+        "skills": _skills(task),
         "memory": None if task.is_outside else WorkingMemory(task),
     }
     return render(request, "task/task.html", context | _result(task) | _timeline(request, task))
@@ -82,6 +85,14 @@ def step_details(request: SignedIn, pk: int) -> HttpResponse:
 @for_operators
 def run_again(request: SignedIn, pk: int) -> HttpResponse:
     return redirect("task", submit_again(get_object_or_404(Task, pk=pk), request.user).pk)
+
+
+def _skills(task: Task) -> list[SkillVersion]:
+    """One for each request in its goal."""
+    if not task.skill_parts[1:]:
+        return [task.skill] if task.skill else []
+    plan = pinned(task)
+    return [plan.versions[name] for name in plan.names]
 
 
 def _can_be_instructed(task: Task) -> bool:

@@ -75,6 +75,7 @@ urlpatterns = [
     path("settings/audit/verify", audit.verify, name="verify-audit"),
     path("settings/audit/export.<slug:extension>", audit.export, name="export-audit"),
     path("", include("taskagent.pages.memories.urls")),
+    path("", include("taskagent.pages.skills.urls")),
     path("", include("taskagent.pages.rules.urls")),
     path("", include("taskagent.pages.people.urls")),
     path("", include("taskagent.pages.teaching.urls")),

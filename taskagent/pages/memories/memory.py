@@ -28,6 +28,7 @@ def memory_page(request: SignedIn, pk: int) -> HttpResponse:
         "page": page_of(request, memory.evidence.select_related("author"), {}),
         "versions": list(_versions(memory)),
         "superseded": memory.superseded.select_related("owner")[:LATEST],
+        "skills": memory.skills.all(),
         "outcomes": outcomes,
         "use_count": sum(outcomes.values()),
         "tasks": uses.tasks_of(memory).select_related("requester")[:LATEST],

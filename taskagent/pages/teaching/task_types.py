@@ -16,7 +16,7 @@ TRIED_TASKS = 10
 class TaskTypeForm(forms.ModelForm[TaskType]):
     class Meta:
         model = TaskType
-        fields = ["name", "description", "acceptance"]
+        fields = ["name", "description", "acceptance", "is_compiled"]
         widgets = {"acceptance": forms.Textarea({"rows": 3, "class": "mono", "spellcheck": "false"})}
 
 

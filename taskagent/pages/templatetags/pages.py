@@ -18,10 +18,21 @@ register.filter("gist", wording.gist)
 register.filter("remark", wording.remark)
 
 TONES = {
-    "good": ("succeeded", "active", "allow", "approved"),
+    "good": ("succeeded", "active", "allow", "approved", "live", "accepted", "checked", "confirmed"),
     "active": ("queued", "running"),
-    "pause": ("waiting", "pending", "unknown", "candidate", "ask", "medium"),
-    "bad": ("failed", "deny", "high"),
+    "pause": (
+        "waiting",
+        "pending",
+        "unknown",
+        "candidate",
+        "ask",
+        "medium",
+        "probation",
+        "unreviewed",
+        "hint",
+        "suspended",
+    ),
+    "bad": ("failed", "deny", "high", "refused"),
 }
 
 
@@ -65,6 +76,12 @@ def visible(value: Any) -> SafeString:
 @register.filter
 def indented(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
+
+
+@register.filter
+def pairs(mapping: dict[str, Any]) -> list[tuple[str, Any]]:
+    """In a template, `.items` would find an entry of that name first."""
+    return list(mapping.items())
 
 
 @register.filter

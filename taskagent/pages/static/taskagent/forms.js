@@ -2,6 +2,16 @@ for (const field of document.querySelectorAll("[data-own-zone]")) {
   field.value ||= Intl.DateTimeFormat().resolvedOptions().timeZone;
 }
 
+// A text area has no line numbers, so the caret waits at the line that an error names.
+for (const { dataset } of document.querySelectorAll("[data-line-of]")) {
+  const area = document.getElementById(dataset.lineOf);
+  const lines = area.value.split("\n");
+  const end = lines.slice(0, dataset.line).join("\n").length;
+  area.focus({ preventScroll: true });
+  area.setSelectionRange(end, end);
+  area.scrollTop = ((dataset.line - 4) / lines.length) * area.scrollHeight;
+}
+
 document.addEventListener("input", ({ target }) => {
   if (target.form?.method === "post" && !target.matches(".tick input")) target.form.toggleAttribute("data-dirty", true);
   if (target.matches(".entries input:last-child") && target.value) addEntry(target);

@@ -1,0 +1,27 @@
+from difflib import unified_diff
+
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, render
+
+from approvals.masking import masked
+from memory.models import SkillVersion
+from taskagent.pages.access import SignedIn, for_operators
+
+
+@for_operators
+def version_page(request: SignedIn, pk: int, number: int) -> HttpResponse:
+    versions = SkillVersion.objects.filter(skill=pk).select_related("skill__current", "author")
+    version = get_object_or_404(versions, number=number)
+    previous, current = versions.filter(number=number - 1).first(), version.skill.current
+    context = {
+        "skill": version.skill,
+        "version": version,
+        "is_current": version == current,
+        "change": difference(previous.source, version.source) if previous else "",
+        "restoring": difference(current.source, version.source) if current else "",
+    }
+    return render(request, "skills/version.html", context)
+
+
+def difference(before: str, after: str) -> str:
+    return "\n".join(unified_diff(masked(before).splitlines(), masked(after).splitlines(), lineterm=""))
