@@ -56,7 +56,7 @@ def measure(count: int) -> None:
             store(number, wording)
     parse.cache_clear()
     print(f"{len(wordings):,} skills. A process's first choice: {milliseconds('Write a poem', fires=False):.0f} ms")
-    goals = [f"{wording} B-{at} for Tess" for at, wording in enumerate(random.Random(1).choices(wordings, k=500))]
+    goals = [f"{wording} B-{at} for Tess" for at, wording in enumerate(random.Random(1).choices(wordings, k=200))]
     cases = {
         "One request": [milliseconds(goal, fires=True) for goal in goals],
         "Two requests": [milliseconds(f"{goal}. {goals[0]}.", fires=True) for goal in goals],
