@@ -38,7 +38,9 @@ class Cache:
         with self.lock:
             rows = Run.objects.in_bulk([entry.pk for entry in ordered if entry not in self.runs])
             for entry in ordered:
-                self.runs[entry] = self.runs.pop(entry, None) or _pure(rows[entry.pk])
+                if entry not in self.runs:
+                    self.runs[entry] = _pure(rows[entry.pk])
+                self.runs.move_to_end(entry)
             loaded = [self.runs[entry] for entry in ordered]
             self._trim()
         return loaded

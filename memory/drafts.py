@@ -7,7 +7,7 @@ from typing import Any
 
 from django.db.models import Count, Max, QuerySet
 
-from memory import batches, corpus, sources
+from memory import batches, corpus, shelf, sources
 from memory.compiler import runs
 from memory.compiler.replay import sources_of
 from memory.keys import digest
@@ -30,8 +30,9 @@ class Unfit(Exception):
 def nominate(fresh: Sequence[runs.Run]) -> None:
     if not SkillSettings.current().uses_drafts:
         return
+    index = shelf.firing.current().index
     for run in fresh:
-        if not is_open_ended(run) and len(as_shown(run)) <= MAX_SHOWN:
+        if not index.readings(run.goal) and not is_open_ended(run) and len(as_shown(run)) <= MAX_SHOWN:
             kind = digest(run.task_type, run.constraints, sorted({step.tool for step in run.steps if not step.error}))
             Run.objects.filter(pk=run.id, skills=None).update(draft_kind=kind)
 

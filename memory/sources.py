@@ -10,6 +10,7 @@ from django.db.models import Avg, F, Q, QuerySet
 from memory import library, standing
 from memory.compiler.runs import Compiled
 from memory.models import Memory, Run, Skill, SkillUse
+from memory.models.skill import FULL_SUPPORT
 from memory.skill_uses import Usage
 
 LOOKED_AT = 5  # of the latest runs, for fingerprints
@@ -17,11 +18,11 @@ LOOKED_AT = 5  # of the latest runs, for fingerprints
 
 @transaction.atomic
 def save_with_sources(text: str, compiled: Compiled, seen: Collection[int], origin: str) -> Skill:
-    """`seen` is the evidence. An older source that is not among it cannot be tried again, and still counts."""
+    """`seen` is the evidence. Older sources count too, but a skill is not carried past probation by those it missed."""
     standing.take_turn()
     linked = set(Run.objects.filter(skills__key=compiled.key).values_list("pk", flat=True))
     older = Run.skills.through.objects.filter(skill__key=compiled.key).values("run")
-    unreproduced = linked.intersection(seen) - compiled.sources
+    unreproduced = linked.intersection(seen) - compiled.sources if compiled.support < FULL_SUPPORT else ()
     runs = Run.objects.filter(Q(pk__in=older) | Q(pk__in=compiled.sources - linked)).exclude(pk__in=unreproduced)
     preferences = Run.preferences.through.objects.filter(run__in=compiled.sources).values("memory")
     skill = library.save_compiled(

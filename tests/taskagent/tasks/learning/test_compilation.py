@@ -73,6 +73,19 @@ def test_support_counts_distinct_tasks_and_outlasts_the_window(monkeypatch):
     assert (skill.support, skill.sources.count(), skill.current) == (4, 5, version)
 
 
+@pytest.mark.parametrize(("reproduced", "support"), [(1, 1), (3, 5)])
+def test_runs_that_a_new_version_misses_do_not_carry_it_past_probation(monkeypatch, reproduced, support):
+    def only_the_latest(compiled, *_):
+        return [
+            replace(one, sources=frozenset(sorted(one.sources)[-reproduced:]), support=reproduced) for one in compiled
+        ]
+
+    teach(*map(renewal, (101, 202, 303, 404)))
+    alter_compiler(monkeypatch, only_the_latest)
+    teach(renewal(505))
+    assert (Skill.objects.get().support, Skill.objects.get().sources.count()) == (support, 5)
+
+
 def test_a_skill_goes_and_comes_back_with_its_runs_verdict():
     teach(renewal(101))
     teach(renewal(101, accepted=False))
