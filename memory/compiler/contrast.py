@@ -37,7 +37,8 @@ def guards(program: Program, line: Line, accepted: Sequence[Values], refused: Va
 def _features(program: Program, line: Line, values: Values, lexicon: Lexicon) -> list[list[Term]]:
     """In order of likelihood: a limit that the goal names, whether anything was found, a state, and an amount."""
     earlier = [one for one in program.lines[: program.lines.index(line)] if one.id in values.named]
-    numbers = [one.term for one in program.mentions if one.parameter.type == "number" and one.name in values.named]
+    mentions = (one for one in program.mentions if one.parameter.type == "number" and one.name in values.named)
+    numbers = [one.term for one in mentions if not program.request[one.end :].lstrip().startswith(("%", "percent"))]
     limits, counts, states, amounts = list[Term](), list[Term](), list[Term](), list(numbers)
     for one in (one for one in earlier if ROWS not in one.holes):
         result = name(one.id)["result"]

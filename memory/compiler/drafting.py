@@ -93,7 +93,7 @@ def _holes(step: Step, scene: Scene) -> dict[Path, list[Guess]]:
 def _remember(line: Line, step: Step, scene: Scene) -> None:
     behind = (source.needs for source in scene.sources if source.id in line.names)
     scene.sources.append(Source(line.id, step, frozenset(line.names).union(*behind)))
-    scene.values.named[line.id] = {"result": step.result}
+    scene.values.named[line.id] = {"args": step.args, "result": step.result}
 
 
 def _loop(calls: list[Step], scene: Scene) -> dict[Path, list[Guess]] | None:
@@ -108,7 +108,7 @@ def _loop(calls: list[Step], scene: Scene) -> dict[Path, list[Guess]] | None:
             items = sorted(
                 scene.value(rows[0].term), key=lambda row: wanted.index(row if field is None else row[field])
             )
-            scenes = [replace(scene, values=scene.values.also(item=item)) for item in items]
+            scenes = [replace(scene, values=scene.values.with_item(item)) for item in items]
             holes = _holes(calls[0], scenes[0])
             holes = {at: [one for one in holes[at] if _fits_all(one, at, scenes, arguments)] for at in holes}
             if all(holes.values()) and (own := [one for one in holes[path] if "item" in one.term.names]):

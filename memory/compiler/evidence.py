@@ -9,7 +9,7 @@ from memory.compiler.runs import Run
 from memory.skills.index import own_words, words_in
 
 MAX_RUNS = 300  # the latest with a trigger's words
-MAX_TASKS = 30
+MAX_TASKS = 20
 
 _words_in = lru_cache(maxsize=16384)(words_in)
 

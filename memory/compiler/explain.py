@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from memory.compiler.from_goal import clock_times, days, from_goal
+from memory.compiler.from_goal import DAY_EDGES, clock_times, days, from_goal
 from memory.compiler.from_results import from_results, row_sets
 from memory.compiler.guesses import Guess, Rank, best, combined, ordered
 from memory.compiler.scene import ITEM, Scene
@@ -20,13 +20,16 @@ MAX_LIST = 50
 MAX_VALUES = 500  # of the results, that are looked for in a text
 PROSE = 4  # words of its own that make a text more than a label
 CODE = {"query", "sql", "statement", "command", "cmd", "script", "code", "url", "path", "file", "filename", "filter"}
-DAY_EDGES = ("00:00", "23:59")
 Piece = tuple[int, int, list[Guess]]
 
 
 def explain(value: Any, argument: str, scene: Scene, *, is_read: bool) -> list[Guess]:
     """Best first. The last resort is a constant, so there is always one."""
-    guesses = [*from_goal(value, scene), *_from_item(value, scene), *from_results(value, argument, scene)]
+    stated, selected = from_goal(value, scene, argument), from_results(value, argument, scene)
+    echoes = {name for guess in stated for name in guess.term.names}
+    floor = Rank.DERIVED if stated else Rank.STATED
+    selected = [Guess(one.term, max(one.rank, floor)) for one in selected if not one.term.names & echoes]
+    guesses = [*stated, *_from_item(value, scene), *selected]
     is_explained = any(guess.rank <= Rank.DERIVED for guess in guesses)
     if isinstance(value, str) and re.fullmatch(ISO, value):
         guesses += days(value, scene)

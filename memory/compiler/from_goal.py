@@ -16,12 +16,14 @@ from memory.skills.rows import is_number
 
 UNITS = (60, 100, 1000, 7, 24, 3600, 1024, 0.01, -1)
 DATE_FORMS = ("%d/%m/%Y", "%m/%d/%Y", "%Y/%m/%d", "%d.%m.%Y", "%Y%m%d", "%Y-%m")
+DAY_EDGES = ("", "00:00", "23:59")
 FARTHEST = 92  # days from today that a goal may mean without naming a date
 
 
-def from_goal(value: Any, scene: Scene) -> list[Guess]:
+def from_goal(value: Any, scene: Scene, argument: str = "") -> list[Guess]:
     """A conversion is only considered where the value is not there as it stands."""
-    for terms in (_as_stated(value, scene), _converted(value, scene)):
+    namesakes = (term[argument] for term, _ in scene.stated("object"))
+    for terms in (namesakes, _as_stated(value, scene), _converted(value, scene)):
         if fitting := [term for term in terms if (own := scene.value(term)) is not None and same(own, value)]:
             return [Guess(term, Rank.STATED) for term in fitting]
     return []

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from memory.compiler.guesses import Guess, Rank, best, ordered
+from memory.compiler.guesses import Guess, Rank, ordered
 from memory.compiler.scene import Scene, Source
 from memory.compiler.selections import one_row, some_rows
 from memory.compiler.shapes import MAX_DEPTH, is_plain, leaves, same, words_of
@@ -33,7 +33,7 @@ def row_sets(wanted: Sequence[Any], scene: Scene) -> Iterator[tuple[list[Guess],
             fields = everything[0] if all(isinstance(row, dict) for row in everything) else [None]
             for field in fields:
                 chosen = [row for row in everything if (row if field is None else row.get(field)) in wanted]
-                if len(chosen) == len(wanted) and (guesses := ordered(some_rows(rows, chosen, source, scene))):
+                if len(chosen) == len(wanted) and (guesses := some_rows(rows, chosen, source, scene)):
                     yield guesses, field
 
 
@@ -65,9 +65,9 @@ def _search(
             yield from _search(Guess(at.term[key], at.rank), key, fits, source, scene, depth + 1)
     elif isinstance(here, list) and depth < MAX_DEPTH:
         for position in [position for position, row in enumerate(here) if _holds(row, fits)][:MAX_PLACES]:
-            rows = ordered(one_row(at.term, position, source, scene))
+            rows = one_row(at.term, position, source, scene)
             is_inner = bool(at.term.calls("only", "first", "last", "least", "greatest"))
-            for row in best(rows)[:MAX_PLACES] if is_inner else rows:
+            for row in rows[:MAX_PLACES] if is_inner else rows:
                 yield from _search(Guess(row.term, max(at.rank, row.rank)), field, fits, source, scene, depth + 1)
 
 

@@ -51,7 +51,11 @@ def combined(parts: Sequence[Sequence[Guess]], build: Callable[[list[Term]], Ter
 def contenders(guesses: Sequence[Guess]) -> list[Term]:
     """The fewest of the best guesses whose agreement means that they all agree."""
     terms = [guess.term for guess in best(guesses)]
-    terms = [term for term in terms if (strict := term.rewritten(_as_only)) == term or strict not in terms]
+    if any(term.calls("first") for term in terms):  # What agrees with the first row is not on a later page.
+        terms = list(dict.fromkeys(term.rewritten(_any_page) for term in terms))
+    terms = [
+        term for term in terms if not term.calls(*PICKS) or term.rewritten(_as_only).rewritten(_any_page) not in terms
+    ]
     families: dict[Term, dict[Term, frozenset[tuple[Term, ...]]]] = {}
     for term in terms:
         tests = frozenset(one.parts[1:] for one in term.calls("where"))
@@ -76,6 +80,10 @@ def _outermost(family: dict[Term, frozenset[tuple[Term, ...]]], is_named: bool) 
 def _as_only(term: Term) -> Term:
     """While there has only ever been one row, insisting on one covers every way of picking among several."""
     return Term("call", "only", term.parts[:1]) if term.kind == "call" and term.label in PICKS else term
+
+
+def _any_page(term: Term) -> Term:
+    return term.parts[0] if term.kind == "call" and term.label == "complete" else term
 
 
 def _unfiltered(term: Term) -> Term:

@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -15,7 +17,7 @@ from memory.compiler.program import Program
 from memory.compiler.refining import Refined, refine
 from memory.compiler.replay import reproduced
 from memory.compiler.runs import Compiled, Run
-from memory.compiler.wording import Wording, is_conditional
+from memory.compiler.wording import Wording, idle_ids, is_conditional
 from memory.skills.errors import InvalidSkill
 from memory.skills.parse import parse
 from memory.skills.sentences import joined
@@ -23,6 +25,7 @@ from memory.skills.triggers import MAX_GOAL
 from memory.skills.writing import as_yaml
 
 MAX_SEEDS = 8  # of one wording
+ESTABLISHED = 6  # with this support, a skill is not bettered by starting from another of its runs
 STREAK = 4  # tasks in a row that, done in a new way, show that the old way is over
 
 
@@ -36,7 +39,7 @@ class Kept:
 def compile_skills(seeds: Sequence[Run], evidence: Sequence[Run]) -> list[Compiled]:
     """The skills that these runs suggest and the evidence bears out. Both are oldest first."""
     compiler = Compiler(evidence)
-    for run in reversed(seeds):
+    for run in sorted(reversed(seeds), key=lambda run: len(run.goal)):
         if run.accepted and len(run.goal) <= MAX_GOAL:
             compiler.learn_from(run)
     return compiler.skills()
@@ -46,20 +49,20 @@ class Compiler:
     def __init__(self, evidence: Sequence[Run]) -> None:
         self._evidence, self._lexicon = Evidence(evidence), Lexicon(evidence)
         self._kept: dict[str, Kept] = {}
-        self._tried: dict[Run, int] = {}  # how many seeds each run has been evidence for
+        self._tried = Counter[Run]()  # how many seeds each run has been evidence for
 
-    def learn_from(self, run: Run) -> None:
-        for part in (parts := parts_of(run)):
-            self.learn_from(part)
-        is_covered = bool(parts) and all(any(part in kept.runs for kept in self._kept.values()) for part in parts)
-        if is_covered or not (run.writes or run.answer) or self._tried.get(run, 0) >= MAX_SEEDS:
-            return
-        if sum(kept.compiled.support for kept in self._kept.values() if run in kept.runs) > MAX_SEEDS:
-            return
-        for program in drafts(run, self._lexicon):
-            if kept := self._induce(program):
-                key = kept.compiled.key
-                self._kept[key] = max(self._kept.get(key, kept), kept, key=_merit)
+    def learn_from(self, run: Run) -> bool:
+        """Whether some skill does this run's work. One that is made of known requests needs none of its own."""
+        learned = [self.learn_from(part) for part in parts_of(run)]
+        is_known = any(kept.compiled.support >= ESTABLISHED and run in kept.runs for kept in self._kept.values())
+        if is_known or (learned and all(learned)) or self._tried[run] >= MAX_SEEDS:
+            return True
+        programs = drafts(run, self._lexicon) if run.writes or run.answer else ()
+        found = [kept for program in programs if (kept := self._induce(program))]
+        for kept in found:
+            key = kept.compiled.key
+            self._kept[key] = max(self._kept.get(key, kept), kept, key=_merit)
+        return bool(found)
 
     def skills(self) -> list[Compiled]:
         """Without those that another one does all the work of."""
@@ -70,20 +73,27 @@ class Compiler:
         return [kept.compiled for kept in chosen]
 
     def _induce(self, program: Program) -> Kept | None:
+        tried = (self._try(program, wording) for wording in self._wordings(program))
+        return next((kept for kept in tried if kept), None)
+
+    def _wordings(self, program: Program) -> Iterator[Wording]:
+        """The broadest first. Ids that nothing used, and sentences around the request, may or may not matter."""
         needed = program.needed()
         if is_conditional(program.request):
             needed |= {name for line in program.lines for name in line.names}
             needed |= {one.name for one in program.mentions if one.parameter.type == "number"}
-        wording = Wording.of(program, needed)
-        try:
-            runs = self._evidence.with_words_of(joined(wording.core().pieces))
-            wording = wording.with_asides(run for run in runs if run.accepted and _writes(run) == _writes(program.seed))
-            runs = [run for run in runs if set(run.constraints) == set(program.seed.constraints)]
-            examples = {run: given for run in runs if (given := wording.parameters(run)) is not None}
-        except ValueError:
-            return None
-        for run in examples:
-            self._tried[run] = self._tried.get(run, 0) + 1
+        narrow = Wording.of(program, needed)
+        broad = Wording.of(program, needed | idle_ids(program, needed))
+        with suppress(ValueError):  # These words cannot be a trigger.
+            runs = self._evidence.with_words_of(joined(broad.core().pieces))
+            broad = broad.with_asides(run for run in runs if _is_alike(run, program.seed))
+            yield from (wording for wording in ([broad] if broad == narrow else [broad, narrow]) if wording.trigger)
+
+    def _try(self, program: Program, wording: Wording) -> Kept | None:
+        runs = self._evidence.with_words_of(joined(wording.pieces))
+        runs = [run for run in runs if set(run.constraints) == set(program.seed.constraints)]
+        examples = {run: given for run in runs if (given := wording.parameters(run)) is not None}
+        self._tried.update(examples.keys())
         for span in _spans(list(examples), program.seed):
             refined = refine(program.copy(), {run: examples[run] for run in span}, self._lexicon)
             if refined and (len(span) == len(examples) or refined.support >= STREAK):
@@ -118,6 +128,10 @@ def _spans(runs: list[Run], seed: Run) -> Iterator[list[Run]]:
 
 def _writes(run: Run) -> tuple[str, ...]:
     return tuple(tool for tool, _ in groupby(step.tool for step in run.writes))
+
+
+def _is_alike(run: Run, seed: Run) -> bool:
+    return run.accepted and _writes(run) == _writes(seed) and len(parts_of(run)) == len(parts_of(seed))
 
 
 def _merit(kept: Kept) -> tuple[int, int, int]:

@@ -17,7 +17,7 @@ MAX_CALLS = 300  # of each tool
 MAX_WORDINGS = 60
 MAX_OPTIONS = 12
 MAX_PHRASE = 4
-MIN_PAGE = 5
+USUAL_PAGES = (5, 10, 20, 25, 30, 50, 100, 200, 250, 500, 1000)
 PARTICULARS = re.compile(rf"(?<!\w)(?:{QUOTED}|{DATE}|\S*[0-9@]\S*)(?!\w)", re.IGNORECASE)
 
 
@@ -65,7 +65,8 @@ class Lexicon:
         """Lists that pile up at their greatest length were cut off there."""
         sizes = Counter(len(result) for result in self._results(tool) if isinstance(result, list))
         longest = max(sizes, default=0)
-        return longest if longest >= MIN_PAGE and sizes[longest] >= max(3, 2 * sizes[longest - 1]) else None
+        is_piled_up = sizes[longest] >= (2 if longest in USUAL_PAGES else max(3, 2 * sizes[longest - 1]))
+        return longest if longest >= min(USUAL_PAGES) and is_piled_up else None
 
     def _nothing_found(self, tool: str) -> list[str]:
         """What a tool that answers with lists says in place of an empty one."""

@@ -19,6 +19,7 @@ CLOCK = r"[0-9]{1,2}(?::[0-9]{2}(?: ?[ap]m)?| ?[ap]m)|noon"
 BARE_HOUR = (
     r"(?:(?<=\bat )|(?<=\bbefore )|(?<=\bafter )|(?<=\buntil ))[0-9]{1,2}(?! ?(?:%|sec|min|hour|day|week|month))"
 )
+ADDRESSEE = re.compile(r"^([A-Za-z]{3,})[\w.+-]*@")
 SELF_EVIDENT: list[tuple[Type, str]] = [
     *((kind, PATTERNS[kind]) for kind in ("object", "quoted", "email", "date")),
     ("time", CLOCK),
@@ -69,6 +70,11 @@ def _by_precedence(request: str, run: Run, lexicon: Lexicon) -> Iterator[Mention
         ):
             yield mention
     yield from (_leaning(one, request, run) if one.parameter.type == "date" else one for one in evident)
+    numbers = {str(value).removesuffix(".0") for step in steps for _, value in leaves(step.args)}
+    for one in _typed(request, "duration", PATTERNS["duration"]):
+        # An argument that is in hours is explained by the number alone.
+        if re.split("[ -]", request[one.start : one.end])[0] not in numbers or "min" in request[one.start : one.end]:
+            yield one
     yield from (one for group in stated for one in sorted(group, key=_size, reverse=True))
     yield from _typed(request, "time", BARE_HOUR)
     yield from _typed(request, "number", PATTERNS["number"])
@@ -77,6 +83,8 @@ def _by_precedence(request: str, run: Run, lexicon: Lexicon) -> Iterator[Mention
     ]
     spelt = (one for field, value in dict.fromkeys(found[:MAX_RESULT_VALUES]) for one in _spelt(request, value, field))
     yield from sorted(spelt, key=_size, reverse=True)
+    people = (word for _, value in found[:MAX_RESULT_VALUES] for word in ADDRESSEE.findall(value))
+    yield from (one for word in dict.fromkeys(people) for one in _spelt(request, word, "person"))
     yield from _typed(request, "code", PATTERNS["code"])
     yield from _typed(request, "name", rf"(?<=[a-z] ){PATTERNS['name']}")
 

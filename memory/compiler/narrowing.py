@@ -58,7 +58,7 @@ class Trace:
         holes, results = _arguments(line), []
         rounds = [self.values]
         if ROWS in line.holes:
-            rounds = [self.values.also(index=at) for at in range(len(self.values.of(line.holes[ROWS][0].term)))]
+            rounds = [self.values.at(at) for at in range(len(self.values.of(line.holes[ROWS][0].term)))]
         for values in rounds:
             found = self._recording.read(line.tool, _options(holes, values))
             if not found or not found[1] or line.names & self.unsure:
@@ -68,8 +68,9 @@ class Trace:
             if found[1]:
                 holes = _narrowed(holes, values, found[0])
             results.append(found[0].result)
+            args = found[0].args
         self.fitting[line.id] = holes
-        self.values.named[line.id] = {"result": results if ROWS in line.holes else results[0]}
+        self.values.named[line.id] = {"result": results} if ROWS in line.holes else {"args": args, "result": results[0]}
 
     def _write(self, line: Line) -> None:
         options = _options(line.holes, self.values)
@@ -102,7 +103,7 @@ class Trace:
         holes, trial = _arguments(line), copy(self._recording)
         trial.unmade = list(trial.unmade)
         for item in self.values.of(lists[0].term):
-            values = self.values.also(item=item)
+            values = self.values.with_item(item)
             if not (made := trial.write(line.tool, _options(holes, values))):
                 return False
             holes = _narrowed(holes, values, made)

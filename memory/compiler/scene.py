@@ -36,6 +36,7 @@ class Scene:
 
     def stated(self, *types: str) -> list[tuple[Term, Any]]:
         """The goal's mentions of these types, or of any, with their values."""
+        types += ("duration",) * ("number" in types)
         chosen = (one for one in self.mentions if not types or one.parameter.type in types)
         return [(one.term, self.values.of(one.term)) for one in chosen]
 

@@ -1,20 +1,21 @@
 """Explaining why a run chose some rows of a list and not the others."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import combinations
+from itertools import chain, combinations
 from typing import Any
 
-from memory.compiler.from_goal import goal_objects
-from memory.compiler.guesses import Guess, Rank
+from memory.compiler.from_goal import DAY_EDGES, goal_objects
+from memory.compiler.guesses import Guess, Rank, best, ordered
 from memory.compiler.scene import NOW, Scene, Source
-from memory.compiler.shapes import is_identifier, is_plain
-from memory.compiler.terms import Term, call, constant
+from memory.compiler.shapes import is_identifier, is_plain, words_of
+from memory.compiler.terms import Term, call, constant, name
 from memory.skills.rows import is_moment, is_number
 
 MAX_TESTS = 4
 MAX_CONSTANT_TESTS = 8
+PAGE_WORDS = {"limit", "per", "size", "result"}  # as in per_page and max_results
 ABOUT_TIME = r"\b(?:next|future|upcoming|overdue|past|late|due|expired|old|previous|remaining)\b|过期|下一|未来"
 ABOUT_LIMITS = r"\b(?:than|over|under|above|below|exceed\w*)\b|[<>]|超过|低于"
 ABOUT_SIZE = r"\b(?!latest|earliest|oldest|newest|request|test)\w+est\b|\b(?:most|least)\b(?! recent)|最"
@@ -31,41 +32,47 @@ class Test:
         return call("where", rows, self.field, self.test, self.value)
 
 
-def one_row(rows: Term, position: int, source: Source, scene: Scene) -> Iterator[Guess]:
-    everything = scene.value(rows)
-    row = everything[position]
-    whole = _complete(rows, source, scene)
-    for tests in _filters(rows, [row], source, scene):
-        rank = max((test.rank for test in tests), default=Rank.DERIVED)
-        is_named = Rank.STATED in {test.rank for test in tests} and rank <= Rank.DERIVED
-        picks = [(call("only", _filtered(rows, tests)), Rank.STATED if is_named else Rank.DERIVED)]
-        picks += [(call("first", _filtered(rows, tests)), Rank.DERIVED)]
-        picks += _by_order(_filtered(whole, tests), row, scene)
-        for term, pick_rank in picks:
-            if scene.value(term) is row:
-                yield Guess(term, pick_rank if is_named and not pick_rank else max(rank, pick_rank))
+def one_row(rows: Term, position: int, source: Source, scene: Scene) -> list[Guess]:
+    row, whole = scene.value(rows)[position], _complete(rows, source, scene)
 
-
-def some_rows(rows: Term, chosen: Sequence[Any], source: Source, scene: Scene) -> Iterator[Guess]:
-    """In any order."""
-    if said := scene.lexicon.nothing_found(source.step.tool) if rows == source.term else []:
-        whole = _complete(rows, source, scene).rewritten(lambda one: call("listed", one, *said) if one == rows else one)
-    else:
-        whole = _complete(rows, source, scene)
-    for tests in _filters(rows, chosen, source, scene):
+    def picks(tests: tuple[Test, ...]) -> Iterator[Guess]:
         rank = max([Rank.DERIVED, *(test.rank for test in tests)])
-        term = _filtered(whole, tests)
-        for one in (
-            term,
-            *(call("take", term, count) for count, value in scene.stated("number") if value == len(chosen)),
-        ):
-            if sorted(map(id, scene.value(one) or ())) == sorted(map(id, chosen)):
-                yield Guess(one, rank)
+        is_named = rank == Rank.DERIVED and any(test.rank == Rank.STATED for test in tests)
+        yield Guess(call("only", _filtered(rows, tests)), Rank.STATED if is_named else rank)
+        yield Guess(call("first", _filtered(rows, tests)), rank)
+        yield from (Guess(term, max(rank, own)) for term, own in _by_order(_filtered(whole, tests), row, scene))
+
+    return _likeliest(
+        (guess for guess in picks(tests) if scene.value(guess.term) is row)
+        for tests in _filters(rows, [row], source, scene)
+    )
+
+
+def some_rows(rows: Term, chosen: Sequence[Any], source: Source, scene: Scene) -> list[Guess]:
+    """In any order."""
+    said = scene.lexicon.nothing_found(source.step.tool) if rows == source.term else []
+    whole = _complete(rows, source, scene).rewritten(
+        lambda one: call("listed", one, *said) if said and one == rows else one
+    )
+    counts = [term for term, value in scene.stated("number") if value == len(chosen) and term.label not in source.needs]
+
+    def lists(tests: tuple[Test, ...]) -> Iterator[Guess]:
+        for term in (_filtered(whole, tests), *(call("take", _filtered(whole, tests), count) for count in counts)):
+            if sorted(map(id, scene.value(term) or ())) == sorted(map(id, chosen)):
+                yield Guess(term, max([Rank.DERIVED, *(test.rank for test in tests)]))
+
+    return _likeliest(map(lists, _filters(rows, chosen, source, scene)))
+
+
+def _likeliest(groups: Iterable[Iterable[Guess]]) -> list[Guess]:
+    """If these fall to a later run, that run suggests the less likely ones."""
+    return best(ordered(chain.from_iterable(groups)))
 
 
 def _complete(rows: Term, source: Source, scene: Scene) -> Term:
-    page = scene.lexicon.page_size(source.step.tool) if rows == source.term else None
-    return call("complete", rows, page) if page else rows
+    limits = (value for key, value in source.step.args.items() if words_of(key) & PAGE_WORDS and type(value) is int)
+    page = next(limits, scene.lexicon.page_size(source.step.tool) if rows == source.term else None)
+    return call("complete", rows, page) if page and page > 1 else rows
 
 
 def _filtered(rows: Term, tests: Sequence[Test]) -> Term:
@@ -105,6 +112,11 @@ def _tests(row: dict[str, Any], source: Source, scene: Scene) -> Iterator[Test]:
         elif is_moment(value):
             rank = Rank.DERIVED if scene.says(ABOUT_TIME) else Rank.DOUBTFUL
             yield from (Test(field, test, NOW, rank) for test in ("is under", "is at least"))
+            # "Before ten" may not mean "up to ten", which is what a search's bound often does.
+            for bound in (key for key, given in source.step.args.items() if is_moment(given) and scene.stated("time")):
+                if source.step.args[bound][11:16] not in DAY_EDGES:
+                    limit = name(source.id)["args"][bound]
+                    yield from (Test(field, test, limit, Rank.DERIVED) for test in ("is under", "is over"))
             for term, _ in scene.stated("date"):
                 tests = ("is",) if term.label in source.needs else ("is", "is under", "is over")
                 yield from (Test(field, test, term, Rank.DERIVED) for test in tests)
@@ -121,7 +133,7 @@ def _tests(row: dict[str, Any], source: Source, scene: Scene) -> Iterator[Test]:
                 # What the call already searched for names no row.
                 is_key = str(stated).casefold().removesuffix(".0") == str(value).casefold()
                 rank = Rank.STATED if is_key and term.label not in source.needs else Rank.DERIVED
-                if is_key or isinstance(stated, str):
+                if is_key or (isinstance(stated, str) and (len(stated) > 2 or not stated.isascii())):
                     yield Test(field, "is" if is_key else "contains", term, rank)
 
 

@@ -17,6 +17,8 @@ def parameter_for(mention: Mention, refined: Refined, lexicon: Lexicon) -> Param
     """A slot is held to the words seen in it, where another word might ask for other steps."""
     parameter, program = mention.parameter, refined.program
     seen = [trace.parameters[mention.name] for trace in refined.traces]
+    if parameter.type == "code" and mention.name not in program.needed() and len(set(seen)) == 1:
+        return Parameter(choices=seen[:1])
     if parameter.type not in ("label", "text", "name") or parameter.choices:
         return parameter
     choices = sorted(set(seen))

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -33,16 +34,16 @@ class Term:
     kind: Literal["constant", "name", "get", "call", "text", "list", "object", "each"]
     label: str = ""
     parts: tuple["Term", ...] = ()
+    _hash: int = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_hash", hash((self.kind, self.label, self.parts)))
 
     def __hash__(self) -> int:
         return self._hash
 
     def __getitem__(self, key: "str | int | Term") -> "Term":
         return Term("get", parts=(self, key if isinstance(key, Term) else constant(key)))
-
-    @cached_property
-    def _hash(self) -> int:
-        return hash((self.kind, self.label, self.parts))
 
     @cached_property
     def names(self) -> frozenset[str]:
@@ -94,11 +95,15 @@ def each(rows: Term, body: Term) -> Term:
 class Values:
     """What names stand for in one run."""
 
-    named: dict[str, Any]
+    named: MutableMapping[str, Any]
     _known: dict[Term, Any] = field(default_factory=dict)
+    _rounds: dict[int, "Values"] = field(default_factory=dict)
 
-    def also(self, **more: Any) -> "Values":
-        return Values(self.named | more)
+    def with_item(self, item: Any) -> "Values":
+        return Values(ChainMap({"item": item}, self.named))
+
+    def at(self, index: int) -> "Values":
+        return self._rounds.setdefault(index, Values(ChainMap({"index": index}, self.named)))
 
     def of(self, term: Term) -> Any:
         if term not in self._known:
@@ -117,7 +122,7 @@ class Values:
             case "name":
                 return self.named[term.label]
             case "each":
-                return [self.also(index=at).of(term.parts[1]) for at in range(len(self.of(term.parts[0])))]
+                return [self.at(at).of(term.parts[1]) for at in range(len(self.of(term.parts[0])))]
         parts = [self.of(part) for part in term.parts]
         match term.kind:
             case "get" if isinstance(parts[0], str):

@@ -1,6 +1,7 @@
 """From a goal to a trigger: which of its words vary, and which sentences make no difference."""
 
 import re
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from typing import Any
 from memory.compiler.mentions import ALONE, Mention
 from memory.compiler.program import Program
 from memory.compiler.runs import Run
+from memory.compiler.shapes import leaves
 from memory.skills.parameters import PATTERNS
 from memory.skills.sentences import OBJECT, QUOTED, folded, joined, sentences
 from memory.skills.templates import SLOT
@@ -27,6 +29,14 @@ PARTICULAR = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _
 
 def is_conditional(goal: str) -> bool:
     return bool(CONDITIONAL.search(re.sub(rf"(?<!\w)(?:{QUOTED})|{OBJECT}", "", goal)))
+
+
+def idle_ids(program: Program, needed: Collection[str]) -> set[str]:
+    """Those that stand in the sentences of the request, and that no call used."""
+    ends = list(accumulate(map(len, sentences(program.request))))
+    places = {mention.name: bisect_right(ends, mention.start) for mention in program.mentions}
+    asking = {place for name, place in places.items() if name in needed}
+    return {one.name for one in program.mentions if one.parameter.type == "code" and places[one.name] in asking}
 
 
 @dataclass(frozen=True)
@@ -51,7 +61,10 @@ class Wording:
 
     @property
     def skeleton(self) -> str:
-        return " ".join(re.findall(r"\{\}|\w+", SLOT.sub("{}", folded(joined(self.pieces)).lower())))
+        """Its words, without the sentences that may yet turn out to be asides."""
+        has_slots = bool(self.slots)
+        own = (one for one in self.pieces if not has_slots or SLOT.search(one) or not PARTICULAR.search(joined((one,))))
+        return " ".join(re.findall(r"\{\}|\w+", SLOT.sub("{}", folded("".join(own)).lower())))
 
     def parameters(self, run: Run) -> dict[str, Any] | None:
         """What the run's goal gives, if it is worded in this way."""
@@ -73,8 +86,10 @@ class Wording:
         wordings: defaultdict[str, set[str]] = defaultdict(set)
         core = self.core()
         for run in runs:
+            written = {str(value).lower() for step in run.writes for _, value in leaves(step.args)}
             for piece in core._around(sentences(run.goal)):
-                wordings[PARTICULAR.sub(lambda found: f"{{{found.lastgroup}}}", piece)].add(piece)
+                if not any(found[0].lower() in written for found in PARTICULAR.finditer(piece)):
+                    wordings[PARTICULAR.sub(lambda found: f"{{{found.lastgroup}}}", piece)].add(piece)
         asides = [shape for shape, seen in wordings.items() if len(seen) > 1 and _can_be_aside(shape)][:MAX_ASIDES]
         is_aside = [
             any(aside_regex(one).fullmatch(folded(joined((piece,)))) for one in asides) for piece in self.pieces

@@ -19,6 +19,7 @@ DATE = (
     rf"|(?:[0-9]{{4}}年)?[0-9]{{1,2}}月[0-9]{{1,2}}[日号]|{DAY_NAME}"
 )
 TIME = r"[0-9]{1,2}(?::[0-9]{2})?(?: ?[ap]m)?|noon"
+DURATION = r"(?:[0-9]{1,4}(?:\.[0-9]{1,2})?|half(?: an)?)[ -]?(?:minutes?|mins?|hours?|hrs?|分钟|小时)"
 
 
 def read_date(words: str, today: date, lean: Lean = "") -> date:
@@ -51,6 +52,11 @@ def read_time(words: str, *, is_daytime: bool) -> time:
     elif is_daytime and hour <= 7 and not words.startswith("0"):
         hour += 12
     return time(hour, int(found[2] or 0))
+
+
+def read_minutes(words: str) -> float:
+    count = re.match(r"[0-9.]+", words)
+    return (float(count[0]) if count else 0.5) * (1 if re.search("min|分", words, re.IGNORECASE) else 60)
 
 
 def _nearest(month: int, day: int, today: date, lean: Lean) -> date:

@@ -3,6 +3,7 @@
 import codecs
 import re
 import unicodedata
+from itertools import accumulate
 from typing import Any
 
 import yaml
@@ -13,6 +14,7 @@ MAX_BYTES = 100_000
 MAX_DEPTH = 20
 MAX_VALUES = 10_000
 NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,17})(?P<fraction>\.[0-9]+)?")
+NESTING = {yaml.MappingStartEvent: 1, yaml.SequenceStartEvent: 1, yaml.MappingEndEvent: -1, yaml.SequenceEndEvent: -1}
 WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 
 
@@ -89,7 +91,7 @@ class Document:
 
 def _compose(text: str) -> yaml.Node | None:
     try:
-        root: yaml.Node | None = yaml.compose(text, Loader)
+        root: yaml.Node | None = yaml.compose(text, yaml.CBaseLoader if _is_sound(text) else Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         hint = " The file has no-break spaces: replace them with plain ones." if "\xa0" in text else ""
@@ -98,6 +100,15 @@ def _compose(text: str) -> yaml.Node | None:
         line = text.count("\n", 0, error.position) + 1
         raise InvalidSkill(f"Line {line}: the character U+{error.character:04X} is not allowed.") from None
     return root
+
+
+def _is_sound(text: str) -> bool:
+    """libyaml is ten times as quick, but knows no limit to depth and says less about a mistake."""
+    try:
+        steps = (NESTING.get(type(event), 0) for event in yaml.parse(text, yaml.CBaseLoader))
+        return all(depth < MAX_DEPTH for depth in accumulate(steps))
+    except (yaml.YAMLError, UnicodeError, AttributeError):  # The last where PyYAML was built without it.
+        return False
 
 
 def _scalar(node: Any) -> Any:

@@ -24,6 +24,10 @@ class Disagreement(ExpressionError):
     """The templates of an $agree do not give one value."""
 
 
+class Unsure(ValueError):
+    """A function would have to guess. Like a disagreement, this is a limit of the skill and not a fault."""
+
+
 class BadCall(Exception):
     """A skill calls another in a way that cannot work."""
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import cel
 
-from memory.skills.errors import Disagreement, ExpressionError
+from memory.skills.errors import Disagreement, ExpressionError, Unsure
 from memory.skills.functions import FUNCTIONS, text
 
 AGREE = "$agree"
@@ -19,6 +19,7 @@ MAX_LOOPS = 3  # CEL always ends, but each nested loop multiplies the time
 TOKEN = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[{}]""")
 LOOP = re.compile(r"\.\s*(?:map|filter|all|exists|exists_one|existsOne)\s*\(\s*(\w+)")
 PATH = re.compile(r"(?<![\w.])[A-Za-z]\w*(?:\.\w+)*")
+FROM_A_FUNCTION = re.compile(r"Python function call failed: (\w+): (.*\.) Check function arguments", re.DOTALL)
 CEL_FUNCTIONS = re.compile(
     r"size|contains|startsWith|endsWith|matches|string|int|uint|double|timestamp|duration|min|max|get[A-Z]\w+"
 )
@@ -50,7 +51,9 @@ class Expression:
         except KeyError as error:
             raise ExpressionError(f"{self.source} has no value: there is no field {error}.") from None
         except (ArithmeticError, LookupError, RuntimeError, TypeError, ValueError) as error:
-            raise ExpressionError(f"{self.source} has no value: {error}") from None
+            inner = FROM_A_FUNCTION.search(str(error))
+            kind = Disagreement if inner and inner[1] == Unsure.__name__ else ExpressionError
+            raise kind(f"{self.source} has no value: {inner[2] if inner else error}") from None
 
 
 def render(template: Any, context: cel.Context) -> Any:

@@ -9,12 +9,25 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from memory.skills.dates import DATE, DAY_NAME, ISO, TIME, Lean, read_date, read_time
+from memory.skills.dates import DATE, DAY_NAME, DURATION, ISO, TIME, Lean, read_date, read_minutes, read_time
 from memory.skills.sentences import OBJECT, QUOTED, folded
 from memory.skills.templates import SLOT, as_regex
 
 Type = Literal[
-    "text", "quoted", "word", "label", "name", "code", "email", "integer", "number", "date", "time", "object", "list"
+    "text",
+    "quoted",
+    "word",
+    "label",
+    "name",
+    "code",
+    "email",
+    "integer",
+    "number",
+    "date",
+    "time",
+    "duration",
+    "object",
+    "list",
 ]
 
 MAX_ITEMS = 50
@@ -25,7 +38,7 @@ CLAUSE = (
     rf"|only|when|after|before|until|instead|also|later|twice|{DAY_NAME})\b"
 )
 NOBODY_IN_PARTICULAR = (
-    r"\b(?:all|both|each|none|(?:any|every|some|no)(?:one|body|thing)?|me|us|you|him|her|it|them|th[ai][ts]|these|those"
+    r"\b(?:all|both|each|none|(?:any|every|some|no)(?:one|body|thing)?|i|me|us|you|him|her|it|them|th[ai][ts]|these|those"
     r"|my|our|your|his|their|the|an?|others?|now)\b"
 )
 _CAPITALISED = rf"(?!{CLAUSE}|{NOBODY_IN_PARTICULAR})(?-i:[A-ZÀ-Þ])[\w'’-]{{0,40}}(?![\w-])"
@@ -38,9 +51,10 @@ PATTERNS = {
     "code": r"(?=[#A-Za-z:-]{0,200}(?:[0-9_/]|\.\w))(?![!-~]{0,200}\.\.)#?(?a:[\w/](?:[\w./:#=%+-]{0,200}[\w/])?)",
     "email": r"[A-Za-z0-9_][A-Za-z0-9_.+'-]{0,63}@[A-Za-z0-9-]{1,63}(?:\.[A-Za-z0-9-]{1,63}){1,8}",
     "integer": r"-?[0-9]{1,18}",
-    "number": rf"-?(?:[1-9][0-9]{{0,2}}(?:,[0-9]{{3}}){{1,4}}|[0-9]{{1,15}})(?:\.[0-9]{{1,15}})?|{'|'.join(NUMBER_WORDS)}",
+    "number": r"-?(?:[1-9][0-9]{0,2}(?:,[0-9]{3}){1,4}|[0-9]{1,15})(?:\.[0-9]{1,15})?|" + "|".join(NUMBER_WORDS),
     "date": DATE,
     "time": TIME,
+    "duration": DURATION,
     "object": OBJECT,
 }
 SEPARATOR = r"\s*[;,、]\s*(?:and\s+)?|\s+and\s+"
@@ -88,6 +102,8 @@ class Parameter(BaseModel):
                 return span[1:-1] if re.fullmatch(QUOTED, span) else " ".join(folded(span).split())
             case "date" if not re.fullmatch(ISO, folded(span)):
                 return folded(span)
+            case "duration":
+                return folded(span)
             case "object":
                 return _object(span)
             case "list":
@@ -114,6 +130,8 @@ class Parameter(BaseModel):
                 return float(NUMBER_WORDS.index(words) + 1 if words in NUMBER_WORDS else words)
             case "date":
                 return read_date(str(value), today or datetime.now(UTC).date(), self.lean).isoformat()
+            case "duration":
+                return read_minutes(str(value))
             case "time":
                 read_time(str(value), is_daytime=False)
         return str(value)

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
+from memory.skills.errors import Unsure
+
 MOMENT = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[ T][0-9]{2}:[0-9]{2}.{0,16})?")
 NUMERAL = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
 
@@ -17,7 +19,7 @@ def listed(result: Any, *nothing_found: str) -> list[Any]:
 
 def complete(rows: Any, page: int) -> list[Any]:
     if len(_list(rows)) >= page:
-        raise ValueError("the list fills a page, so there may be more")
+        raise Unsure("the list fills a page, so there may be more")
     return _list(rows)
 
 
@@ -57,7 +59,7 @@ def last(rows: Any) -> Any:
 
 def only(rows: Any) -> Any:
     if len(_some(rows)) > 1:
-        raise ValueError(f"{len(rows)} rows fit, where one was expected")
+        raise Unsure(f"{len(rows)} rows fit, where one was expected")
     return rows[0]
 
 
