@@ -12,6 +12,7 @@ from memory.skills.rows import is_number
 
 MAX_DEPTH = 3
 MAX_GUARDS = 3
+OPPOSITES = {"<": ">=", ">": "<="}
 
 
 def condition(
@@ -81,13 +82,9 @@ def _separating(feature: Term, yes: Sequence[Values], no: Sequence[Values]) -> l
     if not these or len(those) < len(no) or any(value in those for value in these):
         return []
     if all(isinstance(value, bool) for value in (*these, *those)):
-        if feature.kind == "call" and feature.label == ">" and not these[0]:
-            return [call("<=", *feature.parts)]
-        return (
-            [feature if these[0] and feature.kind == "call" else call("==", feature, these[0])]
-            if feature.label != "<" or these[0]
-            else []
-        )
+        if feature.kind == "call" and feature.label in OPPOSITES:
+            return [feature if these[0] else call(OPPOSITES[feature.label], *feature.parts)]
+        return [call("==", feature, these[0])]
     if all(type(value) in (int, float) for value in (*these, *those)):
         if max(these) < min(those):
             return [call("<=", feature, max(these)), call("<", feature, min(those))]

@@ -1,43 +1,99 @@
 """From one accepted run to the programs that could have made it."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
 from memory.compiler.explain import explain
-from memory.compiler.from_results import row_sets
-from memory.compiler.guesses import Guess, Rank, best
+from memory.compiler.guesses import PICKS, Rank
 from memory.compiler.lexicon import Lexicon
 from memory.compiler.lifting import over_lists
+from memory.compiler.loops import ABOUT_ALL, Loop, loop_of, unbraided
 from memory.compiler.mentions import mentions_in
 from memory.compiler.program import ROWS, Line, Program
 from memory.compiler.runs import Run, Step
 from memory.compiler.scene import Scene, Source, start_of
-from memory.compiler.shapes import Path, flat, same
-from memory.compiler.terms import NoValue
+from memory.compiler.shapes import flat
+from memory.compiler.terms import Term
 from memory.skills.sentences import joined, sentences
 
-MAX_STEPS = 60
-ABOUT_ALL = r"\b(?:all|every|each|any)\b|所有|每个|全部"
+MAX_LINES = 40
 
 
 def drafts(run: Run, lexicon: Lexicon) -> Iterator[Program]:
-    """The likelier first. One write may be a loop that had one row, and several alike may be no loop."""
-    steps = _worth_keeping(run.steps)
-    if len(steps) > MAX_STEPS and len({step.tool for step in steps}) > MAX_STEPS // 10:
-        return
-    request = joined(sentences(run.goal))
+    """The likelier first: what looks like a loop may be none."""
+    steps, request = _worth_keeping(run.steps), joined(sentences(run.goal))
     mentions = mentions_in(request, run, lexicon)
     values = {mention.name: mention.value(request, run) for mention in mentions}
-    for has_loops in (True, False):
-        scene = Scene(request, mentions, start_of(run, values), lexicon)
-        lines = list(_lines(steps, scene, has_loops))
-        if len(lines) <= MAX_STEPS:
-            answer = explain(run.answer, "", scene, is_read=False) if run.answer else []
-            yield over_lists(Program(run, request, mentions, lines, answer))
-        if not any(ROWS in line.holes for line in lines):
-            return
+    may_loop = len({step.tool for step in steps}) < len(steps) or re.search(ABOUT_ALL, request, re.IGNORECASE)
+    for has_loops in (True, False) if may_loop else (False,):
+        draft = Draft(Scene(request, mentions, start_of(run, values), lexicon))
+        is_whole = draft.add_all(unbraided(steps) if has_loops else steps, has_loops)
+        is_looped = any(ROWS in line.holes for line in draft.lines)
+        if is_whole and (is_looped or not has_loops):
+            answer = explain(run.answer.strip(), "", draft.scene, is_read=False) if run.answer else []
+            if not _counts_rows_out(program := Program(run, request, mentions, draft.lines, answer)):
+                yield over_lists(program)
+
+
+class Draft:
+    def __init__(self, scene: Scene) -> None:
+        self.scene, self.lines = scene, list[Line]()
+        self._failed: Line | None = None
+        self._loop: Loop | None = None
+
+    def add_all(self, steps: Sequence[Step], has_loops: bool) -> bool:
+        """False if they are too many."""
+        for _, group in groupby(steps, key=lambda step: (step.tool, step.error, sorted(flat(step.args)))):
+            calls = list(group)
+            loop = loop_of(calls, self.scene, self._loop) if has_loops and not calls[0].error else None
+            if len(self.lines) + (1 if loop else len(calls)) > MAX_LINES:
+                return False
+            if loop:
+                self._add_loop(calls, loop)
+            for step in () if loop else calls:
+                self._add_call(step)
+        return True
+
+    def _add_call(self, step: Step) -> None:
+        line = self._line(step)
+        for path, value in flat(step.args).items():
+            line.holes[path] = explain(value, path[-1], self.scene, is_read=step.read_only)
+        is_guesswork = step.read_only and any(hole[0].rank == Rank.DOUBTFUL for hole in line.holes.values())
+        if not (step.error or is_guesswork):
+            self.scene.sources.append(self._source(line, step))
+            self.scene.values.named[line.id] = {"args": step.args, "result": step.result}
+
+    def _add_loop(self, calls: list[Step], loop: Loop) -> None:
+        line = self._line(calls[0])
+        line.holes = dict(loop.holes)
+        self._loop = replace(loop, sources=(*loop.sources, replace(self._source(line, calls[0]), is_per_item=True)))
+        self.scene.values.named[line.id] = {"result": [step.result for step in calls]}
+
+    def _line(self, step: Step) -> Line:
+        self.lines.append(line := Line(f"_step{len(self.lines)}", step.tool, step.read_only, {}, step.preferred))
+        if step.error:
+            line.tolerate, self._failed = _gist(step.error), line
+        elif self._failed and not step.read_only:
+            line.repairs = self._failed.id
+            self._failed = None if step.tool == self._failed.tool else self._failed
+        return line
+
+    def _source(self, line: Line, step: Step) -> Source:
+        behind = (source.needs for source in self.scene.sources if source.id in line.names)
+        return Source(line.id, step, frozenset(line.names).union(*behind))
+
+
+def _counts_rows_out(program: Program) -> bool:
+    """The same call for the first row and for the last is a loop that was not understood."""
+    picks: defaultdict[tuple[str, frozenset[str]], set[Term]] = defaultdict(set)
+    for line in (line for line in program.lines if line.id in program.needed() and ROWS not in line.holes):
+        for pick in (pick for hole in line.holes.values() for pick in hole[0].term.calls(*PICKS)[:1]):
+            picks[line.tool, pick.names].add(pick)
+    repeated = [line.tool for line in program.lines]
+    return any(len(ways) > 1 and repeated.count(tool) > 1 for (tool, _), ways in picks.items())
 
 
 def _worth_keeping(steps: Sequence[Step]) -> list[Step]:
@@ -62,63 +118,3 @@ def _gist(error: str) -> str:
     """The longest stretch of an error that has no particulars."""
     stretches = re.split(r"""\S*[0-9_/@]\S*|\S+\.\w\S*|"[^"]*"|'[^']*'|[\n.,:;()]""", error)
     return max((stretch.strip() for stretch in stretches), key=len)[:100]
-
-
-def _lines(steps: Sequence[Step], scene: Scene, has_loops: bool) -> Iterator[Line]:
-    failed: Line | None = None
-    count = 0
-    for _, group in groupby(steps, key=lambda step: (step.tool, step.error, sorted(flat(step.args)))):
-        alike = list(group)
-        loop = _loop(alike, scene) if has_loops and not alike[0].read_only and not alike[0].error else None
-        for step in alike[:1] if loop else alike[: MAX_STEPS + 1]:
-            count += 1
-            line = Line(f"_step{count}", step.tool, step.read_only, loop or _holes(step, scene), step.preferred)
-            if step.error:
-                line.tolerate, failed = _gist(step.error), line
-            elif failed and not step.read_only:
-                line.repairs, failed = failed.id, None if step.tool == failed.tool else failed
-            if (
-                not loop
-                and not step.error
-                and all(guesses[0].rank < Rank.DOUBTFUL or not step.read_only for guesses in line.holes.values())
-            ):
-                _remember(line, step, scene)
-            yield line
-
-
-def _holes(step: Step, scene: Scene) -> dict[Path, list[Guess]]:
-    return {path: explain(value, path[-1], scene, is_read=step.read_only) for path, value in flat(step.args).items()}
-
-
-def _remember(line: Line, step: Step, scene: Scene) -> None:
-    behind = (source.needs for source in scene.sources if source.id in line.names)
-    scene.sources.append(Source(line.id, step, frozenset(line.names).union(*behind)))
-    scene.values.named[line.id] = {"args": step.args, "result": step.result}
-
-
-def _loop(calls: list[Step], scene: Scene) -> dict[Path, list[Guess]] | None:
-    """The holes of one call that stands for all, if some argument runs through the rows of a result."""
-    if len(calls) == 1 and not scene.says(ABOUT_ALL):
-        return None
-    arguments = [flat(one.args) for one in calls]
-    for path in arguments[0]:
-        wanted = [one[path] for one in arguments]
-        is_distinct = all(wanted.count(value) == 1 and isinstance(value, str | int) for value in wanted)
-        for rows, field in row_sets(wanted, scene) if is_distinct else ():
-            items = sorted(
-                scene.value(rows[0].term), key=lambda row: wanted.index(row if field is None else row[field])
-            )
-            scenes = [replace(scene, values=scene.values.with_item(item)) for item in items]
-            holes = _holes(calls[0], scenes[0])
-            holes = {at: [one for one in holes[at] if _fits_all(one, at, scenes, arguments)] for at in holes}
-            if all(holes.values()) and (own := [one for one in holes[path] if "item" in one.term.names]):
-                if len(calls) > 1 or not any(one.rank == Rank.STATED for one in best(holes[path])):
-                    return {ROWS: rows} | holes | {path: own}
-    return None
-
-
-def _fits_all(guess: Guess, path: Path, scenes: list[Scene], arguments: list[dict[Path, object]]) -> bool:
-    try:
-        return all(same(scene.values.of(guess.term), one[path]) for scene, one in zip(scenes, arguments, strict=True))
-    except NoValue:
-        return False

@@ -92,7 +92,7 @@ def _converted(value: Any, scene: Scene) -> Iterator[Term]:
         )
         dates = [term for term, _ in scene.stated("date")] or [TODAY]
         yield from (call("format_date", term, form) for term in dates for form in DATE_FORMS)
-        yield from (term for term, _ in scene.stated("time"))
+        yield from [guess.term for guess in clock_times(value, scene)] or [term for term, _ in scene.stated("time")]
 
 
 def _from(start: Term, day: str, reach: int, scene: Scene) -> list[Term]:

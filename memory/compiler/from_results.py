@@ -46,10 +46,10 @@ def is_table(value: Any) -> bool:
 def _nearest_first(value: Any, scene: Scene) -> list[Source]:
     """The latest results that hold the value, but not those that were asked for by what already held it."""
     _, sought = next(leaves(value), ("", None))
-    holders = [one for one in scene.sources if any(_as(leaf, sought) for _, leaf in leaves(one.step.result))]
+    holders = [one for one in reversed(scene.sources) if any(_as(leaf, sought) for _, leaf in leaves(one.step.result))]
     ids = {one.id for one in holders}
     echoes = {one.id for one in holders if any(same(leaf, sought) for _, leaf in leaves(one.step.args))}
-    return sorted(reversed(holders), key=lambda one: (one.id in echoes, bool(one.needs & ids), not one.step.read_only))
+    return sorted(holders, key=lambda one: (one.id in echoes, bool(one.needs & ids), not one.step.read_only))
 
 
 def _search(

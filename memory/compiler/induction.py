@@ -25,7 +25,7 @@ from memory.skills.triggers import MAX_GOAL
 from memory.skills.writing import as_yaml
 
 MAX_SEEDS = 8  # of one wording
-ESTABLISHED = 6  # with this support, a skill is not bettered by starting from another of its runs
+ESTABLISHED = 6
 STREAK = 4  # tasks in a row that, done in a new way, show that the old way is over
 
 
@@ -33,13 +33,20 @@ STREAK = 4  # tasks in a row that, done in a new way, show that the old way is o
 class Kept:
     compiled: Compiled
     runs: frozenset[Run]
-    rivals: int
+    wording: Wording
+
+    def settles(self, run: Run) -> bool:
+        """With this much support, a skill is not bettered by starting from another run of its wording."""
+        is_like = self.compiled.support >= ESTABLISHED and set(run.constraints) == set(
+            next(iter(self.runs)).constraints
+        )
+        return is_like and self.wording.parameters(run) is not None
 
 
 def compile_skills(seeds: Sequence[Run], evidence: Sequence[Run]) -> list[Compiled]:
     """The skills that these runs suggest and the evidence bears out. Both are oldest first."""
     compiler = Compiler(evidence)
-    for run in sorted(reversed(seeds), key=lambda run: len(run.goal)):
+    for run in sorted(seeds, key=lambda run: (len(run.goal), -run.id)):
         if run.accepted and len(run.goal) <= MAX_GOAL:
             compiler.learn_from(run)
     return compiler.skills()
@@ -54,7 +61,7 @@ class Compiler:
     def learn_from(self, run: Run) -> bool:
         """Whether some skill does this run's work. One that is made of known requests needs none of its own."""
         learned = [self.learn_from(part) for part in parts_of(run)]
-        is_known = any(kept.compiled.support >= ESTABLISHED and run in kept.runs for kept in self._kept.values())
+        is_known = any(kept.settles(run) for kept in self._kept.values())
         if is_known or (learned and all(learned)) or self._tried[run] >= MAX_SEEDS:
             return True
         programs = drafts(run, self._lexicon) if run.writes or run.answer else ()
@@ -104,8 +111,7 @@ class Compiler:
         """By the same code that will run it."""
         document = document_for(refined, wording, self._lexicon)
         try:
-            source = as_yaml(document)
-            sources = reproduced(parse(source), runs)
+            sources = reproduced(parse(as_yaml(document)), runs)
         except InvalidSkill:  # It is beyond the format's limits.
             return None
         if not sources:
@@ -115,7 +121,7 @@ class Compiler:
         key = hashlib.sha256(identity.encode()).hexdigest()
         support = len({run.task for run in sources})
         compiled = Compiled(key, document, writes, frozenset(run.id for run in sources), support)
-        return Kept(compiled, frozenset(sources), source.count("${{"))
+        return Kept(compiled, frozenset(sources), wording)
 
 
 def _spans(runs: list[Run], seed: Run) -> Iterator[list[Run]]:

@@ -16,7 +16,6 @@ from memory.skills.sentences import QUOTED, joined, sentences
 MAX_CALLS = 300  # of each tool
 MAX_WORDINGS = 60
 MAX_OPTIONS = 12
-MAX_PHRASE = 4
 USUAL_PAGES = (5, 10, 20, 25, 30, 50, 100, 200, 250, 500, 1000)
 PARTICULARS = re.compile(rf"(?<!\w)(?:{QUOTED}|{DATE}|\S*[0-9@]\S*)(?!\w)", re.IGNORECASE)
 
@@ -62,11 +61,13 @@ class Lexicon:
         return wording
 
     def _page_size(self, tool: str) -> int | None:
-        """Lists that pile up at their greatest length were cut off there."""
+        """Lists that pile up at their greatest length were cut off there. If there is no other length, that is all."""
         sizes = Counter(len(result) for result in self._results(tool) if isinstance(result, list))
         longest = max(sizes, default=0)
-        is_piled_up = sizes[longest] >= (2 if longest in USUAL_PAGES else max(3, 2 * sizes[longest - 1]))
-        return longest if longest >= min(USUAL_PAGES) and is_piled_up else None
+        is_piled_up = sizes[longest] > (
+            max(1, sizes[longest - 1]) if longest in USUAL_PAGES else 2 + 2 * sizes[longest - 1]
+        )
+        return longest if longest >= min(USUAL_PAGES) and is_piled_up and len(sizes) > 1 else None
 
     def _nothing_found(self, tool: str) -> list[str]:
         """What a tool that answers with lists says in place of an empty one."""
@@ -86,6 +87,6 @@ def _contrast(one: tuple[str, str], other: tuple[str, str]) -> Iterator[tuple[st
             shared += 1
     phrases = " ".join(these), " ".join(those)
     is_phrase = all(is_plain(phrase) and "_" not in phrase for phrase in phrases)
-    if one[1] != other[1] and shared >= 2 and max(len(these), len(those)) <= MAX_PHRASE and is_phrase:
-        if not re.search(f"{CLAUSE}|{NOBODY_IN_PARTICULAR}", " ".join(phrases)):
-            yield from zip(phrases, (one[1], other[1]), strict=True)
+    is_neutral = not re.search(f"{CLAUSE}|{NOBODY_IN_PARTICULAR}", " ".join(phrases))
+    if one[1] != other[1] and shared >= 2 and is_phrase and is_neutral:
+        yield from zip(phrases, (one[1], other[1]), strict=True)

@@ -17,7 +17,7 @@ def over_lists(program: Program) -> Program:
         name for guess in guesses if _is_single(guess) and guess.rank == Rank.STATED for name in guess.term.names
     }
     fields = [mention for mention in program.mentions if mention.name in in_lists]
-    entries = _as_list(fields, program) if fields else None
+    entries = _as_list(fields, program) if fields and not any(ROWS in line.holes for line in program.lines) else None
     if entries is None:
         return program
     names = {field.name for field in fields}

@@ -1,13 +1,12 @@
 """Following a program through another run, to see which of its explanations fit that one too."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from copy import copy
 from typing import Any
 
 from memory.compiler.guesses import Guess, best
 from memory.compiler.program import ROWS, Line, Program
-from memory.compiler.recording import Outcome, Recording
+from memory.compiler.recording import Options, Outcome, Recording
 from memory.compiler.runs import Run, Step
 from memory.compiler.scene import start_of
 from memory.compiler.shapes import Path, alike, flat, same
@@ -44,9 +43,9 @@ class Trace:
         try:
             for line in self._program.lines:
                 if line.is_read:
-                    self._read(line)
+                    (self._read_each if ROWS in line.holes else self._read)(line)
                 elif not line.repairs or line.repairs in self._failed:
-                    (self._loop if ROWS in line.holes else self._write)(line)
+                    (self._write_each if ROWS in line.holes else self._write)(line)
         except Parted as parted:
             return parted.outcome
         if not self._recording.unmade:
@@ -55,22 +54,21 @@ class Trace:
         return Outcome.OTHER if self.is_exact or is_new_tool else Outcome.SILENT
 
     def _read(self, line: Line) -> None:
-        holes, results = _arguments(line), []
-        rounds = [self.values]
-        if ROWS in line.holes:
-            rounds = [self.values.at(at) for at in range(len(self.values.of(line.holes[ROWS][0].term)))]
-        for values in rounds:
-            found = self._recording.read(line.tool, _options(holes, values))
-            if not found or not found[1] or line.names & self.unsure:
-                self.unsure.add(line.id)
-            if not found:
-                return
-            if found[1]:
-                holes = _narrowed(holes, values, found[0])
-            results.append(found[0].result)
-            args = found[0].args
-        self.fitting[line.id] = holes
-        self.values.named[line.id] = {"result": results} if ROWS in line.holes else {"args": args, "result": results[0]}
+        found = self._recording.read(line.tool, _options(line.holes, self.values))
+        if not found or not found[1] or line.names & self.unsure:
+            self.unsure.add(line.id)
+        if found:
+            self.fitting[line.id] = _narrowed(line.holes, self.values, found[0]) if found[1] else {}
+            self.values.named[line.id] = {"args": found[0].args, "result": found[0].result}
+
+    def _read_each(self, line: Line) -> None:
+        def made(options: Options) -> Step | None:
+            found = self._recording.read(line.tool, options)
+            return found[0] if found and found[1] else None
+
+        is_followed = any(self._goes_through(line, lists, made) for lists in self._lists(line))
+        if not is_followed or line.names & self.unsure:
+            self.unsure.add(line.id)
 
     def _write(self, line: Line) -> None:
         options = _options(line.holes, self.values)
@@ -86,33 +84,37 @@ class Trace:
         else:
             self.skipped.add(line.id)
 
-    def _loop(self, line: Line) -> None:
-        """The explanations of the list that stay are those whose rows account for the most of the run's writes."""
-        lists: dict[frozenset[int], list[Guess]] = {}
-        for guess in line.holes[ROWS]:
-            with suppress(NoValue):
-                lists.setdefault(frozenset(map(id, self.values.of(guess.term))), []).append(guess)
-        for rows in sorted(lists, key=len, reverse=True):
-            if self._goes_through(line, lists[rows]):
+    def _write_each(self, line: Line) -> None:
+        before = list(self._recording.unmade)
+        is_last = line is [one for one in self._program.writes if one.tool == line.tool][-1]
+        for lists in self._lists(line):
+            is_followed = self._goes_through(line, lists, lambda options: self._recording.write(line.tool, options))
+            if is_followed and not (is_last and any(step.tool == line.tool for step in self._recording.unmade)):
                 return
-        if any(step.tool == line.tool for step in self._recording.unmade):
+            self._recording.unmade, self.fitting[line.id] = list(before), {}
+        if any(step.tool == line.tool for step in before):
             raise Parted(self._blame({ROWS: line.holes[ROWS]}, self.values, []))
         self.skipped.add(line.id)
 
-    def _goes_through(self, line: Line, lists: list[Guess]) -> bool:
-        holes, trial = _arguments(line), copy(self._recording)
-        trial.unmade = list(trial.unmade)
-        for item in self.values.of(lists[0].term):
-            values = self.values.with_item(item)
-            if not (made := trial.write(line.tool, _options(holes, values))):
+    def _lists(self, line: Line) -> list[list[Guess]]:
+        """The explanations of a loop's list, grouped by the rows that they give, the most rows first."""
+        lists: dict[tuple[int, ...], list[Guess]] = {}
+        for guess in line.holes[ROWS]:
+            with suppress(NoValue):
+                if isinstance(rows := self.values.of(guess.term), list):
+                    lists.setdefault(tuple(map(id, rows)), []).append(guess)
+        return [lists[rows] for rows in sorted(lists, key=len, reverse=True)]
+
+    def _goes_through(self, line: Line, lists: list[Guess], made: Callable[[Options], Step | None]) -> bool:
+        holes, results = {path: hole for path, hole in line.holes.items() if path != ROWS}, []
+        for values in self.values.for_each(self.values.of(lists[0].term)):
+            if not (step := made(_options(holes, values))):
                 return False
-            holes = _narrowed(holes, values, made)
-        is_last = line is [one for one in self._program.writes if one.tool == line.tool][-1]
-        if is_last and any(step.tool == line.tool for step in trial.unmade):
-            return False
+            holes = _narrowed(holes, values, step)
+            results.append(step.result)
         # A search that was made in another way and found nothing says nothing about the filter.
-        is_telling = self.values.of(lists[0].term) or not line.names & self.unsure
-        self._recording, self.fitting[line.id] = trial, holes | {ROWS: lists} if is_telling else {}
+        self.fitting[line.id] = holes | {ROWS: lists} if results or not line.names & self.unsure else {}
+        self.values.named[line.id] = {"result": results}
         return True
 
     def _blame(self, holes: Holes, values: Values, rivals: Sequence[Step]) -> Outcome:
@@ -129,10 +131,6 @@ class Trace:
             all(any(alike(one, flat(step.args).get(path)) for one in options[path]) for path in sure) for step in rivals
         )
         return Outcome.SILENT if any(agrees) or not rivals else Outcome.OTHER
-
-
-def _arguments(line: Line) -> Holes:
-    return {path: hole for path, hole in line.holes.items() if path != ROWS}
 
 
 def _options(holes: Holes, values: Values) -> dict[Path, list[Any]]:

@@ -20,10 +20,11 @@ class Source:
     id: str
     step: Step
     needs: frozenset[str]  # the parameters and steps behind its arguments
+    is_per_item: bool = False  # of a loop: `step` is then its first call
 
     @property
     def term(self) -> Term:
-        return name(self.id)["result"]
+        return name(self.id)["result"][INDEX] if self.is_per_item else name(self.id)["result"]
 
 
 @dataclass

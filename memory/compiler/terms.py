@@ -99,8 +99,8 @@ class Values:
     _known: dict[Term, Any] = field(default_factory=dict)
     _rounds: dict[int, "Values"] = field(default_factory=dict)
 
-    def with_item(self, item: Any) -> "Values":
-        return Values(ChainMap({"item": item}, self.named))
+    def for_each(self, items: Iterable[Any]) -> list["Values"]:
+        return [Values(ChainMap({"item": item, "index": at}, self.named)) for at, item in enumerate(items)]
 
     def at(self, index: int) -> "Values":
         return self._rounds.setdefault(index, Values(ChainMap({"index": index}, self.named)))
