@@ -1,5 +1,7 @@
 """The `taskagent` command. Django's own commands work too."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -33,7 +35,14 @@ def main() -> None:
 
         print(version("django-taskagent"))
     else:
+        _spare_the_collector()
         _run_in_django(command)
+
+
+def _spare_the_collector() -> None:
+    """Imports make no garbage, yet Python would search them for it many times at the start, and again at the end."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
 
 def _run_in_django(command: str) -> None:
