@@ -1,18 +1,33 @@
+import gc
+
 import pytest
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
-pytest_plugins = ["tests.ledger", "tests.scripted", "tests.server", "tests.services"]
+pytest_plugins = ["tests.server", "tests.ledger", "tests.mail", "tests.scripted", "tests.services"]
 
 hypothesis_settings.register_profile("quick", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 hypothesis_settings.load_profile("quick")
 
 
+def pytest_configure():
+    """At the usual threshold, the collector walks every imported module again and again."""
+    gc.set_threshold(50_000)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.get_closest_marker("django_db") or {"db", "transactional_db"} & set(item.fixturenames):
+        if "django_db_setup" in item.fixturenames or item.get_closest_marker("django_db"):
             item.add_marker("database")
+
+
+@pytest.fixture(autouse=True)
+def no_certificates(request, monkeypatch, tmp_path):
+    """Each new HTTP client would parse the system's bundle, which loopback servers have no use for."""
+    if not any(marker.name.startswith("real_") for marker in request.node.iter_markers()):
+        monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+        monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
 
 
 @pytest.fixture(autouse=True)

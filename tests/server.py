@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -17,11 +18,11 @@ COMMAND = Path(sys.executable).with_name("taskagent")
 
 
 def until(look, seconds=60):
-    """The first true thing that `look` returns."""
-    deadline = time.monotonic() + seconds
+    """The first true thing that `look` returns. It looks ever less often, since each look slows the server."""
+    deadline, pause = time.monotonic() + seconds, 0.02
     while not (found := look()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)
+        time.sleep(pause := min(pause * 1.5, 0.2))
     return found
 
 
@@ -118,8 +119,25 @@ class Server:
         return False
 
 
+@pytest.fixture(scope="session")
+def prepared_database(tmp_path_factory):
+    """What the first command leaves in a new data folder. Migrating takes seconds, and copying does not."""
+    with Server(tmp_path_factory.mktemp("prepared") / "home") as server:
+        done = server.command("audit", "verify")
+    assert done.returncode == 0, done.stderr
+    assert not (server.home / "taskagent.sqlite3-wal").exists()
+    return server.home / "taskagent.sqlite3"
+
+
 @pytest.fixture
-def server(home):
-    """Not yet started."""
+def bare_server(home):
+    """Not yet started, and without a database."""
     with Server(home) as server:
         yield server
+
+
+@pytest.fixture
+def server(bare_server, prepared_database):
+    """Not yet started."""
+    shutil.copy(prepared_database, bare_server.home)
+    return bare_server

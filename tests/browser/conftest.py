@@ -3,13 +3,15 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+CHROMIUMS = ["chromium-headless-shell", "chromium", "chromium-browser"]  # the quickest first
+
 expect.set_options(timeout=15_000)  # under the pages' own heartbeat, so that only a push can satisfy it
 
 
 @pytest.fixture
 def browser():
     """Not shared between tests: Django refuses database calls while Playwright's event loop is running."""
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    chromium = next(filter(None, map(shutil.which, CHROMIUMS)), None)
     if chromium is None:
         pytest.skip("Chromium is not on PATH. Install it with your package manager, as in: apt install chromium")
     with sync_playwright() as playwright:

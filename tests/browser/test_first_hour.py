@@ -1,37 +1,17 @@
 import io
-from email import message_from_bytes, policy
 from urllib.parse import urlsplit
 
 import openpyxl
 import psycopg
 import pytest
-from aiosmtpd.controller import Controller
-from aiosmtpd.smtp import AuthResult
 from playwright.sync_api import expect
 
-from tests.server import free_port, until
+from tests.server import until
 
 pytestmark = pytest.mark.browser
 SECRETS = {"database": "fictional-db-4417", "mail": "fictional-smtp-9023", "model": "fictional-key-5861"}
 PASSWORD = "a long fictional phrase"
 SALES = "Sales by region\n\nRegion;Amount\nNord;1.200,50\nSüd;300,25\nNord;99,50\n".encode("cp1252")
-
-
-class Mailroom(list):
-    async def handle_DATA(self, server, session, envelope):
-        self.append(message_from_bytes(envelope.content, policy=policy.default))
-        return "250 OK"
-
-
-@pytest.fixture
-def mail():
-    def authenticate(server, session, envelope, mechanism, given):
-        return AuthResult(success=given.password == SECRETS["mail"].encode(), handled=False)
-
-    controller = Controller(Mailroom(), "127.0.0.1", free_port(), authenticator=authenticate, auth_require_tls=False)
-    controller.start()
-    yield controller
-    controller.stop()
 
 
 def fill(page, **values):
@@ -50,7 +30,8 @@ def connect(page, site, variety, choices=(), **values):
     page.wait_for_url("**/settings/connections")
 
 
-def test_from_an_empty_folder_to_a_delivered_report(server, windows, browser, model, mail, postgres_url):
+def test_from_an_empty_folder_to_a_delivered_report(bare_server, windows, browser, model, start_smtp, postgres_url):
+    server, mail = bare_server, start_smtp(password=SECRETS["mail"])
     with psycopg.connect(postgres_url) as company:
         company.execute("CREATE TABLE targets AS SELECT 'Nord' AS region, 1111 AS target")
     server.start()
@@ -68,7 +49,7 @@ def test_from_an_empty_folder_to_a_delivered_report(server, windows, browser, mo
         "user": database.username,
     }
     connect(admin, server.url, "postgresql", name="company", **address, credentials=SECRETS["database"])
-    sender = {"host": "127.0.0.1", "port": mail.port, "username": "reports", "from": "reports@example.com"}
+    sender = {"host": "127.0.0.1", "port": mail.options["port"], "username": "reports", "from": "reports@example.com"}
     connect(admin, server.url, "smtp", {"Encryption": "none"}, **sender, credentials=SECRETS["mail"])
     connect(admin, server.url, "model", model=model.name, url=model.url, credentials=SECRETS["model"])
     admin.goto(f"{server.url}/settings/people/invite")
@@ -97,7 +78,7 @@ def test_from_an_empty_folder_to_a_delivered_report(server, windows, browser, mo
     assert phone.evaluate("document.documentElement.scrollWidth") <= 390
     phone.get_by_role("button", name="Approve").click()
 
-    [message] = until(lambda: mail.handler)
+    [message] = until(lambda: mail)
     [attachment] = message.iter_attachments()
     expect(admin.locator(".prose strong")).to_have_text("board")
     with admin.expect_download() as download:

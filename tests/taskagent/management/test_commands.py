@@ -35,10 +35,10 @@ def test_a_bad_setting_is_named(server, env, cause):
     assert cause in refusal(server.command("worker", **env))
 
 
-def test_commands_that_start_together_share_one_new_folder(server):
+def test_commands_that_start_together_share_one_new_folder(bare_server):
     with ThreadPoolExecutor() as pool:
-        assert len(set(pool.map(server.token, ["admin", "agent"]))) == 2
-    assert "already has the role admin" in refusal(server.command("token", "admin", "--role", "agent"))
+        assert len(set(pool.map(bare_server.token, ["admin", "agent"]))) == 2
+    assert "already has the role admin" in refusal(bare_server.command("token", "admin", "--role", "agent"))
 
 
 def test_serve_reports_a_broken_mcp_json_and_stops_cleanly(server):

@@ -3,8 +3,6 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from aiosmtpd.controller import Controller
-from aiosmtpd.handlers import Message
 from django.db import connection, connections
 from django.utils import timezone
 
@@ -20,7 +18,6 @@ from taskagent.tools.models import Connection
 from taskagent.tools.scrub import scrubber
 from tests.driving import approve
 from tests.manual import documented
-from tests.server import free_port
 
 
 @pytest.fixture
@@ -147,18 +144,10 @@ def test_an_emails_link_only_opens_the_card_after_sign_in(asking, emailed, admin
     assert Action.objects.get().status == "pending"
 
 
-def test_the_mail_server_comes_before_the_mailbox(asking, emailed):
-    class Inbox(Message, list):
-        handle_message = list.append
-
-    controller = Controller(inbox := Inbox(), "127.0.0.1", free_port())
-    options = {"host": "127.0.0.1", "port": controller.port, "security": "none", "from": "agents@example.com"}
-    Connection.objects.create(kind="smtp", name="mail", options=options)
+def test_the_mail_server_comes_before_the_mailbox(asking, emailed, start_smtp):
+    inbox = start_smtp()
+    Connection.objects.create(kind="smtp", name="mail", options=inbox.options | {"from": "agents@example.com"})
     asking()
-    controller.start()
-    try:
-        assert flush().status == "sent"
-    finally:
-        controller.stop()
+    assert flush().status == "sent"
     assert sorted(message["To"] for message in inbox) == ["ada@example.com", "otto@example.com", "tess@example.com"]
     assert mailbox.list_messages() == []

@@ -4,17 +4,9 @@ import shutil
 
 import dj_database_url
 import pytest
-from django.conf import settings as django_settings
 from django.contrib.contenttypes.models import ContentType
 from django.db import connections
 from django.db.utils import ConnectionHandler
-
-from taskagent.prepare import upgrade
-
-
-@pytest.fixture(scope="session")
-def template(tmp_path_factory):
-    return tmp_path_factory.mktemp("template") / "taskagent.sqlite3"
 
 
 @pytest.fixture
@@ -47,16 +39,9 @@ def move_to(request, settings, tmp_path, django_db_blocker):
 
 
 @pytest.fixture
-def db(move_to, template):
+def db(move_to, prepared_database):
     """A prepared installation, in the usual `home`. The shared fixtures, such as `task`, put their rows here."""
-    move_to("home")
-    path = django_settings.HOME / "taskagent.sqlite3"
-    if template.exists():
-        shutil.copy(template, path)
-    else:
-        upgrade()
-        connections["default"].close()
-        shutil.copy(path, template)
+    shutil.copy(prepared_database, move_to("home"))
 
 
 @pytest.fixture

@@ -3,11 +3,8 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from aiosmtpd.controller import Controller
-from aiosmtpd.smtp import AuthResult
 
 from taskagent.tools.mcp.pool import links_to
-from tests.server import free_port
 
 
 @pytest.fixture(autouse=True)
@@ -29,16 +26,9 @@ def closed_port():
 
 
 @pytest.fixture
-def mail_server():
+def mail_server(start_smtp):
     """The fields of a mail server whose password is " fictional pass"."""
-
-    def authenticate(server, session, envelope, mechanism, given):
-        return AuthResult(success=given.password == b" fictional pass", handled=False)
-
-    controller = Controller(object(), "127.0.0.1", free_port(), authenticator=authenticate, auth_require_tls=False)
-    controller.start()
-    yield {"host": "127.0.0.1", "port": controller.port, "security": "none", "username": "r", "from": "r@example.com"}
-    controller.stop()
+    return start_smtp(password=" fictional pass").options | {"username": "r", "from": "r@example.com"}
 
 
 class Guarded(BaseHTTPRequestHandler):

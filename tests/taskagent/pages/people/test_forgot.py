@@ -1,37 +1,28 @@
 import re
 import threading
-from email import message_from_bytes, policy
 
 import pytest
-from aiosmtpd.controller import Controller
 
 from taskagent.accounts import throttle
 from taskagent.accounts.links import issue_link
 from taskagent.accounts.standing import set_email
 from taskagent.tools.models import Connection
-from tests.server import free_port
+from tests.mail import Mailroom
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
 
-class Received(list):
-    async def handle_DATA(self, server, session, envelope):
-        self.append(message_from_bytes(envelope.content, policy=policy.default))
-        return "250 OK"
-
+class Received(Mailroom):
     def link(self):
         return re.search(r"http\S+", self[-1].get_content())[0]
 
 
 @pytest.fixture
-def mail(operator):
+def mail(operator, start_smtp):
     set_email(operator, operator, "otto@example.com")
-    controller = Controller(Received(), "127.0.0.1", free_port())
-    options = {"host": "127.0.0.1", "port": controller.port, "security": "none", "from": "agents@example.com"}
-    Connection.objects.create(kind="smtp", name="mail", options=options)
-    controller.start()
-    yield controller.handler
-    controller.stop()
+    received = start_smtp(Received())
+    Connection.objects.create(kind="smtp", name="mail", options=received.options | {"from": "agents@example.com"})
+    return received
 
 
 @pytest.fixture

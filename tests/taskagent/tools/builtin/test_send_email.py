@@ -1,9 +1,6 @@
-import socket
 from email import message_from_bytes, policy
 
 import pytest
-from aiosmtpd.controller import Controller
-from aiosmtpd.smtp import AuthResult
 
 from taskagent.tools.connections import mailbox, smtp
 from taskagent.tools.errors import NoAnswer, PassingFault, ToolError
@@ -31,24 +28,15 @@ class Handler:
         return self.answer
 
 
-def authenticate(server, session, envelope, mechanism, given):
-    return AuthResult(success=given.password == b"fictional", handled=False)
-
-
 @pytest.fixture
-def server(connect):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    handler = Handler()
-    controller = Controller(handler, "127.0.0.1", port, authenticator=authenticate, auth_require_tls=False)
-    controller.start()
-    options = {"host": "127.0.0.1", "port": port, "security": "none", "username": "reports", **SENDER}
+def server(connect, start_smtp):
+    handler = start_smtp(Handler(), password="fictional")
+    options = handler.options | {"username": "reports", **SENDER}
     handler.connect = lambda password="fictional", **more: connect(
         "smtp", "mail", {"password": password}, **options | more
     )
     handler.connect()
-    yield handler
-    controller.stop()
+    return handler
 
 
 def test_the_approved_message_arrives(server, propose, folder, connect):
