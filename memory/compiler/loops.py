@@ -71,7 +71,8 @@ def _candidates(arguments: list[dict[Path, Any]], scene: Scene, earlier: Loop | 
         is_distinct = all(wanted.count(value) == 1 and isinstance(value, str | int) for value in wanted)
         for rows, field in row_sets(wanted, scene) if is_distinct else ():
             by_value = {row if field is None else row[field]: row for row in scene.value(rows[0].term)}
-            if len(by_value) == len(wanted):
+            # A look-up that gave one bare value, such as an address, is no list to go through.
+            if len(by_value) == len(wanted) and (field is not None or len(wanted) > 1):
                 yield Loop({ROWS: rows}, [by_value[value] for value in wanted])
 
 
