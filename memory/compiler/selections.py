@@ -97,7 +97,10 @@ def _filters(rows: Term, chosen: Sequence[Any], source: Source, scene: Scene) ->
     if not all(isinstance(row, dict) for row in everything):
         yield ()
         return
-    tests = sorted((one for one in _tests(chosen[0], source, scene) if wanted <= kept(one)), key=lambda one: one.rank)
+    passed = (one for one in _tests(chosen[0], source, scene) if wanted <= kept(one))
+    # Where the call itself asked for a field's value, and got no other, the tool does that filtering.
+    telling = (one for one in passed if one.field not in source.step.args or len(kept(one)) < len(everything))
+    tests = sorted(telling, key=lambda one: one.rank)
     for size in range(MAX_TESTS + 1):
         yield from combinations(tests[:MAX_TESTS], size)
     fixed = [one for one in _constant_tests(everything, chosen[0]) if wanted <= kept(one) != set(map(id, everything))]
