@@ -59,3 +59,11 @@ def _problem(value: Any, depth: int) -> str:
         case float() if not math.isfinite(value):
             return _("contains a number that is not finite.")
     return ""
+
+
+def decoded(value: Any) -> Any:
+    """JSON text of an object or a list, parsed. The text 00123 or 1.10 is more likely a name than a number."""
+    try:
+        return json.loads(value) if isinstance(value, str) and value.lstrip().startswith(("{", "[")) else value
+    except (ValueError, RecursionError):
+        return value

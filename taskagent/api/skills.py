@@ -5,14 +5,14 @@ from django.utils import timezone
 from ninja import Field, Router, Schema
 from pydantic import BaseModel
 
-from approvals.values import storable
+from approvals.values import decoded, storable
 from memory import choosing
 from memory.plan import Plan, with_preferences
 from memory.scope import Scope
 from memory.skills import run
 from taskagent.api.auth import Request
 from taskagent.tasks.brief import MAX_CONSTRAINT, MAX_CONSTRAINTS, MAX_GOAL
-from taskagent.tasks.models import TaskType
+from taskagent.tasks.task_types import type_name_of
 from taskagent.tasks.working_memory.variables import as_text
 
 MAX_STEPS = 2000
@@ -28,7 +28,7 @@ class StepDone(BaseModel):
 
     def as_done(self) -> run.Done:
         error = as_text(storable(self.error)) if self.error else ""
-        return run.Done(self.tool, storable(self.args), storable(self.result), error, self.rejected)
+        return run.Done(self.tool, storable(self.args), storable(decoded(self.result)), error, self.rejected)
 
 
 class NextIn(BaseModel):
@@ -63,15 +63,9 @@ def next_move(request: Request, body: NextIn) -> dict[str, Any]:
 def _answer(plan: Plan, move: run.Call | run.Finished | run.Abstain, account_id: int) -> dict[str, Any]:
     match move:
         case run.Call(tool=tool, why=why):
-            args, _ = with_preferences(move, Scope(account_id, _task_type(plan)))
+            args, _ = with_preferences(move, Scope(account_id, type_name_of(plan)))
             return {"status": "call", "tool": tool, "args": args, "why": why, "probation": plan.probation or None}
         case run.Finished(result):
             return {"status": "done", "result": result}
         case run.Abstain(reason):
             return {"status": "abstain", "why": reason}
-
-
-def _task_type(plan: Plan) -> str:
-    """As tasks spell it."""
-    name = " ".join(plan.version.definition.task_type.split())
-    return str(TaskType.objects.filter(name__iexact=name).first() or name) if name else ""

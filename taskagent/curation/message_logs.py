@@ -1,6 +1,5 @@
 """Reads a run out of an OpenAI-style conversation: chat completions messages, or Responses items."""
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -8,6 +7,8 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
+
+from approvals.values import decoded
 
 # The format has no field for a failure, and this is how frameworks word one.
 FAILURE = re.compile(r"\s*(\w*(error|exception)( executing [^:\n]*)?:|an error occurred|traceback \()", re.IGNORECASE)
@@ -58,7 +59,7 @@ class Conversation:
     def _call(self, call_id: Any, function: Any) -> None:
         if not isinstance(function, dict) or "name" not in function:
             raise ValidationError(_("A tool call needs a function with a name."))
-        step = {"tool": function["name"], "args": _parsed(function.get("arguments") or {})}
+        step = {"tool": function["name"], "args": decoded(function.get("arguments") or {})}
         if not isinstance(step["args"], dict):
             step |= {"args": {}, "error": "The arguments were not a JSON object."}
         self.steps.append(step)
@@ -69,7 +70,7 @@ class Conversation:
         place = next((place for place, (one, _step) in enumerate(self.unanswered) if call_id in (one, None)), None)
         if place is None:
             raise ValidationError(_("It answers no earlier tool call."))
-        result = _parsed(_text(content) if _is_parts(content) else content)
+        result = decoded(_text(content) if _is_parts(content) else content)
         error = _error(result, message)
         self.unanswered.pop(place)[1].update({"error": error} if error else {"result": result})
 
@@ -118,14 +119,6 @@ def _text(content: Any) -> str:
     if content and not isinstance(content, str):
         raise ValidationError(_("Its content is not text. Images, files and tool_use blocks cannot be read."))
     return content or ""
-
-
-def _parsed(value: Any) -> Any:
-    """Only an object or a list: the text 00123 or 1.10 is more likely a name than a number."""
-    try:
-        return json.loads(value) if isinstance(value, str) and value.lstrip().startswith(("{", "[")) else value
-    except (ValueError, RecursionError):
-        return value
 
 
 def _error(result: Any, message: dict[str, Any]) -> Any:

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field, StringConstraints
 from approvals.analysis import Call
 from approvals.models import Override
 from approvals.overrides import examine
-from approvals.values import require_storable, storable
+from approvals.values import decoded, require_storable, storable
 from memory import recording
 from memory.keys import digest
 from memory.models import Run
@@ -82,7 +82,8 @@ def _step(step: ReportedStep, place: str, overrides: Sequence[Override]) -> dict
     if read_only is None:
         read_only = examine(Call(step.tool, step.args), overrides=overrides)[1].read_only
     error = as_text(storable(step.error)) if step.error else ""
-    return {"tool": step.tool, "args": step.args, "result": step.result, "error": error, "read_only": read_only}
+    result = decoded(step.result)
+    return {"tool": step.tool, "args": step.args, "result": result, "error": error, "read_only": read_only}
 
 
 def _task_key(reported: ReportedRun, now: datetime) -> str:

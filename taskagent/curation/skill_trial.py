@@ -11,7 +11,7 @@ from memory.plan import Plan, with_preferences
 from memory.scope import Scope
 from memory.skills import run
 from taskagent.accounts.models import Account
-from taskagent.tasks.models import TaskType
+from taskagent.tasks.task_types import type_name_of
 
 every_skill = shelf.Keeper(Skill.objects.all)
 
@@ -39,14 +39,8 @@ def try_goal(request: choosing.Request, done: Sequence[run.Done], by: Account | 
     rivals = [other for other, _benefit in choosing.ranked(request) if other.names != plan.names]
     if not isinstance(move, run.Call) or by is None:
         return Taken(plan, move, rivals)
-    args, preferences = with_preferences(move, Scope(by.pk, _task_type(plan)))
+    args, preferences = with_preferences(move, Scope(by.pk, type_name_of(plan)))
     return Taken(plan, replace(move, args=args), rivals, preferences)
-
-
-def _task_type(plan: Plan) -> str:
-    """As tasks spell it."""
-    name = " ".join(plan.version.definition.task_type.split())
-    return str(TaskType.objects.filter(name__iexact=name).first() or name)
 
 
 def _held_back(request: choosing.Request) -> Iterator[tuple[Skill, str]]:

@@ -4,6 +4,7 @@ from django.utils.translation import gettext as _
 
 from approvals import audit
 from memory.models import Memory
+from memory.plan import Plan
 from taskagent.accounts.models import Account
 from taskagent.accounts.people import require_admin
 from taskagent.tasks.models import TaskType
@@ -22,3 +23,9 @@ def save_task_type(task_type: TaskType, by: Account) -> None:
         raise ValidationError(_("Memories, and perhaps rules and skills, know it by its name, so that has to stay."))
     task_type.save(update_fields=["name", "description", "acceptance", "is_compiled"] if before else None)
     audit.append(by, "task_type.saved", task_type, check=task_type.acceptance, is_compiled=task_type.is_compiled)
+
+
+def type_name_of(plan: Plan) -> str:
+    """As tasks spell it."""
+    name = " ".join(plan.version.definition.task_type.split())
+    return str(TaskType.objects.filter(name__iexact=name).first() or name) if name else ""

@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import unquote
 
+from approvals.values import decoded
 from taskagent.tools.errors import ToolError
 from taskagent.tools.folder import Folder
 
@@ -20,20 +21,13 @@ def read_result(answer: dict[str, Any], folder: Folder) -> Any:
     text = "\n".join(block["text"] for block in blocks if block["type"] == "text")
     if answer.get("isError"):
         raise ToolError(text or json.dumps(answer.get("structuredContent") or "The tool failed and gave no reason."))
-    result = _parse(text) if answer.get("structuredContent") is None else answer["structuredContent"]
+    result = decoded(text) if answer.get("structuredContent") is None else answer["structuredContent"]
     extras = {
         "files": [_save(block, folder) for block in blocks if block["type"] in ("image", "audio", "resource")],
         "links": [block["uri"] for block in blocks if block["type"] == "resource_link"],
     }
     extras = {key: found for key, found in extras.items() if found}
     return {"result": result, **extras} if extras else result
-
-
-def _parse(text: str) -> Any:
-    try:
-        return json.loads(text) if text.lstrip().startswith(("{", "[")) else text
-    except (ValueError, RecursionError):
-        return text
 
 
 def _save(block: Block, folder: Folder) -> str:

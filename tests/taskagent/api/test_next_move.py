@@ -64,3 +64,11 @@ def test_bad_input_is_refused(ask, body):
 
 def test_it_needs_a_token(api):
     assert api(None, "/skills/next", {"goal": "Settle F-7"}).status_code == 401
+
+
+def test_results_may_be_json_text(api, admin, robot):
+    steps = [{"tool": "find_bed", "args": {"bed": "B-1"}, "result": '{"valve": "V-17"}'}]
+    run = {"goal": "Water B-1", "accepted": True, "steps": [*steps, {"tool": "turn", "args": {"valve": "V-17"}}]}
+    assert api(admin, "/runs", run).status_code == api(admin, "/learn", {}).status_code == 200
+    done = [steps[0] | {"result": '{"valve": "V-4"}'}]
+    assert api(robot, "/skills/next", {"goal": "Water B-2", "steps": done}).json()["args"] == {"valve": "V-4"}
