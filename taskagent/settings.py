@@ -176,5 +176,9 @@ LOGGING = {
     "filters": {"credentials": {"()": "taskagent.tools.log_filter.CredentialFilter"}},
     "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain", "filters": ["credentials"]}},
     "root": {"handlers": ["console"], "level": "WARNING"},
-    "loggers": {"django": {"handlers": [], "level": "WARNING"}, "django.request": {"level": "ERROR"}},
+    "loggers": {
+        "django": {"handlers": [], "level": "WARNING"},
+        "django.request": {"level": "ERROR"},
+        "cel": {"level": "ERROR"},  # It warns of each expression with no value, which is how a skill abstains.
+    },
 }

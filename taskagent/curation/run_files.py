@@ -113,5 +113,5 @@ def _default_verdict(record: dict[str, Any], accepted: bool) -> bool:
         if name.strip().casefold() in OTHER_VERDICTS and value is not None and value is not True:
             raise ValidationError(_("“%s” looks like its verdict. Name that accepted, with true or false.") % name)
     if not accepted:
-        raise ValidationError(_("It has no verdict. Give it accepted: true or false, or pass --accepted."))
+        raise ValidationError(_("It has no verdict. Give it accepted: true or false, or import it as accepted."))
     return True
