@@ -6,9 +6,10 @@ from typing import Any
 
 from memory.compiler.lexicon import Lexicon
 from memory.compiler.program import ROWS, Line, Program
+from memory.compiler.scene import TODAY
 from memory.compiler.shapes import is_identifier, is_plain
 from memory.compiler.terms import NoValue, Term, Values, call, name
-from memory.skills.rows import is_number
+from memory.skills.rows import is_moment, is_number
 
 MAX_DEPTH = 3
 MAX_GUARDS = 3
@@ -32,15 +33,24 @@ def guards(program: Program, line: Line, accepted: Sequence[Values], refused: Va
         tests = [test for feature in features for test in _separating(feature, accepted, [refused])[:1]]
         if tests:
             return tests[:MAX_GUARDS]
-    return []
+    _, _, states, *_ = _features(program, line, accepted[0], lexicon)
+    return [test for state in states for test in _unseen_state(state, accepted, refused)][:MAX_GUARDS]
+
+
+def _unseen_state(state: Term, accepted: Sequence[Values], refused: Values) -> list[Term]:
+    """Accepted runs found it in several states. What differs in every run is no state, but a name."""
+    these = _seen(state, accepted)
+    is_state = any(these.count(value) > 1 for value in these)
+    return [call("!=", state, value) for value in _seen(state, [refused]) if is_state and value not in these]
 
 
 def _features(program: Program, line: Line, values: Values, lexicon: Lexicon) -> list[list[Term]]:
-    """In order of likelihood: a limit that the goal names, whether anything was found, a state, and an amount."""
+    """In order of likelihood: a limit that the goal names, whether anything was found, a state, a day, an amount."""
     earlier = [one for one in program.lines[: program.lines.index(line)] if one.id in values.named]
     mentions = (one for one in program.mentions if one.parameter.type == "number" and one.name in values.named)
     numbers = [one.term for one in mentions if not program.request[one.end :].lstrip().startswith(("%", "percent"))]
     limits, counts, states, amounts = list[Term](), list[Term](), list[Term](), list(numbers)
+    days = list[Term]()
     for one in (one for one in earlier if ROWS not in one.holes):
         result = name(one.id)["result"]
         if isinstance(values.of(result), list) or values.of(result) in lexicon.nothing_found(one.tool):
@@ -54,10 +64,12 @@ def _features(program: Program, line: Line, values: Values, lexicon: Lexicon) ->
             elif is_number(value) and not is_identifier(field):
                 amounts.append(call("times", term))
                 limits += [call(sign, call("times", term), limit) for sign in "<>" for limit in numbers]
+            elif is_moment(value):
+                days.append(call("<", term, TODAY))
             elif _is_series(value):
                 beyond = (call(side, call("values", term), limit) for side in ("below", "above") for limit in numbers)
                 limits += [call(">", call("size", one), 0) for one in beyond]
-    return [limits, counts, states, amounts]
+    return [limits, counts, states, amounts, days]
 
 
 def _fields(term: Term, values: Values, field: str = "", depth: int = 0) -> Iterator[tuple[str, Term]]:

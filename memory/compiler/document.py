@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from memory.compiler.expectations import expectations
 from memory.compiler.guesses import best, contenders
 from memory.compiler.lexicon import Lexicon
 from memory.compiler.mentions import Mention
@@ -31,6 +32,8 @@ def document_for(refined: Refined, wording: Wording, lexicon: Lexicon) -> dict[s
     trigger = SLOT.sub(lambda slot: f"{{{names.get(slot[1], slot[1])}}}", joined(wording.pieces))
     trigger = " ".join((trigger[:1].upper() + trigger[1:]).split())
     parameters = {names[one.name]: parameter_for(one, refined, lexicon) for one in wording.slots}
+    runs = [trace.values for trace in refined.traces]
+    expected = [[_expected(term, names) for term in expectations(line, runs)] for line in lines]
     document = {
         "name": "-".join(re.findall("[a-z0-9]+", SLOT.sub("", trigger).lower())[:6])
         or _identifier(lines[-1].tool).replace("_", "-"),
@@ -43,13 +46,18 @@ def document_for(refined: Refined, wording: Wording, lexicon: Lexicon) -> dict[s
         "parameters": {
             key: one.model_dump(exclude_defaults=True) or {"type": "text"} for key, one in parameters.items()
         },
-        "steps": [_step(line, names) for line in lines],
+        "steps": [_step(line, before, names) for line, before in zip(lines, [[], *expected], strict=False)],
+        "check": expected[-1],
         "result": _result(program, names),
     }
     return {field: value for field, value in document.items() if value}
 
 
-def _step(line: Line, names: Names) -> dict[str, Any]:
+def _expected(term: Term, names: Names) -> dict[str, str]:
+    return {"that": as_template(term, names), "why": f"Every accepted run had {as_cel(term, names)[:400]}."}
+
+
+def _step(line: Line, expected: list[dict[str, str]], names: Names) -> dict[str, Any]:
     holes = {path: _agreed(contenders(hole), names) for path, hole in line.holes.items()}
     when = [call("!=", name(line.repairs)["error"], "")] if line.repairs else line.when
     doing = _words(line.tool)
@@ -59,7 +67,8 @@ def _step(line: Line, names: Names) -> dict[str, Any]:
         "why": f"{doing[:1].upper()}{doing[1:]}, as accepted runs did{' after this failure' * bool(line.repairs)}.",
         "when": _agreed(when, names) if when else None,
         "for_each": holes.pop(ROWS, None),
-        "guards": [
+        "guards": expected
+        + [
             {"that": as_template(guard, names), "why": f"A run was refused without {as_cel(guard, names)[:400]}."}
             for guard in line.guards
         ],

@@ -2,12 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
+from typing import Any
 
 from memory.compiler.explain import explain
-from memory.compiler.guesses import PICKS, Rank
+from memory.compiler.guesses import PICKS, Guess, Rank, ordered
 from memory.compiler.lexicon import Lexicon
 from memory.compiler.lifting import over_lists
 from memory.compiler.loops import ABOUT_ALL, Loop, loop_of, unbraided
@@ -15,8 +16,8 @@ from memory.compiler.mentions import mentions_in
 from memory.compiler.program import ROWS, Line, Program
 from memory.compiler.runs import Run, Step
 from memory.compiler.scene import Scene, Source, start_of
-from memory.compiler.shapes import flat
-from memory.compiler.terms import Term
+from memory.compiler.shapes import Path, flat
+from memory.compiler.terms import Term, constant
 from memory.skills.sentences import joined, sentences
 
 MAX_LINES = 40
@@ -61,6 +62,7 @@ class Draft:
         line = self._line(step)
         for path, value in flat(step.args).items():
             line.holes[path] = explain(value, path[-1], self.scene, is_read=step.read_only)
+        _doubt_shared_numbers(line, flat(step.args))
         is_guesswork = step.read_only and any(hole[0].rank == Rank.DOUBTFUL for hole in line.holes.values())
         if not (step.error or is_guesswork):
             self.scene.sources.append(self._source(line, step))
@@ -84,6 +86,13 @@ class Draft:
     def _source(self, line: Line, step: Step) -> Source:
         behind = (source.needs for source in self.scene.sources if source.id in line.names)
         return Source(line.id, step, frozenset(line.names).union(*behind))
+
+
+def _doubt_shared_numbers(line: Line, args: Mapping[Path, Any]) -> None:
+    """Where a goal's one number fits two arguments, either may be a constant that it happened to equal."""
+    for path, value in args.items():
+        if type(value) is int and list(args.values()).count(value) > 1 and line.holes[path][0].rank == Rank.STATED:
+            line.holes[path] = ordered([*line.holes[path], Guess(constant(value), Rank.STATED)])
 
 
 def _counts_rows_out(program: Program) -> bool:

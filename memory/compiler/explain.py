@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
+from memory.compiler.calendar import calendar_rivals
 from memory.compiler.from_goal import DAY_EDGES, clock_times, days, from_goal
 from memory.compiler.from_results import from_results, row_sets
 from memory.compiler.guesses import Guess, Rank, best, combined, ordered
+from memory.compiler.offsets import after_stated_time, moved_day
 from memory.compiler.scene import ITEM, Scene
 from memory.compiler.shapes import is_plain, leaves, occurrences, same, words_of
 from memory.compiler.terms import Term, call, constant, joined, list_of, object_of
@@ -32,7 +34,7 @@ def explain(value: Any, argument: str, scene: Scene, *, is_read: bool) -> list[G
     guesses = [*stated, *_from_item(value, scene), *selected]
     is_explained = any(guess.rank <= Rank.DERIVED for guess in guesses)
     if isinstance(value, str) and re.fullmatch(ISO, value):
-        guesses += days(value, scene)
+        guesses += [*(counted := days(value, scene)), *(() if is_read else moved_day(value, counted, scene))]
     elif isinstance(value, str) and not is_explained and len(value) <= MAX_TEXT:
         guesses += [*_moved(value, scene), *_template(value, argument, scene, is_read)]
     elif isinstance(value, list) and 0 < len(value) <= MAX_LIST:
@@ -41,7 +43,8 @@ def explain(value: Any, argument: str, scene: Scene, *, is_read: bool) -> list[G
         parts = [explain(part, key, scene, is_read=is_read) for key, part in value.items()]
         guesses += combined(parts, lambda terms: object_of(dict(zip(value, terms, strict=True))))
     is_doubtful = is_explained or any(_looks_made_up(leaf, scene, is_read) for _, leaf in leaves(value))
-    return ordered([*guesses, Guess(constant(value), Rank.DOUBTFUL if is_doubtful else Rank.FIXED)])
+    guesses.append(Guess(constant(value), Rank.DOUBTFUL if is_doubtful else Rank.FIXED))
+    return ordered([*guesses, *calendar_rivals(guesses, value, argument, scene)])
 
 
 def _looks_made_up(value: Any, scene: Scene, is_read: bool) -> bool:
@@ -114,7 +117,9 @@ def _template(value: str, argument: str, scene: Scene, is_read: bool) -> list[Gu
         is_doubtful = _looks_made_up(rest, scene, is_read)
     rank = Rank.DOUBTFUL if is_doubtful else Rank.DERIVED
     if len(pieces) == 1:
-        return [guess.then(lambda term: build([term]), rank) for guess in pieces[0][2]]
+        whole = [guess.then(lambda term: build([term]), rank) for guess in pieces[0][2]]
+        is_unexplained_time = is_doubtful and is_moment(value) and pieces[0][:2] == (0, len("2031-02-28"))
+        return [*whole, *(after_stated_time(value, pieces[0][2], scene) if is_unexplained_time else ())]
     return [Guess(one.term, max(one.rank, rank)) for one in combined([piece[2] for piece in pieces], build) if pieces]
 
 

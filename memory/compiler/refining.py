@@ -18,6 +18,7 @@ from memory.compiler.wording import is_conditional
 ASKS_FOR_WORDS = (
     r"(?i)\b(?:tell me|let me know|show me|what|which|how m\w+|why|summar\w+|explain|suggest)\b|多少|告诉我"
 )
+WORKING_DAYS = r"(?i)\b(?:work(?:ing)?|business) ?days?\b|工作日"  # which days those are is not known
 Examples = Mapping[Run, Mapping[str, Any]]  # with the parameters that each one's goal gives
 
 
@@ -82,6 +83,8 @@ def _is_borne_out(refined: Refined) -> bool:
     if answered and not program.answer and re.search(ASKS_FOR_WORDS, program.request):
         return False
     holes = [hole for line in program.lines if line.id in reads for hole in line.holes.values()]
+    if re.search(WORKING_DAYS, program.request) and any(hole[0].term.calls("add_days") for hole in holes if hole):
+        return False
     shown = len({trace.run.task for trace in refined.traces if trace.run.writes or not program.writes})
     return all(
         hole and (hole[0].rank < Rank.DOUBTFUL or shown > 1) and len(contenders(hole)) <= MAX_RIVALS for hole in holes

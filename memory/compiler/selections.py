@@ -8,7 +8,7 @@ from typing import Any
 
 from memory.compiler.from_goal import DAY_EDGES, goal_objects
 from memory.compiler.guesses import Guess, Rank, best, ordered
-from memory.compiler.scene import NOW, Scene, Source
+from memory.compiler.scene import NOW, TODAY, Scene, Source
 from memory.compiler.shapes import is_identifier, is_plain, words_of
 from memory.compiler.terms import Term, call, constant, name
 from memory.skills.rows import is_moment, is_number
@@ -18,6 +18,7 @@ MAX_CONSTANT_TESTS = 8
 PAGE_WORDS = {"limit", "per", "size", "result"}  # as in per_page and max_results
 ABOUT_TIME = r"\b(?:next|future|upcoming|overdue|past|late|due|expired|old|previous|remaining)\b|过期|下一|未来"
 ABOUT_LIMITS = r"\b(?:than|over|under|above|below|exceed\w*)\b|[<>]|超过|低于"
+AGES = {r"\b(?:than|within|over|for) \d+ days?\b": 1, r"\b(?:than|within|over|for) \d+ weeks?\b": 7}
 ABOUT_SIZE = r"\b(?!latest|earliest|oldest|newest|request|test)\w+est\b|\b(?:most|least)\b(?! recent)|最"
 
 
@@ -110,9 +111,12 @@ def _filters(rows: Term, chosen: Sequence[Any], source: Source, scene: Scene) ->
 
 def _tests(row: dict[str, Any], source: Source, scene: Scene) -> Iterator[Test]:
     for field, value in row.items():
-        if isinstance(value, dict):
+        if isinstance(value, bool) and any(scene.says(word) for word in words_of(field) if len(word) > 2):
+            yield Test(field, "is", constant(value), Rank.DERIVED)
+        elif isinstance(value, dict):
             yield from (Test(field, "is", term, Rank.STATED) for term in goal_objects(scene))
         elif is_moment(value):
+            yield from _age_tests(field, scene)
             rank = Rank.DERIVED if scene.says(ABOUT_TIME) else Rank.DOUBTFUL
             yield from (Test(field, test, NOW, rank) for test in ("is under", "is at least"))
             # "Before ten" may not mean "up to ten", which is what a search's bound often does.
@@ -138,6 +142,16 @@ def _tests(row: dict[str, Any], source: Source, scene: Scene) -> Iterator[Test]:
                 rank = Rank.STATED if is_key and term.label not in source.needs else Rank.DERIVED
                 if is_key or (isinstance(stated, str) and (len(stated) > 2 or not stated.isascii())):
                     yield Test(field, "is" if is_key else "contains", term, rank)
+
+
+def _age_tests(field: str, scene: Scene) -> Iterator[Test]:
+    """Older than so many days, or due within them."""
+    units = [unit for words, unit in AGES.items() if scene.says(words)]
+    for count, _ in scene.stated("number"):
+        for days in (sign * unit for unit in units for sign in (-1, 1)):
+            limit = call("add_days", TODAY, call("times", count, days))
+            if days < 0 or not scene.says("older|ago"):
+                yield from (Test(field, test, limit, Rank.DERIVED) for test in ("is under", "is over"))
 
 
 def _constant_tests(rows: list[dict[str, Any]], chosen: dict[str, Any]) -> Iterator[Test]:

@@ -19,7 +19,11 @@ from memory.skills.templates import SLOT
 from memory.skills.triggers import MAX_GOAL, Trigger, aside_regex, cores
 
 MAX_ASIDES = 10
-CONDITIONAL = re.compile(r"\b(?:if|unless|whether|otherwise|in case|provided that)\b|如果|否则|除非", re.IGNORECASE)
+CONDITIONAL = re.compile(
+    r"\b(?:if|unless|whether|otherwise|in case|provided that|(?:as|so) long as|assuming)\b|如果|否则|除非"
+    r"|(?<=[\w,] )(?:when|once) (?:it|they|there)\b|^(?:make sure|ensure)\b",
+    re.IGNORECASE,
+)
 _PARTICULARS = {kind: ALONE.format(PATTERNS[kind]) for kind in ("email", "date", "number", "code")} | {
     "name": rf"(?<=[a-z] ){PATTERNS['name']}",
     "labels": rf"(?<=\w ){PATTERNS['label']}(?:, {PATTERNS['label']})+$",
