@@ -21,7 +21,7 @@ from memory.skills.triggers import MAX_GOAL, Trigger, aside_regex, cores
 MAX_ASIDES = 10
 CONDITIONAL = re.compile(
     r"\b(?:if|unless|whether|otherwise|in case|provided that|(?:as|so) long as|assuming)\b|如果|否则|除非"
-    r"|(?<=[\w,] )(?:when|once) (?:it|they|there)\b|^(?:make sure|ensure)\b",
+    r"|(?<=[\w,] )(?:when|once) (?:it|they|there)\b|^(?:make sure|ensure)(?: \S+){1,5} (?:has|have|is|are|exists)\b",
     re.IGNORECASE,
 )
 _PARTICULARS = {kind: ALONE.format(PATTERNS[kind]) for kind in ("email", "date", "number", "code")} | {
