@@ -105,6 +105,7 @@ INSTALLED_APPS = [
     "taskagent.accounts",
     "taskagent.notices",
     "taskagent.tasks",
+    "taskagent.teams",
     "taskagent.tools",
     "taskagent.pages",
 ]

@@ -24,18 +24,20 @@ def fill_in(
     task_type: str = "",
     agent: Agent | None = None,
     attachments: Mapping[str, str] | None = None,
+    team: Any = None,
 ) -> None:
+    """`team` is a Team, which this layer knows only by name."""
     brief.goal = goal.strip()
     brief.constraints = [text.strip() for text in constraints if text.strip()]
     brief.attachments = dict(attachments or {})
     _validate(brief, task_type)
     brief.agent = agent or Agent.default()
-    brief.type = TaskType.named(task_type)
+    brief.type, brief.team = TaskType.named(task_type), team
 
 
 def fields_of(brief: Brief) -> dict[str, Any]:
     """What `fill_in` and `submit` take to ask for the same again."""
-    names = ("goal", "constraints", "agent", "attachments")
+    names = ("goal", "constraints", "agent", "attachments", "team")
     return {name: getattr(brief, name) for name in names} | {"task_type": brief.type_name}
 
 

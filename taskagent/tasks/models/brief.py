@@ -16,6 +16,7 @@ class Brief(models.Model):
     requester = models.ForeignKey(Account, models.PROTECT, related_name="%(class)ss")
     agent = models.ForeignKey(Agent, models.PROTECT, related_name="%(class)ss")
     type = models.ForeignKey(TaskType, models.PROTECT, null=True, related_name="%(class)ss")
+    team = models.ForeignKey("teams.Team", models.PROTECT, null=True, blank=True, related_name="%(class)ss")
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:

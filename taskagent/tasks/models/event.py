@@ -47,6 +47,15 @@ class Event(models.Model):
         LEARNED = "learned"
         ENDED = "ended"
         REVIEWED = "reviewed"
+        PLANNED = "planned"
+        DELEGATED = "delegated"
+        REPORTED = "reported"
+        RETURNED = "returned"
+        REASSIGNED = "reassigned"
+        REPRIORITISED = "reprioritised"
+        DROPPED = "dropped"
+        MESSAGE = "message"
+        MERGED = "merged"
 
     task = models.ForeignKey(Task, models.CASCADE, related_name="events", db_index=False)
     seq = models.PositiveIntegerField()

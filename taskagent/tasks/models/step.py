@@ -31,6 +31,8 @@ class Step(models.Model):
         BUDGET = "budget", _("Budget spent")
         STUCK = "stuck", _("Stuck")
         SKILL = "skill", _("Skill stopped")
+        SUBTASK = "subtask", _("Subtask failed")
+        DISAGREEMENT = "disagreement", _("Members disagree")
 
     ABOUT_THE_PAST = (Purpose.OUTCOME, Purpose.CONTRADICTION)  # these need an answer even if the task ends
 

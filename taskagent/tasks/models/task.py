@@ -36,6 +36,7 @@ class Task(Brief, Budget):
 
         SKILL = "skill", _("Skill")
         MODEL = "model", _("Model")
+        TEAM = "team", _("Team")
         OUTSIDE = "outside", _("Outside agent")
         SINGLE = "single", _("Outside call")  # made to hold one action, and ends with it
 
@@ -58,6 +59,7 @@ class Task(Brief, Budget):
     awaits_aid = models.BooleanField(default=False, help_text="The cheap model is yet to look for a skill.")
     recalled = models.ManyToManyField("memory.Memory", related_name="given_to")
     corrected_args = JSONText(null=True, help_text="For the step that it redoes.")
+    rights = JSONText(null=True, help_text="For a member of a team: how its contract narrows its agent's.")
     is_type_inferred = models.BooleanField(default=False)
 
     status = models.CharField(max_length=9, choices=Status, default=Status.QUEUED)
@@ -87,6 +89,7 @@ class Task(Brief, Budget):
     notified_seq = models.PositiveIntegerField(default=0, help_text="People have been told of the journal up to here.")
     notify_at = models.DateTimeField(null=True)
     purge_at = models.DateTimeField(null=True)
+    report_at = models.DateTimeField(null=True, help_text="Set while a member has news that its parent has not had.")
 
     objects: ClassVar[TaskQuerySet] = TaskQuerySet.as_manager()  # type: ignore[assignment]
 
@@ -98,6 +101,7 @@ class Task(Brief, Budget):
             models.Index(fields=["reflect_at"], condition=models.Q(reflect_at__isnull=False), name="task_to_reflect"),
             models.Index(fields=["notify_at"], condition=models.Q(notify_at__isnull=False), name="task_to_notify_of"),
             models.Index(fields=["purge_at"], condition=models.Q(purge_at__isnull=False), name="task_to_purge"),
+            models.Index(fields=["report_at"], condition=models.Q(report_at__isnull=False), name="task_to_report"),
         ]
         constraints = [
             # So the sweep finds every task whose worker died.
@@ -125,6 +129,10 @@ class Task(Brief, Budget):
     @property
     def is_outside(self) -> bool:
         return self.driver in (self.Driver.OUTSIDE, self.Driver.SINGLE)
+
+    @property
+    def is_member(self) -> bool:
+        return self.rights is not None
 
     @property
     def lineage(self) -> list[int]:

@@ -1,0 +1,6 @@
+from taskagent.teams.models.claim import Claim
+from taskagent.teams.models.run import TeamRun
+from taskagent.teams.models.subtask import Attempt, Subtask
+from taskagent.teams.models.team import Team, TeamVersion
+
+__all__ = ["Attempt", "Claim", "Subtask", "Team", "TeamRun", "TeamVersion"]

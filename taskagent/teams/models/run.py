@@ -1,0 +1,19 @@
+from django.db import models
+
+from approvals.fields import JSONText
+from taskagent.tasks.models import Task
+from taskagent.teams.models.team import TeamVersion
+
+
+class TeamRun(models.Model):
+    """What a task that a team carries out keeps beside its subtasks. The task's lock guards it."""
+
+    task = models.OneToOneField(Task, models.CASCADE, primary_key=True, related_name="team_run")
+    version = models.ForeignKey(TeamVersion, models.PROTECT, related_name="runs")
+    plan = JSONText(null=True, help_text="The members, by name, of the plan that the lead's model made.")
+    objections = JSONText(default=list, help_text="Why each of the model's plans was sent back.")
+    opened = JSONText(default=list, help_text="The members whose subtasks have been made.")
+    is_merged = models.BooleanField(default=False, help_text="Its claims are final.")
+
+    def __str__(self) -> str:
+        return f"{self.version} on task {self.task_id}"
