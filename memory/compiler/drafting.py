@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
+from memory.compiler.enumerations import with_enumerations
 from memory.compiler.explain import explain
 from memory.compiler.guesses import PICKS, Guess, Rank, ordered
 from memory.compiler.lexicon import Lexicon
@@ -26,13 +27,15 @@ MAX_LINES = 40
 def drafts(run: Run, lexicon: Lexicon) -> Iterator[Program]:
     """The likelier first: what looks like a loop may be none."""
     steps, request = _worth_keeping(run.steps), joined(sentences(run.goal))
-    mentions = mentions_in(request, run, lexicon)
-    values = {mention.name: mention.value(request, run) for mention in mentions}
+    singly = mentions_in(request, run, lexicon)
+    in_lists = with_enumerations(singly, request)
     may_loop = len({step.tool for step in steps}) < len(steps) or re.search(ABOUT_ALL, request, re.IGNORECASE)
-    for has_loops in (True, False) if may_loop else (False,):
+    for has_loops in (True, False) if may_loop or in_lists != singly else (False,):
+        mentions = in_lists if has_loops else singly
+        values = {mention.name: mention.value(request, run) for mention in mentions}
         draft = Draft(Scene(request, mentions, start_of(run, values), lexicon))
         is_whole = draft.add_all(unbraided(steps) if has_loops else steps, has_loops)
-        is_looped = any(ROWS in line.holes for line in draft.lines)
+        is_looped = mentions != singly or any(ROWS in line.holes for line in draft.lines)
         if is_whole and (is_looped or not has_loops):
             answer = explain(run.answer.strip(), "", draft.scene, is_read=False) if run.answer else []
             if not _counts_rows_out(program := Program(run, request, mentions, draft.lines, answer)):

@@ -57,7 +57,9 @@ def _looks_made_up(value: Any, scene: Scene, is_read: bool) -> bool:
         word for word in re.findall(r"[a-z]+|[^\W\x00-\x7f]{1,2}", value.lower()) if word not in scene.request.lower()
     ]
     is_particular = re.search("[0-9@]", value) and value not in scene.request
-    return bool(is_particular) or (len(own) >= PROSE and not is_plain(value))
+    texts = (leaf for _, leaf in _known(scene) if isinstance(leaf, str) and leaf != value)
+    is_read_out = not occurrences(value, scene.request) and any(occurrences(value, one) for one in texts)
+    return bool(is_particular) or is_read_out or (len(own) >= PROSE and not is_plain(value))
 
 
 def _from_item(value: Any, scene: Scene) -> list[Guess]:

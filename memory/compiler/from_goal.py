@@ -73,6 +73,8 @@ def _as_stated(value: Any, scene: Scene) -> Iterator[Term]:
         if type(stated) is float:
             exact = call("times", term)
             yield joined([exact]) if isinstance(value, str) else term if type(value) is float else exact
+        elif isinstance(stated, list):
+            yield term
         elif isinstance(stated, dict):
             yield from (term, *(term[key] for key in stated))
         elif isinstance(stated, str) and not any(term == one for one, _ in scene.stated("time")):

@@ -14,15 +14,17 @@ MAX_PLACES = 4  # where one value is followed up in one result
 
 
 def from_results(value: Any, argument: str, scene: Scene) -> list[Guess]:
+    """Two tools that each gave the value of their own accord are rivals."""
+    guesses, used = list[Guess](), list[Source]()
     for source in _nearest_first(value, scene):
-        found = _search(Guess(source.term, Rank.STATED), "", lambda one: _as(one, value), source, scene)
-        guesses = [
-            guess.then(lambda term: _convert(term, value, scene), _likelihood(value, argument, field, guess))
-            for guess, field in found
-        ]
-        if guesses:
-            return ordered(guesses)
-    return []
+        if not used or _is_rival(source, used, value):
+            found = _search(Guess(source.term, Rank.STATED), "", lambda one: _as(one, value), source, scene)
+            own = [
+                guess.then(lambda term: _convert(term, value, scene), _likelihood(value, argument, field, guess))
+                for guess, field in found
+            ]
+            guesses, used = [*guesses, *own], [*used, source] if own else used
+    return ordered(guesses)
 
 
 def row_sets(wanted: Sequence[Any], scene: Scene) -> Iterator[tuple[list[Guess], str | None]]:
@@ -50,6 +52,12 @@ def _nearest_first(value: Any, scene: Scene) -> list[Source]:
     ids = {one.id for one in holders}
     echoes = {one.id for one in holders if any(same(leaf, sought) for _, leaf in leaves(one.step.args))}
     return sorted(holders, key=lambda one: (one.id in echoes, bool(one.needs & ids), not one.step.read_only))
+
+
+def _is_rival(source: Source, used: Sequence[Source], value: Any) -> bool:
+    is_apart = all(one.step.tool != source.step.tool and one.id not in source.needs for one in used)
+    is_echo = any(same(leaf, value) for _, leaf in leaves(source.step.args))
+    return is_apart and source.step.read_only and not is_echo
 
 
 def _search(

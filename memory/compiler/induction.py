@@ -140,8 +140,10 @@ def _is_alike(run: Run, seed: Run) -> bool:
     return run.accepted and _writes(run) == _writes(seed) and len(parts_of(run)) == len(parts_of(seed))
 
 
-def _merit(kept: Kept) -> tuple[int, int, int]:
-    return kept.compiled.support, len(kept.runs), len(kept.compiled.document.get("parameters", ()))
+def _merit(kept: Kept) -> tuple[int, int, bool, int]:
+    """Of two that do as much so far, the one that could take more goals."""
+    types = [mention.parameter.type for mention in kept.wording.slots]
+    return kept.compiled.support, len(kept.runs), "list" in types, len(types)
 
 
 def _work(kept: Kept) -> set[tuple[str, str]]:

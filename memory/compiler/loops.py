@@ -10,7 +10,7 @@ from memory.compiler.guesses import Guess, Rank
 from memory.compiler.program import ROWS
 from memory.compiler.runs import Step
 from memory.compiler.scene import Scene, Source
-from memory.compiler.shapes import Path, flat, same
+from memory.compiler.shapes import Path, alike, flat, same
 from memory.compiler.terms import NoValue, Values
 
 MAX_BODY = 5  # calls for each row
@@ -68,6 +68,9 @@ def _candidates(arguments: list[dict[Path, Any]], scene: Scene, earlier: Loop | 
         yield earlier
     for path in arguments[0]:
         wanted = [one[path] for one in arguments]
+        for term, listed in scene.stated("list"):
+            if alike(listed, wanted):
+                yield Loop({ROWS: [Guess(term, Rank.STATED)]}, listed)
         is_distinct = all(wanted.count(value) == 1 and isinstance(value, str | int) for value in wanted)
         for rows, field in row_sets(wanted, scene) if is_distinct else ():
             by_value = {row if field is None else row[field]: row for row in scene.value(rows[0].term)}

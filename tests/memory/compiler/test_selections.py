@@ -103,3 +103,21 @@ def test_each_row_can_take_several_calls(learner):
         *(("charge", {"cents": cents}) for cents in (10, 20, 30)),
         *(("close", {"loan": f"L-{day}"}) for day in (1, 2, 3)),
     ]
+
+
+def test_things_named_in_a_row_are_a_list_of_any_length(learner):
+    learner.teach("Renew L-1 and L-2", write("renew", loan="L-1"), write("renew", loan="L-2"))
+    learner.teach("Bundle L-1 and L-2", write("bundle", loans=["L-1", "L-2"]))
+    learner.teach("Merge L-1 and L-2", write("merge", kept="L-1", dropped="L-2"))
+
+    assert learner.writes("Renew L-3, L-4 and L-5") == renewed(3, 4, 5)
+    assert learner.writes("Bundle L-3") == [("bundle", {"loans": ["L-3"]})]
+    assert learner.writes("Merge L-3 and L-4") == [("merge", {"kept": "L-3", "dropped": "L-4"})]
+    assert learner.writes("Merge L-3, L-4 and L-5") is None
+
+
+def test_two_results_that_always_agreed_must_go_on_agreeing(learner):
+    steps = read("loan", {"desk": "D-1"}, id="L-1"), read("book", {"home": "D-1"}, loan="L-1")
+    learner.teach("Send back L-1", *steps, write("send", to="D-1"))
+    assert learner.writes("Send back L-2", loan={"desk": "D-2"}, book={"home": "D-2"}) == [("send", {"to": "D-2"})]
+    assert learner.writes("Send back L-2", loan={"desk": "D-2"}, book={"home": "D-3"}) is None
