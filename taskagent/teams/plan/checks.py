@@ -15,7 +15,8 @@ GIVEN = {"goal", "today", "inputs"}
 IN_LOOP = {"item", "index"}
 RECHECK_INPUTS = {"subject", "values", "sources"}
 RESERVED = GIVEN | IN_LOOP | {CLAIMS, "messages", "previous", "lead", "recheck", "true", "false", "null", "in"}
-ONE_SHAPE_ONLY = {"lead": "orchestrator", "until": "mesh", "max_messages": "mesh"}
+ADDRESSES = {"everyone", "lead", "person", "runtime"}  # of messages
+ONE_SHAPE_ONLY = {"lead": "orchestrator", "until": "mesh"}
 
 
 def check_team(team: TeamDefinition) -> None:
@@ -44,11 +45,15 @@ def texts_in(template: Any, place: Place) -> Iterator[tuple[Place, str]]:
 
 def _check_colleagues(team: TeamDefinition, name: str, place: Place) -> None:
     member = team.members[name]
-    if name in RESERVED:
+    if name in RESERVED | ADDRESSES:
         raise Mistake(place, f"the name {name} is taken.")
     for position, needed in enumerate(member.needs):
         if needed not in (*team.members, CLAIMS):
             raise Mistake((*place, "needs", position), f"there is no member {needed}.")
+    if member.talks_to and team.shape == "mesh":
+        raise Mistake((*place, "talks_to"), "in a mesh, every peer talks to every other.")
+    if strangers := set(member.talks_to) - team.members.keys():
+        raise Mistake((*place, "talks_to"), f"there is no member {min(strangers)}.")
     if member.fallback and member.fallback not in team.members.keys() - {name}:
         raise Mistake((*place, "fallback"), "this must name another member.")
     if team.stage_before(name) and "previous" in member.inputs:
@@ -69,7 +74,7 @@ def _check_member(member: Member, known: set[str], place: Place) -> None:
 
 def _check_neutral(recheck: Member, place: Place) -> None:
     """It can name no member, so nobody's reasoning can reach it."""
-    if stray := recheck.model_fields_set & {"for_each", "needs", "fallback"}:
+    if stray := recheck.model_fields_set & {"for_each", "needs", "fallback", "talks_to"}:
         raise Mistake((*place, min(stray)), "the re-check runs alone, once for each conflict, and has no such field.")
     if given := RECHECK_INPUTS & recheck.inputs.keys():
         raise Mistake((*place, "inputs", min(given)), "the conflict gives this input.")

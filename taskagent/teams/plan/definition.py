@@ -50,6 +50,7 @@ class Member(Fields):
     priority: int = Field(default=0, ge=-1000, le=1000)
     skill: str = Field(default="", pattern=r"^([a-z0-9][a-z0-9-]*)?$", max_length=100)
     fallback: str = ""
+    talks_to: list[Name] = []  # they may write to it too. In a mesh, all talk to all
 
     @property
     def templates(self) -> dict[str, Any]:
