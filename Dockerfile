@@ -8,7 +8,7 @@ COPY . .
 RUN uv sync --frozen --no-dev --extra mysql --no-editable
 
 FROM python:3.12-slim
-# git is for the shell tool, and the fonts are for Chinese, Japanese and Korean labels in charts.
+# git is for the shell and commit_edits tools, and the fonts are for Chinese, Japanese and Korean labels in charts.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends git fonts-noto-cjk \
     && rm -rf /var/lib/apt/lists/* \

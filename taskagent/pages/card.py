@@ -24,6 +24,7 @@ LAID_OUT = {
     "sql": {"query"},
     "command": {"command"},
     "diff": {"path", "content"},
+    "commit": {"repository", "message", "edits"},
     "picture": {"path"},
     "question": {"question", "options"},
 }

@@ -4,11 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 from taskagent.tools.builtin.chart import Chart
+from taskagent.tools.builtin.commit_edits import CommitEdits
 from taskagent.tools.builtin.describe_database import DescribeDatabase
 from taskagent.tools.builtin.export_table import ExportTable
 from taskagent.tools.builtin.files import DeleteFile, ListFiles, ReadFile, WriteFile
 from taskagent.tools.builtin.fill_template import FillTemplate
 from taskagent.tools.builtin.http_fetch import HttpFetch
+from taskagent.tools.builtin.lint import Lint
 from taskagent.tools.builtin.query_table import QueryTable
 from taskagent.tools.builtin.send_email import SendEmail
 from taskagent.tools.builtin.shell import Shell
@@ -34,6 +36,7 @@ def _built_in(may_reach: Callable[[str], bool]) -> Iterator[Tool]:
             connections[connection.kind].append(connection)
     yield from (ReadFile(), ListFiles(), WriteFile(), DeleteFile(), Chart())
     yield from (QueryTable(), ExportTable(connections[Connection.Kind.SQL]), FillTemplate(), Zip())
+    yield from (Lint(), CommitEdits())
     # Offered even with no mail server, so that a task which needs one fails with what to set up.
     yield SendEmail(connections[Connection.Kind.SMTP] or connections[Connection.Kind.MAILBOX])
     if databases := connections[Connection.Kind.SQL]:

@@ -48,11 +48,18 @@ def is_shared(name: str) -> bool:
     return clean_name(name).startswith(SHARED)
 
 
+def shared_folder(name: str) -> str:
+    if not is_shared(name := name.rstrip("/")):
+        raise ToolError(f"{name!r} is not in the shared folder. Use a name like workspace/project.")
+    return clean_name(name)
+
+
 @dataclass(frozen=True)
 class Folder:
     task_id: int
     pinned: Mapping[str, str] = field(default_factory=dict)
     paths: Sequence[str] = ("*",)  # the patterns of the shared files that the agent may use
+    within: Sequence[str] = ("*",)  # those of a member's contract, which a shared file must match as well
 
     def read(self, name: str) -> bytes:
         name = self._admit(name)
@@ -101,7 +108,10 @@ class Folder:
 
     def may_use(self, name: str) -> bool:
         shared = name.removeprefix(SHARED)
-        return shared == name or any(fnmatchcase(shared, pattern.removeprefix(SHARED)) for pattern in self.paths)
+        return shared == name or all(
+            any(fnmatchcase(shared, pattern.removeprefix(SHARED)) for pattern in patterns)
+            for patterns in (self.paths, self.within)
+        )
 
     def pin(self, name: str) -> str:
         """Keeps the file's present content, so that a later change cannot alter an approved call."""

@@ -59,6 +59,15 @@ def exists(name: str) -> bool:
     return False
 
 
+def directory(name: str) -> Path:
+    """Where a folder is, for a program that needs its path."""
+    try:
+        with _parent(f"{name}/"):
+            return Path(settings.WORKSPACE, *name.split("/")[1:])
+    except Missing:
+        raise Missing(f"There is no folder named {name}.") from None
+
+
 def sizes() -> Iterator[tuple[str, int]]:
     for path, size in regular_files(settings.WORKSPACE):
         yield f"workspace/{path}", size

@@ -18,10 +18,11 @@ from taskagent.tools.tool import Tool
 SAVES, READS = {Kind.CREATE, Kind.WRITE}, {Kind.READ, Kind.SECRET}
 QUERIES = READS | {Kind.UNKNOWN, Kind.WRITE, Kind.DELETE}
 BUILT_IN_KINDS: dict[str, tuple[set[Kind], set[Kind]]] = {
-    **dict.fromkeys(["list_files", "describe_database"], ({Kind.READ}, set())),
+    **dict.fromkeys(["list_files", "describe_database", "lint"], ({Kind.READ}, set())),
     **dict.fromkeys(["read_file", "query_table"], ({Kind.READ}, READS)),
     **dict.fromkeys(["write_file", "chart"], (SAVES, set())),
     **dict.fromkeys(["export_table", "fill_template", "zip"], (SAVES, READS)),
+    "commit_edits": ({Kind.WRITE}, {Kind.SECRET}),
     "delete_file": ({Kind.DELETE}, set()),
     "send_email": ({Kind.SEND}, set()),
     "http_fetch": ({Kind.READ, Kind.SEND, Kind.DELETE}, {Kind.SECRET}),

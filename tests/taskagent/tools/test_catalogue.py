@@ -6,7 +6,7 @@ from taskagent.tools.models import Connection
 
 pytestmark = pytest.mark.django_db
 ALWAYS = {"read_file", "list_files", "write_file", "delete_file", "chart", "send_email"}
-ALWAYS |= {"query_table", "export_table", "fill_template", "zip"}
+ALWAYS |= {"query_table", "export_table", "fill_template", "zip", "lint", "commit_edits"}
 
 
 def test_tools_appear_with_their_connections():

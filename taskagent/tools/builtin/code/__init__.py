@@ -1,0 +1,1 @@
+"""What the tools that review and change source code are made of."""
