@@ -27,6 +27,7 @@ class Grant:
     folder: Folder  # pinned files read as they were when the call was inspected
     facts: Mapping[str, Any]  # Facts.as_json() of the approved revision; a tool must not do more than they say
     preview: Mapping[str, Any] | None = None
+    step_id: int = 0  # the same at each attempt, so a tool can tell a retry from a new call
 
 
 class Tool(ABC):

@@ -55,6 +55,7 @@ class Event(models.Model):
         REPRIORITISED = "reprioritised"
         DROPPED = "dropped"
         MESSAGE = "message"
+        WAITING = "waiting"
         MERGED = "merged"
 
     task = models.ForeignKey(Task, models.CASCADE, related_name="events", db_index=False)

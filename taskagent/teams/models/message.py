@@ -31,7 +31,6 @@ class Message(models.Model):
     read_in = models.ManyToManyField(Step, related_name="+", help_text="The call by which each recipient got it.")
     is_held = models.BooleanField(default=False, help_text="It began a fourth round trip, and was not delivered.")
     awaits_answer = models.BooleanField(default=False, help_text="The lead or a person has yet to answer or rule.")
-    question = models.ForeignKey(Step, models.SET_NULL, null=True, related_name="+", help_text="Put to a person.")
     answers = models.ForeignKey("self", models.CASCADE, null=True, related_name="rulings")
     created_at = models.DateTimeField(default=timezone.now)
 
@@ -40,6 +39,10 @@ class Message(models.Model):
 
     def __str__(self) -> str:
         return f"{self.type} from {self.sender} to {self.recipient}"
+
+    @property
+    def is_ruling(self) -> bool:
+        return self.answers is not None and self.answers.is_held
 
     def as_json(self) -> dict[str, str]:
         return {"sender": self.sender, "recipient": self.recipient, "type": self.type, "body": self.body}
