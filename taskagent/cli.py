@@ -17,6 +17,7 @@ usage: taskagent COMMAND [--help]
   rules     Classify calls with the rules, storing nothing
   memories  Import or export memories, as JSON Lines or CSV
   skills    List, import, export or try skills
+  teams     List, import, export or rehearse teams
   runs      Import runs that were finished elsewhere, to compile skills from
   login     Print a one-time sign-in link for a person
   audit     Verify or export the audit log

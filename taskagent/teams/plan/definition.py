@@ -87,6 +87,10 @@ class TeamDefinition(Fields):
         """The members, and the neutral agent as `recheck`."""
         return self.members | ({"recheck": self.recheck} if self.recheck else {})
 
+    def place_of(self, name: str) -> tuple[str, ...]:
+        """Where one of `everyone` is in the YAML."""
+        return ("members", name) if name in self.members else (name,)
+
     def stage_before(self, name: str) -> str | None:
         """Whose result a pipeline's stage gets as `previous`."""
         names = list(self.members)

@@ -12,6 +12,7 @@ from memory.skills.errors import InvalidSkill, Mistake
 from taskagent.teams.plan.checks import check_team
 from taskagent.teams.plan.definition import TeamDefinition
 from taskagent.teams.plan.errors import InvalidTeam
+from taskagent.teams.plan.fit import check_fit
 from taskagent.teams.plan.replies import WORDING
 
 BAD_KEY = "a name starts with a letter, and has at most 60 letters, digits and underscores."
@@ -25,6 +26,7 @@ def parse(source: str | bytes) -> TeamDefinition:
     try:
         team = _fields(document)
         check_team(team)
+        check_fit(team)
     except Mistake as mistake:
         raise InvalidTeam(str(document.error(mistake.place, str(mistake)))) from None
     return team

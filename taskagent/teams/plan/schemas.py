@@ -40,8 +40,26 @@ def misfit(value: Any, schema: Schema, name: str) -> str:
     return f"{dotted([name, *error.absolute_path])}: {_short(error.message)}." if error else ""
 
 
+def clash(offered: Any, wanted: Any, name: str) -> str:
+    """Why what one schema promises will not do for another, judged by types and required fields. Empty if it may."""
+    if not isinstance(offered, dict) or not isinstance(wanted, dict):
+        return ""
+    if _types(offered) and _types(wanted) and not _types(offered) & _types(wanted):
+        return f"{name}: the type is {offered['type']}, and must be {wanted['type']}."
+    fields = offered.get("properties", {})
+    if fields and not offered.get("additionalProperties") and (lacking := {*wanted.get("required", [])} - {*fields}):
+        return f"{name}: it has no field {min(lacking)}, which is required."
+    inner = [clash(fields.get(key), schema, f"{name}.{key}") for key, schema in wanted.get("properties", {}).items()]
+    return next(filter(None, inner), "") or clash(offered.get("items"), wanted.get("items"), f"{name}[]")
+
+
 def dotted(path: Iterable[str | int]) -> str:
     return _short("".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip("."))
+
+
+def _types(schema: Schema) -> set[str]:
+    named = schema.get("type", [])
+    return {"number" if one == "integer" else one for one in ([named] if isinstance(named, str) else named)}
 
 
 def _references(resource: Resource[Any]) -> Iterator[str]:
