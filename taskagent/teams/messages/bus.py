@@ -10,9 +10,9 @@ from taskagent.tasks.models import Task
 from taskagent.teams.messages.roster import Seat
 from taskagent.teams.messages.round_trips import begins_one_too_many
 from taskagent.teams.models import Message, Subtask
+from taskagent.teams.plan.talk import WAIT
 from taskagent.tools.errors import ToolError
 
-WAIT = "wait_for_message"
 SPENT = "The team has sent all the messages that it may. Finish now, with what you have."
 
 

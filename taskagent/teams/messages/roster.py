@@ -1,9 +1,10 @@
-"""Who may write to whom."""
+"""The addresses on a team's bus."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 from taskagent.teams.models import Attempt, Message, Subtask
+from taskagent.teams.plan import talk
 from taskagent.teams.plan.definition import TeamDefinition
 
 
@@ -24,30 +25,16 @@ class Seat:
         return str(self.subtask)
 
     @property
-    def is_neutral(self) -> bool:
-        """The re-check hears from nobody."""
-        return self.subtask.member == Subtask.RECHECK
-
-    @property
-    def has_lead(self) -> bool:
-        return self.team.shape != "mesh" and not self.is_neutral
-
-    @property
-    def talks_to(self) -> set[str]:
-        """Members of the definition. It is enough that either names the other."""
-        members, own = self.team.members, self.subtask.assignee
-        if self.is_neutral or own not in members:
-            return set()
-        if self.team.shape == "mesh":
-            return set(members)
-        return {name for name, other in members.items() if own in other.talks_to or name in members[own].talks_to}
+    def tools(self) -> list[str]:
+        return talk.message_tools(self.team, self.subtask.assignee)
 
     @cached_property
     def peers(self) -> dict[str, Subtask]:
-        others = Subtask.objects.filter(parent=self.subtask.parent_id, assignee__in=self.talks_to)
-        others = others.exclude(pk=self.subtask.pk).exclude(member=Subtask.RECHECK).defer("contract", "result")
-        return {str(other): other for other in others}
+        partners = talk.partners(self.team, self.subtask.assignee)
+        others = Subtask.objects.filter(parent=self.subtask.parent_id, assignee__in=partners)
+        return {str(other): other for other in others.exclude(pk=self.subtask.pk).defer("contract", "result")}
 
     @property
     def recipients(self) -> list[str]:
-        return [*self.peers, *([Message.EVERYONE] if self.peers else []), *([Message.LEAD] if self.has_lead else [])]
+        lead = [Message.LEAD] if talk.TO_LEAD in self.tools else []
+        return [*self.peers, Message.EVERYONE, *lead] if self.peers else lead

@@ -6,6 +6,7 @@ from taskagent.tasks.models import Task
 from taskagent.teams.messages import bus
 from taskagent.teams.messages.mailbox import has_nothing_to_read
 from taskagent.teams.models import Message, Subtask
+from taskagent.teams.plan.talk import WAIT
 
 WARNING = "Everyone who is still at work is waiting, so no message will come. Write to someone, or finish."
 CAUSE = "It went on waiting for a message that nobody was left to send."
@@ -14,12 +15,12 @@ CAUSE = "It went on waiting for a message that nobody was left to send."
 def waiting(parent: Task) -> list[Subtask]:
     """The running subtasks that only a message can move. No message can be sent while the parent is locked."""
     running = parent.subtasks.filter(state=Subtask.State.RUNNING, child__steps__is_open=True)
-    candidates = running.filter(child__steps__action__tool=bus.WAIT).filter(child__paused_by=None).distinct()
+    candidates = running.filter(child__steps__action__tool=WAIT).filter(child__paused_by=None).distinct()
     return [one for one in candidates.select_related("child") if _waits(one.child)]
 
 
 def break_stall(parent: Task) -> list[Subtask]:
-    """For a locked parent that can start nothing more. Warns those who wait, and gives those who were warned in vain."""
+    """For a locked parent that can start nothing more. Warns those who wait, and gives those warned in vain."""
     stalled = waiting(parent)
     if not stalled or len(stalled) < parent.subtasks.filter(state=Subtask.State.RUNNING).count():
         return []

@@ -8,6 +8,7 @@ from taskagent.teams.messages import bus, mailbox
 from taskagent.teams.messages.roster import Seat
 from taskagent.teams.messages.round_trips import MAX_ROUND_TRIPS
 from taskagent.teams.models import Message
+from taskagent.teams.plan import talk
 from taskagent.tools.builtin.schema import arguments, field
 from taskagent.tools.errors import ToolError
 from taskagent.tools.folder import Folder
@@ -18,7 +19,7 @@ TYPE = field("string", "Type", "An approval says that you agree.", enum=Message.
 BODY = field("string", "Body", "What you have to say.", pattern=r"\S", maxLength=Message.MAX_BODY)
 HELD = (
     f"After {MAX_ROUND_TRIPS} round trips without agreement, the matter has been passed on for a ruling. "
-    f"Call {bus.WAIT} to get it."
+    f"Call {talk.WAIT} to get it."
 )
 
 
@@ -28,7 +29,7 @@ class BusTool(Tool):
 
 
 class SendMessage(BusTool):
-    name = "send_message"
+    name = talk.SEND
     description = "Sends a short message to another member of your team. A notice can go to everyone."
     schema = arguments(
         "recipient",
@@ -49,8 +50,8 @@ class SendMessage(BusTool):
 
 
 class WriteToLead(BusTool):
-    name = "write_to_lead"
-    description = f"Writes to your team's lead. A request gets an answer, which {bus.WAIT} gives you."
+    name = talk.TO_LEAD
+    description = f"Writes to your team's lead. A request gets an answer, which {talk.WAIT} gives you."
     schema = arguments("type", "body", type=TYPE, body=BODY)
 
     def run(self, args: Args, grant: Grant) -> Any:
@@ -58,7 +59,7 @@ class WriteToLead(BusTool):
 
 
 class WaitForMessage(BusTool):
-    name = bus.WAIT
+    name = talk.WAIT
     description = "Gives your oldest unread message, and waits if there is none."
     schema = arguments(sender=field("string", "Sender", "Leaves other members' messages for later.", **ADDRESS))
 
@@ -71,13 +72,11 @@ class WaitForMessage(BusTool):
         return mailbox.receive(grant.folder.task_id, grant.step_id, args.get("sender", ""))
 
 
-TOOLS = SEND, TO_LEAD, WAIT = SendMessage(), WriteToLead(), WaitForMessage()
+TOOLS = {tool.name: tool for tool in (SendMessage(), WriteToLead(), WaitForMessage())}
 
 
 def tools_of(member: Task) -> list[Tool]:
-    seat = Seat.of(member.pk)
-    is_granted = {SEND: bool(seat.talks_to), TO_LEAD: seat.has_lead, WAIT: not seat.is_neutral}
-    return [tool for tool in TOOLS if is_granted[tool]]
+    return [TOOLS[name] for name in Seat.of(member.pk).tools]
 
 
 def _send(grant: Grant, recipient: str, args: Args) -> dict[str, Any]:
