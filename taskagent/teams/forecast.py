@@ -13,15 +13,16 @@ from approvals.models import Effect, Override
 from approvals.overrides import examine
 from approvals.rulebook import Rulebook
 from memory.skills.expressions import expressions_in
+from taskagent.tools.folder import SHARED
 from taskagent.tools.tool import Tool
 
 ANYTHING = (Kind.READ, Kind.WRITE, Kind.DELETE)
+SAVING = (Kind.CREATE, Kind.WRITE)
 # Built-in tools find out their facts by looking at the world, which a rehearsal must not do.
 USUAL_KINDS = {
     **dict.fromkeys(("read_file", "list_files", "query_table", "describe_database", "lint"), (Kind.READ,)),
-    **dict.fromkeys(("chart", "export_table", "fill_template", "zip"), (Kind.CREATE,)),
+    **dict.fromkeys(("write_file", "chart", "export_table", "fill_template", "zip"), SAVING),
     **dict.fromkeys(("sql", "shell", "http_fetch"), ANYTHING),
-    "write_file": (Kind.CREATE, Kind.WRITE),
     "commit_edits": (Kind.WRITE,),
     "delete_file": (Kind.DELETE,),
     "send_email": (Kind.SEND,),
@@ -33,7 +34,7 @@ ANALYSED_ARGUMENT = {"sql": "query", "shell": "command"}
 class Forecast:
     tool: str
     step: str  # why a skill makes the call; empty where a model chooses
-    outcomes: frozenset[tuple[str, str]]  # each effect that it can have, with the rule that would give it
+    outcomes: frozenset[tuple[str, str]]  # each effect that it can have, with the last rule that would give it
 
     @property
     def effects(self) -> set[str]:
@@ -69,7 +70,7 @@ class Forecaster:
         call = Call(tool.name, defaults | fixed if fixed == args else fixed, tool.description, tool.annotations)
         cases = [examine(call, own, self._overrides) for own in _possible_facts(call, args)]
         cases = [(trusted, facts) for trusted, facts in cases if facts.read_only or not read_only]
-        outcomes = {one for case in cases for one in self._outcomes(*case, is_whole=fixed == args)}
+        outcomes = {one for case in cases for one in dict(self._outcomes(*case, is_whole=fixed == args)).items()}
         return Forecast(tool.name, step, frozenset(outcomes or [(Effect.DENY, _("The member may only read"))]))
 
     def _outcomes(self, call: Call, facts: Facts, *, is_whole: bool) -> Iterator[tuple[str, str]]:
@@ -103,5 +104,13 @@ def _possible_facts(call: Call, templates: dict[str, Any] | None) -> Sequence[Fa
     """None leaves it to the general analysis."""
     if call.tool not in USUAL_KINDS or ANALYSED_ARGUMENT.get(call.tool) in call.args:
         return [None]
-    is_get = call.tool == "http_fetch" and templates is not None and templates.get("method", "GET") == "GET"
-    return [Facts.of(kind) for kind in ([Kind.READ] if is_get else USUAL_KINDS[call.tool])]
+    return [Facts.of(kind) for kind in (USUAL_KINDS[call.tool] if templates is None else _kinds(call.tool, templates))]
+
+
+def _kinds(tool: str, templates: dict[str, Any]) -> Sequence[Kind]:
+    """A skill's step often says enough to narrow them. A file in the task's own folder is taken to be new."""
+    if tool == "http_fetch" and templates.get("method", "GET") == "GET":
+        return [Kind.READ]
+    if USUAL_KINDS[tool] == SAVING and (start := str(templates.get("path", "")).partition("${{")[0]):
+        return [Kind.WRITE if start.removeprefix("./").startswith(SHARED) else Kind.CREATE]
+    return USUAL_KINDS[tool]
