@@ -49,6 +49,7 @@ class Navigation:
             self._section("schedules", _("Schedules"), "clock"),
             self._section("memories", _("Memories"), "memory"),
             self._section("skills", _("Skills"), "skill"),
+            self._section("teams", _("Teams"), "team"),
             self._section("rules", _("Rules"), "rule"),
         ]
         if self.is_admin and cache.get_or_set(f"setting-up:{self.signed_in_at}", is_setting_up, CHECKLIST_SECONDS):

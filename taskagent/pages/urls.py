@@ -76,6 +76,7 @@ urlpatterns = [
     path("settings/audit/export.<slug:extension>", audit.export, name="export-audit"),
     path("", include("taskagent.pages.memories.urls")),
     path("", include("taskagent.pages.skills.urls")),
+    path("", include("taskagent.pages.teams.urls")),
     path("", include("taskagent.pages.rules.urls")),
     path("", include("taskagent.pages.people.urls")),
     path("", include("taskagent.pages.teaching.urls")),

@@ -27,8 +27,9 @@ class Part:
     calls: list[Forecast]  # its skill's steps, or else the tools that a model could choose from
 
     @property
-    def needs_approval(self) -> bool:
-        return any(call.effect == "ask" for call in self.calls)
+    def asking(self) -> list[Forecast]:
+        """The calls that will need approval, or may."""
+        return [call for call in self.calls if call.effect == "ask"]
 
 
 @dataclass(frozen=True)

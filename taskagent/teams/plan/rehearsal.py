@@ -9,6 +9,7 @@ from memory.skills.definition import Definition, Step
 from memory.skills.errors import BadCall, Mistake, Place
 from taskagent.teams.plan.checks import RECHECK_INPUTS
 from taskagent.teams.plan.definition import Member, TeamDefinition
+from taskagent.teams.plan.talk import message_tools
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,12 @@ def _skill_problems(team: TeamDefinition, name: str, means: Means) -> Iterator[s
     if team.lead.plan == "fixed" or name not in team.members:
         for missing in sorted(skill.required.union(skill.inputs) - _inputs_of(team, name)):
             yield f"{skill.name} needs the input {missing}, which nothing gives."
-    usable = {*tools_of(member, means.granted), *means.own_tools, *_can_do_without(member, means)}
+    usable = {
+        *tools_of(member, means.granted),
+        *means.own_tools,
+        *message_tools(team, name),
+        *_can_do_without(member, means),
+    }
     for tool in sorted({step.tool for step in steps_of(member, means)} - usable):
         yield f"{skill.name} calls {tool}, which is not granted to this member."
 

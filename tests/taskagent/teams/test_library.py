@@ -55,7 +55,7 @@ def test_a_shipped_team_is_updated_until_someone_changes_it(db):
 
 def test_an_import_is_all_or_nothing_and_counts_lines_from_the_top_of_the_file(admin):
     cyclic = TEAM.replace("pair", "loop").replace("Speaks.", "Speaks., needs: [one]")
-    with pytest.raises(ValidationError, match="two.yaml: Line 11, members.one.needs"):
+    with pytest.raises(ValidationError, match=r"two.yaml: Line 11, members.one.needs"):
         files.import_files([("two.yaml", f"{TEAM}---\n{cyclic}".encode())], admin)
     assert not Team.objects.exists()
 
@@ -69,7 +69,7 @@ def test_a_file_from_windows_is_the_same_team(team, admin, encoding):
 def test_the_command_imports_lists_exports_and_rehearses(db, tmp_path, capsys, monkeypatch):
     monkeypatch.setattr("taskagent.management.base.Command.prepare", lambda self: None)
     (file := tmp_path / "pair.yaml").write_text(TEAM)
-    with pytest.raises(CommandError, match="pair: Line 5, members.one: it has no skill, so it needs a model"):
+    with pytest.raises(CommandError, match=r"pair: Line 5, members.one: it has no skill, so it needs a model"):
         call_command("teams", "rehearse", "--file", str(file))
     for words in (["import", str(file)], ["list"], ["export", "pair"]):
         call_command("teams", *words)

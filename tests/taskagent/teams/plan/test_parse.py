@@ -83,7 +83,7 @@ def test_a_team_that_could_not_run_is_refused(source, error):
 
 def test_a_pipeline_stage_cannot_read_a_later_one():
     source = with_writer(shape="pipeline").replace("Finds.\n", "Finds.\n    goal: ${{ writer.conclusions }}\n")
-    with pytest.raises(InvalidTeam, match="Line 8, members.finder.goal: .*finder → writer → finder"):
+    with pytest.raises(InvalidTeam, match=r"Line 8, members.finder.goal: .*finder → writer → finder"):
         parse(source)
 
 

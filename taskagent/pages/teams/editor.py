@@ -1,0 +1,90 @@
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.translation import gettext as _
+
+from approvals.errors import Conflict
+from taskagent.pages.access import SignedIn, for_admins
+from taskagent.pages.refusals import shown_on
+from taskagent.pages.skills.editor import SkillForm
+from taskagent.pages.skills.versions import difference
+from taskagent.pages.teams.rehearsal import rehearsal_of
+from taskagent.tasks.models import Agent
+from taskagent.teams import library
+from taskagent.teams.models import Team, TeamVersion
+
+STARTER = """\
+name: summarise-and-check
+description: One member summarises the workspace's files, and another checks the summary against them.
+shape: pipeline
+example: Summarise the notes in the workspace
+
+members:
+  writer:
+    role: Reads files, and says briefly what is in them.
+    tools: [list_files, read_file]
+    read_only: true
+    output:
+      type: object
+      properties:
+        summary: {type: string}
+      required: [summary]
+    done: The summary covers every file that the goal names.
+
+  checker:
+    role: Checks a summary against its sources.
+    goal: Correct whatever the files do not support.
+    tools: [list_files, read_file]
+    read_only: true
+    output:
+      type: object
+      properties:
+        summary: {type: string}
+      required: [summary]
+    done: Each statement was found in a file, or removed.
+
+result: ${{ checker.conclusions.summary }}
+"""
+
+
+class TeamForm(SkillForm):
+    def clean_source(self) -> str:
+        return library.checked(self.cleaned_data["source"])
+
+
+@for_admins
+def add(request: SignedIn) -> HttpResponse:
+    form = TeamForm(request.POST or None, initial={"source": STARTER})
+    if form.is_valid() and "check" not in request.POST:
+        with shown_on(form):
+            version = library.add(form.cleaned_data["source"], request.user)
+            messages.success(request, _("Saved."))
+            return redirect("team", version.team_id)
+    return _page(request, form)
+
+
+@for_admins
+def edit(request: SignedIn, pk: int) -> HttpResponse:
+    team = get_object_or_404(Team, pk=pk)
+    form = TeamForm(request.POST or None, initial={"source": team.version.source, "seen": team.version.number})
+    if not form.is_valid():
+        return _page(request, form, team=team)
+    source = form.cleaned_data["source"]
+    if "check" not in request.POST:
+        with shown_on(form):
+            try:
+                library.edit(team, source, request.user, seen=form.cleaned_data["seen"])
+            except Conflict:  # The page shows what saving would replace, so saving again does so knowingly.
+                form.data = {"source": request.POST["source"], "seen": team.version.number}
+                raise
+            messages.success(request, _("Saved."))
+            return redirect("team", pk)
+    return _page(request, form, team=team, change=difference(team.version.source, source))
+
+
+def _page(request: SignedIn, form: TeamForm, **context: Any) -> HttpResponse:
+    if form.is_valid():
+        context |= rehearsal_of(TeamVersion(source=form.cleaned_data["source"]), Agent.default())
+    return render(request, "teams/edit.html", {"form": form, **context})
