@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Any
 
 from memory import shelf
 from memory.health import chance_of_success
@@ -35,6 +36,12 @@ def choose(request: Request) -> Plan | None:
     plans = [plan for plan, _ in ranked(request)]
     able = (plan for plan in plans if len(plans) == 1 or not isinstance(plan.next_move([], request.now), Abstain))
     return next(able, plans[0] if plans else None)
+
+
+def by_name(name: str, given: dict[str, Any], request: Request) -> Plan | None:
+    """For a caller that names its skill, which then needs no trigger."""
+    found = shelf.firing.current().needed_by([name])
+    return next((plan for plan, _ in _weighed([Plan([(name, given)], found)], request)), None) if found else None
 
 
 def ranked(request: Request) -> list[tuple[Plan, float]]:

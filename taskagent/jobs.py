@@ -24,6 +24,7 @@ from taskagent.tasks.loop import work
 from taskagent.tasks.models import Schedule, Task
 from taskagent.tasks.purge import purge_variables
 from taskagent.tasks.schedules import tick
+from taskagent.teams.reports import report
 
 
 class Job(NamedTuple):
@@ -41,6 +42,7 @@ def _timed(run: Callable[[int], None], model: type[Model], column: str) -> Job:
 
 JOBS = [
     Job(work, lambda: due_tasks().order_by("wake_at"), "epoch"),
+    _timed(report, Task, "report_at"),
     Job(meet_deadline, overdue_actions, "is_escalated"),
     _timed(learn, Task, "learn_at"),
     _timed(reflect, Task, "reflect_at"),

@@ -109,6 +109,7 @@ INSTALLED_APPS = [
     "taskagent.tools",
     "taskagent.pages",
 ]
+TEAMWORK = "taskagent.teams.teamwork"  # fills in tasks.teamwork.Teamwork, and is loaded on first use
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",

@@ -11,17 +11,27 @@ WATCHED_STEPS = 18  # whether or not they have been folded
 NOTE_KEEPING = {SetPlan.name, SaveNote.name, UpdateNote.name}
 FAILED_TURNS = 3  # the failure, and two new plans
 LOOP_TURNS = {1: 4, 2: 6, 3: 9}  # for each length of cycle, how many turns make it a loop
+LIMIT_WORDS = {
+    "max_steps": "{:,} steps",
+    "max_tokens": "{:,} tokens",
+    "max_cost": "${:,.2f}",
+    "max_minutes": "{:,} minutes of work",
+}
 
 
 def spent(task: Task, steps_wanted: int = 0) -> dict[str, str]:
     """The limits that the task has reached, each with its words."""
-    limits = {
-        "max_steps": (task.step_count + steps_wanted > task.max_steps and steps_wanted, f"{task.max_steps:,} steps"),
-        "max_tokens": (task.input_tokens + task.output_tokens >= task.max_tokens, f"{task.max_tokens:,} tokens"),
-        "max_cost": (task.cost >= task.max_cost, f"${task.max_cost:,.2f}"),
-        "max_minutes": (task.worked_seconds >= 60 * task.max_minutes, f"{task.max_minutes:,} minutes of work"),
+    is_reached = {
+        "max_steps": task.step_count + steps_wanted > task.max_steps and steps_wanted,
+        "max_tokens": task.input_tokens + task.output_tokens >= task.max_tokens,
+        "max_cost": task.cost >= task.max_cost,
+        "max_minutes": task.worked_seconds >= 60 * task.max_minutes,
     }
-    return {name: words for name, (is_reached, words) in limits.items() if is_reached}
+    return {name: in_words(name, getattr(task, name)) for name in is_reached if is_reached[name]}
+
+
+def in_words(limit: str, amount: object) -> str:
+    return LIMIT_WORDS[limit].format(amount)
 
 
 def trouble(task: Task, turns: Sequence[PastTurn]) -> str:

@@ -125,6 +125,8 @@ def _announce(task: Task, changed: dict[str, Any]) -> None:
         transaction.on_commit(partial(enqueue, "work", task.pk))
     if _is_due(changed.get("learn_at")):
         transaction.on_commit(partial(enqueue, "learn", task.pk))
+    if _is_due(changed.get("report_at")):
+        transaction.on_commit(partial(enqueue, "report", task.pk))
     if changed.keys() & {"last_seq", "status"}:
         live.push("task", task=task.pk, seq=task.last_seq, status=task.status)
 

@@ -1,5 +1,7 @@
 """How a locked task goes on, and how it ends."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 
 from django.conf import settings
@@ -12,8 +14,9 @@ from approvals.masking import masked, secrets_in
 from approvals.models import Action
 from approvals.values import storable
 from taskagent.accounts.models import Account
-from taskagent.tasks.journal import Kind, record
+from taskagent.tasks.journal import Kind, changing, record
 from taskagent.tasks.models import Step, Task
+from taskagent.tasks.teamwork import teamwork
 from taskagent.tasks.working_memory import notes
 
 
@@ -33,6 +36,12 @@ def end(task: Task, status: str, result: str, actor: Account | None = None) -> N
     unstarted = task.steps.filter(is_open=True, action__status__in=Action.UNSTARTED)
     for step in unstarted.exclude(purpose__in=Step.ABOUT_THE_PAST).with_actions():
         withdraw(task, step, "The task ended.")
+    if task.driver == Task.Driver.TEAM:
+        cause = f"The team’s task {_ENDINGS[status]}."
+        with_each_member(task, lambda member: end(member, Task.Status.CANCELLED, cause, actor))
+        teamwork().disband(task)
+    if task.is_member:
+        task.report_at = timezone.now()  # it cannot lock its parent from here, so a job takes the news there
     task.status, task.result, task.ended_at = status, storable(result), timezone.now()
     if not task.lease_until:  # with a lease it stays due, so a call in flight is accounted for if its worker dies
         task.wake_at = None
@@ -40,6 +49,30 @@ def end(task: Task, status: str, result: str, actor: Account | None = None) -> N
     plan_purge(task)
     summary = f"The task {_ENDINGS[status]}. {result}"
     record(task, Kind.ENDED, summary, actor=actor, status=status, result=result, note=notes.release(task))
+
+
+def with_each_member(task: Task, change: Callable[[Task], object]) -> None:
+    """Changes those children of a locked task that have not ended, each under its own lock."""
+    if task.driver != Task.Driver.TEAM:
+        return
+    for pk in task.children.exclude(status__in=Task.ENDED).order_by("pk").values_list("pk", flat=True):
+        with changing(pk) as member:
+            if not member.has_ended:
+                change(member)
+
+
+@contextmanager
+def reviving(task: Task) -> Iterator[Task]:
+    """As `changing`, for a change that may revive the task. A member's parent is locked first, and takes it back."""
+    if not task.is_member or task.parent_id is None:
+        with changing(task.pk) as alone:
+            yield alone
+        return
+    with changing(task.parent_id) as parent, changing(task.pk) as member:
+        had_ended = member.has_ended
+        yield member
+        if had_ended and not member.has_ended:
+            teamwork().rejoin(parent, member)
 
 
 def plan_purge(task: Task) -> None:

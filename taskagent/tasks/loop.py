@@ -25,6 +25,7 @@ from taskagent.tasks.moves import (
     Again,
     Aided,
     Calls,
+    Coordinate,
     End,
     Fold,
     HandOver,
@@ -41,6 +42,7 @@ from taskagent.tasks.propose import look_again, tools_for
 from taskagent.tasks.redo import corrected_call
 from taskagent.tasks.remembering import held_until
 from taskagent.tasks.takeover import take_over
+from taskagent.tasks.teamwork import teamwork
 from taskagent.tasks.working_memory import notes
 from taskagent.tools.scrub import scrubber
 
@@ -106,6 +108,8 @@ def _next_move(in_hand: InHand) -> Move | None:
         return SecondLook(step.pk, look_again(step)) if drift.is_possible(step) else None
     if Pause.objects.exists():
         return None
+    if task.driver == Task.Driver.TEAM:
+        return teamwork().next_move(task)
     if guards.spent(task):
         return OverBudget()
     if correction := corrected_call(task):
@@ -144,6 +148,10 @@ def _apply(task: Task, move: Move) -> list[Step]:
             questions.ask_for_help(task, trouble)
         case TryLater():
             _try_later(task, move)
+        case Coordinate(act):
+            act(task)
+        case End(Task.Status.SUCCEEDED, output) if task.is_member:
+            teamwork().hand_in(task, output)
         case End(status, result):
             end(task, status, result)
     return []
@@ -180,6 +188,9 @@ def _start_next_step(in_hand: InHand, move: Move | None) -> Step | None:
             return None
         if until := held_until(task, step):
             release(task, wake_at=until)
+            return None
+        if task.is_member and teamwork().must_wait(task, step):
+            release(task, wake_at=None)
             return None
         if drift.is_possible(step) and not (isinstance(move, SecondLook) and move.step_id == step.pk):
             return None

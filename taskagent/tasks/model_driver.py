@@ -13,6 +13,7 @@ from taskagent.tasks.in_hand import InHand
 from taskagent.tasks.models import Task
 from taskagent.tasks.moves import Calls, End, Move, Stuck, TryLater, Wanted
 from taskagent.tasks.propose import folder_for, propose, tools_for, unrunnable
+from taskagent.tasks.rights import Rights
 from taskagent.tasks.working_memory.digest import fold_if_due
 from taskagent.tasks.working_memory.notes import note_of
 from taskagent.tasks.working_memory.prompt import build_prompt
@@ -42,7 +43,7 @@ def next_move(in_hand: InHand) -> Move:
         return fold
     tools = in_hand.tools or tools_for(task)
     try:
-        reply = llm.ask(build_prompt(task, note, turns, list(tools.values())), task.agent.tier)
+        reply = llm.ask(build_prompt(task, note, turns, list(tools.values())), Rights.of(task).tier)
     except PassingFault as fault:
         return TryLater(str(fault), fault.retry_after)
     except ToolError as error:

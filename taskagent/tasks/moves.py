@@ -1,12 +1,13 @@
 """What a task can do next. A move is worked out with no lock held, and then applied under it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from approvals.proposal import Proposal
 from memory.models import Memory
 from memory.plan import Plan
+from taskagent.tasks.models import Task
 from taskagent.tools.llm.conversation import Reply
 
 
@@ -59,6 +60,13 @@ class Aided(Move):
     """The cheap model has looked for a skill."""
 
     plan: Plan | None
+
+
+@dataclass(frozen=True)
+class Coordinate(Move):
+    """A team's move, which it makes itself on the locked task."""
+
+    act: Callable[[Task], None]
 
 
 @dataclass(frozen=True)

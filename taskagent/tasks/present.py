@@ -16,6 +16,7 @@ from taskagent.tasks.allowances import allowance_for
 from taskagent.tasks.journal import Kind, describe, record
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.moves import Wanted
+from taskagent.tasks.rights import Rights, within_rights
 from taskagent.tasks.working_memory import notes
 from taskagent.tools.ask_person import ASK_PERSON
 
@@ -23,6 +24,7 @@ from taskagent.tools.ask_person import ASK_PERSON
 def present(task: Task, proposal: Proposal, *, reason: str = "", repeats: Step | None = None, **place: Any) -> Step:
     """`place` has further fields of the step, such as its label. Without a number, it goes last."""
     context = {"agent": task.agent.name, "requester": task.requester.name, "task_type": task.type_name}
+    proposal = within_rights(task, proposal)
     verdict = _verdict(task, proposal, context, repeats)
     action = gate.present(proposal, verdict, context, reason, repeats=repeats.action if repeats else None)
     if "number" not in place:
@@ -68,8 +70,9 @@ def place_of(step: Step) -> dict[str, Any]:
 
 
 def rejections(task: Task, fingerprint: str) -> QuerySet[Action]:
-    """Those of this same call that still stand, in the task or its ancestors."""
-    rejected = Action.objects.filter(status=Action.Status.REJECTED, is_reopened=False, step__task__in=task.lineage)
+    """Those of this same call that still stand, in the task, its ancestors or its team."""
+    binding = [*task.lineage, *task.teammates]
+    rejected = Action.objects.filter(status=Action.Status.REJECTED, is_reopened=False, step__task__in=binding)
     return rejected.filter(revisions__fingerprint=fingerprint).order_by("id")
 
 
@@ -90,11 +93,15 @@ def _verdict(task: Task, proposal: Proposal, context: dict[str, str], repeats: S
         return replace(
             verdict, effect=Effect.ASK, why=f"The task that this one corrects has already made {describe(made)}."
         )
-    if why := _doubt_about_skill(task, proposal):
+    if why := _caution(task, proposal) or _doubt_about_skill(task, proposal):
         return replace(verdict, effect=Effect.ASK, why=f"{why} {verdict.why}" if verdict.effect == Effect.ASK else why)
     if verdict.effect == Effect.ASK and (allowance := allowance_for(task, proposal, verdict)):
         return Verdict(Effect.ALLOW, f"{allowance.by} allowed this call for the rest of the task.")
     return verdict
+
+
+def _caution(task: Task, proposal: Proposal) -> str:
+    return "" if proposal.facts.read_only else Rights.of(task).caution
 
 
 def _doubt_about_skill(task: Task, proposal: Proposal) -> str:

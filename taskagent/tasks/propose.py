@@ -15,6 +15,8 @@ from approvals.overrides import examine
 from approvals.proposal import Proposal
 from approvals.values import canonical, storable
 from taskagent.tasks.models import Step, Task
+from taskagent.tasks.rights import Rights, within_rights
+from taskagent.tasks.teamwork import teamwork
 from taskagent.tasks.working_memory.note_tools import ReadNotes, SaveNote, SetPlan, UpdateNote
 from taskagent.tasks.working_memory.variable_tool import ReadVariable
 from taskagent.tools.ask_person import ASK_PERSON
@@ -29,13 +31,13 @@ logger = logging.getLogger(__name__)
 
 
 def tools_for(task: Task) -> dict[str, Tool]:
-    agent = task.agent
-    allowed = {name: tool for name, tool in available_tools(agent.may_reach).items() if agent.may_use(name)}
-    return allowed | {tool.name: tool for tool in OWN_TOOLS}
+    rights = Rights.of(task)
+    allowed = {name: tool for name, tool in available_tools(rights.may_reach).items() if rights.may_use(name)}
+    return allowed | {tool.name: tool for tool in (*OWN_TOOLS, *(teamwork().tools_of(task) if task.is_member else ()))}
 
 
 def folder_for(task: Task, pinned: Mapping[str, str] | None = None) -> Folder:
-    return Folder(task.pk, pinned or {}, task.agent.paths)
+    return Folder(task.pk, pinned or {}, task.agent.paths, Rights.of(task).paths)
 
 
 def propose(tools: Mapping[str, Tool], name: str, args: Any, folder: Folder) -> Proposal:
@@ -68,7 +70,8 @@ def propose_edit(step: Step, args: Any) -> Proposal:
     revision = step.action.revision
     if step.task.is_outside:
         return propose_outside(replace(gate.call_of(step.action), args=args), revision.schema)
-    return propose(tools_for(step.task), step.action.tool, args, folder_for(step.task, revision.files))
+    edited = propose(tools_for(step.task), step.action.tool, args, folder_for(step.task, revision.files))
+    return within_rights(step.task, edited)
 
 
 def look_again(step: Step) -> Proposal:

@@ -1,5 +1,7 @@
 """What the runtime asks people, and what their answers do to the locked task."""
 
+from collections.abc import Mapping
+
 from approvals import gate
 from approvals.masking import masked, secrets_in
 from approvals.models import Action
@@ -10,6 +12,7 @@ from taskagent.tasks.lifecycle import close, end, take_instruction, withdraw
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.present import ask, place_of, present
 from taskagent.tasks.propose import propose_again
+from taskagent.tasks.teamwork import teamwork
 
 HAPPENED = "It happened"
 DID_NOT_HAPPEN = "It did not happen"
@@ -40,7 +43,14 @@ def tell_of_contradiction(task: Task, step: Step, said: str) -> None:
 
 
 def ask_for_budget(task: Task, steps_wanted: int = 0) -> None:
-    spent = guards.spent(task, steps_wanted)
+    """A member asks its parent, and the parent asks people."""
+    if task.is_member:
+        teamwork().run_short(task, steps_wanted)
+    else:
+        ask_for_more(task, guards.spent(task, steps_wanted))
+
+
+def ask_for_more(task: Task, spent: Mapping[str, str]) -> None:
     question = f"The task has reached its budget of {' and '.join(spent.values())}. Should it go on?"
     ask(
         task,
@@ -52,11 +62,18 @@ def ask_for_budget(task: Task, steps_wanted: int = 0) -> None:
 
 
 def ask_for_help(task: Task, trouble: str) -> None:
+    """A member fails instead, since its team may have someone else for the work."""
+    if task.is_member:
+        end(task, Task.Status.FAILED, masked(trouble))
+        return
     options = {RETRY: "It goes on as it is.", INSTRUCT: "It goes on, with what you write below."}
     ask(task, Step.Purpose.STUCK, masked(f"{trouble} What should it do?"), options | STOPPING)
 
 
 def ask_about_skill(task: Task, reason: str, step: Step | None) -> None:
+    if task.is_member:
+        end(task, Task.Status.FAILED, f"The skill cannot go on, and there is no model to take over. {reason}")
+        return
     can_rerun = step is not None and step.action.status != Action.Status.REJECTED
     retry = "The call is made again." if can_rerun else "The model takes over, if an admin has set one by then."
     question = f"The skill cannot go on, and there is no model to take over. {reason}"
@@ -75,6 +92,8 @@ def act_on(task: Task, question: Step, answer: str, by: Account) -> None:
         task.trusted_through = task.step_count
         if comment:
             take_instruction(task, by, comment)
+    elif question.purpose in Step.OF_A_TEAM:
+        teamwork().act_on(task, question, answer, by)
     elif question.purpose == Step.Purpose.OUTCOME and (step := question.about):
         _settle_unknown(task, step, by, happened=answer == HAPPENED)
         if answer == RUN_AGAIN and not task.has_ended:

@@ -29,13 +29,15 @@ MAX_EFFECTS = 30
 
 def can_be_redone(step: Step) -> bool:
     is_finished = step.action.status in (Action.Status.SUCCEEDED, Action.Status.FAILED)
-    return is_finished and bool(step.action.started_at) and not step.task.is_outside
+    return is_finished and bool(step.action.started_at) and not (step.task.is_outside or step.task.is_member)
 
 
 def redo(step: Step, by: Account, *, args: Args | None = None, comment: str = "") -> Task:
     """`args` is the whole corrected call. A correction in words alone is for a model to carry out."""
     require_operator(by)
     require_comment(comment)
+    if step.task.is_member:
+        raise Conflict(_("A member’s step cannot be redone alone. Reassign its subtask, or run the team again."))
     if not can_be_redone(step):
         raise Conflict(_("Only a step that taskagent has run can be redone."))
     corrected = _corrected(step, args, comment)

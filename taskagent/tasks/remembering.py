@@ -22,12 +22,12 @@ WAIT_FOR_MEANING = timedelta(seconds=GOAL_SECONDS + 3)
 
 def inferred_type(goal: str) -> TaskType | None:
     """Only from types that were given, so that one guess never leads to the next."""
-    typed = Task.objects.filter(type__isnull=False, is_type_inferred=False, follows=None).order_by("-id")
+    typed = Task.objects.filter(type__isnull=False, is_type_inferred=False, follows=None, rights=None).order_by("-id")
     return TaskType.named(likest_type(goal, typed.values_list("goal", "type__name")[:TYPED_GOALS]))
 
 
 def give(task: Task, memories: list[Memory]) -> None:
-    if not memories:
+    if not (memories := _not_from_teammates(task, memories)):
         return
     had = set(task.recalled.values_list("pk", flat=True))
     if new := [memory for memory in memories if memory.pk not in had][: max(MAX_RECALLED - len(had), 0)]:
@@ -64,7 +64,16 @@ def recall_lessons(task: Task, step: Step) -> None:
 def in_mind(task: Task) -> list[Memory]:
     """What the next prompt holds. An entry that is retired or pinned in mid-task goes or comes at once."""
     recalled = filter(is_current, task.recalled.order_by("id"))
-    return list(dict.fromkeys([*recalled, *pinned(task.scope)]))
+    return _not_from_teammates(task, list(dict.fromkeys([*recalled, *pinned(task.scope)])))
+
+
+def _not_from_teammates(task: Task, memories: list[Memory]) -> list[Memory]:
+    """A lesson or a procedure retells steps, and a member must not hear of another's."""
+    if not (memories and task.is_member):
+        return memories
+    retold = Memory.objects.filter(kind__in=[Memory.Kind.LESSON, Memory.Kind.PROCEDURE])
+    theirs = set(retold.filter(evidence__task_id__in=task.teammates).values_list("pk", flat=True))
+    return [memory for memory in memories if memory.pk not in theirs]
 
 
 def held_until(task: Task, step: Step) -> datetime | None:

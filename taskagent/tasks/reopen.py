@@ -10,8 +10,8 @@ from approvals.proposal import Proposal
 from taskagent.accounts.models import Account
 from taskagent.accounts.people import require_operator
 from taskagent.tasks.decide import voter
-from taskagent.tasks.journal import Kind, audit_step, changing, record
-from taskagent.tasks.lifecycle import resume, revive
+from taskagent.tasks.journal import Kind, audit_step, record
+from taskagent.tasks.lifecycle import resume, revive, reviving
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.present import place_of, present, rejections
 from taskagent.tasks.propose import look_again
@@ -29,13 +29,14 @@ def reopen(step: Step, by: Account) -> Step:
     """Returns the new, pending step. If the task had ended, it goes on again."""
     require_operator(by)
     proposal = look_again(step)
-    with changing(step.task_id) as task:
+    with reviving(step.task) as task:
         step = task.steps.with_actions().get(pk=step.pk)
         if not can_be_reopened(step):
             raise Conflict(_("Only a rejected or expired call can be asked again, and only once."))
         voting.require_eligible(step.action, voter(task, by), approving=False)
         fingerprints = step.action.revisions.values_list("fingerprint", flat=True)
-        lifted = [action.pk for one in fingerprints for action in rejections(task, one).filter(step__task=task)]
+        ours = [task.pk, *task.teammates]
+        lifted = [action.pk for one in fingerprints for action in rejections(task, one).filter(step__task__in=ours)]
         Action.objects.filter(pk__in=[step.action_id, *lifted]).update(is_reopened=True)
         record(task, Kind.REOPENED, f"{by} reopened {step.action.tool}.", step=step, actor=by)
         again = step if task.is_outside else _ask_again(task, step, proposal)

@@ -26,7 +26,9 @@ def reply(
         require_operator(by)
     if not task.has_ended or task.is_outside:
         raise Conflict(_("Only a finished task that taskagent ran itself can be replied to."))
+    if task.is_member:
+        raise Conflict(_("A member answers to its team. Reply to the team’s task instead."))
     if not llm.has_model():
         raise ValidationError(_("A reply needs a model, and none is set. An admin can add one under Connections."))
-    brief: dict[str, Any] = fields_of(task) | {"goal": message, "attachments": attachments}
+    brief: dict[str, Any] = fields_of(task) | {"goal": message, "attachments": attachments, "team": None}
     return submit(by, **brief, requester=requester, follows=task)

@@ -15,9 +15,11 @@ from django.utils import timezone
 from taskagent import live
 from taskagent.accounts.models import Account
 from taskagent.tasks.brief import fields_of, fill_in
+from taskagent.tasks.journal import one_line
 from taskagent.tasks.model_driver import NO_MODEL
 from taskagent.tasks.models import Schedule, Task
 from taskagent.tasks.submit import can_be_worked_on, submit_again
+from taskagent.tasks.teamwork import teamwork
 from taskagent.tasks.templates import require_keeper
 
 LATE = timedelta(minutes=2)
@@ -34,7 +36,9 @@ def save_schedule(schedule: Schedule, by: Account, cron: str, zone: str, **brief
     if schedule.requester != by and (fields_of(schedule) != earlier or not schedule.requester.is_active):
         schedule.requester, schedule.remark = by, ""
     schedule.full_clean(exclude=["constraints", "attachments", "type", "next_at"])
-    if not can_be_worked_on(schedule.goal, schedule.constraints, schedule.attachments):
+    if schedule.team_id:
+        teamwork().require_ready(schedule)
+    elif not can_be_worked_on(schedule.goal, schedule.constraints, schedule.attachments):
         raise ValidationError(NO_MODEL)
     schedule.next_at = None if is_paused else next(schedule.ticks_after(timezone.now()))
     schedule.save()
@@ -72,5 +76,8 @@ def _start(schedule: Schedule, due: datetime, now: datetime) -> str:
     run = f"The run of {due.astimezone(ZoneInfo(schedule.zone)):%Y-%m-%d %H:%M} {schedule.zone}"
     if earlier := schedule.tasks.exclude(status__in=Task.ENDED).first():
         return f"{run} was skipped, because task #{earlier.pk} was still open."
-    submit_again(schedule, schedule.requester, schedule=schedule)
+    try:
+        submit_again(schedule, schedule.requester, schedule=schedule)
+    except ValidationError as refusal:
+        return one_line(f"{run} could not start. {' '.join(refusal.messages)}")
     return f"{run} was missed. One late run stood in for it and any since." if now - due > LATE else ""

@@ -9,7 +9,7 @@ from taskagent.accounts.models import Account
 from taskagent.accounts.people import require_operator
 from taskagent.tasks.decide import require_comment
 from taskagent.tasks.journal import Kind, changing, record
-from taskagent.tasks.lifecycle import resume, revive, take_instruction, withdraw
+from taskagent.tasks.lifecycle import resume, revive, reviving, take_instruction, with_each_member, withdraw
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.present import place_of, present
 from taskagent.tasks.propose import look_again
@@ -17,7 +17,7 @@ from taskagent.tools import llm
 
 
 def instruct(task: Task, by: Account, text: str) -> Task:
-    """The model reads it before its next move. If a skill was driving, the model takes over."""
+    """The model reads it before its next move, as does each of a team's. If a skill was driving, the model takes over."""
     require_operator(by)
     require_comment(text)
     if not text.strip():
@@ -26,12 +26,7 @@ def instruct(task: Task, by: Account, text: str) -> Task:
         raise ValidationError(_("Only a model that taskagent runs can follow an instruction."))
     with changing(task.pk) as task:
         _require_open(task)
-        take_instruction(task, by, text.strip())
-        for step in task.steps.filter(is_open=True).with_actions():
-            is_unasked = step.action.status == Action.Status.APPROVED and not step.action.decided_at
-            if is_unasked or step.purpose == Step.Purpose.STUCK:
-                withdraw(task, step, "An instruction arrived.")
-        resume(task)
+        _instruct(task, by, text.strip())
     return task
 
 
@@ -40,10 +35,7 @@ def pause(task: Task, by: Account) -> Task:
     require_operator(by)
     with changing(task.pk) as task:
         _require_open(task)
-        if task.paused_by is None:
-            task.paused_by = by
-            record(task, Kind.PAUSED, f"{by} paused the task.", actor=by)
-            resume(task)
+        _pause(task, by)
     return task
 
 
@@ -51,10 +43,7 @@ def unpause(task: Task, by: Account) -> Task:
     require_operator(by)
     with changing(task.pk) as task:
         _require_open(task)
-        if task.paused_by is not None:
-            task.paused_by = None
-            record(task, Kind.RESUMED, f"{by} resumed the task.", actor=by)
-            resume(task)
+        _unpause(task, by)
     return task
 
 
@@ -65,7 +54,7 @@ def retry(task: Task, by: Account) -> Task:
     is_redone = task.driver == Task.Driver.SKILL and last and last.action.status != Action.Status.SUCCEEDED
     proposal = look_again(last) if last and is_redone else None
     seen = task.last_seq
-    with changing(task.pk) as task:
+    with reviving(task) as task:
         if task.status != Task.Status.FAILED or task.is_outside:
             raise Conflict(_("Only a failed task that taskagent ran itself can be retried."))
         if task.events.filter(seq__gt=seen, kind=Kind.RETRIED).exists():
@@ -76,6 +65,32 @@ def retry(task: Task, by: Account) -> Task:
             present(task, proposal, reason=last.action.reason, **place_of(last))
         resume(task)
     return task
+
+
+def _instruct(task: Task, by: Account, text: str) -> None:
+    take_instruction(task, by, text)
+    for step in task.steps.filter(is_open=True).with_actions():
+        is_unasked = step.action.status == Action.Status.APPROVED and not step.action.decided_at
+        if is_unasked or step.purpose == Step.Purpose.STUCK:
+            withdraw(task, step, "An instruction arrived.")
+    resume(task)
+    with_each_member(task, lambda member: _instruct(member, by, text))
+
+
+def _pause(task: Task, by: Account) -> None:
+    if task.paused_by is None:
+        task.paused_by = by
+        record(task, Kind.PAUSED, f"{by} paused the task.", actor=by)
+        resume(task)
+        with_each_member(task, lambda member: _pause(member, by))
+
+
+def _unpause(task: Task, by: Account) -> None:
+    if task.paused_by is not None:
+        task.paused_by = None
+        record(task, Kind.RESUMED, f"{by} resumed the task.", actor=by)
+        resume(task)
+        with_each_member(task, lambda member: _unpause(member, by))
 
 
 def _require_open(task: Task) -> None:

@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.utils.translation import gettext as _
 
 from memory import choosing
 from memory.library import find_skill
@@ -15,6 +17,7 @@ from taskagent.tasks.lifecycle import resume
 from taskagent.tasks.models import Brief, Note, Schedule, Task
 from taskagent.tasks.pinning import leave_to_model, pin, request_of
 from taskagent.tasks.remembering import inferred_type, recall_for_goal
+from taskagent.tasks.teamwork import teamwork
 from taskagent.tasks.working_memory import notes
 from taskagent.tools import llm
 from taskagent.tools.folder import Folder
@@ -32,20 +35,27 @@ def submit(
     schedule: Schedule | None = None,
     **brief: Any,
 ) -> Task:
-    """`brief` is as for `fill_in`. Unless `driver` is given, a skill drives if one fits, and else the model."""
+    """`brief` is as for `fill_in`. Unless `driver` or a team is given, a skill drives if one fits, else the model."""
     new = Task(submitter=by, requester=requester or by, parent=parent, follows=follows, schedule=schedule)
     fill_in(new, goal, **brief)
+    if new.team_id:
+        if driver:
+            raise ValidationError(_("A team’s task is run by taskagent. Leave out the team, or the outside agent."))
+        teamwork().require_ready(new)
+        driver = Task.Driver.TEAM
     new.driver = driver or Task.Driver.MODEL
     for name, limit in (new.agent.limits() | ({"max_steps": max_steps} if max_steps else {})).items():
         setattr(new, name, limit)
     # Fixed steps would leave attachments and earlier tasks unread.
     is_for_skills = not (driver or follows or new.attachments)
     # Chosen before the transaction, since a process's first choice has every skill to read.
-    return _start(new, choosing.choose(request_of(new)) if is_for_skills else None, is_for_skills=is_for_skills)
+    return enter(new, choosing.choose(request_of(new)) if is_for_skills else None, is_for_skills=is_for_skills)
 
 
 def submit_again(brief: Brief, by: Account, **options: Any) -> Task:
-    """A reply runs again as a reply to the same task."""
+    """A reply runs again as a reply to the same task, and a member only with its whole team."""
+    if isinstance(brief, Task) and brief.is_member and brief.parent:
+        brief = brief.parent
     return submit(by, **fields_of(brief), follows=brief.follows if isinstance(brief, Task) else None, **options)
 
 
@@ -56,7 +66,8 @@ def can_be_worked_on(goal: str, constraints: Sequence[str], attachments: Mapping
 
 
 @transaction.atomic
-def _start(new: Task, plan: Plan | None, *, is_for_skills: bool) -> Task:
+def enter(new: Task, plan: Plan | None, *, is_for_skills: bool = False) -> Task:
+    """Stores a task that has been checked, and wakes a worker for it."""
     by, follows = new.submitter, new.follows
     new.save()
     Note.objects.create(task=new)
@@ -77,13 +88,15 @@ def _start(new: Task, plan: Plan | None, *, is_for_skills: bool) -> Task:
             pin(task, plan)
         elif is_for_skills:
             leave_to_model(task)
+        elif task.driver == Task.Driver.TEAM:
+            teamwork().begin(task)
         resume(task)
-        if task.driver != Task.Driver.SINGLE:
+        if task.driver not in (Task.Driver.SINGLE, Task.Driver.TEAM):
             _recall(task)
     return task
 
 
 def _recall(task: Task) -> None:
-    if task.type is None and (likest := inferred_type(task.goal)):
+    if task.type is None and not task.is_member and (likest := inferred_type(task.goal)):
         task.type, task.is_type_inferred = likest, True
     recall_for_goal(task)

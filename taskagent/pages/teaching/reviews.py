@@ -19,7 +19,9 @@ from taskagent.tasks.review import review
 
 
 def unreviewed() -> QuerySet[Task]:
-    results = Task.objects.filter(status=Task.Status.SUCCEEDED, accepted=None).exclude(driver=Task.Driver.SINGLE)
+    results = Task.objects.filter(status=Task.Status.SUCCEEDED, accepted=None, rights=None).exclude(
+        driver=Task.Driver.SINGLE
+    )
     return results.exclude(steps__redone_in__isnull=False)
 
 

@@ -25,7 +25,12 @@ MADE = (Action.Status.SUCCEEDED, Action.Status.FAILED)
 
 
 def from_review(task: Task, event: Event) -> list[Memory]:
-    """A skill could see neither attachments nor an earlier task, and a lone outside call has no goal."""
+    """A skill could see neither attachments nor an earlier task, and a lone outside call has no goal.
+
+    Nor is teamwork a run: a member's goal stands for a whole contract, and its parent makes no calls.
+    """
+    if task.is_teamwork:
+        return []
     if task.accepted is not None and not (task.attachments or task.follows_id or task.driver == Task.Driver.SINGLE):
         _restate_teachers(_capture(task))
     return []

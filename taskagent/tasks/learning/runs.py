@@ -25,7 +25,7 @@ YEAR = re.compile(r"\b20\d\d\b")  # which marks a date
 
 
 def from_ending(task: Task, event: Event) -> list[Memory]:
-    if task.type is None:
+    if task.type is None or task.is_member:
         return []
     TaskType.objects.filter(pk=task.type.pk).update(ended_since_consolidation=F("ended_since_consolidation") + 1)
     if task.type.acceptance and task.status == Task.Status.SUCCEEDED and task.accepted is None:
@@ -41,7 +41,7 @@ def from_review(task: Task, event: Event) -> Iterator[Memory | None]:
         involved = Q(given_to=task) | Q(evidence__task_id=task.pk)
         for procedure in Memory.objects.filter(involved, kind=Memory.Kind.PROCEDURE).distinct():
             yield procedure if procedures.learn_from_refusal(procedure, citing(event)) else None
-    elif task.accepted and not task.steps.filter(redone_in__isnull=False).exists():
+    elif task.accepted and not task.is_teamwork and not task.steps.filter(redone_in__isnull=False).exists():
         fixed = [recovery for recovery in recoveries(task) if recovery.fix]
         for recovery in fixed:
             lessons.confirm_fix(recovery.lesson)

@@ -35,6 +35,7 @@ class Step(models.Model):
         DISAGREEMENT = "disagreement", _("Members disagree")
 
     ABOUT_THE_PAST = (Purpose.OUTCOME, Purpose.CONTRADICTION)  # these need an answer even if the task ends
+    OF_A_TEAM = (Purpose.SUBTASK, Purpose.DISAGREEMENT)
 
     task = models.ForeignKey(Task, models.CASCADE, related_name="steps")
     action = models.OneToOneField(Action, models.PROTECT, related_name="step")

@@ -135,10 +135,21 @@ class Task(Brief, Budget):
         return self.rights is not None
 
     @property
+    def is_teamwork(self) -> bool:
+        return self.is_member or self.driver == self.Driver.TEAM
+
+    @property
     def lineage(self) -> list[int]:
         """Its own id, its ancestors', and that of a task which it corrects."""
         earlier = self.parent or (self.redoes.task if self.redoes else None)
         return [self.pk, *(earlier.lineage if earlier else [])]
+
+    @property
+    def teammates(self) -> list[int]:
+        """The ids of the other members of its team, past and present."""
+        if not self.is_member:
+            return []
+        return list(Task.objects.filter(parent=self.parent_id).exclude(pk=self.pk).values_list("pk", flat=True))
 
     @property
     def scope(self) -> Scope:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from taskagent.tasks.models import Agent, Note, Task
 from taskagent.tasks.remembering import in_mind
+from taskagent.tasks.teamwork import Briefing, teamwork
 from taskagent.tasks.working_memory.digest import HEADINGS
 from taskagent.tasks.working_memory.note_tools import as_the_agent_sees_it
 from taskagent.tasks.working_memory.recent import PastTurn, clip
@@ -31,9 +32,11 @@ so plan another way. If that fails too, a person is asked.
 
 
 def build_prompt(task: Task, note: Note, turns: Sequence[PastTurn], tools: Sequence[Tool]) -> Prompt:
-    instructions = _join([INSTRUCTIONS, task.agent.prompt, _scope(task.agent)])
-    opening = _join([_lasting_knowledge(task, note), _digest(note)])
-    return Prompt(instructions, opening, [turn.told for turn in turns], _present_state(task, note), tools)
+    briefing = teamwork().briefing(task) if task.is_member else Briefing(INSTRUCTIONS, "", "")
+    instructions = _join([briefing.instructions, task.agent.prompt, _scope(task.agent)])
+    opening = _join([_lasting_knowledge(task, note), briefing.contract, _digest(note)])
+    closing = _join([_present_state(task, note), briefing.objection])
+    return Prompt(instructions, opening, [turn.told for turn in turns], closing, tools)
 
 
 def _lasting_knowledge(task: Task, note: Note) -> str:

@@ -8,8 +8,8 @@ from taskagent.tasks.models import Task
 class Claim(models.Model):
     """What a team's members said about one subject, once compared.
 
-    Each piece of evidence has `supports`, `member`, `value`, `statement`, `source`, and the `task` and `events` (numbers
-    in that task's journal) that it rests on.
+    Each piece of evidence has `supports`, `member`, `value`, `statement`, `source`, and the `task` and `events`
+    (numbers in that task's journal) that it rests on.
     """
 
     class Status(models.TextChoices):

@@ -10,9 +10,9 @@ class TeamRun(models.Model):
 
     task = models.OneToOneField(Task, models.CASCADE, primary_key=True, related_name="team_run")
     version = models.ForeignKey(TeamVersion, models.PROTECT, related_name="runs")
-    plan = JSONText(null=True, help_text="The members, by name, of the plan that the lead's model made.")
+    plan = JSONText(null=True, help_text="The assignments, if the lead's model made the plan.")
     objections = JSONText(default=list, help_text="Why each of the model's plans was sent back.")
-    opened = JSONText(default=list, help_text="The members whose subtasks have been made.")
+    opened = JSONText(default=list, help_text="The places whose subtasks have been made.")
     is_merged = models.BooleanField(default=False, help_text="Its claims are final.")
 
     def __str__(self) -> str:

@@ -21,7 +21,9 @@ class Subtask(models.Model):
     parent = models.ForeignKey(Task, models.CASCADE, related_name="subtasks", db_index=False)
     member = models.CharField(max_length=100, help_text="Whose place in the plan it fills.")
     position = models.PositiveIntegerField(default=0, help_text="Among the member's subtasks.")
-    element = JSONText(null=True, help_text="Its item of `for_each`, or the subject of a re-check.")
+    element = JSONText(
+        null=True, help_text="Its item of `for_each`, its id in a model's plan, or a re-check's subject."
+    )
     assignee = models.CharField(max_length=100, help_text="The member who does it: another, once reassigned.")
     contract = JSONText(default=dict, help_text="The member's definition, with its goal and inputs worked out.")
     priority = models.IntegerField(default=0, help_text="Higher ones start first.")

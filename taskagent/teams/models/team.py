@@ -1,13 +1,12 @@
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from django.conf import settings
 from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-if TYPE_CHECKING:
-    from taskagent.teams.plan.definition import TeamDefinition
+from taskagent.teams.plan.definition import TeamDefinition
+from taskagent.teams.plan.parse import parse
 
 
 class Team(models.Model):
@@ -29,7 +28,7 @@ class Team(models.Model):
         return self.current or self.versions.latest("number")
 
     @property
-    def definition(self) -> "TeamDefinition":
+    def definition(self) -> TeamDefinition:
         return self.version.definition
 
 
@@ -49,7 +48,5 @@ class TeamVersion(models.Model):
         return f"{self.definition.name} v{self.number}"
 
     @cached_property
-    def definition(self) -> "TeamDefinition":
-        from taskagent.teams.plan.parse import parse
-
+    def definition(self) -> TeamDefinition:
         return parse(self.source)

@@ -1,0 +1,69 @@
+"""Ties a result to its member's journal. It can cite only calls that were made, and sources that those calls read."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from approvals.models import Action
+from taskagent.tasks.journal import Kind
+from taskagent.tasks.learning.failures import OWN_TOOL_NAMES
+from taskagent.tasks.models import Step, Task
+from taskagent.teams.plan.crosscheck import source_key
+from taskagent.teams.plan.errors import BrokenContract
+from taskagent.teams.plan.results import Claim, Result
+
+Cited = Sequence[int | str]
+
+
+def with_events(member: Task, result: Result) -> dict[str, Any]:
+    """The result as others see it, with the numbers of the events that it rests on. Raises BrokenContract."""
+    calls = _Calls(member)
+    stored = result.model_dump()
+    stored["evidence"] |= {"task": member.pk, "events": calls.events_of(calls.cited(result.evidence.steps))}
+    for claim, kept in zip(result.claims, stored["claims"], strict=True):
+        kept["events"] = calls.events_of(calls.behind(claim, claim.steps or result.evidence.steps))
+    return stored
+
+
+class _Calls:
+    def __init__(self, member: Task) -> None:
+        outcomes = member.events.filter(kind__in=[Kind.SUCCEEDED, Kind.FAILED, Kind.ANSWERED, Kind.REJECTED])
+        self._outcomes = dict(outcomes.exclude(step=None).values_list("step", "seq"))
+        self._steps = [step for step in member.history().with_actions() if step.pk in self._outcomes]
+        done = [step for step in self._steps if step.action.status == Action.Status.SUCCEEDED]
+        # What it wrote itself is no source.
+        written = {source_key(name) for step in done for name in step.action.revision.facts["targets"]}
+        self._sources = {step.pk: _touched(step.action) - written for step in done}
+
+    def cited(self, references: Cited) -> list[Step]:
+        found = []
+        for reference in references:
+            if not (steps := [step for step in self._steps if str(reference) in _names(step)]):
+                made = ", ".join(f"{step.number} ({step.action.tool})" for step in self._steps[-30:]) or "none"
+                raise BrokenContract(f"It cites step {reference}, which was never made. Its steps are: {made}.")
+            found += steps
+        return found
+
+    def behind(self, claim: Claim, references: Cited) -> list[Step]:
+        source = source_key(claim.source)
+        if steps := [step for step in self.cited(references) if source in self._sources.get(step.pk, ())]:
+            return steps
+        raise BrokenContract(
+            f"The claim about {claim.subject} has the source {claim.source}, which no cited call read."
+        )
+
+    def events_of(self, steps: Sequence[Step]) -> list[int]:
+        return sorted({self._outcomes[step.pk] for step in steps})
+
+
+def _names(step: Step) -> set[str]:
+    """Its number, a skill's id for it, and the id under which a model is shown it."""
+    return {str(step.number), step.label, f"step{step.number:05d}"}
+
+
+def _touched(action: Action) -> set[str]:
+    """One call of a tool that says nothing of what it reads is known by its address, or else by the tool's name."""
+    if action.tool in OWN_TOOL_NAMES:
+        return set()
+    facts, args = action.revision.facts, action.revision.args
+    addresses = [value for name, value in args.items() if name in ("url", "uri", "path") and isinstance(value, str)]
+    return set(map(source_key, [*facts["paths"], *facts["tables"]] or addresses or [action.tool]))

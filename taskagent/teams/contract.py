@@ -1,0 +1,62 @@
+"""A member's terms for one subtask, with the templates filled in."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+from approvals.values import canonical, storable
+from memory.skills.errors import ExpressionError
+from memory.skills.functions import text
+from memory.skills.scope import Scope
+from taskagent.tasks.brief import MAX_GOAL
+from taskagent.teams.plan.definition import Member
+from taskagent.teams.plan.errors import BrokenContract
+from taskagent.teams.plan.schemas import misfit
+
+MAX_INPUTS = 1_000_000  # characters
+THE_WORK = {"goal", "inputs", "files", "input_schema", "output", "check", "done", "priority"}  # whoever does it
+
+
+class Contract(Member):
+    goal: str
+    files: dict[str, str] = {}
+
+    @classmethod
+    def draw_up(
+        cls, member: Member, scope: Scope, given: Mapping[str, Any], files: Mapping[str, str], goal: str = ""
+    ) -> Self:
+        """`given` and `goal` are plain values, and win over the member's templates. Raises BrokenContract."""
+        try:
+            own = scope.render({name: value for name, value in member.inputs.items() if name not in given})
+            goal = storable(goal or text(scope.render(member.goal))).strip()
+        except ExpressionError as error:
+            raise BrokenContract(f"Its goal and inputs cannot be worked out: {error}") from None
+        inputs = storable(own | dict(given))
+        if problem := _too_much_or_little(goal, inputs) or misfit(inputs, member.input_schema, "inputs"):
+            raise BrokenContract(problem)
+        handed = {name: files[name] for name in _texts(inputs) if name in files}
+        return cls(**member.model_dump() | {"goal": goal, "inputs": inputs, "for_each": None, "files": handed})
+
+    def taken_over_by(self, member: Member) -> "Contract":
+        """The same work, on the other's terms: its role, tools, skill, tier and budget."""
+        prohibitions = list(dict.fromkeys([*self.prohibitions, *member.prohibitions]))
+        theirs = {name: value for name, value in member if name not in THE_WORK and name != "for_each"}
+        return self.model_copy(update=theirs | {"prohibitions": prohibitions[:20]})
+
+    def rights(self, caution: str) -> dict[str, Any]:
+        """As `Task.rights` keeps them."""
+        scopes = self.model_dump(include={"tools", "connections", "paths", "read_only"})
+        return scopes | {"own_tier": self.tier, "caution": caution}
+
+
+def _too_much_or_little(goal: str, inputs: Any) -> str:
+    if not 0 < len(goal) <= MAX_GOAL:
+        return f"Its goal must have from 1 to {MAX_GOAL:,} characters, and has {len(goal):,}."
+    return f"Its inputs can have at most {MAX_INPUTS:,} characters." if len(canonical(inputs)) > MAX_INPUTS else ""
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _texts(inner)

@@ -1,0 +1,98 @@
+"""Compares the members' claims. Each conflict gets one re-check, by a child that has seen nobody's reasoning."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from memory.skills.scope import Scope
+from taskagent.tasks.journal import Kind, record
+from taskagent.teams.board import Board, State
+from taskagent.teams.contract import Contract
+from taskagent.teams.models import Claim, Subtask
+from taskagent.teams.opening import add_subtask, add_unworkable
+from taskagent.teams.plan.checks import GIVEN
+from taskagent.teams.plan.crosscheck import Testimony, Verdict, cross_check
+from taskagent.teams.plan.definition import MAX_SUBTASKS, Member
+from taskagent.teams.plan.errors import BrokenContract
+from taskagent.tools import llm
+
+RECHECK_GOAL = "Sources disagree about ${{ subject }}. Look for yourself, and claim the value that you find."
+WHY = {
+    "agreed": "Separate sources agree.",
+    "settled": "The sources disagreed, and a re-check settled it.",
+    "single_source": "It has only one source.",
+    "conflict": "The sources disagree, and no re-check has settled it.",
+    "unsettled": "The sources disagree, and the re-check did not settle it.",
+}
+
+
+def merge(board: Board, witnesses: Sequence[Subtask]) -> bool:
+    """For when the witnesses have all finished. Call it until it says that the claims are final."""
+    rechecks = board.of_member(Subtask.RECHECK)
+    if not all(subtask.is_settled for subtask in rechecks):
+        return False
+    verdicts = cross_check(_testimony(witnesses), _testimony(rechecks))
+    board.parent.claims.all().delete()
+    claims = Claim.objects.bulk_create(_claim(board, verdict) for verdict in verdicts)
+    if not rechecks:
+        for conflict in [verdict for verdict in verdicts if verdict.needs_recheck][:MAX_SUBTASKS]:
+            _ask_for_recheck(board, conflict, witnesses)
+    board.run.is_merged = all(subtask.is_settled for subtask in board.of_member(Subtask.RECHECK))
+    board.run.save(update_fields=["is_merged"])
+    if board.run.is_merged and claims:
+        verified = sum(claim.status == Claim.Status.VERIFIED for claim in claims)
+        counts: dict[str, Any] = {"verified": verified, "uncertain": len(claims) - verified}
+        summary = "The claims were cross-checked: {verified} verified, {uncertain} uncertain.".format(**counts)
+        record(board.parent, Kind.MERGED, summary, **counts)
+    return board.run.is_merged
+
+
+def _testimony(subtasks: Iterable[Subtask]) -> Iterator[Testimony]:
+    for subtask in subtasks:
+        for claim in subtask.result["claims"] if subtask.state == State.DONE else ():
+            said = {name: claim[name] for name in ("subject", "value", "source", "statement")}
+            yield Testimony(subtask.assignee, task=str(subtask.child_id), events=tuple(claim["events"]), **said)
+
+
+def _claim(board: Board, verdict: Verdict) -> Claim:
+    return Claim(
+        task=board.parent,
+        subject=verdict.subject,
+        statement=verdict.statement or f"{verdict.subject}: {verdict.value}",
+        value=verdict.value,
+        status=Claim.Status.VERIFIED if verdict.is_verified else Claim.Status.UNCERTAIN,
+        why=WHY[verdict.basis],
+        evidence=[_evidence(one, supports=one in verdict.support) for one in verdict.support + verdict.against],
+    )
+
+
+def _evidence(one: Testimony, *, supports: bool) -> dict[str, Any]:
+    said = {name: getattr(one, name) for name in ("member", "value", "statement", "source")}
+    return {"supports": supports, **said, "task": int(one.task), "events": list(one.events)}
+
+
+def _ask_for_recheck(board: Board, conflict: Verdict, witnesses: Sequence[Subtask]) -> None:
+    if (neutral := board.team.recheck or _stand_in(conflict, witnesses)) is None:
+        return
+    given, known = conflict.recheck_inputs(), board.scope().values
+    scope = Scope({name: known[name] for name in GIVEN} | given)
+    if "goal" not in neutral.model_fields_set:
+        neutral = neutral.model_copy(update={"goal": RECHECK_GOAL})
+    try:
+        contract = Contract.draw_up(neutral, scope, given, board.parent.attachments)
+    except BrokenContract as broken:
+        add_unworkable(board, Subtask.RECHECK, conflict.subject, State.DROPPED, broken.reason)
+    else:
+        add_subtask(board, Subtask.RECHECK, contract, conflict.subject)
+
+
+def _stand_in(conflict: Verdict, witnesses: Sequence[Subtask]) -> Member | None:
+    """For a team that names no neutral agent: a model, which may read what those who disagree could."""
+    if not llm.has_model():
+        return None
+    tasks = {one.task for one in conflict.support + conflict.against}
+    contracts = [subtask.contract for subtask in witnesses if str(subtask.child_id) in tasks]
+    scopes: dict[str, Any] = {
+        scope: sorted({pattern for contract in contracts for pattern in contract[scope]})[:100]
+        for scope in ("tools", "paths", "connections")
+    }
+    return Member(role="A neutral checker, who trusts no earlier finding.", read_only=True, **scopes)
