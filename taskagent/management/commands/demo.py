@@ -2,6 +2,7 @@ from taskagent.accounts.links import issue_link
 from taskagent.accounts.models import Role
 from taskagent.accounts.people import ensure_account
 from taskagent.examples.install import FIRST_GOAL, install_examples
+from taskagent.examples.install_teams import install_teams
 from taskagent.management.commands import serve
 from taskagent.tasks.models import Task
 from taskagent.tasks.submit import submit
@@ -13,6 +14,7 @@ class Command(serve.Command):
     def greet(self) -> None:
         install_examples()
         self.visitor = ensure_account("demo", Role.ADMIN)
+        install_teams(self.visitor)
         if not Task.objects.exists():
             submit(self.visitor, FIRST_GOAL)
         super().greet()
