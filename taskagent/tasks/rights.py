@@ -15,7 +15,7 @@ class Rights:
     connections: Sequence[str] = ("*",)
     paths: Sequence[str] = ("*",)
     read_only: bool = False
-    own_tier: str = ""
+    own_tier: str = Agent.Tier.STRONG
     caution: str = ""  # why each of its writes must ask a person
 
     @classmethod
@@ -26,7 +26,7 @@ class Rights:
 
     @property
     def tier(self) -> str:
-        return self.own_tier or self.agent.tier
+        return self.own_tier if self.agent.tier == Agent.Tier.STRONG else self.agent.tier
 
     def may_use(self, tool: str) -> bool:
         # The shell sees the whole workspace, so it cannot be held to a part of it.

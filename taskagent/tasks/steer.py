@@ -17,7 +17,7 @@ from taskagent.tools import llm
 
 
 def instruct(task: Task, by: Account, text: str) -> Task:
-    """The model reads it before its next move, as does each of a team's. If a skill was driving, the model takes over."""
+    """The model reads it before its next move, and takes over from any skill. A team's members all get it."""
     require_operator(by)
     require_comment(text)
     if not text.strip():

@@ -14,6 +14,7 @@ from taskagent.tasks.lifecycle import end
 from taskagent.tasks.model_driver import NO_MODEL
 from taskagent.tasks.models import Task
 from taskagent.tasks.moves import Coordinate, End, Move, OverBudget, TryLater
+from taskagent.tasks.rights import Rights
 from taskagent.tasks.working_memory.notes import note_of
 from taskagent.tasks.working_memory.variables import as_text
 from taskagent.teams.board import Board, State
@@ -40,15 +41,15 @@ the results of those that a subtask needs.
 {{"subtasks": [{{"id": "a_name", "member": "…", "goal": "complete in itself", "inputs": {{}}, "needs": ["ids"], \
 "priority": 0}}]}}"""
 RECOVER = """\
-A subtask has failed. Name the member who should start it afresh, which may be the same one, or null if nobody could do \
-better. You may also change the priorities of queued subtasks: higher ones start first.
+A subtask has failed. Name the member who should start it afresh, which may be the same one, or null if nobody could \
+do better. You may also change the priorities of queued subtasks: higher ones start first.
 {"reassign_to": "…", "why": "one sentence", "priorities": {"a queued subtask": 0}}"""
 
 
 class Ruling(Fields):
     reassign_to: str | None
     why: str = Field(default="", max_length=1000)
-    priorities: dict[str, int] = Field(default={})
+    priorities: dict[str, int] = Field(default_factory=dict)
 
 
 def has_a_say(board: Board, subtask: Subtask) -> bool:
@@ -98,7 +99,9 @@ def _ask(board: Board, request: str, facts: dict[str, Any], take: Callable[..., 
         },
     }
     told = as_text({name: value for name, value in (known | facts).items() if value})
-    reply = llm.ask(llm.Prompt(ROLE.format(role=lead.role) + request, told), lead.tier)
+    reply = llm.ask(
+        llm.Prompt(ROLE.format(role=lead.role) + request, told), Rights(parent.agent, own_tier=lead.tier).tier
+    )
     return Coordinate(partial(take, reply=reply.text), reply=reply)
 
 

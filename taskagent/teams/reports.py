@@ -1,7 +1,7 @@
 """Takes a member's news to its parent.
 
-A member that ends holds its own lock, and so cannot take its parent's. It sets `report_at` in that same commit, and this
-job follows, locking ancestors first. If the wake-up is lost, the sweep finds the column.
+A member that ends holds its own lock, and so cannot take its parent's. It sets `report_at` in that same commit, and
+this job follows, locking ancestors first. If the wake-up is lost, the sweep finds the column.
 """
 
 from taskagent.tasks.journal import Kind, changing, record

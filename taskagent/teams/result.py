@@ -12,6 +12,8 @@ from taskagent.tasks.models import Task
 from taskagent.teams import mesh
 from taskagent.teams.board import Board, State
 from taskagent.teams.models import Claim, Subtask
+from taskagent.teams.places import before_merge
+from taskagent.teams.plan.graph import CLAIMS
 
 
 def finish(board: Board, **more: Any) -> None:
@@ -54,6 +56,7 @@ def _conclusions(board: Board) -> str:
     """Of the members on whose work no other built."""
     places = [place for name, place in board.places.items() if not board.is_void(name)]
     used = {name for place in places for name in place.needs}
+    used |= {place.name for place in before_merge(board.places) if CLAIMS in used}
     last = (subtask for place in places if place.name not in used for subtask in board.filling(place))
     return "\n\n".join(f"## {one}\n\n{in_markdown(one.result)}" for one in last if one.state == State.DONE)
 

@@ -8,6 +8,7 @@ from operator import add, sub
 from typing import Any, Self
 
 from taskagent.tasks.models import Task
+from taskagent.tasks.rights import Rights
 from taskagent.teams.models import Attempt
 
 LEAD = "lead"
@@ -56,9 +57,9 @@ def roll_up(parent: Task, member: Task, attempt: Attempt) -> None:
 
 def by_role(parent: Task) -> dict[tuple[str, str], Usage]:
     """By member and tier, up to the moment. The lead comes first."""
-    lead = LEAD, parent.team_run.version.definition.lead.tier
+    lead = LEAD, Rights(parent.agent, own_tier=parent.team_run.version.definition.lead.tier).tier
     found: dict[tuple[str, str], Usage] = defaultdict(Usage, {lead: Usage.of(parent)})
-    for attempt in Attempt.objects.filter(subtask__parent=parent).select_related("task"):
-        found[attempt.member, attempt.contract["tier"]] += Usage.of(attempt.task)
+    for attempt in Attempt.objects.filter(subtask__parent=parent).select_related("task__agent"):
+        found[attempt.member, Rights.of(attempt.task).tier] += Usage.of(attempt.task)
         found[lead] -= Usage.from_json(attempt.counted)
     return dict(found)

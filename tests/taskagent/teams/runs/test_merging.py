@@ -1,0 +1,60 @@
+import pytest
+
+from tests.teamwork import result
+
+pytestmark = pytest.mark.usefixtures("sources")
+READER = {"tools": ["read_file"]}
+NEUTRAL = {"role": "neutral", **READER}
+
+
+def finding(source, read=None, **values):
+    claims = [
+        {"subject": subject, "value": value, "source": f"workspace/{source}.txt"} for subject, value in values.items()
+    ]
+    look = [("read_file", {"path": f"workspace/{read or source}.txt"})]
+    return [look, result("My reasoning", [1], claims, summary="My reasoning")]
+
+
+def statuses(parent):
+    return {claim.subject: (claim.status, claim.value) for claim in parent.claims.all()}
+
+
+def test_a_neutral_recheck_settles_a_conflict_before_the_report(launch, cast):
+    cast.play(one=finding("a", price=10, stock=5, rumour=True), two=finding("b", price=12, stock=5))
+    cast.play(neutral=finding("c", price=12))
+    parent = launch({"one": READER, "two": READER, "report": {"inputs": {"all": "${{ claims }}"}}}, recheck=NEUTRAL)
+    assert statuses(parent) == {"price": ("verified", 12), "stock": ("verified", 5), "rumour": ("uncertain", True)}
+    assert not any("My reasoning" in prompt for prompt in cast.prompts("neutral"))
+    assert "a re-check settled it" in cast.prompts("report")[0]
+    evidence = parent.claims.get(subject="price").evidence
+    assert [(one["member"], one["supports"]) for one in evidence] == [("two", True), ("recheck", True), ("one", False)]
+    assert parent.children.get(pk=evidence[0]["task"]).events.get(seq=evidence[0]["events"][0]).kind == "succeeded"
+    assert "**Uncertain:** rumour" in parent.result
+    assert "Against: 10, in workspace/a.txt (one, task #" in parent.result
+
+
+def test_a_recheck_that_fails_leaves_the_claim_uncertain_and_asks_nobody(launch, cast):
+    cast.play(one=finding("a", price=10), two=finding("b", price=12), neutral=[*finding("c", colour="red"), "no"])
+    parent = launch({"one": READER, "two": READER}, recheck=NEUTRAL)
+    assert (parent.status, statuses(parent)) == ("succeeded", {"price": ("uncertain", 10)})
+
+
+def test_a_team_that_names_no_neutral_agent_gets_one_that_only_reads(launch, cast):
+    cast.play(one=finding("a", price=10), two=finding("b", price=12), A=finding("c", price=10))
+    parent = launch({"one": READER, "two": READER})
+    assert statuses(parent) == {"price": ("verified", 10)}
+    assert parent.children.latest("pk").rights["read_only"]
+
+
+def test_a_source_must_have_been_read(launch, cast):
+    cast.play(one=finding("b", read="a", price=10))
+    parent = launch({"one": READER})
+    assert "which no cited call read" in cast.prompts("one")[-1]
+    assert not parent.claims.exists()
+
+
+def test_what_a_member_wrote_itself_is_no_source(launch, cast):
+    calls = [("write_file", {"path": "mine.txt", "content": "10"})], [("read_file", {"path": "mine.txt"})]
+    cast.play(one=[*calls, result("ok", [1, 2], [{"subject": "price", "value": 10, "source": "mine.txt"}])])
+    launch({"one": {"tools": ["*_file"]}})
+    assert "which no cited call read" in cast.prompts("one")[-1]
