@@ -9,6 +9,7 @@ from django.utils import timezone
 from approvals.models import Action, Effect
 from taskagent.pages.ballot import with_votes
 from taskagent.tasks.models import Step, Task, Worker
+from taskagent.teams.plan.talk import WAIT
 
 MAX_LISTED = 10
 
@@ -33,6 +34,10 @@ class Progress:
     @property
     def running(self) -> Step | None:
         return self.task.steps.filter(is_open=True, action__status=Action.Status.RUNNING).with_actions().first()
+
+    @property
+    def awaits_message(self) -> bool:
+        return self.task.is_member and (step := self.task.next_step()) is not None and step.action.tool == WAIT
 
     @cached_property
     def waited(self) -> timedelta:

@@ -10,6 +10,7 @@ from taskagent.tasks.models import Step, Task
 from taskagent.teams.plan.crosscheck import source_key
 from taskagent.teams.plan.errors import BrokenContract
 from taskagent.teams.plan.results import Claim, Result
+from taskagent.teams.plan.talk import SEND, TO_LEAD, WAIT
 
 Cited = Sequence[int | str]
 
@@ -62,7 +63,7 @@ def _names(step: Step) -> set[str]:
 
 def _touched(action: Action) -> set[str]:
     """One call of a tool that says nothing of what it reads is known by its address, or else by the tool's name."""
-    if action.tool in OWN_TOOL_NAMES:
+    if action.tool in OWN_TOOL_NAMES | {SEND, TO_LEAD, WAIT}:  # what a peer said is no second source
         return set()
     facts, args = action.revision.facts, action.revision.args
     addresses = [value for name, value in args.items() if name in ("url", "uri", "path") and isinstance(value, str)]

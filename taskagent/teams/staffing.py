@@ -17,7 +17,7 @@ from taskagent.tasks.submit import enter
 from taskagent.teams.board import Board, State
 from taskagent.teams.budgets import UNITS, Purse, give_back_share
 from taskagent.teams.contract import Contract
-from taskagent.teams.messages.stalls import stand_aside
+from taskagent.teams.messages.stalls import waiting_members
 from taskagent.teams.models import Attempt, Subtask
 from taskagent.teams.plan.definition import Budget
 from taskagent.tools import llm
@@ -27,7 +27,17 @@ MAY_HAVE_RUN = (Action.Status.SUCCEEDED, Action.Status.RUNNING, Action.Status.UN
 
 def staff(board: Board) -> set[str]:
     """Tops up those who ran short, then starts the queued. Returns the limits for want of which nobody is working."""
-    idle = stand_aside(board)  # waiting for messages
+    idle = waiting_members(board)
+    if not (lacking := _serve(board, len(idle))) or not idle:
+        return lacking
+    for member_id in idle:  # they hold shares that the one they wait for needs
+        with changing(member_id) as member:
+            give_back_share(member)
+    return _serve(board, len(idle))
+
+
+def _serve(board: Board, idle: int) -> set[str]:
+    """Members that wait for a message are `idle`, and take up none of the team's width."""
     children = [subtask.child_id for subtask in board.having(State.RUNNING)]
     running = list(Attempt.objects.filter(task__in=children).select_related("task"))
     short = [attempt for attempt in running if attempt.shortfall]

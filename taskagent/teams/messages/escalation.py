@@ -7,6 +7,7 @@ from django.core.exceptions import ValidationError
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
+from taskagent.tasks import guards
 from taskagent.tasks.journal import one_line
 from taskagent.tasks.lifecycle import withdraw
 from taskagent.tasks.models import Step, Task
@@ -81,7 +82,8 @@ def _parties(matter: Message) -> list[str]:
 def _is_for_model(parent: Task, matter: Message) -> bool:
     """The lead is no judge of its own disagreements."""
     is_party = matter.is_held and matter.recipient == Message.LEAD
-    return parent.team_run.version.definition.lead.plan == "model" and llm.has_model() and not is_party
+    model_leads = parent.team_run.version.definition.lead.plan == "model" and llm.has_model()
+    return model_leads and not is_party and not guards.spent(parent)
 
 
 def _headline(matter: Message) -> str:
@@ -109,6 +111,8 @@ def _rulings(matter: Message) -> dict[str, str]:
 
 
 def _ask_person(parent: Task, matter: Message) -> None:
+    if matter != _oldest(parent):  # it has become moot since the move was chosen
+        return
     quoted = (
         f"{one.sender} ({one.type}): “{one_line(one.body, Message.MAX_BODY)}”" for one in _exchange(parent, matter)
     )

@@ -26,12 +26,12 @@ class Seat:
 
     @property
     def tools(self) -> list[str]:
-        return talk.message_tools(self.team, self.subtask.assignee)
+        return talk.message_tools(self.team, self.subtask.member)
 
     @cached_property
     def peers(self) -> dict[str, Subtask]:
-        partners = talk.partners(self.team, self.subtask.assignee)
-        others = Subtask.objects.filter(parent=self.subtask.parent_id, assignee__in=partners)
+        partners = talk.partners(self.team, self.subtask.member)
+        others = Subtask.objects.filter(parent=self.subtask.parent_id, member__in=partners)
         return {str(other): other for other in others.exclude(pk=self.subtask.pk).defer("contract", "result")}
 
     @property

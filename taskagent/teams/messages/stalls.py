@@ -1,39 +1,59 @@
-"""Members that all wait for each other."""
+"""Members that all wait for messages."""
 
 from django.db.models import Max
 
-from taskagent.tasks.models import Task
+from taskagent.tasks.journal import changing
+from taskagent.tasks.lifecycle import end
+from taskagent.tasks.models import Step, Task
+from taskagent.teams.board import Board, State
+from taskagent.teams.failures import ask_about_failures
+from taskagent.teams.mesh import stop
 from taskagent.teams.messages import bus
 from taskagent.teams.messages.mailbox import has_nothing_to_read
 from taskagent.teams.models import Message, Subtask
 from taskagent.teams.plan.talk import WAIT
+from taskagent.teams.reports import take_report
 
 WARNING = "Everyone who is still at work is waiting, so no message will come. Write to someone, or finish."
 CAUSE = "It went on waiting for a message that nobody was left to send."
 
 
-def waiting(parent: Task) -> list[Subtask]:
-    """The running subtasks that only a message can move. No message can be sent while the parent is locked."""
-    running = parent.subtasks.filter(state=Subtask.State.RUNNING, child__steps__is_open=True)
-    candidates = running.filter(child__steps__action__tool=WAIT).filter(child__paused_by=None).distinct()
-    return [one for one in candidates.select_related("child") if _waits(one.child)]
+def break_stall(board: Board) -> bool:
+    """If all who run are waiting, they are warned, and the next time stopped. True if the parent has more to do."""
+    waiting = waiting_members(board)
+    if len(waiting) < len(board.having(State.RUNNING)):
+        return False
+    is_mesh = board.team.shape == "mesh"
+    if is_mesh and board.having(State.FAILED):  # it may be the one that they wait for
+        ask_about_failures(board)
+    elif unwarned := _unwarned(board.parent, waiting):
+        for subtask in unwarned:
+            bus.announce(board.parent, str(subtask), WARNING)
+        return False
+    elif is_mesh:
+        stop(board, list(waiting.values()), CAUSE)
+    else:
+        for member_id in waiting:
+            _fail(board.parent, member_id)
+    return True
 
 
-def break_stall(parent: Task) -> list[Subtask]:
-    """For a locked parent that can start nothing more. Warns those who wait, and gives those warned in vain."""
-    stalled = waiting(parent)
-    if not stalled or len(stalled) < parent.subtasks.filter(state=Subtask.State.RUNNING).count():
-        return []
-    if parent.messages.filter(awaits_answer=True).exists():
-        return []
-    last_word = parent.messages.exclude(sender=Message.RUNTIME).aggregate(pk=Max("pk", default=0))["pk"]
-    warnings = parent.messages.filter(sender=Message.RUNTIME, pk__gt=last_word)
-    unwarned = [one for one in stalled if not warnings.filter(read_in__task=one.child_id).exists()]
-    for subtask in unwarned:
-        bus.announce(parent, str(subtask), WARNING)
-    return [] if unwarned else stalled
+def waiting_members(board: Board) -> dict[int, Subtask]:
+    """By child task. It stays true while the parent is locked, since no message can be sent."""
+    running = {one.child_id: one for one in board.having(State.RUNNING) if one.child_id}
+    waits = Step.objects.filter(task__in=running, is_open=True, action__tool=WAIT)
+    parked = Task.objects.filter(pk__in=waits.values("task"), wake_at=None, paused_by=None).order_by("pk")
+    return {one.pk: running[one.pk] for one in parked if (step := one.next_step()) and has_nothing_to_read(step)}
 
 
-def _waits(member: Task | None) -> bool:
-    step = member.next_step() if member else None
-    return step is not None and has_nothing_to_read(step)
+def _unwarned(parent: Task, waiting: dict[int, Subtask]) -> list[Subtask]:
+    last_word = parent.messages.exclude(sender=Message.RUNTIME).aggregate(last=Max("pk", default=0))["last"]
+    warned = set(parent.messages.filter(pk__gt=last_word).values_list("read_in__task", flat=True))
+    return [subtask for member_id, subtask in waiting.items() if member_id not in warned]
+
+
+def _fail(parent: Task, member_id: int) -> None:
+    with changing(member_id) as member:
+        if not member.has_ended:
+            end(member, Task.Status.FAILED, CAUSE)
+        take_report(parent, member)
