@@ -45,7 +45,10 @@ def rehearse(version: TeamVersion, agent: Agent) -> Rehearsal:
     means = _means(granted)
     forecaster = Forecaster({"agent": agent.name} | ({"task_type": team.task_type} if team.task_type else {}))
     parts = [Part(name, one, _calls(one, means, granted, forecaster)) for name, one in team.everyone.items()]
-    found = [*problems(team, means), *(one for part in parts for one in _dead_ends(part, team.place_of(part.name)))]
+    found = [
+        *problems(team, means),
+        *(one for part in parts for one in _dead_ends(part, team.place_of(part.name), means)),
+    ]
     document = Document(version.source)
     return Rehearsal([str(document.error(one.place, str(one))) for one in found], with_merge(team), parts)
 
@@ -69,6 +72,8 @@ def _calls(member: Member, means: Means, granted: Mapping[str, Tool], forecaster
     return [forecaster.forecast(tools[s.tool], read_only=member.read_only, args=s.args, step=s.why) for s in steps]
 
 
-def _dead_ends(part: Part, place: tuple[str, ...]) -> list[Mistake]:
-    refused = [call for call in part.calls if call.step and call.effects == {"deny"}]
+def _dead_ends(part: Part, place: tuple[str, ...], means: Means) -> list[Mistake]:
+    """A step with a condition may never be reached, so its refusal is shown but stops nothing."""
+    certain = {(step.tool, step.why) for step in steps_of(part.member, means) if step.when is None}
+    refused = [call for call in part.calls if (call.tool, call.step) in certain and call.effects == {"deny"}]
     return [Mistake((*place, "skill"), f"its call of {c.tool} will be refused: {', '.join(c.rules)}.") for c in refused]

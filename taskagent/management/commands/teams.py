@@ -38,7 +38,7 @@ class Command(base.Command):
             case "import":
                 self.stdout.write(files.import_files([_read(file) for file in options["files"]], None))
             case "export":
-                sys.stdout.buffer.write(files.export_yaml(_named(options["names"])).encode())
+                _print(files.export_yaml(_named(options["names"])))
             case "rehearse":
                 self._rehearse(_versions(options["name"], options["file"]), _agent(options["agent"]))
 
@@ -46,11 +46,17 @@ class Command(base.Command):
         problems = []
         for version in versions:
             rehearsal, name = rehearse(version, agent), version.definition.name
-            self.stdout.write(masked(_told(name, rehearsal)))
+            _print(masked(_told(name, rehearsal)) + "\n")
             problems += [f"{name}: {problem}" for problem in rehearsal.problems]
         if problems:
             raise CommandError("\n".join(["The rehearsal found problems.", *problems]))
         self.stdout.write("No problems.")
+
+
+def _print(text: str) -> None:
+    """As UTF-8, whatever the locale."""
+    sys.stdout.buffer.write(text.encode())
+    sys.stdout.flush()
 
 
 def _table() -> str:

@@ -33,7 +33,7 @@ def _schemas_of_names(team: TeamDefinition) -> Schema:
 
 
 def _result_of(member: Member) -> Schema:
-    fields = {name: {} for name in Result.model_fields} | {"conclusions": member.output}
+    fields: Schema = {name: {} for name in Result.model_fields} | {"conclusions": member.output}
     result = {"type": "object", "properties": fields}
     return result if member.for_each is None else {"type": "array", "items": result}
 
@@ -49,7 +49,7 @@ def _check_paths(templates: dict[str, Any], known: Schema, place: Place) -> None
 def _schema_at(path: str, known: Schema, place: Place) -> Schema:
     """Empty if nothing is promised there. A schema that lists its properties promises no others."""
     walked, *fields = path.split(".")
-    schema = known.get(walked, {})
+    schema: Schema = known.get(walked, {})
     for field in fields:
         listed, is_open = schema.get("properties", {}), schema.get("additionalProperties", "properties" not in schema)
         if schema.get("type") == "array":

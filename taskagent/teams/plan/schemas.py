@@ -24,10 +24,10 @@ def check_schema(schema: Schema, place: Place) -> None:
     except SchemaError as error:
         raise Mistake((*place, *error.path), f"this is not JSON Schema: {_short(error.message)}.") from None
     root = DRAFT202012.create_resource(schema)
-    for reference in _references(root):
+    for reference in sorted(set(_references(root))):
         try:
-            Registry().resolver_with_root(root).lookup(reference)
-        except (Unresolvable, ValueError, TypeError):
+            Draft202012Validator.check_schema(Registry().resolver_with_root(root).lookup(reference).contents)
+        except (Unresolvable, SchemaError, ValueError, TypeError):
             raise Mistake(place, f"{_short(reference)} is not a part of this schema, as a $ref must be.") from None
 
 

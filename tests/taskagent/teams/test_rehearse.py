@@ -93,3 +93,10 @@ def test_what_the_installation_lacks_names_its_line(old, new, problem):
 
 def test_a_member_has_no_tool_that_the_agent_lacks():
     assert "the agent may not use send_email" in rehearsed(tools=["*_file"]).problems[0]
+
+
+def test_a_refusal_stops_the_team_only_if_the_step_is_sure_to_come():
+    Rule.objects.create(name="No mail", tool="send_email", effect="deny")
+    assert "send_email will be refused: No mail" in rehearsed().problems[0]
+    save_skill(SKILL.replace("why: Send it.,", """why: Send it., when: "${{ reader != '' }}","""))
+    assert (rehearsed().problems, outlook()["send_email"]) == ([], "Refused")

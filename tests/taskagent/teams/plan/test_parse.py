@@ -47,6 +47,8 @@ def takes(schema):
         (["output:", "  type: text"], "Line 12, members.writer.output.type: this is not JSON Schema"),
         (["output: {items: {$ref: 'https://example.com/s'}}"], "Line 11.*not a part of this schema"),
         (["output: {$ref: '#/$defs/gone'}"], "Line 11.*not a part of this schema"),
+        (["output: {required: [a], $ref: '#/required'}"], "Line 11.*not a part of this schema"),
+        (["output: {pattern: '('}"], "Line 11.*not JSON Schema"),
         (["inputs: {y: 1}", "input_schema: {required: [x]}"], "Line 11.*requires x, which nothing gives"),
         (["inputs: {x: 1}", takes("{type: string}")], "Line 11.*1 is not of type 'string'"),
         (["inputs: {x: '${{ inputs.limit }}'}", takes("{minimum: 5}")], "Line 11.*less than the minimum"),
