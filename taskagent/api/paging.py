@@ -9,7 +9,9 @@ Id = Annotated[int, Field(ge=0, lt=2**63)]
 
 class Page(Schema, Generic[Item]):
     items: list[Item]
-    next: int | None = Field(None, description="Pass it back as `before` (`after` for events) to get the next page.")
+    next: int | None = Field(
+        None, description="Pass it back as `before` (`after` if oldest first) to get the next page."
+    )
 
 
 class Cursor(Schema):

@@ -1,3 +1,4 @@
+from dataclasses import asdict
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -18,6 +19,8 @@ from taskagent.tasks.review import review
 from taskagent.tasks.submit import submit, submit_again
 from taskagent.tasks.uploads import redeem
 from taskagent.tasks.working_memory.notes import note_of
+from taskagent.teams import usage
+from taskagent.teams.models import Claim, Team
 
 router = Router(tags=["tasks"])
 
@@ -26,7 +29,7 @@ class TaskIn(Schema):
     goal: str
     constraints: list[str] = []
     task_type: str | None = None
-    team: str | None = None
+    team: str | None = Field(None, pattern=r"^[^\x00]*$")
     agent: str | None = Field(None, pattern=r"^[^\x00]*$")
     attachments: list[str] = Field([], max_length=100, description="Tickets from POST /uploads.")
     max_steps: int | None = Field(None, ge=1, le=100_000)
@@ -63,6 +66,34 @@ class Usage(Schema):
     steps: int = Field(validation_alias="step_count")
 
 
+class RoleUsage(Usage):
+    role: str
+    tier: str
+
+
+class UsageInFull(Usage):
+    by_role: list[RoleUsage] = Field(description="Empty unless a team carries out the task.")
+
+
+class EvidenceOut(Schema):
+    supports: bool
+    member: str
+    value: Any
+    statement: str
+    source: str
+    task: int
+    events: list[int]
+
+
+class ClaimOut(Schema):
+    subject: str
+    statement: str
+    value: Any
+    status: Claim.Status
+    why: str
+    evidence: list[EvidenceOut]
+
+
 class FileOut(Schema):
     name: str
     size: int
@@ -81,8 +112,10 @@ class TaskOut(Schema):
     accepted: bool | None
     files: list[FileOut]
     follows: int | None = Field(validation_alias="follows_id")
+    team: str | None
+    parent: int | None = Field(validation_alias="parent_id")
     children: list[int]
-    claims: list[dict[str, Any]] = []
+    claims: list[ClaimOut]
     usage: Usage
     created_at: datetime
     ended_at: datetime | None
@@ -97,11 +130,25 @@ class TaskOut(Schema):
 
     @staticmethod
     def resolve_children(task: Task) -> list[int]:
-        return [child.pk for child in task.children.all()]
+        return sorted(child.pk for child in task.children.all())
 
     @staticmethod
-    def resolve_usage(task: Task) -> Task:
+    def resolve_team(task: Task) -> str | None:
+        return task.team.name if task.team else None
+
+    @staticmethod
+    def resolve_usage(task: Task) -> object:
         return task
+
+
+class TaskInFull(TaskOut):
+    usage: UsageInFull
+
+    @staticmethod
+    def resolve_usage(task: Task) -> object:
+        roles = usage.by_role(task) if task.driver == Task.Driver.TEAM else {}
+        by_role = [{"role": role, "tier": tier, **asdict(used)} for (role, tier), used in roles.items()]
+        return asdict(sum(roles.values(), usage.Usage()) if roles else usage.Usage.of(task)) | {"by_role": by_role}
 
 
 class EventOut(Schema):
@@ -118,14 +165,13 @@ def visible_task(request: Request, task_id: int) -> Task:
 
 @router.post("/tasks", response=TaskOut)
 def create_task(request: Request, body: TaskIn) -> Task:
-    if body.team:
-        raise ValidationError(f"There is no team named {body.team}: this release has no teams.")
     return submit(
         request.auth.account,
         body.goal,
         requester=request.auth.requester,
         constraints=body.constraints,
         agent=_agent_named(body.agent) if body.agent else None,
+        team=_team_named(body.team) if body.team else None,
         attachments=redeem(body.attachments),
         task_type=body.task_type or "",
         max_steps=body.max_steps,
@@ -135,12 +181,12 @@ def create_task(request: Request, body: TaskIn) -> Task:
 
 @router.get("/tasks", response=Page[TaskOut])
 def list_tasks(request: Request, cursor: Query[Cursor], status: Task.Status | None = None) -> dict[str, Any]:
-    tasks = Task.objects.visible_to(request.auth.account).select_related("type", "requester")
-    tasks = tasks.prefetch_related("files", "children")
+    tasks = Task.objects.visible_to(request.auth.account).select_related("type", "requester", "team")
+    tasks = tasks.prefetch_related("files", "children", "claims")
     return cursor.newest_first(tasks.filter(status=status) if status else tasks)
 
 
-@router.get("/tasks/{int:task_id}", response=TaskOut)
+@router.get("/tasks/{int:task_id}", response=TaskInFull)
 def get_task(request: Request, task_id: int) -> Task:
     return visible_task(request, task_id)
 
@@ -206,6 +252,12 @@ def cancel_task(request: Request, task_id: int) -> Task:
 def finish_task(request: Request, task_id: int, body: EndingIn) -> Task:
     """Ends a task that was opened with `outside`."""
     return outside.finish_task(visible_task(request, task_id), request.auth.account, ok=body.ok, result=body.result)
+
+
+def _team_named(name: str) -> Team:
+    if team := Team.objects.filter(name=name).first():
+        return team
+    raise ValidationError(f"There is no team named {name[:100]}. GET /teams lists them.")
 
 
 def _agent_named(name: str) -> Agent:

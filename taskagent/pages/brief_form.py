@@ -11,6 +11,7 @@ from taskagent.pages.argument_fields import unix_lines
 from taskagent.tasks.brief import whole_request
 from taskagent.tasks.models import Agent, Brief, Task, TaskType, Template
 from taskagent.tasks.uploads import redeem, tickets_for, upload
+from taskagent.teams.models import Team
 from taskagent.tools.folder import MAX_FILE_BYTES
 
 MAX_TOTAL_BYTES = 60 * 2**20  # leaves room for the other fields within the limit of one request
@@ -74,11 +75,14 @@ class BriefForm(AttachmentsForm):
         widget=forms.TextInput({"list": "task-types", "autocomplete": "off"}),
     )
     agent = forms.ModelChoiceField(Agent.objects.all(), label=_("Agent"), required=False, empty_label=None)
+    team = forms.ModelChoiceField(Team.objects.all(), label=_("Team"), required=False, empty_label=_("No team"))
 
     def __init__(self, request: HttpRequest, source: Brief | None = None, **initial: Any) -> None:
-        """Without a `source`, it starts from the task or the template that the address names."""
+        """Without a `source`, it starts from the task, template or team that the address names."""
         if source := source or _source_named_in(request):
             initial = whole_request(source) | {"constraints": "\n".join(source.constraints)} | initial
+        elif team := _team_named_in(request):
+            initial = {"team": team, "goal": team.definition.example} | initial
         super().__init__(request, {"agent": Agent.default} | initial)
 
     def brief(self) -> dict[str, Any]:
@@ -89,10 +93,19 @@ class BriefForm(AttachmentsForm):
             "task_type": given["task_type"],
             "agent": given["agent"],
             "attachments": self.attachments,
+            "team": given["team"],
         }
+
+    def has_teams(self) -> bool:
+        return Team.objects.exists()
 
     def task_types(self) -> list[TaskType]:
         return list(TaskType.objects.all()[:200])
+
+
+def _team_named_in(request: HttpRequest) -> Team | None:
+    pk = request.GET.get("team", "")
+    return Team.objects.filter(pk=pk[:18]).first() if pk.isdecimal() else None
 
 
 def _source_named_in(request: HttpRequest) -> Brief | None:

@@ -39,7 +39,7 @@ def new_task(request: SignedIn) -> HttpResponse:
     if form.is_valid():
         with shown_on(form):
             brief = form.brief()
-            if not can_be_worked_on(brief["goal"], brief["constraints"], brief["attachments"]):
+            if not (brief["team"] or can_be_worked_on(brief["goal"], brief["constraints"], brief["attachments"])):
                 raise ValidationError(NO_MODEL)
             return redirect("task", submit(request.user, **brief).pk)
     return render(request, "new_task/new_task.html", {"form": form} | _guidance())

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
 
+from django.db.models import Q
 from django.utils import timezone
 
 from approvals.models import Action, Effect
 from taskagent.pages.ballot import with_votes
 from taskagent.tasks.models import Step, Task, Worker
+from taskagent.tasks.models.step import StepQuerySet
 from taskagent.teams.plan.talk import WAIT
 
 MAX_LISTED = 10
@@ -20,7 +22,7 @@ class Progress:
 
     @cached_property
     def pending(self) -> list[Step]:
-        return list(with_votes(self.task.steps.filter(is_open=True).pending())[:MAX_LISTED])
+        return list(with_votes(self._steps.filter(is_open=True).pending())[:MAX_LISTED])
 
     @property
     def retry_at(self) -> datetime | None:
@@ -42,7 +44,7 @@ class Progress:
     @cached_property
     def waited(self) -> timedelta:
         """For people. Waits that overlap count once."""
-        asked = self.task.steps.filter(action__revisions__number=1, action__revisions__effect=Effect.ASK)
+        asked = self._steps.filter(action__revisions__number=1, action__revisions__effect=Effect.ASK)
         total, reached = timedelta(), self.task.created_at
         for start, decided in sorted(asked.values_list("action__created_at", "action__decided_at"), key=lambda s: s[0]):
             end = max(min(decided or self._end, self._end), reached)
@@ -53,6 +55,17 @@ class Progress:
     @property
     def worked(self) -> timedelta:
         return self._end - self.task.created_at - self.waited
+
+    @property
+    def awaits_message(self) -> bool:
+        return self.task.is_member and (step := self.task.next_step()) is not None and step.action.tool == WAIT
+
+    @property
+    def _steps(self) -> StepQuerySet:
+        """A team waits for whatever its members wait for."""
+        if self.task.driver != Task.Driver.TEAM:
+            return self.task.steps.all()
+        return Step.objects.filter(task__in=Task.objects.filter(Q(pk=self.task.pk) | Q(parent=self.task)))
 
     @cached_property
     def _end(self) -> datetime:

@@ -18,6 +18,7 @@ from taskagent.pages.files import PICTURE_SUFFIXES
 from taskagent.pages.markdown import render_markdown
 from taskagent.pages.progress import Progress
 from taskagent.pages.refusals import shown_on
+from taskagent.pages.teams.run import Run
 from taskagent.pages.timeline import Timeline, row_of
 from taskagent.pages.working_memory import WorkingMemory
 from taskagent.tasks.models import Event, Step, Task, Variable
@@ -55,13 +56,15 @@ def task_page(request: SignedIn, pk: int) -> HttpResponse:
         with shown_on(instruction):
             instruct(task, request.user, unix_lines(instruction.cleaned_data["instruction"]))
             return redirect("task", pk)
+    is_team = task.driver == Task.Driver.TEAM
     context = {
         "task": task,
         "form": form,
         "instruction": instruction if instruction.is_bound or _can_be_instructed(task) else None,
         "progress": Progress(task),
         "skills": _skills(task),
-        "memory": None if task.is_outside else WorkingMemory(task),
+        "memory": None if task.is_outside or is_team else WorkingMemory(task),
+        "run": Run(task) if is_team else None,
     }
     return render(request, "task/task.html", context | _result(task) | _timeline(request, task))
 

@@ -23,6 +23,15 @@ MARKS: dict[str, tuple[str, str]] = {  # the icon and tone of each event that ha
     Event.Kind.PURGED: ("close", "neutral"),
     Event.Kind.LEARNED: ("memory", "active"),
     Event.Kind.REVIEWED: ("person", "neutral"),
+    Event.Kind.PLANNED: ("tasks", "neutral"),
+    Event.Kind.DELEGATED: ("right", "active"),
+    Event.Kind.REPORTED: ("left", "neutral"),
+    Event.Kind.RETURNED: ("bad", "pause"),
+    Event.Kind.REASSIGNED: ("person", "active"),
+    Event.Kind.REPRIORITISED: ("up", "neutral"),
+    Event.Kind.DROPPED: ("close", "pause"),
+    Event.Kind.MESSAGE: ("mail", "neutral"),
+    Event.Kind.MERGED: ("good", "good"),
 }
 
 

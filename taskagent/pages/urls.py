@@ -20,6 +20,7 @@ from taskagent.pages import (
     together,
     variables,
 )
+from taskagent.pages.teams import choice, subtasks
 
 urlpatterns = [
     path("", home.home, name="home"),
@@ -57,6 +58,9 @@ urlpatterns = [
     path("schedules/preview", schedules.preview, name="preview-schedule"),
     path("schedules/<int:pk>", schedules.edit, name="schedule"),
     path("schedules/<int:pk>/change", schedules.change, name="change-schedule"),
+    path("tasks/team-preview", choice.preview, name="preview-team"),
+    path("subtasks/<int:pk>/reprioritise", subtasks.steer, {"verb": "reprioritise"}, name="reprioritise"),
+    path("subtasks/<int:pk>/reassign", subtasks.steer, {"verb": "reassign"}, name="reassign"),
     path("steps/<int:pk>", task.step_details, name="step"),
     path("mailbox", mailbox.messages, name="mailbox"),
     path("mailbox/<slug:key>", mailbox.message_page, name="message"),

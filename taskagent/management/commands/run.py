@@ -28,11 +28,13 @@ class Command(BaseCommand):
         parser.add_argument("--constraint", action="append", default=[], help="a hard constraint; may be repeated")
         parser.add_argument("--type", default="", help="the task type")
         parser.add_argument("--agent", help="the agent's name")
+        parser.add_argument("--team", help="the name of a team to carry it out")
         parser.add_argument("--attach", action="append", default=[], type=Path, help="a file; may be repeated")
         parser.add_argument("--output", type=Path, help="a folder to save the task's files in")
 
     def handle(self, *, goal: str, attach: list[Path], output: Path | None, **options: Any) -> None:
-        brief = {"constraints": options["constraint"], "task_type": options["type"], "agent": options["agent"]}
+        brief = {"constraints": options["constraint"], "task_type": options["type"]}
+        brief |= {"agent": options["agent"], "team": options["team"]}
         self.attached: set[tuple[str, bytes]] = set()
         with _client() as self.client:
             tickets = [self.upload(path) for path in attach]
