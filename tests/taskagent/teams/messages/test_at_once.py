@@ -1,0 +1,33 @@
+"""Real threads and commits, where a wrong lock order deadlocks and a lost wake-up leaves the team waiting."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from django.db import connection
+
+from tests.taskagent.teams.messages.talking import drive, heard, say, wait
+
+PEERS = "abcde"
+
+
+@pytest.mark.django_db(transaction=True)
+def test_five_peers_on_three_workers_each_hear_every_other_once(cast, monkeypatch, caplog):
+    monkeypatch.setattr("taskagent.tasks.journal.enqueue", lambda *args: True)
+    task = cast.submit(**{name: [[say("everyone", "notice", name), *[wait()] * 4]] for name in PEERS})
+
+    def worker(_):
+        try:
+            while not drive(type(task)(pk=task.pk)).has_ended:
+                if not type(task).objects.exclude(wake_at=None, report_at=None).exists():
+                    return
+                time.sleep(0.05)
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(worker, range(3)))
+    task.refresh_from_db()
+    assert (task.status, caplog.text) == ("succeeded", "")
+    for name in PEERS:
+        assert sorted(heard(task, name)) == [(other, other) for other in PEERS if other != name]
