@@ -129,6 +129,8 @@ def _announce(task: Task, changed: dict[str, Any]) -> None:
         transaction.on_commit(partial(enqueue, "report", task.pk))
     if changed.keys() & {"last_seq", "status"}:
         live.push("task", task=task.pk, seq=task.last_seq, status=task.status)
+        if task.is_member:
+            live.push("member", task=task.parent_id)
 
 
 def _is_due(moment: datetime | None) -> bool:
