@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
@@ -44,5 +46,5 @@ class Message(models.Model):
     def is_ruling(self) -> bool:
         return self.answers is not None and self.answers.is_held
 
-    def as_json(self) -> dict[str, str]:
+    def as_json(self) -> dict[str, Any]:
         return {"sender": self.sender, "recipient": self.recipient, "type": self.type, "body": self.body}

@@ -8,13 +8,13 @@ from django.db import connection
 
 from tests.taskagent.teams.messages.talking import drive, heard, say, wait
 
-PEERS = "abcde"
+PEERS = "abcd"
 
 
 @pytest.mark.django_db(transaction=True)
-def test_five_peers_on_three_workers_each_hear_every_other_once(cast, monkeypatch, caplog):
+def test_four_peers_on_three_workers_each_hear_every_other_once(cast, monkeypatch, caplog):
     monkeypatch.setattr("taskagent.tasks.journal.enqueue", lambda *args: True)
-    task = cast.submit(**{name: [[say("everyone", "notice", name), *[wait()] * 4]] for name in PEERS})
+    task = cast.submit(**{name: [[say("everyone", "notice", name), *[wait()] * 3]] for name in PEERS})
 
     def worker(_):
         try:

@@ -41,9 +41,8 @@ def test_a_message_passes_the_gate_and_arrives_as_four_quoted_fields(cast):
     assert task.events.get(kind="message").data.items() >= message.items()
 
 
-@pytest.mark.parametrize(
-    ("call", "error"),
-    [
+def test_a_bad_call_is_refused_with_its_cause(cast):
+    bad = [
         (say("buyer", "notice", "x" * 2001), "body"),
         (say("buyer", "notice", " "), "body"),
         (say("buyer", "order", "Pay."), "type"),
@@ -52,11 +51,10 @@ def test_a_message_passes_the_gate_and_arrives_as_four_quoted_fields(cast):
         (say("seller", "notice", "Hello, me."), "You can write to: buyer, everyone."),
         (say("lead", "request", "Hello?"), "cannot write to lead"),
         (wait("stranger"), "Nobody named stranger"),
-    ],
-)
-def test_a_bad_call_is_refused_with_its_cause(cast, call, error):
-    task = cast.start(buyer=[], seller=[[call]])
-    assert error in results(task, "seller", call[0])[0]
+    ]
+    task = cast.start(buyer=[], seller=[[call for call, _ in bad]])
+    for step, (_, cause) in zip(child(task, "seller").steps.all(), bad, strict=True):
+        assert cause in step.action.error
     assert not task.messages.exists()
 
 
@@ -116,9 +114,10 @@ def die_before_the_outcome_is_stored(member, monkeypatch):
     def die(*args):
         raise KeyboardInterrupt
 
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+    with monkeypatch.context() as patch:
         patch.setattr(loop, "_store", die)
-        work(member.pk)
+        with pytest.raises(KeyboardInterrupt):
+            work(member.pk)
     lapse_lease(member)
     work(member.pk)
     hurry(member)

@@ -62,7 +62,7 @@ def test_a_ruling_reaches_a_member_that_is_not_waiting_for_it(cast, ledger, oper
 
 
 def test_a_person_can_stop_the_team_instead(cast, operator):
-    task = cast.start(**haggling())
+    task = cast.start("pipeline", clerk=[[tell_lead("request", "Which year?"), wait()]])
     approve(pending(task)[0], operator, answer=STOP)
     assert {drive(task).status, *task.children.values_list("status", flat=True)} == {"cancelled"}
 
@@ -89,7 +89,7 @@ def test_a_model_that_leads_rules_on_the_messages_alone(cast):
 @pytest.mark.parametrize("reply", ["ASK A PERSON", Fault(400)])
 def test_what_the_lead_cannot_settle_goes_to_a_person(cast, reply):
     task = cast.start(
-        "orchestrator", team=LED, members=TALKING, lead=[plan("buyer", "seller"), reply], **haggling(number=" 1")
+        "orchestrator", team=LED, lead=[plan("clerk"), reply], clerk=[[tell_lead("request", "Why?"), wait()]]
     )
     assert [step.purpose for step in pending(task)] == ["disagreement"]
 
