@@ -57,10 +57,6 @@ class Progress:
         return self._end - self.task.created_at - self.waited
 
     @property
-    def awaits_message(self) -> bool:
-        return self.task.is_member and (step := self.task.next_step()) is not None and step.action.tool == WAIT
-
-    @property
     def _steps(self) -> StepQuerySet:
         """A team waits for whatever its members wait for."""
         if self.task.driver != Task.Driver.TEAM:

@@ -6,8 +6,8 @@ pytestmark = pytest.mark.browser
 
 def test_a_team_is_chosen_followed_live_and_traced_to_its_evidence(page):
     page.get_by_role("link", name="New task").click()
-    page.get_by_label("Goal").fill("This week's market research")
-    page.get_by_label("Team").select_option("market-research")
+    page.get_by_role("textbox", name="Goal").fill("This week's market research")
+    page.get_by_role("combobox", name="Team").select_option("market-research")
     expect(page.get_by_role("link", name="See its rehearsal")).to_be_visible()
     page.get_by_role("button", name="Start the task").click()
 

@@ -77,7 +77,7 @@ class Command(BaseCommand):
         return f"Saved {path}"
 
     def follow(self, task_id: int) -> Any:
-        seen = 0
+        seen, told = 0, set[int]()
         while True:
             task = self.call("GET", f"tasks/{task_id}")
             while events := self.call("GET", f"tasks/{task_id}/events", params={"after": seen})["items"]:
@@ -87,7 +87,16 @@ class Command(BaseCommand):
                 seen = events[-1]["seq"]
             if task["ended_at"]:
                 return task
+            if task["children"]:
+                self.tell_of_members(task, told)
             time.sleep(POLL_SECONDS)
+
+    def tell_of_members(self, task: Any, told: set[int]) -> None:
+        """What a member asks is in its own journal, and not in its team's."""
+        for action in self.call("GET", "actions", params={"status": "pending", "limit": 500})["items"]:
+            if action["task"] in task["children"] and action["id"] not in told:
+                told.add(action["id"])
+                self.note(f"Task {action['task']} waits for a decision on {action['tool']}: {task['url']}")
 
     def call(self, method: str, path: str, **request: Any) -> Any:
         deadline = time.monotonic() + (PATIENCE_SECONDS if method == "GET" else 0)

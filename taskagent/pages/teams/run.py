@@ -77,7 +77,9 @@ class Run:
 
     @cached_property
     def usage(self) -> dict[tuple[str, str], Usage]:
-        return by_role(self.task)
+        """Only an orchestrator has a lead, but any team's own questions are booked to one."""
+        is_led = self.team.shape == "orchestrator"
+        return {who: used for who, used in by_role(self.task).items() if is_led or who[0] != LEAD or used.step_count}
 
     @property
     def total(self) -> Usage:

@@ -197,3 +197,19 @@ def test_messages_are_shown_as_text_and_only_to_those_who_may_see_the_task(reade
     assert "&lt;i&gt;Slow" in as_operator.get(f"/tasks/{task.pk}").text
     assert api(operator, f"/tasks/{task.pk}/messages").json()["items"][0]["body"] == "<i>Slow</i>"
     assert api(robot, f"/tasks/{task.pk}/messages").status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("shape", "words"),
+    [
+        ("pipeline", "Waits for first"),
+        ("mesh", "What members write to each other appears here."),
+        ("orchestrator\nlead: {plan: model}", "Waits for the plan"),
+    ],
+)
+def test_every_shape_is_shown_before_it_starts_and_once_cancelled(shape, words, readers, admin, as_operator):
+    source = f"name: pair\ndescription: Two.\nshape: {shape}\nmembers: {{first: {{role: A}}, second: {{role: B}}}}"
+    task = submit(admin, "Work", team=library.add(source, admin).team)
+
+    assert words in as_operator.get(f"/tasks/{task.pk}").text
+    assert "Not started" in as_operator.post(f"/tasks/{task.pk}/cancel", follow=True).text
