@@ -34,7 +34,8 @@ class Contract(Member):
         if problem := _too_much_or_little(goal, inputs) or misfit(inputs, member.input_schema, "inputs"):
             raise BrokenContract(problem)
         handed = {name: files[name] for name in _texts(inputs) if name in files}
-        return cls(**member.model_dump() | {"goal": goal, "inputs": inputs, "for_each": None, "files": handed})
+        filled = {"goal": goal, "inputs": inputs, "for_each": None, "files": handed}
+        return cls.model_validate(member.model_dump() | filled)
 
     def taken_over_by(self, member: Member) -> "Contract":
         """The same work, on the other's terms: its role, tools, skill, tier and budget."""

@@ -39,7 +39,7 @@ def _status(board: Board) -> str:
         if board.is_void(name)
         for subtask in board.filling(place)
     ]
-    if Task.objects.filter(pk__in=void, status=Task.Status.CANCELLED).exists():
+    if Task.objects.filter(pk__in=[pk for pk in void if pk], status=Task.Status.CANCELLED).exists():
         return Task.Status.CANCELLED
     return Task.Status.FAILED if board.subtasks and not board.having(State.DONE) else Task.Status.SUCCEEDED
 

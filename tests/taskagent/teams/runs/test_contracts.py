@@ -105,7 +105,7 @@ def test_an_agent_on_the_cheap_tier_has_no_member_on_the_strong_one(launch, cast
 
 def test_members_never_outspend_the_parent_and_only_the_parent_asks_for_more(launch, cast, operator):
     cast.play(one=[LIST * 2, LIST * 2, LIST * 2], two=[LIST * 3] * 2)
-    parent = launch(dict.fromkeys(["one", "two"], {"tools": ["list_files"]}), {"max_steps": 4})
+    parent = launch({name: {"tools": ["list_files"]} for name in ("one", "two")}, {"max_steps": 4})
     [question] = pending(parent)
     assert question.purpose == "budget"
     assert sum(child.step_count for child in parent.children.all()) <= 4

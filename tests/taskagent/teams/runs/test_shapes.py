@@ -111,7 +111,8 @@ def test_templates_schedules_and_run_again_carry_the_team(make_team, operator, c
     first = run_team(submit_again(template, operator))
     again = submit_again(first.children.get(), operator)
     schedule = save_schedule(Schedule(requester=operator), operator, "0 9 * * 1", "UTC", goal="Study", team=team)
-    for settings.MODEL in (settings.MODEL, ""):
+    for name in (settings.MODEL, ""):
+        settings.MODEL = name
         Schedule.objects.update(next_at=first.created_at)
         tick(schedule.pk)
         scheduled = run_team(schedule.tasks.get())
