@@ -6,9 +6,11 @@ Credentials: `value`, that header's whole value (`Bearer …`).
 """
 
 import socket
+import ssl
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 
 import anyio
 import httpx2
@@ -22,6 +24,7 @@ from taskagent.tools.models import Connection
 from taskagent.tools.portal import portal
 
 SECONDS = 30.0
+AGENT = {"user-agent": "taskagent"}
 MAX_BYTES = 2 * 1024 * 1024
 PORTS = {"http": 80, "https": 443}
 
@@ -92,7 +95,7 @@ async def _exchange(method: str, url: httpx2.URL, headers: Mapping[str, str], bo
     # httpx times each read afresh, so a server that drips bytes would never be cut off.
     with anyio.fail_after(SECONDS):
         async with (
-            httpx2.AsyncClient(timeout=timeout, trust_env=False, headers={"user-agent": "taskagent"}) as client,
+            httpx2.AsyncClient(timeout=timeout, verify=_tls(), trust_env=False, headers=AGENT) as client,
             client.stream(method, url, headers=headers, content=body.encode() or None) as response,
         ):
             content = bytearray()
@@ -102,6 +105,12 @@ async def _exchange(method: str, url: httpx2.URL, headers: Mapping[str, str], bo
                     break
     cut = len(content) > MAX_BYTES
     return Reply(response.status_code, response.headers, bytes(content[:MAX_BYTES]), response.encoding or "utf-8", cut)
+
+
+@cache
+def _tls() -> ssl.SSLContext:
+    """Parsing the system's certificates takes longer than many a request."""
+    return httpx2.create_ssl_context(trust_env=False)
 
 
 def _is_ours(url: httpx2.URL) -> bool:
