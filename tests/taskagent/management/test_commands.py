@@ -68,6 +68,7 @@ def test_run_follows_a_task_through_its_approval(server, model, ledger, tmp_path
     assert (tmp_path / "got/out/receipt.txt").read_text() == "paid"
     assert not (tmp_path / "got" / invoice.name).exists()
     model.play([("write_file", {"path": "out/receipt.txt", "content": "again"})], "Written.")
+    assert "no team named nobody" in refusal(server.command("run", "Pay Ann", "--team", "nobody"))
     again = server.command("run", "Write a receipt", "--output", tmp_path / "got")
     assert (again.returncode, again.stdout) == (1, "Written.\n")
     assert "Not saved: out/receipt.txt" in again.stderr
