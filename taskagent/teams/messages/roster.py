@@ -3,9 +3,14 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from taskagent.teams.models import Attempt, Message, Subtask
+from django.db.models import F
+
+from taskagent.teams.models import Message, Subtask
 from taskagent.teams.plan import talk
 from taskagent.teams.plan.definition import TeamDefinition
+from taskagent.teams.plan.parse import parse
+
+ADDRESSING = ("parent", "member", "position", "element", "state")  # a contract or a result can be large
 
 
 @dataclass(frozen=True)
@@ -17,8 +22,9 @@ class Seat:
 
     @classmethod
     def of(cls, member_id: int) -> "Seat":
-        subtask = Attempt.objects.select_related("subtask__parent__team_run__version").get(pk=member_id).subtask
-        return cls(subtask, subtask.parent.team_run.version.definition)
+        subtasks = Subtask.objects.only(*ADDRESSING).annotate(source=F("parent__team_run__version__source"))
+        subtask = subtasks.get(tries=member_id)
+        return cls(subtask, parse(subtask.source))
 
     @property
     def address(self) -> str:
@@ -32,7 +38,7 @@ class Seat:
     def peers(self) -> dict[str, Subtask]:
         partners = talk.partners(self.team, self.subtask.member)
         others = Subtask.objects.filter(parent=self.subtask.parent_id, member__in=partners)
-        return {str(other): other for other in others.exclude(pk=self.subtask.pk).defer("contract", "result")}
+        return {str(other): other for other in others.exclude(pk=self.subtask.pk).only(*ADDRESSING)}
 
     @property
     def recipients(self) -> list[str]:
