@@ -3,7 +3,7 @@
 Usage: uv run python -m benchmarks.teams postgresql://USER@HOST/postgres redis://HOST/NUMBER
 
 Each worker is a `taskagent worker` process with one thread. The user must be allowed to create a scratch database,
-and nothing else may be using that Redis database.
+and nothing else may be using that Redis database, whose queue is emptied.
 """
 
 import argparse
@@ -73,7 +73,8 @@ def main() -> None:
     print("| One agent, s | Team, s | Share |\n|--:|--:|--:|")
     for alone, together in pairs:
         print(f"| {alone:.1f} | {together:.1f} | {together / alone:.3f} |")
-    print(f"\nMedian share: {statistics.median(together / alone for alone, together in pairs):.3f}")
+    print(f"\nLoad average: {os.getloadavg()[0]:.1f}, on {os.cpu_count()} cores")
+    print(f"Median share: {statistics.median(together / alone for alone, together in pairs):.3f}")
 
 
 def set_up(**environment: str) -> None:
@@ -81,9 +82,11 @@ def set_up(**environment: str) -> None:
         del os.environ[name]
     os.environ.update(environment, DJANGO_SETTINGS_MODULE="taskagent.settings")
     django.setup()
+    from taskagent.celery import app
     from taskagent.prepare import prepare
 
     prepare()
+    app.control.purge()  # the wake-ups that an earlier run left
 
 
 @contextmanager
