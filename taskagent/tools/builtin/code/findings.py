@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from ruff import find_ruff_bin
+from ruff import find_ruff_bin  # type: ignore[import-untyped]
 
 from taskagent.tools.builtin.code.edits import Edit, edited, lines_of
 from taskagent.tools.errors import ToolError
