@@ -3,7 +3,9 @@ import json
 import pytest
 from django.core.exceptions import ValidationError
 
+from taskagent.tasks.models import Agent
 from taskagent.tasks.questions import INSTRUCT, STOP
+from taskagent.tools.models import Connection
 from tests.driving import approve, pay, pending
 from tests.scripted import Fault
 from tests.taskagent.teams.messages.talking import child, drive, heard, results, say, tell_lead, wait
@@ -84,6 +86,16 @@ def test_a_model_that_leads_rules_on_the_messages_alone(cast):
     assert "I bid 4." in cast.prompts["lead"][1]
     assert "Privately" not in cast.prompts["lead"][1]
     assert (task.status, task.steps.count()) == ("succeeded", 0)
+
+
+def test_the_lead_rules_on_no_stronger_tier_than_its_agent_has(cast, model):
+    Connection.objects.create(name="cheap", kind="model", options={"model": "thrifty", "url": model.url})
+    task = cast.submit(
+        "orchestrator", team=LED, lead=[plan("clerk"), "Because."], clerk=[[tell_lead("request", "Why?"), wait()]]
+    )
+    Agent.objects.update(tier="cheap")
+    assert heard(drive(task), "clerk") == [("lead", "Because.")]
+    assert {request["model"] for request in model.requests} == {"thrifty"}
 
 
 @pytest.mark.parametrize("reply", ["ASK A PERSON", Fault(400)])
