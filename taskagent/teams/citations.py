@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from approvals.models import Action
+from approvals.models import Action, Revision
 from taskagent.tasks.journal import Kind
 from taskagent.tasks.learning.failures import OWN_TOOL_NAMES
 from taskagent.tasks.models import Step, Task
@@ -20,7 +20,10 @@ def with_events(member: Task, result: Result) -> dict[str, Any]:
     calls = _Calls(member)
     stored = result.model_dump()
     stored["evidence"] |= {"task": member.pk, "events": calls.events_of(calls.cited(result.evidence.steps))}
+    written = _written_by_team(member) if result.claims else set()
     for claim, kept in zip(result.claims, stored["claims"], strict=True):
+        if source_key(claim.source) in written:
+            raise BrokenContract(f"The claim about {claim.subject} has no source: the team wrote {claim.source}.")
         kept["events"] = calls.events_of(calls.behind(claim, claim.steps or result.evidence.steps))
     return stored
 
@@ -31,9 +34,7 @@ class _Calls:
         self._outcomes = dict(outcomes.exclude(step=None).values_list("step", "seq"))
         self._steps = [step for step in member.history().with_actions() if step.pk in self._outcomes]
         done = [step for step in self._steps if step.action.status == Action.Status.SUCCEEDED]
-        # What it wrote itself is no source.
-        written = {source_key(name) for step in done for name in step.action.revision.facts["targets"]}
-        self._sources = {step.pk: _touched(step.action) - written for step in done}
+        self._sources = {step.pk: _touched(step.action) for step in done}
 
     def cited(self, references: Cited) -> list[Step]:
         found = []
@@ -54,6 +55,13 @@ class _Calls:
 
     def events_of(self, steps: Sequence[Step]) -> list[int]:
         return sorted({self._outcomes[step.pk] for step in steps})
+
+
+def _written_by_team(member: Task) -> set[str]:
+    """A copy that one member made for another would pass for a second source."""
+    made = Revision.objects.filter(action__step__task__parent=member.parent_id, action__status=Action.Status.SUCCEEDED)
+    as_run = dict(made.order_by("number").values_list("action", "facts"))
+    return {source_key(name) for facts in as_run.values() for name in facts["targets"]}
 
 
 def _names(step: Step) -> set[str]:

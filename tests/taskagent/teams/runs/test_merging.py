@@ -57,4 +57,14 @@ def test_what_a_member_wrote_itself_is_no_source(launch, cast):
     calls = [("write_file", {"path": "mine.txt", "content": "10"})], [("read_file", {"path": "mine.txt"})]
     cast.play(one=[*calls, result("ok", [1, 2], [{"subject": "price", "value": 10, "source": "mine.txt"}])])
     launch({"one": {"tools": ["*_file"]}})
-    assert "which no cited call read" in cast.prompts("one")[-1]
+    assert "the team wrote mine.txt" in cast.prompts("one")[-1]
+
+
+def test_a_copy_that_a_teammate_made_is_no_second_source(launch, cast):
+    look, found = finding("a", price=10)
+    copy = [("write_file", {"path": "copy.txt", "content": "10"})]
+    echo = result("ok", [1], [{"subject": "price", "value": 10, "source": "copy.txt"}])
+    cast.play(one=[look, copy, found], two=[[("read_file", {"path": "copy.txt"})], echo])
+    parent = launch({"one": {"tools": ["*_file"]}, "two": {"inputs": {"file": "copy.txt"}, **READER}}, shape="pipeline")
+    assert statuses(parent) == {"price": ("uncertain", 10)}
+    assert "the team wrote copy.txt" in cast.prompts("two")[-1]
