@@ -10,9 +10,8 @@ from approvals.errors import Conflict
 from taskagent.accounts.models import Account
 from taskagent.accounts.people import require_operator
 from taskagent.tasks.journal import Kind, changing, record
-from taskagent.tasks.lifecycle import end, resume, revive, withdraw
+from taskagent.tasks.lifecycle import end, resume, withdraw
 from taskagent.tasks.models import Step, Task
-from taskagent.tasks.working_memory import notes
 from taskagent.teams.board import Board, State
 from taskagent.teams.budgets import give_back_share
 from taskagent.teams.contract import Contract
@@ -77,21 +76,6 @@ def drop(board: Board, subtask: Subtask, why: str, by: Account | None = None) ->
     subtask.state, subtask.error = State.DROPPED, subtask.error or why
     subtask.save()
     record(board.parent, Kind.DROPPED, f"The team goes on without {subtask}. {why}", actor=by, subtask=subtask.pk)
-
-
-def wake(board: Board, subtask: Subtask, news: str) -> None:
-    """A member reads the news before its next move. One that had finished goes on, and hands in again."""
-    if subtask.child_id is None or subtask.state not in (State.RUNNING, State.DONE):
-        return
-    with changing(subtask.child_id) as member:
-        if member.status == Task.Status.SUCCEEDED:
-            revive(member)
-            _take_back(board.parent, subtask, member)
-        if not member.has_ended:
-            notes.add_instruction(member, news)
-            member.nudges += 1
-            record(member, Kind.MESSAGE, news)
-            resume(member)
 
 
 def rejoin(parent: Task, member: Task) -> None:

@@ -14,11 +14,10 @@ from taskagent.tasks.loop import work
 from taskagent.tasks.reopen import reopen
 from taskagent.tasks.steer import instruct, pause, retry, unpause
 from taskagent.tasks.submit import submit
-from taskagent.teams.board import Board
 from taskagent.teams.reports import report
-from taskagent.teams.steering import reassign, reprioritise, wake
+from taskagent.teams.steering import reassign, reprioritise
 from tests.driving import approve, pending, reject
-from tests.teamwork import result, run_team
+from tests.teamwork import run_team
 
 pytestmark = pytest.mark.usefixtures("sources")
 FRAIL = {"retries": 0}
@@ -165,13 +164,3 @@ def test_the_sweep_finds_a_report_whose_wake_up_was_lost(make_team, cast, operat
     report(child.pk)
     parent.refresh_from_db()
     assert (parent.wake_at <= timezone.now(), parent.model_calls) == (True, 1)
-
-
-def test_news_wakes_a_member_that_had_finished(launch, cast, operator):
-    cast.play(first=[result("early"), result("late")], second=[DELETE])
-    parent = launch({"first": {}, "second": DELETER})
-    with changing(parent.pk) as parent:
-        board = Board(parent)
-        wake(board, board.subtasks[0], "The price has changed.")
-    assert run_team(parent).subtasks.first().result["conclusions"] == "late"
-    assert "The price has changed." in cast.prompts("first")[1]
