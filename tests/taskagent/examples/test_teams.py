@@ -14,11 +14,12 @@ from django.utils import timezone
 from memory.models import SkillVersion
 from taskagent.examples.install_teams import install_teams
 from taskagent.tasks.loop import work
-from taskagent.tasks.models import Schedule, Step, Task
+from taskagent.tasks.models import Agent, Schedule, Step, Task
 from taskagent.tasks.schedules import tick
 from taskagent.tasks.submit import submit
 from taskagent.teams import library
 from taskagent.teams.models import Team, TeamVersion
+from taskagent.teams.rehearse import rehearse
 from taskagent.teams.reports import report
 from taskagent.tools.builtin.code.git import ENVIRONMENT, program
 from taskagent.tools.connections.mailbox import list_messages
@@ -221,3 +222,9 @@ def test_without_git_the_demo_says_so_and_starts(admin, settings, monkeypatch, t
     install_teams(admin)
     assert "git, which is not installed" in caplog.text
     assert [path.name for path in settings.WORKSPACE.iterdir()] == ["market"]
+
+
+@pytest.mark.parametrize(("name", "tool"), [("market-research", "send_email"), ("repo-maintenance", "commit_edits")])
+def test_the_rehearsal_names_only_the_call_that_will_ask(name, tool):
+    rehearsal = rehearse(Team.objects.get(name=name).version, Agent(name="default"))
+    assert [(call.tool, call.words) for part in rehearsal.parts for call in part.asking] == [(tool, "Needs approval")]

@@ -21,7 +21,7 @@ steps:
       - that: ${{ !fetched.result.truncated }}
         why: The whole source must have arrived.
     args:
-      path: ${{ file }}
+      path: fetched.csv
       content: ${{ fetched.result.body }}
 
   - id: saved_rows
@@ -29,7 +29,7 @@ steps:
     why: Keep the fetched rows, to read them as a table.
     when: ${{ is_json }}
     args:
-      path: ${{ file }}
+      path: fetched.csv
       rows: ${{ fetched.result.body }}
 
   - id: layout
