@@ -1,10 +1,10 @@
-"""A skill's YAML as plain JSON values, within limits, with the line of each."""
+"""The YAML of a skill, or of a file of another kind, as plain JSON values, within limits, with the line of each."""
 
 import codecs
 import re
 import unicodedata
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -18,10 +18,20 @@ NESTING = {yaml.MappingStartEvent: 1, yaml.SequenceStartEvent: 1, yaml.MappingEn
 WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 
 
-def as_text(source: str | bytes) -> str:
+class FileKind(NamedTuple):
+    """How errors speak of the file."""
+
+    noun: str
+    parts: str
+
+
+SKILL = FileKind("skill", "a name, a description, triggers and steps")
+
+
+def as_text(source: str | bytes, kind: FileKind = SKILL) -> str:
     """The same text, however an editor saved it."""
     if len(source) > MAX_BYTES:
-        raise InvalidSkill(f"A skill can have at most {MAX_BYTES:,} bytes.")
+        raise InvalidSkill(f"A {kind.noun} can have at most {MAX_BYTES:,} bytes.")
     if isinstance(source, bytes):
         try:
             source = source.decode("utf-16" if source[:2] in (codecs.BOM_LE, codecs.BOM_BE) else "utf-8")
@@ -45,12 +55,13 @@ class Loader(yaml.BaseLoader):
 
 
 class Document:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, kind: FileKind = SKILL) -> None:
+        self._noun = kind.noun
         self._lines: dict[Place, int] = {}
         self._characters = 0
         root = _compose(text)
         if not isinstance(root, yaml.MappingNode):
-            raise InvalidSkill("Line 1: a skill is a YAML mapping with a name, a description, triggers and steps.")
+            raise InvalidSkill(f"Line 1: a {kind.noun} is a YAML mapping with {kind.parts}.")
         self.data = self._read(root, (), root.start_mark.line + 1)
 
     def error(self, place: Place, message: str) -> InvalidSkill:
@@ -82,9 +93,9 @@ class Document:
         text = node.value if isinstance(node, yaml.ScalarNode) else ""
         self._characters += len(text)
         if len(place) > MAX_DEPTH or len(self._lines) > MAX_VALUES or self._characters > MAX_BYTES:
-            raise self.error(place, "the skill is too large or too deep, counting what its aliases repeat.")
+            raise self.error(place, f"the {self._noun} is too large or too deep, counting what its aliases repeat.")
         if node.tag not in (Loader.DEFAULT_SCALAR_TAG, Loader.DEFAULT_SEQUENCE_TAG, Loader.DEFAULT_MAPPING_TAG):
-            raise self.error(place, "a skill is plain data, and cannot have YAML tags.")
+            raise self.error(place, f"a {self._noun} is plain data, and cannot have YAML tags.")
         if re.search(r"[\x00\ud800-\udfff]", text):
             raise self.error(place, "text cannot contain NUL characters or broken Unicode.")
 

@@ -14,6 +14,7 @@ from memory.models import Skill
 from memory.skills import run
 from taskagent.curation import skill_files
 from taskagent.curation.skill_trial import Taken, Untaken, try_goal
+from taskagent.curation.yaml_files import File
 from taskagent.management import base
 
 
@@ -59,7 +60,7 @@ def _table() -> str:
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
-def _read(file: Path) -> skill_files.File:
+def _read(file: Path) -> File:
     try:
         with file.open("rb") as stream:
             return str(file), stream.read(skill_files.MAX_BYTES + 1)

@@ -84,7 +84,7 @@ def _named(names: list[str]) -> list[Team]:
 
 def _versions(name: str, file: Path | None) -> list[TeamVersion]:
     if file:
-        return [TeamVersion(source=source) for source in files.read_files([_read(file)]).values()]
+        return [TeamVersion(source=source) for source in files.READER.read([_read(file)]).values()]
     return [_named([name])[0].version]
 
 

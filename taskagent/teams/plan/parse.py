@@ -1,13 +1,12 @@
 """From YAML to a team whose parts agree, so that mistakes show on saving and not in the middle of a task."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 
 from pydantic import ValidationError
 
-from memory.skills.document import Document, as_text
+from memory.skills.document import Document, FileKind, as_text
 from memory.skills.errors import InvalidSkill, Mistake
 from taskagent.teams.plan.checks import check_team
 from taskagent.teams.plan.definition import TeamDefinition
@@ -15,14 +14,15 @@ from taskagent.teams.plan.errors import InvalidTeam
 from taskagent.teams.plan.fit import check_fit
 from taskagent.teams.plan.replies import WORDING
 
+TEAM = FileKind("team", "a name, a description, a shape and members")
 BAD_KEY = "a name starts with a letter, and has at most 60 letters, digits and underscores."
 
 
 @lru_cache(maxsize=256)
 def parse(source: str | bytes) -> TeamDefinition:
     """Raises InvalidTeam."""
-    with _about_a_team():
-        document = Document(as_text(source))
+    with _reading():
+        document = Document(as_text(source, TEAM), TEAM)
     try:
         team = _fields(document)
         check_team(team)
@@ -34,8 +34,8 @@ def parse(source: str | bytes) -> TeamDefinition:
 
 def clean(source: str | bytes) -> str:
     """The text to store, however an editor saved it. Raises InvalidTeam."""
-    with _about_a_team():
-        return as_text(source)
+    with _reading():
+        return as_text(source, TEAM)
 
 
 def _fields(document: Document) -> TeamDefinition:
@@ -50,10 +50,8 @@ def _fields(document: Document) -> TeamDefinition:
 
 
 @contextmanager
-def _about_a_team() -> Iterator[None]:
-    """The YAML reader is that of skills, and speaks of them."""
+def _reading() -> Iterator[None]:
     try:
         yield
     except InvalidSkill as error:
-        words = re.sub(r"\b(A|a|the) skill\b", r"\1 team", str(error))
-        raise InvalidTeam(words.replace("triggers and steps", "a shape and members")) from None
+        raise InvalidTeam(str(error)) from None
