@@ -12,6 +12,7 @@ from approvals.analysis import Flag, Kind
 from approvals.masking import masked
 from approvals.models import Action
 from taskagent.pages.unseen import spelled_out
+from taskagent.teams.plan import talk
 from taskagent.tools.ask_person import ASK_PERSON
 
 HEADLINES = {
@@ -53,6 +54,11 @@ NAMED = {
     "programs": gettext_lazy("Programs"),
     "unrecognised": gettext_lazy("Not recognised"),
 }
+TALKING = {
+    talk.SEND: gettext_lazy("Write to %(recipient)s"),
+    talk.TO_LEAD: gettext_lazy("Write to the lead"),
+    talk.WAIT: gettext_lazy("Wait for a message"),
+}
 TELLING_ARGUMENTS = ("subject", "command", "query", "url", "title")
 
 
@@ -62,6 +68,8 @@ def headline(action: Action) -> str:
         return _brief(action.revision.args["question"])
     facts = action.revision.facts
     names = _subjects(facts, action.revision.args)
+    if not names and facts["read_only"] and action.tool in TALKING:  # an outside agent's tool may have the same name
+        return TALKING[action.tool] % {"recipient": _brief(str(action.revision.args.get("recipient", "")))}
     if not names:
         return _("Call %(tool)s") % {"tool": action.tool}
     drops_rows = facts["kind"] == Kind.DELETE and facts["tables"] and Flag.SCHEMA not in facts["flags"]

@@ -221,3 +221,13 @@ def test_skills_talk_with_no_model(cast, settings):
     task = cast.start(seller=[], buyer=[], members={"buyer": {"skill": "ask-price"}, "seller": {"skill": "name-price"}})
     assert states(task) == {"buyer": "done", "seller": "done"}
     assert task.subtasks.get(member="buyer").result["conclusions"] == "Ten."
+
+
+def test_a_members_page_says_to_whom_it_wrote(cast, client, admin):
+    task = cast.start(
+        buyer=[[say("seller", "request", "Ten?"), wait()]], seller=[[wait(), say("buyer", "approval", "Yes.")]]
+    )
+    client.force_login(admin)
+    page = client.get(f"/tasks/{child(task, 'buyer').pk}").text
+    assert "Write to seller" in page
+    assert "Wait for a message" in page
