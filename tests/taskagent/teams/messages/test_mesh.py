@@ -1,7 +1,8 @@
 import json
 
+from taskagent.tasks.cancel import cancel
 from tests.driving import pay, pending
-from tests.taskagent.teams.messages.talking import child, done, heard, open_team, results, say, states, wait
+from tests.taskagent.teams.messages.talking import child, done, drive, heard, open_team, results, say, states, wait
 
 
 def why_it_ended(task):
@@ -114,3 +115,21 @@ def test_what_a_peer_said_is_no_source_for_a_claim(cast):
     )
     assert "which no cited call read" in cast.prompts["b"][-1]
     assert not task.claims.exists()
+
+
+def test_a_peer_sees_what_it_is_sent_and_none_of_the_senders_steps(cast, settings):
+    (settings.WORKSPACE / "floor.txt").write_text("The floor is seven")
+    look = ["Private thought", ("read_file", {"path": "workspace/floor.txt"})]
+    cast.start(
+        members={"seller": {"tools": ["read_file"]}}, buyer=[[wait()]], seller=[look, [say("buyer", "notice", "Ten.")]]
+    )
+    assert "The floor is seven" in cast.prompts["seller"][-1]
+    assert "Ten." in cast.prompts["buyer"][-1]
+    assert not any(private in str(cast.prompts["buyer"]) for private in ("is seven", "Private thought", "floor.txt"))
+
+
+def test_a_peer_that_waits_for_a_cancelled_one_is_warned_and_finishes(cast, ledger, operator):
+    task = cast.start(members={"payer": {"tools": ["*"]}}, payer=[[pay("Acme")]], clerk=[[wait("payer")]])
+    cancel(child(task, "payer"), operator)
+    assert (drive(task).status, states(task)) == ("succeeded", {"payer": "dropped", "clerk": "done"})
+    assert "no message will come" in heard(task, "clerk")[0][1]

@@ -4,6 +4,7 @@ from django.core.exceptions import ValidationError
 from memory.library import save_skill
 from taskagent.tasks.models import Agent
 from taskagent.teams.usage import by_role
+from taskagent.tools.models import Connection
 from tests.driving import approve, kinds, pending
 from tests.teamwork import result, run_team
 
@@ -74,6 +75,15 @@ def test_a_member_has_only_what_both_its_contract_and_its_agent_allow(launch, ca
     expected = ["outside the paths", "", "outside the paths", "no tool named list_files", "no tool named zip"]
     for words, error in zip(expected, errors(parent), strict=True):
         assert words in error if words else not error
+
+
+def test_a_member_reaches_only_connections_that_both_its_contract_and_its_agent_name(launch, cast):
+    for name in ("agents", "both", "contracts"):
+        Connection.objects.create(name=name, kind="http", options={"url": f"https://{name}.example.com"})
+    agent = Agent.objects.create(name="narrow", connections=["agents", "both"])
+    launch({"worker": {"tools": ["http_fetch"], "connections": ["both", "contracts"]}}, {"agent": agent})
+    offered = str(cast.requests["worker"][0]["tools"])
+    assert [name for name in ("agents", "both", "contracts") if f"{name}.example.com" in offered] == ["both"]
 
 
 def test_a_member_that_may_only_read_cannot_write(launch, cast, settings):

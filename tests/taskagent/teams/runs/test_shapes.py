@@ -39,6 +39,18 @@ def test_a_stage_gets_the_result_before_it_and_none_of_its_steps(launch, cast, s
     assert not any(private in prompt for private in ("The secret", "Private thought", "a.txt"))
 
 
+def test_neither_the_lead_nor_another_worker_sees_a_workers_steps(launch, cast, sources):
+    split = plan({"id": "a"}, {"id": "b", "member": "other", "needs": ["a"]})
+    look = ["Private thought", *read("workspace/a.txt")]
+    cast.play(lead=[split, json.dumps({"reassign_to": "worker"})], worker=[look, "broken", look, result("Found", [1])])
+    parent = launch({"worker": {"retries": 0, **READER}, "other": {}}, lead={"plan": "model"})
+    assert (parent.status, len(cast.prompts("lead"))) == ("succeeded", 2)
+    assert "The secret of a" in cast.prompts("worker")[-1]
+    assert "Found" in cast.prompts("other")[0]
+    seen = str(cast.prompts("lead") + cast.prompts("other"))
+    assert not any(private in seen for private in ("The secret", "Private thought", "a.txt"))
+
+
 def test_a_lesson_from_one_member_does_not_reach_the_next(launch, cast):
     cast.play(first=[read("workspace/hidden.txt")], second=[read("workspace/other.txt")])
     launch({"first": READER, "second": READER}, shape="pipeline")
