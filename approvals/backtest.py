@@ -64,7 +64,7 @@ def reclassify(rulebook: Rulebook, revision: Revision) -> Verdict:
 
 
 def call_in(revision: Revision) -> Call:
-    return Call(revision.action.tool, revision.args, annotations=revision.action.annotations)
+    return Call(revision.action.tool, revision.args, annotations=revision.action.annotations, cwd=revision.action.cwd)
 
 
 def ruled_revisions() -> QuerySet[Revision]:

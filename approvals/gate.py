@@ -36,6 +36,7 @@ def present(
         tool=call.tool,
         description=call.description,
         annotations=dict(call.annotations),
+        cwd=call.cwd,
         context=dict(context),
         reason=reason,
         repeats=repeats,
@@ -133,7 +134,7 @@ def withdraw(action: Action, cause: str) -> None:
 
 
 def call_of(action: Action) -> Call:
-    return Call(action.tool, action.revision.args, action.description, action.annotations)
+    return Call(action.tool, action.revision.args, action.description, action.annotations, action.cwd)
 
 
 def _deadlines(policy: Policy) -> dict[str, Any]:

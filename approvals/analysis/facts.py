@@ -13,6 +13,7 @@ class Call:
     args: Mapping[str, Any]
     description: str = ""
     annotations: Mapping[str, Any] = field(default_factory=dict)
+    cwd: str = ""  # the folder in which a coding agent works, on its own machine
 
 
 class Kind(StrEnum):

@@ -31,6 +31,7 @@ class Action(models.Model):
     tool = models.CharField(max_length=200)
     description = models.TextField(blank=True)
     annotations = JSONText(default=dict)
+    cwd = models.TextField(blank=True, default="", help_text="The folder in which a coding agent works.")
     context = JSONText(default=dict, help_text="Who is calling, for rules: agent, requester and task_type.")
     reason = models.TextField(blank=True, help_text="The agent's own words.")
     status = models.CharField(max_length=9, choices=Status)
