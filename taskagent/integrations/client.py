@@ -1,0 +1,610 @@
+"""Puts a program's tool calls behind a taskagent server's gate. Copy this file anywhere: it needs only Python 3.10.
+
+gate = Client().gate  # reads TASKAGENT_URL and TASKAGENT_TOKEN
+
+@gate
+def send_email(to: str, body: str) -> str: ...
+"""
+
+# A hook imports this file before every tool call, so slow modules are imported where they are used.
+from __future__ import annotations
+
+import json
+import os
+import time
+from collections.abc import Callable, Coroutine, Generator, Mapping
+from contextlib import suppress
+from functools import partial, wraps
+from typing import TYPE_CHECKING, Any, Concatenate, NamedTuple, ParamSpec, TypedDict, TypeVar, cast, overload
+from urllib.parse import urlencode, urlsplit
+
+if TYPE_CHECKING:
+    from typing import Unpack
+
+P = ParamSpec("P")
+T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
+Json = dict[str, Any]
+
+POLL_SECONDS = 25  # below the idle limit of common proxies
+ANSWER_SECONDS = 30
+MAX_OUTCOME = 500_000  # characters of JSON
+MAX_REASON = 4000
+
+
+class Action(NamedTuple):
+    """One call at the gate, as the server last described it."""
+
+    id: int
+    task: int
+    status: str
+    tool: str
+    args: Json
+    revision: int = 1
+    rule: str = ""
+    why: str = ""
+    risk: str = ""
+    comment: str = ""
+    result: Any = None
+    error: str = ""
+    url: str = ""
+    observed: bool = False
+    would: str = ""
+
+
+class GateError(Exception):
+    """The call was not cleared, so it must not run."""
+
+
+class Unavailable(GateError):
+    """The server gave no answer within the client's patience."""
+
+
+class Refused(GateError):
+    """The request is at fault, or the client's settings are (then `status` is 0). Repeating it will not help."""
+
+    def __init__(self, detail: str, status: int = 0) -> None:
+        super().__init__(detail)
+        self.detail, self.status = detail, status
+
+
+class _Stopped(GateError):
+    def __init__(self, action: Action) -> None:
+        super().__init__(action)
+        self.action = action
+
+
+class Rejected(_Stopped):
+    """A person or a rule said no, or the action expired or was cancelled."""
+
+    @property
+    def reason(self) -> str:
+        return self.action.comment or "No reason was given."
+
+    def __str__(self) -> str:
+        return f"{self.action.tool} did not run ({self.action.status}): {self.reason}"
+
+
+class StillPending(_Stopped):
+    """Time ran out. The action stays open, and the same key finds it again."""
+
+    def __str__(self) -> str:
+        awaited = "approval" if self.action.status == "pending" else "a pause or a closed time window to end"
+        return f"{self.action.tool} has not run: it is waiting for {awaited}. {self.action.url}".strip()
+
+
+class AlreadyRan(_Stopped):
+    """It was claimed before. `action` holds its result or error, if one was reported."""
+
+    def __str__(self) -> str:
+        return f"{self.action.tool} was already started ({self.action.status}), and will not run again."
+
+
+class Details(TypedDict, total=False):
+    """What may be said about a call, besides its tool, arguments and key."""
+
+    task: int | None
+    session: str | None
+    description: str
+    annotations: Mapping[str, Any] | None
+    schema: Mapping[str, Any] | None
+    reason: str
+    cwd: str | None
+    resumes: bool
+
+
+class _Request(NamedTuple):
+    path: str
+    body: bytes | None
+    timeout: float
+
+
+class _Answer(NamedTuple):
+    status: int  # 0 if there was no answer
+    data: Json
+    retry_after: float | None = None
+
+    def accepted(self) -> Json:
+        if self.status != 200:
+            raise Refused(str(self.data.get("detail", f"HTTP {self.status}")), self.status)
+        return self.data
+
+
+# Each verb is written once, as a generator that yields a request to send or seconds to sleep. The two clients differ
+# only in how they carry those out.
+_Flow = Generator["_Request | float", Any, T]
+
+
+class _Verbs:
+    def __init__(self, url: str | None = None, token: str | None = None, *, patience: float = 60) -> None:
+        """`patience` is how many seconds a request is retried while the server is away."""
+        self.url = _checked_url(url or os.environ.get("TASKAGENT_URL", ""))
+        self._token = _checked_token(token or os.environ.get("TASKAGENT_TOKEN", ""))
+        self.patience = patience
+
+    def _present(
+        self, tool: str, args: Mapping[str, Any], *, key: str, claim: bool = False, **details: Unpack[Details]
+    ) -> _Flow[Action]:
+        """Shows a call to the gate. With `claim`, an allowed call comes back running, or AlreadyRan is raised."""
+        body: Json = {"input_schema" if name == "schema" else name: value for name, value in details.items() if value}
+        body |= {"key": key, "tool": tool, "args": args, "reason": (details.get("reason") or "")[:MAX_REASON]}
+        if not claim:
+            return _action((yield from self._fetch("/actions", body)))
+        claimant = _random_name()
+        action = _action((yield from self._fetch("/actions", body | {"claim": True, "claimant": claimant})))
+        if action.status == "running":
+            return (yield from self._claim_as(claimant, action, _deadline(0)))
+        return action
+
+    def _wait(self, action: Action, timeout: float | None = None) -> _Flow[Action]:
+        """The action once it is decided, or still pending after `timeout` seconds."""
+        deadline = _deadline(timeout)
+        while action.status == "pending":
+            hold = min(POLL_SECONDS, _left(deadline))
+            answer = yield from self._exchange(f"/actions/{action.id}?wait={hold:.2f}", hold=hold)
+            action = _action(answer.accepted())
+            if not _left(deadline):
+                break
+            if action.status == "pending" and answer.retry_after:
+                yield min(answer.retry_after, _left(deadline))
+        return action
+
+    def _claim(self, action: Action, timeout: float | None = None) -> _Flow[Action]:
+        """Takes the one right to run an approved action, waiting out a pause for up to `timeout` seconds."""
+        return (yield from self._claim_as(_random_name(), action, _deadline(timeout)))
+
+    def _clear(
+        self, tool: str, args: Mapping[str, Any], *, key: str, timeout: float | None = None, **details: Unpack[Details]
+    ) -> _Flow[Action]:
+        """Presents, waits and claims. Run the call with the `args` of the answer, then report."""
+        deadline = _deadline(timeout)
+        action = yield from self._present(tool, args, key=key, claim=True, **details)
+        if action.status == "running":
+            return action
+        while True:
+            action = yield from self._wait(action, _left(deadline))
+            if action.status != "approved":
+                raise _stopped(action)
+            try:
+                return (yield from self._claim(action, _left(deadline)))
+            except StillPending as held:
+                if not _left(deadline):
+                    raise
+                action = held.action  # a changed rule asks for it again
+
+    def _report(self, action: Action, result: Any = None, error: str = "") -> _Flow[Action]:
+        """Records what came of a claimed action. What JSON cannot hold is recorded as text."""
+        path, body = f"/actions/{action.id}/outcome", {"ok": not error, "error": error[:MAX_OUTCOME]}
+        answer = yield from self._exchange(path, body | {"result": _recordable(result)})
+        if answer.status in (413, 422):
+            answer = yield from self._exchange(path, body | {"result": ascii(result)[: MAX_OUTCOME // 10]})
+        return _action(answer.accepted())
+
+    def _find(self, key: str) -> _Flow[Action | None]:
+        """The action that this account presented under `key`."""
+        found = (yield from self._fetch(f"/actions?{_query(key=key)}"))["items"]
+        return _action(found[0]) if found else None
+
+    def _open_task(
+        self, goal: str, key: str | None = None, *, task_type: str = "", constraints: list[str] | None = None
+    ) -> _Flow[int]:
+        """The id of a task that groups calls. While it is open, the same `key` gives the same task."""
+        body = {"goal": goal, "key": key or _random_name(), "task_type": task_type, "constraints": constraints or []}
+        return int((yield from self._fetch("/tasks", body | {"outside": True}))["id"])
+
+    def _finish(self, task: int, result: str = "", *, ok: bool = True) -> _Flow[None]:
+        """Ends a task, so that a person can review it."""
+        answer = yield from self._exchange(f"/tasks/{task}/finish", {"ok": ok, "result": result})
+        if answer.status == 409:  # perhaps by this very request, if its first answer was lost
+            ended = yield from self._fetch(f"/tasks/{task}")
+            if (ended["status"], ended["result"]) == ("succeeded" if ok else "failed", result):
+                return
+        answer.accepted()
+
+    def _note(self, task: int, text: str) -> _Flow[None]:
+        """Adds a note to a task's timeline."""
+        yield from self._fetch(f"/tasks/{task}/notes", {"text": text})
+
+    def _recall(self, query: str, *, task: int | None = None, task_type: str = "", limit: int = 8) -> _Flow[list[Json]]:
+        """The memories that bear on `query`, best first. Each has a `kind` and a `text`."""
+        found = yield from self._fetch(f"/recall?{_query(q=query, task=task, task_type=task_type, limit=limit)}")
+        return list(found["items"])
+
+    def _next_move(
+        self, goal: str, steps: list[Json] | None = None, *, constraints: list[str] | None = None
+    ) -> _Flow[Json]:
+        """What a skill would do after `steps`. Its `status` is call, done or abstain."""
+        body = {"goal": goal, "steps": steps or [], "constraints": constraints or []}
+        return (yield from self._fetch("/skills/next", body))
+
+    def _me(self) -> _Flow[Json]:
+        """The token's `account`, `role` and `observe_only`."""
+        return (yield from self._fetch("/me"))
+
+    @overload
+    def gate(self, function: F, /) -> F: ...
+
+    @overload
+    def gate(
+        self,
+        *,
+        name: str = "",
+        key: Callable[..., str] | None = None,
+        timeout: float | None = None,
+        **details: Unpack[Details],
+    ) -> Callable[[F], F]: ...
+
+    def gate(
+        self,
+        function: Callable[..., Any] | None = None,
+        /,
+        *,
+        name: str = "",
+        key: Callable[..., str] | None = None,
+        timeout: float | None = None,
+        **details: Unpack[Details],
+    ) -> Any:
+        """Makes a function, sync or async, wait for the gate. `key` names a call from its arguments."""
+        if function is None:
+            return partial(self.gate, name=name, key=key, timeout=timeout, **details)
+        return _Gated(self, function, name, key, timeout, details).wrapper()
+
+    def _claim_as(self, claimant: str, action: Action, deadline: float) -> _Flow[Action]:
+        while True:
+            answer = yield from self._exchange(f"/actions/{action.id}/claim", {"claimant": claimant})
+            if answer.status != 409:
+                return _action(answer.accepted())
+            action = _action((yield from self._fetch(f"/actions/{action.id}")))
+            if action.status != "approved" or not _left(deadline):
+                raise _stopped(action)
+            yield min(answer.retry_after or 1, POLL_SECONDS, _left(deadline))
+
+    def _fetch(self, path: str, body: Json | None = None) -> _Flow[Json]:
+        return (yield from self._exchange(path, body)).accepted()
+
+    def _exchange(self, path: str, body: Json | None = None, hold: float = 0) -> _Flow[_Answer]:
+        """Repeats a request until the server answers it. Keys and claimants make that safe."""
+        request = _Request(path, _encoded(body), hold + min(max(self.patience, 5), ANSWER_SECONDS))
+        deadline, pause = None, 0.05
+        while True:
+            sent = time.monotonic()
+            answer: _Answer = yield request
+            if 0 < answer.status < 500 and answer.status not in (408, 429):
+                return answer
+            deadline = deadline or min(time.monotonic(), sent + hold) + self.patience
+            if not _left(deadline):
+                cause = answer.data.get("detail", f"HTTP {answer.status}")
+                raise Unavailable(f"taskagent at {self.url} is unavailable: {cause}")
+            pause = min(pause * 2, 2)
+            yield min(answer.retry_after or pause, _left(deadline))
+
+    def _send(self, request: _Request) -> _Answer:
+        """Uses http.client because it follows no redirect, so the token goes to no other address."""
+        from http.client import HTTPConnection, HTTPException, HTTPSConnection
+
+        url = urlsplit(self.url)
+        connection = (HTTPSConnection if url.scheme == "https" else HTTPConnection)(url.netloc, timeout=request.timeout)
+        headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
+        try:
+            method = "GET" if request.body is None else "POST"
+            connection.request(method, f"{url.path}/api/v1{request.path}", request.body, headers)
+            response = connection.getresponse()
+            return _read(response.status, response.getheader, response.read())
+        except (OSError, HTTPException) as error:
+            return _Answer(0, {"detail": str(error) or type(error).__name__})
+        finally:
+            connection.close()
+
+    def _run(self, flow: _Flow[T]) -> T:
+        answer = None
+        while True:
+            try:
+                need = flow.send(answer)
+            except StopIteration as end:
+                return cast(T, end.value)
+            if isinstance(need, _Request):
+                answer = self._send(need)
+            else:
+                time.sleep(need)
+
+    async def _run_async(self, flow: _Flow[T]) -> T:
+        import asyncio
+
+        answer = None
+        while True:
+            try:
+                need = flow.send(answer)
+            except StopIteration as end:
+                return cast(T, end.value)
+            if isinstance(need, _Request):
+                answer = await _in_thread(partial(self._send, need))
+            else:
+                await asyncio.sleep(need)
+
+
+def _blocking(verb: Callable[Concatenate[_Verbs, P], _Flow[T]]) -> Callable[Concatenate[_Verbs, P], T]:
+    def method(self: _Verbs, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return self._run(verb(self, *args, **kwargs))
+
+    return wraps(verb)(method)
+
+
+def _awaitable(
+    verb: Callable[Concatenate[_Verbs, P], _Flow[T]],
+) -> Callable[Concatenate[_Verbs, P], Coroutine[Any, Any, T]]:
+    async def method(self: _Verbs, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await self._run_async(verb(self, *args, **kwargs))
+
+    return wraps(verb)(method)
+
+
+class Client(_Verbs):
+    """Holds no connection, so threads may share it."""
+
+    present = _blocking(_Verbs._present)
+    wait = _blocking(_Verbs._wait)
+    claim = _blocking(_Verbs._claim)
+    clear = _blocking(_Verbs._clear)
+    report = _blocking(_Verbs._report)
+    find = _blocking(_Verbs._find)
+    open_task = _blocking(_Verbs._open_task)
+    finish = _blocking(_Verbs._finish)
+    note = _blocking(_Verbs._note)
+    recall = _blocking(_Verbs._recall)
+    next_move = _blocking(_Verbs._next_move)
+    me = _blocking(_Verbs._me)
+
+
+class AsyncClient(_Verbs):
+    """The same methods, for asyncio."""
+
+    present = _awaitable(_Verbs._present)
+    wait = _awaitable(_Verbs._wait)
+    claim = _awaitable(_Verbs._claim)
+    clear = _awaitable(_Verbs._clear)
+    report = _awaitable(_Verbs._report)
+    find = _awaitable(_Verbs._find)
+    open_task = _awaitable(_Verbs._open_task)
+    finish = _awaitable(_Verbs._finish)
+    note = _awaitable(_Verbs._note)
+    recall = _awaitable(_Verbs._recall)
+    next_move = _awaitable(_Verbs._next_move)
+    me = _awaitable(_Verbs._me)
+
+
+class _Gated:
+    """A function behind the gate."""
+
+    def __init__(
+        self,
+        client: _Verbs,
+        function: Callable[..., Any],
+        name: str,
+        key: Callable[..., str] | None,
+        timeout: float | None,
+        details: Details,
+    ) -> None:
+        import inspect
+
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise TypeError("A generator cannot be gated, since it does its work after it returns.")
+        self.client, self.function, self.key, self.timeout = client, function, key, timeout
+        self.name = name or function.__name__
+        self.signature = inspect.signature(function)
+        self.details: Details = {"description": inspect.getdoc(function) or "", **details}
+        self.is_async = inspect.iscoroutinefunction(function)
+
+    def wrapper(self) -> Callable[..., Any]:
+        run, run_async = self.client._run, self.client._run_async
+
+        def blocking(*args: Any, **kwargs: Any) -> Any:
+            action, call = run(self.cleared(args, kwargs))
+            try:
+                result = call()
+            except Exception as error:
+                run(self.reported(action, error=f"{type(error).__name__}: {error}"))
+                raise
+            run(self.reported(action, result))
+            return result
+
+        async def awaitable(*args: Any, **kwargs: Any) -> Any:
+            action, call = await run_async(self.cleared(args, kwargs))
+            try:
+                result = await call()
+            except Exception as error:
+                await run_async(self.reported(action, error=f"{type(error).__name__}: {error}"))
+                raise
+            await run_async(self.reported(action, result))
+            return result
+
+        return wraps(self.function)(awaitable if self.is_async else blocking)
+
+    def cleared(self, args: tuple[Any, ...], kwargs: Json) -> _Flow[tuple[Action, Callable[[], Any]]]:
+        bound = self.signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        receiver = {name: value for name, value in list(bound.arguments.items())[:1] if name in ("self", "cls")}
+        given = {name: value for name, value in bound.arguments.items() if name not in receiver}
+        shown = json.loads(_encoded(given) or "")
+        key = self.key(*args, **kwargs) if self.key else _random_name()
+        action = yield from self.client._clear(self.name, shown, key=key, timeout=self.timeout, **self.details)
+
+        def call() -> Any:
+            if unknown := action.args.keys() - given.keys():
+                raise TypeError(f"The approved call has arguments that {self.name} lacks: {', '.join(sorted(unknown))}")
+            approved = self.signature.bind_partial()
+            approved.arguments.update(receiver)
+            for name, value in action.args.items():
+                approved.arguments[name] = _restored(value, given[name])
+            approved.apply_defaults()
+            return self.function(*approved.args, **approved.kwargs)
+
+        return action, call
+
+    def reported(self, action: Action, result: Any = None, error: str = "") -> _Flow[None]:
+        """The function has run, so raising here would invite the caller to run it again."""
+        try:
+            yield from self.client._report(action, result, error)
+        except GateError as failure:
+            import logging
+
+            logging.getLogger("taskagent").warning("The outcome of action %s was not recorded: %s", action.id, failure)
+
+
+def _restored(approved: Any, original: Any) -> Any:
+    """The caller's own object if it says what was approved, and otherwise the approved value in the same type."""
+    if json.dumps(approved, sort_keys=True) == json.dumps(json.loads(_dumps(original)), sort_keys=True):
+        return original
+    kind = type(original)
+    if isinstance(original, dict) and isinstance(approved, dict):
+        return {name: _restored(value, original.get(name)) for name, value in approved.items()}
+    if kind in (list, tuple, set, frozenset) and isinstance(approved, list):
+        samples = list(original) or [None]
+        return kind(_restored(value, samples[min(index, len(samples) - 1)]) for index, value in enumerate(approved))
+    if approved is None or original is None or kind in (str, int, float, bool, list, tuple, set, frozenset, dict):
+        return approved
+    if hasattr(kind, "__dataclass_fields__"):
+        return kind(**_restored(approved, _plain(original)))
+    return (getattr(kind, "model_validate", None) or getattr(kind, "fromisoformat", kind))(approved)
+
+
+def _plain(value: Any) -> Any:
+    """A JSON form of the common types that have one. A person must see all that they approve, so there is no repr."""
+    from decimal import Decimal
+    from enum import Enum
+    from uuid import UUID
+
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json")
+    if hasattr(value, "__dataclass_fields__"):
+        return {name: getattr(value, name) for name in value.__dataclass_fields__}
+    if hasattr(value, "isoformat"):
+        return value.isoformat()
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, (os.PathLike, Decimal, UUID)):
+        return str(value)
+    if isinstance(value, (set, frozenset)):
+        return sorted(value, key=repr)
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"a {type(value).__name__} has no JSON form")
+
+
+def _dumps(value: Any) -> str:
+    return json.dumps(value, default=_plain, allow_nan=False)
+
+
+def _encoded(body: Json | None) -> bytes | None:
+    try:
+        return None if body is None else _dumps(body).encode()
+    except (TypeError, ValueError, RecursionError) as error:
+        raise Refused(f"This cannot be sent to taskagent: {error}.") from error
+
+
+def _recordable(result: Any) -> Any:
+    try:
+        text = _dumps(result)
+    except (TypeError, ValueError, RecursionError):
+        return repr(result)[:MAX_OUTCOME]
+    if len(text) <= MAX_OUTCOME:
+        return result
+    text = result if isinstance(result, str) else text
+    return text if len(text) <= MAX_OUTCOME else f"{text[:MAX_OUTCOME]}… (cut from {len(text):,} characters)"
+
+
+def _read(status: int, header: Callable[[str], str | None], body: bytes) -> _Answer:
+    if 300 <= status < 400:
+        detail = f"The server redirects to {header('Location')}, and a token never follows. Correct TASKAGENT_URL."
+        return _Answer(status, {"detail": detail})
+    seconds = header("Retry-After") or ""
+    retry_after = float(seconds) if seconds.isdecimal() else None
+    with suppress(ValueError):
+        if isinstance(data := json.loads(body), dict):
+            return _Answer(status, data, retry_after)
+    detail = f"The answer (HTTP {status}) is not taskagent's. Check TASKAGENT_URL."
+    return _Answer(0 if status == 200 else status, {"detail": detail}, retry_after)
+
+
+def _action(data: Json) -> Action:
+    try:
+        return Action(**{name: data[name] for name in Action._fields if name in data})
+    except TypeError:
+        raise Refused("The answer is not an action. Check TASKAGENT_URL.") from None
+
+
+def _stopped(action: Action) -> GateError:
+    if action.status in ("pending", "approved"):
+        return StillPending(action)
+    return Rejected(action) if action.status in ("rejected", "expired", "cancelled") else AlreadyRan(action)
+
+
+async def _in_thread(work: Callable[[], T]) -> T:
+    """Long polls would fill asyncio's small pool of threads, and hold up the program's exit."""
+    import asyncio
+    from concurrent.futures import Future
+    from threading import Thread
+
+    future: Future[T] = Future()
+
+    def run() -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(work())
+            except Exception as error:
+                future.set_exception(error)
+
+    Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(future)
+
+
+def _checked_url(url: str) -> str:
+    url = url.strip().rstrip("/").removesuffix("/api/v1")
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        is_bare = not (parts.username or parts.query or parts.fragment) and url.isprintable() and " " not in url
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and is_bare:
+            return url
+    raise Refused("Set TASKAGENT_URL to the server's address, such as https://taskagent.example.com.")
+
+
+def _checked_token(token: str) -> str:
+    token = token.strip()
+    if not (token and token.isascii() and token.isprintable()):
+        raise Refused("Set TASKAGENT_TOKEN to a token from the “Connect an agent” page.")
+    return token
+
+
+def _query(**values: Any) -> str:
+    return urlencode({name: value for name, value in values.items() if value is not None}, errors="replace")
+
+
+def _random_name() -> str:
+    return os.urandom(16).hex()
+
+
+def _deadline(seconds: float | None) -> float:
+    return float("inf") if seconds is None else time.monotonic() + seconds
+
+
+def _left(deadline: float) -> float:
+    return max(deadline - time.monotonic(), 0)
