@@ -29,9 +29,16 @@ def classify(proposal: Proposal, context: Mapping[str, str]) -> Verdict:
 
 
 def present(
-    proposal: Proposal, verdict: Verdict, context: Mapping[str, str], reason: str = "", repeats: Action | None = None
+    proposal: Proposal,
+    verdict: Verdict,
+    context: Mapping[str, str],
+    reason: str = "",
+    repeats: Action | None = None,
+    *,
+    is_observed: bool = False,
 ) -> Action:
-    call = proposal.call
+    """An observed call passes. Its revision still holds what the rules would have done."""
+    call, effect = proposal.call, Effect.ALLOW if is_observed else verdict.effect
     action = Action.objects.create(
         tool=call.tool,
         description=call.description,
@@ -40,10 +47,10 @@ def present(
         context=dict(context),
         reason=reason,
         repeats=repeats,
-        status=Status.FAILED if proposal.problem else STATUS_AFTER[verdict.effect],
+        status=Status.FAILED if proposal.problem else STATUS_AFTER[effect],
         error=proposal.problem,
-        comment=verdict.why if verdict.effect == Effect.DENY and not proposal.problem else "",
-        **(_deadlines(verdict.policy) if verdict.effect == Effect.ASK else {}),
+        comment=verdict.why if effect == Effect.DENY and not proposal.problem else "",
+        **(_deadlines(verdict.policy) if effect == Effect.ASK else {}),
     )
     _add_revision(action, 1, proposal, verdict)
     return action

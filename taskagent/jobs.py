@@ -24,6 +24,7 @@ from taskagent.tasks.loop import work
 from taskagent.tasks.models import Schedule, Task
 from taskagent.tasks.purge import purge_variables
 from taskagent.tasks.schedules import tick
+from taskagent.tasks.sessions import end_if_idle
 from taskagent.teams.reports import report
 
 
@@ -52,6 +53,7 @@ JOBS = [
     _timed(notify, Task, "notify_at"),
     _timed(deliver, Notice, "send_at"),
     _timed(purge_variables, Task, "purge_at"),
+    _timed(end_if_idle, Task, "idle_at"),
     _timed(tick, Schedule, "next_at"),
     Job(health.assess_if_due, health.due, "assessed_at"),
     Job(embed_memories, next_vector, "embed_at"),

@@ -86,6 +86,7 @@ class Token(models.Model):
     label = models.CharField(_("label"), max_length=100, blank=True)
     digest = models.CharField(max_length=64, unique=True)
     hint = models.CharField(max_length=12, help_text="The first characters, to tell tokens apart.")
+    observe_only = models.BooleanField(default=False, help_text="Its calls are recorded, and never stopped.")
     created_at = models.DateTimeField(default=timezone.now)
     last_used_at = models.DateTimeField(null=True, blank=True)
 

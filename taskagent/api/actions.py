@@ -1,20 +1,23 @@
 import asyncio
 import time
 from contextlib import suppress
-from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from asgiref.sync import sync_to_async
 from django.db import connection
+from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
-from ninja import Field, Query, Router, Schema
+from ninja import Field, Query, Router
 
 from approvals.analysis import Call
+from approvals.errors import NotYet
 from approvals.models import Action
 from taskagent import live
 from taskagent.accounts.people import require_operator
+from taskagent.api.action_schemas import ActionFilter, ActionIn, ActionOut, ClaimIn, CorrectionIn, DecisionIn, OutcomeIn
 from taskagent.api.auth import Request
-from taskagent.api.paging import Cursor, Id, Page
+from taskagent.api.limits import waiters
+from taskagent.api.paging import Cursor, Page
 from taskagent.api.tasks import TaskOut, visible_task
 from taskagent.tasks import outside
 from taskagent.tasks.decide import decide
@@ -25,99 +28,49 @@ from taskagent.tasks.reopen import reopen
 
 MAX_WAIT = 120
 LOOK_AGAIN_SECONDS = 2  # in case a push is lost
+NO_CLAIMANT = ClaimIn()
 
 router = Router(tags=["actions"])
 
 
-class ActionIn(Schema):
-    key: str = Field(min_length=1, max_length=200, description="Your own name for this call, to make retries safe.")
-    tool: str = Field(min_length=1, max_length=200)
-    args: dict[str, Any]
-    task: Id | None = None
-    description: str | None = None
-    annotations: dict[str, Any] | None = None
-    input_schema: dict[str, Any] | None = Field(None, description="A JSON Schema. It gives operators typed fields.")
-    reason: str | None = Field(None, max_length=4000)
-
-
-class DecisionIn(Schema):
-    decision: Literal["approve", "reject"]
-    revision: int
-    args: dict[str, Any] | None = Field(None, description="The whole edited call.")
-    comment: str | None = None
-    answer: str | None = Field(None, description="For a question: an option's label, or your own words.")
-    allow_varying: list[str] | None = Field(
-        None, description="Also allows the same call for the rest of the task. The arguments named here may differ."
-    )
-
-
-class CorrectionIn(Schema):
-    args: dict[str, Any] | None = None
-    comment: str = ""
-
-
-class OutcomeIn(Schema):
-    ok: bool
-    result: Any = None
-    error: str | None = None
-
-
-class ActionOut(Schema):
-    id: int = Field(validation_alias="action_id")
-    task: int = Field(validation_alias="task_id")
-    status: Action.Status = Field(validation_alias="action.status")
-    revision: int = Field(validation_alias="action.revision.number")
-    tool: str = Field(validation_alias="action.tool")
-    args: dict[str, Any] = Field(validation_alias="action.revision.args")
-    facts: dict[str, Any] = Field(validation_alias="action.revision.facts")
-    rule: str = Field(validation_alias="action.revision.rule_name")
-    why: str = Field(validation_alias="action.revision.why")
-    risk: str = Field(validation_alias="action.revision.risk")
-    quorum: int = Field(validation_alias="action.revision.quorum")
-    expires_at: datetime | None = Field(validation_alias="action.expires_at")
-    reason: str = Field(validation_alias="action.reason")
-    comment: str = Field(validation_alias="action.comment")
-    result: Any = Field(validation_alias="action.result")
-    error: str = Field(validation_alias="action.error")
-    created_at: datetime = Field(validation_alias="action.created_at")
-
-
 @router.post("/actions", response=ActionOut)
 def present_action(request: Request, body: ActionIn) -> Step:
-    call = Call(body.tool, body.args, body.description or "", body.annotations or {})
-    task = None if body.task is None else visible_task(request, body.task)
-    return outside.present_call(
-        request.auth.account,
+    token = request.auth
+    step = outside.present_call(
+        token.account,
         body.key,
-        call,
-        task=task,
-        requester=request.auth.requester,
+        Call(body.tool, body.args, body.description or "", body.annotations or {}, cwd=body.cwd or ""),
+        task=None if body.task is None else visible_task(request, body.task),
+        session=body.session or "",
+        requester=token.requester,
         reason=body.reason or "",
         schema=body.input_schema,
+        resumes=body.resumes,
+        is_observed=token.observe_only,
     )
+    return _claim_if_possible(request, step, body.claimant or "") if body.claim else step
 
 
 @router.get("/actions", response=Page[ActionOut])
-def list_actions(
-    request: Request, cursor: Query[Cursor], status: Action.Status | None = None, task: Id | None = None
-) -> dict[str, Any]:
-    filters = {name: value for name, value in (("action__status", status), ("task", task)) if value is not None}
-    steps = Step.objects.visible_to(request.auth.account).filter(**filters)
+def list_actions(request: Request, cursor: Query[Cursor], wanted: Query[ActionFilter]) -> dict[str, Any]:
+    steps = wanted.filter(Step.objects.visible_to(request.auth.account))
+    if wanted.key is not None:
+        steps = steps.keyed(request.auth.account, wanted.key)
     return cursor.newest_first(steps.with_actions(), "action_id")
 
 
 @router.get("/actions/{int:action_id}", response=ActionOut)
-async def get_action(request: Request, action_id: int, wait: Annotated[float, Field(ge=0)] = 0) -> Step:
+async def get_action(
+    request: Request, response: HttpResponse, action_id: int, wait: Annotated[float, Field(ge=0)] = 0
+) -> Step:
     """With `wait`, holds for that many seconds (120 at most) while the action is pending."""
     deadline = time.monotonic() + min(wait, MAX_WAIT)
     step = await _look(request, action_id)
     if wait and step.action.status == Action.Status.PENDING:
-        async with live.subscription(live.task_group(step.task_id)) as next_push:
-            while (step := await _look(request, action_id)).action.status == Action.Status.PENDING:
-                if (left := deadline - time.monotonic()) <= 0:
-                    break
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(next_push(), min(left, LOOK_AGAIN_SECONDS))
+        with waiters.place() as has_room:
+            if has_room:
+                return await _wait_for_decision(request, step, deadline)
+        response["Retry-After"] = str(LOOK_AGAIN_SECONDS)
     return step
 
 
@@ -143,9 +96,9 @@ def reopen_action(request: Request, action_id: int) -> Step:
 
 
 @router.post("/actions/{int:action_id}/claim", response=ActionOut)
-def claim_action(request: Request, action_id: int) -> Step:
+def claim_action(request: Request, action_id: int, body: ClaimIn = NO_CLAIMANT) -> Step:
     """Succeeds for exactly one caller, who then runs the call with the `args` of the answer."""
-    return outside.claim(_visible_step(request, action_id), request.auth.account)
+    return _claim(request, _visible_step(request, action_id), body.claimant or "")
 
 
 @router.post("/actions/{int:action_id}/outcome", response=ActionOut)
@@ -158,6 +111,30 @@ def report_outcome(request: Request, action_id: int, body: OutcomeIn) -> Step:
 def redo_action(request: Request, action_id: int, body: CorrectionIn) -> Task:
     """Corrects a finished step, and answers with the task that goes on from it."""
     return redo(_visible_step(request, action_id), request.auth.account, args=body.args, comment=body.comment)
+
+
+def _claim(request: Request, step: Step, claimant: str) -> Step:
+    return outside.claim(step, request.auth.account, claimant, is_observed=request.auth.observe_only)
+
+
+def _claim_if_possible(request: Request, step: Step, claimant: str) -> Step:
+    """A running action is only ever the answer to the caller who holds its claim, since that caller will run it."""
+    if step.action.status not in (Action.Status.APPROVED, Action.Status.RUNNING):
+        return step
+    try:
+        return _claim(request, step, claimant)
+    except NotYet:
+        return step
+
+
+async def _wait_for_decision(request: Request, step: Step, deadline: float) -> Step:
+    async with live.subscription(live.task_group(step.task_id)) as next_push:
+        while (step := await _look(request, step.action_id)).action.status == Action.Status.PENDING:
+            if (left := deadline - time.monotonic()) <= 0:
+                break
+            with suppress(TimeoutError):
+                await asyncio.wait_for(next_push(), min(left, LOOK_AGAIN_SECONDS))
+    return step
 
 
 def _visible_step(request: Request, action_id: int) -> Step:

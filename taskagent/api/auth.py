@@ -3,6 +3,7 @@ from ninja.security import HttpBearer
 
 from taskagent.accounts.models import Token
 from taskagent.accounts.tokens import find_token
+from taskagent.api.limits import rates
 
 
 class Request(HttpRequest):
@@ -11,4 +12,6 @@ class Request(HttpRequest):
 
 class Bearer(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> Token | None:
-        return find_token(token)
+        if found := find_token(token):
+            rates.spend(found.digest)
+        return found

@@ -9,7 +9,7 @@ from django.http import Http404, HttpRequest, JsonResponse
 from ninja import NinjaAPI, errors
 from ninja.parser import Parser
 
-from approvals.errors import Conflict
+from approvals.errors import Conflict, NotYet
 
 REFUSALS = (ValidationError, PermissionDenied, Http404, RequestDataTooBig, errors.ValidationError, errors.HttpError)
 
@@ -29,7 +29,8 @@ def handle_errors(api: NinjaAPI) -> None:
 
 def _respond(request: HttpRequest, error: Any) -> JsonResponse:
     status, detail = _explain(error)
-    return JsonResponse({"detail": detail}, status=status)
+    is_for_later = status == 429 or isinstance(error, NotYet)
+    return JsonResponse({"detail": detail}, status=status, headers={"Retry-After": "1"} if is_for_later else None)
 
 
 def _explain(error: Exception) -> tuple[int, str]:

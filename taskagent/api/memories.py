@@ -10,9 +10,11 @@ from memory.models import Memory
 from memory.recall import recall
 from memory.scope import Scope
 from taskagent.api.auth import Request
-from taskagent.api.paging import Cursor, Page
+from taskagent.api.paging import Cursor, Id, Page
+from taskagent.api.tasks import visible_task
 from taskagent.curation import verbs
 from taskagent.embeddings.embedder import for_goals
+from taskagent.tasks import outside
 from taskagent.tasks.brief import MAX_GOAL
 from taskagent.tasks.learning.consolidate import consolidate_all
 
@@ -110,10 +112,18 @@ def delete_memory(request: Request, pk: int) -> Status[None]:
 
 @router.get("/recall", response=Page[MemoryOut])
 def recall_memories(
-    request: Request, q: Text, task_type: Text = "", limit: Annotated[int, Field(ge=1, le=50)] = 8
+    request: Request,
+    q: Text,
+    task_type: Text = "",
+    limit: Annotated[int, Field(ge=1, le=50)] = 8,
+    task: Id | None = None,
 ) -> dict[str, Any]:
-    """The memories that the caller's task with this goal would be given, best first."""
-    memories = recall(q, Scope(request.auth.requester.pk, task_type), limit, for_goals())
+    """The memories that the caller's task with this goal would be given, best first. `task` gives the scope."""
+    given_to = None if task is None else visible_task(request, task)
+    scope = given_to.scope if given_to else Scope(request.auth.requester.pk, task_type)
+    memories = recall(q, scope, limit, for_goals())
+    if given_to:
+        outside.note_recalled(given_to, request.auth.account, memories)
     prefetch_related_objects(memories, "evidence", "owner")
     return {"items": memories}
 

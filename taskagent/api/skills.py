@@ -57,13 +57,13 @@ def next_move(request: Request, body: NextIn) -> dict[str, Any]:
     if plan is None:
         return {"status": "abstain", "why": "No skill covers this goal."}
     move = plan.next_move([step.as_done() for step in body.steps], now)
-    return {"skill": str(plan), **_answer(plan, move, request.auth.account.pk)}
+    return {"skill": str(plan), **_answer(plan, move, request.auth.requester.pk)}
 
 
-def _answer(plan: Plan, move: run.Call | run.Finished | run.Abstain, account_id: int) -> dict[str, Any]:
+def _answer(plan: Plan, move: run.Call | run.Finished | run.Abstain, requester_id: int) -> dict[str, Any]:
     match move:
         case run.Call(tool=tool, why=why):
-            args, _ = with_preferences(move, Scope(account_id, type_name_of(plan)))
+            args, _ = with_preferences(move, Scope(requester_id, type_name_of(plan)))
             return {"status": "call", "tool": tool, "args": args, "why": why, "probation": plan.probation or None}
         case run.Finished(result):
             return {"status": "done", "result": result}

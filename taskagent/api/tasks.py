@@ -1,5 +1,7 @@
+from collections.abc import Callable
 from dataclasses import asdict
 from datetime import datetime
+from functools import partial
 from typing import Annotated, Any
 
 from django.conf import settings
@@ -13,9 +15,10 @@ from taskagent.api.auth import Request
 from taskagent.api.paging import Cursor, Id, Page, page
 from taskagent.tasks import outside, steer
 from taskagent.tasks.cancel import cancel
-from taskagent.tasks.models import Agent, Task
+from taskagent.tasks.models import Agent, Event, Task
 from taskagent.tasks.reply import reply
 from taskagent.tasks.review import review
+from taskagent.tasks.sessions import open_session
 from taskagent.tasks.submit import submit, submit_again
 from taskagent.tasks.uploads import redeem
 from taskagent.tasks.working_memory.notes import note_of
@@ -34,6 +37,9 @@ class TaskIn(Schema):
     attachments: list[str] = Field([], max_length=100, description="Tickets from POST /uploads.")
     max_steps: int | None = Field(None, ge=1, le=100_000)
     outside: bool = Field(False, description="The caller does the work itself, and presents its calls as actions.")
+    key: str | None = Field(
+        None, min_length=1, max_length=200, description="With `outside`: a session id, which finds its open task again."
+    )
 
     model_config = {"extra": "forbid"}
 
@@ -45,6 +51,10 @@ class ReplyIn(Schema):
 
 class InstructionIn(Schema):
     instruction: str
+
+
+class NoteIn(Schema):
+    text: str
 
 
 class ReviewIn(Schema):
@@ -107,6 +117,8 @@ class TaskOut(Schema):
     task_type: str = Field(validation_alias="type_name")
     requester: str = Field(validation_alias="requester.name")
     driver: Task.Driver
+    key: str
+    observed: bool = Field(validation_alias="is_observed")
     status: Task.Status
     result: str | None
     accepted: bool | None
@@ -165,8 +177,11 @@ def visible_task(request: Request, task_id: int) -> Task:
 
 @router.post("/tasks", response=TaskOut)
 def create_task(request: Request, body: TaskIn) -> Task:
-    return submit(
-        request.auth.account,
+    if body.key and not body.outside:
+        raise ValidationError("key: only a task with “outside”: true can have one.")
+    by = request.auth.account
+    start: Callable[..., Task] = partial(submit, by, driver=Task.Driver.OUTSIDE if body.outside else "")
+    return (partial(open_session, by, body.key) if body.key else start)(
         body.goal,
         requester=request.auth.requester,
         constraints=body.constraints,
@@ -175,7 +190,7 @@ def create_task(request: Request, body: TaskIn) -> Task:
         attachments=redeem(body.attachments),
         task_type=body.task_type or "",
         max_steps=body.max_steps,
-        driver=Task.Driver.OUTSIDE if body.outside else "",
+        is_observed=body.outside and request.auth.observe_only,
     )
 
 
@@ -241,6 +256,12 @@ def retry_task(request: Request, task_id: int) -> Task:
 def get_note(request: Request, task_id: int) -> Any:
     """The plan, the note and the digest."""
     return masked(note_of(visible_task(request, task_id)).contents())
+
+
+@router.post("/tasks/{int:task_id}/notes", response=EventOut)
+def add_note(request: Request, task_id: int, body: NoteIn) -> Event:
+    """Puts a line on the timeline of a task that was opened with `outside`."""
+    return outside.add_note(visible_task(request, task_id), request.auth.account, body.text)
 
 
 @router.post("/tasks/{int:task_id}/cancel", response=TaskOut)

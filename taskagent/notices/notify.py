@@ -63,6 +63,6 @@ def _is_wanted(action: Action, subscription: Subscription) -> bool:
 def _tell_requester(task: Task, ending: Event) -> None:
     requester = task.requester
     is_whole = task.driver != Task.Driver.SINGLE and task.parent_id is None
-    is_news = task.has_ended and ending.actor_id != requester.pk
+    is_news = task.has_ended and not task.is_observed and ending.actor_id != requester.pk
     if is_whole and is_news and requester.is_operator and Subscription.of(requester).endings:
         queue(requester, Notice.Type.ENDED, content.of_ending(task))

@@ -15,6 +15,7 @@ MARKS: dict[str, tuple[str, str]] = {  # the icon and tone of each event that ha
     Event.Kind.WARNING: ("bad", "pause"),
     Event.Kind.RETRYING: ("clock", "pause"),
     Event.Kind.HANDED_OVER: ("right", "active"),
+    Event.Kind.NOTED: ("file", "neutral"),
     Event.Kind.FOLDED: ("file", "neutral"),
     Event.Kind.INSTRUCTED: ("person", "active"),
     Event.Kind.PAUSED: ("pause", "pause"),

@@ -45,7 +45,7 @@ def end(task: Task, status: str, result: str, actor: Account | None = None) -> N
     task.status, task.result, task.ended_at = status, storable(result), timezone.now()
     if not task.lease_until:  # with a lease it stays due, so a call in flight is accounted for if its worker dies
         task.wake_at = None
-    task.paused_by = None
+    task.paused_by = task.idle_at = None
     plan_purge(task)
     summary = f"The task {_ENDINGS[status]}. {result}"
     record(task, Kind.ENDED, summary, actor=actor, status=status, result=result, note=notes.release(task))
@@ -117,6 +117,8 @@ def close(step: Step) -> None:
 
 
 def _follow_outside_agent(task: Task) -> None:
+    if task.key:
+        task.idle_at = timezone.now() + timedelta(minutes=settings.IDLE_MINUTES)
     if task.driver == Task.Driver.SINGLE and task.step_count and not task.steps.filter(is_open=True).exists():
         action = task.steps.filter(purpose="").latest("id").action
         status = _SINGLE_ENDINGS.get(action.status, Task.Status.CANCELLED)

@@ -51,7 +51,7 @@ Outcome = Answered | NotMade | Lost
 
 def start(task: Task, step: Step) -> bool:
     action = step.action
-    why = gate.denial(action)
+    why = "" if step.is_observed else gate.denial(action)
     if not why:
         gate.start(action, answer_by=timezone.now() + OUTSIDE_PATIENCE if task.is_outside else None)
         record(task, Kind.STARTED, f"{action.tool} started.", step=step, revision=action.revision.number)
@@ -140,7 +140,10 @@ def _lose(task: Task, step: Step, error: str, *, will_retry: bool) -> None:
 def _give_up(task: Task, step: Step) -> None:
     step.not_before = None
     step.save(update_fields=["not_before"])
-    questions.ask_what_happened(task, step)
+    if step.is_observed:
+        close(step)
+    else:
+        questions.ask_what_happened(task, step)
 
 
 def _details(answer: Answered) -> dict[str, Any]:

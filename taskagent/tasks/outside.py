@@ -3,25 +3,29 @@
 from collections.abc import Mapping
 from typing import Any
 
-from django.core.exceptions import PermissionDenied
+from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import IntegrityError, transaction
 from django.utils.translation import gettext as _
 
 from approvals import gate
 from approvals.analysis import Call
-from approvals.errors import Conflict
+from approvals.errors import Conflict, NotYet
 from approvals.models import Action, Pause
 from approvals.proposal import Proposal
 from approvals.values import require_storable, storable
+from memory.models import Memory
 from taskagent.accounts.models import Account
 from taskagent.tasks import outcomes
-from taskagent.tasks.journal import changing, one_line
+from taskagent.tasks.journal import Kind, changing, one_line, record
 from taskagent.tasks.lifecycle import end, resume
-from taskagent.tasks.models import Step, Task
+from taskagent.tasks.models import Event, Step, Task
 from taskagent.tasks.present import present
 from taskagent.tasks.propose import propose_outside
-from taskagent.tasks.remembering import held_until
+from taskagent.tasks.remembering import give, held_until
+from taskagent.tasks.sessions import open_session
 from taskagent.tasks.submit import submit
+
+MAX_NOTE = 20_000
 
 
 def present_call(
@@ -30,42 +34,53 @@ def present_call(
     call: Call,
     *,
     task: Task | None = None,
+    session: str = "",
     requester: Account | None = None,
     reason: str = "",
     schema: Mapping[str, Any] | None = None,
+    resumes: bool = False,
+    is_observed: bool = False,
 ) -> Step:
-    """Sending the same key and call again gives the same step."""
-    for name, value in {"key": key, "reason": reason, "schema": schema, **vars(call)}.items():
+    """Sending the same key and call again gives the same step. With `resumes`, so does any key while it is unclaimed."""
+    for name, value in {"key": key, "reason": reason, "schema": schema, "session": session, **vars(call)}.items():
         require_storable(value, name)
-    proposal = propose_outside(call, schema)
-    earlier = Step.objects.with_actions().filter(caller=by, key=key)
+    if task and session:
+        raise ValidationError(_("Give a task or a session, not both."))
+    proposal = propose_outside(call, None if is_observed else schema)  # a schema could refuse the call, or change it
+    earlier = Step.objects.with_actions().keyed(by, key)
     if step := earlier.first():
         return _same(step, proposal, task)
+    opening: dict[str, Any] = {"requester": requester, "is_observed": is_observed}
     try:
         with transaction.atomic():
-            goal = one_line(f"Call {call.tool}")
-            holder = task or submit(by, goal, requester=requester, driver=Task.Driver.SINGLE)
-            return _present(holder, by, key, proposal, reason)
+            holder = open_session(by, session, **opening) if session else task
+            if resumes and (step := _unclaimed(by, proposal, holder, is_observed=is_observed)):
+                step.aliases.create(caller=by, key=key)
+                return step
+            holder = holder or submit(by, one_line(f"Call {call.tool}"), driver=Task.Driver.SINGLE, **opening)
+            return _present(holder, by, proposal, reason=reason, key=key, is_observed=is_observed)
     except IntegrityError:  # a copy of this request got there first
         return _same(earlier.get(), proposal, task)
 
 
-def claim(step: Step, by: Account) -> Step:
+def claim(step: Step, by: Account, claimant: str = "", *, is_observed: bool = False) -> Step:
+    """Only one claim succeeds, but its `claimant` may repeat it while the action runs."""
     _require_caller(step, by)
+    require_storable(claimant, "claimant")
     with changing(step.task_id) as task:
-        if pause := Pause.objects.first():
-            raise Conflict(_("%(name)s has paused all agents. Claim it again later.") % {"name": pause.by})
-        if task.paused_by:
-            raise Conflict(_("%(name)s has paused this task. Claim it again later.") % {"name": task.paused_by})
         step = task.steps.with_actions().get(pk=step.pk)
-        if step.action.status != Action.Status.APPROVED:
-            raise gate.too_late(step.action)
-        until = held_until(task, step)
+        if claimant and claimant == step.claimant and step.action.status == Action.Status.RUNNING:
+            return step
+        _require_claimable(task, step, is_observed=is_observed)
+        until = None if step.is_observed else held_until(task, step)
         started = not until and outcomes.start(task, step)
+        if started and claimant:
+            step.claimant = claimant
+            step.save(update_fields=["claimant"])
         resume(task)
     if until:
         words = _("%(why)s Claim it again at %(time)s.")
-        raise Conflict(words % {"why": step.events.latest("seq").data["why"], "time": until.isoformat()})
+        raise NotYet(words % {"why": step.events.latest("seq").data["why"], "time": until.isoformat()})
     if not started:
         raise Conflict(_("A rule now denies this call. %(why)s") % {"why": step.action.comment})
     return step
@@ -95,12 +110,51 @@ def finish_task(task: Task, by: Account, *, ok: bool, result: str) -> Task:
     return task
 
 
-def _present(task: Task, by: Account, key: str, proposal: Proposal, reason: str) -> Step:
+def add_note(task: Task, by: Account, text: str) -> Event:
+    require_storable(text, "text")
+    if not text.strip() or len(text) > MAX_NOTE:
+        raise ValidationError(_("A note needs text, of at most %(limit)d characters.") % {"limit": MAX_NOTE})
     with changing(task.pk) as task:
         _require_own_open_task(task, by)
-        step = present(task, proposal, reason=reason, caller=by, key=key)
+        event = record(task, Kind.NOTED, f"{by} noted: {text}", actor=by, text=text)
+        resume(task)
+    return event
+
+
+def note_recalled(task: Task, by: Account, memories: list[Memory]) -> None:
+    """So that the task's review counts for or against what it was given."""
+    with changing(task.pk) as task:
+        _require_own_open_task(task, by)
+        give(task, memories)
+        resume(task)
+
+
+def _present(task: Task, by: Account, proposal: Proposal, *, is_observed: bool, **details: Any) -> Step:
+    with changing(task.pk) as task:
+        _require_own_open_task(task, by)
+        task.is_observed |= is_observed
+        step = present(task, proposal, caller=by, is_observed=is_observed, **details)
         resume(task)
     return step
+
+
+def _unclaimed(by: Account, proposal: Proposal, task: Task | None, *, is_observed: bool) -> Step | None:
+    steps = task.steps.all() if task else Step.objects.filter(task__driver=Task.Driver.SINGLE)
+    waiting = steps.filter(caller=by, is_open=True, is_observed=is_observed, action__status__in=Action.UNSTARTED)
+    alike = waiting.filter(action__revisions__number=1, action__revisions__fingerprint=proposal.fingerprint)
+    return alike.filter(action__cwd=proposal.call.cwd).with_actions().first()
+
+
+def _require_claimable(task: Task, step: Step, *, is_observed: bool) -> None:
+    if step.action.status != Action.Status.APPROVED:
+        raise gate.too_late(step.action)
+    if step.is_observed:
+        if not is_observed:
+            raise Conflict(_("This call was only observed, and this token is gated. Present it under a new key."))
+    elif pause := Pause.objects.first():
+        raise NotYet(_("%(name)s has paused all agents. Claim it again later.") % {"name": pause.by})
+    elif task.paused_by:
+        raise NotYet(_("%(name)s has paused this task. Claim it again later.") % {"name": task.paused_by})
 
 
 def _same(step: Step, proposal: Proposal, task: Task | None) -> Step:

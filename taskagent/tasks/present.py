@@ -26,12 +26,15 @@ def present(task: Task, proposal: Proposal, *, reason: str = "", repeats: Step |
     context = {"agent": task.agent.name, "requester": task.requester.name, "task_type": task.type_name}
     proposal = within_rights(task, proposal)
     verdict = _verdict(task, proposal, context, repeats)
-    action = gate.present(proposal, verdict, context, reason, repeats=repeats.action if repeats else None)
+    is_observed = place.get("is_observed", False)
+    action = gate.present(
+        proposal, verdict, context, reason, repeats.action if repeats else None, is_observed=is_observed
+    )
     if "number" not in place:
         task.step_count += 1
         place = {"number": task.step_count, "turn": task.step_count} | place
     step = Step.objects.create(task=task, action=action, is_open=action.status in Action.OPEN, **place)
-    kind, words = _EVENTS[action.status]
+    kind, words = (Kind.ALLOWED, _OBSERVED[verdict.effect]) if is_observed else _EVENTS[action.status]
     summary = words.format(call=describe(action), tool=action.tool, why=verdict.why)
     event = record(task, kind, summary, step=step, args=proposal.call.args, rule=verdict.rule_name, why=verdict.why)
     if proposal.problem:
@@ -133,4 +136,9 @@ _EVENTS: dict[str, tuple[str, str]] = {
     Action.Status.PENDING: (Kind.ASKED, "{call} waits for a person. {why}"),
     Action.Status.REJECTED: (Kind.DENIED, "{call} was denied. {why}"),
     Action.Status.FAILED: (Kind.FAILED, "{tool} could not be called. {why}"),
+}
+_OBSERVED: dict[str, str] = {
+    Effect.ALLOW: "Observed only: {call} would have been allowed. {why}",
+    Effect.ASK: "Observed only: {call} would have waited for a person. {why}",
+    Effect.DENY: "Observed only: {call} would have been denied. {why}",
 }

@@ -33,10 +33,13 @@ def submit(
     parent: Task | None = None,
     follows: Task | None = None,
     schedule: Schedule | None = None,
+    key: str = "",
+    is_observed: bool = False,
     **brief: Any,
 ) -> Task:
     """`brief` is as for `fill_in`. Unless `driver` or a team is given, a skill drives if one fits, else the model."""
     new = Task(submitter=by, requester=requester or by, parent=parent, follows=follows, schedule=schedule)
+    new.key, new.is_observed = key, is_observed
     fill_in(new, goal, **brief)
     if new.team_id:
         if driver:

@@ -31,7 +31,7 @@ def from_review(task: Task, event: Event) -> list[Memory]:
     """
     if task.is_teamwork:
         return []
-    if task.accepted is not None and not (task.attachments or task.follows_id or task.driver == Task.Driver.SINGLE):
+    if task.accepted is not None and task.has_goal and not (task.attachments or task.follows_id):
         _restate_teachers(_capture(task))
     return []
 

@@ -5,12 +5,13 @@ from taskagent.tasks.models.event import Event
 from taskagent.tasks.models.note import Note, Variable
 from taskagent.tasks.models.profiles import Agent, TaskType
 from taskagent.tasks.models.schedule import Schedule
-from taskagent.tasks.models.step import Step
+from taskagent.tasks.models.step import Alias, Step
 from taskagent.tasks.models.task import Task
 from taskagent.tasks.models.worker import Worker
 
 __all__ = [
     "Agent",
+    "Alias",
     "Allowance",
     "Brief",
     "Budget",

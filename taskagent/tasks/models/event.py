@@ -38,6 +38,7 @@ class Event(models.Model):
         HELD = "held"
         CORRECTED = "corrected"
         DISPUTED = "disputed"
+        NOTED = "noted"
         FOLDED = "folded"
         INSTRUCTED = "instructed"
         PAUSED = "paused"

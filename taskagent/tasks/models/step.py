@@ -16,6 +16,10 @@ class StepQuerySet(models.QuerySet["Step"]):
     def with_actions(self) -> Self:
         return self.select_related("action").prefetch_related("action__revisions")
 
+    def keyed(self, caller: Account, key: str) -> Self:
+        own = Step.objects.filter(caller=caller, key=key).exclude(key="").order_by().values("pk")
+        return self.filter(pk__in=own.union(Alias.objects.filter(caller=caller, key=key).values("step")))
+
     def pending(self) -> Self:
         return self.filter(action__status=Action.Status.PENDING)
 
@@ -52,6 +56,8 @@ class Step(models.Model):
     about = models.ForeignKey("self", models.CASCADE, null=True, related_name="questions")
     caller = models.ForeignKey(Account, models.PROTECT, null=True, related_name="+", help_text="An outside agent.")
     key = models.CharField(max_length=200, blank=True, help_text="The caller's own name for the call.")
+    claimant = models.CharField(max_length=200, blank=True, default="", help_text="Lets its claim be repeated.")
+    is_observed = models.BooleanField(default=False, help_text="It passes, whatever its revision's effect.")
 
     objects: ClassVar[StepQuerySet] = StepQuerySet.as_manager()  # type: ignore[assignment]
 
@@ -73,3 +79,17 @@ class Step(models.Model):
         """Whether it may run without a further word from anyone. An unknown one may if a retry is planned."""
         status = self.action.status
         return status == Action.Status.APPROVED or (status == Action.Status.UNKNOWN and self.not_before is not None)
+
+
+class Alias(models.Model):
+    """A further key for a step, from a retry that took it up under a new name."""
+
+    step = models.ForeignKey(Step, models.CASCADE, related_name="aliases")
+    caller = models.ForeignKey(Account, models.PROTECT, related_name="+", db_index=False)
+    key = models.CharField(max_length=200)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["caller", "key"], name="one_alias_per_key")]
+
+    def __str__(self) -> str:
+        return self.key

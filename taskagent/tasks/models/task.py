@@ -41,6 +41,7 @@ class Task(Brief, Budget):
         SINGLE = "single", _("Outside call")  # made to hold one action, and ends with it
 
     ENDED = (Status.SUCCEEDED, Status.FAILED, Status.CANCELLED)
+    NO_GOAL = "Session {key}"
 
     submitter = models.ForeignKey(Account, models.PROTECT, related_name="submitted_tasks")
     parent = models.ForeignKey("self", models.CASCADE, null=True, related_name="children")
@@ -61,6 +62,8 @@ class Task(Brief, Budget):
     corrected_args = JSONText(null=True, help_text="For the step that it redoes.")
     rights = JSONText(null=True, help_text="For a member of a team: how its contract narrows its agent's.")
     is_type_inferred = models.BooleanField(default=False)
+    key = models.CharField(max_length=200, blank=True, default="", help_text="An outside agent's id for its session.")
+    is_observed = models.BooleanField(default=False, help_text="An observe-only token opened it, or made calls in it.")
 
     status = models.CharField(max_length=9, choices=Status, default=Status.QUEUED)
     result = models.TextField(blank=True, help_text="The answer, or why there is none.")
@@ -89,6 +92,7 @@ class Task(Brief, Budget):
     notified_seq = models.PositiveIntegerField(default=0, help_text="People have been told of the journal up to here.")
     notify_at = models.DateTimeField(null=True)
     purge_at = models.DateTimeField(null=True)
+    idle_at = models.DateTimeField(null=True, help_text="When a session ends, unless its agent is heard from.")
     report_at = models.DateTimeField(null=True, help_text="Set while a member has news that its parent has not had.")
 
     objects: ClassVar[TaskQuerySet] = TaskQuerySet.as_manager()  # type: ignore[assignment]
@@ -102,12 +106,18 @@ class Task(Brief, Budget):
             models.Index(fields=["notify_at"], condition=models.Q(notify_at__isnull=False), name="task_to_notify_of"),
             models.Index(fields=["purge_at"], condition=models.Q(purge_at__isnull=False), name="task_to_purge"),
             models.Index(fields=["report_at"], condition=models.Q(report_at__isnull=False), name="task_to_report"),
+            models.Index(fields=["idle_at"], condition=models.Q(idle_at__isnull=False), name="task_falling_idle"),
         ]
         constraints = [
             # So the sweep finds every task whose worker died.
             models.CheckConstraint(
                 condition=models.Q(lease_until=None) | models.Q(wake_at__isnull=False), name="leased_task_is_due"
-            )
+            ),
+            models.UniqueConstraint(
+                fields=["submitter", "key"],
+                condition=models.Q(ended_at=None) & ~models.Q(key=""),
+                name="one_open_session",
+            ),
         ]
 
     def __str__(self) -> str:
@@ -129,6 +139,13 @@ class Task(Brief, Budget):
     @property
     def is_outside(self) -> bool:
         return self.driver in (self.Driver.OUTSIDE, self.Driver.SINGLE)
+
+    @property
+    def has_goal(self) -> bool:
+        """Not if it only holds an outside agent's calls, and nobody has said what they are for."""
+        return self.driver != self.Driver.SINGLE and not (
+            self.key and self.goal == self.NO_GOAL.format(key=self.key).strip()
+        )
 
     @property
     def is_member(self) -> bool:

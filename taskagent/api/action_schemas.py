@@ -1,0 +1,98 @@
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from django.conf import settings
+from django.db.models import Q
+from django.urls import reverse
+from ninja import Field, FilterLookup, FilterSchema, Schema
+
+from approvals.models import Action, Effect
+from taskagent.api.paging import Id
+from taskagent.tasks.models import Step
+
+
+class ClaimIn(Schema):
+    claimant: str | None = Field(
+        None, max_length=200, description="Random. With the same one, a claim can be repeated."
+    )
+
+
+class ActionIn(ClaimIn):
+    key: str = Field(min_length=1, max_length=200, description="Your own name for this call, to make retries safe.")
+    tool: str = Field(min_length=1, max_length=200)
+    args: dict[str, Any]
+    task: Id | None = None
+    description: str | None = None
+    annotations: dict[str, Any] | None = None
+    input_schema: dict[str, Any] | None = Field(None, description="A JSON Schema. It gives operators typed fields.")
+    reason: str | None = Field(None, max_length=4000)
+    session: str | None = Field(
+        None, max_length=200, description="The key of your open task, which is opened if need be."
+    )
+    cwd: str | None = Field(None, max_length=4096, description="The folder that a coding agent works in.")
+    resumes: bool = Field(False, description="Takes up the same call under an earlier key, if it is still unclaimed.")
+    claim: bool = Field(False, description="Also claims it, if it is approved. A 409 if another claim holds it.")
+
+
+class DecisionIn(Schema):
+    decision: Literal["approve", "reject"]
+    revision: int
+    args: dict[str, Any] | None = Field(None, description="The whole edited call.")
+    comment: str | None = None
+    answer: str | None = Field(None, description="For a question: an option's label, or your own words.")
+    allow_varying: list[str] | None = Field(
+        None, description="Also allows the same call for the rest of the task. The arguments named here may differ."
+    )
+
+
+class CorrectionIn(Schema):
+    args: dict[str, Any] | None = None
+    comment: str = ""
+
+
+class OutcomeIn(Schema):
+    ok: bool
+    result: Any = None
+    error: str | None = None
+
+
+class ActionOut(Schema):
+    id: int = Field(validation_alias="action_id")
+    task: int = Field(validation_alias="task_id")
+    status: Action.Status = Field(validation_alias="action.status")
+    revision: int = Field(validation_alias="action.revision.number")
+    tool: str = Field(validation_alias="action.tool")
+    args: dict[str, Any] = Field(validation_alias="action.revision.args")
+    facts: dict[str, Any] = Field(validation_alias="action.revision.facts")
+    rule: str = Field(validation_alias="action.revision.rule_name")
+    why: str = Field(validation_alias="action.revision.why")
+    risk: str = Field(validation_alias="action.revision.risk")
+    quorum: int = Field(validation_alias="action.revision.quorum")
+    expires_at: datetime | None = Field(validation_alias="action.expires_at")
+    reason: str = Field(validation_alias="action.reason")
+    comment: str = Field(validation_alias="action.comment")
+    result: Any = Field(validation_alias="action.result")
+    error: str = Field(validation_alias="action.error")
+    created_at: datetime = Field(validation_alias="action.created_at")
+    url: str
+    observed: bool = Field(validation_alias="is_observed", description="It was approved, whatever the rules say.")
+    would: Effect = Field(validation_alias="action.revision.effect", description="What the rules say.")
+
+    @staticmethod
+    def resolve_url(step: Step) -> str:
+        return settings.PUBLIC_URL + reverse("card", args=[step.action_id])
+
+
+class ActionFilter(FilterSchema):
+    status: Annotated[Action.Status | None, FilterLookup("action__status")] = None
+    task: Id | None = None
+    key: str | None = Field(None, max_length=200, pattern=r"^[^\x00]*$", description="One of the caller's own.")
+    observed: Annotated[bool | None, FilterLookup("is_observed")] = None
+    would: Effect | None = Field(None, description="What the rules said of the call as it was presented.")
+
+    def filter_key(self, key: str | None) -> Q:
+        """Left to the view, which knows the caller."""
+        return Q()
+
+    def filter_would(self, effect: Effect | None) -> Q:
+        return Q(action__revisions__number=1, action__revisions__effect=effect) if effect else Q()

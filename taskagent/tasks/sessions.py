@@ -1,0 +1,60 @@
+"""An outside agent's task that it knows by a key of its own, and that ends by itself once the agent falls silent."""
+
+from typing import Any
+
+from django.conf import settings
+from django.db import IntegrityError, transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from approvals.models import Action
+from approvals.values import require_storable
+from taskagent.accounts.models import Account
+from taskagent.tasks.brief import fill_in
+from taskagent.tasks.journal import Kind, changing, record
+from taskagent.tasks.lifecycle import end, resume
+from taskagent.tasks.models import Task
+from taskagent.tasks.submit import submit
+
+
+def open_session(by: Account, key: str, goal: str | None = None, **options: Any) -> Task:
+    """The caller's open task of that key, or else a new one. `options` are as for `submit`."""
+    require_storable(key, "key")
+    with transaction.atomic():
+        if task := _open(by, key).select_for_update(no_key=True).first():
+            return task if goal is None else _rejoin(task, by, goal)
+        try:
+            with transaction.atomic():
+                goal = Task.NO_GOAL.format(key=key) if goal is None else goal
+                return submit(by, goal, driver=Task.Driver.OUTSIDE, key=key, **options)
+        except IntegrityError:  # a parallel call opened it first
+            return _open(by, key).get()
+
+
+def end_if_idle(task_id: int) -> None:
+    """It counts as having succeeded, so that a person can still accept it or refuse it."""
+    with changing(task_id) as task:
+        if task.idle_at is None or task.idle_at > timezone.now():
+            return
+        has_deadline = Q(action__expires_at__isnull=False) & ~Q(action__status=Action.Status.UNKNOWN)
+        if task.steps.filter(has_deadline, is_open=True, purpose="").exists():
+            resume(task)
+        else:
+            status = Task.Status.SUCCEEDED if task.step_count else Task.Status.CANCELLED
+            end(task, status, f"The session ended after {settings.IDLE_MINUTES} idle minutes.")
+
+
+def _open(by: Account, key: str) -> QuerySet[Task]:
+    return Task.objects.filter(submitter=by, key=key, ended_at=None).exclude(key="")
+
+
+def _rejoin(session: Task, by: Account, goal: str) -> Task:
+    """A session that a call opened takes the first goal that it is told."""
+    with changing(session.pk) as task:
+        if not task.has_goal:
+            checked = Task(requester=task.requester)
+            fill_in(checked, goal)
+            task.goal = checked.goal
+            record(task, Kind.SUBMITTED, f"{by} asked: {task.goal}", actor=by, goal=task.goal)
+        resume(task)
+    return task
