@@ -150,11 +150,13 @@ class _Verbs:
         body |= {"key": key, "tool": tool, "args": args, "reason": (details.get("reason") or "")[:MAX_REASON]}
         if not claim:
             return _action((yield from self._fetch("/actions", body)))
-        claimant = _random_name()
-        action = _action((yield from self._fetch("/actions", body | {"claim": True, "claimant": claimant})))
-        if action.status == "running":
-            return (yield from self._claim_as(claimant, action, _deadline(0)))
-        return action
+        answer = yield from self._exchange("/actions", body | {"claim": True, "claimant": _random_name()})
+        if (
+            answer.status == 409
+            and (action := _action((yield from self._fetch("/actions", body)))).status != "approved"
+        ):
+            raise _stopped(action)
+        return _action(answer.accepted())
 
     def _wait(self, action: Action, timeout: float | None = None) -> _Flow[Action]:
         """The action once it is decided, or still pending after `timeout` seconds."""
@@ -171,7 +173,15 @@ class _Verbs:
 
     def _claim(self, action: Action, timeout: float | None = None) -> _Flow[Action]:
         """Takes the one right to run an approved action, waiting out a pause for up to `timeout` seconds."""
-        return (yield from self._claim_as(_random_name(), action, _deadline(timeout)))
+        body, deadline = {"claimant": _random_name()}, _deadline(timeout)
+        while (answer := (yield from self._exchange(f"/actions/{action.id}/claim", body))).status == 409:
+            action = _action((yield from self._fetch(f"/actions/{action.id}")))
+            if action.status != "approved" or not _left(deadline):
+                raise _stopped(action)
+            if answer.retry_after is None:
+                break
+            yield min(answer.retry_after, POLL_SECONDS, _left(deadline))
+        return _action(answer.accepted())
 
     def _clear(
         self, tool: str, args: Mapping[str, Any], *, key: str, timeout: float | None = None, **details: Unpack[Details]
@@ -268,16 +278,6 @@ class _Verbs:
         if function is None:
             return partial(self.gate, name=name, key=key, timeout=timeout, **details)
         return _Gated(self, function, name, key, timeout, details).wrapper()
-
-    def _claim_as(self, claimant: str, action: Action, deadline: float) -> _Flow[Action]:
-        while True:
-            answer = yield from self._exchange(f"/actions/{action.id}/claim", {"claimant": claimant})
-            if answer.status != 409:
-                return _action(answer.accepted())
-            action = _action((yield from self._fetch(f"/actions/{action.id}")))
-            if action.status != "approved" or not _left(deadline):
-                raise _stopped(action)
-            yield min(answer.retry_after or 1, POLL_SECONDS, _left(deadline))
 
     def _fetch(self, path: str, body: Json | None = None) -> _Flow[Json]:
         return (yield from self._exchange(path, body)).accepted()
