@@ -1,0 +1,147 @@
+import asyncio
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+import pytest
+
+from taskagent.integrations import client as module
+from taskagent.integrations.client import AlreadyRan, AsyncClient, Client, Refused, Rejected, StillPending, Unavailable
+
+
+def test_an_allowed_call_runs_and_is_recorded(gate_client, person):
+    @gate_client.gate
+    def get_weather(city, days=2):
+        return {"city": city, "until": date(2030, 1, days)}
+
+    assert get_weather("Oslo")["until"] == date(2030, 1, 2)
+    [action] = person.actions("succeeded")
+    assert action["args"] == {"city": "Oslo", "days": 2}
+    assert action["result"] == {"city": "Oslo", "until": "2030-01-02"}
+
+
+@dataclass
+class Parcel:
+    due: date
+    label: Path
+
+
+def test_edits_reach_the_function_in_the_callers_types(gate_client, person):
+    class Courier:
+        @gate_client.gate
+        def send_parcel(self, parcel, /, *stops, sealed, **extras):
+            return self, parcel, stops, sealed, extras
+
+    edit = {"parcel": {"due": "2030-02-02", "label": "a.pdf"}, "stops": ["Bergen", "Oslo"], "sealed": True}
+    person.will(lambda action: person.approve(action, args=action["args"] | edit))
+    courier = Courier()
+    ran = courier.send_parcel(Parcel(date(2030, 1, 1), Path("a.pdf")), "Oslo", sealed=False, weight=2)
+    assert ran == (courier, Parcel(date(2030, 2, 2), Path("a.pdf")), ("Bergen", "Oslo"), True, {"weight": 2})
+
+
+def test_a_rejection_carries_its_reason(gate_client, person):
+    sent = []
+    person.will(lambda action: person.reject(action, "Wrong list."))
+    with pytest.raises(Rejected, match="Wrong list"):
+        gate_client.gate(name="send_email")(lambda to: sent.append(to))("all@example.com")
+    assert sent == []
+
+
+def test_an_exception_is_reported_and_raised(gate_client, person):
+    @gate_client.gate
+    def get_ratio(parts):
+        return 1 / parts
+
+    with pytest.raises(ZeroDivisionError):
+        get_ratio(0)
+    assert person.actions("failed")[0]["error"] == "ZeroDivisionError: division by zero"
+
+
+def test_a_key_runs_once_even_when_raced(gate_client, key):
+    runs = []
+
+    @gate_client.gate(key=lambda order: order)
+    def get_order(order):
+        runs.append(order)
+        return "shipped"
+
+    with ThreadPoolExecutor() as pool:
+        calls = [pool.submit(get_order, key) for _ in range(3)]
+    assert sorted(type(call.exception()).__name__ for call in calls) == ["AlreadyRan", "AlreadyRan", "NoneType"]
+    with pytest.raises(AlreadyRan) as again:
+        get_order(key)
+    assert (runs, again.value.action.result) == ([key], "shipped")
+
+
+def test_a_call_that_timed_out_is_found_again(gate_client, person, key):
+    with pytest.raises(StillPending) as waiting:
+        gate_client.clear("send_email", {"to": "a@example.com"}, key=key, timeout=0)
+    assert gate_client.find(key).id == waiting.value.action.id
+    assert gate_client.find(f"{key}&other") is None
+    person.approve()
+    assert gate_client.clear("send_email", {"to": "a@example.com"}, key=key).id == waiting.value.action.id
+
+
+def test_async_calls_wait_side_by_side(agent_env, person):
+    @AsyncClient().gate
+    async def send_text(number):
+        return number
+
+    async def send_all():
+        calls = asyncio.gather(*map(send_text, range(3)))
+        for action in await asyncio.to_thread(person.pending, 3):
+            person.approve(action, args={"number": action["args"]["number"] + 10})
+        return await calls
+
+    assert asyncio.run(send_all()) == [10, 11, 12]
+    assert len(person.actions("succeeded")) == 3
+
+
+@pytest.mark.parametrize("result", [object(), float("nan"), "a\0b\ud800", "é" * 2_000_000], ids=range(4))
+def test_any_result_is_recorded(gate_client, key, result):
+    assert gate_client.report(gate_client.clear("get_thing", {}, key=key), result).status == "succeeded"
+
+
+def test_what_cannot_be_shown_does_not_run(gate_client):
+    with pytest.raises(Refused, match="has no JSON form"):
+        gate_client.gate(name="get_thing")(lambda thing: pytest.fail("it ran"))(object())
+    with pytest.raises(TypeError, match="generator"):
+        gate_client.gate(lambda: (yield))
+
+
+@pytest.mark.parametrize(
+    ("url", "token", "cause"),
+    [("example.com", "t", "_URL"), ("http://example.com:x", "t", "_URL"), ("http://example.com", "a\nb", "_TOKEN")],
+)
+def test_bad_settings_are_named(url, token, cause):
+    with pytest.raises(Refused, match=cause):
+        Client(url, token)
+
+
+def test_it_fails_closed(live, dead_url):
+    with pytest.raises(Unavailable, match=dead_url):
+        Client(dead_url, "token", patience=0.1).gate(lambda: pytest.fail("it ran"))()
+    with pytest.raises(Refused, match="valid token"):
+        Client(live.url, "token").me()
+
+
+def test_the_file_works_alone_and_imports_little(agent_env, tmp_path):
+    shutil.copy(module.__file__, tmp_path / "taskagent_client.py")
+    program = (
+        "import sys, taskagent_client;"
+        "print({'asyncio', 'inspect', 'ssl', 'logging'} & {*sys.modules}, taskagent_client.Client().me()['role'])"
+    )
+    assert subprocess.check_output([sys.executable, "-SE", "-c", program], cwd=tmp_path, text=True) == "set() agent\n"
+
+
+def test_the_manual_runs(run_snippets, person, live, monkeypatch):
+    monkeypatch.setitem(sys.modules, "taskagent_client", module)
+    person.will(person.approve)
+    names = run_snippets("python-client.md")
+    assert live.api(f"/tasks/{names['task']}")["status"] == "succeeded"
+    assert {action["status"] for action in person.actions()} == {"succeeded"}
+    assert names["move"]["status"] == "abstain"
