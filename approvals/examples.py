@@ -65,9 +65,10 @@ def _parse(line: str) -> tuple[Call, dict[str, str]]:
         return written_call(tool, "".join(text)), NOBODY
     fields = _json_object(line)
     name, args, hints = fields.pop("tool", None), fields.pop("args", {}), fields.pop("annotations", {})
+    cwd = str(fields.pop("cwd", ""))
     if isinstance(name, str) and isinstance(args, dict) and isinstance(hints, dict) and set(fields) <= set(NOBODY):
-        return Call(name, args, annotations=hints), {who: str(value) for who, value in fields.items()}
-    raise ValidationError(_("It needs a tool, and can have args, annotations, agent, requester and task_type."))
+        return Call(name, args, annotations=hints, cwd=cwd), {who: str(value) for who, value in fields.items()}
+    raise ValidationError(_("It needs a tool, and can have args, annotations, cwd, agent, requester and task_type."))
 
 
 def _json_object(text: str) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from approvals.analysis import Call, Facts, Kind, analyse
+from approvals.analysis.coding.project import LINKS
 from approvals.models import Override
 
 
@@ -13,7 +14,8 @@ def examine(call: Call, own: Facts | None = None, overrides: Iterable[Override] 
     every = Override.objects.all() if overrides is None else overrides
     matching = sorted((one for one in every if fnmatchcase(call.tool, one.tool)), key=lambda one: len(one.tool))
     if matching:  # a tool that has to be overruled is not believed to be idempotent either
-        call = replace(call, annotations={})
+        links = {name: value for name, value in call.annotations.items() if name == LINKS}  # they only add caution
+        call = replace(call, annotations=links)
     facts = own or analyse(call)
     classes = [one.treatment for one in matching if one.treatment != Override.Treatment.DISTRUST]
     if not classes:

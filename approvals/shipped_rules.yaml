@@ -72,6 +72,30 @@
     shell cat .env
   must_not_match: |-
     shell cat README.md
+- shipped_as: coding-edits
+  name: "Coding: edits inside the project pass"
+  enabled: false
+  condition: '"in_project" in facts.flags && facts.kinds == ["write"]'
+  effect: allow
+  risk: low
+  why: It edits an ordinary file in the agent's project.
+  must_match: |-
+    {"tool": "Edit", "args": {"file_path": "/srv/shop/cart.py"}, "cwd": "/srv/shop"}
+  must_not_match: |-
+    {"tool": "Edit", "args": {"file_path": "/srv/shop/../cart.py"}, "cwd": "/srv/shop"}
+    {"tool": "Edit", "args": {"file_path": "/srv/shop/.git/config"}, "cwd": "/srv/shop"}
+- shipped_as: coding-builds
+  name: "Coding: builds and tests inside the project pass"
+  enabled: false
+  condition: 'facts.kind == "build" && "in_project" in facts.flags && facts.flags.all(flag, flag in ["in_project", "recursive"])'
+  effect: allow
+  risk: low
+  why: It builds or tests the agent's project.
+  must_match: |-
+    {"tool": "Bash", "args": {"command": "pytest tests"}, "cwd": "/srv/shop"}
+  must_not_match: |-
+    {"tool": "Bash", "args": {"command": "make -C ../other"}, "cwd": "/srv/shop"}
+    shell pytest
 - shipped_as: builds
   name: Builds and tests ask
   condition: '"build" in facts.kinds && facts.kinds.all(kind, kind in ["read", "build"])'

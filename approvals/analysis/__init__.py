@@ -2,6 +2,7 @@
 
 import logging
 
+from approvals.analysis.coding import CODING_TOOLS, analyse_coding
 from approvals.analysis.facts import UNPARSED, Call, Facts, Flag, Kind
 from approvals.analysis.shell import analyse_shell
 from approvals.analysis.sql import analyse_sql
@@ -22,6 +23,8 @@ def analyse(call: Call) -> Facts:
 
 
 def _analyse(call: Call) -> Facts:
+    if call.cwd and call.tool in CODING_TOOLS:
+        return analyse_coding(call)
     match call.tool, call.args:
         case "shell", {"command": str(command)}:
             return analyse_shell(command)

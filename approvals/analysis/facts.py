@@ -39,6 +39,7 @@ class Flag(StrEnum):
     REMOTE = "remote"  # runs on another machine or in a container
     NETWORK = "network"  # contacts a host that the call names
     DYNAMIC = "dynamic"  # part of it is only known once it runs
+    IN_PROJECT = "in_project"  # a coding agent's edit or build that names only ordinary files under its `cwd`
     UNPARSED = "unparsed"
     TOO_LARGE = "too_large"
 

@@ -23,7 +23,7 @@ LAID_OUT = {
     "email": {"to", "cc", "bcc", "subject", "body", "attachments"},
     "sql": {"query"},
     "command": {"command"},
-    "diff": {"path", "content"},
+    "diff": {"path", "content", "file_path", "old_string", "new_string", "edits", "notebook_path", "new_source"},
     "commit": {"repository", "message", "edits"},
     "picture": {"path"},
     "question": {"question", "options"},

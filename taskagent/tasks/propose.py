@@ -9,6 +9,7 @@ from django.core.exceptions import ValidationError
 
 from approvals import gate
 from approvals.analysis import Call, Facts, Kind
+from approvals.analysis.coding.diffs import edit_preview
 from approvals.arguments import conform
 from approvals.models import Action
 from approvals.overrides import examine
@@ -60,10 +61,10 @@ def propose(tools: Mapping[str, Tool], name: str, args: Any, folder: Folder) -> 
 
 
 def propose_outside(call: Call, schema: Mapping[str, Any] | None = None) -> Proposal:
-    """A call that someone else will run, so there is nothing to preview."""
+    """A call that someone else will run, so only an edit that spells out its change has a preview."""
     schema = ASK_PERSON.schema if call.tool == ASK_PERSON.name else schema
-    call = replace(call, args=conform(call.args, schema))
-    return Proposal(*examine(call), schema)
+    call, facts = examine(replace(call, args=conform(call.args, schema)))
+    return Proposal(call, facts, schema, edit_preview(call))
 
 
 def propose_edit(step: Step, args: Any) -> Proposal:

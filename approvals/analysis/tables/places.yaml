@@ -18,6 +18,12 @@ sockets: /(?:dev/(?:tcp|udp)|inet[46]?/(?:tcp|udp)/[^/]*)/(?P<host>[^/]*)
 sinks: /dev/(?:null|stdout|stderr|tty|fd/[12])
 secret_hosts: 169\.254\.\d+\.\d+ | metadata(?:\.google\.internal)? | 100\.100\.100\.200 | \[fd00:ec2::254\] | \d+ | 0x.*
 
+# Whoever edits these decides what git or a coding agent runs, and whether it asks first.
+controlling_files: >
+  (?i: / (?: \.git | \.claude (?!/worktrees/[^/]) | \.mcp\.json | \.claude\.json | \.husky | \.githooks | \.vscode
+  | \.gitconfig | \.gitmodules | \.(?:bash|zsh)rc | \.(?:bash_|z)?profile ) (?:/|$) )
+wider_than_a_project: /+ | /(?:etc|usr|var|opt|tmp|root) | /(?:home|Users)(?:/[^/]+)?
+
 # What a glob for hidden files, such as `.*`, is tried against.
 hidden_secrets: .env .env.local .env.production .envrc .netrc .pgpass .npmrc .pypirc .git-credentials .ssh .aws
 

@@ -14,12 +14,12 @@ from approvals import drafts
 from approvals.analysis import Call
 from approvals.backtest import Backtest, backtest
 from approvals.masking import masked
-from approvals.models import Override
+from approvals.models import Override, Rule
 from approvals.overrides import examine
 from approvals.rule_files import MAX_BYTES, decode, export_rules
 from approvals.rule_import import Plan, plan_import
 from approvals.rulebook import Rulebook
-from approvals.rules import import_rules
+from approvals.rules import import_rules, switch_rule
 from taskagent.management import base
 
 
@@ -29,7 +29,11 @@ class Command(base.Command):
     def add_arguments(self, parser: ArgumentParser) -> None:
         verbs = parser.add_subparsers(required=True, dest="verb")
         check = verbs.add_parser("check", help="classify calls")
-        check.add_argument("file", type=Path, help="JSON Lines of {id, tool, args, description?, annotations?}")
+        check.add_argument("file", type=Path, help="JSON Lines of {id, tool, args, description?, annotations?, cwd?}")
+        for verb, state in (("enable", "on"), ("disable", "off")):
+            verbs.add_parser(verb, help=f"switch a shipped set of rules {state}").add_argument(
+                "set", choices=["coding"]
+            )
         verbs.add_parser("export", help="print the rules as YAML")
         load = verbs.add_parser("import", help="show what a YAML file would change, and its backtest")
         load.add_argument("file", type=Path)
@@ -45,8 +49,15 @@ class Command(base.Command):
                 self.check_calls(options["file"])
             case "export":
                 self.stdout.write(export_rules(drafts.table()))
+            case "enable" | "disable":
+                self.switch_set(options["set"], enabled=verb == "enable")
             case "import":
                 self.import_file(**options)
+
+    def switch_set(self, name: str, *, enabled: bool) -> None:
+        for rule in Rule.objects.filter(shipped_as__startswith=f"{name}-"):
+            switch_rule(rule, None, enabled=enabled)
+            self.stdout.write(f"{'On' if enabled else 'Off'}: {rule.name}")
 
     def check_calls(self, file: Path) -> None:
         rulebook, overrides = Rulebook.current(), list(Override.objects.all())
@@ -113,5 +124,6 @@ def _parse(line: str, number: int) -> tuple[Any, Call]:
         raise CommandError(f"Line {number} is not JSON: {error}") from None
     match row:
         case {"tool": str(tool), "args": dict(args)} if isinstance(annotations := row.get("annotations") or {}, dict):
-            return row.get("id", number), Call(tool, args, str(row.get("description") or ""), annotations)
+            description, cwd = (str(row.get(name) or "") for name in ("description", "cwd"))
+            return row.get("id", number), Call(tool, args, description, annotations, cwd)
     raise CommandError(f"Line {number} needs `tool` as text, and `args` and any `annotations` as objects.")
