@@ -139,7 +139,7 @@ class _Verbs:
     def __init__(self, url: str | None = None, token: str | None = None, *, patience: float = 60) -> None:
         """`patience` is how many seconds a request is retried while the server is away."""
         self.url = _checked_url(url or os.environ.get("TASKAGENT_URL", ""))
-        self._token = _checked_token(token or os.environ.get("TASKAGENT_TOKEN", ""))
+        self.token = _checked_token(token or os.environ.get("TASKAGENT_TOKEN", ""))
         self.patience = patience
 
     def _present(
@@ -304,7 +304,7 @@ class _Verbs:
 
         url = urlsplit(self.url)
         connection = (HTTPSConnection if url.scheme == "https" else HTTPConnection)(url.netloc, timeout=request.timeout)
-        headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
+        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
         try:
             method = "GET" if request.body is None else "POST"
             connection.request(method, f"{url.path}/api/v1{request.path}", request.body, headers)
