@@ -4,6 +4,7 @@ from django.urls import include, path
 from taskagent.pages import (
     agents,
     audit,
+    connect,
     files,
     home,
     inbox,
@@ -62,6 +63,9 @@ urlpatterns = [
     path("subtasks/<int:pk>/reprioritise", subtasks.steer, {"verb": "reprioritise"}, name="reprioritise"),
     path("subtasks/<int:pk>/reassign", subtasks.steer, {"verb": "reassign"}, name="reassign"),
     path("steps/<int:pk>", task.step_details, name="step"),
+    path("connect", connect.connect, name="connect"),
+    path("connect/<int:pk>", connect.connecting, name="connecting"),
+    path("connect/taskagent_client.py", connect.client_file, name="client-file"),
     path("mailbox", mailbox.messages, name="mailbox"),
     path("mailbox/<slug:key>", mailbox.message_page, name="message"),
     path("mailbox/<slug:key>.eml", mailbox.eml, name="eml"),
