@@ -1,5 +1,6 @@
 import os
 import re
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -145,6 +146,8 @@ TEMPLATES = [
     }
 ]
 STATIC_URL = "static/"
+# Not as an installed app, which every command would have to import.
+STATICFILES_DIRS = [Path(spec.origin).parent / "static"] if (spec := find_spec("ninja")) and spec.origin else []
 WHITENOISE_USE_FINDERS = True
 
 AUTH_USER_MODEL = "accounts.Account"

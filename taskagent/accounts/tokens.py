@@ -26,9 +26,9 @@ def make_personal_token(by: Account, label: str) -> str:
         return issue_token(by, label)
 
 
-def make_agent_token(by: Account, label: str, name: str, owner: Account | None) -> str:
+def make_agent_token(by: Account, label: str, name: str, owner: Account | None, *, observe_only: bool = False) -> str:
     """Makes the agent's account too, if it is new."""
-    with change_by(by, require_operator if owner == by else require_admin):
+    with change_by(by, require_operator if owner == by and not observe_only else require_admin):
         if owner and not Account.objects.operators().filter(pk=owner.pk).exists():
             raise ValidationError({"owner": _("The owner must be an active person.")})
         agent = Account.objects.filter(name=name, role=Role.AGENT).first()
@@ -36,7 +36,14 @@ def make_agent_token(by: Account, label: str, name: str, owner: Account | None) 
         if agent.keeper != by and not by.is_admin:
             raise ValidationError({"name": _("This agent is not yours. Choose another name, or ask an admin.")})
         check_active(agent)
-        return issue_token(agent, label, owner)
+        return issue_token(agent, label, owner, observe_only=observe_only)
+
+
+def set_observe_only(by: Account, token: Token, *, observe_only: bool) -> None:
+    with change_by(by, require_admin):
+        token.observe_only = observe_only
+        if Token.objects.filter(pk=token.pk, observe_only=not observe_only).update(observe_only=observe_only):
+            _note("token.changed", token)
 
 
 def revoke_token(by: Account, token: Token) -> None:
@@ -56,9 +63,11 @@ def tokens_managed_by(account: Account) -> QuerySet[Token]:
     return tokens if account.is_admin else tokens.filter(Q(account=account) | Q(owner=account))
 
 
-def issue_token(account: Account, label: str = "", owner: Account | None = None) -> str:
+def issue_token(account: Account, label: str = "", owner: Account | None = None, *, observe_only: bool = False) -> str:
     secret = f"ta_{secrets.token_urlsafe(32)}"
-    token = Token(account=account, owner=owner, label=label, digest=digest(secret), hint=secret[:8])
+    token = Token(
+        account=account, owner=owner, label=label, digest=digest(secret), hint=secret[:8], observe_only=observe_only
+    )
     token.clean_fields()
     with in_turn():
         token.save()
@@ -80,4 +89,5 @@ def find_token(secret: str) -> Token | None:
 
 
 def _note(kind: str, token: Token) -> None:
-    note(kind, token.account, id=token.pk, label=token.label, owner=token.requester.name)
+    mode = {"observe_only": token.observe_only} if token.observe_only or kind == "token.changed" else {}
+    note(kind, token.account, id=token.pk, label=token.label, owner=token.requester.name, **mode)

@@ -31,7 +31,7 @@ class ActionIn(ClaimIn):
     )
     cwd: str | None = Field(None, max_length=4096, description="The folder that a coding agent works in.")
     resumes: bool = Field(False, description="Takes up the same call under an earlier key, if it is still unclaimed.")
-    claim: bool = Field(False, description="Also claims it, if it is approved. A 409 if another claim holds it.")
+    claim: bool = Field(False, description="Also claims it, if it is approved. Run it only if the answer is `claimed`.")
 
 
 class DecisionIn(Schema):
@@ -77,6 +77,11 @@ class ActionOut(Schema):
     url: str
     observed: bool = Field(validation_alias="is_observed", description="It was approved, whatever the rules say.")
     would: Effect = Field(validation_alias="action.revision.effect", description="What the rules say.")
+    claimed: bool = Field(description="Whether this very request holds the claim.")
+
+    @staticmethod
+    def resolve_claimed(step: Step, context: dict[str, Any]) -> bool:
+        return getattr(context["request"], "holds_claim", False)
 
     @staticmethod
     def resolve_url(step: Step) -> str:

@@ -10,7 +10,7 @@ from django.shortcuts import get_object_or_404
 from ninja import Field, Query, Router
 
 from approvals.analysis import Call
-from approvals.errors import NotYet
+from approvals.errors import Conflict
 from approvals.models import Action
 from taskagent import live
 from taskagent.accounts.people import require_operator
@@ -114,17 +114,19 @@ def redo_action(request: Request, action_id: int, body: CorrectionIn) -> Task:
 
 
 def _claim(request: Request, step: Step, claimant: str) -> Step:
-    return outside.claim(step, request.auth.account, claimant, is_observed=request.auth.observe_only)
+    step = outside.claim(step, request.auth.account, claimant, is_observed=request.auth.observe_only)
+    request.holds_claim = True
+    return step
 
 
 def _claim_if_possible(request: Request, step: Step, claimant: str) -> Step:
-    """A running action is only ever the answer to the caller who holds its claim, since that caller will run it."""
+    """Otherwise the answer is the action as it stands, and `claimed` is false."""
     if step.action.status not in (Action.Status.APPROVED, Action.Status.RUNNING):
         return step
     try:
         return _claim(request, step, claimant)
-    except NotYet:
-        return step
+    except Conflict:
+        return _visible_step(request, step.action_id)
 
 
 async def _wait_for_decision(request: Request, step: Step, deadline: float) -> Step:

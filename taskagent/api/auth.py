@@ -8,6 +8,7 @@ from taskagent.api.limits import rates
 
 class Request(HttpRequest):
     auth: Token
+    holds_claim: bool  # set only once it has claimed an action
 
 
 class Bearer(HttpBearer):

@@ -195,8 +195,16 @@ def create_task(request: Request, body: TaskIn) -> Task:
 
 
 @router.get("/tasks", response=Page[TaskOut])
-def list_tasks(request: Request, cursor: Query[Cursor], status: Task.Status | None = None) -> dict[str, Any]:
+def list_tasks(
+    request: Request,
+    cursor: Query[Cursor],
+    status: Task.Status | None = None,
+    key: Annotated[str, Field(max_length=200, pattern=r"^[^\x00]*$")] = "",
+) -> dict[str, Any]:
+    """With `key`, only the caller's own open task of that key."""
     tasks = Task.objects.visible_to(request.auth.account).select_related("type", "requester", "team")
+    if key:
+        tasks = tasks.filter(submitter=request.auth.account, key=key, ended_at=None)
     tasks = tasks.prefetch_related("files", "children", "claims")
     return cursor.newest_first(tasks.filter(status=status) if status else tasks)
 

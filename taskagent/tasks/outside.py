@@ -17,7 +17,7 @@ from memory.models import Memory
 from taskagent.accounts.models import Account
 from taskagent.tasks import outcomes
 from taskagent.tasks.journal import Kind, changing, one_line, record
-from taskagent.tasks.lifecycle import end, resume
+from taskagent.tasks.lifecycle import end, resume, withdraw
 from taskagent.tasks.models import Event, Step, Task
 from taskagent.tasks.present import present
 from taskagent.tasks.propose import propose_outside
@@ -41,7 +41,7 @@ def present_call(
     resumes: bool = False,
     is_observed: bool = False,
 ) -> Step:
-    """Sending the same key and call again gives the same step. With `resumes`, so does any key while it is unclaimed."""
+    """Sending the same key and call again gives the same step. With `resumes`, any key does until it is claimed."""
     for name, value in {"key": key, "reason": reason, "schema": schema, "session": session, **vars(call)}.items():
         require_storable(value, name)
     if task and session:
@@ -67,11 +67,13 @@ def claim(step: Step, by: Account, claimant: str = "", *, is_observed: bool = Fa
     """Only one claim succeeds, but its `claimant` may repeat it while the action runs."""
     _require_caller(step, by)
     require_storable(claimant, "claimant")
+    if step.is_observed and not is_observed:
+        _withdraw_observed(step)
     with changing(step.task_id) as task:
         step = task.steps.with_actions().get(pk=step.pk)
         if claimant and claimant == step.claimant and step.action.status == Action.Status.RUNNING:
             return step
-        _require_claimable(task, step, is_observed=is_observed)
+        _require_claimable(task, step)
         until = None if step.is_observed else held_until(task, step)
         started = not until and outcomes.start(task, step)
         if started and claimant:
@@ -145,15 +147,22 @@ def _unclaimed(by: Account, proposal: Proposal, task: Task | None, *, is_observe
     return alike.filter(action__cwd=proposal.call.cwd).with_actions().first()
 
 
-def _require_claimable(task: Task, step: Step, *, is_observed: bool) -> None:
+def _withdraw_observed(step: Step) -> None:
+    """Nobody approved it, so it must not run once its token is gated."""
+    with changing(step.task_id) as task:
+        if unclaimed := task.steps.with_actions().filter(pk=step.pk, action__status=Action.Status.APPROVED).first():
+            withdraw(task, unclaimed, "It was only observed, and its token is now gated. Present it under a new key.")
+            resume(task)
+
+
+def _require_claimable(task: Task, step: Step) -> None:
     if step.action.status != Action.Status.APPROVED:
         raise gate.too_late(step.action)
     if step.is_observed:
-        if not is_observed:
-            raise Conflict(_("This call was only observed, and this token is gated. Present it under a new key."))
-    elif pause := Pause.objects.first():
+        return
+    if pause := Pause.objects.first():
         raise NotYet(_("%(name)s has paused all agents. Claim it again later.") % {"name": pause.by})
-    elif task.paused_by:
+    if task.paused_by:
         raise NotYet(_("%(name)s has paused this task. Claim it again later.") % {"name": task.paused_by})
 
 

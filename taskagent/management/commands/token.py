@@ -13,6 +13,7 @@ class Command(base.Command):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("name")
         parser.add_argument("--role", required=True, choices=Role.values)
+        parser.add_argument("--observe-only", action="store_true", help="Record its calls, and stop none of them.")
 
-    def handle(self, *, name: str, role: str, **_: Any) -> None:
-        self.stdout.write(issue_token(ensure_account(name, role)))
+    def handle(self, *, name: str, role: str, observe_only: bool, **_: Any) -> None:
+        self.stdout.write(issue_token(ensure_account(name, role), observe_only=observe_only))

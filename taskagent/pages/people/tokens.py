@@ -7,8 +7,14 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
 from taskagent.accounts.models import Account
-from taskagent.accounts.tokens import make_agent_token, make_personal_token, revoke_token, tokens_managed_by
-from taskagent.pages.access import SignedIn, for_operators
+from taskagent.accounts.tokens import (
+    make_agent_token,
+    make_personal_token,
+    revoke_token,
+    set_observe_only,
+    tokens_managed_by,
+)
+from taskagent.pages.access import SignedIn, for_admins, for_operators
 from taskagent.pages.people.forms import errors_on, name_field, posted
 
 
@@ -24,6 +30,11 @@ class AgentTokenForm(TokenForm):
         required=False,
         empty_label=_("Nobody"),
         help_text=_("The requester of its tasks. The token ends if they are deactivated."),
+    )
+    observe_only = forms.BooleanField(
+        label=_("Observe only"),
+        required=False,
+        help_text=_("Records what the rules would have done with its calls, and stops none of them."),
     )
 
 
@@ -44,12 +55,10 @@ def new_personal(request: SignedIn) -> HttpResponse:
 def new_for_agent(request: SignedIn) -> HttpResponse:
     form = AgentTokenForm(posted(request), initial={"owner": request.user})
     if not request.user.is_admin:
-        del form.fields["owner"]
+        del form.fields["owner"], form.fields["observe_only"]
     if form.is_valid():
         with errors_on(form):
-            chosen = form.cleaned_data
-            owner = chosen.get("owner", request.user)
-            return _show(request, form, make_agent_token(request.user, chosen["label"], chosen["name"], owner))
+            return _show(request, form, make_agent_token(request.user, **{"owner": request.user} | form.cleaned_data))
     return render(request, "tokens/new.html", {"form": form, "is_for_agent": True})
 
 
@@ -59,6 +68,16 @@ def revoke(request: SignedIn, pk: int) -> HttpResponse:
     token = get_object_or_404(tokens_managed_by(request.user), pk=pk)
     revoke_token(request.user, token)
     messages.success(request, _("Revoked “%(token)s”.") % {"token": token})
+    return redirect("tokens")
+
+
+@require_POST
+@for_admins
+def observe(request: SignedIn, pk: int) -> HttpResponse:
+    token = get_object_or_404(tokens_managed_by(request.user), pk=pk)
+    set_observe_only(request.user, token, observe_only="observe_only" in request.POST)
+    words = _("“%(token)s” is now only observed.") if token.observe_only else _("The rules now apply to “%(token)s”.")
+    messages.success(request, words % {"token": token})
     return redirect("tokens")
 
 

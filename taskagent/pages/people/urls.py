@@ -10,6 +10,7 @@ urlpatterns = [
     path("settings/tokens/new", tokens.new_personal, name="new-token"),
     path("settings/tokens/new-for-agent", tokens.new_for_agent, name="new-agent-token"),
     path("settings/tokens/<int:pk>/revoke", tokens.revoke, name="revoke-token"),
+    path("settings/tokens/<int:pk>/observe", tokens.observe, name="observe-token"),
     path("settings/people", people.people, name="people"),
     path("settings/people/invite", people.invite, name="invite"),
     path("settings/people/<int:pk>", people.person, name="person"),

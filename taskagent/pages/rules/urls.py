@@ -1,7 +1,7 @@
 from django.urls import path
 
 from taskagent.pages import tools
-from taskagent.pages.rules import editor, files, history, suggested, table, trying
+from taskagent.pages.rules import editor, files, history, observed, suggested, table, trying
 
 urlpatterns = [
     path("rules", table.rules, name="rules"),
@@ -15,6 +15,7 @@ urlpatterns = [
     path("rules/try", trying.try_call, name="try-call"),
     path("rules/history", history.history, name="rule-history"),
     path("rules/<int:pk>/history", history.history, name="rule-history"),
+    path("rules/observed", observed.observed, name="observed"),
     path("rules/suggestions", suggested.suggested, name="suggestions"),
     path("rules/export", files.export, name="export-rules"),
     path("rules/import", files.import_file, name="import-rules"),
