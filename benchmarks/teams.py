@@ -46,6 +46,7 @@ TEAM = """
 name: readers
 description: Reads every source.
 shape: orchestrator
+parallel: 16
 members:
   readers:
     role: Reads one source.

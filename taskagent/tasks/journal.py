@@ -28,6 +28,7 @@ INBOX_KINDS = ASKING_KINDS | {Kind.APPROVED, Kind.REJECTED, Kind.ANSWERED, Kind.
 NOTIFYING_KINDS = ASKING_KINDS | {Kind.ENDED}
 MAX_AUDITED = 20_000  # characters of arguments; the fingerprint stands for longer ones
 NOTICE_DELAY = timedelta(seconds=10)  # so that one notice covers a task's calls, and none is sent for a quick answer
+MEMBER_LEARNING_DELAY = timedelta(minutes=1)
 TEACHING_KINDS = {Kind.EDITED, Kind.APPROVED, Kind.CORRECTED, Kind.REJECTED, Kind.FAILED, Kind.ENDED, Kind.REVIEWED}
 COLUMNS = [field.attname for field in Task._meta.concrete_fields]
 RELATIONS = ("agent", "type", "requester")
@@ -70,9 +71,13 @@ def record(
     task: Task, kind: str, summary: str, *, step: Step | None = None, actor: Account | None = None, **data: Any
 ) -> Event:
     task.last_seq += 1
-    if kind in TEACHING_KINDS:
+    # Nobody is told that a member has ended, and learning from it should not take a worker from its teammates.
+    is_member_ending = kind == Kind.ENDED and task.parent_id is not None
+    if is_member_ending:
+        task.learn_at = task.learn_at or timezone.now() + MEMBER_LEARNING_DELAY
+    elif kind in TEACHING_KINDS:
         task.learn_at = timezone.now()
-    if kind in NOTIFYING_KINDS:
+    if kind in NOTIFYING_KINDS and not is_member_ending:
         task.notify_at = task.notify_at or timezone.now() + NOTICE_DELAY
     echoes = secrets_in(step.action.revision.args) if step else ()
     if step:

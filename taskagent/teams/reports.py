@@ -24,9 +24,13 @@ def report(task_id: int) -> None:
     parent_id = Task.objects.filter(pk=task_id, report_at__isnull=False).values_list("parent", flat=True).first()
     if parent_id is None:
         return
-    with changing(parent_id) as parent, changing(task_id) as member:
-        if member.report_at:
-            take_report(parent, member)
+    # All that wait are taken together, so that the parent looks at its team once and not after each.
+    with changing(parent_id) as parent:
+        waiting = list(parent.children.filter(report_at__isnull=False).order_by("id").values_list("pk", flat=True))
+        for member_id in waiting:
+            with changing(member_id) as member:
+                take_report(parent, member)
+        if waiting:
             drop_moot_matters(parent)
             resume(parent)
 

@@ -32,6 +32,9 @@ TEACHERS: dict[str, list[Teacher]] = {
 
 
 def learn(task_id: int) -> None:
+    # Every worker's sweep may have sent this wake-up, and learners take turns, so a spare one must not queue for one.
+    if not Task.objects.filter(pk=task_id, learn_at__isnull=False).exists():
+        return
     try:
         with changing(task_id) as task:
             standing.take_turn()
