@@ -12,9 +12,11 @@ usage: taskagent COMMAND [--help]
   serve     Serve the pages and the API
   worker    Run tasks, beside a server that has REDIS_URL set
   beat      Celery beat, for those who want one; workers do not need it
+  gateway   Offer MCP servers' tools to any agent, through the gate
   token     Print a new API token for an account
   run       Submit a goal to a running server, and follow it
-  rules     Classify calls with the rules, storing nothing
+  hook      Gate Claude Code: `hook claude-code --settings` prints what to paste
+  rules     Check calls against the rules; import, export or enable rules
   memories  Import or export memories, as JSON Lines or CSV
   skills    List, import, export or try skills
   teams     List, import, export or rehearse teams
@@ -31,6 +33,15 @@ def main() -> None:
     command = sys.argv[1] if sys.argv[1:] else "--help"
     if command in ("-h", "--help", "help"):
         print(USAGE, end="")
+    elif command == "hook":
+        from taskagent.integrations.claude_code.command import main as hook
+
+        sys.exit(hook(sys.argv[2:]))
+    elif command == "gateway":
+        from taskagent.integrations.gateway.command import main as serve_gateway
+
+        _spare_the_collector()
+        serve_gateway(sys.argv[2:])
     elif command == "--version":
         from importlib.metadata import version
 

@@ -69,7 +69,8 @@ def test_nothing_is_loosened_without_a_cwd(passes):
 
 
 def test_reads_pass_unless_they_reach_for_a_secret(passes):
-    assert passes("Read", file_path="a.py") and passes("Glob", pattern="**/.env")
+    assert passes("Read", file_path="a.py")
+    assert passes("Glob", pattern="**/.env")
     assert passes("Grep", pattern="rm -rf", glob="*.{py,js}")
     assert not passes("Read", file_path=".env")
     assert not passes("Grep", pattern=".", glob="*.{py,pem}")

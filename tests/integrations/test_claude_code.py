@@ -1,0 +1,148 @@
+"""The commands in these events are only classified."""
+
+import io
+import json
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from taskagent.integrations.claude_code import command, server
+from taskagent.integrations.claude_code.disk import annotations
+
+PROGRAM = str(Path(sys.executable).with_name("taskagent"))
+
+
+@pytest.fixture
+def event(key, tmp_path):
+    def make(name, **fields):
+        return {"hook_event_name": name, "session_id": key, "cwd": str(tmp_path), "tool_use_id": "one", **fields}
+
+    return make
+
+
+@pytest.fixture
+def hook(agent_env, event, monkeypatch, capsys):
+    monkeypatch.setattr(server, "PATIENCE", 30)  # for a busy machine
+
+    def run(name, wait=20, **fields):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(json.dumps(event(name, **fields)).encode())))
+        status = command.main(["claude-code", "--wait", str(wait)])
+        printed = capsys.readouterr()
+        assert status == 0, printed.err
+        answer = json.loads(printed.out or "{}")
+        return answer.get("hookSpecificOutput", answer)
+
+    return run
+
+
+def bash(line, **more):
+    return {"tool_name": "Bash", "tool_input": {"command": line, **more}}
+
+
+def test_a_turn_is_a_task_with_memories_and_outcomes(hook, live, person, key):
+    live.api("/memories", {"kind": "fact", "text": "The quokka parser is generated."}, who="admin")
+    assert "is generated" in hook("UserPromptSubmit", prompt="Fix the quokka parser")["additionalContext"]
+    assert hook("PreToolUse", **bash("git status"))["permissionDecision"] == "allow"
+    assert hook("PostToolUse", **bash("git status"), tool_response={"stdout": "\0" + "é" * 2_000_000 + "end"}) == {}
+    hook("PreToolUse", **bash("ls a"), tool_use_id="two")
+    assert hook("PostToolUseFailure", **bash("ls a"), tool_use_id="two", error="No such file") == {}
+    assert hook("Stop", last_assistant_message="Fixed.") == hook("SessionEnd") == {}
+    first, second = person.actions()
+    assert first["result"]["stdout"].endswith("éend") and len(first["result"]["stdout"]) < 21_000
+    assert (second["status"], second["error"], second["task"]) == ("failed", "No such file", first["task"])
+    task = live.api("/tasks?limit=1")["items"][0]
+    assert (task["goal"], task["status"], task["result"]) == ("Fix the quokka parser", "succeeded", "Fixed.")
+
+
+def test_an_edit_comes_back_as_the_whole_input(hook, person):
+    edited = {"command": "rm -r build/tmp", "timeout": 5}
+    with ThreadPoolExecutor() as pool:
+        pool.submit(person.approve, args=edited)
+        answer = hook("PreToolUse", **bash("rm -r build", timeout=5))
+    assert (answer["permissionDecision"], answer["updatedInput"]) == ("allow", edited)
+    assert "build/tmp" in answer["additionalContext"]
+
+
+def test_a_rejections_reason_reaches_the_model(hook, person):
+    with ThreadPoolExecutor() as pool:
+        pool.submit(person.reject, comment="Open a pull request.")
+        answer = hook("PreToolUse", **bash("git push"))
+    assert answer["permissionDecision"] == "deny" and "Open a pull request." in answer["permissionDecisionReason"]
+
+
+def test_a_retry_finds_the_same_action_even_in_the_next_turn(hook, person):
+    assert hook("PreToolUse", 0, **bash("cat .env"))["permissionDecision"] == "deny"
+    assert hook("Stop") == {}
+    assert "systemMessage" not in hook("UserPromptSubmit", prompt="Try again")
+    assert hook("PreToolUse", 0, **bash("cat .env"), tool_use_id="two")["permissionDecision"] == "deny"
+    person.approve()
+    assert hook("PreToolUse", **bash("cat .env"), tool_use_id="three")["permissionDecision"] == "allow"
+    hook("PostToolUse", **bash("cat .env"), tool_use_id="three", tool_response={"stdout": "KEY=hush"})
+    [action] = person.actions()
+    assert action["status"] == "succeeded" and "hush" not in str(action["result"])
+
+
+def test_the_sessions_end_withdraws_what_waits(hook, person):
+    hook("PreToolUse", 0, **bash("rm a"))
+    hook("SessionEnd")
+    assert [action["status"] for action in person.actions()] == ["cancelled"]
+
+
+def test_an_observing_token_leaves_the_decision_to_claude_code(hook, live, person, monkeypatch):
+    made = live.command("token", "watched", "--role", "agent", "--observe-only")
+    monkeypatch.setenv("TASKAGENT_TOKEN", made.stdout.strip())
+    assert hook("PreToolUse", **bash("rm -r build")) == {}
+    assert [action["would"] for action in person.actions()] == ["ask"]
+
+
+def test_with_the_server_down_only_calls_are_stopped(hook, dead_url, monkeypatch):
+    monkeypatch.setenv("TASKAGENT_URL", dead_url)
+    monkeypatch.setattr(server, "PATIENCE", 0)
+    assert hook("PreToolUse", **bash("ls"))["permissionDecision"] == "deny"
+    assert hook("PreToolUse", tool_name="TodoWrite", tool_input={}) == {}
+    assert hook("PreToolUse", tool_name="Agent", tool_input={"isolation": "remote"})["permissionDecision"] == "deny"
+    for name in ("UserPromptSubmit", "Stop", "PostToolUse"):
+        assert "unavailable" in hook(name, prompt="Hello", **bash("ls"))["systemMessage"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("", "not JSON"), ("[]", "not a JSON object"), ('{"hook_event_name": "PreToolUse"}', "tool_name")],
+)
+def test_a_broken_event_blocks(text, cause, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
+    assert command.main(["claude-code"]) == 2
+    assert cause in capsys.readouterr().err
+
+
+def test_links_and_replaced_text_are_read_from_the_disk(tmp_path):
+    project, cwd = tmp_path / "project", tmp_path / "alias"
+    project.mkdir()
+    cwd.symlink_to(project)
+    (project / "out").symlink_to(tmp_path)
+    for name in ("a.py", ".env"):
+        (project / name).write_text("old")
+
+    def write(path):
+        return annotations("Write", {"file_path": path}, str(cwd))
+
+    assert [write("a.py"), write(".env"), write("b.py")] == [{"replaces": text} for text in ("old", True, False)]
+    assert write("out/new.py")["links"] == {"out/new.py": str(tmp_path / "new.py")}
+    assert annotations("Bash", {"command": "cd out&&make"}, str(cwd)) == {"links": {"out": str(tmp_path)}}
+
+
+def test_the_documented_settings_gate_a_call_without_django(snippets, agent_env, event, monkeypatch):
+    [line] = [line for block in snippets("claude-code.md", "sh") for line in block.splitlines() if "--settings" in line]
+    printed = subprocess.run([PROGRAM, *shlex.split(line)[1:]], capture_output=True, text=True, check=True)
+    assert "taskagent rules enable coding" in printed.stderr
+    [gate] = json.loads(printed.stdout)["hooks"]["PreToolUse"][0]["hooks"]
+    assert (gate["onFailure"], gate["timeout"]) == ("block", 600)
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    given = json.dumps(event("PreToolUse", **bash("ls")))
+    done = subprocess.run(shlex.split(gate["command"]), input=given, capture_output=True, text=True, check=True)
+    assert json.loads(done.stdout)["hookSpecificOutput"]["permissionDecision"] == "allow"
+    assert " django" not in done.stderr
