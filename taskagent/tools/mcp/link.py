@@ -9,27 +9,11 @@ from jsonschema.validators import validator_for
 
 from taskagent.tools.errors import PassingFault
 from taskagent.tools.mcp.names import tool_names
-from taskagent.tools.mcp.results import read_result
 from taskagent.tools.mcp.server import Server
 from taskagent.tools.mcp.session import Session
-from taskagent.tools.tool import Args, Grant, Tool
 
 PATIENCE_SECONDS = 15.0
 RETRY_SECONDS = 10.0
-
-
-class McpTool(Tool):
-    def __init__(self, name: str, listed: dict[str, Any], link: "Link") -> None:
-        self.name = name
-        self.description = listed.get("description") or listed.get("title") or ""
-        self.schema = listed["inputSchema"]
-        self.annotations = listed.get("annotations", {})
-        self.source = link.server.name
-        self._own_name = listed["name"]
-        self._link = link
-
-    def run(self, args: Args, grant: Grant) -> Any:
-        return read_result(self._link.call(self._own_name, args), grant.folder)
 
 
 class Link:
@@ -44,10 +28,11 @@ class Link:
         self._retry_at = monotonic() + RETRY_SECONDS
         self._patient_until = monotonic() + PATIENCE_SECONDS
         self._listing: list[dict[str, Any]] = []
-        self._tools: list[Tool] = []
+        self._tools: dict[str, dict[str, Any]] = {}
         self._unusable: list[str] = []
 
-    def tools(self) -> list[Tool]:
+    def tools(self) -> dict[str, dict[str, Any]]:
+        """Each as the server lists it, under the name that models see."""
         self._refresh()
         return self._tools
 
@@ -57,7 +42,7 @@ class Link:
             return [session.problem] if session.problem else self._unusable
         return [self._last_problem or f"{self.server} has not answered yet."]
 
-    def call(self, tool: str, args: Args) -> dict[str, Any]:
+    def call(self, tool: str, args: dict[str, Any]) -> dict[str, Any]:
         session = self._current()
         if session.over and session.problem:
             raise PassingFault(session.problem, max(0, self._retry_at - monotonic()))
@@ -91,7 +76,7 @@ class Link:
     def _adopt(self, listing: list[dict[str, Any]]) -> None:
         usable = {listed["name"]: listed for listed in listing if _is_schema(listed["inputSchema"])}
         self._listing = listing
-        self._tools = [McpTool(name, usable[own], self) for own, name in tool_names(self.server.name, usable).items()]
+        self._tools = {name: usable[own] for own, name in tool_names(self.server.name, usable).items()}
         self._unusable = [
             f"{self.server} offers {listed['name']} with a schema that is not valid, so that tool is left out."
             for listed in listing

@@ -1,13 +1,14 @@
 """This process's links to the configured servers."""
 
 import threading
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from taskagent.tools.errors import ToolError
 from taskagent.tools.mcp.config import read_config, server_of
+from taskagent.tools.mcp.results import read_result
 from taskagent.tools.mcp.server import Server
 from taskagent.tools.models import Connection
-from taskagent.tools.tool import Tool
+from taskagent.tools.tool import Args, Grant, Tool
 
 if TYPE_CHECKING:
     from taskagent.tools.mcp.link import Link
@@ -16,9 +17,24 @@ _links: dict[Server, "Link"] = {}
 _lock = threading.Lock()
 
 
+class McpTool(Tool):
+    def __init__(self, name: str, listed: dict[str, Any], link: "Link") -> None:
+        self.name = name
+        self.description = listed.get("description") or listed.get("title") or ""
+        self.schema = listed["inputSchema"]
+        self.annotations = listed.get("annotations", {})
+        self.source = link.server.name
+        self._own_name = listed["name"]
+        self._link = link
+
+    def run(self, args: Args, grant: Grant) -> Any:
+        return read_result(self._link.call(self._own_name, args), grant.folder)
+
+
 def mcp_tools() -> list[Tool]:
     """Cheap enough for every step. What is wrong with a server is left to mcp_problems."""
-    return [tool for link in links_to(read_config().servers) for tool in link.tools()]
+    links = links_to(read_config().servers)
+    return [McpTool(name, listed, link) for link in links for name, listed in link.tools().items()]
 
 
 def mcp_problems() -> list[str]:
