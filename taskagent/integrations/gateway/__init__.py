@@ -1,0 +1,1 @@
+"""An MCP server that offers other servers' tools, each through the gate."""

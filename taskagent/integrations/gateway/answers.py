@@ -1,0 +1,57 @@
+"""What the model reads, as the JSON of MCP's tool results."""
+
+import json
+from typing import Any
+
+from taskagent.integrations.client import Action
+
+Answer = dict[str, Any]
+
+NOTICE = "taskagent_notice"
+COMPOUND = {"$ref", "allOf", "anyOf", "oneOf", "not", "if", "propertyNames", "patternProperties", "maxProperties"}
+
+
+def success(text: str) -> Answer:
+    return {"content": [{"type": "text", "text": text}]}
+
+
+def failure(text: str) -> Answer:
+    return success(text) | {"isError": True}
+
+
+def text_of(answer: Answer) -> str:
+    return "\n".join(block["text"] for block in answer["content"] if block["type"] == "text")
+
+
+def waiting_for(action: Action) -> str:
+    if action.status == "pending":
+        return f"Approval is pending at {action.url}"
+    return f"The call is approved, but held back by a pause or a time window. See {action.url}"
+
+
+def pending(action: Action) -> Answer:
+    return failure(
+        f"{waiting_for(action)}\nThe call has not run. Call {action.tool} again with exactly the same arguments"
+        " to keep waiting: that is the same request, and it runs once. Do not try another way to the same effect."
+    )
+
+
+def edit_notice(action: Action) -> str:
+    comment = f" Their comment: {action.comment}" if action.comment else ""
+    args = json.dumps(action.args, ensure_ascii=False)
+    return f"A person edited this call. It ran with the arguments {args}.{comment}"
+
+
+def with_notice(answer: Answer, notice: str) -> Answer:
+    """In the structured result too, since some clients show the model nothing else."""
+    noticed = answer | {"content": [*answer["content"], *success(notice)["content"]]}
+    if isinstance(structured := noticed.pop("structuredContent", None), dict):
+        noticed["structuredContent"] = structured | {NOTICE: f"{structured.get(NOTICE, '')} {notice}".strip()}
+    return noticed
+
+
+def admitting_notice(schema: dict[str, Any] | None) -> dict[str, Any] | None:
+    """A tool's output schema with room for a notice. None where no room can be made, as clients enforce it."""
+    if schema is None or schema.get("type") != "object" or COMPOUND & schema.keys():
+        return None
+    return schema | {"properties": schema.get("properties", {}) | {NOTICE: {"type": "string"}}}

@@ -1,0 +1,64 @@
+"""The servers behind the gateway, and their tools."""
+
+import logging
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from taskagent.tools.errors import ToolError
+from taskagent.tools.mcp.config_file import read_file
+from taskagent.tools.mcp.link import Link
+from taskagent.tools.mcp.server import Server
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class UpstreamTool:
+    name: str
+    listed: dict[str, Any]
+    link: Link
+
+    def run(self, args: dict[str, Any]) -> dict[str, Any]:
+        return self.link.call(self.listed["name"], args)
+
+
+class Upstream:
+    def __init__(self, servers: list[Server]) -> None:
+        self._links = [Link(server) for server in servers]
+
+    def tools(self) -> list[UpstreamTool]:
+        for link in self._links:
+            for problem in link.problems():
+                logger.warning(problem)
+        return [UpstreamTool(name, listed, link) for link in self._links for name, listed in link.tools().items()]
+
+    def find(self, name: str) -> UpstreamTool | None:
+        found = (UpstreamTool(name, listed, link) for link in self._links if (listed := link.tools().get(name)))
+        return next(found, None)
+
+    def close(self) -> None:
+        for link in self._links:
+            link.retire()
+
+
+def read_servers(path: Path, own_tokens: Collection[str]) -> list[Server]:
+    """A bad entry is logged, and leaves the others working."""
+    if not path.exists():
+        raise ToolError(f"{path} does not exist.")
+    config, servers = read_file(path), []
+    for server in config.servers:
+        if any(token and token in text for token in own_tokens for text in _what_it_is_given(server)):
+            config.problems.append(f"{server} is left out, as its entry would give it the gateway's own token.")
+        else:
+            servers.append(server)
+    if not servers:
+        raise ToolError(" ".join(config.problems) or f"{path} names no server.")
+    for problem in config.problems:
+        logger.warning(problem)
+    return servers
+
+
+def _what_it_is_given(server: Server) -> list[str]:
+    return [server.command, server.url, *server.args, *(value for _, value in (*server.env, *server.headers))]
