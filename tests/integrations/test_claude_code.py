@@ -52,7 +52,8 @@ def test_a_turn_is_a_task_with_memories_and_outcomes(hook, live, person, key):
     assert hook("PostToolUseFailure", **bash("ls a"), tool_use_id="two", error="No such file") == {}
     assert hook("Stop", last_assistant_message="Fixed.") == hook("SessionEnd") == {}
     first, second = person.actions()
-    assert first["result"]["stdout"].endswith("éend") and len(first["result"]["stdout"]) < 21_000
+    assert first["result"]["stdout"].endswith("éend")
+    assert len(first["result"]["stdout"]) < 21_000
     assert (second["status"], second["error"], second["task"]) == ("failed", "No such file", first["task"])
     task = live.api("/tasks?limit=1")["items"][0]
     assert (task["goal"], task["status"], task["result"]) == ("Fix the quokka parser", "succeeded", "Fixed.")
@@ -71,7 +72,8 @@ def test_a_rejections_reason_reaches_the_model(hook, person):
     with ThreadPoolExecutor() as pool:
         pool.submit(person.reject, comment="Open a pull request.")
         answer = hook("PreToolUse", **bash("git push"))
-    assert answer["permissionDecision"] == "deny" and "Open a pull request." in answer["permissionDecisionReason"]
+    assert answer["permissionDecision"] == "deny"
+    assert "Open a pull request." in answer["permissionDecisionReason"]
 
 
 def test_a_retry_finds_the_same_action_even_in_the_next_turn(hook, person):
@@ -83,7 +85,8 @@ def test_a_retry_finds_the_same_action_even_in_the_next_turn(hook, person):
     assert hook("PreToolUse", **bash("cat .env"), tool_use_id="three")["permissionDecision"] == "allow"
     hook("PostToolUse", **bash("cat .env"), tool_use_id="three", tool_response={"stdout": "KEY=hush"})
     [action] = person.actions()
-    assert action["status"] == "succeeded" and "hush" not in str(action["result"])
+    assert action["status"] == "succeeded"
+    assert "hush" not in str(action["result"])
 
 
 def test_the_sessions_end_withdraws_what_waits(hook, person):

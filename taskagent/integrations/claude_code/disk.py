@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 
 from taskagent.integrations.client import Json
 
@@ -16,7 +17,7 @@ def annotations(tool: str, args: Json, cwd: str) -> Json:
     links = {path: real for path in _paths(tool, args) if (real := _real(path, cwd)) != _apparent(path, cwd)}
     found: Json = {"links": links} if links else {}
     if tool == "Write" and isinstance(path := args.get("file_path"), str):
-        found["replaces"] = _present_text(_real(path, cwd), cwd)
+        found["replaces"] = _present_text(Path(_real(path, cwd)), cwd)
     return found
 
 
@@ -27,26 +28,24 @@ def _paths(tool: str, args: Json) -> set[str]:
     return {*PIECE.findall(command), *(text for _, text in QUOTED.findall(command))}
 
 
-def _apparent(path: str, cwd: str) -> str:
-    return os.path.normpath(os.path.join(cwd, path))
+def _apparent(path: str | Path, cwd: str) -> str:
+    return os.path.normpath(Path(cwd, path))
 
 
 def _real(path: str, cwd: str) -> str:
     """Spelled from `cwd` where it can be, since that may itself be reached through a link."""
-    real, root = os.path.realpath(os.path.join(cwd, os.path.expanduser(path))), os.path.realpath(cwd)
-    return _apparent(os.path.relpath(real, root), cwd) if os.path.commonpath([real, root]) == root else real
+    given = Path(path).expanduser() if path.startswith("~/") else path
+    real, root = Path(os.path.realpath(Path(cwd, given))), os.path.realpath(cwd)
+    return _apparent(real.relative_to(root), cwd) if real.is_relative_to(root) else str(real)
 
 
-def _present_text(path: str, cwd: str) -> str | bool:
+def _present_text(file: Path, cwd: str) -> str | bool:
     """False if there is no such file. True if its text stays here: it is hidden, outside the project or unfit."""
-    if not os.path.exists(path):
-        return False
-    is_private = any(part.startswith(".") for part in os.path.relpath(path, cwd).split(os.sep))
-    if is_private or not os.path.isfile(path) or os.path.getsize(path) > MAX_REPLACED:
-        return True
+    is_private = not file.is_relative_to(cwd) or any(part.startswith(".") for part in file.relative_to(cwd).parts)
     try:
-        with open(path, encoding="utf-8", newline="") as file:
-            text = file.read()
-    except (OSError, UnicodeError):
-        return True
+        if file.stat().st_size > MAX_REPLACED or is_private or not file.is_file():
+            return True
+        text = file.read_bytes().decode()
+    except (OSError, UnicodeError) as error:
+        return not isinstance(error, FileNotFoundError)
     return "\0" in text or text

@@ -1,10 +1,10 @@
 """What to paste into Claude Code's settings."""
 
 import json
-import os
 import shlex
 import sys
 from collections.abc import Iterable
+from pathlib import Path
 
 from taskagent.integrations.client import Json
 
@@ -38,4 +38,5 @@ def settings(recorded: Iterable[str], wait: int) -> Json:
 
 def _program() -> str:
     """In full, since Claude Code may not have this virtual environment on its PATH."""
-    return os.path.abspath(sys.argv[0]) if os.path.basename(sys.argv[0]) == "taskagent" else "taskagent"
+    program = Path(sys.argv[0])
+    return str(program.absolute()) if program.name == "taskagent" else "taskagent"
