@@ -28,7 +28,7 @@ from taskagent.tasks.reopen import reopen
 
 MAX_WAIT = 120
 LOOK_AGAIN_SECONDS = 2  # in case a push is lost
-NO_CLAIMANT = ClaimIn()
+NO_CLAIMANT = ClaimIn(claimant=None)
 
 router = Router(tags=["actions"])
 
