@@ -1,4 +1,4 @@
-"""Puts a program's tool calls behind a taskagent server's gate. Copy this file anywhere: it needs only Python 3.10.
+"""Puts a program's tool calls behind a taskagent server's gate. Copy this file anywhere: it needs only Python 3.11.
 
 gate = Client().gate  # reads TASKAGENT_URL and TASKAGENT_TOKEN
 
@@ -15,11 +15,8 @@ import time
 from collections.abc import Callable, Coroutine, Generator, Mapping
 from contextlib import suppress
 from functools import partial, wraps
-from typing import TYPE_CHECKING, Any, Concatenate, NamedTuple, ParamSpec, TypedDict, TypeVar, cast, overload
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypedDict, TypeVar, Unpack, cast, overload
 from urllib.parse import urlencode, urlsplit
-
-if TYPE_CHECKING:
-    from typing import Unpack
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -257,6 +254,7 @@ class _Verbs:
     @overload
     def gate(
         self,
+        /,
         *,
         name: str = "",
         key: Callable[..., str] | None = None,
@@ -310,6 +308,8 @@ class _Verbs:
             connection.request(method, f"{url.path}/api/v1{request.path}", request.body, headers)
             response = connection.getresponse()
             return _read(response.status, response.getheader, response.read())
+        except ValueError as error:  # such as a certificate that does not verify
+            raise Refused(f"Cannot use {self.url}: {error}") from error
         except (OSError, HTTPException) as error:
             return _Answer(0, {"detail": str(error) or type(error).__name__})
         finally:
@@ -476,7 +476,9 @@ def _restored(approved: Any, original: Any) -> Any:
         return original
     kind = type(original)
     if isinstance(original, dict) and isinstance(approved, dict):
-        return {name: _restored(value, original.get(name)) for name, value in approved.items()}
+        keys = dict(zip(json.loads(_dumps(dict.fromkeys(original))), original, strict=False))  # JSON's are all text
+        pairs = ((keys.get(name, name), value) for name, value in approved.items())
+        return {key: _restored(value, original.get(key)) for key, value in pairs}
     if kind in (list, tuple, set, frozenset) and isinstance(approved, list):
         samples = list(original) or [None]
         return kind(_restored(value, samples[min(index, len(samples) - 1)]) for index, value in enumerate(approved))

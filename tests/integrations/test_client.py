@@ -5,6 +5,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
@@ -41,6 +42,11 @@ def test_edits_reach_the_function_in_the_callers_types(gate_client, person):
     courier = Courier()
     ran = courier.send_parcel(Parcel(date(2030, 1, 1), Path("a.pdf")), "Oslo", sealed=False, weight=2)
     assert ran == (courier, Parcel(date(2030, 2, 2), Path("a.pdf")), ("Bergen", "Oslo"), True, {"weight": 2})
+
+
+def test_an_edited_mapping_keeps_its_keys(gate_client, person):
+    person.will(lambda action: person.approve(action, args={"prices": {"1": "2.50"}}))
+    assert gate_client.gate(name="set_prices")(lambda prices: prices)({1: Decimal(3)}) == {1: Decimal("2.50")}
 
 
 def test_a_rejection_carries_its_reason(gate_client, person):

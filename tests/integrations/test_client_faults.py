@@ -73,6 +73,18 @@ def test_a_busy_server_is_asked_again(live):
         assert Client(url, live.token("agent")).me()["role"] == "agent"
 
 
+def test_a_pause_is_waited_out(live, person):
+    refusals = [(409, {"Retry-After": "0"}, b"{}")] * 2
+
+    def paused(request):
+        return refusals.pop() if refusals and request.path.endswith("claim") else relayed(live, request)
+
+    person.will(person.approve)
+    with serving(paused) as url:
+        assert Client(url, live.token("agent")).gate(name="send_stock")(lambda: 7)() == 7
+    assert refusals == []
+
+
 def test_a_lost_report_keeps_the_result(live, caplog):
     with serving(lambda request: None if request.path.endswith("outcome") else relayed(live, request)) as url:
         assert Client(url, live.token("agent"), patience=0.1).gate(name="get_stock")(lambda: 7)() == 7
