@@ -1,0 +1,140 @@
+"""The gate as LangChain middleware: `create_agent(model, tools, middleware=[Gate()])`."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any
+from uuid import uuid4
+
+from langchain.agents.middleware import AgentMiddleware
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+from langchain_core.tools import BaseTool
+from langchain_core.utils.function_calling import convert_to_openai_function
+from langgraph.errors import GraphBubbleUp
+from langgraph.prebuilt.tool_node import ToolCallRequest
+from langgraph.runtime import ExecutionInfo, Runtime
+from langgraph.types import Command
+from pydantic.alias_generators import to_camel
+
+from taskagent.integrations.client import Action
+from taskagent.integrations.frameworks import (
+    SUSPENDED,
+    Answer,
+    Call,
+    Passage,
+    Run,
+    described,
+    digest,
+    run_named,
+    with_notice,
+)
+
+Reply = ToolMessage | Command[Any]
+
+
+class Gate(AgentMiddleware[Any, Any, Any]):
+    """Takes the client's settings. List it last, so that no other middleware changes a call after its approval."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__()
+        self._passage = Passage(**settings)
+
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Reply]) -> Reply:
+        call = _call(request)
+        action = self._passage.clear(call)
+        if isinstance(action, Answer):
+            return _message(request, action)
+        try:
+            reply = handler(_approved(request, action))
+        except Exception as error:
+            self._passage.report(action, error=_failure(error))
+            raise
+        self._passage.report(action, **_outcome(request, reply))
+        return _told(request, reply, call.notice(action))
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Reply]]
+    ) -> Reply:
+        call = _call(request)
+        action = await self._passage.aclear(call)
+        if isinstance(action, Answer):
+            return _message(request, action)
+        try:
+            reply = await handler(_approved(request, action))
+        except Exception as error:
+            await self._passage.areport(action, error=_failure(error))
+            raise
+        await self._passage.areport(action, **_outcome(request, reply))
+        return _told(request, reply, call.notice(action))
+
+    def after_agent(self, state: Any, runtime: Runtime[Any]) -> None:
+        if messages := _messages(state):
+            self._passage.finish(_run(messages, runtime.execution_info), messages[-1].text)
+
+    async def aafter_agent(self, state: Any, runtime: Runtime[Any]) -> None:
+        if messages := _messages(state):
+            await self._passage.afinish(_run(messages, runtime.execution_info), messages[-1].text)
+
+
+def _call(request: ToolCallRequest) -> Call:
+    asked, messages, info = request.tool_call, _messages(request.state), request.runtime.execution_info
+    turn = next((message.id for message in reversed(messages) if isinstance(message, AIMessage)), None)
+    run = _run(messages, info)
+    origin = digest(run.session, turn or (info and info.task_id), len(messages), asked["id"])
+    offered = convert_to_openai_function(request.tool) if request.tool else {}
+    description, schema = offered.get("description", ""), offered.get("parameters", {})
+    return Call(run, origin, asked["name"], asked["args"], description, schema, _annotations(request.tool))
+
+
+def _run(messages: Sequence[BaseMessage], info: ExecutionInfo | None) -> Run:
+    """LangGraph gives every message an id, which its checkpoints keep. A state of another shape has only its node's."""
+    prompt = next((message for message in reversed(messages) if isinstance(message, HumanMessage)), None)
+    opening = prompt or next(iter(messages), None)
+    name = (opening and opening.id) or (info.task_id if info else uuid4().hex)
+    return run_named(digest(info and info.thread_id, name), prompt.text if prompt else "")
+
+
+def _messages(state: Any) -> list[BaseMessage]:
+    found = state.get("messages", []) if isinstance(state, Mapping) else getattr(state, "messages", state)
+    return [message for message in found if isinstance(message, BaseMessage)] if isinstance(found, list) else []
+
+
+def _annotations(tool: BaseTool | None) -> dict[str, Any]:
+    """Those of an MCP server, where `langchain.mcp` keeps them."""
+    hints = ((tool and tool.metadata) or {}).get("mcp", {}).get("tool", {}).get("annotations", {})
+    return {to_camel(name): hint for name, hint in hints.items()}
+
+
+def _approved(request: ToolCallRequest, action: Action) -> ToolCallRequest:
+    return request.override(tool_call={**request.tool_call, "args": action.args})
+
+
+def _failure(error: Exception) -> str:
+    return SUSPENDED if isinstance(error, GraphBubbleUp) else described(error)
+
+
+def _message(request: ToolCallRequest, answer: Answer) -> ToolMessage:
+    asked, status = request.tool_call, "error" if answer.error else "success"
+    return ToolMessage(answer.text, name=asked["name"], tool_call_id=asked["id"], status=status)
+
+
+def _own_message(request: ToolCallRequest, reply: Any) -> ToolMessage | None:
+    """A tool may answer with a message, a command that holds one, or a list of those."""
+    if isinstance(reply, ToolMessage):
+        return reply if reply.tool_call_id == request.tool_call["id"] else None
+    parts = _messages(reply.update) if isinstance(reply, Command) else reply if isinstance(reply, list) else []
+    return next(filter(None, (_own_message(request, part) for part in parts)), None)
+
+
+def _outcome(request: ToolCallRequest, reply: Reply) -> dict[str, Any]:
+    message = _own_message(request, reply)
+    if message and message.status == "error":
+        return {"error": message.text or "The tool failed."}
+    return {"result": message and message.content}
+
+
+def _told(request: ToolCallRequest, reply: Reply, notice: str) -> Reply:
+    if notice and (message := _own_message(request, reply)):
+        if isinstance(message.content, str):
+            message.content = with_notice(message.content, notice)
+        else:
+            message.content = [*message.content, {"type": "text", "text": notice}]
+    return reply
