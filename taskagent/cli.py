@@ -34,6 +34,7 @@ def main() -> None:
     if command in ("-h", "--help", "help"):
         print(USAGE, end="")
     elif command == "hook":
+        _spare_the_collector()
         from taskagent.integrations.claude_code.command import main as hook
 
         sys.exit(hook(sys.argv[2:]))

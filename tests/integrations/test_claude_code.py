@@ -122,6 +122,11 @@ def test_a_broken_event_blocks(text, cause, monkeypatch, capsys):
     assert cause in capsys.readouterr().err
 
 
+def test_a_mistyped_command_blocks(capsys):
+    assert command.main(["claude-code", "--wait", "soon"]) == 2
+    assert "usage" in capsys.readouterr().err
+
+
 def test_links_and_replaced_text_are_read_from_the_disk(tmp_path):
     project, cwd = tmp_path / "project", tmp_path / "alias"
     project.mkdir()

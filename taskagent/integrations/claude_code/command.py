@@ -2,7 +2,6 @@
 
 import json
 import sys
-from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
 from queue import Empty, SimpleQueue
 from threading import Thread
@@ -12,6 +11,14 @@ from taskagent.integrations.claude_code.event import Event
 from taskagent.integrations.claude_code.settings import GRACE, WAIT, print_settings
 from taskagent.integrations.client import Json
 
+USAGE = f"""\
+usage: taskagent hook claude-code [--settings] [--wait SECONDS]
+
+Answers one event of Claude Code, from standard input.
+
+  --settings      Print the settings to paste instead
+  --wait SECONDS  How long a call waits for a decision: 0 to 99999, by default {WAIT}
+"""
 BLOCK = 2  # Claude Code lets the call through after any other failure
 RECORDERS: dict[str, Callable[[Event], Json]] = {
     "PostToolUse": calls.report,
@@ -25,12 +32,25 @@ RECORDERS: dict[str, Callable[[Event], Json]] = {
 
 
 def main(arguments: list[str]) -> int:
-    options = _parser().parse_args(arguments)
-    if options.settings:
-        print_settings(RECORDERS, options.wait)
+    """It does without argparse, which would add to the start of every tool call."""
+    match [word for word in arguments if word != "--settings"]:
+        case ["claude-code"]:
+            wait = WAIT
+        case ["claude-code", "--wait", seconds] if seconds.isdecimal() and len(seconds) <= 5:
+            wait = int(seconds)
+        case _:
+            wants_help = not {"-h", "--help"}.isdisjoint(arguments)
+            print(USAGE, end="", file=sys.stdout if wants_help else sys.stderr)
+            return 0 if wants_help else BLOCK
+    if "--settings" in arguments:
+        print_settings(RECORDERS, wait)
         return 0
+    return _respond(wait)
+
+
+def _respond(wait: int) -> int:
     try:
-        if answer := _answer(Event.read(sys.stdin.buffer), options.wait):
+        if answer := _answer(Event.read(sys.stdin.buffer), wait):
             print(json.dumps(answer), flush=True)
     except (Exception, KeyboardInterrupt) as error:
         print(f"taskagent could not check this call, so it did not run. {_cause(error)}", file=sys.stderr)
@@ -71,17 +91,3 @@ def _within(seconds: float, work: Callable[[], Json]) -> Json:
 
 def _cause(error: BaseException) -> str:
     return str(error) or type(error).__name__
-
-
-def _parser() -> ArgumentParser:
-    parser = ArgumentParser("taskagent hook", description="Answers one event of Claude Code, from standard input.")
-    parser.add_argument("agent", choices=["claude-code"])
-    parser.add_argument("--settings", action="store_true", help="print the settings to paste instead")
-    parser.add_argument("--wait", type=_seconds, default=WAIT, help="seconds to wait for a decision (%(default)s)")
-    return parser
-
-
-def _seconds(text: str) -> int:
-    if not text.isdecimal() or int(text) > 86_400:
-        raise ArgumentTypeError("give a whole number of seconds, up to 86400")
-    return int(text)
