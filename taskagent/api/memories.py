@@ -1,10 +1,10 @@
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from django.db.models import Q, QuerySet, prefetch_related_objects
 from django.shortcuts import get_object_or_404
 from ninja import Field, Query, Router, Schema, Status
-from pydantic import AwareDatetime
+from pydantic import AfterValidator, AwareDatetime
 
 from memory.models import Memory
 from memory.recall import recall
@@ -22,14 +22,24 @@ router = Router(tags=["memories"])
 Text = Annotated[str, Field(max_length=MAX_GOAL, pattern=r"^[^\x00]*$")]
 
 
+def _in_utc(moment: datetime) -> datetime:
+    try:
+        return moment.astimezone(UTC)
+    except OverflowError:
+        raise ValueError("in UTC, it must be in the years 1 to 9999") from None
+
+
+Moment = Annotated[AwareDatetime, AfterValidator(_in_utc)]
+
+
 class MemoryEdit(Schema):
     """Only the fields that are sent are changed."""
 
     text: str = ""
     task_type: Text = ""
     pinned: bool = False
-    valid_from: AwareDatetime | None = None
-    valid_until: AwareDatetime | None = None
+    valid_from: Moment | None = None
+    valid_until: Moment | None = None
 
 
 class MemoryIn(MemoryEdit):
