@@ -44,7 +44,7 @@ class GatedAgent(Agent[TContext]):
     gate: dict[str, Any] = field(default_factory=dict, kw_only=True, repr=False)
 
     def __post_init__(self) -> None:
-        super().__post_init__()
+        super().__post_init__()  # type: ignore[no-untyped-call]
         self._passage = Passage(**self.gate)
         self.hooks = _Finishing(self._passage, self.hooks.own if isinstance(self.hooks, _Finishing) else self.hooks)
 
@@ -107,14 +107,12 @@ async def _execute(tool: FunctionTool, context: ToolContext[Any]) -> tuple[Any, 
     """The output, and whether it stands for a failure: the SDK turns exceptions into text for the model."""
     failures = []
     watched = copy(tool)
-    if (explain := sdk.resolve_function_tool_failure_error_function(tool)) not in (
-        None,
-        sdk.default_tool_error_function,
-    ):
+    explain = sdk.resolve_function_tool_failure_error_function(tool)
+    if explain and explain is not sdk.default_tool_error_function:
 
         def note(context: RunContextWrapper[Any], error: Exception) -> Any:
             failures.append(error)
-            return explain and explain(context, error)
+            return explain(context, error)
 
         sdk.set_function_tool_failure_error_function(watched, note)
     token = _within_call.set(True)
