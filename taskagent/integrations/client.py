@@ -145,15 +145,13 @@ class _Verbs:
         """Shows a call to the gate. With `claim`, an allowed call comes back running, or AlreadyRan is raised."""
         body: Json = {"input_schema" if name == "schema" else name: value for name, value in details.items() if value}
         body |= {"key": key, "tool": tool, "args": args, "reason": (details.get("reason") or "")[:MAX_REASON]}
-        if not claim:
-            return _action((yield from self._fetch("/actions", body)))
-        answer = yield from self._exchange("/actions", body | {"claim": True, "claimant": _random_name()})
-        if (
-            answer.status == 409
-            and (action := _action((yield from self._fetch("/actions", body)))).status != "approved"
-        ):
-            raise _stopped(action)
-        return _action(answer.accepted())
+        if claim:
+            body |= {"claim": True, "claimant": _random_name()}
+        answer = yield from self._fetch("/actions", body)
+        action = _action(answer)
+        if claim and action.status == "running" and not answer.get("claimed"):
+            raise AlreadyRan(action)
+        return action
 
     def _wait(self, action: Action, timeout: float | None = None) -> _Flow[Action]:
         """The action once it is decided, or still pending after `timeout` seconds."""

@@ -83,6 +83,12 @@ def test_a_key_runs_once_even_when_raced(gate_client, key):
     assert (runs, again.value.action.result) == ([key], "shipped")
 
 
+def test_a_running_call_is_not_cleared_again(gate_client, key):
+    gate_client.clear("get_order", {}, key=key)
+    with pytest.raises(AlreadyRan, match="running"):
+        gate_client.clear("get_order", {}, key=key)
+
+
 def test_a_call_that_timed_out_is_found_again(gate_client, person, key):
     with pytest.raises(StillPending) as waiting:
         gate_client.clear("send_email", {"to": "a@example.com"}, key=key, timeout=0)
