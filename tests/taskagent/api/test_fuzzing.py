@@ -1,4 +1,7 @@
-"""Schemathesis makes requests from the OpenAPI schema, valid and not. FUZZ_EXAMPLES sets how many for each route."""
+"""Schemathesis makes requests from the OpenAPI schema.
+
+FUZZ_EXAMPLES sets how many for each route, and adds invalid ones, which are slow to make.
+"""
 
 import json
 import os
@@ -37,7 +40,7 @@ def test_no_request_causes_a_server_error(person):
 
     for operation in (found.ok() for found in schema.get_all_operations()):
         cases = operation.as_strategy()
-        if operation.body or operation.query:
+        if "FUZZ_EXAMPLES" in os.environ and (operation.body or operation.query):
             cases |= operation.as_strategy(generation_mode=schemathesis.GenerationMode.NEGATIVE)
         settings(max_examples=EXAMPLES, phases=[Phase.generate], database=None)(given(cases)(send))()
     assert failures == {}
