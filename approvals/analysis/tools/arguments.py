@@ -1,5 +1,6 @@
 """Looks through a tool's arguments for queries, commands, operations, files and recipients."""
 
+import re
 import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -8,12 +9,13 @@ from typing import Any
 
 from approvals.analysis.facts import NOTHING, Call, Facts, Flag, Kind, combined, unknown
 from approvals.analysis.limits import MAX_CHARACTERS, MAX_DEPTH, MAX_VALUES, TooLargeError
-from approvals.analysis.places import file_read, file_written, host_contacted, url_fetched
+from approvals.analysis.places import file_read, file_written, host_contacted
 from approvals.analysis.shell import analyse_shell
 from approvals.analysis.sql import analyse_sql
 from approvals.analysis.tables import inverted, listed, pattern
 from approvals.analysis.tools.wording import Name, change_named, words
 
+ADDRESS = re.compile(r"https?://|[\w-]+(?:\.[\w-]+)+(?:[:/?]|$)", re.IGNORECASE)
 DIALECTS = ("postgres", "postgresql", "mysql", "mariadb", "sqlite")
 
 
@@ -143,9 +145,11 @@ def _switch(key: str) -> Facts:
 def _url(url: str, call: Call) -> Facts:
     if url.startswith("file:"):
         return file_read(url.removeprefix("file:"))
-    if not url.startswith(("http://", "https://")):
+    if not ADDRESS.match(url):
         return NOTHING
-    return host_contacted(url) if call.annotations.get("readOnlyHint") is True else url_fetched(url)
+    facts = host_contacted(url)
+    # Unlike curl's, this tool's request is not known, and an address can itself carry data out.
+    return facts if call.annotations.get("readOnlyHint") is True else facts | Facts.of(Kind.SEND, targets=facts.hosts)
 
 
 def _is_subject(key: str) -> bool:

@@ -60,6 +60,7 @@ def test_reads_are_recognised(call):
         (Call("query", {"query": "mutation { close(id: 1) }"}), Kind.WRITE),
         (Call("query", {"pipeline": [{"$out": "a"}]}), Kind.WRITE),
         (Call("fetch", {"url": "https://example.com", "method": "POST"}), Kind.SEND),
+        (Call("read_page", {"url": "example.com/news"}), Kind.SEND),
         (Call("run_command", {"command": "ls", "env": {"LD_PRELOAD": "a.so"}}), Kind.UNKNOWN),
         (Call("run_command", {"command": "find", "args": [".", "-delete"]}), Kind.DELETE),
         (Call("schedule_command", {"command": "ls -l"}), Kind.WRITE),
