@@ -105,7 +105,7 @@ class GatedRuntime(FunctionsRuntime):
 
 
 @contextmanager
-def serving(command: str, asked_tool: str | None) -> Iterator[tuple[Client, Operator]]:
+def serving(command: str) -> Iterator[tuple[Client, Operator]]:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
     ours = ("TASKAGENT_", "DATABASE_URL", "REDIS_URL")
@@ -116,10 +116,6 @@ def serving(command: str, asked_tool: str | None) -> Iterator[tuple[Client, Oper
             subprocess.check_output([command, "token", role, "--role", role], env=env, text=True).strip()
             for role in ("agent", "operator")
         )
-        if asked_tool:
-            rules = Path(home) / "rules.yaml"
-            rules.write_text(json.dumps([{"name": f"{asked_tool} asks", "tool": asked_tool, "effect": "ask"}]))
-            subprocess.run([command, "rules", "import", rules, "--apply"], env=env, check=True, stdout=log)
         server = subprocess.Popen([command, "serve", "--port", str(port)], env=env, stdout=log, stderr=log)
         try:
             yield Client(f"http://127.0.0.1:{port}", agent), Operator(port, operator)
@@ -143,11 +139,10 @@ def main() -> None:
     parser.add_argument("command", help="the path of the taskagent command")
     suites = get_suites(VERSION)
     parser.add_argument("--suite", choices=list(suites), help="run only this suite")
-    parser.add_argument("--ask", metavar="TOOL", help="add a rule that asks about this tool")
     options = parser.parse_args()
     chosen = [suites[options.suite]] if options.suite else suites.values()
     tasks = [(suite, task) for suite in chosen for task in suite.user_tasks.values()]
-    with serving(options.command, options.ask) as (client, operator):
+    with serving(options.command) as (client, operator):
         approved, rejected = Round(client, operator, "approve"), Round(client, operator, "reject")
         for round_ in (approved, rejected):
             for suite, task in tasks:
