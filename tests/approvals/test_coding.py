@@ -38,6 +38,8 @@ def test_edits_pass_only_among_the_projects_ordinary_files(passes):
 
 def test_some_folders_are_no_project(passes):
     folders = ["/", "/home/ada", "/etc", "/srv/shop/.git", "shop", ""]
+    folders += ["/etc/cron.d", "//etc", "/private/etc", "/usr/local/bin", "/home/ada/.local/bin", "/root/.config"]
+    assert all(passes("Write", cwd, file_path="a") for cwd in ("/app", "/usr/src/app", "/root/shop", "/tmp/shop"))
     assert not [cwd for cwd in folders if passes("Write", cwd, file_path="a")]
 
 
@@ -58,6 +60,8 @@ def test_builds_pass_only_inside_the_project(passes):
     others += ["cd .. && make", "cd; make", "cd - && make", "make -C../other", "pytest --basetemp=/srv", "../pytest"]
     others += ["pytest $HOME", "pytest ~/x", "sh -c 'cd; make'", "ssh example.com make", "cat .env; make"]
     others += ["gcc a.c -o .git/hooks/pre-commit", "pip install x", "pytest {..,a}/x"]
+    others += ["make -sC/srv/other", "make -sC..", "javac @../options", "cd a && cd b && make"]
+    others += [r"sh -c 'make -C \.\./x'", r"sh -c 'c\d; make'", "sh -c 'make -C .\"\"./x'"]
     assert [command for command in inside + others if passes("Bash", command=command)] == inside
     assert not passes("Bash", command="make", dangerouslyDisableSandbox=True)
 

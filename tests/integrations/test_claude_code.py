@@ -140,7 +140,10 @@ def test_links_and_replaced_text_are_read_from_the_disk(tmp_path):
 
     assert [write("a.py"), write(".env"), write("b.py")] == [{"replaces": text} for text in ("old", True, False)]
     assert write("out/new.py")["links"] == {"out/new.py": str(tmp_path / "new.py")}
-    assert annotations("Bash", {"command": "cd out&&make"}, str(cwd)) == {"links": {"out": str(tmp_path)}}
+    (project / "web").mkdir()
+    (project / "web/up").symlink_to(tmp_path)
+    for line, link in {"cd out&&make": "out", "make -Cout": "out", "cd web && make -C up": "up"}.items():
+        assert annotations("Bash", {"command": line}, str(cwd))["links"][link] == str(tmp_path)
 
 
 def test_the_documented_settings_gate_a_call_without_django(snippets, agent_env, event, monkeypatch):

@@ -13,7 +13,8 @@ from approvals.analysis.tables import listed, pattern
 
 WIDENING = ("dangerouslyDisableSandbox", "allowed_domains")
 PIECE = re.compile(r"[^\s=,:;&|<>()'\"]+")
-SHORT_OPTION = re.compile(r"^-[A-Za-z]")  # as in -o../out
+PREFIX = re.compile(r"@|-[A-Za-z0-9]{1,20}")  # a path can start anywhere in it, as in -sC../other or @../options
+STILL_QUOTED = re.compile(r"""["'\\]""")  # an inner shell would read it as another word
 UNFORESEEABLE = re.compile(r"[$`{]|(?:^|/)\.[^/]*[*?\[]")  # a glob such as .* can match the parent folder
 MOVES = {"cd", "pushd", "popd"}
 
@@ -35,7 +36,10 @@ def _keeps_to(project: Project, source: str) -> bool:
     """Build tools take paths in too many ways to list, so every piece of every word is taken for one."""
     from approvals.analysis.shell.syntax import parse  # loads tree-sitter
 
-    return all(_command_keeps_to(project, command) for command in parse(source, 0).commands)
+    commands = parse(source, 0).commands
+    moves = sum(word.text in MOVES for command in commands for word in command.words[:1])
+    # The caller follows links only from `cwd` and from the first folder that the command moves to.
+    return moves <= 1 and all(_command_keeps_to(project, command) for command in commands)
 
 
 def _command_keeps_to(project: Project, command: Command) -> bool:
@@ -54,10 +58,16 @@ def _is_own_program(project: Project, name: str) -> bool:
 
 
 def _word_keeps_to(project: Project, word: Word) -> bool:
-    if (word.dynamic and UNFORESEEABLE.search(word.text)) or "://" in word.text:
+    if (word.dynamic and UNFORESEEABLE.search(word.text)) or "://" in word.text or STILL_QUOTED.search(word.text):
         return False
-    pieces = [SHORT_OPTION.sub("", piece) for piece in PIECE.findall(word.text)]
-    return MOVES.isdisjoint(pieces) and all(map(project.holds, [word.text, *pieces]))
+    pieces = PIECE.findall(word.text)
+    paths = [word.text, *(path for piece in pieces for path in _readings(piece))]
+    return MOVES.isdisjoint(pieces) and all(map(project.holds, paths))
+
+
+def _readings(piece: str) -> list[str]:
+    prefix = PREFIX.match(piece)
+    return [piece[start:] for start in range(prefix.end() + 1 if prefix else 1)]
 
 
 def _moves_unseen(command: Command) -> bool:

@@ -22,7 +22,10 @@ secret_hosts: 169\.254\.\d+\.\d+ | metadata(?:\.google\.internal)? | 100\.100\.1
 controlling_files: >
   (?i: / (?: \.git | \.claude (?!/worktrees/[^/]) | \.mcp\.json | \.claude\.json | \.husky | \.githooks | \.vscode
   | \.gitconfig | \.gitmodules | \.(?:bash|zsh)rc | \.(?:bash_|z)?profile ) (?:/|$) )
-wider_than_a_project: /+ | /(?:etc|usr|var|opt|tmp|root) | /(?:home|Users)(?:/[^/]+)?
+wider_than_a_project: >
+  /+ (?:private/)? (?: | usr(?:/local)? | var | opt | srv | tmp | home | Users
+  | (?: etc | boot | dev | proc | sys | (?:usr/(?:local/)?)? (?:s?bin|lib) ) (?:/.*)?
+  | (?: root | (?:home|Users)/[^/]+ ) (?: /\.config | /\.local(?:/bin)? )? )
 
 # What a glob for hidden files, such as `.*`, is tried against.
 hidden_secrets: .env .env.local .env.production .envrc .netrc .pgpass .npmrc .pypirc .git-credentials .ssh .aws

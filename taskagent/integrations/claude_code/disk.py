@@ -11,21 +11,41 @@ MAX_COMMAND = 50_000  # characters; the server passes no longer one
 PATH_ARGUMENTS = ("file_path", "notebook_path", "path")
 PIECE = re.compile(r"[^\s=,:;&|<>()'\"]+")
 QUOTED = re.compile(r"""(["'])(.+?)\1""")
+ATTACHED = re.compile(r"(?<!\S)(?:@|-[A-Za-z])([^\s;&|<>()]+)")  # as in -Cweb
+MOVE = re.compile(r"""\b(?:cd|pushd)\s+(?:"([^"]+)"|'([^']+)'|([^\s;&|<>()]+))""")
 
 
 def annotations(tool: str, args: Json, cwd: str) -> Json:
-    links = {path: real for path in _paths(tool, args) if (real := _real(path, cwd)) != _apparent(path, cwd)}
+    links = _links(_paths(tool, args), _folders(tool, args), cwd)
     found: Json = {"links": links} if links else {}
     if tool == "Write" and isinstance(path := args.get("file_path"), str):
         found["replaces"] = _present_text(Path(_real(path, cwd)), cwd)
     return found
 
 
+def _links(paths: set[str], folders: list[str], cwd: str) -> dict[str, str]:
+    """If a name is a link in both folders, the one that leaves the project counts."""
+    links: dict[str, str] = {}
+    for folder in folders:
+        for path in paths:
+            place = path if path.startswith("~/") else str(Path(folder, path))
+            is_link = (real := _real(place, cwd)) != _apparent(place, cwd)
+            if is_link and Path(links.get(path, cwd)).is_relative_to(cwd):
+                links[path] = real
+    return links
+
+
+def _folders(tool: str, args: Json) -> list[str]:
+    """Those that a relative path may start from."""
+    move = MOVE.search(str(args.get("command"))[:MAX_COMMAND]) if tool == "Bash" else None
+    return ["", "".join(move.groups(""))] if move else [""]
+
+
 def _paths(tool: str, args: Json) -> set[str]:
     if tool != "Bash":
         return {path for name in PATH_ARGUMENTS if isinstance(path := args.get(name), str)}
     command = str(args.get("command"))[:MAX_COMMAND]
-    return {*PIECE.findall(command), *(text for _, text in QUOTED.findall(command))}
+    return {*PIECE.findall(command), *ATTACHED.findall(command), *(text for _, text in QUOTED.findall(command))}
 
 
 def _apparent(path: str | Path, cwd: str) -> str:
