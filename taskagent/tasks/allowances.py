@@ -56,6 +56,7 @@ def _covers(allowance: Allowance, proposal: Proposal, verdict: Verdict) -> bool:
     has_counted_rows = bool(approved.preview and approved.preview.get("kind") == "sql")
     return (
         (approved.rule, approved.terms()) == (verdict.rule, verdict.policy.terms())
+        and allowance.step.action.cwd == proposal.call.cwd
         and _fixed(approved.facts) == _fixed(proposal.facts.as_json())
         and set(changes(approved.args, proposal.call.args)) <= set(allowance.varying)
         and all(proposal.files.get(name, sha256) == sha256 for name, sha256 in approved.files.items())

@@ -167,7 +167,8 @@ def _require_claimable(task: Task, step: Step) -> None:
 
 
 def _same(step: Step, proposal: Proposal, task: Task | None) -> Step:
-    if step.action.revisions.all()[0].fingerprint != proposal.fingerprint or (task and task.pk != step.task_id):
+    presented = (step.action.revisions.all()[0].fingerprint, step.action.cwd)
+    if presented != (proposal.fingerprint, proposal.call.cwd) or (task and task.pk != step.task_id):
         raise Conflict(_("This key was already used for another call."))
     return step
 

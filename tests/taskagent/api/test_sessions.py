@@ -95,3 +95,10 @@ def test_notes_and_recalled_memories_go_on_the_timeline(bot, person, client, ope
     page = client.get(f"/tasks/{task['id']}").text
     assert "Half &lt;b&gt;done" in page
     assert "Recalled: Invoices live" in page
+
+
+def test_an_approval_does_not_follow_the_agent_to_another_folder(bot, person):
+    call = {"tool": "Bash", "args": {"command": "git commit -m x"}, "session": "s"}
+    person.decide(bot.present(**call, key="k", cwd="/srv/shop"), allow_varying=[])
+    assert [bot.present(**call, cwd=cwd)["status"] for cwd in ("/srv/shop", "/srv/other")] == ["approved", "pending"]
+    assert bot.post("/actions", **call, key="k", cwd="/srv/other", claim=True).status_code == 409
