@@ -139,6 +139,8 @@ def test_links_and_replaced_text_are_read_from_the_disk(tmp_path):
         return annotations("Write", {"file_path": path}, str(cwd))
 
     assert [write("a.py"), write(".env"), write("b.py")] == [{"replaces": text} for text in ("old", True, False)]
+    (project / "site.key").write_text("private")
+    assert write("site.key") == {"replaces": True}
     assert write("out/new.py")["links"] == {"out/new.py": str(tmp_path / "new.py")}
     (project / "web").mkdir()
     (project / "web/up").symlink_to(tmp_path)

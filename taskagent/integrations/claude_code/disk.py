@@ -12,6 +12,9 @@ PATH_ARGUMENTS = ("file_path", "notebook_path", "path")
 PIECE = re.compile(r"[^\s=,:;&|<>()'\"]+")
 QUOTED = re.compile(r"""(["'])(.+?)\1""")
 ATTACHED = re.compile(r"(?<!\S)(?:@|-[A-Za-z])([^\s;&|<>()]+)")  # as in -Cweb
+SECRET_NAME = re.compile(
+    r"secret|credential|password|^id_|account.*\.json$|\.(?:env|pem|key|p12|pfx|ppk|tfstate|tfvars)$", re.IGNORECASE
+)
 MOVE = re.compile(r"""\b(?:cd|pushd)\s+(?:"([^"]+)"|'([^']+)'|([^\s;&|<>()]+))""")
 
 
@@ -60,8 +63,9 @@ def _real(path: str, cwd: str) -> str:
 
 
 def _present_text(file: Path, cwd: str) -> str | bool:
-    """False if there is no such file. True if its text stays here: it is hidden, outside the project or unfit."""
+    """False if there is no such file. True if its text stays here: it may be secret, is outside the project or is unfit."""
     is_private = not file.is_relative_to(cwd) or any(part.startswith(".") for part in file.relative_to(cwd).parts)
+    is_private = is_private or bool(SECRET_NAME.search(file.name))
     try:
         if file.stat().st_size > MAX_REPLACED or is_private or not file.is_file():
             return True
