@@ -18,6 +18,7 @@ from approvals.rule_import import Plan, plan_import
 
 Author = AbstractBaseUser | None
 Change = RuleVersion.Change
+SAFE_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 @transaction.atomic
@@ -86,7 +87,7 @@ def install_shipped_rules() -> None:
     """Adds those that this installation has never had, each ahead of the shipped rule that follows it."""
     rules = list(Rule.objects.all())
     index = len(rules)
-    for fields in reversed(yaml.safe_load(files("approvals").joinpath("shipped_rules.yaml").read_text())):
+    for fields in reversed(yaml.load(files("approvals").joinpath("shipped_rules.yaml").read_text(), SAFE_LOADER)):
         keys = [rule.shipped_as for rule in rules]
         if fields["shipped_as"] in keys:
             index = keys.index(fields["shipped_as"])

@@ -22,6 +22,23 @@ def pytest_collection_modifyitems(items):
             item.add_marker("database")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def quick_flush():
+    """After a test that commits, Django truncates every table and makes its permissions anew: a sixth of the time."""
+    from django.db import connection, transaction
+    from django.test import TransactionTestCase
+
+    def empty_tables(_):
+        tables = set(connection.introspection.django_table_names()) - {"auth_permission", "django_content_type"}
+        with transaction.atomic(), connection.cursor() as cursor:
+            for table in sorted(tables):
+                cursor.execute(f"DELETE FROM {connection.ops.quote_name(table)}")
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(TransactionTestCase, "_fixture_teardown", empty_tables)
+        yield
+
+
 @pytest.fixture(autouse=True)
 def no_certificates(request, monkeypatch, tmp_path):
     """Each new HTTP client would parse the system's bundle, which loopback servers have no use for."""
