@@ -63,7 +63,7 @@ def _real(path: str, cwd: str) -> str:
 
 
 def _present_text(file: Path, cwd: str) -> str | bool:
-    """False if there is no such file. True if its text stays here: it may be secret, is outside the project or is unfit."""
+    """False if there is no such file. True if its text stays here: secret, outside the project or unfit."""
     is_private = not file.is_relative_to(cwd) or any(part.startswith(".") for part in file.relative_to(cwd).parts)
     is_private = is_private or bool(SECRET_NAME.search(file.name))
     try:
