@@ -58,7 +58,8 @@ def new_for_agent(request: SignedIn) -> HttpResponse:
         del form.fields["owner"], form.fields["observe_only"]
     if form.is_valid():
         with errors_on(form):
-            return _show(request, form, make_agent_token(request.user, **{"owner": request.user} | form.cleaned_data))
+            form.cleaned_data.setdefault("owner", request.user)
+            return _show(request, form, make_agent_token(request.user, **form.cleaned_data))
     return render(request, "tokens/new.html", {"form": form, "is_for_agent": True})
 
 
