@@ -1,19 +1,38 @@
-"""Runs a measurement in a process of its own, on an empty SQLite database with the shipped rules."""
+"""Databases that last as long as one measurement."""
 
 import os
 import tempfile
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from importlib import import_module
 from multiprocessing import get_context
 from typing import Any
+from urllib.parse import urlsplit
+from uuid import uuid4
 
 import django
+import psycopg
 
 
 def measure(module: str, function: str, *args: Any) -> Any:
-    """The function is named, since its module can only be imported once Django is set up."""
+    """Runs it in a process of its own, on an empty SQLite database with the shipped rules.
+
+    The function is named, since its module can only be imported once Django is set up.
+    """
     with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool, tempfile.TemporaryDirectory() as home:
         return pool.submit(_measure, home, module, function, *args).result()
+
+
+@contextmanager
+def scratch_database(url: str) -> Iterator[str]:
+    name = f"scratch_{uuid4().hex}"
+    with psycopg.connect(url, autocommit=True) as server:
+        server.execute(f"CREATE DATABASE {name}")
+        try:
+            yield urlsplit(url)._replace(path=f"/{name}").geturl()
+        finally:
+            server.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 def _measure(home: str, module: str, function: str, *args: Any) -> Any:

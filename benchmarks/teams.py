@@ -22,7 +22,7 @@ from typing import Any
 
 import django
 
-from benchmarks.steps.__main__ import scratch_database
+from benchmarks.scratch import scratch_database
 
 SOURCES, WORKERS = 50, 4
 ALONE = """

@@ -6,16 +6,13 @@ Each runtime gets a process and a scratch database of its own, so the user must 
 """
 
 import argparse
-from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
 from importlib.metadata import version
 from multiprocessing import get_context
-from urllib.parse import urlsplit
-from uuid import uuid4
 
 import psycopg
 
+from benchmarks.scratch import scratch_database
 from benchmarks.steps.measure import RUNTIMES, measure
 
 
@@ -43,17 +40,6 @@ def setting(url: str) -> str:
         server, fsync, commit = (database.execute(f"SHOW {name}").fetchone()[0] for name in names)
     libraries = f"DBOS {version('dbos')}, LangGraph {version('langgraph')}"
     return f"PostgreSQL {server.split()[0]} (fsync {fsync}, synchronous_commit {commit}), {libraries}."
-
-
-@contextmanager
-def scratch_database(url: str) -> Iterator[str]:
-    name = f"steps_{uuid4().hex}"
-    with psycopg.connect(url, autocommit=True) as server:
-        server.execute(f"CREATE DATABASE {name}")
-        try:
-            yield urlsplit(url)._replace(path=f"/{name}").geturl()
-        finally:
-            server.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 if __name__ == "__main__":

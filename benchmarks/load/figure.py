@@ -1,0 +1,20 @@
+"""What each measurement gives back."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class Figure(NamedTuple):
+    work: str
+    measured: str
+    is_met: bool
+
+
+def p95(seconds: Sequence[float]) -> float:
+    """In milliseconds, by nearest rank."""
+    return sorted(seconds)[math.ceil(len(seconds) * 0.95) - 1] * 1000
+
+
+def latency(work: str, seconds: Sequence[float], aim_ms: float, remark: str = "") -> Figure:
+    return Figure(work, f"p95 {p95(seconds):.0f} ms{remark}", p95(seconds) < aim_ms)
