@@ -10,7 +10,7 @@ from taskagent.integrations.client import Client
 from taskagent.integrations.gateway.server import Gateway
 from taskagent.integrations.gateway.upstream import Upstream, read_servers
 
-FILESYSTEM = Path(__file__).with_name("node_modules") / ".bin/mcp-server-filesystem"
+FILESYSTEM = Path(__file__).parents[2] / "node_modules/.bin/mcp-server-filesystem"
 GIT = {"command": str(Path(sys.executable).with_name("mcp-server-git"))}
 
 
@@ -52,7 +52,7 @@ def shelf(tmp_path_factory):
 def folder(shelf, key):
     """A new folder that both filesystem servers may use."""
     if not FILESYSTEM.exists():
-        pytest.skip("needs the filesystem server: npm ci --prefix tests/integrations/gateway")
+        pytest.skip("needs the filesystem server: npm ci --prefix tests")
     (shelf / key).mkdir()
     return shelf / key
 
