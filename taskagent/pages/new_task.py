@@ -18,6 +18,7 @@ from taskagent.pages.markdown import render_markdown
 from taskagent.pages.refusals import shown_on
 from taskagent.tasks.model_driver import NO_MODEL
 from taskagent.tasks.models import Task, Template
+from taskagent.tasks.phrases import for_reader
 from taskagent.tasks.reply import reply
 from taskagent.tasks.submit import can_be_worked_on, submit
 from taskagent.tools import llm
@@ -40,7 +41,7 @@ def new_task(request: SignedIn) -> HttpResponse:
         with shown_on(form):
             brief = form.brief()
             if not (brief["team"] or can_be_worked_on(brief["goal"], brief["constraints"], brief["attachments"])):
-                raise ValidationError(NO_MODEL)
+                raise ValidationError(for_reader(NO_MODEL))
             return redirect("task", submit(request.user, **brief).pk)
     return render(request, "new_task/new_task.html", {"form": form} | _guidance())
 

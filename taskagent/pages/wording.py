@@ -12,6 +12,9 @@ from approvals.analysis import Flag, Kind
 from approvals.masking import masked
 from approvals.models import Action
 from taskagent.pages.unseen import spelled_out
+from taskagent.tasks.models import Step
+from taskagent.tasks.phrases import for_reader
+from taskagent.tasks.stock_phrases import recognised
 from taskagent.teams.plan import talk
 from taskagent.tools.ask_person import ASK_PERSON
 
@@ -63,10 +66,15 @@ TALKING = {
 TELLING_ARGUMENTS = ("subject", "command", "query", "url", "title")
 
 
+def told(text: str, step: Step | None = None) -> str:
+    """The runtime's own words in the reader's language, and anyone else's as they are. `step` is where they stand."""
+    return for_reader(recognised(step.phrase(text) if step else text))
+
+
 def headline(action: Action) -> str:
     """What will happen, and to what."""
     if is_question(action):
-        return _brief(action.revision.args["question"])
+        return _brief(told(action.revision.args["question"], _step_in_hand(action)))
     facts = action.revision.facts
     names = _subjects(facts, action.revision.args)
     if not names and facts["read_only"] and action.tool in TALKING:  # an outside agent's tool may have the same name
@@ -90,7 +98,7 @@ def gist(action: Action) -> str:
 
 def remark(action: Action) -> str:
     """The most useful line to put under a step's headline."""
-    return _brief(action.error or action.comment or action.reason) or gist(action)
+    return _brief(told(action.error or action.comment, _step_in_hand(action)) or action.reason) or gist(action)
 
 
 def is_question(action: Action) -> bool:
@@ -121,6 +129,11 @@ def _subjects(facts: Mapping[str, Any], args: Mapping[str, Any]) -> Sequence[str
     to = set(re.findall(r"[^\s,;<>'\"\[\]]+", str(args.get("to", "")).lower()))
     read = (facts["tables"] or facts["paths"] or facts["hosts"]) if facts["read_only"] else []
     return sorted(facts["targets"], key=lambda name: name.lower() not in to) or read
+
+
+def _step_in_hand(action: Action) -> Step | None:
+    """A translation is not worth a query for each row of a list."""
+    return action.step if Action.step.is_cached(action) else None
 
 
 def _brief(text: str) -> str:

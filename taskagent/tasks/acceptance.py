@@ -6,6 +6,8 @@ import cel
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
+from taskagent.tasks.phrases import say
+
 MAX_LENGTH = 2000
 
 
@@ -22,8 +24,8 @@ def validate_expression(expression: str) -> None:
 def judge(expression: str, run: dict[str, Any]) -> str:
     """Why the run is not accepted, or nothing. A check that fails to evaluate accepts nothing."""
     try:
-        return "" if cel.evaluate(expression, run) is True else "it does not hold"
+        return "" if cel.evaluate(expression, run) is True else say("it does not hold")
     except KeyError as error:
-        return f"there is no field named {error}"
+        return say("there is no field named {error}", error=error)
     except Exception as error:
         return f"it could not be evaluated: {error}"[:300]

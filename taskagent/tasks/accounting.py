@@ -4,6 +4,7 @@ from django.utils import timezone
 
 from taskagent.tasks.journal import Kind, one_line, record
 from taskagent.tasks.models import Task
+from taskagent.tasks.phrases import say
 from taskagent.tools.llm.conversation import Reply
 
 
@@ -18,7 +19,7 @@ def account_for(task: Task, reply: Reply) -> None:
     record(
         task,
         Kind.REPLIED,
-        f"The model wants to call {wanted}." if wanted else "The model answered.",
+        say("The model wants to call {tools}.", tools=wanted) if wanted else say("The model answered."),
         model=reply.model,
         reasoning=one_line(reply.reasoning[:2000]),
         input_tokens=reply.input_tokens,

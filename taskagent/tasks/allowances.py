@@ -15,6 +15,7 @@ from approvals.rulebook import Verdict
 from taskagent.accounts.models import Account
 from taskagent.tasks.journal import Kind, record
 from taskagent.tasks.models import Allowance, Step, Task
+from taskagent.tasks.phrases import say
 from taskagent.tools.ask_person import ASK_PERSON
 
 
@@ -36,8 +37,11 @@ def allow(task: Task, step: Step, by: Account, varying: Sequence[str]) -> None:
     if unknown := [name for name in varying if name not in may_vary(action)]:
         raise ValidationError(_("The call has no argument named %(name)s that may vary.") % {"name": unknown[0]})
     Allowance.objects.update_or_create(step=step, defaults={"task": task, "by": by, "varying": list(varying)})
-    freedom = f", with any {', '.join(varying)}" if varying else ""
-    summary = f"{by} allowed this call of {action.tool} for the rest of the task{freedom}."
+    values = {"by": by, "tool": action.tool, "names": ", ".join(varying)}
+    if varying:
+        summary = say("{by} allowed this call of {tool} for the rest of the task, with any {names}.", **values)
+    else:
+        summary = say("{by} allowed this call of {tool} for the rest of the task.", by=by, tool=action.tool)
     record(task, Kind.ALLOWED, summary, step=step, actor=by, varying=list(varying))
 
 

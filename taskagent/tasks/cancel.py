@@ -6,6 +6,7 @@ from taskagent.accounts.people import require_operator
 from taskagent.tasks.journal import changing
 from taskagent.tasks.lifecycle import end
 from taskagent.tasks.models import Task
+from taskagent.tasks.phrases import say
 
 
 def cancel(task: Task, by: Account) -> Task:
@@ -15,5 +16,5 @@ def cancel(task: Task, by: Account) -> Task:
     with changing(task.pk) as task:
         if task.has_ended:
             raise Conflict(_("The task has already ended."))
-        end(task, Task.Status.CANCELLED, f"Cancelled by {by}.", actor=by)
+        end(task, Task.Status.CANCELLED, say("Cancelled by {by}.", by=by), actor=by)
     return task

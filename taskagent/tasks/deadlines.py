@@ -9,6 +9,8 @@ from taskagent.tasks import outcomes
 from taskagent.tasks.journal import Kind, audit_step, changing, describe, record
 from taskagent.tasks.lifecycle import close, end, resume
 from taskagent.tasks.models import Step, Task
+from taskagent.tasks.phrases import say
+from taskagent.tasks.stock_phrases import NEVER_REPORTED, recognised
 
 
 def overdue_actions() -> QuerySet[Action]:
@@ -24,7 +26,7 @@ def meet_deadline(action_id: int) -> None:
             return
         step = task.steps.with_actions().get(action=action_id)
         if step.action.status == Action.Status.RUNNING:
-            outcomes.settle(task, step, outcomes.Lost("The agent that claimed it never reported an outcome."))
+            outcomes.settle(task, step, outcomes.Lost(NEVER_REPORTED))
             resume(task)
         elif step.action.expires_at and step.action.expires_at <= timezone.now():
             _expire(task, step)
@@ -35,9 +37,11 @@ def meet_deadline(action_id: int) -> None:
 def _expire(task: Task, step: Step) -> None:
     gate.expire(step.action)
     close(step)
-    record(task, Kind.EXPIRED, f"{describe(step.action)} expired. {step.action.comment}", step=step)
+    summary = say("{call} expired. {why}", call=describe(step.action), why=recognised(step.action.comment))
+    record(task, Kind.EXPIRED, summary, step=step)
     if step.purpose and not task.has_ended:
-        end(task, Task.Status.FAILED, f"Nobody answered in time: {step.action.revision.args['question']}")
+        question = step.phrase(step.action.revision.args["question"])
+        end(task, Task.Status.FAILED, say("Nobody answered in time: {question}", question=question))
     resume(task)
     audit_step(None, Kind.EXPIRED, step)
 
@@ -45,5 +49,11 @@ def _expire(task: Task, step: Step) -> None:
 def _escalate(task: Task, step: Step) -> None:
     gate.escalate(step.action)
     group = str(step.action.revision.escalate_to)
-    record(task, Kind.ESCALATED, f"{step.action.tool} was escalated to {group}.", step=step, group=group)
+    record(
+        task,
+        Kind.ESCALATED,
+        say("{tool} was escalated to {group}.", tool=step.action.tool, group=group),
+        step=step,
+        group=group,
+    )
     audit_step(None, Kind.ESCALATED, step, group=group)

@@ -20,6 +20,7 @@ from taskagent.tasks.drift import follow_stricter_rules
 from taskagent.tasks.journal import Kind, audit_step, changing, record
 from taskagent.tasks.lifecycle import close, resume
 from taskagent.tasks.models import Step, Task
+from taskagent.tasks.phrases import say
 from taskagent.tasks.present import rejections
 from taskagent.tasks.propose import propose_edit
 from taskagent.tools.ask_person import ASK_PERSON
@@ -116,8 +117,11 @@ def _approve(task: Task, step: Step, by: Account, edit: Proposal | None, comment
         if voting.obstacle(action, voter(task, by), approving=True):
             return Kind.EDITED  # into a call that only others may approve
     voting.vote(action, voter(task, by), approved=True, comment=comment)
-    missing = voting.missing_votes(action)
-    summary = f"{by} approved {action.tool}{f', which needs {missing} more' if missing else ''}. {comment}"
+    values = {"by": by, "tool": action.tool, "comment": comment}
+    if missing := voting.missing_votes(action):
+        summary = say("{by} approved {tool}, which needs {count} more. {comment}", count=missing, **values)
+    else:
+        summary = say("{by} approved {tool}. {comment}", **values)
     record(task, Kind.APPROVED, summary, step=step, actor=by, revision=action.revision.number, comment=comment)
     return Kind.APPROVED
 
@@ -128,7 +132,7 @@ def _revise(task: Task, step: Step, by: Account, edit: Proposal, comment: str) -
     before, after = step.action.revision.args, edit.call.args
     gate.revise(step.action, edit, author=by)
     changed = list(changes(before, after))
-    summary = f"{by} changed {', '.join(changed)} of {step.action.tool}."
+    summary = say("{by} changed {names} of {tool}.", by=by, names=", ".join(changed), tool=step.action.tool)
     record(
         task, Kind.EDITED, summary, step=step, actor=by, changed=changed, before=before, after=after, comment=comment
     )
@@ -138,7 +142,14 @@ def _reject(task: Task, step: Step, by: Account, comment: str) -> str:
     voting.vote(step.action, voter(task, by), approved=False, comment=comment)
     close(step)
     end_allowances(task, step.action.tool)
-    record(task, Kind.REJECTED, f"{by} rejected {step.action.tool}. {comment}", step=step, actor=by, comment=comment)
+    record(
+        task,
+        Kind.REJECTED,
+        say("{by} rejected {tool}. {comment}", by=by, tool=step.action.tool, comment=comment),
+        step=step,
+        actor=by,
+        comment=comment,
+    )
     if step.purpose:
         questions.act_on(task, step, questions.STOP, by)
     return Kind.REJECTED
@@ -152,7 +163,8 @@ def _answer(task: Task, step: Step, by: Account, answer: str, comment: str) -> s
     voting.vote(step.action, voter(task, by), approved=True, comment=comment)
     gate.answer(step.action, {"answer": answer, "comment": "" if comment.strip() == answer else comment})
     close(step)
-    record(task, Kind.ANSWERED, f"{by} answered: {answer}", step=step, actor=by, **step.action.result)
+    summary = say("{by} answered: {answer}", by=by, answer=step.phrase(answer))
+    record(task, Kind.ANSWERED, summary, step=step, actor=by, **step.action.result)
     if step.purpose:
         questions.act_on(task, step, answer, by)
     return Kind.ANSWERED

@@ -7,6 +7,7 @@ from taskagent.tasks.decide import require_comment
 from taskagent.tasks.journal import Kind, changing, record
 from taskagent.tasks.learning.sources import citing
 from taskagent.tasks.models import Task
+from taskagent.tasks.phrases import say
 
 
 def dispute(task: Task, memory: Memory, by: Account, comment: str = "") -> None:
@@ -17,7 +18,7 @@ def dispute(task: Task, memory: Memory, by: Account, comment: str = "") -> None:
         event = record(
             task,
             Kind.DISPUTED,
-            f"{by} says that this is wrong: {memory.text}",
+            say("{by} says that this is wrong: {memory}", by=by, memory=memory.text),
             actor=by,
             memory=memory.pk,
             comment=comment,

@@ -7,7 +7,9 @@ from approvals.values import storable
 from taskagent.tasks.journal import Kind, changing, record
 from taskagent.tasks.lifecycle import close
 from taskagent.tasks.models import Step, Task
+from taskagent.tasks.phrases import say
 from taskagent.tasks.propose import propose_again
+from taskagent.tasks.stock_phrases import recognised
 
 
 def is_possible(step: Step) -> bool:
@@ -22,7 +24,13 @@ def compare(task: Task, step: Step, now: Proposal) -> None:
     if now.problem:
         gate.refuse(action, now.problem)
         close(step)
-        record(task, Kind.FAILED, f"{action.tool} can no longer be made. {now.problem}", step=step, error=now.problem)
+        record(
+            task,
+            Kind.FAILED,
+            say("{tool} can no longer be made. {problem}", tool=action.tool, problem=now.problem),
+            step=step,
+            error=now.problem,
+        )
     elif change := previews.drift(approved.preview, storable(now.preview)):
         _ask_afresh(task, step, now, change)
 
@@ -36,11 +44,17 @@ def follow_stricter_rules(step: Step) -> bool:
     with changing(step.task_id) as task:
         now = task.steps.with_actions().get(pk=step.pk)
         if now.action.status == Action.Status.PENDING and now.action.revision == step.action.revision:
-            _ask_afresh(task, now, proposal, f"The rule “{verdict.rule_name}” now sets stricter terms for it.")
+            _ask_afresh(
+                task,
+                now,
+                proposal,
+                say("The rule “{rule}” now sets stricter terms for it.", rule=recognised(verdict.rule_name)),
+            )
     return True
 
 
 def _ask_afresh(task: Task, step: Step, proposal: Proposal, change: str) -> None:
     gate.ask_afresh(step.action, proposal, change)
-    summary = f"{step.action.tool} waits for a person again. {change}"
+    summary = say("{tool} waits for a person again. {change}", tool=step.action.tool, change=recognised(change))
+    step.keep_wordings(change)
     record(task, Kind.DRIFTED, summary, step=step, revision=step.action.revision.number, change=change)

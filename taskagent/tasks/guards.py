@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from approvals.models import Action
 from taskagent.tasks.models import Task
+from taskagent.tasks.phrases import say
 from taskagent.tasks.working_memory.note_tools import SaveNote, SetPlan, UpdateNote
 from taskagent.tasks.working_memory.recent import PastTurn
 
@@ -11,12 +12,6 @@ WATCHED_STEPS = 18  # whether or not they have been folded
 NOTE_KEEPING = {SetPlan.name, SaveNote.name, UpdateNote.name}
 FAILED_TURNS = 3  # the failure, and two new plans
 LOOP_TURNS = {1: 4, 2: 6, 3: 9}  # for each length of cycle, how many turns make it a loop
-LIMIT_WORDS = {
-    "max_steps": "{:,} steps",
-    "max_tokens": "{:,} tokens",
-    "max_cost": "${:,.2f}",
-    "max_minutes": "{:,} minutes of work",
-}
 
 
 def spent(task: Task, steps_wanted: int = 0) -> dict[str, str]:
@@ -31,7 +26,12 @@ def spent(task: Task, steps_wanted: int = 0) -> dict[str, str]:
 
 
 def in_words(limit: str, amount: object) -> str:
-    return LIMIT_WORDS[limit].format(amount)
+    return {
+        "max_steps": say("{count} steps", count=f"{amount:,}"),
+        "max_tokens": say("{count} tokens", count=f"{amount:,}"),
+        "max_cost": f"${amount:,.2f}",
+        "max_minutes": say("{count} minutes of work", count=f"{amount:,}"),
+    }[limit]
 
 
 def trouble(task: Task, turns: Sequence[PastTurn]) -> str:
@@ -42,7 +42,12 @@ def trouble(task: Task, turns: Sequence[PastTurn]) -> str:
     last = attempts[-FAILED_TURNS:]
     if len(last) == FAILED_TURNS and all(action.status == Action.Status.FAILED for work in last for action in work):
         action = last[-1][-1]
-        return f"The agent's last {FAILED_TURNS} attempts all failed. {action.tool} said: {action.error[:500]}"
+        return say(
+            "The agent's last {count} attempts all failed. {tool} said: {error}",
+            count=FAILED_TURNS,
+            tool=action.tool,
+            error=action.error[:500],
+        )
     return _loop(attempts) or _loop(replies)
 
 
@@ -52,7 +57,10 @@ def _loop(replies: list[list[Action]]) -> str:
     for period, count in LOOP_TURNS.items():
         if len(moves) >= count and moves[-count + period :] == moves[-count:-period]:
             tools = dict.fromkeys(action.tool for reply in replies[-period:] for action in reply)
-            return f"The agent is going round in circles: it keeps calling {', '.join(tools)} to the same effect."
+            return say(
+                "The agent is going round in circles: it keeps calling {names} to the same effect.",
+                names=", ".join(tools),
+            )
     return ""
 
 

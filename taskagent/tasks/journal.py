@@ -21,6 +21,7 @@ from taskagent import live
 from taskagent.accounts.models import Account
 from taskagent.celery import enqueue
 from taskagent.tasks.models import Event, Step, Task
+from taskagent.tasks.phrases import wording_of
 
 Kind = Event.Kind
 ASKING_KINDS = {Kind.ASKED, Kind.DRIFTED, Kind.ESCALATED, Kind.EDITED}
@@ -85,11 +86,13 @@ def record(
         if kind in INBOX_KINDS:
             live.push("inbox", action=step.action_id)
             live.push("action", group=live.task_group(task.pk))
+    line = partial(_journal_line, echoes=echoes)
     event = Event(
         task=task,
         seq=task.last_seq,
         kind=kind,
-        summary=one_line(masked(storable(summary[:2000]), echoes)),
+        summary=line(summary),
+        wording=wording_of(summary, line),
         data=masked(storable(data), echoes),
         step=step,
         actor=actor,
@@ -123,6 +126,10 @@ def describe(action: Action) -> str:
     args = masked(action.revision.args).items()
     shown = (f"{name}={json.dumps(value, ensure_ascii=False)[:200]}" for name, value in args if value not in ("", []))
     return f"{action.tool}({one_line(', '.join(shown), 120)})"
+
+
+def _journal_line(text: str, echoes: tuple[str, ...]) -> str:
+    return one_line(masked(storable(text[:2000]), echoes))
 
 
 def _announce(task: Task, changed: dict[str, Any]) -> None:

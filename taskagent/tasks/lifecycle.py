@@ -16,6 +16,7 @@ from approvals.values import storable
 from taskagent.accounts.models import Account
 from taskagent.tasks.journal import Kind, changing, record
 from taskagent.tasks.models import Step, Task
+from taskagent.tasks.phrases import say, sentences, wording_of
 from taskagent.tasks.teamwork import teamwork
 from taskagent.tasks.working_memory import notes
 
@@ -35,19 +36,20 @@ def resume(task: Task) -> None:
 def end(task: Task, status: str, result: str, actor: Account | None = None) -> None:
     unstarted = task.steps.filter(is_open=True, action__status__in=Action.UNSTARTED)
     for step in unstarted.exclude(purpose__in=Step.ABOUT_THE_PAST).with_actions():
-        withdraw(task, step, "The task ended.")
+        withdraw(task, step, say("The task ended."))
     if task.driver == Task.Driver.TEAM:
-        cause = f"The team’s task {_ENDINGS[status]}."
+        cause = _TEAM_ENDINGS[status]
         with_each_member(task, lambda member: end(member, Task.Status.CANCELLED, cause, actor))
         teamwork().disband(task)
     if task.is_member:
         task.report_at = timezone.now()  # it cannot lock its parent from here, so a job takes the news there
     task.status, task.result, task.ended_at = status, storable(result), timezone.now()
+    task.result_wording = wording_of(result)
     if not task.lease_until:  # with a lease it stays due, so a call in flight is accounted for if its worker dies
         task.wake_at = None
     task.paused_by = task.idle_at = None
     plan_purge(task)
-    summary = f"The task {_ENDINGS[status]}. {result}"
+    summary = sentences(_ENDINGS[status], result)
     record(task, Kind.ENDED, summary, actor=actor, status=status, result=result, note=notes.release(task))
 
 
@@ -87,7 +89,7 @@ def revive(task: Task) -> None:
     if task.has_ended:
         notes.note_of(task).save()
         task.status, task.result, task.accepted = Task.Status.QUEUED, "", None
-        task.ended_at = task.purge_at = None
+        task.ended_at = task.purge_at = task.result_wording = None
         task.faults, task.trusted_through = 0, task.step_count
 
 
@@ -95,20 +97,23 @@ def take_instruction(task: Task, by: Account, text: str) -> None:
     notes.add_instruction(task, f"{by}, after step {task.step_count}: {text}")
     task.nudges, task.trusted_through = task.nudges + 1, task.step_count
     task.awaits_aid = False
-    record(task, Kind.INSTRUCTED, f"{by} instructed: {text}", actor=by, instruction=text)
-    hand_over(task, "A skill cannot follow an instruction.")
+    record(task, Kind.INSTRUCTED, say("{by} instructed: {text}", by=by, text=text), actor=by, instruction=text)
+    hand_over(task, say("A skill cannot follow an instruction."))
 
 
 def hand_over(task: Task, reason: str) -> None:
     if task.driver == Task.Driver.SKILL:
         task.driver = Task.Driver.MODEL
-        record(task, Kind.HANDED_OVER, f"The model takes over from the skill. {reason}", reason=reason)
+        record(
+            task, Kind.HANDED_OVER, say("The model takes over from the skill. {reason}", reason=reason), reason=reason
+        )
 
 
 def withdraw(task: Task, step: Step, cause: str) -> None:
     gate.withdraw(step.action, cause)
+    step.keep_wordings(cause)
     close(step)
-    record(task, Kind.WITHDRAWN, f"{step.action.tool} was withdrawn. {cause}", step=step)
+    record(task, Kind.WITHDRAWN, say("{tool} was withdrawn. {cause}", tool=step.action.tool, cause=cause), step=step)
 
 
 def close(step: Step) -> None:
@@ -128,9 +133,14 @@ def _follow_outside_agent(task: Task) -> None:
 
 
 _ENDINGS: dict[str, str] = {
-    Task.Status.SUCCEEDED: "succeeded",
-    Task.Status.FAILED: "failed",
-    Task.Status.CANCELLED: "was cancelled",
+    Task.Status.SUCCEEDED: say("The task succeeded."),
+    Task.Status.FAILED: say("The task failed."),
+    Task.Status.CANCELLED: say("The task was cancelled."),
+}
+_TEAM_ENDINGS: dict[str, str] = {
+    Task.Status.SUCCEEDED: say("The team’s task succeeded."),
+    Task.Status.FAILED: say("The team’s task failed."),
+    Task.Status.CANCELLED: say("The team’s task was cancelled."),
 }
 _SINGLE_ENDINGS: dict[str, str] = {
     Action.Status.SUCCEEDED: Task.Status.SUCCEEDED,

@@ -36,11 +36,13 @@ from taskagent.tasks.moves import (
     TryLater,
 )
 from taskagent.tasks.perform import perform
+from taskagent.tasks.phrases import say
 from taskagent.tasks.pinning import take_aid
 from taskagent.tasks.present import place_of, present, present_turn
 from taskagent.tasks.propose import look_again, tools_for
 from taskagent.tasks.redo import corrected_call
 from taskagent.tasks.remembering import held_until
+from taskagent.tasks.stock_phrases import WORKER_STOPPED
 from taskagent.tasks.takeover import take_over
 from taskagent.tasks.teamwork import teamwork
 from taskagent.tasks.working_memory import notes
@@ -71,7 +73,7 @@ def _take_a_turn(lease: Lease) -> None:
     if interrupted := Step.objects.filter(task=lease.task_id, is_open=True, action__status=Action.Status.RUNNING):
         with lease.changing() as task:
             for step in interrupted.all():
-                outcomes.settle(task, step, outcomes.Lost("The worker stopped before the tool answered."))
+                outcomes.settle(task, step, outcomes.Lost(WORKER_STOPPED))
     deadline = time.monotonic() + TURN_SECONDS
     in_hand = InHand(Task.objects.select_related("agent", "type").get(pk=lease.task_id))
     while _advance(lease, in_hand):
@@ -162,7 +164,13 @@ def _try_later(task: Task, move: TryLater) -> None:
     wake_at = None
     if task.faults < outcomes.MAX_ATTEMPTS:
         wake_at = outcomes.back_off(task.faults, move.retry_after)
-        record(task, Kind.RETRYING, f"The task will try again. {move.error}", error=move.error, at=wake_at.isoformat())
+        record(
+            task,
+            Kind.RETRYING,
+            say("The task will try again. {error}", error=move.error),
+            error=move.error,
+            at=wake_at.isoformat(),
+        )
     elif task.step_count and not task.has_ended and not task.next_step():
         task.faults = 0
         questions.ask_for_help(task, move.error)

@@ -4,14 +4,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from django.utils.translation import gettext_lazy as _
-
 from approvals.proposal import Proposal
 from approvals.values import storable
 from taskagent.tasks import guards
 from taskagent.tasks.in_hand import InHand
 from taskagent.tasks.models import Task
 from taskagent.tasks.moves import Calls, End, Move, Stuck, TryLater, Wanted
+from taskagent.tasks.phrases import say
 from taskagent.tasks.propose import folder_for, propose, tools_for, unrunnable
 from taskagent.tasks.rights import Rights
 from taskagent.tasks.working_memory.digest import fold_if_due
@@ -24,7 +23,7 @@ from taskagent.tools.llm.conversation import Reply, ToolCall
 from taskagent.tools.mcp import mcp_problems
 from taskagent.tools.tool import Tool
 
-NO_MODEL = _(
+NO_MODEL = say(
     "No skill covers this goal, and no model is set. An admin can add one under Settings, Connections. "
     "Or set TASKAGENT_MODEL to provider:name, with the provider's key in TASKAGENT_MODEL_KEY."
 )
@@ -33,7 +32,7 @@ NO_MODEL = _(
 def next_move(in_hand: InHand) -> Move:
     task = in_hand.task
     if not llm.has_model():
-        return End(Task.Status.FAILED, str(NO_MODEL))
+        return End(Task.Status.FAILED, NO_MODEL)
     note = note_of(task)
     watched = in_hand.turns_after(min(note.folded_through, task.step_count - guards.WATCHED_STEPS))
     if trouble := guards.trouble(task, watched):
@@ -48,11 +47,15 @@ def next_move(in_hand: InHand) -> Move:
         return TryLater(str(fault), fault.retry_after)
     except ToolError as error:
         return End(Task.Status.FAILED, str(error))
-    warnings = [] if task.model_calls else [f"Some tools are unavailable. {problem}" for problem in mcp_problems()]
+    warnings = (
+        []
+        if task.model_calls
+        else [say("Some tools are unavailable. {problem}", problem=problem) for problem in mcp_problems()]
+    )
     if reply.calls:
         return Calls(list(_wanted(task, reply, tools)), reply=reply, warnings=warnings)
     if not reply.text.strip():
-        return TryLater("The model's reply was empty.", reply=reply)
+        return TryLater(say("The model's reply was empty."), reply=reply)
     return End(Task.Status.SUCCEEDED, reply.text, reply=reply, warnings=warnings)
 
 

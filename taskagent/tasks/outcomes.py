@@ -13,7 +13,9 @@ from taskagent.tasks import questions
 from taskagent.tasks.journal import Kind, describe, record
 from taskagent.tasks.lifecycle import close, plan_purge, resume, withdraw
 from taskagent.tasks.models import Step, Task
+from taskagent.tasks.phrases import say
 from taskagent.tasks.remembering import recall_lessons
+from taskagent.tasks.stock_phrases import recognised
 from taskagent.tasks.working_memory import notes
 from taskagent.tasks.working_memory.variables import set_aside
 
@@ -54,13 +56,19 @@ def start(task: Task, step: Step) -> bool:
     why = "" if step.is_observed else gate.denial(action)
     if not why:
         gate.start(action, answer_by=timezone.now() + OUTSIDE_PATIENCE if task.is_outside else None)
-        record(task, Kind.STARTED, f"{action.tool} started.", step=step, revision=action.revision.number)
+        record(task, Kind.STARTED, say("{tool} started.", tool=action.tool), step=step, revision=action.revision.number)
     elif action.status == Action.Status.UNKNOWN:
         _give_up(task, step)
     else:
         gate.deny(action, why)
         close(step)
-        record(task, Kind.DENIED, f"{describe(action)} is now denied. {why}", step=step, why=why)
+        record(
+            task,
+            Kind.DENIED,
+            say("{call} is now denied. {why}", call=describe(action), why=recognised(why)),
+            step=step,
+            why=why,
+        )
     return not why
 
 
@@ -86,11 +94,12 @@ def settle_late(task: Task, step: Step, outcome: Outcome) -> None:
     if isinstance(outcome, Lost):
         return
     answer = outcome if isinstance(outcome, Answered) else Answered(error=outcome.error)
-    action, said = step.action, "failed" if answer.error else "succeeded"
-    record(task, Kind.LATE, f"A late answer says that {action.tool} {said}.", step=step, **_details(answer))
+    action, said = step.action, say("failed") if answer.error else say("succeeded")
+    summary = say("A late answer says that {tool} {failed_or_succeeded}.", tool=action.tool, failed_or_succeeded=said)
+    record(task, Kind.LATE, summary, step=step, **_details(answer))
     if action.status == Action.Status.UNKNOWN:
         for question in step.questions.filter(action__status=Action.Status.PENDING):
-            withdraw(task, question, "The outcome has arrived.")
+            withdraw(task, question, say("The outcome has arrived."))
         _finish(task, step, answer)
         resume(task)
     elif not action.is_repeatable and action.status == (
@@ -113,26 +122,34 @@ def _finish(task: Task, step: Step, answer: Answered) -> None:
         plan_purge(task)
     details = _details(Answered(action.result, answer.error))
     if answer.error:
-        event = record(task, Kind.FAILED, f"{action.tool} failed: {answer.error}", step=step, **details)
+        event = record(
+            task, Kind.FAILED, say("{tool} failed: {error}", tool=action.tool, error=answer.error), step=step, **details
+        )
         notes.log_failure(task, event.summary)
         recall_lessons(task, step)
     else:
-        event = record(task, Kind.SUCCEEDED, f"{describe(action)} succeeded.", step=step, **details)
+        event = record(task, Kind.SUCCEEDED, say("{call} succeeded.", call=describe(action)), step=step, **details)
         notes.log_success(task, event.summary, action.tool)
 
 
 def _try_later(task: Task, step: Step, error: str, retry_after: float | None) -> None:
     step.not_before = back_off(step.action.attempts, retry_after)
     step.save(update_fields=["not_before"])
-    summary = f"{step.action.tool} will be tried again. {error}"
+    summary = say("{tool} will be tried again. {error}", tool=step.action.tool, error=error)
     record(task, Kind.RETRYING, summary, step=step, error=error, at=step.not_before.isoformat())
 
 
 def _lose(task: Task, step: Step, error: str, *, will_retry: bool) -> None:
     gate.lose(step.action, error)
-    record(task, Kind.UNKNOWN, f"It is unknown whether {step.action.tool} took effect. {error}", step=step, error=error)
+    record(
+        task,
+        Kind.UNKNOWN,
+        say("It is unknown whether {tool} took effect. {error}", tool=step.action.tool, error=error),
+        step=step,
+        error=error,
+    )
     if will_retry:
-        _try_later(task, step, "It is idempotent.", None)
+        _try_later(task, step, say("It is idempotent."), None)
     else:
         _give_up(task, step)
 

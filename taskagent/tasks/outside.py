@@ -19,6 +19,7 @@ from taskagent.tasks import outcomes
 from taskagent.tasks.journal import Kind, changing, one_line, record
 from taskagent.tasks.lifecycle import end, resume, withdraw
 from taskagent.tasks.models import Event, Step, Task
+from taskagent.tasks.phrases import say
 from taskagent.tasks.present import present
 from taskagent.tasks.propose import propose_outside
 from taskagent.tasks.remembering import give, held_until
@@ -118,7 +119,7 @@ def add_note(task: Task, by: Account, text: str) -> Event:
         raise ValidationError(_("A note needs text, of at most %(limit)d characters.") % {"limit": MAX_NOTE})
     with changing(task.pk) as task:
         _require_own_open_task(task, by)
-        event = record(task, Kind.NOTED, f"{by} noted: {text}", actor=by, text=text)
+        event = record(task, Kind.NOTED, say("{by} noted: {text}", by=by, text=text), actor=by, text=text)
         resume(task)
     return event
 
@@ -151,7 +152,9 @@ def _withdraw_observed(step: Step) -> None:
     """Nobody approved it, so it must not run once its token is gated."""
     with changing(step.task_id) as task:
         if unclaimed := task.steps.with_actions().filter(pk=step.pk, action__status=Action.Status.APPROVED).first():
-            withdraw(task, unclaimed, "It was only observed, and its token is now gated. Present it under a new key.")
+            withdraw(
+                task, unclaimed, say("It was only observed, and its token is now gated. Present it under a new key.")
+            )
             resume(task)
 
 

@@ -9,6 +9,7 @@ from memory.skills.definition import Definition
 from memory.skills.plain import describe
 from taskagent.tasks.journal import Kind, record
 from taskagent.tasks.models import Task, TaskType
+from taskagent.tasks.phrases import say
 from taskagent.tasks.working_memory.recent import clip
 from taskagent.tools import llm
 
@@ -27,11 +28,15 @@ def pin(task: Task, plan: Plan, *, is_aided: bool = False) -> None:
     task.probation = plan.probation
     task.type = task.type or TaskType.named(plan.version.definition.task_type)
     skill_uses.begin([plan.versions[name] for name in plan.names], task.pk)
-    takes = f"The skill {plan} takes" if len(plan.names) == 1 else f"The skills {plan} take"
+    how = say("as the cheap model chose") if is_aided else say("with no model")
+    if len(plan.names) == 1:
+        summary = say("The skill {skill} takes this task, {how}.", skill=plan, how=how)
+    else:
+        summary = say("The skills {skills} take this task, {how}.", skills=plan, how=how)
     record(
         task,
         Kind.SKILL,
-        f"{takes} this task, {'as the cheap model chose' if is_aided else 'with no model'}.",
+        summary,
         skill=plan.names[0],
         version=plan.version.number,
         parameters=plan.parameters,
@@ -40,7 +45,11 @@ def pin(task: Task, plan: Plan, *, is_aided: bool = False) -> None:
     )
     for skill in Skill.objects.filter(name__in=plan.names):
         if skill.is_long_unreviewed:
-            words = f"Nobody has reviewed {skill} since {skill.reviewed_at:%Y-%m-%d}. Please review this result."
+            words = say(
+                "Nobody has reviewed {skill} since {day}. Please review this result.",
+                skill=skill,
+                day=f"{skill.reviewed_at:%Y-%m-%d}",
+            )
             record(task, Kind.WARNING, words, skill=skill.name)
 
 
@@ -51,7 +60,10 @@ def leave_to_model(task: Task) -> None:
     if hint := choosing.hint_for(request_of(task)):
         task.skill_advice = clip(_as_hint(hint), MAX_ADVICE)
         record(
-            task, Kind.WARNING, f"The skill {hint.name} no longer runs. The model has it as a hint.", skill=hint.name
+            task,
+            Kind.WARNING,
+            say("The skill {skill} no longer runs. The model has it as a hint.", skill=hint.name),
+            skill=hint.name,
         )
     else:
         task.awaits_aid = SkillSettings.current().uses_aid

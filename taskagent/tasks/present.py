@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 from approvals import gate
 from approvals.analysis import Call, Facts
 from approvals.analysis import Kind as FactKind
+from approvals.masking import secrets_in
 from approvals.models import Action, Effect, Risk, Rule
 from approvals.proposal import Proposal
 from approvals.rulebook import Verdict
@@ -16,13 +17,26 @@ from taskagent.tasks.allowances import allowance_for
 from taskagent.tasks.journal import Kind, describe, record
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.moves import Wanted
+from taskagent.tasks.phrases import say, sentences, with_masks
 from taskagent.tasks.rights import Rights, within_rights
+from taskagent.tasks.stock_phrases import QUESTIONS_ASK, recognised
 from taskagent.tasks.working_memory import notes
 from taskagent.tools.ask_person import ASK_PERSON
 
 
-def present(task: Task, proposal: Proposal, *, reason: str = "", repeats: Step | None = None, **place: Any) -> Step:
-    """`place` has further fields of the step, such as its label. Without a number, it goes last."""
+def present(
+    task: Task,
+    proposal: Proposal,
+    *,
+    reason: str = "",
+    repeats: Step | None = None,
+    phrases: Sequence[str] = (),
+    **place: Any,
+) -> Step:
+    """`place` has further fields of the step, such as its label. Without a number, it goes last.
+
+    `phrases` are those among the call's arguments that the runtime wrote.
+    """
     context = {"agent": task.agent.name, "requester": task.requester.name, "task_type": task.type_name}
     proposal = within_rights(task, proposal)
     verdict = _verdict(task, proposal, context, repeats)
@@ -33,9 +47,11 @@ def present(task: Task, proposal: Proposal, *, reason: str = "", repeats: Step |
     if "number" not in place:
         task.step_count += 1
         place = {"number": task.step_count, "turn": task.step_count} | place
-    step = Step.objects.create(task=task, action=action, is_open=action.status in Action.OPEN, **place)
-    kind, words = (Kind.ALLOWED, _OBSERVED[verdict.effect]) if is_observed else _EVENTS[action.status]
-    summary = words.format(call=describe(action), tool=action.tool, why=verdict.why)
+    step = Step(task=task, action=action, is_open=action.status in Action.OPEN, **place)
+    step.keep_wordings(verdict.why, *phrases)
+    step.save()
+    kind = Kind.ALLOWED if is_observed else _KINDS[action.status]
+    summary = _observed(action, verdict) if is_observed else _presented(action, verdict)
     event = record(task, kind, summary, step=step, args=proposal.call.args, rule=verdict.rule_name, why=verdict.why)
     if proposal.problem:
         notes.log_failure(task, event.summary)
@@ -59,12 +75,14 @@ def ask(
     task: Task, purpose: str, question: str, options: dict[str, str], about: Step | None = None, **place: Any
 ) -> Step:
     """The runtime's own question. `options` maps each label to what choosing it does."""
+    question = with_masks(question, secrets_in(about.action.revision.args) if about else ())
     args = {"question": question, "options": [{"label": label, "pros": does} for label, does in options.items()]}
     proposal = Proposal(Call(ASK_PERSON.name, args), Facts.of(FactKind.READ), ASK_PERSON.schema)
     task.nudges += 1
     # It uses up no step, and comes ahead of any that have not run.
     number = about.number if about else task.step_count
-    return present(task, proposal, purpose=purpose, about=about, number=number, turn=number, **place)
+    phrases = [question, *options, *options.values()]
+    return present(task, proposal, phrases=phrases, purpose=purpose, about=about, number=number, turn=number, **place)
 
 
 def place_of(step: Step) -> dict[str, Any]:
@@ -82,24 +100,32 @@ def rejections(task: Task, fingerprint: str) -> QuerySet[Action]:
 def _verdict(task: Task, proposal: Proposal, context: dict[str, str], repeats: Step | None) -> Verdict:
     """The rules' verdict, in the light of what people have said in this task."""
     if proposal.call.tool == ASK_PERSON.name and not proposal.problem:
-        return Verdict(Effect.ASK, "A question always goes to a person.", policy=Rule(risk=Risk.LOW))
+        return Verdict(Effect.ASK, QUESTIONS_ASK, policy=Rule(risk=Risk.LOW))
     verdict = gate.classify(proposal, context)
     if verdict.effect == Effect.DENY:
         return verdict
     if rejected := rejections(task, proposal.fingerprint).only("comment").first():
-        why = f"This same call was already rejected in this task. {rejected.comment}".strip()
+        why = say("This same call was already rejected in this task. {comment}", comment=rejected.comment)
         return Verdict(Effect.DENY, why, policy=rejected.revision)  # so that only its deciders can reopen it
     if repeats:
-        why = "This repeats a call whose first attempt may still land." if repeats.action.started_at else verdict.why
+        why = (
+            say("This repeats a call whose first attempt may still land.") if repeats.action.started_at else verdict.why
+        )
         return replace(verdict, effect=Effect.ASK, why=why)
     if task.redoes and (made := _effect_already_made(task.redoes, proposal)):
         return replace(
-            verdict, effect=Effect.ASK, why=f"The task that this one corrects has already made {describe(made)}."
+            verdict,
+            effect=Effect.ASK,
+            why=say("The task that this one corrects has already made {call}.", call=describe(made)),
         )
     if why := _caution(task, proposal) or _doubt_about_skill(task, proposal):
-        return replace(verdict, effect=Effect.ASK, why=f"{why} {verdict.why}" if verdict.effect == Effect.ASK else why)
+        return replace(
+            verdict,
+            effect=Effect.ASK,
+            why=sentences(recognised(why), recognised(verdict.why) if verdict.effect == Effect.ASK else ""),
+        )
     if verdict.effect == Effect.ASK and (allowance := allowance_for(task, proposal, verdict)):
-        return Verdict(Effect.ALLOW, f"{allowance.by} allowed this call for the rest of the task.")
+        return Verdict(Effect.ALLOW, say("{by} allowed this call for the rest of the task.", by=allowance.by))
     return verdict
 
 
@@ -119,8 +145,10 @@ def _doubt_about_skill(task: Task, proposal: Proposal) -> str:
         return ""
     same = next((action for action in made if action.revision.fingerprint == proposal.fingerprint), None)
     if same:
-        return f"The skill has already made this very call, so it would take effect twice: {describe(same)}."
-    return f"The skill has already made {describe(made[-1])}. Check that this does not repeat it."
+        return say(
+            "The skill has already made this very call, so it would take effect twice: {call}.", call=describe(same)
+        )
+    return say("The skill has already made {call}. Check that this does not repeat it.", call=describe(made[-1]))
 
 
 def _effect_already_made(corrected: Step, proposal: Proposal) -> Action | None:
@@ -131,14 +159,31 @@ def _effect_already_made(corrected: Step, proposal: Proposal) -> Action | None:
     return made or (_effect_already_made(earlier, proposal) if earlier else None)
 
 
-_EVENTS: dict[str, tuple[str, str]] = {
-    Action.Status.APPROVED: (Kind.ALLOWED, "{call} was allowed. {why}"),
-    Action.Status.PENDING: (Kind.ASKED, "{call} waits for a person. {why}"),
-    Action.Status.REJECTED: (Kind.DENIED, "{call} was denied. {why}"),
-    Action.Status.FAILED: (Kind.FAILED, "{tool} could not be called. {why}"),
-}
-_OBSERVED: dict[str, str] = {
-    Effect.ALLOW: "Observed only: {call} would have been allowed. {why}",
-    Effect.ASK: "Observed only: {call} would have waited for a person. {why}",
-    Effect.DENY: "Observed only: {call} would have been denied. {why}",
+def _presented(action: Action, verdict: Verdict) -> str:
+    call, why = describe(action), recognised(verdict.why)
+    match action.status:
+        case Action.Status.APPROVED:
+            return say("{call} was allowed. {why}", call=call, why=why)
+        case Action.Status.PENDING:
+            return say("{call} waits for a person. {why}", call=call, why=why)
+        case Action.Status.REJECTED:
+            return say("{call} was denied. {why}", call=call, why=why)
+    return say("{tool} could not be called. {why}", tool=action.tool, why=why)
+
+
+def _observed(action: Action, verdict: Verdict) -> str:
+    call, why = describe(action), recognised(verdict.why)
+    match verdict.effect:
+        case Effect.ALLOW:
+            return say("Observed only: {call} would have been allowed. {why}", call=call, why=why)
+        case Effect.ASK:
+            return say("Observed only: {call} would have waited for a person. {why}", call=call, why=why)
+    return say("Observed only: {call} would have been denied. {why}", call=call, why=why)
+
+
+_KINDS: dict[str, str] = {
+    Action.Status.APPROVED: Kind.ALLOWED,
+    Action.Status.PENDING: Kind.ASKED,
+    Action.Status.REJECTED: Kind.DENIED,
+    Action.Status.FAILED: Kind.FAILED,
 }

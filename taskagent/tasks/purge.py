@@ -3,6 +3,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from taskagent.tasks.journal import Kind, changing, record
+from taskagent.tasks.phrases import say
 
 WAIT_FOR_LEARNING = timedelta(hours=1)
 
@@ -17,4 +18,4 @@ def purge_variables(task_id: int) -> None:
             return
         task.purge_at = None
         count = task.variables.all().delete()[0]
-        record(task, Kind.PURGED, "The task's variables were purged.", count=count)
+        record(task, Kind.PURGED, say("The task's variables were purged."), count=count)

@@ -3,42 +3,51 @@
 from collections.abc import Mapping
 
 from approvals import gate
-from approvals.masking import masked, secrets_in
 from approvals.models import Action
 from taskagent.accounts.models import Account
 from taskagent.tasks import guards
 from taskagent.tasks.journal import Kind, describe, record
 from taskagent.tasks.lifecycle import close, end, take_instruction, withdraw
 from taskagent.tasks.models import Step, Task
+from taskagent.tasks.phrases import all_of, say, with_masks
 from taskagent.tasks.present import ask, place_of, present
 from taskagent.tasks.propose import propose_again
+from taskagent.tasks.stock_phrases import recognised
 from taskagent.tasks.teamwork import teamwork
 
-HAPPENED = "It happened"
-DID_NOT_HAPPEN = "It did not happen"
-RUN_AGAIN = "It did not happen: run it again"
-CONTINUE = "Continue"
-RETRY = "Try again"
-INSTRUCT = "Follow my instruction"
-STOP = "Stop the task"
-STOPPING = {STOP: "The task ends here, and nothing more runs."}
+HAPPENED = say("It happened")
+DID_NOT_HAPPEN = say("It did not happen")
+RUN_AGAIN = say("It did not happen: run it again")
+CONTINUE = say("Continue")
+RETRY = say("Try again")
+INSTRUCT = say("Follow my instruction")
+STOP = say("Stop the task")
+STOPPING = {STOP: say("The task ends here, and nothing more runs.")}
 
 
 def ask_what_happened(task: Task, step: Step) -> None:
-    question = f"Did {describe(step.action)} take effect? {step.action.error} Check at its destination."
-    options = {HAPPENED: "It counts as having succeeded."}
+    question = say(
+        "Did {call} take effect? {error} Check at its destination.",
+        call=describe(step.action),
+        error=recognised(step.action.error),
+    )
+    options = {HAPPENED: say("It counts as having succeeded.")}
     if task.has_ended or task.is_outside:
-        options[DID_NOT_HAPPEN] = "It counts as having failed."
+        options[DID_NOT_HAPPEN] = say("It counts as having failed.")
     else:
-        options |= {RUN_AGAIN: "The same call comes to the inbox once more."} | STOPPING
-    ask(task, Step.Purpose.OUTCOME, masked(question, secrets_in(step.action.revision.args)), options, about=step)
+        options |= {RUN_AGAIN: say("The same call comes to the inbox once more.")} | STOPPING
+    ask(task, Step.Purpose.OUTCOME, question, options, about=step)
 
 
 def tell_of_contradiction(task: Task, step: Step, said: str) -> None:
     for rerun in task.steps.filter(action__repeats=step.action, action__status__in=Action.UNSTARTED):
-        withdraw(task, rerun, "The first attempt turned out to have succeeded.")
-    question = f"{describe(step.action)} {said} after all, against the answer that was given. Check its effects."
-    options = {CONTINUE: "The task goes on, knowing this."}
+        withdraw(task, rerun, say("The first attempt turned out to have succeeded."))
+    question = say(
+        "{call} {failed_or_succeeded} after all, against the answer that was given. Check its effects.",
+        call=describe(step.action),
+        failed_or_succeeded=said,
+    )
+    options = {CONTINUE: say("The task goes on, knowing this.")}
     ask(task, Step.Purpose.CONTRADICTION, question, options | STOPPING, about=step)
 
 
@@ -51,12 +60,12 @@ def ask_for_budget(task: Task, steps_wanted: int = 0) -> None:
 
 
 def ask_for_more(task: Task, spent: Mapping[str, str]) -> None:
-    question = f"The task has reached its budget of {' and '.join(spent.values())}. Should it go on?"
+    question = say("The task has reached its budget of {limits}. Should it go on?", limits=all_of(spent.values()))
     ask(
         task,
         Step.Purpose.BUDGET,
         question,
-        {CONTINUE: "It gets its agent's budget once more."} | STOPPING,
+        {CONTINUE: say("It gets its agent's budget once more.")} | STOPPING,
         spent_limits=list(spent),
     )
 
@@ -64,19 +73,21 @@ def ask_for_more(task: Task, spent: Mapping[str, str]) -> None:
 def ask_for_help(task: Task, trouble: str) -> None:
     """A member fails instead, since its team may have someone else for the work."""
     if task.is_member:
-        end(task, Task.Status.FAILED, masked(trouble))
+        end(task, Task.Status.FAILED, with_masks(trouble))
         return
-    options = {RETRY: "It goes on as it is.", INSTRUCT: "It goes on, with what you write below."}
-    ask(task, Step.Purpose.STUCK, masked(f"{trouble} What should it do?"), options | STOPPING)
+    options = {RETRY: say("It goes on as it is."), INSTRUCT: say("It goes on, with what you write below.")}
+    ask(task, Step.Purpose.STUCK, say("{trouble} What should it do?", trouble=trouble), options | STOPPING)
 
 
 def ask_about_skill(task: Task, reason: str, step: Step | None) -> None:
+    question = say("The skill cannot go on, and there is no model to take over. {reason}", reason=reason)
     if task.is_member:
-        end(task, Task.Status.FAILED, f"The skill cannot go on, and there is no model to take over. {reason}")
+        end(task, Task.Status.FAILED, question)
         return
     can_rerun = step is not None and step.action.status != Action.Status.REJECTED
-    retry = "The call is made again." if can_rerun else "The model takes over, if an admin has set one by then."
-    question = f"The skill cannot go on, and there is no model to take over. {reason}"
+    retry = (
+        say("The call is made again.") if can_rerun else say("The model takes over, if an admin has set one by then.")
+    )
     ask(task, Step.Purpose.SKILL, question, {RETRY: retry} | STOPPING, about=step)
 
 
@@ -84,7 +95,7 @@ def act_on(task: Task, question: Step, answer: str, by: Account) -> None:
     comment = question.action.comment.strip()
     if answer == STOP:
         if not task.has_ended:
-            end(task, Task.Status.CANCELLED, f"Stopped by {by}. {comment}".strip(), actor=by)
+            end(task, Task.Status.CANCELLED, say("Stopped by {by}. {comment}", by=by, comment=comment), actor=by)
     elif question.purpose == Step.Purpose.BUDGET:
         for name in question.spent_limits:
             setattr(task, name, getattr(task, name) + getattr(task.agent, name))
@@ -103,10 +114,11 @@ def act_on(task: Task, question: Step, answer: str, by: Account) -> None:
 def _settle_unknown(task: Task, step: Step, by: Account, *, happened: bool) -> None:
     close(step)
     if happened:
-        words = f"The tool's answer was lost, but {by} confirmed that the call took effect."
+        words = say("The tool's answer was lost, but {by} confirmed that the call took effect.", by=by)
         gate.finish(step.action, result=words)
         record(task, Kind.SUCCEEDED, words, step=step, actor=by)
     else:
-        words = f"The tool's answer was lost, and {by} found that the call did not take effect."
+        words = say("The tool's answer was lost, and {by} found that the call did not take effect.", by=by)
         gate.finish(step.action, error=words)
+        step.keep_wordings(words)
         record(task, Kind.FAILED, words, step=step, actor=by)

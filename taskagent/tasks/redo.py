@@ -16,6 +16,7 @@ from taskagent.tasks.journal import Kind, changing, describe, record
 from taskagent.tasks.lifecycle import end, take_instruction
 from taskagent.tasks.models import Note, Step, Task
 from taskagent.tasks.moves import Calls, Wanted
+from taskagent.tasks.phrases import say
 from taskagent.tasks.pinning import PINNED
 from taskagent.tasks.propose import folder_for, propose, tools_for
 from taskagent.tasks.submit import submit
@@ -52,7 +53,14 @@ def redo(step: Step, by: Account, *, args: Args | None = None, comment: str = ""
                 take_instruction(new, by, _briefing(step, comment))
             else:
                 record(
-                    new, Kind.RESUMED, f"It goes on from step {step.number} of task #{old.pk}, as corrected by {by}."
+                    new,
+                    Kind.RESUMED,
+                    say(
+                        "It goes on from step {number} of task #{task}, as corrected by {by}.",
+                        number=step.number,
+                        task=old.pk,
+                        by=by,
+                    ),
                 )
     return new
 
@@ -87,13 +95,13 @@ def _close(old: Task, step: Step, by: Account, corrected: Args | None, comment: 
         raise Conflict(_("This task has already been corrected. Correct the task that continues it."))
     before = step.action.revision.args
     after = before if corrected is None else corrected
-    summary = f"{by} corrected {step.action.tool}, to be redone. {comment}"
+    summary = say("{by} corrected {tool}, to be redone. {comment}", by=by, tool=step.action.tool, comment=comment)
     record(old, Kind.CORRECTED, summary, step=step, actor=by, before=before, after=after, comment=comment)
     if not old.has_ended:
         end(
             old,
             Task.Status.CANCELLED,
-            f"{by} corrected step {step.number}, and a new task goes on from there.",
+            say("{by} corrected step {number}, and a new task goes on from there.", by=by, number=step.number),
             actor=by,
         )
 

@@ -14,6 +14,7 @@ from taskagent.embeddings.embedder import GOAL_SECONDS, for_goals
 from taskagent.tasks.journal import Kind, changing, record
 from taskagent.tasks.lifecycle import resume
 from taskagent.tasks.models import Step, Task, TaskType
+from taskagent.tasks.phrases import say
 
 TYPED_GOALS = 200
 MAX_RECALLED = 30
@@ -32,7 +33,7 @@ def give(task: Task, memories: list[Memory]) -> None:
     had = set(task.recalled.values_list("pk", flat=True))
     if new := [memory for memory in memories if memory.pk not in had][: max(MAX_RECALLED - len(had), 0)]:
         task.recalled.add(*new)
-        summary = f"Recalled: {' '.join(memory.text for memory in new)}"
+        summary = say("Recalled: {memory}", memory=" ".join(memory.text for memory in new))
         record(task, Kind.RECALLED, summary, memories=[memory.pk for memory in new])
 
 
@@ -84,6 +85,6 @@ def held_until(task: Task, step: Step) -> datetime | None:
     until, fact = closed
     last = step.events.last()
     if last is None or last.kind != Kind.HELD or last.data["at"] != until.isoformat():
-        summary = f"{step.action.tool} waits until {until:%H:%M} UTC. {fact.text}"
+        summary = say("{tool} waits until {time}. {why}", tool=step.action.tool, time=until, why=fact.text)
         record(task, Kind.HELD, summary, step=step, memory=fact.pk, at=until.isoformat(), why=fact.text)
     return until

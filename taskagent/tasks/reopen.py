@@ -13,6 +13,7 @@ from taskagent.tasks.decide import voter
 from taskagent.tasks.journal import Kind, audit_step, record
 from taskagent.tasks.lifecycle import resume, revive, reviving
 from taskagent.tasks.models import Step, Task
+from taskagent.tasks.phrases import say
 from taskagent.tasks.present import place_of, present, rejections
 from taskagent.tasks.propose import look_again
 
@@ -38,7 +39,7 @@ def reopen(step: Step, by: Account) -> Step:
         ours = [task.pk, *task.teammates]
         lifted = [action.pk for one in fingerprints for action in rejections(task, one).filter(step__task__in=ours)]
         Action.objects.filter(pk__in=[step.action_id, *lifted]).update(is_reopened=True)
-        record(task, Kind.REOPENED, f"{by} reopened {step.action.tool}.", step=step, actor=by)
+        record(task, Kind.REOPENED, say("{by} reopened {tool}.", by=by, tool=step.action.tool), step=step, actor=by)
         again = step if task.is_outside else _ask_again(task, step, proposal)
         audit_step(by, Kind.REOPENED, step)
     return again

@@ -6,6 +6,7 @@ from taskagent.accounts.people import require_operator
 from taskagent.tasks.decide import require_comment
 from taskagent.tasks.journal import Kind, changing, record
 from taskagent.tasks.models import Task
+from taskagent.tasks.phrases import say
 
 
 def review(task: Task, by: Account, *, accepted: bool, comment: str = "") -> Task:
@@ -23,5 +24,9 @@ def review(task: Task, by: Account, *, accepted: bool, comment: str = "") -> Tas
 def pass_verdict(task: Task, by: Account | None, *, accepted: bool, comment: str = "") -> None:
     """On a locked task. With no person, it is the task type's check that speaks."""
     task.accepted = accepted
-    summary = f"{by or f'The check of {task.type}'} {'accepted' if accepted else 'refused'} the result. {comment}"
+    judge = by or say("The check of {task_type}", task_type=task.type)
+    if accepted:
+        summary = say("{by} accepted the result. {comment}", by=judge, comment=comment)
+    else:
+        summary = say("{by} refused the result. {comment}", by=judge, comment=comment)
     record(task, Kind.REVIEWED, summary, actor=by, accepted=accepted, comment=comment)

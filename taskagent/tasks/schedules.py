@@ -18,6 +18,7 @@ from taskagent.tasks.brief import fields_of, fill_in
 from taskagent.tasks.journal import one_line
 from taskagent.tasks.model_driver import NO_MODEL
 from taskagent.tasks.models import Schedule, Task
+from taskagent.tasks.phrases import for_reader
 from taskagent.tasks.submit import can_be_worked_on, submit_again
 from taskagent.tasks.teamwork import teamwork
 from taskagent.tasks.templates import require_keeper
@@ -39,7 +40,7 @@ def save_schedule(schedule: Schedule, by: Account, cron: str, zone: str, **brief
     if schedule.team_id:
         teamwork().require_ready(schedule)
     elif not can_be_worked_on(schedule.goal, schedule.constraints, schedule.attachments):
-        raise ValidationError(NO_MODEL)
+        raise ValidationError(for_reader(NO_MODEL))
     schedule.next_at = None if is_paused else next(schedule.ticks_after(timezone.now()))
     schedule.save()
     return schedule

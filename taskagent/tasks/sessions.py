@@ -14,6 +14,7 @@ from taskagent.tasks.brief import fill_in
 from taskagent.tasks.journal import Kind, changing, record
 from taskagent.tasks.lifecycle import end, resume
 from taskagent.tasks.models import Task
+from taskagent.tasks.phrases import say
 from taskagent.tasks.submit import submit
 
 
@@ -41,7 +42,7 @@ def end_if_idle(task_id: int) -> None:
             resume(task)
         else:
             status = Task.Status.SUCCEEDED if task.step_count else Task.Status.CANCELLED
-            end(task, status, f"The session ended after {settings.IDLE_MINUTES} idle minutes.")
+            end(task, status, say("The session ended after {minutes} idle minutes.", minutes=settings.IDLE_MINUTES))
 
 
 def _open(by: Account, key: str) -> QuerySet[Task]:
@@ -55,6 +56,6 @@ def _rejoin(session: Task, by: Account, goal: str) -> Task:
             checked = Task(requester=task.requester)
             fill_in(checked, goal)
             task.goal = checked.goal
-            record(task, Kind.SUBMITTED, f"{by} asked: {task.goal}", actor=by, goal=task.goal)
+            record(task, Kind.SUBMITTED, say("{by} asked: {goal}", by=by, goal=task.goal), actor=by, goal=task.goal)
         resume(task)
     return task

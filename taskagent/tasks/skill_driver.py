@@ -9,6 +9,7 @@ from memory.skills import run
 from taskagent.tasks.in_hand import InHand
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.moves import Again, Calls, End, HandOver, Move, Wanted
+from taskagent.tasks.phrases import say
 from taskagent.tasks.pinning import pinned
 from taskagent.tasks.propose import folder_for, look_again, propose, tools_for
 from taskagent.tasks.working_memory.recent import standing
@@ -61,9 +62,11 @@ def _misfit(task: Task, plan: Plan) -> HandOver | None:
     tools = tools_for(task) if tied else {}
     for part, (name, fingerprint) in tied:
         if name not in tools:
-            return HandOver(f"The skill needs the tool {name}, which this agent does not have.")
+            return HandOver(say("The skill needs the tool {name}, which this agent does not have.", name=name))
         if schema_fingerprint(tools[name].schema) != fingerprint:
-            return HandOver(f"The tool {name} has changed its arguments since the skill was made.", fault_of=part)
+            return HandOver(
+                say("The tool {name} has changed its arguments since the skill was made.", name=name), fault_of=part
+            )
     return None
 
 

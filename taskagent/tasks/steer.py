@@ -11,6 +11,7 @@ from taskagent.tasks.decide import require_comment
 from taskagent.tasks.journal import Kind, changing, record
 from taskagent.tasks.lifecycle import resume, revive, reviving, take_instruction, with_each_member, withdraw
 from taskagent.tasks.models import Step, Task
+from taskagent.tasks.phrases import say
 from taskagent.tasks.present import place_of, present
 from taskagent.tasks.propose import look_again
 from taskagent.tools import llm
@@ -60,7 +61,7 @@ def retry(task: Task, by: Account) -> Task:
         if task.events.filter(seq__gt=seen, kind=Kind.RETRIED).exists():
             raise Conflict(_("Someone else has just retried it."))
         revive(task)
-        record(task, Kind.RETRIED, f"{by} retried the task from its last step.", actor=by)
+        record(task, Kind.RETRIED, say("{by} retried the task from its last step.", by=by), actor=by)
         if last and proposal and not task.next_step():
             present(task, proposal, reason=last.action.reason, **place_of(last))
         resume(task)
@@ -72,7 +73,7 @@ def _instruct(task: Task, by: Account, text: str) -> None:
     for step in task.steps.filter(is_open=True).with_actions():
         is_unasked = step.action.status == Action.Status.APPROVED and not step.action.decided_at
         if is_unasked or step.purpose == Step.Purpose.STUCK:
-            withdraw(task, step, "An instruction arrived.")
+            withdraw(task, step, say("An instruction arrived."))
     resume(task)
     with_each_member(task, lambda member: _instruct(member, by, text))
 
@@ -80,7 +81,7 @@ def _instruct(task: Task, by: Account, text: str) -> None:
 def _pause(task: Task, by: Account) -> None:
     if task.paused_by is None:
         task.paused_by = by
-        record(task, Kind.PAUSED, f"{by} paused the task.", actor=by)
+        record(task, Kind.PAUSED, say("{by} paused the task.", by=by), actor=by)
         resume(task)
         with_each_member(task, lambda member: _pause(member, by))
 
@@ -88,7 +89,7 @@ def _pause(task: Task, by: Account) -> None:
 def _unpause(task: Task, by: Account) -> None:
     if task.paused_by is not None:
         task.paused_by = None
-        record(task, Kind.RESUMED, f"{by} resumed the task.", actor=by)
+        record(task, Kind.RESUMED, say("{by} resumed the task.", by=by), actor=by)
         resume(task)
         with_each_member(task, lambda member: _unpause(member, by))
 

@@ -15,6 +15,7 @@ from taskagent.tasks.brief import fields_of, fill_in
 from taskagent.tasks.journal import Kind, changing, record
 from taskagent.tasks.lifecycle import resume
 from taskagent.tasks.models import Brief, Note, Schedule, Task
+from taskagent.tasks.phrases import say
 from taskagent.tasks.pinning import leave_to_model, pin, request_of
 from taskagent.tasks.remembering import inferred_type, recall_for_goal
 from taskagent.tasks.teamwork import teamwork
@@ -80,13 +81,8 @@ def enter(new: Task, plan: Plan | None, *, is_for_skills: bool = False) -> Task:
         notes.hand_on(follows, new)
     with changing(new.pk) as task:
         details = {"goal": task.goal, "constraints": task.constraints, "attachments": list(task.attachments)}
-        record(
-            task,
-            Kind.SUBMITTED,
-            f"{'A schedule of ' if new.schedule else ''}{by} asked: {new.goal}",
-            actor=by,
-            **details,
-        )
+        asker = say("A schedule of {owner}", owner=by) if new.schedule else by
+        record(task, Kind.SUBMITTED, say("{by} asked: {goal}", by=asker, goal=new.goal), actor=by, **details)
         if plan:
             pin(task, plan)
         elif is_for_skills:

@@ -2,7 +2,7 @@
 
 from django.utils import timezone
 
-from approvals.masking import masked, secrets_in
+from approvals.masking import secrets_in
 from approvals.models import Action
 from memory import skill_uses
 from memory.models import SkillUse
@@ -10,6 +10,7 @@ from taskagent.tasks import questions
 from taskagent.tasks.lifecycle import end, hand_over
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.moves import HandOver
+from taskagent.tasks.phrases import say, with_masks
 from taskagent.tasks.pinning import MAX_ADVICE
 from taskagent.tasks.working_memory.recent import clip
 from taskagent.tools import llm
@@ -23,13 +24,17 @@ ADVICE = (
 def take_over(task: Task, move: HandOver) -> None:
     """The model goes on from here. With none, a person is asked."""
     step = task.history().with_actions().filter(pk=move.step_id).first() if move.step_id else None
-    reason = masked(move.reason, secrets_in(step.action.revision.args) if step else ())
+    reason = with_masks(move.reason, secrets_in(step.action.revision.args) if step else ())
     _blame(task, move.fault_of, reason)
     if llm.has_model():
         task.skill_advice = clip(ADVICE + reason, MAX_ADVICE)
         hand_over(task, reason)
     elif step and _is_plain_no(task, step):
-        end(task, Task.Status.CANCELLED, f"The call of {step.action.tool} was rejected. {step.action.comment}")
+        end(
+            task,
+            Task.Status.CANCELLED,
+            say("The call of {tool} was rejected. {comment}", tool=step.action.tool, comment=step.action.comment),
+        )
     else:
         questions.ask_about_skill(task, clip(reason, MAX_ADVICE), step)
 

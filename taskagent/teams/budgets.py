@@ -13,6 +13,7 @@ from taskagent.tasks.journal import Kind, record
 from taskagent.tasks.lease import release
 from taskagent.tasks.lifecycle import end
 from taskagent.tasks.models import Task
+from taskagent.tasks.phrases import say
 from taskagent.teams.models import Attempt
 from taskagent.teams.plan.definition import Budget
 from taskagent.teams.usage import Usage
@@ -56,11 +57,13 @@ def run_short(member: Task, steps_wanted: int) -> None:
         needed["max_steps"] = used["max_steps"] + steps_wanted
     if reached := [name for name, amount in needed.items() if amount > _cap(caps, name)]:
         limit = guards.in_words(reached[0], getattr(caps, reached[0]))
-        end(member, Task.Status.FAILED, f"It has reached its contract’s budget of {limit}.")
+        end(member, Task.Status.FAILED, say("It has reached its contract’s budget of {limit}.", limit=limit))
         return
     attempt.shortfall = {name: str(amount - getattr(member, name)) for name, amount in needed.items()}
     attempt.save(update_fields=["shortfall"])
-    record(member, Kind.HELD, "It has used its share of the team’s budget, and waits for more.", limits=list(needed))
+    record(
+        member, Kind.HELD, say("It has used its share of the team’s budget, and waits for more."), limits=list(needed)
+    )
     member.report_at = timezone.now()
     release(member, wake_at=None)
 

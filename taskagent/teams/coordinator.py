@@ -7,6 +7,7 @@ member's report wakes it.
 from taskagent.tasks.lease import release
 from taskagent.tasks.models import Task
 from taskagent.tasks.moves import Coordinate, Move
+from taskagent.tasks.phrases import say
 from taskagent.tasks.questions import ask_for_more
 from taskagent.teams import budgets, lead, mesh
 from taskagent.teams.board import Board, State
@@ -32,7 +33,7 @@ def next_move(board: Board) -> Move:
 def recover(board: Board) -> None:
     """Deals with the failures that are not for the lead's model, and with what was cancelled before a retry."""
     for subtask in board.having(State.CANCELLED):
-        requeue(board, subtask, subtask.assignee, why="The team’s task goes on again.")
+        requeue(board, subtask, subtask.assignee, why=say("The team’s task goes on again."))
     for subtask in undecided(board):
         if not lead.has_a_say(board, subtask):
             fall_back(board, subtask)

@@ -1,16 +1,16 @@
 """What becomes of a failed subtask when no model decides: its fallback takes over, or else a person is asked."""
 
-from approvals.masking import masked
 from taskagent.accounts.models import Account
 from taskagent.tasks.journal import one_line
 from taskagent.tasks.models import Step
+from taskagent.tasks.phrases import say, sentences
 from taskagent.tasks.present import ask
 from taskagent.tasks.questions import RETRY, STOPPING
 from taskagent.teams.board import Board, State
 from taskagent.teams.models import Subtask
 from taskagent.teams.steering import can_be_reassigned, drop, requeue
 
-GO_ON = "Go on without"
+GO_ON = say("Go on without")
 MAX_NAMED = 5
 
 
@@ -22,9 +22,9 @@ def fall_back(board: Board, subtask: Subtask) -> None:
     """Nobody stands in twice, so two members that fall back on each other come to an end."""
     fallback = subtask.contract["fallback"]
     if subtask.member == Subtask.RECHECK:
-        drop(board, subtask, "Its claim stays uncertain.")
+        drop(board, subtask, say("Its claim stays uncertain."))
     elif fallback and not subtask.tries.filter(member=fallback).exists():
-        requeue(board, subtask, fallback, why=f"It is the fallback of {subtask.assignee}.")
+        requeue(board, subtask, fallback, why=say("It is the fallback of {assignee}.", assignee=subtask.assignee))
     else:
         subtask.is_for_person = True
         subtask.save(update_fields=["is_for_person"])
@@ -33,19 +33,24 @@ def fall_back(board: Board, subtask: Subtask) -> None:
 def ask_about_failures(board: Board) -> None:
     """One question covers them all."""
     failed = board.having(State.FAILED)
-    told = [f"{subtask} failed: {one_line(subtask.error).rstrip('.')}." for subtask in failed[:MAX_NAMED]]
-    more = [f"So did {len(failed) - MAX_NAMED} more."] if len(failed) > MAX_NAMED else []
+    told = [
+        say("{subtask} failed: {error}.", subtask=one, error=one_line(one.error).rstrip("."))
+        for one in failed[:MAX_NAMED]
+    ]
+    more = [say("So did {count} more.", count=len(failed) - MAX_NAMED)] if len(failed) > MAX_NAMED else []
     options = (
-        {RETRY: "What failed starts afresh. Nothing else is redone."} if any(map(can_be_reassigned, failed)) else {}
+        {RETRY: say("What failed starts afresh. Nothing else is redone.")}
+        if any(map(can_be_reassigned, failed))
+        else {}
     )
-    options[GO_ON] = "What depends on it is left out too, and the result says so."
-    question = masked(" ".join([*told, *more, "What should the team do?"]))
+    options[GO_ON] = say("What depends on it is left out too, and the result says so.")
+    question = sentences(*told, *more, say("What should the team do?"))
     ask(board.parent, Step.Purpose.SUBTASK, question, options | STOPPING)
 
 
 def act_on_answer(board: Board, answer: str, by: Account) -> None:
     for subtask in board.having(State.FAILED):
         if answer == GO_ON:
-            drop(board, subtask, f"{by} said so.", by)
+            drop(board, subtask, say("{by} said so.", by=by), by)
         elif can_be_reassigned(subtask):
             requeue(board, subtask, subtask.assignee, by)

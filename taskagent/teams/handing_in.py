@@ -6,6 +6,7 @@ from approvals.values import storable
 from taskagent.tasks.journal import Kind, record
 from taskagent.tasks.lifecycle import end, hand_over
 from taskagent.tasks.models import Task
+from taskagent.tasks.phrases import say
 from taskagent.tasks.takeover import ADVICE
 from taskagent.teams.citations import with_events
 from taskagent.teams.contract import Contract
@@ -44,7 +45,7 @@ def _accepted(member: Task, attempt: Attempt, contract: Contract, output: str) -
 
 def _send_back(member: Task, attempt: Attempt, contract: Contract) -> None:
     """A skill would only say the same again, so a model has to mend its output."""
-    reason = f"The output breaks the contract. {attempt.objections[-1]}"
+    reason = say("The output breaks the contract. {why}", why=attempt.objections[-1])
     record(member, Kind.RETURNED, reason, reason=attempt.objections[-1], output=attempt.refused)
     if member.driver == Task.Driver.SKILL:
         member.skill_advice = ADVICE + "Its output broke the contract."

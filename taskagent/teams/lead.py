@@ -14,6 +14,7 @@ from taskagent.tasks.lifecycle import end
 from taskagent.tasks.model_driver import NO_MODEL
 from taskagent.tasks.models import Task
 from taskagent.tasks.moves import Coordinate, End, Move, OverBudget, TryLater
+from taskagent.tasks.phrases import say
 from taskagent.tasks.rights import Rights
 from taskagent.tasks.working_memory.notes import note_of
 from taskagent.tasks.working_memory.variables import as_text
@@ -59,7 +60,7 @@ def has_a_say(board: Board, subtask: Subtask) -> bool:
 
 def plan(board: Board) -> Move:
     if not llm.has_model():
-        return End(Task.Status.FAILED, str(NO_MODEL))
+        return End(Task.Status.FAILED, NO_MODEL)
     request = PLAN.format(most=board.team.lead.max_subtasks)
     try:
         return _ask(board, request, {"your_earlier_plans_were_refused_because": board.run.objections}, _take_plan)
@@ -80,7 +81,9 @@ def recover(board: Board, failed: Subtask) -> Move:
     try:
         return _ask(board, RECOVER, facts, take)
     except ToolError as error:
-        return replace(Coordinate(partial(take, reply="")), warnings=[f"The lead could not be asked. {error}"])
+        return replace(
+            Coordinate(partial(take, reply="")), warnings=[say("The lead could not be asked. {error}", error=error)]
+        )
 
 
 def _ask(board: Board, request: str, facts: dict[str, Any], take: Callable[..., None]) -> Move:
@@ -112,12 +115,14 @@ def _take_plan(parent: Task, reply: str) -> None:
         planned_places(board.team, assignments)
     except BrokenContract as broken:
         board.run.objections.append(storable(broken.reason))
-        record(parent, Kind.RETURNED, f"The lead’s plan fails its rehearsal. {broken}", reason=broken.reason)
+        record(
+            parent, Kind.RETURNED, say("The lead’s plan fails its rehearsal. {why}", why=broken), reason=broken.reason
+        )
         if len(board.run.objections) % MAX_PLANS == 0:
-            end(parent, Task.Status.FAILED, f"The lead found no plan that could run. {broken}")
+            end(parent, Task.Status.FAILED, say("The lead found no plan that could run. {why}", why=broken))
     else:
         board.run.plan = [one.model_dump() for one in assignments]
-        summary = f"The lead split the goal into: {', '.join(one.id for one in assignments)}."
+        summary = say("The lead split the goal into: {names}.", names=", ".join(one.id for one in assignments))
         record(parent, Kind.PLANNED, summary, subtasks=board.run.plan)
     board.run.save()
 
@@ -133,11 +138,15 @@ def _take_ruling(failed: Subtask, parent: Task, reply: str) -> None:
     except BrokenContract as broken:
         ruling = Ruling(reassign_to=None)
         if reply:
-            record(parent, Kind.WARNING, f"The lead’s answer about {subtask} cannot be used. {broken}")
+            record(
+                parent,
+                Kind.WARNING,
+                say("The lead’s answer about {subtask} cannot be used. {why}", subtask=subtask, why=broken),
+            )
     for queued in board.having(State.QUEUED):
         if (priority := ruling.priorities.get(str(queued), queued.priority)) != queued.priority:
             set_priority(board, queued, max(-MAX_PRIORITY, min(priority, MAX_PRIORITY)))
     if ruling.reassign_to and ruling.reassign_to in board.team.members:
-        requeue(board, subtask, ruling.reassign_to, why=f"The lead decided: {ruling.why}")
+        requeue(board, subtask, ruling.reassign_to, why=say("The lead decided: {why}", why=ruling.why))
     else:
         fall_back(board, subtask)

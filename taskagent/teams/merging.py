@@ -5,6 +5,7 @@ from typing import Any
 
 from memory.skills.scope import Scope
 from taskagent.tasks.journal import Kind, record
+from taskagent.tasks.phrases import say
 from taskagent.teams.board import Board, State
 from taskagent.teams.contract import Contract
 from taskagent.teams.models import Claim, Subtask
@@ -41,7 +42,7 @@ def merge(board: Board, witnesses: Sequence[Subtask]) -> bool:
     if board.run.is_merged and claims:
         verified = sum(claim.status == Claim.Status.VERIFIED for claim in claims)
         counts: dict[str, Any] = {"verified": verified, "uncertain": len(claims) - verified}
-        summary = "The claims were cross-checked: {verified} verified, {uncertain} uncertain.".format(**counts)
+        summary = say("The claims were cross-checked: {verified} verified, {uncertain} uncertain.", **counts)
         record(board.parent, Kind.MERGED, summary, **counts)
     return board.run.is_merged
 

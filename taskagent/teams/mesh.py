@@ -7,6 +7,7 @@ from memory.skills.errors import ExpressionError
 from memory.skills.expressions import names_in
 from taskagent.tasks.journal import Kind, changing, record
 from taskagent.tasks.models import Task
+from taskagent.tasks.phrases import all_of, say
 from taskagent.teams.board import Board, State
 from taskagent.teams.messages.escalation import drop_moot_matters
 from taskagent.teams.models import Subtask
@@ -22,7 +23,7 @@ def end_on_condition(board: Board) -> bool:
     peers = [one for place in before_merge(board.places) for one in board.filling(place) if not one.is_settled]
     if not (peers and is_met(board)):
         return False
-    stop(board, peers, "The mesh’s condition holds.")
+    stop(board, peers, say("The mesh’s condition holds."))
     return True
 
 
@@ -31,7 +32,7 @@ def end_on_budget(board: Board, spent: Mapping[str, str]) -> bool:
     if board.team.shape != "mesh" or board.run.is_merged:
         return False
     unsettled = [subtask for subtask in board.subtasks if not subtask.is_settled]
-    stop(board, unsettled, f"The mesh has spent its budget of {' and '.join(spent.values())}.")
+    stop(board, unsettled, say("The mesh has spent its budget of {limits}.", limits=all_of(spent.values())))
     return True
 
 
@@ -54,7 +55,10 @@ def is_met(board: Board) -> bool:
         return board.scope(**transcript(board)).render(board.team.until) is True
     except ExpressionError as error:
         if names_in(board.team.until) & board.team.members.keys() <= board.results().keys():
-            _warn_once(board.parent, f"The mesh’s condition cannot be worked out, so it does not hold: {error}")
+            _warn_once(
+                board.parent,
+                say("The mesh’s condition cannot be worked out, so it does not hold: {error}", error=error),
+            )
         return False
 
 

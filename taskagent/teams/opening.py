@@ -7,6 +7,7 @@ from approvals.values import storable
 from memory.skills.errors import ExpressionError
 from memory.skills.scope import Scope
 from taskagent.tasks.journal import Kind, record
+from taskagent.tasks.phrases import say
 from taskagent.teams.board import Board, State
 from taskagent.teams.contract import Contract
 from taskagent.teams.models import Subtask
@@ -33,7 +34,14 @@ def add_unworkable(board: Board, member: str, element: Any, state: str, why: str
     """It has no contract, so nobody can be given it."""
     subtask = _add(board, member, element, state=state, error=storable(why), is_for_person=True)
     kind = Kind.DROPPED if state == State.DROPPED else Kind.REPORTED
-    record(board.parent, kind, f"{subtask} cannot start. {why}", subtask=subtask.pk, state=state, error=why)
+    record(
+        board.parent,
+        kind,
+        say("{subtask} cannot start. {why}", subtask=subtask, why=why),
+        subtask=subtask.pk,
+        state=state,
+        error=why,
+    )
     return subtask
 
 
@@ -50,13 +58,17 @@ def _is_ready(board: Board, place: Place) -> bool:
 def _open(board: Board, place: Place) -> None:
     member, element = board.team.members[place.member], place.name if place.assignment else None
     if void := sorted(filter(board.is_void, place.needs)):
-        add_unworkable(board, place.member, element, State.DROPPED, f"It needs {void[0]}, which has no result.")
+        add_unworkable(
+            board, place.member, element, State.DROPPED, say("It needs {member}, which has no result.", member=void[0])
+        )
         return
     scope, given, files = board.scope(), _given(board, place), _files_within_reach(board, place)
     try:
         scopes = [(element, scope)] if place.assignment or member.for_each is None else _for_each(member, scope)
     except ExpressionError as error:
-        add_unworkable(board, place.member, element, State.FAILED, f"Its for_each cannot be worked out: {error}")
+        add_unworkable(
+            board, place.member, element, State.FAILED, say("Its for_each cannot be worked out: {error}", error=error)
+        )
         return
     for element, own_scope in scopes:
         try:

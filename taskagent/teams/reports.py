@@ -7,6 +7,7 @@ this job follows, locking ancestors first. If the wake-up is lost, the sweep fin
 from taskagent.tasks.journal import Kind, changing, record
 from taskagent.tasks.lifecycle import resume
 from taskagent.tasks.models import Task
+from taskagent.tasks.phrases import say
 from taskagent.teams.board import State
 from taskagent.teams.messages.escalation import drop_moot_matters
 from taskagent.teams.models import Attempt, Subtask
@@ -49,11 +50,15 @@ def _settle(parent: Task, subtask: Subtask, member: Task, attempt: Attempt) -> N
     subtask.state = STATES[member.status]
     if subtask.state == State.DONE:
         subtask.result, subtask.error = attempt.result, ""
-        summary = f"{subtask} is done. {attempt.result['evidence']['summary']}"
+        summary = say("{subtask} is done. {summary}", subtask=subtask, summary=attempt.result["evidence"]["summary"])
         _collect_files(parent, subtask, member)
     else:
         subtask.error = member.result
-        summary = f"{subtask} {'failed' if subtask.state == State.FAILED else 'was cancelled'}. {member.result}"
+        summary = (
+            say("{subtask} failed. {why}", subtask=subtask, why=member.result_phrase)
+            if subtask.state == State.FAILED
+            else say("{subtask} was cancelled. {why}", subtask=subtask, why=member.result_phrase)
+        )
     subtask.save()
     record(parent, Kind.REPORTED, summary, subtask=subtask.pk, child=member.pk, state=subtask.state)
 

@@ -9,6 +9,7 @@ from memory.skills.functions import text
 from taskagent.tasks.journal import Kind, one_line, record
 from taskagent.tasks.lifecycle import end
 from taskagent.tasks.models import Task
+from taskagent.tasks.phrases import say
 from taskagent.teams import mesh
 from taskagent.teams.board import Board, State
 from taskagent.teams.models import Claim, Subtask
@@ -19,7 +20,7 @@ from taskagent.teams.plan.graph import CLAIMS
 def finish(board: Board, **more: Any) -> None:
     """Ends the locked parent, once its claims are merged. `more` are further names for the team's template."""
     parts = [_templated(board, more) or _conclusions(board), _claims(board), _undone(board)]
-    end(board.parent, _status(board), "\n\n".join(filter(None, parts)) or "There was nothing to do.")
+    end(board.parent, _status(board), "\n\n".join(filter(None, parts)) or say("There was nothing to do."))
 
 
 def in_markdown(result: Mapping[str, Any]) -> str:
@@ -48,7 +49,11 @@ def _templated(board: Board, more: Mapping[str, Any]) -> str:
     try:
         return text(board.scope(**more).render(board.team.result)).strip()
     except ExpressionError as error:
-        record(board.parent, Kind.WARNING, f"The team’s template for its result cannot be filled in: {error}")
+        record(
+            board.parent,
+            Kind.WARNING,
+            say("The team’s template for its result cannot be filled in: {error}", error=error),
+        )
         return ""
 
 

@@ -13,6 +13,7 @@ from memory.plan import Plan
 from taskagent.tasks.journal import Kind, changing, describe, record
 from taskagent.tasks.lifecycle import end, resume, take_instruction
 from taskagent.tasks.models import Step, Task
+from taskagent.tasks.phrases import say
 from taskagent.tasks.submit import enter
 from taskagent.teams.board import Board, State
 from taskagent.teams.budgets import UNITS, Purse, give_back_share
@@ -72,7 +73,9 @@ def _start(board: Board, subtask: Subtask, purse: Purse, takers: int) -> list[st
     Attempt.objects.create(task=child, subtask=subtask, member=subtask.assignee, contract=subtask.contract)
     subtask.state, subtask.child, subtask.attempts = State.RUNNING, child, subtask.attempts + 1
     subtask.save()
-    summary = f"{subtask.assignee} starts, in task #{child.pk}: {child.goal}"
+    summary = say(
+        "{assignee} starts, in task #{task}: {goal}", assignee=subtask.assignee, task=child.pk, goal=child.goal
+    )
     record(parent, Kind.DELEGATED, summary, subtask=subtask.pk, member=subtask.assignee, child=child.pk)
     _settle_in(parent, child, missing_skill="" if plan else contract.skill)
     return []
@@ -106,11 +109,18 @@ def _settle_in(parent: Task, child: Task, missing_skill: str) -> None:
         for event in instructions:
             take_instruction(member, event.actor or parent.submitter, event.data["instruction"])
         if missing_skill:
-            trouble = f"The skill {missing_skill} is not in use, or does not heed the task’s constraints."
+            trouble = say(
+                "The skill {skill} is not in use, or does not heed the task’s constraints.", skill=missing_skill
+            )
             if llm.has_model():
-                record(member, Kind.WARNING, f"{trouble} The model takes its place.", skill=missing_skill)
+                record(
+                    member,
+                    Kind.WARNING,
+                    say("{trouble} The model takes its place.", trouble=trouble),
+                    skill=missing_skill,
+                )
             else:
-                end(member, Task.Status.FAILED, f"{trouble} There is no model to take its place.")
+                end(member, Task.Status.FAILED, say("{trouble} There is no model to take its place.", trouble=trouble))
 
 
 def _caution(subtask: Subtask) -> str:

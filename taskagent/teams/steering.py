@@ -12,6 +12,7 @@ from taskagent.accounts.people import require_operator
 from taskagent.tasks.journal import Kind, changing, record
 from taskagent.tasks.lifecycle import end, resume, withdraw
 from taskagent.tasks.models import Step, Task
+from taskagent.tasks.phrases import say
 from taskagent.teams.board import Board, State
 from taskagent.teams.budgets import give_back_share
 from taskagent.teams.contract import Contract
@@ -42,7 +43,7 @@ def reassign(subtask: Subtask, by: Account, to: str = "") -> Subtask:
             names = {"name": to, "names": ", ".join(board.team.members)}
             raise ValidationError(_("The team has no member “%(name)s”. Its members are: %(names)s.") % names)
         requeue(board, subtask, to or subtask.assignee, by)
-        _withdraw_question(board.parent, f"{subtask} was reassigned.")
+        _withdraw_question(board.parent, say("{subtask} was reassigned.", subtask=subtask))
     return subtask
 
 
@@ -54,7 +55,9 @@ def can_be_reassigned(subtask: Subtask) -> bool:
 def set_priority(board: Board, subtask: Subtask, priority: int, by: Account | None = None) -> None:
     subtask.priority = priority
     subtask.save(update_fields=["priority"])
-    summary = f"{by or 'The lead'} gave {subtask} the priority {priority}."
+    summary = say(
+        "{by} gave {subtask} the priority {priority}.", by=by or say("The lead"), subtask=subtask, priority=priority
+    )
     record(board.parent, Kind.REPRIORITISED, summary, actor=by, subtask=subtask.pk, priority=priority)
 
 
@@ -63,7 +66,10 @@ def requeue(board: Board, subtask: Subtask, to: str, by: Account | None = None, 
         subtask.contract = Contract(**subtask.contract).taken_over_by(board.team.members[to]).model_dump()
     subtask.state, subtask.assignee, subtask.is_for_person = State.QUEUED, to, False
     subtask.save()
-    summary = f"{subtask} goes to {to}{f', as {by} said' if by else ''}. {why}"
+    if by:
+        summary = say("{subtask} goes to {member}, as {by} said. {why}", subtask=subtask, member=to, by=by, why=why)
+    else:
+        summary = say("{subtask} goes to {member}. {why}", subtask=subtask, member=to, why=why)
     record(board.parent, Kind.REASSIGNED, summary, actor=by, subtask=subtask.pk, member=to, why=why)
 
 
@@ -75,7 +81,13 @@ def drop(board: Board, subtask: Subtask, why: str, by: Account | None = None) ->
                 end(member, Task.Status.CANCELLED, why, by)
     subtask.state, subtask.error = State.DROPPED, subtask.error or why
     subtask.save()
-    record(board.parent, Kind.DROPPED, f"The team goes on without {subtask}. {why}", actor=by, subtask=subtask.pk)
+    record(
+        board.parent,
+        Kind.DROPPED,
+        say("The team goes on without {subtask}. {why}", subtask=subtask, why=why),
+        actor=by,
+        subtask=subtask.pk,
+    )
 
 
 def rejoin(parent: Task, member: Task) -> None:
@@ -84,7 +96,7 @@ def rejoin(parent: Task, member: Task) -> None:
     if subtask.child_id != member.pk or subtask.state not in (State.RUNNING, State.FAILED) or parent.has_ended:
         raise Conflict(_("The team has gone on without this member. Run the team’s task again instead."))
     _take_back(parent, subtask, member)
-    _withdraw_question(parent, f"{subtask} goes on again.")
+    _withdraw_question(parent, say("{subtask} goes on again.", subtask=subtask))
     resume(parent)
 
 
@@ -95,7 +107,13 @@ def _take_back(parent: Task, subtask: Subtask, member: Task) -> None:
     Attempt.objects.filter(task=member).update(shortfall={})
     subtask.state, subtask.is_for_person = State.RUNNING, False
     subtask.save()
-    record(parent, Kind.DELEGATED, f"{subtask} goes on, in task #{member.pk}.", subtask=subtask.pk, child=member.pk)
+    record(
+        parent,
+        Kind.DELEGATED,
+        say("{subtask} goes on, in task #{task}.", subtask=subtask, task=member.pk),
+        subtask=subtask.pk,
+        child=member.pk,
+    )
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from taskagent.accounts.models import Account
 from taskagent.tasks.journal import Kind, changing, record
 from taskagent.tasks.models import Brief, Step, Task, TaskType
 from taskagent.tasks.moves import Move
+from taskagent.tasks.phrases import say
 from taskagent.teams import coordinator
 from taskagent.teams.board import Board, State
 from taskagent.teams.briefing import briefing
@@ -42,12 +43,15 @@ def require_ready(brief: Brief) -> None:
         raise ValidationError(words % {"team": brief.team, "problems": " ".join(map(str, problems))})
 
 
+SHAPES = {"pipeline": say("a pipeline"), "orchestrator": say("an orchestrator"), "mesh": say("a mesh")}
+
+
 def begin(parent: Task) -> None:
     version = Team.objects.get(tasks=parent).version
     TeamRun.objects.create(task=parent, version=version)
     team = version.definition
     parent.type = parent.type or TaskType.named(team.task_type)
-    summary = f"The team {team.name} takes this task, as {'an' if team.shape == 'orchestrator' else 'a'} {team.shape}."
+    summary = say("The team {team} takes this task, as {shape}.", team=team.name, shape=SHAPES[team.shape])
     record(parent, Kind.PLANNED, summary, team=team.name, version=version.number)
 
 

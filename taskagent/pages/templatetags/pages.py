@@ -16,6 +16,7 @@ register.filter("masked", masking.masked)
 register.filter("headline", wording.headline)
 register.filter("gist", wording.gist)
 register.filter("remark", wording.remark)
+register.filter("told", wording.told)
 
 TONES = {
     "good": ("succeeded", "active", "allow", "approved", "live", "accepted", "checked", "confirmed"),

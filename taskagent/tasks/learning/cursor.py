@@ -13,6 +13,7 @@ from taskagent import live
 from taskagent.tasks.journal import TEACHING_KINDS, Kind, changing, record
 from taskagent.tasks.learning import capture, corrections, failures, runs
 from taskagent.tasks.models import Event, Task
+from taskagent.tasks.phrases import say
 from taskagent.tasks.skill_outcomes import judge_skills
 from taskagent.tools import llm
 
@@ -50,7 +51,11 @@ def learn(task_id: int) -> None:
 
 
 def announce(task: Task, memory: Memory, source: Event) -> None:
-    summary = f"Remembered, as {memory.status}: {memory.text}"
+    summary = {
+        "active": say("Remembered, as active: {memory}", memory=memory.text),
+        "candidate": say("Remembered, as candidate: {memory}", memory=memory.text),
+        "retired": say("Remembered, as retired: {memory}", memory=memory.text),
+    }[memory.status]
     record(task, Kind.LEARNED, summary, memory=memory.pk, status=memory.status, source=source.seq)
     live.push("memory")
 

@@ -17,6 +17,7 @@ from taskagent.tasks.journal import Kind, record
 from taskagent.tasks.learning.failures import OWN_TOOL_NAMES, recoveries
 from taskagent.tasks.learning.sources import citing, shared_scope
 from taskagent.tasks.models import Event, Step, Task, TaskType
+from taskagent.tasks.phrases import say
 from taskagent.tasks.review import pass_verdict
 from taskagent.tasks.working_memory.recent import standing
 
@@ -30,7 +31,15 @@ def from_ending(task: Task, event: Event) -> list[Memory]:
     TaskType.objects.filter(pk=task.type.pk).update(ended_since_consolidation=F("ended_since_consolidation") + 1)
     if task.type.acceptance and task.status == Task.Status.SUCCEEDED and task.accepted is None:
         if why_not := judge(task.type.acceptance, as_checked(task)):
-            record(task, Kind.WARNING, f"The check of {task.type} leaves the result to a person: {why_not}.")
+            record(
+                task,
+                Kind.WARNING,
+                say(
+                    "The check of {task_type} leaves the result to a person: {why_not}.",
+                    task_type=task.type,
+                    why_not=why_not,
+                ),
+            )
         else:
             pass_verdict(task, None, accepted=True)
     return []

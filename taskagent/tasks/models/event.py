@@ -5,6 +5,7 @@ from approvals.fields import JSONText
 from taskagent.accounts.models import Account
 from taskagent.tasks.models.step import Step
 from taskagent.tasks.models.task import Task
+from taskagent.tasks.phrases import restored
 
 
 class Event(models.Model):
@@ -63,6 +64,7 @@ class Event(models.Model):
     seq = models.PositiveIntegerField()
     kind = models.CharField(max_length=20, choices=Kind)
     summary = models.CharField(max_length=300)
+    wording = JSONText(null=True, help_text="How the summary was made, so that a page can translate it.")
     data = JSONText(default=dict)
     step = models.ForeignKey(Step, models.CASCADE, null=True, related_name="events")
     actor = models.ForeignKey(Account, models.PROTECT, null=True, related_name="+", db_index=False)
@@ -74,3 +76,7 @@ class Event(models.Model):
 
     def __str__(self) -> str:
         return self.summary
+
+    @property
+    def phrase(self) -> str:
+        return restored(self.summary, self.wording)

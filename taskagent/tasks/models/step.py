@@ -7,6 +7,7 @@ from approvals.fields import JSONText
 from approvals.models import Action
 from taskagent.accounts.models import Account
 from taskagent.tasks.models.task import Task
+from taskagent.tasks.phrases import in_english, restored, with_masks, wording_of
 
 
 class StepQuerySet(models.QuerySet["Step"]):
@@ -58,6 +59,7 @@ class Step(models.Model):
     key = models.CharField(max_length=200, blank=True, help_text="The caller's own name for the call.")
     claimant = models.CharField(max_length=200, blank=True, default="", help_text="Lets its claim be repeated.")
     is_observed = models.BooleanField(default=False, help_text="It passes, whatever its revision's effect.")
+    wordings = JSONText(null=True, help_text="Of the runtime's own phrases in its action, for pages to translate.")
 
     objects: ClassVar[StepQuerySet] = StepQuerySet.as_manager()  # type: ignore[assignment]
 
@@ -79,6 +81,16 @@ class Step(models.Model):
         """Whether it may run without a further word from anyone. An unknown one may if a retry is planned."""
         status = self.action.status
         return status == Action.Status.APPROVED or (status == Action.Status.UNKNOWN and self.not_before is not None)
+
+    def keep_wordings(self, *texts: str) -> None:
+        if new := [wording for text in texts if (wording := wording_of(with_masks(text)))]:
+            self.wordings = [*(self.wordings or []), *new]
+            if self.pk:
+                self.save(update_fields=["wordings"])
+
+    def phrase(self, text: str) -> str:
+        """Some text of its action, as a phrase if the runtime wrote it."""
+        return restored(text, next((one for one in self.wordings or [] if in_english(one) == text), None))
 
 
 class Alias(models.Model):

@@ -10,6 +10,7 @@ from taskagent.accounts.models import Account
 from taskagent.tasks.models.brief import Brief
 from taskagent.tasks.models.budget import Budget
 from taskagent.tasks.models.schedule import Schedule
+from taskagent.tasks.phrases import restored
 
 if TYPE_CHECKING:
     from taskagent.tasks.models.step import Step, StepQuerySet
@@ -67,6 +68,7 @@ class Task(Brief, Budget):
 
     status = models.CharField(max_length=9, choices=Status, default=Status.QUEUED)
     result = models.TextField(blank=True, help_text="The answer, or why there is none.")
+    result_wording = JSONText(null=True, help_text="If the runtime wrote the result, so that a page can translate it.")
     accepted = models.BooleanField(null=True)
     ended_at = models.DateTimeField(null=True)
 
@@ -131,6 +133,10 @@ class Task(Brief, Budget):
         if self.redoes is None:
             return self.steps.filter(purpose="")
         return self.steps.filter(purpose="") | self.redoes.task.history().filter(number__lt=self.redoes.number)
+
+    @property
+    def result_phrase(self) -> str:
+        return restored(self.result, self.result_wording)
 
     @property
     def has_ended(self) -> bool:

@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 from taskagent.tasks.journal import Kind, record
 from taskagent.tasks.models import Note, Task
 from taskagent.tasks.moves import Fold
+from taskagent.tasks.phrases import say
 
 MAX_BLOCKERS = 10
 MAX_INSTRUCTIONS_LENGTH = 12_000  # all of them are in every prompt
@@ -51,8 +52,13 @@ def log_failure(task: Task, summary: str) -> None:
 
 def fold(task: Task, move: Fold) -> None:
     Note.objects.filter(task=task).update(digest=move.digest, folded_through=move.through)
-    author = "by the model" if move.is_written else "with no model"
-    record(task, Kind.FOLDED, f"Steps up to {move.through} were folded into a digest, {author}.", digest=move.digest)
+    how = say("by the model") if move.is_written else say("with no model")
+    record(
+        task,
+        Kind.FOLDED,
+        say("Steps up to {number} were folded into a digest, {how}.", number=move.through, how=how),
+        digest=move.digest,
+    )
 
 
 def add_instruction(task: Task, text: str) -> None:

@@ -7,12 +7,14 @@ from approvals.values import storable
 from taskagent.tasks.journal import Kind, changing, record
 from taskagent.tasks.lifecycle import resume
 from taskagent.tasks.models import Task
+from taskagent.tasks.phrases import say
 from taskagent.teams.messages.roster import Seat
 from taskagent.teams.messages.round_trips import begins_one_too_many
 from taskagent.teams.models import Message, Subtask
 from taskagent.teams.plan.talk import WAIT
 from taskagent.tools.errors import ToolError
 
+TYPES = {"request": say("request"), "response": say("response"), "notice": say("notice"), "approval": say("approval")}
 SPENT = "The team has sent all the messages that it may. Finish now, with what you have."
 
 
@@ -42,8 +44,11 @@ def announce(parent: Task, recipient: str, body: str) -> None:
 def post(parent: Task, message: Message) -> None:
     message.task, message.body = parent, masked(storable(message.body))
     message.save()
-    fate = " was not delivered" if message.is_held else ""
-    summary = f"The {message}{fate}: {message.body}"
+    values = {"type": TYPES[message.type], "sender": message.sender, "recipient": message.recipient}
+    if message.is_held:
+        summary = say("The {type} from {sender} to {recipient} was not delivered: {body}", body=message.body, **values)
+    else:
+        summary = say("The {type} from {sender} to {recipient}: {body}", body=message.body, **values)
     record(parent, Kind.MESSAGE, summary, message=message.pk, is_held=message.is_held, **message.as_json())
     if not message.is_held:
         _wake_recipients(parent, message)
@@ -79,7 +84,10 @@ def _wake_recipients(parent: Task, message: Message) -> None:
                 if message.is_ruling and not member.has_ended:
                     member.nudges += 1  # a move that it is working out has not heard this
                     record(
-                        member, Kind.MESSAGE, f"A ruling from the {message.sender}: {message.body}", **message.as_json()
+                        member,
+                        Kind.MESSAGE,
+                        say("A ruling from the {sender}: {body}", sender=message.sender, body=message.body),
+                        **message.as_json(),
                     )
                 if member.steps.filter(is_open=True, action__tool=WAIT).exists():
                     resume(member)

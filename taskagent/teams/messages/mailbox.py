@@ -9,6 +9,7 @@ from django.utils import timezone
 from approvals.models import Action
 from taskagent.tasks.journal import Kind, changing, record
 from taskagent.tasks.models import Step, Task
+from taskagent.tasks.phrases import say
 from taskagent.teams.messages.roster import Seat
 from taskagent.teams.messages.round_trips import MAX_ROUND_TRIPS
 from taskagent.teams.models import Message
@@ -54,8 +55,8 @@ def must_wait(member: Task, step: Step) -> bool:
     if not has_nothing_to_read(step):
         return False
     if not step.events.filter(kind=Kind.WAITING).exists():
-        sender = step.action.revision.args.get("sender", "anyone")
-        record(member, Kind.WAITING, f"It waits for a message from {sender}.", step=step)
+        sender = step.action.revision.args.get("sender", say("anyone"))
+        record(member, Kind.WAITING, say("It waits for a message from {sender}.", sender=sender), step=step)
     member.report_at = timezone.now()  # it may be the last of its team to stop
     return True
 

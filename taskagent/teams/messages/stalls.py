@@ -5,6 +5,7 @@ from django.db.models import Max
 from taskagent.tasks.journal import changing
 from taskagent.tasks.lifecycle import end
 from taskagent.tasks.models import Step, Task
+from taskagent.tasks.phrases import say
 from taskagent.teams.board import Board, State
 from taskagent.teams.failures import ask_about_failures
 from taskagent.teams.mesh import stop
@@ -15,7 +16,7 @@ from taskagent.teams.plan.talk import WAIT
 from taskagent.teams.reports import take_report
 
 WARNING = "Everyone who is still at work is waiting, so no message will come. Write to someone, or finish."
-CAUSE = "It went on waiting for a message that nobody was left to send."
+CAUSE = say("It went on waiting for a message that nobody was left to send.")
 
 
 def break_stall(board: Board) -> bool:
