@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from copy import deepcopy
 from functools import lru_cache
@@ -19,6 +19,7 @@ from referencing.exceptions import Unresolvable
 from approvals.values import MAX_DEPTH, canonical, require_storable
 
 Schema = Mapping[str, Any]
+Path = tuple[str | None, ...]  # None stands for each item of a list
 JSON_TYPES = {bool: "boolean", int: "integer", float: "number", list: "array", dict: "object", type(None): "null"}
 
 
@@ -49,6 +50,11 @@ def changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, di
     return {
         name: pair for name, pair in values.items() if len(pair) == 1 or len(set(map(canonical, pair.values()))) > 1
     }
+
+
+def defaults_for(args: Mapping[str, Any], schema: Schema) -> dict[Path, Any]:
+    """The defaults that bear on these arguments, whether or not they were used."""
+    return dict(_defaults_within(args, schema, schema, ()))
 
 
 def resolve(schema: Any, root: Schema) -> Schema:
@@ -89,6 +95,18 @@ def _complete(value: Any, schema: Any, root: Schema, depth: int) -> Any:
 def _defaults(properties: Schema, root: Schema) -> dict[str, Any]:
     defaults = {name: resolve(schema, root).get("default") for name, schema in properties.items()}
     return {name: deepcopy(default) for name, default in defaults.items() if default is not None}
+
+
+def _defaults_within(value: Any, schema: Any, root: Schema, at: Path) -> Iterator[tuple[Path, Any]]:
+    schema = resolve(schema, root)
+    if isinstance(value, list):
+        for item in value:
+            yield from _defaults_within(item, schema.get("items"), root, (*at, None))
+    elif isinstance(value, dict):
+        properties = schema.get("properties") or {}
+        yield from (((*at, name), default) for name, default in _defaults(properties, root).items())
+        for name, item in value.items():
+            yield from _defaults_within(item, properties.get(name), root, (*at, name))
 
 
 def _coerce(value: Any, declared: Any) -> Any:

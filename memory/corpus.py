@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from django.db.models import QuerySet
 
 from memory.compiler import runs
+from memory.compiler.defaults import with_defaults
 from memory.models import Run
 
 WINDOW = 2000
@@ -43,7 +44,7 @@ class Cache:
                 self.runs.move_to_end(entry)
             loaded = [self.runs[entry] for entry in ordered]
             self._trim()
-        return loaded
+        return with_defaults(loaded)
 
     def _trim(self) -> None:
         size = sum(entry.size for entry in self.runs)
@@ -86,4 +87,5 @@ def _pure(run: Run) -> runs.Run:
 
 def _step(step: dict[str, Any]) -> runs.Step:
     preferred = tuple(step.get("preferred", ()))
-    return runs.Step(step["tool"], step["args"], step["result"], step["error"], step["read_only"], preferred)
+    defaults = {tuple(path): default for path, default in step.get("defaults", ())}
+    return runs.Step(step["tool"], step["args"], step["result"], step["error"], step["read_only"], preferred, defaults)

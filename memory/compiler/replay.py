@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 
+from memory.compiler.defaults import completed
 from memory.compiler.evidence import Evidence, by_task
 from memory.compiler.recording import Outcome, Recording
 from memory.compiler.runs import Run
@@ -43,16 +44,17 @@ def reproduced(skill: Definition, runs: Iterable[Run], skills: Skills = MappingP
 
 def replay(skill: Definition, run: Run, skills: Skills) -> Outcome:
     parameters, recording, done = skill.match(run.goal) or {}, Recording(run), list[Done]()
-    is_exact = True
+    is_exact, defaults = True, {step.tool: step.defaults for step in run.steps}
     while isinstance(move := next_move(skill, parameters, done, run.now, skills), Call) and len(done) < MAX_CALLS:
-        options = {path: [value] for path, value in flat(move.args).items()}
+        args = completed(move.args, defaults.get(move.tool, {}))
+        options = {path: [value] for path, value in flat(args).items()}
         step = recording.write(move.tool, options)
         if not step and (found := recording.read(move.tool, options)):
             step, is_exact = found[0], is_exact and found[1]
         if step := step or recording.failure(move.tool, options):
-            done.append(Done(move.tool, move.args, step.result, step.error))
+            done.append(Done(move.tool, args, step.result, step.error))
         elif error := _tolerated(skill, move):
-            done.append(Done(move.tool, move.args, None, error))
+            done.append(Done(move.tool, args, None, error))
         else:
             return Outcome.OTHER if is_exact and _is_write(move.tool, run) else Outcome.SILENT
     if not isinstance(move, Finished) or not (is_exact or (run.accepted and run.writes and not recording.unmade)):

@@ -1,10 +1,12 @@
 """What the compiler learns from, and what it gives back."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from typing import Any
+
+Defaults = Mapping[tuple[str | None, ...], Any]  # by path, in which None stands for each item of a list
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,6 +17,7 @@ class Step:
     error: str = ""
     read_only: bool = False
     preferred: tuple[str, ...] = ()  # the arguments that a preference set or changed
+    defaults: Defaults = field(default_factory=dict)  # of its tool's schema, if that is known
 
 
 @dataclass(frozen=True, eq=False)

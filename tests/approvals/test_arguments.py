@@ -3,8 +3,9 @@ from django.core.exceptions import ValidationError
 from hypothesis import given
 from hypothesis import strategies as st
 
-from approvals.arguments import changes, conform
+from approvals.arguments import changes, conform, defaults_for
 from approvals.values import require_storable, storable
+from memory.compiler.defaults import completed
 
 SCHEMA = {
     "type": "object",
@@ -22,6 +23,11 @@ json_values = st.recursive(
     lambda inner: st.lists(inner) | st.dictionaries(st.text(st.characters()), inner),
     max_leaves=8,
 )
+
+
+def test_the_compiler_can_fill_in_the_defaults_that_the_gate_would():
+    args = {"amount": 12, "lines": [{}, {"count": 2}]}
+    assert completed(args, defaults_for(conform(args, SCHEMA), SCHEMA)) == conform(args, SCHEMA)
 
 
 def test_defaults_and_lossless_coercion_are_applied():

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.utils import timezone
 
+from approvals.arguments import defaults_for
 from approvals.models import Action
 from memory import preferences, recording
 from memory.fingerprints import schema_fingerprint
@@ -96,6 +97,8 @@ def _steps(task: Task) -> tuple[list[dict[str, Any]], set[Memory]]:
 
 def _step(step: Step, args: dict[str, Any], taken_out: list[Memory]) -> dict[str, Any]:
     action, revision = step.action, step.action.revision
+    # The schema of a call that never started may be a broken one.
+    defaults = defaults_for(revision.args, revision.schema) if revision.schema and action.started_at else {}
     return {
         "tool": action.tool,
         "args": args,
@@ -104,6 +107,7 @@ def _step(step: Step, args: dict[str, Any], taken_out: list[Memory]) -> dict[str
         "read_only": revision.facts["read_only"],
         "preferred": sorted({preference.detail["path"][0] for preference in taken_out}),
         "schema": schema_fingerprint(revision.schema) if revision.schema else "",
+        "defaults": list(defaults.items()),
     }
 
 

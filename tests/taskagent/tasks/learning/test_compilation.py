@@ -14,6 +14,7 @@ from memory.fingerprints import schema_fingerprint
 from memory.models import Run, Skill, SkillSettings
 from taskagent.curation import skills
 from taskagent.curation.run_files import import_runs
+from taskagent.curation.skill_replay import replay_sources
 from taskagent.tasks.learning.compilation import compile_all, compile_runs, compilers_turn, next_run
 from taskagent.tasks.learning.consolidate import consolidate_all
 from taskagent.tasks.learning.drafting import draft_skill, due_drafts
@@ -62,6 +63,22 @@ def test_reviewed_tasks_become_a_skill_that_needs_no_model(model, admin):
     revision = pending(task)[0].action.revision
     assert (task.model_calls, revision.args["amount"]) == (0, 120)
     assert skill.current.definition.tools["ledger__pay"] == schema_fingerprint(revision.schema)
+
+
+def test_imported_runs_that_leave_out_a_default_agree_with_our_own(model, ledger, admin):
+    def payment(amount):
+        step = {"tool": "ledger__pay", "args": {"payee": "Acme Paper", "amount": amount}, "read_only": False}
+        return {"goal": f"Pay Acme Paper {amount} for stock", "accepted": True, "steps": [step]}
+
+    teach(*map(payment, (120, 75, 310)))
+    before = Skill.objects.get().current.definition
+    task = start(admin, "Pay Acme Paper 48 for stock")
+    approve(pending(task)[0], admin)
+    review(run(task), admin, accepted=True)
+    consolidate_all(admin)
+    skill = Skill.objects.get()
+    assert (ledger.calls("pay")[0]["currency"], skill.status, skill.sources.count()) == ("EUR", "live", 4)
+    assert replay_sources(skill, before).words == "Source runs that it reproduces: 4 of 4."
 
 
 def test_support_counts_distinct_tasks_and_outlasts_the_window(monkeypatch):
