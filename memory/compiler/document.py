@@ -18,10 +18,10 @@ from memory.skills.functions import FUNCTIONS, markdown_text
 from memory.skills.sentences import joined
 from memory.skills.step_checks import RESERVED
 from memory.skills.templates import SLOT
+from memory.skills.tokens import CEL_WORDS
 
-CEL_WORDS = "as break const continue else for function if import let loop package namespace return var void while"
-CEL_NAMES = "bool bytes double duration has int list map max min size string timestamp type uint"
-TAKEN = {*RESERVED, *FUNCTIONS, *CEL_WORDS.split(), *CEL_NAMES.split(), "item", "index"}
+CEL_CALLS = {"duration", "has", "max", "min", "size", "timestamp"}
+TAKEN = {*RESERVED, *FUNCTIONS, *CEL_WORDS, *CEL_CALLS, "item", "index"}
 Names = Mapping[str, str]
 
 

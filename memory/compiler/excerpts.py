@@ -6,13 +6,9 @@ from typing import Any
 
 from memory.skills.expressions import Expression, expressions_in, parts
 from memory.skills.step_checks import RESERVED
-from memory.skills.tokens import rename
+from memory.skills.tokens import CEL_WORDS, rename
 
-CEL_WORDS = """
-    as break const continue else for function if import let loop namespace package return var void while
-    bool bytes double int list map string type uint
-"""
-NOT_NAMES = {*RESERVED, *CEL_WORDS.split(), "item", "index"}
+NOT_NAMES = {*RESERVED, *CEL_WORDS, "item", "index"}
 
 
 class Excerpt:

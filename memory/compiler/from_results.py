@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from memory.compiler.guesses import Guess, Rank, ordered
-from memory.compiler.scene import Scene, Source
+from memory.compiler.scene import ITEM, Scene, Source
 from memory.compiler.selections import one_row, some_rows
 from memory.compiler.shapes import MAX_DEPTH, is_plain, leaves, same, words_of
 from memory.compiler.terms import Term, call, joined
@@ -25,6 +25,13 @@ def from_results(value: Any, argument: str, scene: Scene) -> list[Guess]:
             ]
             guesses, used = [*guesses, *own], [*used, source] if own else used
     return ordered(guesses)
+
+
+def from_item(value: Any, scene: Scene) -> list[Guess]:
+    """Within a loop: the row in hand, or a field of it."""
+    item = scene.values.named.get("item")
+    terms = [ITEM[field] for field in item] if isinstance(item, dict) else [] if item is None else [ITEM]
+    return [Guess(term, Rank.DERIVED) for term in terms if same(scene.value(term), value)]
 
 
 def row_sets(wanted: Sequence[Any], scene: Scene) -> Iterator[tuple[list[Guess], str | None]]:

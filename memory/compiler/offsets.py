@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import date, datetime
 
-from memory.compiler.from_results import from_results
+from memory.compiler.from_results import from_item, from_results
 from memory.compiler.guesses import PICKS, Guess, Rank
 from memory.compiler.scene import Scene
 from memory.compiler.shapes import leaves
 from memory.compiler.terms import call, joined
 from memory.skills.dates import ISO
+from memory.skills.rows import is_moment
 
 MAX_DAYS = 4  # in results, that another may be counted from
 ABOUT_MOVING = r"\b(?:by|extend|postpone|delay|renew|push|before|after|later|earlier)\b|延|推迟|提前"
@@ -28,6 +29,24 @@ def moved_day(day: str, from_today: Sequence[Guess], scene: Scene) -> Iterator[G
                 counts = (call("times", amount, unit) for unit in (1, -1, 7, -7) if count * unit == ahead)
                 yield from (Guess(call("add_days", start.term, one), Rank.STATED) for one in counts)
             yield from (Guess(call("add_days", start.term, ahead), rank) for rank in doubts if ahead)
+
+
+def moved_time(value: str, scene: Scene) -> Iterator[Guess]:
+    """A time from a result, moved by a length of time from the goal."""
+    if not is_moment(value) or not scene.stated("number"):
+        return
+    times = dict.fromkeys(leaf for _, leaf in scene.found() if is_moment(leaf) and len(leaf) == len(value))
+    for earlier in times:
+        try:
+            minutes = (datetime.fromisoformat(value) - datetime.fromisoformat(earlier)).total_seconds() / 60
+        except (TypeError, ValueError):
+            continue
+        for amount, count in scene.stated("number"):
+            for unit in (unit for unit in (1, -1, 60, -60, 1440, -1440) if count * unit == minutes):
+                for guess in [*from_item(earlier, scene), *from_results(earlier, "", scene)]:
+                    yield Guess(
+                        call("add_minutes", guess.term, call("times", amount, unit)), max(guess.rank, Rank.DERIVED)
+                    )
 
 
 def after_stated_time(moment: str, days: Sequence[Guess], scene: Scene) -> Iterator[Guess]:

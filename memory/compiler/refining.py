@@ -34,8 +34,7 @@ class Refined:
 
 def refine(program: Program, examples: Examples, lexicon: Lexicon) -> Refined | None:
     """None if no explanation is left, or if those left rest on too little."""
-    traces, unproven = [], 0
-    tasks = by_task(examples)
+    traces, tasks = [], by_task(examples)
     for task in tasks:
         tried = [Trace(program, run, examples[run]) for run in task if run.accepted]
         if fitting := [trace for trace in tried if _fits(trace, program)]:
@@ -43,8 +42,6 @@ def refine(program: Program, examples: Examples, lexicon: Lexicon) -> Refined | 
             traces[-1].narrow()
         elif any(trace.outcome is Outcome.OTHER for trace in tried):
             return None
-        else:
-            unproven += bool(tried)
     refined = Refined(program, traces)
     if not (traces and _set_conditions(refined, lexicon) and _is_borne_out(refined)):
         return None

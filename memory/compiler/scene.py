@@ -3,13 +3,16 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 from memory.compiler.lexicon import Lexicon
 from memory.compiler.mentions import Mention
 from memory.compiler.runs import Run, Step
+from memory.compiler.shapes import leaves
 from memory.compiler.terms import NoValue, Term, Values, name
 
+MAX_VALUES = 500  # of the results, that are looked for in a text
 TODAY, NOW, ITEM, INDEX = name("today"), name("now"), name("item"), name("index")
 
 
@@ -40,6 +43,11 @@ class Scene:
         types += ("duration",) * ("number" in types)
         chosen = (one for one in self.mentions if not types or one.parameter.type in types)
         return [(one.term, self.values.of(one.term)) for one in chosen]
+
+    def found(self) -> list[tuple[str, Any]]:
+        """The values in the results so far, the latest first, each with its field."""
+        results = [self.values.named.get("item"), *(source.step.result for source in reversed(self.sources))]
+        return list(islice(leaves(results), MAX_VALUES))
 
     def value(self, term: Term) -> Any:
         """None if it has none."""

@@ -3,6 +3,9 @@
 import re
 from collections.abc import Callable
 
+KEYWORDS = "as break const continue else for function if import let loop namespace package return var void while"
+TYPES = "bool bytes double int list map string type uint"
+CEL_WORDS = {*KEYWORDS.split(), *TYPES.split()}
 STRING = r"""[rR](?:"[^"]*"|'[^']*')|"{3}.*?"{3}|'{3}.*?'{3}|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
 TOKEN = re.compile(
     rf"(?P<string>{STRING})|(?P<number>[0-9]\w*(?:\.[0-9]\w*)?)|\.\s*(?P<field>[A-Za-z_]\w*)"
