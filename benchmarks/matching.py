@@ -31,7 +31,7 @@ result: Done.
 
 
 def milliseconds(goal: str, *, fires: bool) -> float:
-    from memory.library import find_skill
+    from memory.choosing import find_skill
 
     began = time.process_time()
     plan = find_skill(goal, [])

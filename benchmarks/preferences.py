@@ -74,7 +74,7 @@ def simulate(seed: int, tasks: int = 500, requesters: int = 10) -> Counter[str]:
 
 def _one_task(person: Requester, number: int) -> dict[str, int]:
     from memory import preferences
-    from memory.consolidation import Run
+    from memory.consolidation import EndedTask
     from memory.evidence import Citation
     from memory.scope import Scope
 
@@ -87,7 +87,7 @@ def _one_task(person: Requester, number: int) -> dict[str, int]:
     approved = wanted | one_off
     preferences.learn_from_edit(scope, TOOL, proposed, approved, Citation(number, 1, who), goal)
     preferences.learn_from_approval(scope, TOOL, approved, Citation(number, 2, who), goal)
-    person.runs.append(Run(Citation(number, 3, None), goal, [(TOOL, approved)], {memory.key for memory in used}))
+    person.runs.append(EndedTask(Citation(number, 3, None), goal, [(TOOL, approved)], {memory.key for memory in used}))
     return {
         "edits": len(person.edits_for(proposed)),
         "edits with no memory": len(person.edits_for(DEFAULTS)),

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
+from django.utils import timezone
+
 from memory import shelf
 from memory.health import chance_of_success
 from memory.models import Skill
@@ -36,6 +38,11 @@ def choose(request: Request) -> Plan | None:
     plans = [plan for plan, _ in ranked(request)]
     able = (plan for plan in plans if len(plans) == 1 or not isinstance(plan.next_move([], request.now), Abstain))
     return next(able, plans[0] if plans else None)
+
+
+def find_skill(goal: str, constraints: Collection[str]) -> Plan | None:
+    """What would take this goal now."""
+    return choose(Request(goal, constraints, timezone.localtime()))
 
 
 def by_name(name: str, given: dict[str, Any], request: Request) -> Plan | None:

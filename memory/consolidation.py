@@ -29,8 +29,8 @@ PADDING = re.compile(r"[.,;!]+(?=\s|$)|。|\b(please|the)\b")
 
 
 @dataclass(frozen=True)
-class Run:
-    """An ended task, as far as it bears on preferences."""
+class EndedTask:
+    """As far as it bears on preferences."""
 
     citation: Citation
     goal: str
@@ -38,7 +38,7 @@ class Run:
     given: Collection[str]  # the keys of the memories that shaped it
 
 
-def consolidate(task_type: str, recent_runs: Callable[[Scope], Sequence[Run]]) -> Counter[str]:
+def consolidate(task_type: str, recent_runs: Callable[[Scope], Sequence[EndedTask]]) -> Counter[str]:
     """Counts the entries that were promoted, merged and retired."""
     entries = _learned().filter(task_type=task_type)
     done = Counter(retired=_retire(entries), merged=_merge(entries))
@@ -125,7 +125,7 @@ def _merge_one(duplicate: Memory, into: Memory) -> bool:
 
 
 @transaction.atomic
-def _reconsider(preference: Memory, runs: Sequence[Run]) -> bool:
+def _reconsider(preference: Memory, runs: Sequence[EndedTask]) -> bool:
     """Says whether it was promoted."""
     if not runs or not _lock_among(_learned(), preference):
         return False
@@ -143,7 +143,7 @@ def _reconsider(preference: Memory, runs: Sequence[Run]) -> bool:
     return True
 
 
-def _forget_old_exceptions(preference: Memory, runs: Sequence[Run]) -> None:
+def _forget_old_exceptions(preference: Memory, runs: Sequence[EndedTask]) -> None:
     """Being followed is no evidence for it, so without this, three exceptions in a year would unseat it."""
     since = min(run.citation.task_id for run in runs)
     against = {*preference.evidence.filter(supports=False, task_id__gte=since).values_list("task_id")}
@@ -152,7 +152,7 @@ def _forget_old_exceptions(preference: Memory, runs: Sequence[Run]) -> None:
         preference.save()
 
 
-def _held(preference: Memory, run: Run) -> bool:
+def _held(preference: Memory, run: EndedTask) -> bool:
     if not preference.detail or preference.key in run.given:
         return False
     change, calls = Change.from_json(preference.detail), [args for tool, args in run.calls if tool == preference.tool]

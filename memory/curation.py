@@ -1,6 +1,5 @@
 """What people do to memories. Each act is kept as evidence, and each change as a version."""
 
-import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -13,7 +12,7 @@ from django.utils.translation import gettext as _
 
 from memory import index, procedures, standing
 from memory.evidence import Citation, cite
-from memory.keys import digest
+from memory.keys import text_key
 from memory.models import Evidence, Memory, Spent, Version
 from memory.scope import Scope
 
@@ -129,10 +128,6 @@ def delete(memory: Memory, used_in: Iterable[int] = ()) -> None:
     merged_copies.exclude(memory=memory).update(quote="Evidence for a memory that has been deleted.")
     index.remove(memory)
     memory.delete()
-
-
-def text_key(kind: str, text: str) -> str:
-    return digest(kind, unicodedata.normalize("NFKC", text).split())
 
 
 def _require_no_twin(memory: Memory) -> None:

@@ -12,8 +12,7 @@ from django.utils.translation import gettext as _
 
 from memory import index, standing
 from memory.changes import Change, changes
-from memory.curation import text_key
-from memory.keys import digest
+from memory.keys import change_key, text_key, topic_key
 from memory.models import Evidence, Memory
 from memory.scope import Scope
 
@@ -33,7 +32,7 @@ def draft(*, change: Any, **fields: Any) -> Memory:
             raise ValidationError(_("Only a preference that names a tool can have a change."))
         checked = _change(change)
         memory.detail = checked.as_json()
-        memory.key, memory.topic = digest(memory.tool, memory.detail), digest(memory.tool, checked.topic)
+        memory.key, memory.topic = change_key(memory.tool, checked), topic_key(memory.tool, checked)
     return memory
 
 

@@ -1,7 +1,7 @@
 """The stored skills."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import count
 
 from django.contrib.auth.base_user import AbstractBaseUser
@@ -9,9 +9,8 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils import timezone
 
-from memory import choosing, health
+from memory import health
 from memory.models import Memory, Skill, SkillSettings, SkillVersion
-from memory.plan import Plan
 from memory.skill_uses import Usage
 from memory.skills.document import as_text
 from memory.skills.errors import InvalidSkill
@@ -99,11 +98,6 @@ def current_skills() -> list[SkillVersion]:
     """The current version of each skill that a goal can trigger, by name."""
     versions = SkillVersion.objects.filter(current_of__in=Skill.objects.firing()).select_related("skill")
     return [version for version in versions.order_by("skill__name") if version.definition.triggers]
-
-
-def find_skill(goal: str, constraints: Collection[str]) -> Plan | None:
-    """What would take this goal now."""
-    return choosing.choose(choosing.Request(goal, constraints, timezone.localtime()))
 
 
 def _take_compiled(skill: Skill, text: str, origin: str) -> SkillVersion:

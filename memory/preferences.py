@@ -9,7 +9,7 @@ from django.db import transaction
 from memory import standing
 from memory.changes import Change, changes
 from memory.evidence import Citation, cite, is_cited, is_spent
-from memory.keys import digest
+from memory.keys import change_key, digest, topic_key
 from memory.models import Memory
 from memory.one_offs import has_figures, is_one_off, is_stated
 from memory.scope import Scope
@@ -33,8 +33,8 @@ def learn_from_edit(
     scope: Scope, tool: str, before: Args, after: Args, citation: Citation, goal: str = ""
 ) -> list[Memory]:
     """Returns the preferences that gained evidence, for or against: none when the event was seen before."""
-    made = {digest(tool, change.topic): change for change in changes(dict(before), dict(after))}
-    undone = {digest(tool, change.topic): change for change in changes(dict(after), dict(before))}
+    made = {topic_key(tool, change): change for change in changes(dict(before), dict(after))}
+    undone = {topic_key(tool, change): change for change in changes(dict(after), dict(before))}
     edit, touched = Edit(scope, tool, before, after, citation), []
     for topic in sorted(made | undone):  # one order of locking for every caller
         if topic not in made or not is_one_off(made[topic], goal):
@@ -110,7 +110,7 @@ def _suits(preference: Memory, args: Args) -> bool:
 
 
 def _propose(edit: Edit, topic: str, change: Change) -> Memory | None:
-    key, text = digest(edit.tool, change.as_json()), f"When calling {edit.tool}, {change}."
+    key, text = change_key(edit.tool, change), f"When calling {edit.tool}, {change}."
     if is_spent(key, edit.citation):
         return None
     return Memory.objects.get_or_create(

@@ -11,8 +11,8 @@ from django.db.models import Q
 
 from memory import standing
 from memory.changes import MASK, UNQUOTABLE
-from memory.curation import text_key
 from memory.evidence import Citation, cite, is_spent
+from memory.keys import text_key
 from memory.models import Memory
 from memory.scope import Scope
 from memory.words import is_telling, terms

@@ -16,8 +16,8 @@ from memory.compiler.terms import Term, as_cel, as_template, call, name
 from memory.compiler.wording import Wording
 from memory.skills.functions import FUNCTIONS, markdown_text
 from memory.skills.sentences import joined
+from memory.skills.slots import SLOT
 from memory.skills.step_checks import RESERVED
-from memory.skills.templates import SLOT
 from memory.skills.tokens import CEL_WORDS
 
 CEL_CALLS = {"duration", "has", "max", "min", "size", "timestamp"}

@@ -15,7 +15,7 @@ from memory.compiler.runs import Run
 from memory.compiler.shapes import leaves
 from memory.skills.parameters import PATTERNS
 from memory.skills.sentences import OBJECT, QUOTED, folded, joined, sentences
-from memory.skills.templates import SLOT
+from memory.skills.slots import SLOT
 from memory.skills.triggers import MAX_GOAL, Trigger, aside_regex, cores
 
 MAX_ASIDES = 10

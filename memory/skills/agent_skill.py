@@ -36,10 +36,9 @@ def for_skill(skill: Definition, skills: Mapping[str, Definition] = MappingProxy
     return _file(skill.name, fields, blocks)
 
 
-def for_procedure(title: str, text: str, goal: str = "") -> str:
-    """`title` is its type of task, and `goal` one that it was learned from."""
-    use = f"Use it for goals like “{goal}”." if goal else "Use it when asked for such a task."
-    description = _line(f"The usual steps of “{title}”. {use}", MAX_DESCRIPTION)
+def for_procedure(title: str, text: str) -> str:
+    """`title` is its type of task."""
+    description = _line(f"The usual steps of “{title}”. Use it when asked for such a task.")
     return _file(title, {"description": description}, [f"# {_line(title)}", text.strip()])
 
 

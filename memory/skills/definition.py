@@ -10,7 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from memory.skills.parameters import Parameter
 from memory.skills.period import Period
 from memory.skills.sentences import sentences
-from memory.skills.triggers import MAX_GOAL, SLOT, Trigger, cores, left_to_slots
+from memory.skills.slots import SLOT
+from memory.skills.triggers import MAX_GOAL, Trigger, cores, left_to_slots
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]*$", max_length=60)]
 Line = Annotated[str, Field(min_length=1, max_length=500)]

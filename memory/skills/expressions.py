@@ -56,10 +56,6 @@ class Expression:
             raise kind(f"{self.source} has no value: {inner[2] if inner else error}") from None
 
 
-def render(template: Any, context: cel.Context) -> Any:
-    return fill(template, lambda expression: expression.value(context))
-
-
 def fill(template: Any, value_of: Callable[[Expression], Any]) -> Any:
     """An expression that is the whole value keeps its type. What one gives is never read as another."""
     match template:

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 
 from memory.skills.dates import DATE, DAY_NAME, DURATION, ISO, TIME, Lean, read_date, read_minutes, read_time
 from memory.skills.sentences import OBJECT, QUOTED, folded
-from memory.skills.templates import SLOT, as_regex
+from memory.skills.slots import SLOT, as_regex
 
 Type = Literal[
     "text",

@@ -7,8 +7,9 @@ from pydantic import ValidationError
 from memory.skills.definition import Definition
 from memory.skills.document import Document, as_text
 from memory.skills.errors import Mistake, at
+from memory.skills.slots import SLOT
 from memory.skills.step_checks import RESERVED, check_steps
-from memory.skills.triggers import SLOT, Trigger, aside_regex
+from memory.skills.triggers import Trigger, aside_regex
 
 WORDING = {
     "missing": "this field is required.",

@@ -8,7 +8,7 @@ from typing import Any
 from memory.skills.calling import Composed, called_by, compose
 from memory.skills.definition import Definition
 from memory.skills.errors import BadCall, Disagreement, ExpressionError
-from memory.skills.fixing import Fixing
+from memory.skills.fixed_arguments import FixedArguments
 from memory.skills.functions import text
 from memory.skills.moves import Abstain, Call, Done, Finished
 from memory.skills.walk import NOT_ITS_STEPS, Due, Fault, Limit, Walk
@@ -52,5 +52,5 @@ def _call(skill: Definition, given: Mapping[str, Any], due: Due, skills: Mapping
     owner = callers[-1].skill if callers else skill.name
     if isinstance(skill, Composed):  # Each request takes preferences as it would alone.
         skill, given, route = skills[route[0].skill], route[0].args, route[1:]
-    fixed = Fixing(skill, skills).fixed(skill, given, route)
+    fixed = FixedArguments(skill, skills).along(skill, given, route)
     return Call(step.id, step.tool, due.arguments, step.why, fixed, frozenset(step.preferred), owner)

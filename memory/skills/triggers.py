@@ -7,9 +7,7 @@ from typing import Any
 
 from memory.skills.parameters import PATTERNS, SEPARATOR, Parameter
 from memory.skills.sentences import folded, joined, sentences
-from memory.skills.templates import SLOT, as_regex
-
-__all__ = ["ASIDE_SLOTS", "MAX_GOAL", "SLOT", "Trigger", "aside_regex", "cores", "left_to_slots"]
+from memory.skills.slots import SLOT, as_regex
 
 MAX_GOAL = 2000
 MAX_TEXT_SLOTS = 4  # each multiplies the ways to split a goal
@@ -26,12 +24,8 @@ class Trigger:
         self._parameters = parameters
         self._validate()
 
-    def match(self, goal: str) -> dict[str, Any] | None:
-        """The parameters that the goal gives, or None if it is another goal."""
-        return self.read(joined(sentences(goal))) if len(goal) <= MAX_GOAL else None
-
     def read(self, request: str) -> dict[str, Any] | None:
-        """As `match`, for sentences that have been joined."""
+        """The parameters that some joined sentences give, or None if they ask for something else."""
         found = self._regex.fullmatch(folded(request))
         if found is None:
             return None

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.utils.translation import gettext as _
 
 from memory import choosing
-from memory.library import find_skill
+from memory.choosing import find_skill
 from memory.plan import Plan
 from taskagent.accounts.models import Account
 from taskagent.tasks.brief import fields_of, fill_in

@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 
 from memory import curation, lessons
-from memory.consolidation import Run, consolidate
+from memory.consolidation import EndedTask, consolidate
 from memory.evidence import Citation
 from memory.models import Evidence, Memory
 from memory.preferences import learn_from_approval, learn_from_edit
@@ -27,7 +27,9 @@ def object_to(scope, reason, task_id):
 
 
 def runs(args, count=10, goal="", given=()):
-    return [Run(Citation(100 + n, 9, None), goal, [("send", args if n < count else {})], given) for n in range(10)]
+    return [
+        EndedTask(Citation(100 + n, 9, None), goal, [("send", args if n < count else {})], given) for n in range(10)
+    ]
 
 
 def consolidated(recent=()):

@@ -5,7 +5,8 @@ import pytest
 from django.utils import timezone
 
 from memory import curation, health, skill_uses, standing
-from memory.library import find_skill, save_compiled, save_skill, withdraw
+from memory.choosing import find_skill
+from memory.library import save_compiled, save_skill, withdraw
 from memory.models import Skill, SkillUse
 from memory.skill_uses import Usage
 

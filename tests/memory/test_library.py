@@ -1,7 +1,8 @@
 import pytest
 from django.core.exceptions import ValidationError
 
-from memory.library import current_skills, find_skill, save_skill
+from memory.choosing import find_skill
+from memory.library import current_skills, save_skill
 from memory.models import Skill
 
 pytestmark = pytest.mark.django_db

@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 
 from approvals.models import Action
 from memory import consolidation
-from memory.consolidation import RECENT_TASKS, Run
+from memory.consolidation import RECENT_TASKS, EndedTask
 from memory.evidence import Citation
 from memory.models import Memory
 from memory.scope import Scope
@@ -54,13 +54,13 @@ def _consolidate(task_types: set[str]) -> Counter[str]:
     return done
 
 
-def _recent_runs(scope: Scope) -> list[Run]:
+def _recent_runs(scope: Scope) -> list[EndedTask]:
     of_type = {"type__name": scope.task_type} if scope.task_type else {"type": None}
     ended = Task.objects.filter(requester=scope.owner_id, status__in=Task.ENDED, **of_type)
     return [_run(task) for task in ended.order_by("-id")[:RECENT_TASKS]]
 
 
-def _run(task: Task) -> Run:
+def _run(task: Task) -> EndedTask:
     steps = task.steps.filter(action__status=Action.Status.SUCCEEDED)
     if task.accepted is False or task.status != Task.Status.SUCCEEDED:
         steps = steps.none()
@@ -69,4 +69,4 @@ def _run(task: Task) -> Run:
     calls = [(step.action.tool, step.action.revision.args) for step in steps.with_actions()[:MAX_CALLS]]
     given = {*task.recalled.values_list("key", flat=True), *task.steps.values_list("preferences__key", flat=True)}
     ending = task.events.filter(kind=Kind.ENDED).values_list("seq", flat=True).last()
-    return Run(Citation(task.pk, ending or task.last_seq, None), asked_for(task), calls, given)
+    return EndedTask(Citation(task.pk, ending or task.last_seq, None), asked_for(task), calls, given)

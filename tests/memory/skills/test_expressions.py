@@ -1,19 +1,17 @@
 import shlex
 from datetime import UTC, datetime
 
-import cel
 import pytest
 import sqlglot
 from hypothesis import given
 from hypothesis import strategies as st
 
 from memory.skills.errors import ExpressionError
-from memory.skills.expressions import render
-from memory.skills.functions import FUNCTIONS
+from memory.skills.scope import Scope
 
 
 def value(template, **variables):
-    return render(template, cel.Context(variables, FUNCTIONS))
+    return Scope(variables).render(template)
 
 
 @pytest.mark.parametrize(

@@ -39,5 +39,5 @@ def test_a_trigger_matches_the_whole_goal(source, goal, given):
     ],
 )
 def test_a_slot_takes_only_its_type(kind, span, value):
-    given = Trigger("Use {it}", {"it": Parameter(type=kind)}).match(f"Use {span}")
+    given = Trigger("Use {it}", {"it": Parameter(type=kind)}).read(f"Use {span}")
     assert given == (None if value is None else {"it": value})

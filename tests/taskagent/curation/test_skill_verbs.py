@@ -4,7 +4,8 @@ from django.core.exceptions import PermissionDenied, ValidationError
 from approvals.errors import Conflict
 from approvals.models import AuditEntry
 from memory import skill_uses
-from memory.library import find_skill, save_compiled, withdraw
+from memory.choosing import find_skill
+from memory.library import save_compiled, withdraw
 from memory.models import Skill
 from taskagent.curation import skills, verbs
 from taskagent.examples.install import install_examples

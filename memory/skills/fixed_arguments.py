@@ -13,7 +13,7 @@ from memory.skills.definition import Definition, Step
 from memory.skills.expressions import paths_in
 
 
-class Fixing:
+class FixedArguments:
     """For the calls of one request: its skill, and those that this calls."""
 
     def __init__(self, skill: Definition, skills: Mapping[str, Definition]) -> None:
@@ -24,7 +24,7 @@ class Fixing:
             for step in one.steps:
                 self._siblings[step.tool, step.skill].append((one.name, step.args))
 
-    def fixed(self, skill: Definition, given: Iterable[str], route: Iterable[Step]) -> frozenset[str]:
+    def along(self, skill: Definition, given: Iterable[str], route: Iterable[Step]) -> frozenset[str]:
         """`route` leads from a step of the skill, through the skills that it calls, to a step with a tool."""
         names = frozenset(given)
         for step in route:
