@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from approvals.analysis import Call
-from approvals.entries import stamp_of
 from approvals.models import Action, Decision, Effect, Revision, Rule
+from approvals.rule_entries import stamp_of
 from approvals.rulebook import Rulebook, Verdict
 from approvals.values import fingerprint
 

@@ -1,9 +1,13 @@
-"""Applies admins' overrides to what is known about a call."""
+"""Admins' overrides of what tools say of themselves."""
 
 from collections.abc import Iterable
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
+from django.contrib.auth.base_user import AbstractBaseUser
+from django.db import transaction
+
+from approvals import audit
 from approvals.analysis import Call, Facts, Kind, analyse
 from approvals.analysis.coding.project import LINKS
 from approvals.models import Override
@@ -21,3 +25,16 @@ def examine(call: Call, own: Facts | None = None, overrides: Iterable[Override] 
     if not classes:
         return call, facts
     return call, replace(facts, kinds=frozenset({Kind(classes[-1])}), unrecognised=frozenset())
+
+
+@transaction.atomic
+def set_override(tool: str, treatment: str, by: AbstractBaseUser) -> None:
+    Override(tool=tool, treatment=treatment).clean_fields()
+    Override.objects.update_or_create(tool=tool, defaults={"treatment": treatment})
+    audit.append(by, "override.set", tool, treatment=treatment)
+
+
+@transaction.atomic
+def remove_override(tool: str, by: AbstractBaseUser) -> None:
+    if Override.objects.filter(tool=tool).delete()[0]:
+        audit.append(by, "override.removed", tool)

@@ -8,8 +8,8 @@ import yaml
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from approvals.entries import EXAMPLES, FIELDS, Entry, entry_of
 from approvals.models import Rule
+from approvals.rule_entries import EXAMPLES, FIELDS, Entry, entry_of
 from approvals.values import UNSTORABLE
 
 MAX_BYTES = 500_000

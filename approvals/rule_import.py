@@ -9,9 +9,9 @@ from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.utils.translation import gettext as _
 
 from approvals.arguments import changes
-from approvals.entries import Entry, entry_of, fill, stamp_of
-from approvals.examples import require_examples_hold
 from approvals.models import Rule
+from approvals.rule_entries import Entry, entry_of, fill, stamp_of
+from approvals.rule_examples import require_examples_hold
 from approvals.rule_files import read_entries
 
 

@@ -8,12 +8,12 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils.translation import gettext as _
 
-from approvals import audit, drafts
+from approvals import audit, rule_drafts
 from approvals.arguments import changes
-from approvals.entries import entry_of, stamp_of
 from approvals.errors import Conflict
-from approvals.examples import require_examples_hold
 from approvals.models import Rule, RuleVersion
+from approvals.rule_entries import entry_of, stamp_of
+from approvals.rule_examples import require_examples_hold
 from approvals.rule_import import Plan, plan_import
 
 Author = AbstractBaseUser | None
@@ -31,7 +31,7 @@ def save_rule(rule: Rule, by: Author = None, *, seen: str | None = None, ahead_o
     rule.full_clean()
     require_examples_hold(rule)
     version = _store(rule, stored, by)
-    _arrange(drafts.with_rule(rules, rule, ahead_of))
+    _arrange(rule_drafts.with_rule(rules, rule, ahead_of))
     if version:
         audit.append(by, "rule.saved", rule, changes=version.differences)
     return rule
@@ -41,7 +41,7 @@ def save_rule(rule: Rule, by: Author = None, *, seen: str | None = None, ahead_o
 def switch_rule(rule: Rule, by: Author, *, enabled: bool) -> None:
     """It is not validated, so that a rule which has gone wrong can always be switched off."""
     stored = _among(_locked(), rule)
-    if _store(drafts.switched([stored], stored, enabled=enabled)[0], stored, by):
+    if _store(rule_drafts.switched([stored], stored, enabled=enabled)[0], stored, by):
         audit.append(by, "rule.switched", stored, enabled=enabled)
 
 
@@ -49,7 +49,7 @@ def switch_rule(rule: Rule, by: Author, *, enabled: bool) -> None:
 def move_rule(rule: Rule, places: int, by: Author = None) -> None:
     rules = _locked()
     stored = _among(rules, rule)
-    _arrange(drafts.moved(rules, stored, places))
+    _arrange(rule_drafts.moved(rules, stored, places))
     if version := _note_move(stored, rules.index(stored) + 1, by):
         audit.append(by, "rule.moved", stored, changes=version.differences)
 
@@ -100,7 +100,7 @@ def install_shipped_rules() -> None:
 def _locked() -> list[Rule]:
     """The lock is the weaker kind, which lets actions that cite a rule be stored meanwhile."""
     list(Rule.objects.select_for_update(no_key=True).order_by("pk").values_list("pk"))
-    return drafts.table()
+    return rule_drafts.table()
 
 
 def _among(rules: list[Rule], rule: Rule) -> Rule:

@@ -12,13 +12,13 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef
 from django.utils.translation import gettext as _
 
-from approvals import audit, drafts
+from approvals import audit, rule_drafts
 from approvals.backtest import LIMIT, Backtest, backtest, call_in, objections, reclassify, ruled_revisions
-from approvals.entries import stamp_of
 from approvals.errors import Conflict
 from approvals.likeness import condition_for, likeness
 from approvals.masking import masked
 from approvals.models import Decision, Dismissal, Effect, Policy, Revision, Risk, Rule
+from approvals.rule_entries import stamp_of
 from approvals.rulebook import Rulebook, try_rule
 from approvals.rules import save_rule
 
@@ -61,7 +61,7 @@ def dismiss(suggestion: Suggestion, by: AbstractBaseUser) -> None:
 
 
 def _candidates(task_lookup: str) -> Iterator[Suggestion]:
-    rulebook, rules = Rulebook.current(), drafts.table()
+    rulebook, rules = Rulebook.current(), rule_drafts.table()
     for key, evidence in _approved_kinds():
         tasks = Revision.objects.filter(pk__in=[revision.pk for revision in evidence]).order_by().values(task_lookup)
         verdicts = [reclassify(rulebook, revision) for revision in evidence]
@@ -72,7 +72,7 @@ def _candidates(task_lookup: str) -> Iterator[Suggestion]:
             asking = {verdict.rule for verdict in verdicts}
             ahead_of = next((one for one in reversed(rules) if one in asking), None)
             if ahead_of:
-                draft = drafts.with_rule(rules, rule, ahead_of)
+                draft = rule_drafts.with_rule(rules, rule, ahead_of)
                 yield Suggestion(key, rule, ahead_of, evidence, task_count, backtest(draft))
 
 

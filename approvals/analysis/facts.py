@@ -29,6 +29,9 @@ class Kind(StrEnum):
     DELETE = "delete"
 
 
+CHANGES = {Kind.WRITE, Kind.SEND, Kind.DELETE}
+
+
 class Flag(StrEnum):
     NO_WHERE = "no_where"  # every row of a table is affected
     SCHEMA = "schema"  # tables or other definitions change, not only rows

@@ -12,7 +12,7 @@ from memory.scope import Scope
 from taskagent.api.auth import Request
 from taskagent.api.paging import Cursor, Id, Page
 from taskagent.api.tasks import visible_task
-from taskagent.curation import verbs
+from taskagent.curation import memory_verbs
 from taskagent.embeddings.embedder import for_goals
 from taskagent.tasks import outside
 from taskagent.tasks.brief import MAX_GOAL
@@ -76,7 +76,7 @@ class LearnedOut(Schema):
 
 @router.post("/memories", response=MemoryOut)
 def add_memory(request: Request, body: MemoryIn) -> Memory:
-    return verbs.add(by=request.auth.account, **body.model_dump())
+    return memory_verbs.add(by=request.auth.account, **body.model_dump())
 
 
 @router.get("/memories", response=Page[MemoryOut])
@@ -95,14 +95,14 @@ def get_memory(request: Request, pk: int) -> Memory:
 @router.patch("/memories/{int:pk}", response=MemoryOut)
 def edit_memory(request: Request, pk: int, body: MemoryEdit) -> Memory:
     memory = get_memory(request, pk)
-    verbs.edit(memory, request.auth.account, **body.model_dump(exclude_unset=True))
+    memory_verbs.edit(memory, request.auth.account, **body.model_dump(exclude_unset=True))
     return memory
 
 
 @router.post("/memories/{int:pk}/activate", response=MemoryOut)
 def activate_memory(request: Request, pk: int) -> Memory:
     memory = get_memory(request, pk)
-    verbs.activate(memory, request.auth.account)
+    memory_verbs.activate(memory, request.auth.account)
     return memory
 
 
@@ -110,13 +110,13 @@ def activate_memory(request: Request, pk: int) -> Memory:
 def retire_memory(request: Request, pk: int) -> Memory:
     """An admin can retire any memory, and others their own preferences."""
     memory = get_memory(request, pk)
-    verbs.retire(memory, request.auth.account)
+    memory_verbs.retire(memory, request.auth.account)
     return memory
 
 
 @router.delete("/memories/{int:pk}", response={204: None})
 def delete_memory(request: Request, pk: int) -> Status[None]:
-    verbs.delete(get_memory(request, pk), request.auth.account)
+    memory_verbs.delete(get_memory(request, pk), request.auth.account)
     return Status(204, None)
 
 

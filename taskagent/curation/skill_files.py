@@ -11,7 +11,7 @@ from memory.models import Memory, Skill, SkillVersion
 from memory.skills import agent_skill
 from memory.skills.parse import parse
 from taskagent.accounts.models import Account
-from taskagent.curation.skills import import_skills
+from taskagent.curation.skill_verbs import import_skills
 from taskagent.curation.yaml_files import File, Reader
 
 MAX_BYTES = 5 * 2**20

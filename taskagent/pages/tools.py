@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from approvals.models import Override
-from approvals.overruling import remove_override, set_override
+from approvals.overrides import remove_override, set_override
 from approvals.rulebook import Rulebook
 from approvals.values import require_storable
 from taskagent.pages.access import SignedIn, for_admins, for_operators

@@ -1,10 +1,10 @@
 import pytest
 from django.core.exceptions import ValidationError
 
-from approvals.drafts import table
-from approvals.entries import entry_of
 from approvals.errors import Conflict
 from approvals.models import AuditEntry, Rule
+from approvals.rule_drafts import table
+from approvals.rule_entries import entry_of
 from approvals.rule_files import decode, export_rules
 from approvals.rule_import import plan_import
 from approvals.rules import delete_rule, import_rules, save_rule

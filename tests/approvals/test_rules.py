@@ -3,10 +3,10 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from approvals.analysis import Call, Facts, Kind
-from approvals.entries import stamp_of
 from approvals.errors import Conflict
-from approvals.examples import require_examples_hold
 from approvals.models import AuditEntry, Rule, RuleVersion
+from approvals.rule_entries import stamp_of
+from approvals.rule_examples import require_examples_hold
 from approvals.rulebook import Rulebook
 from approvals.rules import delete_rule, install_shipped_rules, move_rule, save_rule, switch_rule
 from taskagent.accounts.models import Group

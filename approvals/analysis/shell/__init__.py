@@ -1,4 +1,9 @@
-"""What a shell command does."""
+"""What a shell command does.
+
+Text to commands    syntax, tree, simple, scanner, heredocs, words
+Commands to facts   commands, programs, arguments, roles, effects, sweeping, variables, awk, sed
+Carried along       scope, trail
+"""
 
 from approvals.analysis.facts import UNPARSED, Facts
 from approvals.analysis.limits import MAX_CHARACTERS, TOO_LARGE, TooLargeError

@@ -2,13 +2,12 @@
 
 import re
 
-from approvals.analysis.facts import NOTHING, Facts, Flag, Kind, combined, unknown
+from approvals.analysis.facts import CHANGES, NOTHING, Facts, Flag, Kind, combined, unknown
 from approvals.analysis.places import file_read, file_written
 from approvals.analysis.shell.arguments import Arguments
 from approvals.analysis.shell.roles import DYNAMIC, role_facts
 from approvals.analysis.shell.words import Word
 
-CHANGES = {Kind.WRITE, Kind.SEND, Kind.DELETE}
 KINDS = {kind.value: kind for kind in Kind}
 FLAGS = {flag.value: flag for flag in Flag if flag is not Flag.SWEEPING}  # which a dry run does not carry
 TARGET_ROLES = {"text", "path", "file", "remote_path", "changed", "resource", "destination", "refspec"}

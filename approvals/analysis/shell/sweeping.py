@@ -1,8 +1,8 @@
 """Tells destroying the whole of something from deleting a part of it."""
 
-from approvals.analysis.facts import NOTHING, SWEEPING, Facts, Flag, Kind
+from approvals.analysis.facts import CHANGES, NOTHING, SWEEPING, Facts, Flag, Kind
 from approvals.analysis.shell.arguments import Arguments
-from approvals.analysis.shell.effects import CHANGES, target_words
+from approvals.analysis.shell.effects import target_words
 from approvals.analysis.shell.trail import Trail
 from approvals.analysis.tables import pattern
 

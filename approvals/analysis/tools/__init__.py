@@ -1,6 +1,6 @@
 """What a call to any other tool does, from its annotations, name, description and arguments together."""
 
-from approvals.analysis.facts import READ, SWEEPING, Call, Facts, Kind, unknown
+from approvals.analysis.facts import CHANGES, READ, SWEEPING, Call, Facts, Kind, unknown
 from approvals.analysis.limits import TOO_LARGE, TooLargeError
 from approvals.analysis.tools.arguments import Evidence, read_arguments
 from approvals.analysis.tools.wording import (
@@ -12,8 +12,6 @@ from approvals.analysis.tools.wording import (
 )
 
 __all__ = ["analyse_tool"]
-
-CHANGES = {Kind.WRITE, Kind.SEND, Kind.DELETE}
 
 
 def analyse_tool(call: Call) -> Facts:

@@ -6,8 +6,8 @@ from typing import Any
 from django.core.management import CommandError
 
 from memory.models import Memory
-from taskagent.curation import files
-from taskagent.curation.transfer import MAX_ROWS, export_memories, import_memories
+from taskagent.curation import memory_formats
+from taskagent.curation.memory_files import MAX_ROWS, export_memories, import_memories
 from taskagent.management import base
 
 
@@ -17,11 +17,11 @@ class Command(base.Command):
     def add_arguments(self, parser: ArgumentParser) -> None:
         verbs = parser.add_subparsers(required=True, dest="verb")
         export = verbs.add_parser("export", help="print the memories")
-        export.add_argument("--format", choices=files.CONTENT_TYPES, default="jsonl")
+        export.add_argument("--format", choices=memory_formats.CONTENT_TYPES, default="jsonl")
         export.add_argument("--kind", choices=Memory.Kind.values)
         export.add_argument("--status", choices=Memory.Status.values)
         load = verbs.add_parser("import", help="add the memories of a file: all of them, or none")
-        limits = f"up to {MAX_ROWS} memories and {files.MAX_BYTES // 2**20} MB"
+        limits = f"up to {MAX_ROWS} memories and {memory_formats.MAX_BYTES // 2**20} MB"
         load.add_argument("file", type=Path, help=f"JSON Lines, CSV or XLSX, {limits}")
 
     def handle(self, *, verb: str, **options: Any) -> None:
@@ -35,6 +35,6 @@ class Command(base.Command):
 def _read(file: Path) -> bytes:
     try:
         with file.open("rb") as stream:
-            return stream.read(files.MAX_BYTES + 1)
+            return stream.read(memory_formats.MAX_BYTES + 1)
     except OSError as error:
         raise CommandError(f"Cannot read {file}: {error}") from None

@@ -10,7 +10,7 @@ from typing import Any
 from django.core.management import CommandError
 from django.utils.text import Truncator
 
-from approvals import drafts
+from approvals import rule_drafts
 from approvals.analysis import Call
 from approvals.backtest import Backtest, backtest
 from approvals.masking import masked
@@ -48,7 +48,7 @@ class Command(base.Command):
             case "check":
                 self.check_calls(options["file"])
             case "export":
-                self.stdout.write(export_rules(drafts.table()))
+                self.stdout.write(export_rules(rule_drafts.table()))
             case "enable" | "disable":
                 self.switch_set(options["set"], enabled=verb == "enable")
             case "import":
@@ -69,7 +69,7 @@ class Command(base.Command):
 
     def import_file(self, *, file: Path, apply: bool, prune: bool, confirm: bool, **_: Any) -> None:
         text = _read_rules(file)
-        plan = plan_import(text, drafts.table(), prune=prune)
+        plan = plan_import(text, rule_drafts.table(), prune=prune)
         if plan.is_empty:
             self.stdout.write("The rules already match the file.")
             return

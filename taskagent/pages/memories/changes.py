@@ -13,7 +13,7 @@ from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_POST
 
 from memory.models import Memory
-from taskagent.curation import verbs
+from taskagent.curation import memory_verbs
 from taskagent.pages.access import SignedIn, for_operators
 
 Row = TypeVar("Row", bound=Model)
@@ -44,26 +44,26 @@ def _make(request: SignedIn, memory: Memory) -> str:
     by, other = request.user, request.POST.get("other", "")
     match request.POST.get("change"):
         case "activate":
-            verbs.activate(memory, by)
+            memory_verbs.activate(memory, by)
             return _("It is active.")
         case "retire":
-            verbs.retire(memory, by)
+            memory_verbs.retire(memory, by)
             return _("Retired. Tasks no longer get it.")
         case "delete":
-            verbs.delete(memory, by)
+            memory_verbs.delete(memory, by)
             return _("Deleted for good.")
         case "restore":
-            verbs.restore(_found(memory.versions.all(), other), by)
+            memory_verbs.restore(_found(memory.versions.all(), other), by)
             return _("Restored.")
         case "merge":
-            verbs.merge(memory, _found(Memory.objects.all(), other), by)
+            memory_verbs.merge(memory, _found(Memory.objects.all(), other), by)
             return _("Merged.")
         case "keep-both":
-            verbs.keep_both(memory, _found(Memory.objects.all(), other), by)
+            memory_verbs.keep_both(memory, _found(Memory.objects.all(), other), by)
             return _("Both stay.")
         case str(name) if name in EDITS:
             fields, done = EDITS[name]
-            verbs.edit(memory, by, **fields)
+            memory_verbs.edit(memory, by, **fields)
             return str(done)
     raise BadRequest("There is no such change.")
 

@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 
 from approvals.errors import Conflict
 from memory.models import Memory
-from taskagent.curation import verbs
+from taskagent.curation import memory_verbs
 from taskagent.pages.access import SignedIn, for_admins
 from taskagent.pages.memories.form import MemoryForm
 from taskagent.pages.refusals import shown_on
@@ -19,7 +19,7 @@ def add(request: SignedIn) -> HttpResponse:
     form = MemoryForm(request.POST or None)
     if form.is_valid():
         with shown_on(form):
-            memory = verbs.add(form.cleaned_data["kind"], by=request.user, **form.values())
+            memory = memory_verbs.add(form.cleaned_data["kind"], by=request.user, **form.values())
             messages.success(request, _("Saved. It is active."))
             return redirect("memory", memory.pk)
     return _page(request, form)
@@ -32,7 +32,7 @@ def edit(request: SignedIn, pk: int) -> HttpResponse:
     if form.is_valid():
         with shown_on(form):
             try:
-                verbs.edit(memory, request.user, seen=form.cleaned_data["seen"], **form.values())
+                memory_verbs.edit(memory, request.user, seen=form.cleaned_data["seen"], **form.values())
             except Conflict as conflict:
                 return _collision(request, form, memory, conflict)
             messages.success(request, _("Saved."))
@@ -43,7 +43,7 @@ def edit(request: SignedIn, pk: int) -> HttpResponse:
 def _collision(request: SignedIn, form: MemoryForm, memory: Memory, conflict: Conflict) -> HttpResponse:
     """Shows what is there now. Saving again then overwrites it knowingly."""
     data = request.POST.copy()
-    data["seen"] = verbs.stamp_of(memory)
+    data["seen"] = memory_verbs.stamp_of(memory)
     form.data = data
     form.add_error(None, conflict)
     return _page(request, form, memory=memory, has_collided=True)

@@ -5,8 +5,8 @@ from django.shortcuts import redirect, render
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from taskagent.curation.files import CONTENT_TYPES, MAX_BYTES
-from taskagent.curation.transfer import MAX_ROWS, export_memories, import_memories
+from taskagent.curation.memory_files import MAX_ROWS, export_memories, import_memories
+from taskagent.curation.memory_formats import CONTENT_TYPES, MAX_BYTES
 from taskagent.pages.access import SignedIn, for_admins
 from taskagent.pages.memories.search import SearchForm
 from taskagent.pages.refusals import shown_on

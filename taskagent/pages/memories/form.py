@@ -1,3 +1,4 @@
+from datetime import MAXYEAR, MINYEAR, UTC, datetime
 from typing import Any
 
 from django import forms
@@ -8,11 +9,28 @@ from memory.models import Memory
 from memory.models.memory import MAX_TEXT
 from memory.windows import DAYS, Window
 from taskagent.accounts.models import Account
-from taskagent.curation.verbs import MAX_TYPE_NAME, stamp_of
+from taskagent.curation.memory_verbs import stamp_of
+from taskagent.tasks.brief import MAX_TYPE_NAME
 from taskagent.tasks.models.schedule import validate_zone
 
-MOMENT = forms.DateTimeInput({"type": "datetime-local"}, "%Y-%m-%dT%H:%M")
 CLOCK = forms.TimeInput({"type": "time"})
+
+
+class MomentField(forms.DateTimeField):
+    """In the reader's zone. The years 1 and 9999 are in UTC, since another zone could push them off the calendar."""
+
+    widget = forms.DateTimeInput({"type": "datetime-local"}, "%Y-%m-%dT%H:%M")
+
+    def prepare_value(self, value: Any) -> Any:
+        return value.replace(tzinfo=None) if _is_at_an_edge(value) else super().prepare_value(value)
+
+    def to_python(self, value: Any) -> datetime | None:
+        moment = super().to_python(value)
+        return moment.replace(tzinfo=UTC) if moment and _is_at_an_edge(moment) else moment
+
+
+def _is_at_an_edge(moment: object) -> bool:
+    return isinstance(moment, datetime) and moment.year in (MINYEAR, MAXYEAR)
 
 
 class MemoryForm(forms.Form):
@@ -28,8 +46,8 @@ class MemoryForm(forms.Form):
         max_length=MAX_TYPE_NAME,
         widget=forms.TextInput({"list": "task-types", "placeholder": _("Any")}),
     )
-    valid_from = forms.DateTimeField(label=_("Valid from, in UTC"), required=False, widget=MOMENT)
-    valid_until = forms.DateTimeField(label=_("Valid until, in UTC"), required=False, widget=MOMENT)
+    valid_from = MomentField(label=_("Valid from"), required=False)
+    valid_until = MomentField(label=_("Valid until"), required=False)
     pinned = forms.BooleanField(
         label=_("Pinned"), required=False, help_text=_("It enters every prompt in its scope, whatever the goal.")
     )

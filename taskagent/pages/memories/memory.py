@@ -8,10 +8,12 @@ from django.utils.translation import gettext as _
 from memory.models import Memory
 from memory.windows import Window
 from taskagent.accounts.models import Account
-from taskagent.curation import uses
-from taskagent.curation.verbs import may_retire
+from taskagent.curation import memory_uses
+from taskagent.curation.memory_verbs import may_retire
 from taskagent.pages.access import SignedIn, for_operators
 from taskagent.pages.listing import page_of
+from taskagent.pages.reader import written_time
+from taskagent.pages.recurrence import of_window
 
 LATEST = 10
 MAX_VERSIONS = 50
@@ -20,7 +22,7 @@ MAX_VERSIONS = 50
 @for_operators
 def memory_page(request: SignedIn, pk: int) -> HttpResponse:
     memory = get_object_or_404(Memory.objects.select_related("owner", "superseded_by"), pk=pk)
-    outcomes = uses.outcomes_of(memory)
+    outcomes = memory_uses.outcomes_of(memory)
     context = {
         "memory": memory,
         "window": _window(memory.window),
@@ -31,8 +33,8 @@ def memory_page(request: SignedIn, pk: int) -> HttpResponse:
         "skills": memory.skills.all(),
         "outcomes": outcomes,
         "use_count": sum(outcomes.values()),
-        "tasks": uses.tasks_of(memory).select_related("requester")[:LATEST],
-        "steps": uses.steps_of(memory)[:LATEST],
+        "tasks": memory_uses.tasks_of(memory).select_related("requester")[:LATEST],
+        "steps": memory_uses.steps_of(memory)[:LATEST],
     }
     return render(request, "memories/memory.html", context)
 
@@ -49,7 +51,7 @@ def _versions(memory: Memory) -> Iterator[dict[str, Any]]:
 
 
 def _described(fields: dict[str, Any], names: dict[int, str]) -> list[str]:
-    start, end = (f"{at:%Y-%m-%d %H:%M} UTC" if at else "" for at in (fields["valid_from"], fields["valid_until"]))
+    start, end = (written_time(at) if at else "" for at in (fields["valid_from"], fields["valid_until"]))
     return [
         _("For tasks from %s") % names.get(fields["owner_id"], _("everyone")),
         _("Task type: %s") % (fields["task_type"] or _("any")),
@@ -62,4 +64,4 @@ def _described(fields: dict[str, Any], names: dict[int, str]) -> list[str]:
 
 
 def _window(stored: dict[str, Any] | None) -> str:
-    return str(Window.from_json(stored)) if stored else ""
+    return of_window(Window.from_json(stored)) if stored else ""

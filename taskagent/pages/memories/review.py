@@ -5,7 +5,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from memory import review
-from taskagent.curation.uses import used_lately
+from taskagent.curation.memory_uses import used_lately
 from taskagent.pages.access import SignedIn, for_admins
 from taskagent.pages.listing import PAGE_SIZE, page_of
 from taskagent.tasks.learning.consolidate import consolidate_all

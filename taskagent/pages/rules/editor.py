@@ -8,12 +8,12 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
-from approvals import drafts
+from approvals import rule_drafts
 from approvals.arguments import changes
 from approvals.backtest import backtest
-from approvals.entries import entry_of, fill, stamp_of
 from approvals.errors import Conflict
 from approvals.models import Rule, RuleVersion
+from approvals.rule_entries import entry_of, fill, stamp_of
 from approvals.rulebook import Rulebook
 from approvals.rules import save_rule
 from taskagent import live
@@ -58,7 +58,7 @@ def try_draft(request: SignedIn, pk: int | None = None) -> HttpResponse:
     form, trying = _bound(request, pk), TryForm(request.POST)
     if not _is_testable(form):
         return render(request, "rules/forecast.html", {"form": form})
-    rulebook = Rulebook(drafts.with_rule(drafts.table(), form.instance))
+    rulebook = Rulebook(rule_drafts.with_rule(rule_drafts.table(), form.instance))
     return render(request, "rules/attempt.html", {"attempt": trying.attempt(rulebook), "trying": trying})
 
 
@@ -95,7 +95,7 @@ def _is_testable(form: RuleForm) -> bool:
 
 
 def _forecast(rule: Rule) -> dict[str, Any]:
-    return {"backtest": backtest(drafts.with_rule(drafts.table(), rule)), "cautions": cautions(rule)}
+    return {"backtest": backtest(rule_drafts.with_rule(rule_drafts.table(), rule)), "cautions": cautions(rule)}
 
 
 def _save(request: SignedIn, form: RuleForm) -> HttpResponse:

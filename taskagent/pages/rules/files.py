@@ -7,7 +7,7 @@ from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from approvals import drafts
+from approvals import rule_drafts
 from approvals.backtest import backtest
 from approvals.rule_files import MAX_BYTES, decode, export_rules
 from approvals.rule_import import plan_import
@@ -40,7 +40,7 @@ class ImportForm(forms.Form):
 @for_operators
 def export(request: SignedIn) -> HttpResponse:
     headers = {"Content-Disposition": 'attachment; filename="rules.yaml"'}
-    return HttpResponse(export_rules(drafts.table()), "application/yaml; charset=utf-8", headers=headers)
+    return HttpResponse(export_rules(rule_drafts.table()), "application/yaml; charset=utf-8", headers=headers)
 
 
 @for_admins
@@ -50,7 +50,7 @@ def import_file(request: SignedIn) -> HttpResponse:
     if form.is_valid():
         with shown_on(form):
             text, prune = form.cleaned_data["text"], form.cleaned_data["prune"]
-            plan = plan_import(text, drafts.table(), prune=prune)
+            plan = plan_import(text, rule_drafts.table(), prune=prune)
             context |= {"plan": plan, "backtest": backtest(plan.rules)}
             if "apply" in request.POST and is_confirmed(request, context["backtest"]):
                 import_rules(text, request.user, prune=prune, seen=request.POST["apply"])

@@ -3,9 +3,9 @@ from typing import Any
 from django import forms
 from django.utils.translation import gettext as _
 
-from approvals.entries import FIELDS
-from approvals.examples import require_examples_hold
 from approvals.models import Effect, Rule
+from approvals.rule_entries import FIELDS
+from approvals.rule_examples import require_examples_hold
 from taskagent.accounts.models import Account
 
 CODE = {"class": "mono", "spellcheck": "false", "autocapitalize": "off"}

@@ -7,7 +7,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from approvals import drafts
+from approvals import rule_drafts
 from approvals.backtest import backtest
 from approvals.models import Rule
 from approvals.rules import delete_rule, move_rule, require_deletable, switch_rule
@@ -18,7 +18,7 @@ from taskagent.pages.rules.confirming import is_confirmed
 
 @for_operators
 def rules(request: SignedIn) -> HttpResponse:
-    return render(request, "rules/rules.html", {"rules": drafts.table()})
+    return render(request, "rules/rules.html", {"rules": rule_drafts.table()})
 
 
 @require_POST
@@ -41,15 +41,15 @@ def change(request: SignedIn, pk: int) -> HttpResponse:
 
 def _drafted(request: SignedIn, rule: Rule) -> tuple[list[Rule], Callable[[], None]]:
     """The table as the change would leave it, and what makes the change."""
-    rules, by = drafts.table(), request.user
+    rules, by = rule_drafts.table(), request.user
     match request.POST.get("change"):
         case "up" | "down" as direction:
             places = -1 if direction == "up" else 1
-            return drafts.moved(rules, rule, places), partial(move_rule, rule, places, by)
+            return rule_drafts.moved(rules, rule, places), partial(move_rule, rule, places, by)
         case "on" | "off" as state:
             enabled = state == "on"
-            return drafts.switched(rules, rule, enabled=enabled), partial(switch_rule, rule, by, enabled=enabled)
+            return rule_drafts.switched(rules, rule, enabled=enabled), partial(switch_rule, rule, by, enabled=enabled)
         case "delete":
             require_deletable(rule)
-            return drafts.without(rules, rule), partial(delete_rule, rule, by)
+            return rule_drafts.without(rules, rule), partial(delete_rule, rule, by)
     raise BadRequest("The change must be up, down, on, off or delete.")

@@ -10,8 +10,8 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from approvals.analysis import Call, Facts
-from approvals.examples import PLAIN_ARGUMENTS, written_call
 from approvals.overrides import examine
+from approvals.rule_examples import PLAIN_ARGUMENTS, written_call
 from approvals.rulebook import NOBODY, Rulebook, Trial, Verdict
 from taskagent.pages import wording
 from taskagent.pages.access import SignedIn, for_operators

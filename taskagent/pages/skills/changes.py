@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from memory.models import Memory, Skill
-from taskagent.curation import skills
+from taskagent.curation import skill_verbs
 from taskagent.pages.access import SignedIn, for_admins
 
 
@@ -28,25 +28,25 @@ def _make(request: SignedIn, skill: Skill) -> str:
     by = request.user
     match request.POST.get("change"):
         case "enable":
-            skills.set_enabled(skill, by, enabled=True)
+            skill_verbs.set_enabled(skill, by, enabled=True)
             return _("Enabled.")
         case "disable":
-            skills.set_enabled(skill, by, enabled=False)
+            skill_verbs.set_enabled(skill, by, enabled=False)
             return _("Disabled. New tasks no longer get it.")
         case "approve":
-            skills.approve(skill, by, seen=_number(request, "version"))
+            skill_verbs.approve(skill, by, seen=_number(request, "version"))
             return _("Marked as reviewed.")
         case "reinstate":
-            skills.reinstate(skill, by)
+            skill_verbs.reinstate(skill, by)
             return _("Reinstated.")
         case "restore":
-            skills.restore(get_object_or_404(skill.versions, number=_number(request, "version")), by)
+            skill_verbs.restore(get_object_or_404(skill.versions, number=_number(request, "version")), by)
             return _("Restored.")
         case "rest":
-            skills.rest_on(skill, [*skill.rests_on.all(), _memory(request)], by)
+            skill_verbs.rest_on(skill, [*skill.rests_on.all(), _memory(request)], by)
             return _("It now rests on that memory.")
         case "free":
-            skills.rest_on(skill, skill.rests_on.exclude(pk=_number(request, "memory")), by)
+            skill_verbs.rest_on(skill, skill.rests_on.exclude(pk=_number(request, "memory")), by)
             return _("It no longer rests on that memory.")
     raise BadRequest("There is no such change.")
 

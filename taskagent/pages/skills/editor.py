@@ -14,7 +14,7 @@ from memory.models import Skill, SkillVersion
 from memory.skills.definition import Definition
 from memory.skills.parse import parse
 from memory.skills.plain import describe
-from taskagent.curation import skills
+from taskagent.curation import skill_verbs
 from taskagent.curation.skill_replay import replay_sources
 from taskagent.pages.access import SignedIn, for_admins
 from taskagent.pages.argument_fields import unix_lines
@@ -78,7 +78,7 @@ def add(request: SignedIn) -> HttpResponse:
     form = SkillForm(request.POST or None, initial={"source": STARTER})
     if form.is_valid() and "check" not in request.POST:
         with shown_on(form):
-            version = skills.add(form.cleaned_data["source"], request.user)
+            version = skill_verbs.add(form.cleaned_data["source"], request.user)
             messages.success(request, _("Saved."))
             return redirect("skill", version.skill_id)
     return _page(request, form, plain=describe(form.definition) if form.is_valid() else None)
@@ -92,7 +92,7 @@ def edit(request: SignedIn, pk: int) -> HttpResponse:
     if form.is_valid() and "check" not in request.POST:
         with shown_on(form):
             try:
-                skills.edit(skill, form.cleaned_data["source"], request.user, seen=form.cleaned_data["seen"])
+                skill_verbs.edit(skill, form.cleaned_data["source"], request.user, seen=form.cleaned_data["seen"])
             except Conflict as conflict:
                 return _collision(request, form, skill, conflict)
             replay = replay_sources(skill, form.definition)

@@ -5,7 +5,7 @@ from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 
 from memory.models import SkillSettings
-from taskagent.curation.skills import save_settings
+from taskagent.curation.skill_verbs import save_settings
 from taskagent.pages.access import SignedIn, for_admins
 from taskagent.tasks.models import TaskType
 from taskagent.tools import llm

@@ -10,7 +10,7 @@ from memory.evidence import Citation
 from memory.models import Evidence, Memory, Term, Version
 from memory.preferences import learn_from_edit
 from memory.scope import Scope
-from taskagent.curation.verbs import stamp_of
+from taskagent.curation.memory_verbs import stamp_of
 
 FOR_ADMINS = ["new", "review", "review/conflicts", "review/stale", "import", "export.csv", "{}/edit", "{}/merge"]
 

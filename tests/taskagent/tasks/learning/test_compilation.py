@@ -12,7 +12,7 @@ from memory import choosing, compiling, corpus
 from memory.compiler import compile_skills
 from memory.fingerprints import schema_fingerprint
 from memory.models import Run, Skill, SkillSettings
-from taskagent.curation import skills
+from taskagent.curation import skill_verbs
 from taskagent.curation.run_files import import_runs
 from taskagent.curation.skill_replay import replay_sources
 from taskagent.tasks.learning.compilation import compile_all, compile_runs, compilers_turn, next_run
@@ -115,7 +115,7 @@ def test_a_skill_goes_and_comes_back_with_its_runs_verdict():
 
 def test_a_disabled_skill_stays_so_under_a_new_key(admin, monkeypatch):
     teach(renewal(101), renewal(202))
-    skills.set_enabled(Skill.objects.get(), admin, enabled=False)
+    skill_verbs.set_enabled(Skill.objects.get(), admin, enabled=False)
     alter_compiler(monkeypatch, lambda compiled, *_: [replace(one, key="another") for one in compiled])
     teach(renewal(303))
     assert list(Skill.objects.values_list("key", "enabled", "support")) == [("another", False, 3)]

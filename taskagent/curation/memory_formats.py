@@ -10,7 +10,7 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from taskagent.curation.records import COLUMNS, Record
+from taskagent.curation.memory_records import COLUMNS, Record
 from taskagent.spreadsheets import Row, SpreadsheetError, csv_lines, read_rows
 from taskagent.spreadsheets.encoding import decode
 from taskagent.spreadsheets.writing import FORMULA

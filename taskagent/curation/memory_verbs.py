@@ -1,4 +1,4 @@
-"""Each verb checks who asks, changes the memory, tells open pages, and is audited.
+"""What people do to memories. Each verb checks who asks, changes the memory, tells open pages, and is audited.
 
 The audit log cannot forget, so it gets a memory's number and never its words.
 """
@@ -18,9 +18,8 @@ from memory.models import Memory, Version
 from taskagent import live
 from taskagent.accounts.models import Account
 from taskagent.accounts.people import require_admin
+from taskagent.tasks.brief import MAX_TYPE_NAME
 from taskagent.tasks.models import Task, TaskType
-
-MAX_TYPE_NAME = 100
 
 
 @transaction.atomic

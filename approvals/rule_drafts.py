@@ -2,8 +2,8 @@
 
 from copy import copy
 
-from approvals.entries import GROUPS
 from approvals.models import Rule
+from approvals.rule_entries import GROUPS
 
 
 def table() -> list[Rule]:

@@ -9,8 +9,8 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from approvals.examples import lines_of
 from approvals.models import Rule
+from approvals.rule_examples import lines_of
 from approvals.values import canonical
 
 Entry = dict[str, Any]

@@ -1,4 +1,4 @@
-"""Import and export."""
+"""Imports and exports memories: all of a file, or none."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -16,23 +16,23 @@ from memory.scope import Scope
 from taskagent import live
 from taskagent.accounts.models import Account
 from taskagent.accounts.people import require_admin
-from taskagent.curation import files
-from taskagent.curation.records import Record, draft_of, record_of
-from taskagent.curation.verbs import known_type
+from taskagent.curation import memory_formats
+from taskagent.curation.memory_records import Record, draft_of, record_of
+from taskagent.curation.memory_verbs import known_type
 
 MAX_ROWS = 5000
 MAX_PROBLEMS = 10
 
 
 def export_memories(memories: QuerySet[Memory], extension: str) -> Iterator[bytes]:
-    return files.write(map(record_of, memories.select_related("owner").order_by("id").iterator()), extension)
+    return memory_formats.write(map(record_of, memories.select_related("owner").order_by("id").iterator()), extension)
 
 
 def import_memories(content: bytes, by: Account | None) -> str:
     """Says what was done. `by` is None for the command, whose user has the database anyway."""
     if by:
         require_admin(by)
-    lines = list(islice(files.read(content), MAX_ROWS + 1))
+    lines = list(islice(memory_formats.read(content), MAX_ROWS + 1))
     if len(lines) > MAX_ROWS:
         raise ValidationError(_("The file has more than %d memories. Split it into parts.") % MAX_ROWS)
     with transaction.atomic():
