@@ -1,11 +1,12 @@
 """The hash-chained log of decisions, and of changes to rules and accounts."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Min, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -14,7 +15,9 @@ from approvals.models import AuditEntry, AuditHead
 from approvals.values import storable
 
 SYSTEM = "(taskagent)"  # no account can have this name
+TRIMMED = "audit.trimmed"
 BATCH = 500
+TRIM_BATCH = 2000
 
 
 class Broken(ValidationError):
@@ -45,6 +48,36 @@ def head() -> AuditHead:
     return AuditHead.objects.first() or AuditHead()
 
 
+def anchor() -> AuditHead:
+    """The last link that was trimmed away, after which the log starts. An entry of the log itself says which."""
+    match AuditEntry.objects.filter(kind=TRIMMED).values_list("data", flat=True).last():
+        case {"through": int(seq), "digest": str(digest)}:
+            return AuditHead(seq=seq, digest=digest)
+    return AuditHead()
+
+
+def older_than(moment: datetime) -> QuerySet[AuditEntry]:
+    """Only an unbroken run from the start, whatever the clocks said."""
+    kept = AuditEntry.objects.filter(at__gte=moment).aggregate(first=Min("seq"))["first"]
+    return AuditEntry.objects.filter(at__lt=moment, **({"seq__lt": kept} if kept else {}))
+
+
+@transaction.atomic
+def trim(before: datetime) -> int:
+    """Removes one batch of the oldest entries, and says how many. It raises Broken sooner than hide a break."""
+    AuditHead.objects.select_for_update().first()
+    start = reached = anchor()
+    for entry in older_than(before)[:TRIM_BATCH]:
+        reached = _follow(reached, entry)
+    if reached is start:
+        return 0
+    _check_successor(reached)
+    AuditEntry.objects.trim_through(reached.seq)
+    subject = f"Entries {start.seq + 1} to {reached.seq}"
+    append(None, TRIMMED, subject, through=reached.seq, digest=reached.digest, before=before.isoformat())
+    return reached.seq - start.seq
+
+
 def stream(entries: QuerySet[AuditEntry]) -> Iterator[AuditEntry]:
     """Oldest first. No cursor stays open, so a slow reader holds nothing up."""
     after = -1
@@ -58,20 +91,31 @@ def verify(earlier_head: str = "") -> AuditHead:
 
     Whoever can write to the database can also work the chain out anew. Only a head kept elsewhere shows that.
     """
+    while True:
+        start = anchor()
+        try:
+            return _verify_from(start, earlier_head)
+        except Broken:
+            if anchor().seq == start.seq:  # otherwise a purge trimmed the log as it was read
+                raise
+
+
+def _verify_from(start: AuditHead, earlier_head: str) -> AuditHead:
     newest = AuditEntry.objects.values_list("seq", flat=True).last() or 0  # before the head, which only moves on
-    stored, reached = head(), AuditHead()
-    is_found = earlier_head in ("", reached.digest)
+    stored, reached = head(), start
+    is_found = earlier_head in ("", start.digest)
     for entry in stream(AuditEntry.objects.filter(seq__lte=stored.seq)):
-        _check_link(reached, entry)
-        reached.seq, reached.digest = entry.seq, entry.digest
+        reached = _follow(reached, entry)
         is_found = is_found or entry.digest == earlier_head
     _check_end(reached, stored, newest)
     if not is_found:
-        raise Broken(_("No entry has the head that you gave. Since then the log was cut off, rewritten or restored."))
+        words = _("No entry has the head that you gave. Since then the log was cut off, rewritten or restored.")
+        trimmed = _("Or it was among entries 1 to %d, which were trimmed.") % start.seq
+        raise Broken(f"{words} {trimmed}" if start.seq else words)
     return stored
 
 
-def _check_link(last: AuditHead, entry: AuditEntry) -> None:
+def _follow(last: AuditHead, entry: AuditEntry) -> AuditHead:
     is_sound, follows = entry.digest == entry.expected_digest(), entry.previous == last.digest
     if not follows and AuditEntry.objects.filter(seq__gt=entry.seq, previous=last.digest).exists():
         raise Broken(_("Entry %d is out of order.") % (last.seq + 1))
@@ -81,6 +125,14 @@ def _check_link(last: AuditHead, entry: AuditEntry) -> None:
         raise Broken(_("Entry %d was changed.") % entry.seq)
     if not follows:  # each is sound by itself, so the earlier one was given a new digest
         raise Broken(_("Entry %d was changed.") % max(last.seq, 1))
+    return AuditHead(seq=entry.seq, digest=entry.digest)
+
+
+def _check_successor(last: AuditHead) -> None:
+    if entry := AuditEntry.objects.filter(seq__gt=last.seq).first():
+        _follow(last, entry)
+    else:
+        _check_end(last, head(), last.seq)
 
 
 def _check_end(reached: AuditHead, stored: AuditHead, newest: int) -> None:

@@ -25,6 +25,7 @@ usage: taskagent COMMAND [--help]
   audit     Verify or export the audit log
   backup    Write the database, the files and the key to one archive
   restore   Load a backup, on SQLite or PostgreSQL
+  purge     Remove old tasks and audit entries
   doctor    Check the database, workers, models and connections
 """
 
@@ -59,6 +60,8 @@ def _spare_the_collector() -> None:
 
 
 def _run_in_django(command: str) -> None:
+    import logging
+
     import django
     from django.core.exceptions import ImproperlyConfigured
     from django.core.management import execute_from_command_line
@@ -70,6 +73,7 @@ def _run_in_django(command: str) -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "taskagent.settings"
     try:
         django.setup()
+        logging.captureWarnings(True)  # or they would break the log's format
         execute_from_command_line(["taskagent", *sys.argv[1:]])
     except ImproperlyConfigured as error:
         sys.exit(f"taskagent: {error}")

@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from approvals.rules import install_shipped_rules
 from taskagent import home
-from taskagent.tasks.models import Agent
+from taskagent.tasks.models import Agent, Purge
 from taskagent.upkeep import schema
 
 ADVISORY_LOCK = 0x7461736B  # "task"
@@ -33,6 +33,7 @@ def upgrade() -> None:
         call_command("migrate", verbosity=0, skip_checks=True)
     install_shipped_rules()
     Agent.default()
+    Purge.objects.get_or_create(pk=Purge.ONLY)
 
 
 def _upgrade_sqlite() -> None:

@@ -22,6 +22,21 @@ def _count(name: str, default: int) -> int:
     return int(value)
 
 
+def _days_kept(name: str) -> int:
+    """0, for ever, if it is not set."""
+    days = _count(name, 0) if os.environ.get(name) else 0
+    if days > MAX_RETENTION_DAYS:
+        raise ImproperlyConfigured(f"{name} may be {MAX_RETENTION_DAYS} at most. Unset it to keep everything.")
+    return days
+
+
+def _choice(name: str, default: str, *others: str) -> str:
+    value = os.environ.get(name, "").strip() or default
+    if value.lower() not in (default, *others):
+        raise ImproperlyConfigured(f"{name} must be one of {', '.join([default, *others])}, not {value!r}.")
+    return value.lower()
+
+
 def _fraction(name: str) -> float | None:
     if not (value := os.environ.get(name, "").strip()):
         return None
@@ -53,6 +68,14 @@ IDLE_MINUTES = _count("TASKAGENT_IDLE_MINUTES", 120)
 API_RATE = _count("TASKAGENT_API_RATE", 500)
 API_WAITERS = _count("TASKAGENT_API_WAITERS", 250)
 
+MAX_RETENTION_DAYS = 36500
+RETENTION_DAYS = _days_kept("TASKAGENT_RETENTION_DAYS")
+AUDIT_RETENTION_DAYS = _days_kept("TASKAGENT_AUDIT_RETENTION_DAYS")
+
+METRICS_TOKEN = os.environ.get("TASKAGENT_METRICS_TOKEN", "").strip()
+if METRICS_TOKEN and not re.fullmatch(r"[!-~]{16,}", METRICS_TOKEN):
+    raise ImproperlyConfigured("TASKAGENT_METRICS_TOKEN must be 16 or more ASCII characters, with no spaces.")
+
 # Addresses
 
 CONFIGURED_URL = os.environ.get("TASKAGENT_PUBLIC_URL", "").rstrip("/")
@@ -62,8 +85,15 @@ if _public.scheme not in ("http", "https") or not _public.hostname or _public.pa
     raise ImproperlyConfigured(f"TASKAGENT_PUBLIC_URL must look like https://agents.example.com, not {PUBLIC_URL!r}.")
 ALLOWED_HOSTS = [_public.hostname, "localhost", "127.0.0.1", "[::1]"]
 CSRF_TRUSTED_ORIGINS = [CONFIGURED_URL] if CONFIGURED_URL else []
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _public.scheme == "https"
 SECURE_HSTS_SECONDS = 365 * 24 * 3600 if _public.scheme == "https" else 0
+SECURE_SSL_HOST = _public.netloc
+# Programs beside the server reach it without the proxy, and a redirect comes too late for a token already sent.
+SECURE_REDIRECT_EXEMPT = [r"^healthz$", r"^metrics$", r"^api/"]
+# From any address, or a proxy missing from FORWARDED_ALLOW_IPS would loop. A liar only escapes their own redirect.
+SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if SECURE_SSL_REDIRECT else None
+# HSTS for subdomains, and the browsers' preload list, bind other sites for a year. That is for the domain's owner.
+SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 
 # Storage and messaging
 
@@ -107,6 +137,7 @@ INSTALLED_APPS = [
     "memory",
     "taskagent",
     "taskagent.accounts",
+    "taskagent.insights",
     "taskagent.notices",
     "taskagent.tasks",
     "taskagent.teams",
@@ -115,14 +146,15 @@ INSTALLED_APPS = [
 ]
 TEAMWORK = "taskagent.teams.teamwork"  # fills in tasks.teamwork.Teamwork, and is loaded on first use
 MIDDLEWARE = [
+    "taskagent.monitoring.middleware.log_context",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
-    "django.middleware.locale.LocaleMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "taskagent.pages.reader.ReaderMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
@@ -174,18 +206,29 @@ CONTENT_SECURITY_POLICY = {
 }
 
 LANGUAGE_CODE = "en"
-LANGUAGES = [("en", "English")]
+LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
+LANGUAGE_COOKIE_NAME = "taskagent_language"
+LANGUAGE_COOKIE_AGE = 365 * 24 * 3600
+LOCALE_PATHS = [PACKAGE / "locale"]  # so that our words come before those of Django's own apps
+FORMAT_MODULE_PATH = "taskagent.locale"
 TIME_ZONE = "UTC"
 
+_log_format = _choice("TASKAGENT_LOG_FORMAT", "plain", "json")
+_log_level = _choice("TASKAGENT_LOG_LEVEL", "warning", "info", "error").upper()
+_library_level = "ERROR" if _log_level == "ERROR" else "WARNING"  # At INFO they would log addresses and payloads.
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
+    "formatters": {
+        "plain": {"()": "taskagent.monitoring.formats.PlainFormatter"},
+        "json": {"()": "taskagent.monitoring.formats.JsonFormatter"},
+    },
     "filters": {"credentials": {"()": "taskagent.tools.log_filter.CredentialFilter"}},
-    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain", "filters": ["credentials"]}},
-    "root": {"handlers": ["console"], "level": "WARNING"},
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": _log_format, "filters": ["credentials"]}},
+    "root": {"handlers": ["console"], "level": _library_level},
     "loggers": {
-        "django": {"handlers": [], "level": "WARNING"},
+        **{package: {"level": _log_level} for package in ("taskagent", "approvals", "memory")},
+        "django": {"handlers": [], "level": _library_level},
         "django.request": {"level": "ERROR"},
         "cel": {"level": "ERROR"},  # It warns of each expression with no value, which is how a skill abstains.
     },

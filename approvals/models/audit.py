@@ -25,6 +25,10 @@ def _refuse(*args: Any, **options: Any) -> NoReturn:
 class AppendOnly(models.QuerySet["AuditEntry"]):
     update = delete = bulk_update = bulk_create = _refuse
 
+    def trim_through(self, seq: int) -> None:
+        """For `audit.trim` alone, which enters in the log what it took."""
+        models.QuerySet.delete(self.filter(seq__lte=seq))
+
 
 class Details(JSONText):
     """A row that was tampered with must still load, so that it can be named and shown."""

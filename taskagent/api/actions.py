@@ -19,6 +19,7 @@ from taskagent.api.auth import Request
 from taskagent.api.limits import waiters
 from taskagent.api.paging import Cursor, Page
 from taskagent.api.tasks import TaskOut, visible_task
+from taskagent.monitoring.context import found_task
 from taskagent.tasks import outside
 from taskagent.tasks.decide import decide
 from taskagent.tasks.models import Step, Task
@@ -140,7 +141,9 @@ async def _wait_for_decision(request: Request, step: Step, deadline: float) -> S
 
 
 def _visible_step(request: Request, action_id: int) -> Step:
-    return get_object_or_404(Step.objects.visible_to(request.auth.account).with_actions(), action__id=action_id)
+    step = get_object_or_404(Step.objects.visible_to(request.auth.account).with_actions(), action__id=action_id)
+    found_task(step.task_id)
+    return step
 
 
 @sync_to_async

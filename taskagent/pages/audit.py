@@ -1,6 +1,6 @@
 """The audit log, for admins."""
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from itertools import islice
 
 from asgiref.sync import sync_to_async
@@ -20,6 +20,8 @@ from approvals.models import AuditEntry
 from taskagent import audit_export
 from taskagent.pages.access import SignedIn, for_admins
 from taskagent.pages.listing import page_of
+from taskagent.retention.purge import Retention
+from taskagent.tasks.models import Purge, Task
 
 LOOKUPS = {"who": "actor", "kind": "kind__startswith", "since": "at__date__gte", "until": "at__date__lte"}
 
@@ -28,8 +30,8 @@ class FilterForm(forms.Form):
     q = forms.CharField(label=_("Text"), required=False, max_length=200, widget=forms.SearchInput)
     who = forms.CharField(label=_("Who"), required=False, widget=forms.Select)
     kind = forms.CharField(label=_("Kind"), required=False, widget=forms.Select)
-    since = forms.DateField(label=_("From (UTC)"), required=False, widget=forms.DateInput({"type": "date"}))
-    until = forms.DateField(label=_("To (UTC)"), required=False, widget=forms.DateInput({"type": "date"}))
+    since = forms.DateField(label=_("From"), required=False, widget=forms.DateInput({"type": "date"}))
+    until = forms.DateField(label=_("To"), required=False, widget=forms.DateInput({"type": "date"}))
 
     def offer_choices(self) -> None:
         kinds = _distinct("kind")
@@ -52,8 +54,10 @@ class FilterForm(forms.Form):
 def log(request: SignedIn) -> HttpResponse:
     form = FilterForm(request.GET)
     form.offer_choices()
-    context = {"form": form, "page": page_of(request, form.entries(), {}), "head": audit.head()}
-    return render(request, "audit/audit.html", context)
+    page = page_of(request, form.entries(), {})
+    context = {"form": form, "page": page, "purged": _purged_tasks(page), "head": audit.head()}
+    retention = {"retention": Retention.in_force(), "purge": Purge.current(), "anchor": audit.anchor()}
+    return render(request, "audit/audit.html", context | retention)
 
 
 @require_POST
@@ -84,6 +88,11 @@ async def _in_chunks(lines: Iterator[bytes]) -> AsyncIterator[bytes]:
     """Under ASGI, Django reads a plain iterator to its end before it sends a byte."""
     while chunk := await sync_to_async(b"".join)(islice(lines, audit.BATCH)):
         yield chunk
+
+
+def _purged_tasks(entries: Iterable[AuditEntry]) -> list[int]:
+    cited = {value for entry in entries for name, value in entry.details() if name == "task" and isinstance(value, int)}
+    return list(cited.difference(Task.objects.filter(pk__in=cited).values_list("pk", flat=True)))
 
 
 def _distinct(column: str) -> dict[str, str]:

@@ -13,6 +13,7 @@ from django.views.decorators.http import require_POST
 from approvals import voting
 from approvals.errors import Conflict
 from approvals.models import Action
+from taskagent.monitoring.context import found_task
 from taskagent.pages.access import SignedIn, for_operators
 from taskagent.pages.ballot import Ballot, with_votes
 from taskagent.pages.card import Card
@@ -105,4 +106,6 @@ def _page(request: SignedIn, queue: Queue, form: Approve | None, *, is_opened: b
 
 def _step(action_id: int) -> Step:
     steps = with_votes(Step.objects.select_related("task__requester", "skill__skill"))
-    return get_object_or_404(steps, action=action_id)
+    step = get_object_or_404(steps, action=action_id)
+    found_task(step.task_id)
+    return step

@@ -20,6 +20,8 @@ from approvals.values import storable
 from taskagent import live
 from taskagent.accounts.models import Account
 from taskagent.celery import enqueue
+from taskagent.monitoring.context import working_on
+from taskagent.monitoring.milestones import log_milestone
 from taskagent.tasks.models import Event, Step, Task
 from taskagent.tasks.phrases import wording_of
 
@@ -42,7 +44,7 @@ def changing(task_id: int, *, earlier: Task | None = None) -> Iterator[Task]:
 
     An `earlier` copy of the task lends its relations, which saves joining them.
     """
-    with transaction.atomic():
+    with working_on(task=task_id), transaction.atomic():
         tasks = Task.objects.select_for_update(no_key=True, of=["self"])
         task = (tasks if earlier else tasks.select_related(*RELATIONS)).get(pk=task_id)
         for name in RELATIONS:
@@ -52,7 +54,7 @@ def changing(task_id: int, *, earlier: Task | None = None) -> Iterator[Task]:
         yield task
         changed = {column: getattr(task, column) for column in COLUMNS if getattr(task, column) != before[column]}
         if changed:
-            Task.objects.filter(pk=task_id).update(**changed)
+            Task.objects.filter(pk=task_id).update(**changed, counting=Task.Counting.DUE)
             _announce(task, changed)
 
 
@@ -101,6 +103,7 @@ def record(
         event.save()
     else:
         batch.append(event)
+    log_milestone(event)
     return event
 
 

@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import copy_context
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Self
@@ -58,7 +59,8 @@ class Lease:
     def renewed(self) -> Iterator[None]:
         """Renews on another thread, so that a slow call keeps its lease and only a dead worker loses it."""
         done = threading.Event()
-        threading.Thread(target=self._renew_until, args=[done], name=f"lease-{self.task_id}", daemon=True).start()
+        name = f"lease-{self.task_id}"
+        threading.Thread(target=copy_context().run, args=[self._renew_until, done], name=name, daemon=True).start()
         try:
             yield
         finally:

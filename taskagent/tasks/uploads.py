@@ -9,7 +9,7 @@ from django.core.files.uploadedfile import UploadedFile
 from django.utils.translation import gettext as _
 
 from taskagent.tools.errors import ToolError
-from taskagent.tools.folder import check_size, clean_name, store_blob
+from taskagent.tools.folder import check_size, clean_name, renew_blobs, store_blob
 
 TICKET_LIFE = timedelta(days=7)
 
@@ -27,6 +27,8 @@ def upload(file: "UploadedFile[bytes]") -> str:
 
 
 def tickets_for(attachments: Mapping[str, str]) -> dict[str, str]:
+    if attachments:
+        renew_blobs(attachments.values())
     return {name: signing.dumps([name, sha256], salt=__name__) for name, sha256 in attachments.items()}
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
@@ -22,8 +22,15 @@ SHARED = "workspace/"
 
 def store_blob(content: bytes) -> str:
     sha256 = hashlib.sha256(content).hexdigest()
+    renew_blobs([sha256])  # first: if a purge has just taken it, the next line stores it again
     Blob.objects.bulk_create([Blob(sha256=sha256, content=content)], ignore_conflicts=True)
     return sha256
+
+
+def renew_blobs(hashes: Iterable[str]) -> None:
+    """Keeps a purge off blobs that nothing may name yet."""
+    now = timezone.now()
+    Blob.objects.filter(pk__in=hashes, renewed_at__lt=now - Blob.RENEWED_EVERY).update(renewed_at=now)
 
 
 def read_blob(sha256: str) -> bytes:

@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
@@ -6,8 +8,11 @@ from django.utils.translation import gettext_lazy as _
 class Blob(models.Model):
     """Immutable content, named by its hash."""
 
+    RENEWED_EVERY = timedelta(days=1)  # at most, since SQLite writes the whole row anew
+
     sha256 = models.CharField(max_length=64, primary_key=True)
     content = models.BinaryField()
+    renewed_at = models.DateTimeField(default=timezone.now, db_index=True, help_text="When it was last wanted.")
 
     def __str__(self) -> str:
         return self.sha256

@@ -3,13 +3,12 @@
 import base64
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any
 from urllib.parse import quote, quote_plus, unquote, urlsplit
 
-from django.apps import apps
 from django.conf import settings
 
 from taskagent.tools.credentials import unseal
@@ -20,11 +19,26 @@ from taskagent.tools.models import Connection
 MASK = "[credential removed]"
 MIN_LENGTH = 4  # Masking anything shorter would wreck results, and give the secret away by its gaps.
 WORD_LENGTH = 8  # Anything shorter turns up inside other words by chance, so it is masked only where it stands alone.
+SCHEME = re.compile(r"^(bearer|basic|token) +", re.IGNORECASE)
+
+Source = Callable[[], Iterable[str]]
+_sources: list[Source] = []
 
 
 def scrubber() -> Callable[[Any], Any]:
     """A function that copies text or any JSON value, with each credential masked."""
-    return partial(_scrub, _pattern(frozenset(secret for secret in _secrets() if len(secret) >= MIN_LENGTH)))
+    return scrubber_of([*configured_secrets(), *(secret for source in _sources for secret in source())])
+
+
+def scrubber_of(secrets: Iterable[str]) -> Callable[[Any], Any]:
+    forms = (form for secret in secrets for form in (secret, SCHEME.sub("", secret)))
+    return partial(_scrub, _pattern(frozenset(form for form in forms if len(form) >= MIN_LENGTH)))
+
+
+def source_of_secrets(source: Source) -> Source:
+    """Marks a function that lists stored credentials, so that an app above this one can have its own scrubbed."""
+    _sources.append(source)
+    return source
 
 
 def _scrub(pattern: re.Pattern[str], value: Any) -> Any:
@@ -42,24 +56,20 @@ def _scrub(pattern: re.Pattern[str], value: Any) -> Any:
 
 def configured_secrets() -> Iterator[str]:
     """Those that take no query to know."""
-    yield from (settings.SECRET_KEY, settings.MODEL_KEY, settings.EMBEDDINGS_KEY)
+    yield from (settings.SECRET_KEY, settings.MODEL_KEY, settings.EMBEDDINGS_KEY, settings.METRICS_TOKEN)
     yield settings.DATABASES["default"].get("PASSWORD") or ""
     yield unquote(urlsplit(settings.REDIS_URL).password or "")
     yield from secret_values()
 
 
-def _secrets() -> Iterator[str]:
-    yield from configured_secrets()
+@source_of_secrets
+def _of_connections() -> Iterator[str]:
     for connection in Connection.objects.exclude(sealed=""):
         with suppress(ToolError):  # No tool can use what cannot be unsealed.
-            for secret in unseal(connection).values():
-                yield from (secret, re.sub(r"(?i)^(bearer|basic|token) +", "", secret))
-    for webhook in apps.get_model("notices", "Webhook").objects.all():
-        with suppress(ToolError):
-            yield from webhook.secrets()
+            yield from unseal(connection).values()
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=2)  # the log's, and that of results
 def _pattern(secrets: frozenset[str]) -> re.Pattern[str]:
     forms = sorted({form for secret in secrets for form in _forms(secret)}, key=len, reverse=True)
     return re.compile("|".join(map(_expression, forms)) or "(?!)")

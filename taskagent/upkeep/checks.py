@@ -19,15 +19,16 @@ from django.db.models import QuerySet
 from taskagent import home
 from taskagent.embeddings.check import check_embedder
 from taskagent.embeddings.embedder import configured
-from taskagent.tasks.models import Worker
+from taskagent.retention.purge import Retention
+from taskagent.tasks.models import Purge, Worker
 from taskagent.tasks.models.worker import WORKSPACE_MARKER, key_marker
 from taskagent.tools.connections.probe import probe
 from taskagent.tools.errors import ToolError
-from taskagent.tools.llm import client, has_model
-from taskagent.tools.llm.conversation import Prompt
+from taskagent.tools.llm import has_model
+from taskagent.tools.llm.client import probe_endpoint
 from taskagent.tools.llm.tiers import NO_MODEL, Endpoint
 from taskagent.tools.mcp.config import read_config
-from taskagent.tools.mcp.server import Server
+from taskagent.tools.mcp.pool import probe_server
 from taskagent.tools.models import Connection
 from taskagent.tools.scrub import scrubber
 from taskagent.upkeep import schema
@@ -56,6 +57,7 @@ def examine() -> Iterator[Finding]:
 
 
 def _checks_that_need_the_database() -> Iterator[tuple[str, Check]]:
+    yield "Retention", _retention
     yield "Workers", _workers
     if settings.REDIS_URL and Worker.alive().exists():
         yield "Workspace", _shared_workspace
@@ -67,7 +69,7 @@ def _checks_that_need_the_database() -> Iterator[tuple[str, Check]]:
     config, connections = read_config(), Connection.objects.all()
     stored = {row.name for row in connections if row.kind == Connection.Kind.MCP}
     yield from (("MCP", partial(_fail, problem)) for problem in config.problems)
-    yield from ((f"MCP server {s.name}", partial(_mcp_server, s)) for s in config.servers if s.name not in stored)
+    yield from ((f"MCP server {s.name}", partial(probe_server, s)) for s in config.servers if s.name not in stored)
     for row in connections:
         if not row.options.get("disabled"):
             yield f"{row.get_kind_display()} {row.name}", partial(probe, row)
@@ -178,18 +180,11 @@ def _names(workers: QuerySet[Worker]) -> str:
 def _model_of_the_environment() -> str:
     if not has_model():
         return f"Only skills and outside agents can work. {NO_MODEL}"
-    endpoint = Endpoint.from_settings()
-    prompt = Prompt("This is a connection test.", "Reply with the word OK.")
-    client.open_provider(endpoint).ask(prompt, client.PROBE_SECONDS)
-    return f"{endpoint} answered."
+    return probe_endpoint(Endpoint.from_settings())
 
 
-def _mcp_server(server: Server) -> str:
-    from taskagent.tools.mcp.session import Session
-
-    session = Session(server)
-    session.settled.wait()
-    session.close()
-    if session.listing is None:
-        raise ToolError(session.problem)
-    return f"Connected. Tools: {len(session.listing)}."
+def _retention() -> str:
+    retention, purge = Retention.in_force(), Purge.current()
+    tasks, entries = (f"{days} days" if days else "ever" for days in (retention.days, retention.audit_days))
+    last = f" The last purge ended at {purge.ended_at:%Y-%m-%d %H:%M} UTC." if purge.ended_at else ""
+    return f"Ended tasks are kept for {tasks}, and audit entries for {entries}.{last}"

@@ -24,6 +24,8 @@ class Command(base.Command):
             sys.stdout.buffer.writelines(export(AuditEntry.objects.all(), options["format"]))
             return
         head = audit.verify(options["head"] or "")
+        if trimmed := audit.anchor().seq:
+            self.stderr.write(f"Entries 1 to {trimmed} were trimmed, as the log itself records.", style_func=str)
         self.stderr.write(f"The chain is intact, up to entry {head.seq}. Its head is:", style_func=str)
         self.stdout.write(head.digest)
 

@@ -4,6 +4,7 @@ from taskagent.tasks.models.budget import Budget
 from taskagent.tasks.models.event import Event
 from taskagent.tasks.models.note import Note, Variable
 from taskagent.tasks.models.profiles import Agent, TaskType
+from taskagent.tasks.models.purge import Purge
 from taskagent.tasks.models.schedule import Schedule
 from taskagent.tasks.models.step import Alias, Step
 from taskagent.tasks.models.task import Task
@@ -17,6 +18,7 @@ __all__ = [
     "Budget",
     "Event",
     "Note",
+    "Purge",
     "Schedule",
     "Step",
     "Task",

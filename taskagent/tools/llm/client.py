@@ -25,8 +25,11 @@ def ask(prompt: Prompt, tier: str = "strong") -> Reply:
 
 
 def probe(connection: Connection) -> str:
+    return probe_endpoint(Endpoint.from_connection(connection))
+
+
+def probe_endpoint(endpoint: Endpoint) -> str:
     """Says what answered, or raises a ToolError that says what is wrong."""
-    endpoint = Endpoint.from_connection(connection)
     open_provider(endpoint).ask(Prompt("This is a connection test.", "Reply with the word OK."), PROBE_SECONDS)
     return f"{endpoint} answered."
 

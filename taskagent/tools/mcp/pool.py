@@ -43,11 +43,15 @@ def mcp_problems() -> list[str]:
 
 
 def probe(connection: Connection) -> str:
+    return probe_server(server_of(connection))
+
+
+def probe_server(server: Server) -> str:
     """Connects afresh and says what is offered, or raises a ToolError that says what is wrong."""
     with _lock:
         from taskagent.tools.mcp.session import Session
 
-    session = Session(server_of(connection))
+    session = Session(server)
     session.settled.wait()
     session.close()
     if session.listing is None:

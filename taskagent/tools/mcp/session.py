@@ -2,6 +2,7 @@
 
 import threading
 from contextlib import suppress
+from contextvars import Context
 from typing import Any
 
 import anyio
@@ -31,7 +32,7 @@ class Session:
         self._calls = 0
         self._stderr = Stderr()
         self._stirred = portal().call(anyio.Event)
-        portal().start_task_soon(self._live)
+        Context().run(lambda: portal().start_task_soon(self._live))  # it outlives the task whose log context this is
 
     @property
     def over(self) -> bool:

@@ -31,7 +31,8 @@ def test_a_healthy_installation_passes(model):
     Worker.objects.create(name="one", seen_at=timezone.now())
     Connection.objects.create(kind="mailbox", name="demo")
     code, output = doctor()
-    subjects = ["Data folder", "Database", "Broker", "Workers", "Model", "MCP server ledger", "Demo mailbox demo"]
+    subjects = ["Data folder", "Database", "Broker", "Retention", "Workers", "Model", "MCP server ledger"]
+    subjects += ["Demo mailbox demo"]
     assert [line.partition(":")[0] for line in output.splitlines()] == [f"ok    {subject}" for subject in subjects]
     assert (code, len(model.requests)) == (0, 1)
 
@@ -46,7 +47,9 @@ def test_each_fault_has_a_line_and_no_credential_shows(settings, home, model):
     Connection.objects.create(kind="smtp", name="mail", options=options, sealed=seal({"password": "sesame-three"}))
     code, output = doctor()
     subjects = ["Broker", "Workers", "Model", "MCP", "Mail server mail"]
-    assert [line.partition(":")[0] for line in output.splitlines()[2:]] == [f"FAIL  {subject}" for subject in subjects]
+    assert [line.partition(":")[0] for line in output.splitlines() if line.startswith("FAIL")] == [
+        f"FAIL  {subject}" for subject in subjects
+    ]
     assert code == 1
     assert "sesame" not in output
 
@@ -63,3 +66,9 @@ def test_a_database_that_cannot_be_used_is_explained(move_to, content, words):
 def test_an_interrupted_restore_is_noticed(home):
     (home / "restore.unfinished").touch()
     assert "was interrupted" in doctor()[1]
+
+
+@pytest.mark.usefixtures("db")
+def test_it_states_the_retention_in_force(settings):
+    settings.RETENTION_DAYS = 90
+    assert "Retention: Ended tasks are kept for 90 days, and audit entries for ever." in doctor()[1]

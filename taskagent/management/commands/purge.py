@@ -1,0 +1,43 @@
+from argparse import ArgumentParser, ArgumentTypeError
+from collections import Counter
+from typing import Any
+
+from django.conf import settings
+from django.core.management import CommandError
+
+from taskagent.management import base
+from taskagent.retention.purge import Retention, foresee, listed, purge
+
+
+class Command(base.Command):
+    help = "Removes old tasks and audit entries for good, whether or not the server is running."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--days", type=_days, help="keep ended tasks this long (default: TASKAGENT_RETENTION_DAYS)")
+        parser.add_argument(
+            "--audit-days",
+            type=_days,
+            metavar="DAYS",
+            help="keep audit entries this long (default: TASKAGENT_AUDIT_RETENTION_DAYS)",
+        )
+        parser.add_argument("--dry-run", action="store_true", help="say what would go, and remove nothing")
+
+    def handle(self, *, days: int | None, audit_days: int | None, dry_run: bool, **_: Any) -> None:
+        retention = Retention(days or settings.RETENTION_DAYS, audit_days or settings.AUDIT_RETENTION_DAYS)
+        if not retention:
+            raise CommandError("Everything is kept for ever. Give --days, or set TASKAGENT_RETENTION_DAYS.")
+        if dry_run:
+            self.stdout.write(f"Would remove {listed(foresee(retention))}.")
+            return
+        removed = Counter[str]()
+        try:
+            for batch in purge(retention):
+                removed += batch
+        finally:
+            self.stdout.write(f"Removed {listed(removed)}.")
+
+
+def _days(text: str) -> int:
+    if not text.isdecimal() or not 0 < int(text) <= settings.MAX_RETENTION_DAYS:
+        raise ArgumentTypeError(f"give a whole number of days, from 1 to {settings.MAX_RETENTION_DAYS}")
+    return int(text)

@@ -1,0 +1,1 @@
+"""Removes what is older than the installation wants to keep."""
