@@ -43,12 +43,15 @@ def compiled(condition: str) -> cel.Program:
 def validate_condition(condition: str) -> None:
     if len(condition) > MAX_LENGTH:
         raise ValidationError(_("A condition can have at most %(limit)d characters.") % {"limit": MAX_LENGTH})
+    _require_known_names(require_cel(condition))
+
+
+def require_cel(expression: str) -> cel.Program:
     try:
-        program = compiled(condition)
+        return compiled(expression)
     except ValueError as error:
         cause = str(error).partition("ERROR: <input>:")[2].splitlines() or [str(error)]
         raise ValidationError(_("This is not valid CEL, at %(cause)s") % {"cause": cause[0][:200]}) from None
-    _require_known_names(program)
 
 
 def holds(condition: str, context: cel.Context) -> bool:

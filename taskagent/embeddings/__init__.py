@@ -1,0 +1,1 @@
+"""The models behind recall by meaning. The search itself is memory.meaning."""

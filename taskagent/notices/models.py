@@ -1,4 +1,6 @@
 import uuid
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Self
 from urllib.parse import urlsplit
 
@@ -10,7 +12,9 @@ from approvals.fields import JSONText
 from approvals.models import Risk
 from taskagent.accounts.models import Account
 from taskagent.tools.credentials import unseal
+from taskagent.tools.errors import ToolError
 from taskagent.tools.models import Connection
+from taskagent.tools.scrub import source_of_secrets
 
 TELLING_PATH = 16  # An address with a shorter path holds no key, and masking it would only spoil results.
 
@@ -67,6 +71,13 @@ class Webhook(models.Model):
     def secrets(self) -> list[str]:
         credentials = self.credentials().items()
         return [value for name, value in credentials if name != "url" or len(urlsplit(value).path) >= TELLING_PATH]
+
+
+@source_of_secrets
+def _of_webhooks() -> Iterator[str]:
+    for webhook in Webhook.objects.all():
+        with suppress(ToolError):
+            yield from webhook.secrets()
 
 
 class Notice(models.Model):

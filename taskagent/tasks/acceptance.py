@@ -6,6 +6,7 @@ import cel
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
+from approvals.conditions import require_cel
 from taskagent.tasks.phrases import say
 
 MAX_LENGTH = 2000
@@ -14,11 +15,7 @@ MAX_LENGTH = 2000
 def validate_expression(expression: str) -> None:
     if len(expression) > MAX_LENGTH:
         raise ValidationError(_("A check can have at most %(limit)d characters.") % {"limit": MAX_LENGTH})
-    try:
-        cel.compile(expression)
-    except ValueError as error:
-        cause = str(error).rpartition("ERROR: <input>:")[2].partition("\n")[0][:200]
-        raise ValidationError(_("This is not valid CEL, at %(cause)s") % {"cause": cause}) from None
+    require_cel(expression)
 
 
 def judge(expression: str, run: dict[str, Any]) -> str:

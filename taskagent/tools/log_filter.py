@@ -5,7 +5,6 @@ it safe on an event loop, in a broken transaction, and while the database is dow
 """
 
 import logging
-import re
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -32,12 +31,10 @@ class CredentialFilter(logging.Filter):
 
 def without_credentials(text: str) -> str:
     """Unlike `scrubber`, this also knows credentials that were tried and not saved, or have been replaced."""
-    from taskagent.tools.scrub import MASK, MIN_LENGTH, _pattern, configured_secrets
+    from taskagent.tools.scrub import configured_secrets, scrubber_of
 
-    secrets = set(configured_secrets())
-    for values in list(_met.values()):
-        secrets |= {*values, *(re.sub(r"(?i)^(bearer|basic|token) +", "", value) for value in values)}
-    return _pattern(frozenset(secret for secret in secrets if len(secret) >= MIN_LENGTH)).sub(MASK, text)
+    met = (secret for secrets in list(_met.values()) for secret in secrets)
+    return str(scrubber_of([*configured_secrets(), *met])(text))
 
 
 @receiver(post_init, sender="tools.Connection")

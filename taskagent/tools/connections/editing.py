@@ -3,9 +3,7 @@
 `credentials` replaces the saved ones. None keeps them, and an empty mapping clears them.
 """
 
-import re
 from collections.abc import Mapping
-from itertools import pairwise
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -15,21 +13,18 @@ from django.utils.translation import gettext as _
 from approvals import audit
 from taskagent.accounts.models import Account
 from taskagent.accounts.people import require_admin
+from taskagent.tools.connections.exposure import DESTINATION, holds_a_credential
 from taskagent.tools.connections.probe import probe
 from taskagent.tools.credentials import seal
 from taskagent.tools.errors import ToolError
 from taskagent.tools.log_filter import without_credentials
-from taskagent.tools.mcp.server import CREDENTIAL_NAME, CREDENTIAL_WITHIN
 from taskagent.tools.models import Connection
 
 Credentials = Mapping[str, str] | None
 
 ONE_ONLY = (Connection.Kind.SMTP, Connection.Kind.SHELL)
-# The options that decide who is given the credentials, and who can read them on the way.
-DESTINATION = ("engine", "host", "port", "sslmode", "security", "url", "command", "args", "cwd", "env")
 # Options that could hide a key that nothing here recognises. The audit log says only that they changed.
 UNQUOTED = ("url", "command", "args", "env", "headers")
-PASSWORD_IN_URL = re.compile(r"://[^/:@\s]*:\S+@")
 
 
 def save_connection(connection: Connection, credentials: Credentials = None, *, by: Account) -> Connection:
@@ -80,7 +75,7 @@ def _audit(by: Account, stored: Connection | None, saved: Connection) -> None:
 
 def _with_credentials(connection: Connection, credentials: Credentials) -> Connection:
     connection.clean_fields(exclude=["options"])
-    if exposed := [option for option, value in connection.options.items() if _holds_a_credential(option, value)]:
+    if exposed := [option for option, value in connection.options.items() if holds_a_credential(option, value)]:
         advice = _("This seems to hold a password or key, and is not stored encrypted. Move it to the credentials.")
         raise ValidationError(dict.fromkeys(exposed, advice))
     sealed = _kept(connection) if credentials is None else seal(credentials)
@@ -102,22 +97,3 @@ def _destination(connection: Connection) -> list[Any]:
     options = connection.options
     provider = "" if options.get("url") else str(options.get("model", "")).partition(":")[0]
     return [connection.kind, provider, *(options.get(option) or None for option in DESTINATION)]
-
-
-def _holds_a_credential(option: str, value: Any) -> bool:
-    match value:
-        case dict():
-            return any(_is_credential(*pair) or _holds_a_credential(option, pair[1]) for pair in value.items())
-        case list():
-            flagged = any(_is_credential(*pair) for pair in pairwise(map(str, value)) if pair[0].startswith("-"))
-            return flagged or any(_holds_a_credential(option, item) for item in value)
-        case str() if option == "url" and re.search(r"://[^/]*@", value):
-            return True
-        case str():
-            return bool(PASSWORD_IN_URL.search(value) or (option in DESTINATION and CREDENTIAL_WITHIN.search(value)))
-    return False
-
-
-def _is_credential(name: str, value: Any) -> bool:
-    """What follows `--key` may also be a file, or the next flag."""
-    return bool(CREDENTIAL_NAME.search(name)) and not str(value).startswith(("/", "./", "~/", "--"))

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from django.conf import settings
 from django.db.models import QuerySet
 
+from taskagent.tools.addresses import is_web_address
 from taskagent.tools.credentials import unseal
 from taskagent.tools.errors import ToolError
 from taskagent.tools.models import Connection
@@ -32,7 +33,7 @@ class Endpoint:
     def __post_init__(self) -> None:
         if not self.model:
             raise ToolError(f"No model is named. Set {self.setting('model')}.")
-        if self.url and not _is_web_address(self.url):
+        if self.url and not is_web_address(self.url):
             raise ToolError(f"Set {self.setting('url')} to an address like http://localhost:11434/v1.")
         if not (self.key.isascii() and self.key.isprintable()):
             raise ToolError(f"The key has a character that keys cannot have. Check {self.setting('key')}.")
@@ -86,11 +87,3 @@ def _price(connection: Connection, option: str) -> Decimal | None:
     except InvalidOperation:
         pass
     raise ToolError(f"The {option} of the model connection {connection.name} must be a number like 2.50, not {value}.")
-
-
-def _is_web_address(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False

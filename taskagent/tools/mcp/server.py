@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from taskagent.tools.addresses import is_web_address
 from taskagent.tools.errors import ToolError
 
 CALL_SECONDS = 300
@@ -73,7 +74,7 @@ def read_entry(name: str, entry: Mapping[str, Any], known_secrets: frozenset[str
         raise ToolError("it needs either a command or a url")
     if entry.get("type") == "sse":
         raise ToolError("the old SSE transport is not supported; use its streamable HTTP url, often ending in /mcp")
-    if url and not _is_web_address(url):
+    if url and not is_web_address(url):
         raise ToolError("url must look like https://tools.example.com/mcp")
     return Server(
         name=name,
@@ -131,11 +132,3 @@ def _word(value: object, what: str) -> str:
 
 def _from_home(path: str) -> str:
     return f"{Path.home()}{path[1:]}" if path.startswith("~/") else path
-
-
-def _is_web_address(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False
