@@ -149,7 +149,9 @@ def test_links_and_replaced_text_are_read_from_the_disk(tmp_path):
 
 
 def test_the_documented_settings_gate_a_call_without_django(snippets, agent_env, event, monkeypatch):
-    [line] = [line for block in snippets("claude-code.md", "sh") for line in block.splitlines() if "--settings" in line]
+    [line] = [
+        line for block in snippets("integrations.md", "sh") for line in block.splitlines() if "--settings" in line
+    ]
     printed = subprocess.run([PROGRAM, *shlex.split(line)[1:]], capture_output=True, text=True, check=True)
     assert "taskagent rules enable coding" in printed.stderr
     [gate] = json.loads(printed.stdout)["hooks"]["PreToolUse"][0]["hooks"]

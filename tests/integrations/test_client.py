@@ -153,7 +153,7 @@ def test_the_file_works_alone_and_imports_little(agent_env, tmp_path):
 def test_the_manual_runs(run_snippets, person, live, monkeypatch):
     monkeypatch.setitem(sys.modules, "taskagent_client", module)
     person.will(person.approve)
-    names = run_snippets("python-client.md")
+    names = run_snippets("reference/python-client.md")
     assert live.api(f"/tasks/{names['task']}")["status"] == "succeeded"
     assert {action["status"] for action in person.actions()} == {"succeeded"}
     assert names["move"]["status"] == "abstain"

@@ -1,4 +1,4 @@
-"""Loads the tables of programs. docs/analysis.md describes their form."""
+"""Loads the tables of programs. docs/architecture.md describes their form."""
 
 import re
 from collections.abc import Iterator, Mapping

@@ -13,7 +13,7 @@ def test_the_documented_agent_runs_an_allowed_read_unasked(langchain, run_snippe
 
     mailbox.metadata = {"mcp": {"tool": {"annotations": {"read_only_hint": True}}}}
     model = langchain.model(["ana"], tool="mailbox")
-    agent = run_snippets("frameworks.md", "create_agent", model=model, tools=[mailbox])["agent"]
+    agent = run_snippets("integrations.md", "create_agent", model=model, tools=[mailbox])["agent"]
 
     assert agent.invoke(PROMPT)["messages"][2].text == "3 messages"
     assert [action["status"] for action in person.actions()] == ["succeeded"]
@@ -29,7 +29,7 @@ def test_an_interrupt_passes_through_the_documented_node_and_repeats_no_other_ca
         """Posts a letter."""
         return Command(update={"messages": [ToolMessage(f"{interrupt('Class?')} to {to}", tool_call_id="1")]})
 
-    node = run_snippets("frameworks.md", "ToolNode", tools=[langchain.send_email, send_letter])["node"]
+    node = run_snippets("integrations.md", "ToolNode", tools=[langchain.send_email, send_letter])["node"]
     graph = StateGraph(MessagesState).add_node("tools", node).set_entry_point("tools").compile(InMemorySaver())
     calls = [
         {"name": name, "args": {"to": "ana"}, "id": str(n)} for n, name in enumerate(["send_email", "send_letter"])

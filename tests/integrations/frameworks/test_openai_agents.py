@@ -18,7 +18,7 @@ def test_the_documented_agent_stays_gated_when_cloned_and_keeps_its_hooks(openai
             seen.append(output)
 
     model, tools = openai_agents.model([ANA]), [function_tool(openai_agents.send_email)]
-    agent = run_snippets("frameworks.md", "GatedAgent", model=model, tools=tools)["agent"]
+    agent = run_snippets("integrations.md", "GatedAgent", model=model, tools=tools)["agent"]
     openai_agents.agent = agent.clone(hooks=Hooks()).clone()
     person.will(person.reject)
 

@@ -8,7 +8,7 @@ def test_the_documented_agent_runs_an_allowed_read_unasked(pydantic_ai, run_snip
     from pydantic_ai.tools import Tool, ToolAnnotations
 
     tools = [Tool(lambda: 3, name="mailbox", annotations=ToolAnnotations(read_only=True))]
-    pydantic_ai.agent = run_snippets("frameworks.md", "capabilities", model=TestModel(), tools=tools)["agent"]
+    pydantic_ai.agent = run_snippets("integrations.md", "capabilities", model=TestModel(), tools=tools)["agent"]
 
     assert pydantic_ai.invoke("Any mail?").output == '{"mailbox":3}'
     assert [action["result"] for action in person.actions()] == [3]

@@ -82,6 +82,6 @@ def test_a_damaged_file_is_a_skill_or_a_clear_error(source, start, length, noise
 
 
 def test_the_example_in_the_manual_is_a_skill():
-    manual = (Path(__file__).parents[3] / "docs/skills.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/reference/skill-format.md").read_text()
     skill = parse(manual.split("```yaml\n")[1].split("```")[0])
     assert skill.match(skill.example) == {"customer": "customer7@example.com"}

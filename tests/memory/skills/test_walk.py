@@ -158,7 +158,7 @@ def test_mistakes_show_on_saving(make, step, fields, message):
 
 
 def test_the_loop_in_the_manual_works(play):
-    manual = (Path(__file__).parents[3] / "docs/skills.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/reference/skill-format.md").read_text()
     skill = parse("name: send-reports" + manual.split("name: send-reports")[1].split("```")[0])
     results = {
         "list_reports": [{"path": "a"}],

@@ -37,7 +37,7 @@ def test_a_webhook_verifies_as_the_manual_says(asking, receiver, secret):
     asking(Call("pay", {"amount": 5, "api_key": "fictional-key"}), goal=f"Pay with password=hunter22 and {secret}")
     assert flush().status == "sent"
     [(headers, body)] = receiver.received
-    is_genuine = documented("notifications.md", "is_genuine")
+    is_genuine = documented("reference/file-formats.md", "is_genuine")
     assert is_genuine(secret, headers, body)
     assert not is_genuine(secret, headers, body + b" ")
     assert json.loads(body)["data"]["actions"][0]["summary"] == 'pay(amount=5, api_key="•••")'

@@ -61,7 +61,7 @@ def test_json_lines_verify_as_the_manual_says(as_admin, monkeypatch):
     for value in ("报告\u2028\r\n\0", 1e300, {"z": 1.0, "a": [None, 10**30]}):
         audit.append("ann", "sample.one", value, value=value)
     lines = download(as_admin.get(f"{URL}/export.jsonl")).decode().splitlines()
-    head_of = documented("audit.md", "head_of")
+    head_of = documented("reference/file-formats.md", "head_of")
     assert head_of(lines) == audit.head().digest
     with pytest.raises(ValueError, match="breaks"):
         head_of([line.replace("ann", "eve") for line in lines])

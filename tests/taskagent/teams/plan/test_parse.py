@@ -105,6 +105,6 @@ def test_naming_the_claims_puts_a_member_and_its_followers_after_the_merge():
 
 
 def test_the_documented_team_is_sound():
-    manual = (Path(__file__).parents[4] / "docs/teams.md").read_text()
+    manual = (Path(__file__).parents[4] / "docs/reference/team-format.md").read_text()
     team = parse(re.search(r"```yaml\n(.*?)```", manual, re.DOTALL)[1])
     assert layers(with_merge(team)) == [["prices"], ["claims"], ["report"]]
