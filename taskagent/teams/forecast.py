@@ -1,6 +1,6 @@
 """What today's rules will make of a call whose arguments are not all known yet."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,17 +16,6 @@ from memory.skills.expressions import expressions_in
 from taskagent.tools.folder import SHARED
 from taskagent.tools.tool import Tool
 
-ANYTHING = (Kind.READ, Kind.WRITE, Kind.DELETE)
-SAVING = (Kind.CREATE, Kind.WRITE)
-# Built-in tools find out their facts by looking at the world, which a rehearsal must not do.
-USUAL_KINDS = {
-    **dict.fromkeys(("read_file", "list_files", "query_table", "describe_database", "lint"), (Kind.READ,)),
-    **dict.fromkeys(("write_file", "chart", "export_table", "fill_template", "zip"), SAVING),
-    **dict.fromkeys(("sql", "shell", "http_fetch"), ANYTHING),
-    "commit_edits": (Kind.WRITE,),
-    "delete_file": (Kind.DELETE,),
-    "send_email": (Kind.SEND,),
-}
 ANALYSED_ARGUMENT = {"sql": "query", "shell": "command"}
 
 
@@ -68,7 +57,7 @@ class Forecaster:
         fixed = {name: value for name, value in (args or {}).items() if not any(expressions_in(value))}
         defaults = {name: one["default"] for name, one in _properties(tool) if "default" in one}
         call = Call(tool.name, defaults | fixed if fixed == args else fixed, tool.description, tool.annotations)
-        cases = [examine(call, own, self._overrides) for own in _possible_facts(call, args)]
+        cases = [examine(call, own, self._overrides) for own in _possible_facts(tool, call, args)]
         cases = [(trusted, facts) for trusted, facts in cases if facts.read_only or not read_only]
         outcomes = {one for case in cases for one in dict(self._outcomes(*case, is_whole=fixed == args)).items()}
         return Forecast(tool.name, step, frozenset(outcomes or [(Effect.DENY, _("The member may only read"))]))
@@ -100,17 +89,18 @@ def _properties(tool: Tool) -> list[tuple[str, dict[str, Any]]]:
     return [(name, one) for name, one in tool.schema.get("properties", {}).items() if isinstance(one, dict)]
 
 
-def _possible_facts(call: Call, templates: dict[str, Any] | None) -> Sequence[Facts | None]:
-    """None leaves it to the general analysis."""
-    if call.tool not in USUAL_KINDS or ANALYSED_ARGUMENT.get(call.tool) in call.args:
+def _possible_facts(tool: Tool, call: Call, templates: dict[str, Any] | None) -> Sequence[Facts | None]:
+    """None leaves it to the general analysis. A built-in tool would look at the world, which a rehearsal must not."""
+    if tool.repertoire is None or ANALYSED_ARGUMENT.get(call.tool) in call.args:
         return [None]
-    return [Facts.of(kind) for kind in (USUAL_KINDS[call.tool] if templates is None else _kinds(call.tool, templates))]
+    kinds = tool.repertoire.kinds
+    return [Facts.of(kind) for kind in (kinds if templates is None else _narrowed(kinds, call.tool, templates))]
 
 
-def _kinds(tool: str, templates: dict[str, Any]) -> Sequence[Kind]:
-    """A skill's step often says enough to narrow them. A file in the task's own folder is taken to be new."""
+def _narrowed(kinds: Collection[Kind], tool: str, templates: dict[str, Any]) -> Collection[Kind]:
+    """A skill's step often says enough. A file in the task's own folder is taken to be new."""
     if tool == "http_fetch" and templates.get("method", "GET") == "GET":
         return [Kind.READ]
-    if USUAL_KINDS[tool] == SAVING and (start := str(templates.get("path", "")).partition("${{")[0]):
+    if Kind.CREATE in kinds and (start := str(templates.get("path", "")).partition("${{")[0]):
         return [Kind.WRITE if start.removeprefix("./").startswith(SHARED) else Kind.CREATE]
-    return USUAL_KINDS[tool]
+    return kinds

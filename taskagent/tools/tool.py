@@ -1,11 +1,11 @@
 """What the loop needs from any tool, built in or served over MCP."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from approvals.analysis import Facts
+from approvals.analysis import Facts, Kind
 from taskagent.tools.folder import Folder
 
 Args = dict[str, Any]
@@ -30,12 +30,22 @@ class Grant:
     step_id: int = 0  # the same at each attempt, so a tool can tell a retry from a new call
 
 
+@dataclass(frozen=True)
+class Repertoire:
+    """All that `inspect` can report, for saying what the rules will do before there is a call."""
+
+    kinds: Collection[Kind]  # a call has one of these
+    further_kinds: Collection[Kind] = ()  # and any of these
+    has_flags: bool = False
+
+
 class Tool(ABC):
     name: str
     description: str
     schema: dict[str, Any]
     annotations: Mapping[str, Any] = {}
     source = "built-in"
+    repertoire: Repertoire | None = None
 
     def inspect(self, args: Args, folder: Folder) -> Inspection:
         """Has no side effect. Raises ToolError if the call cannot work, so that nobody is asked about it."""

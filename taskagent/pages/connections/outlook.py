@@ -12,23 +12,9 @@ from approvals.conditions import holds
 from approvals.models import Effect, Override, Rule
 from approvals.overrides import examine
 from approvals.rulebook import Rulebook
-from taskagent.tools.tool import Tool
+from taskagent.tools.tool import Repertoire, Tool
 
-# What `inspect` can report: one of the first kinds, with any of the second. Any other tool is capable of anything.
-SAVES, READS = {Kind.CREATE, Kind.WRITE}, {Kind.READ, Kind.SECRET}
-QUERIES = READS | {Kind.UNKNOWN, Kind.WRITE, Kind.DELETE}
-BUILT_IN_KINDS: dict[str, tuple[set[Kind], set[Kind]]] = {
-    **dict.fromkeys(["list_files", "describe_database", "lint"], ({Kind.READ}, set())),
-    **dict.fromkeys(["read_file", "query_table"], ({Kind.READ}, READS)),
-    **dict.fromkeys(["write_file", "chart"], (SAVES, set())),
-    **dict.fromkeys(["export_table", "fill_template", "zip"], (SAVES, READS)),
-    "commit_edits": ({Kind.WRITE}, {Kind.SECRET}),
-    "delete_file": ({Kind.DELETE}, set()),
-    "send_email": ({Kind.SEND}, set()),
-    "http_fetch": ({Kind.READ, Kind.SEND, Kind.DELETE}, {Kind.SECRET}),
-    "sql": (QUERIES, QUERIES),
-    "shell": (set(Kind) - {Kind.CREATE}, set(Kind) - {Kind.CREATE}),
-}
+ANYTHING = Repertoire(set(Kind), set(Kind), has_flags=True)
 # Only ever analysed, to see whether an argument is read as a query, a command, an operation or a path.
 SAMPLE_TEXTS = ("SELECT 1", "DELETE FROM sample", "ls -l", "rm sample", "list", "delete", ".env")
 MAX_SAMPLES = 200
@@ -53,7 +39,7 @@ class Outlook:
 def outlook_for(tool: Tool, rulebook: Rulebook, overrides: list[Override]) -> Outlook:
     rules = rulebook.rules_for(tool.name)
     cases = {facts.kinds: call for call, facts in _possible_calls(tool, overrides)}
-    reached = {rule for kinds, call in cases.items() for rule in _candidates(rules, _known(call, kinds))}
+    reached = {rule for kinds, call in cases.items() for rule in _candidates(rules, _known(tool, call, kinds))}
     return Outlook([rule for rule in rules if rule in reached], None in reached)
 
 
@@ -71,9 +57,9 @@ def _candidates(rules: list[Rule], known: cel.Context) -> Iterator[Rule | None]:
     yield None
 
 
-def _known(call: Call, kinds: frozenset[Kind]) -> cel.Context:
+def _known(tool: Tool, call: Call, kinds: frozenset[Kind]) -> cel.Context:
     facts = {name: value for name, value in Facts(kinds).as_json().items() if name in ("kind", "kinds", "read_only")}
-    if call.tool in BUILT_IN_KINDS and call.tool not in ("sql", "shell"):
+    if tool.repertoire and not tool.repertoire.has_flags:
         facts["flags"] = []
     return cel.Context({"tool": call.tool, "facts": facts, "annotations": dict(call.annotations)})
 
@@ -81,15 +67,15 @@ def _known(call: Call, kinds: frozenset[Kind]) -> cel.Context:
 def _possible_calls(tool: Tool, overrides: list[Override]) -> list[tuple[Call, Facts]]:
     bare = Call(tool.name, {}, tool.description, tool.annotations)
     if type(tool).inspect is not Tool.inspect:
-        return [examine(bare, Facts(kinds), overrides) for kinds in _own_kinds(tool)]
+        return [examine(bare, Facts(kinds), overrides) for kinds in _combinations(tool.repertoire or ANYTHING)]
     samples: list[Any] = [{}, *islice(_samples(tool.schema, depth=3), MAX_SAMPLES)]
     return [examine(replace(bare, args=args), None, overrides) for args in samples if isinstance(args, dict)]
 
 
-def _own_kinds(tool: Tool) -> set[frozenset[Kind]]:
-    main, extra = BUILT_IN_KINDS.get(tool.name, (set(Kind), set(Kind)))
-    additions = [some for size in range(len(extra) + 1) for some in combinations(extra, size)]
-    return {frozenset([kind, *some]) for kind in main for some in additions}
+def _combinations(repertoire: Repertoire) -> set[frozenset[Kind]]:
+    further = repertoire.further_kinds
+    additions = [some for size in range(len(further) + 1) for some in combinations(further, size)]
+    return {frozenset([kind, *some]) for kind in repertoire.kinds for some in additions}
 
 
 def _samples(schema: Any, depth: int) -> Iterator[Any]:

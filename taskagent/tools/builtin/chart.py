@@ -1,11 +1,11 @@
 from typing import Any
 
 from approvals.analysis import Kind
-from taskagent.tools.builtin.saving import fingerprint, present_content, save, saving_facts
+from taskagent.tools.builtin.saving import SAVES, fingerprint, present_content, save, saving_facts
 from taskagent.tools.builtin.schema import arguments, field, path
 from taskagent.tools.errors import ToolError
 from taskagent.tools.folder import Folder, clean_name, store_blob
-from taskagent.tools.tool import Args, Grant, Inspection, Tool
+from taskagent.tools.tool import Args, Grant, Inspection, Repertoire, Tool
 
 MAX_POINTS = 400
 MAX_SERIES = 8
@@ -26,6 +26,7 @@ SERIES = arguments(
 
 class Chart(Tool):
     name = "chart"
+    repertoire = Repertoire(SAVES)
     description = "Draws a bar, line or pie chart and saves it as a PNG file, for a report or an attachment."
     schema = arguments(
         "labels",

@@ -11,7 +11,7 @@ from taskagent.tools.builtin.code.git import Git, opened
 from taskagent.tools.builtin.schema import arguments, field
 from taskagent.tools.errors import ToolError
 from taskagent.tools.folder import Folder, clean_name, shared_folder
-from taskagent.tools.tool import Args, Grant, Inspection, Tool
+from taskagent.tools.tool import Args, Grant, Inspection, Repertoire, Tool
 
 MAX_FILES = 50
 MAX_DIFF_CHARACTERS = 100_000
@@ -26,6 +26,7 @@ EDIT = arguments(
 
 class CommitEdits(Tool):
     name = "commit_edits"
+    repertoire = Repertoire({Kind.WRITE}, {Kind.SECRET})
     description = "Replaces lines in a git repository's tracked files, and commits just that on its current branch."
     schema = arguments(
         *("repository", "message", "edits"),

@@ -9,7 +9,7 @@ from taskagent.tools.connections.database import Field
 from taskagent.tools.errors import ToolError
 from taskagent.tools.folder import Folder
 from taskagent.tools.models import Connection
-from taskagent.tools.tool import Args, Grant, Inspection, Tool
+from taskagent.tools.tool import Args, Grant, Inspection, Repertoire, Tool
 
 SECONDS = 30.0
 MAX_DESCRIBED = 50
@@ -17,6 +17,7 @@ MAX_DESCRIBED = 50
 
 class DescribeDatabase(Tool):
     name = "describe_database"
+    repertoire = Repertoire({Kind.READ})
     description = "Lists a database's tables and views with their columns, types, keys and rough sizes."
 
     def __init__(self, connections: Sequence[Connection]) -> None:

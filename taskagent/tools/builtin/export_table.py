@@ -9,14 +9,15 @@ from approvals.analysis.sql import analyse_sql
 from taskagent.spreadsheets import SpreadsheetError, write_csv, write_xlsx
 from taskagent.tools.builtin.databases import Databases
 from taskagent.tools.builtin.file_tables import HINTS, file_names, files_field, notes, one_query, open_files
-from taskagent.tools.builtin.saving import making, reading, save
+from taskagent.tools.builtin.reads import READS
+from taskagent.tools.builtin.saving import SAVES, making, reading, save
 from taskagent.tools.builtin.schema import arguments, field, path
 from taskagent.tools.connections.database import Records
 from taskagent.tools.errors import ToolError
 from taskagent.tools.folder import Folder, clean_name
 from taskagent.tools.models import Connection
 from taskagent.tools.scrub import MASK, scrubber
-from taskagent.tools.tool import Args, Grant, Inspection, Tool
+from taskagent.tools.tool import Args, Grant, Inspection, Repertoire, Tool
 
 SECONDS = 120.0
 LOSES_DIGITS = re.compile(r"0[0-9]+|[0-9]{16,}")
@@ -26,6 +27,7 @@ MASK_NOTE = "Cells changed: {:,}. Text in them matched a stored credential, and 
 
 class ExportTable(Tool):
     name = "export_table"
+    repertoire = Repertoire(SAVES, {*READS, Kind.UNKNOWN}, has_flags=True)
     description = (
         "Saves a table as .xlsx or .csv. Give rows, or a query with either files (as for query_table) or a "
         "connection. A query's whole result is saved, so prefer it to copying rows."

@@ -6,11 +6,12 @@ from approvals.analysis import Facts, Kind
 from approvals.analysis.places import file_read
 from taskagent.spreadsheets.encoding import decode
 from taskagent.tools import workspace
-from taskagent.tools.builtin.saving import check_unchanged, fingerprint, present_content, save, saving_facts
+from taskagent.tools.builtin.reads import READS
+from taskagent.tools.builtin.saving import SAVES, check_unchanged, fingerprint, present_content, save, saving_facts
 from taskagent.tools.builtin.schema import arguments, field, path
 from taskagent.tools.errors import ToolError
 from taskagent.tools.folder import Folder, check_size, clean_name
-from taskagent.tools.tool import Args, Grant, Inspection, Tool
+from taskagent.tools.tool import Args, Grant, Inspection, Repertoire, Tool
 
 PAGE_CHARACTERS = 20_000
 MAX_LISTED = 500
@@ -20,6 +21,7 @@ MAX_DIFF_CHARACTERS = 100_000
 
 class ReadFile(Tool):
     name = "read_file"
+    repertoire = Repertoire({Kind.READ}, READS)
     description = "Reads a text file, a page at a time. While `next_offset` is not null there is more."
     schema = arguments(
         "path",
@@ -47,6 +49,7 @@ class ReadFile(Tool):
 
 class ListFiles(Tool):
     name = "list_files"
+    repertoire = Repertoire({Kind.READ})
     description = "Lists the task's own files, then the shared ones under workspace/, with their sizes in bytes."
     schema = arguments(prefix=field("string", "Starting with", "Only names that start with this.", default=""))
 
@@ -63,6 +66,7 @@ class ListFiles(Tool):
 
 class WriteFile(Tool):
     name = "write_file"
+    repertoire = Repertoire(SAVES)
     description = "Saves text as a file in UTF-8, replacing any file of that name."
     schema = arguments(
         "path", "content", path=path(), content=field("string", "Content", "The whole text.", format="textarea")
@@ -80,6 +84,7 @@ class WriteFile(Tool):
 
 class DeleteFile(Tool):
     name = "delete_file"
+    repertoire = Repertoire({Kind.DELETE})
     description = "Deletes one file."
     schema = arguments("path", path=path())
 

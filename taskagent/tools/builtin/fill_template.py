@@ -2,17 +2,19 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from taskagent.tools.builtin.saving import making, reading, save
+from taskagent.tools.builtin.reads import READS
+from taskagent.tools.builtin.saving import SAVES, making, reading, save
 from taskagent.tools.builtin.schema import arguments, field, path
 from taskagent.tools.errors import ToolError
 from taskagent.tools.folder import Folder, clean_name
-from taskagent.tools.tool import Args, Grant, Inspection, Tool
+from taskagent.tools.tool import Args, Grant, Inspection, Repertoire, Tool
 
 MAX_PICTURES = 50
 
 
 class FillTemplate(Tool):
     name = "fill_template"
+    repertoire = Repertoire(SAVES, READS)
     description = (
         "Fills a Markdown or Word (.docx) template written in Liquid: {{ total | number: 2 }}, "
         "{% for row in rows %}…{% endfor %}, {% if %}, and {{ chart | picture }} for a picture's file name. "

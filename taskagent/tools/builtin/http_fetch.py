@@ -16,7 +16,7 @@ from taskagent.tools.connections import http
 from taskagent.tools.errors import NoAnswer, PassingFault, ToolError
 from taskagent.tools.folder import Folder
 from taskagent.tools.models import Connection
-from taskagent.tools.tool import Args, Grant, Inspection, Tool
+from taskagent.tools.tool import Args, Grant, Inspection, Repertoire, Tool
 
 KINDS = {"GET": Kind.READ, "HEAD": Kind.READ, "DELETE": Kind.DELETE} | dict.fromkeys(
     ("POST", "PUT", "PATCH"), Kind.SEND
@@ -33,6 +33,7 @@ RESERVED_HEADER = re.compile(
 
 class HttpFetch(Tool):
     name = "http_fetch"
+    repertoire = Repertoire(set(KINDS.values()), {Kind.SECRET}, has_flags=True)
     schema = arguments(
         "url",
         method=field("string", "Method", "GET and HEAD only read.", enum=list(KINDS), default="GET"),

@@ -14,7 +14,7 @@ from taskagent.tools.builtin.code.findings import find
 from taskagent.tools.builtin.schema import arguments, field
 from taskagent.tools.errors import ToolError
 from taskagent.tools.folder import Folder, shared_folder
-from taskagent.tools.tool import Args, Grant, Inspection, Tool
+from taskagent.tools.tool import Args, Grant, Inspection, Repertoire, Tool
 
 MAX_FILES = 2_000
 MAX_FILE_BYTES = 500_000
@@ -24,6 +24,7 @@ NOT_SOURCE = {"venv", "node_modules", "site-packages", "__pycache__"}
 
 class Lint(Tool):
     name = "lint"
+    repertoire = Repertoire({Kind.READ})
     description = (
         "Checks a folder's Python files with Ruff, without running or changing them. "
         "A finding's `edit`, where it has one, is a safe fix that commit_edits takes as it is."

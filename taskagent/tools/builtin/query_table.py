@@ -1,12 +1,14 @@
 from typing import Any
 
+from approvals.analysis import Kind
 from taskagent.spreadsheets.sheet import Table, Value
 from taskagent.tools.builtin.file_tables import HINTS, file_names, files_field, notes, one_query, open_files
+from taskagent.tools.builtin.reads import READS
 from taskagent.tools.builtin.saving import reading
 from taskagent.tools.builtin.schema import arguments, field
 from taskagent.tools.connections.database import MAX_ROWS
 from taskagent.tools.folder import Folder
-from taskagent.tools.tool import Args, Grant, Inspection, Tool
+from taskagent.tools.tool import Args, Grant, Inspection, Repertoire, Tool
 
 SECONDS = 30.0
 EXAMPLES = 3
@@ -15,6 +17,7 @@ EXAMPLE_CHARACTERS = 100
 
 class QueryTable(Tool):
     name = "query_table"
+    repertoire = Repertoire({Kind.READ}, READS)
     description = (
         f"Runs a SQLite SELECT on spreadsheets, for up to {MAX_ROWS:,} rows. Call it first with no query to see the "
         "tables and columns. Read the notes: they say what was left out or is ambiguous. Ask a person, never guess. "

@@ -11,6 +11,8 @@ from taskagent.tools.errors import ToolError
 from taskagent.tools.folder import Folder, is_shared
 from taskagent.tools.tool import Grant, Inspection
 
+SAVES = {Kind.CREATE, Kind.WRITE}
+
 
 def present_content(folder: Folder, name: str) -> bytes | None:
     return folder.read(name) if folder.exists(name) else None

@@ -18,7 +18,7 @@ from taskagent.tools.errors import ToolError
 from taskagent.tools.folder import MAX_FILE_BYTES, Folder, clean_name, store_blob
 from taskagent.tools.models import Connection
 from taskagent.tools.scrub import scrubber
-from taskagent.tools.tool import Args, Grant, Inspection, Tool
+from taskagent.tools.tool import Args, Grant, Inspection, Repertoire, Tool
 
 
 def _addresses(title: str, description: str, **keywords: Any) -> Schema:
@@ -27,6 +27,7 @@ def _addresses(title: str, description: str, **keywords: Any) -> Schema:
 
 class SendEmail(Tool):
     name = "send_email"
+    repertoire = Repertoire({Kind.SEND})
     description = "Sends a plain-text email, with files attached if you name them."
     schema = arguments(
         "to",

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.conf import settings
 
+from approvals.analysis import Kind
 from approvals.analysis.limits import MAX_CHARACTERS
 from approvals.analysis.shell import analyse_shell
 from taskagent.tools.builtin.reads import only_reads
@@ -13,15 +14,17 @@ from taskagent.tools.connections.shell import confined_bash, execute
 from taskagent.tools.errors import ToolError
 from taskagent.tools.folder import Folder, check_size, is_shared
 from taskagent.tools.models import Connection
-from taskagent.tools.tool import Args, Grant, Inspection, Tool
+from taskagent.tools.tool import Args, Grant, Inspection, Repertoire, Tool
 from taskagent.tools.workspace import regular_files
 
+KINDS = set(Kind) - {Kind.CREATE}
 MAX_SAVED_FILES = 200
 MAX_COMMAND_BYTES = 120_000  # Linux refuses a longer argument
 
 
 class Shell(Tool):
     name = "shell"
+    repertoire = Repertoire(KINDS, KINDS, has_flags=True)
     description = (
         "Runs a bash command in a folder that holds the task's files, with the shared ones under workspace/. "
         "Files that it makes or changes there are kept. It has no network, and nothing stays running afterwards."

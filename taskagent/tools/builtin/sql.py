@@ -12,13 +12,15 @@ from taskagent.tools.connections.database import MAX_ROWS
 from taskagent.tools.errors import ToolError
 from taskagent.tools.folder import Folder
 from taskagent.tools.models import Connection
-from taskagent.tools.tool import Args, Grant, Inspection, Tool
+from taskagent.tools.tool import Args, Grant, Inspection, Repertoire, Tool
 
 SECONDS = 60.0
+KINDS = {*READS, Kind.UNKNOWN, Kind.WRITE, Kind.DELETE}
 
 
 class Sql(Tool):
     name = "sql"
+    repertoire = Repertoire(KINDS, KINDS, has_flags=True)
 
     def __init__(self, connections: Sequence[Connection]) -> None:
         self.databases = Databases(connections)

@@ -4,11 +4,12 @@ from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from taskagent.tools.builtin.file_tables import file_names
-from taskagent.tools.builtin.saving import making, reading, save
+from taskagent.tools.builtin.reads import READS
+from taskagent.tools.builtin.saving import SAVES, making, reading, save
 from taskagent.tools.builtin.schema import arguments, field, path
 from taskagent.tools.errors import ToolError
 from taskagent.tools.folder import Folder, clean_name
-from taskagent.tools.tool import Args, Grant, Inspection, Tool
+from taskagent.tools.tool import Args, Grant, Inspection, Repertoire, Tool
 
 MAX_FILES = 200
 MAX_BYTES = 100 * 2**20
@@ -16,6 +17,7 @@ MAX_BYTES = 100 * 2**20
 
 class Zip(Tool):
     name = "zip"
+    repertoire = Repertoire(SAVES, READS)
     description = "Packs files into one .zip file, under their own names."
     schema = arguments(
         "files",

@@ -47,6 +47,12 @@ def test_a_rule_that_needs_the_call_may_apply(outlook, condition):
     assert outlook("list_files") == ("allow", ["reads"])
 
 
+def test_a_rule_on_a_flag_may_apply_to_a_tool_that_raises_it(outlook):
+    Connection.objects.create(kind="http", name="site", options={"url": "https://example.com"})
+    save_rule(Rule(name="Ours", condition='"network" in facts.flags', effect="deny"))
+    assert ("Ours" in outlook("http_fetch")[1], "Ours" in outlook("list_files")[1]) == (True, False)
+
+
 def test_with_every_rule_off_a_person_is_asked(outlook):
     Rule.objects.update(enabled=False)
     assert outlook("list_files") == ("ask", [])

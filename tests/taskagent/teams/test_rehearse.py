@@ -6,6 +6,7 @@ from memory.library import save_skill
 from taskagent.tasks.models import Agent
 from taskagent.teams.models import TeamVersion
 from taskagent.teams.rehearse import rehearse
+from taskagent.tools.models import Connection
 
 SKILL = """\
 name: tell
@@ -64,6 +65,12 @@ def test_it_says_which_steps_will_ask_and_runs_nothing():
 def test_it_follows_the_rules_as_far_as_the_call_is_known(tool, condition, effect, words):
     Rule.objects.create(name="Ours", tool=tool, condition=condition, effect=effect)
     assert outlook()[tool] == words
+
+
+def test_a_rule_on_sending_reaches_a_post():
+    Connection.objects.create(kind="http", name="site", options={"url": "https://example.com"})
+    source = TEAM.replace("skill: tell", "tier: cheap").replace("send_email]", "http_fetch]")
+    assert "Sending asks" in next(one.rules for one in rehearsed(source).parts[0].calls if one.tool == "http_fetch")
 
 
 def test_a_model_may_do_all_that_its_tools_can():
