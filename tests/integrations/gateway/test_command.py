@@ -13,7 +13,7 @@ from taskagent.integrations.gateway.command import main
 from taskagent.integrations.gateway.upstream import read_servers
 from tests.server import until
 
-PAGE = "mcp-gateway.md"
+PAGE = "integrations.md"
 
 
 @pytest.mark.anyio
@@ -37,7 +37,8 @@ async def test_the_documented_setup_over_stdio(snippets, agent_env, tmp_path, re
 
 
 def test_the_documented_http_command_listens_on_loopback(snippets, bare_server, tmp_path, dead_url):
-    words = shlex.split(snippets(PAGE, "sh")[0].splitlines()[-1])[1:]
+    [line] = [line for block in snippets(PAGE, "sh") for line in block.splitlines() if "--http" in line]
+    words = shlex.split(line)[1:]
     config = tmp_path / "servers.json"
     config.write_text('{"mcpServers": {"idle": {"command": "true"}}}')
     bare_server.env |= {"TASKAGENT_URL": dead_url, "TASKAGENT_TOKEN": "agent", "TASKAGENT_GATEWAY_TOKEN": "x" * 16}
