@@ -6,6 +6,8 @@ from django.db.models.functions import Lower
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+SIMULATED = "simulated-operator"  # the account of `demo --history`
+
 
 class Role(models.TextChoices):
     AGENT = "agent", _("Agent")
@@ -41,6 +43,9 @@ class Account(AbstractBaseUser):
         related_name="+",
         help_text="The person who has owned every token of this agent, and so may make more.",
     )
+    language = models.CharField(max_length=10, blank=True, default="", help_text="Blank to follow the browser.")
+    zone = models.CharField(max_length=64, blank=True, default="", help_text="Blank to follow the browser.")
+    browser_language = models.CharField(max_length=10, default="en", help_text="That of the last page they opened.")
     session_epoch = models.PositiveIntegerField(default=0, help_text="Raising it ends every session for good.")
     created_at = models.DateTimeField(default=timezone.now)
 
@@ -56,8 +61,16 @@ class Account(AbstractBaseUser):
         return f"{self.session_epoch}:{super().get_session_auth_hash()}"
 
     @property
+    def notice_language(self) -> str:
+        return self.language or self.browser_language
+
+    @property
     def is_operator(self) -> bool:
         return self.is_active and self.role in (Role.OPERATOR, Role.ADMIN)
+
+    @property
+    def is_simulated(self) -> bool:
+        return self.name == SIMULATED
 
     @property
     def is_admin(self) -> bool:

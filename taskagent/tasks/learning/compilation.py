@@ -1,23 +1,19 @@
 """Compiling skills: soon after runs arrive, and when an admin asks."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager
 from datetime import timedelta
 
-from django.conf import settings
-from django.db import connection
 from django.db.models import Max, QuerySet
 from django.utils import timezone
-from filelock import FileLock, Timeout
 
 from memory.compiling import compile_next
 from memory.models import Run
 from taskagent import live
 from taskagent.tasks.models import TaskType
+from taskagent.turns import turn
 
 QUIET = timedelta(seconds=2)
 LONGEST_WAIT = timedelta(minutes=1)
-ADVISORY_LOCK = 0x736B696C  # "skil"
 
 
 def next_run() -> QuerySet[Run]:
@@ -50,29 +46,4 @@ def excluded_types() -> list[str]:
 
 
 def compilers_turn(*, wait: bool) -> AbstractContextManager[bool]:
-    """Gives whether it is ours. It holds across processes, needs no transaction, and ends with its process."""
-    return _advisory_lock(wait) if connection.vendor == "postgresql" else _file_lock(wait)
-
-
-@contextmanager
-def _file_lock(wait: bool) -> Iterator[bool]:
-    lock = FileLock(settings.HOME / "compile.lock", blocking=wait)
-    with suppress(Timeout):
-        lock.acquire()
-    try:
-        yield lock.is_locked
-    finally:
-        lock.release()
-
-
-@contextmanager
-def _advisory_lock(wait: bool) -> Iterator[bool]:
-    with connection.cursor() as cursor:
-        query = "SELECT true FROM pg_advisory_lock(%s)" if wait else "SELECT pg_try_advisory_lock(%s)"
-        cursor.execute(query, [ADVISORY_LOCK])
-        [is_ours] = cursor.fetchone()
-        try:
-            yield is_ours
-        finally:
-            if is_ours:
-                cursor.execute("SELECT pg_advisory_unlock(%s)", [ADVISORY_LOCK])
+    return turn("compile", wait=wait)

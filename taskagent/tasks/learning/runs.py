@@ -39,6 +39,7 @@ def from_ending(task: Task, event: Event) -> list[Memory]:
                     task_type=task.type,
                     why_not=why_not,
                 ),
+                unmet=why_not,
             )
         else:
             pass_verdict(task, None, accepted=True)

@@ -2,6 +2,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, ClassVar, Self
 
 from django.db import models
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from approvals.fields import JSONText
@@ -40,6 +41,10 @@ class Task(Brief, Budget):
         TEAM = "team", _("Team")
         OUTSIDE = "outside", _("Outside agent")
         SINGLE = "single", _("Outside call")  # made to hold one action, and ends with it
+
+    class Counting(models.TextChoices):
+        DUE = "due"
+        BEGUN = "begun"
 
     ENDED = (Status.SUCCEEDED, Status.FAILED, Status.CANCELLED)
     NO_GOAL = "Session {key}"
@@ -93,6 +98,10 @@ class Task(Brief, Budget):
     reflect_at = models.DateTimeField(null=True)
     notified_seq = models.PositiveIntegerField(default=0, help_text="People have been told of the journal up to here.")
     notify_at = models.DateTimeField(null=True)
+    counted_seq = models.PositiveIntegerField(default=0, help_text="Insights have read the journal up to here.")
+    counting = models.CharField(  # noqa: DJ001
+        max_length=5, choices=Counting, null=True, default=Counting.DUE, help_text="Null while insights are up to date."
+    )
     purge_at = models.DateTimeField(null=True)
     idle_at = models.DateTimeField(null=True, help_text="When a session ends, unless its agent is heard from.")
     report_at = models.DateTimeField(null=True, help_text="Set while a member has news that its parent has not had.")
@@ -106,6 +115,7 @@ class Task(Brief, Budget):
             models.Index(fields=["learn_at"], condition=models.Q(learn_at__isnull=False), name="task_to_learn_from"),
             models.Index(fields=["reflect_at"], condition=models.Q(reflect_at__isnull=False), name="task_to_reflect"),
             models.Index(fields=["notify_at"], condition=models.Q(notify_at__isnull=False), name="task_to_notify_of"),
+            models.Index(fields=["id"], condition=models.Q(counting__isnull=False), name="task_to_count"),
             models.Index(fields=["purge_at"], condition=models.Q(purge_at__isnull=False), name="task_to_purge"),
             models.Index(fields=["report_at"], condition=models.Q(report_at__isnull=False), name="task_to_report"),
             models.Index(fields=["idle_at"], condition=models.Q(idle_at__isnull=False), name="task_falling_idle"),
@@ -133,6 +143,11 @@ class Task(Brief, Budget):
         if self.redoes is None:
             return self.steps.filter(purpose="")
         return self.steps.filter(purpose="") | self.redoes.task.history().filter(number__lt=self.redoes.number)
+
+    @property
+    def began_on_server(self) -> datetime:
+        """What "today" means in its goal, whatever the zone of someone who happens to be looking."""
+        return timezone.localtime(self.began_at, timezone.get_default_timezone())
 
     @property
     def result_phrase(self) -> str:
