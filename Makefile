@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Without uv on the PATH, a private copy is installed, so Python and make are all that is needed.
 UV := $(or $(shell command -v uv),.uv/bin/uv)
 
-.PHONY: setup demo test lint
+.PHONY: setup demo test lint messages
 
 setup: .venv/installed
 
@@ -19,6 +19,9 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python -m django makemigrations --check --dry-run --settings tests.settings
+
+messages: setup
+	$(BIN)/python -m tests.catalogue
 
 # Where Python may not cache bytecode, every start would otherwise compile the libraries again.
 .venv/installed: pyproject.toml uv.lock | $(UV)

@@ -1,4 +1,4 @@
-"""How operators and functions are said."""
+"""How operators and functions are said. The message catalogue takes the English in these tables."""
 
 import ast
 
@@ -62,6 +62,11 @@ FUNCTIONS = {
     ("sql_text", 1): "{0} as an SQL value",
     ("sql_name", 1): "{0} as an SQL name",
     ("shell_word", 1): "{0} as one shell word",
+}
+BACKWARDS = {
+    "add_days": "{1} days before {0}",
+    "add_minutes": "{1} minutes before {0}",
+    "month_start": "the first day of the month {1} months before {0}",
 }
 MACROS = {
     "map": "for each {1} of {0}, {2}",

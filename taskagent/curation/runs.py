@@ -57,11 +57,12 @@ def checked(reported: ReportedRun, overrides: Sequence[Override]) -> Run:
     for name in ("goal", "constraints", "task_type"):
         require_storable(getattr(reported, name), name)
     steps = [_step(step, f"steps.{place}", overrides) for place, step in enumerate(reported.steps)]
-    now = reported.now or timezone.localtime()
+    zone = timezone.get_default_timezone()
+    now = reported.now or timezone.localtime(timezone=zone)
     run = as_record(
         reported.goal,
         steps,
-        now=now if timezone.is_aware(now) else timezone.make_aware(now),
+        now=now if timezone.is_aware(now) else timezone.make_aware(now, zone),
         answer=reported.answer or "",
         constraints=[text for text in reported.constraints if text],
         task_key=_task_key(reported, now),

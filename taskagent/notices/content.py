@@ -12,6 +12,7 @@ from approvals.masking import masked
 from approvals.models import Action
 from taskagent.tasks.journal import describe, one_line
 from taskagent.tasks.models import Task
+from taskagent.tasks.phrases import for_reader
 from taskagent.tools.ask_person import ASK_PERSON
 from taskagent.tools.scrub import scrubber
 
@@ -31,7 +32,7 @@ def of_ending(task: Task) -> dict[str, Any]:
         Task.Status.FAILED: _("Your task failed"),
         Task.Status.CANCELLED: _("Your task was cancelled"),
     }
-    return {"title": titles[task.status], "task": _task(task), "result": _line(task.result)}
+    return {"title": titles[task.status], "task": _task(task), "result": _line(for_reader(task.result_phrase))}
 
 
 def of_test() -> dict[str, Any]:
@@ -44,13 +45,14 @@ def _task(task: Task) -> dict[str, Any]:
 
 def _action(action: Action) -> dict[str, Any]:
     is_question = action.tool == ASK_PERSON.name
+    question = str(action.revision.args.get("question", "")) if is_question else ""
     label = _("Question") if is_question else _("%(risk)s risk") % {"risk": action.revision.get_risk_display()}
     return {
         "id": action.pk,
         "revision": action.revision.number,
         "risk": action.revision.risk,
         "label": _("%(label)s, escalated") % {"label": label} if action.is_escalated else label,
-        "summary": _line((is_question and str(action.revision.args.get("question", ""))) or describe(action)),
+        "summary": _line(for_reader(action.step.phrase(question)) or describe(action)),
         "url": _link("card", action.pk),
     }
 

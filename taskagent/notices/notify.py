@@ -3,9 +3,10 @@
 import logging
 from collections.abc import Sequence
 from datetime import timedelta
-from functools import cache
+from functools import cache, partial
+from typing import Any
 
-from django.utils import timezone
+from django.utils import timezone, translation
 
 from approvals import voting
 from approvals.models import Action
@@ -40,7 +41,7 @@ def _tell_approvers(task: Task, events: Sequence[Event]) -> None:
     if not (waiting := list(steps.prefetch_related("action__revisions__decisions", "action__revisions__approvers"))):
         return
     news_to_all = {event.step_id for event in events if event.kind != Kind.ESCALATED}
-    worded = cache(lambda *actions: content.of_pending(task, actions))
+    worded = cache(partial(_worded, task))
     for person in Account.objects.operators().select_related("subscription").prefetch_related("groups", "webhooks"):
         as_voter, subscription = voter(task, person), Subscription.of(person)
         # Of an escalation alone, only the new group needs telling.
@@ -48,7 +49,12 @@ def _tell_approvers(task: Task, events: Sequence[Event]) -> None:
             s.action for s in waiting if s.pk in news_to_all or s.action.revision.escalate_to_id in as_voter.group_ids
         ]
         if actions := [action for action in news if _awaits(action, as_voter) and _is_wanted(action, subscription)]:
-            queue(person, Notice.Type.PENDING, worded(*actions))
+            queue(person, Notice.Type.PENDING, worded(person.notice_language, *actions))
+
+
+def _worded(task: Task, language: str, *actions: Action) -> dict[str, Any]:
+    with translation.override(language):
+        return content.of_pending(task, actions)
 
 
 def _awaits(action: Action, person: voting.Voter) -> bool:
@@ -65,4 +71,5 @@ def _tell_requester(task: Task, ending: Event) -> None:
     is_whole = task.driver != Task.Driver.SINGLE and task.parent_id is None
     is_news = task.has_ended and not task.is_observed and ending.actor_id != requester.pk
     if is_whole and is_news and requester.is_operator and Subscription.of(requester).endings:
-        queue(requester, Notice.Type.ENDED, content.of_ending(task))
+        with translation.override(requester.notice_language):
+            queue(requester, Notice.Type.ENDED, content.of_ending(task))

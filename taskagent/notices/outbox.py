@@ -4,7 +4,7 @@ import logging
 from datetime import timedelta
 from typing import Any
 
-from django.utils import timezone
+from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
 from approvals.models import Action
@@ -48,7 +48,8 @@ def deliver(notice_id: int) -> None:
 def attempt(notice: Notice) -> None:
     """Sends a notice that the caller holds, outside any transaction."""
     try:
-        SENDERS[Channel(notice.channel)](notice)
+        with translation.override(notice.account.notice_language):
+            SENDERS[Channel(notice.channel)](notice)
     except ToolError as error:
         _fail(notice, str(error), may_pass=isinstance(error, PassingFault | NoAnswer))
     except Exception:

@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
+from django.utils.translation import gettext_lazy, pgettext
 
 from approvals.analysis import Flag, Kind
 from approvals.masking import masked
 from approvals.models import Action
+from memory.skills.definition import Definition
+from memory.skills.plain import Description, describe
 from taskagent.pages.unseen import spelled_out
 from taskagent.tasks.models import Step
 from taskagent.tasks.phrases import for_reader
@@ -68,7 +71,11 @@ TELLING_ARGUMENTS = ("subject", "command", "query", "url", "title")
 
 def told(text: str, step: Step | None = None) -> str:
     """The runtime's own words in the reader's language, and anyone else's as they are. `step` is where they stand."""
-    return for_reader(recognised(step.phrase(text) if step else text))
+    return text and for_reader(recognised(step.phrase(text) if step else text))
+
+
+def plain_words(skill: Definition) -> Description:
+    return describe(skill, partial(pgettext, "skill"))
 
 
 def headline(action: Action) -> str:

@@ -1,7 +1,5 @@
 """Gives a locked task to skills. It keeps their versions to its end, whatever becomes of the skills meanwhile."""
 
-from django.utils import timezone
-
 from memory import choosing, skill_uses
 from memory.models import Skill, SkillSettings, SkillVersion
 from memory.plan import Plan
@@ -19,7 +17,7 @@ MAX_ADVICE = 1500
 
 def request_of(task: Task) -> choosing.Request:
     allows_learned = task.type is None or task.type.is_compiled
-    return choosing.Request(task.goal, task.constraints, timezone.localtime(task.began_at), allows_learned)
+    return choosing.Request(task.goal, task.constraints, task.began_on_server, allows_learned)
 
 
 def pin(task: Task, plan: Plan, *, is_aided: bool = False) -> None:

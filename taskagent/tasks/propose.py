@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from django.conf import settings
 from django.core.exceptions import ValidationError
+from django.utils import translation
 
 from approvals import gate
 from approvals.analysis import Call, Facts, Kind
@@ -41,6 +43,7 @@ def folder_for(task: Task, pinned: Mapping[str, str] | None = None) -> Folder:
     return Folder(task.pk, pinned or {}, task.agent.paths, Rights.of(task).paths)
 
 
+@translation.override(settings.LANGUAGE_CODE)  # its problem and preview are stored, whoever's request asks for them
 def propose(tools: Mapping[str, Tool], name: str, args: Any, folder: Folder) -> Proposal:
     """A call by our own agent. One that cannot run is a proposal too, so that it gets its step and its error."""
     tool = tools.get(name)

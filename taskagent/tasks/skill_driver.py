@@ -1,7 +1,5 @@
 """The next move, from a skill."""
 
-from django.utils import timezone
-
 from approvals.models import Action
 from memory.fingerprints import schema_fingerprint
 from memory.plan import Plan, with_preferences
@@ -28,7 +26,7 @@ def next_move(in_hand: InHand) -> Move:
         return End(Task.Status.FAILED, str(error))
     if not history and (misfit := _misfit(task, plan)):
         return misfit
-    done, now = [one for _, one in history], timezone.localtime(task.began_at)
+    done, now = [one for _, one in history], task.began_on_server
     match plan.next_move(done, now):
         case run.Call() as call:
             return Calls([_wanted(task, plan, call)])

@@ -3,8 +3,6 @@
 from functools import cached_property
 from typing import Any
 
-from django.utils import timezone
-
 from memory.skills.scope import Scope
 from taskagent.tasks.models import Task
 from taskagent.teams.models import Subtask, TeamRun
@@ -67,7 +65,7 @@ class Board:
 
     def scope(self, **more: Any) -> Scope:
         """What the team's templates can name."""
-        today = timezone.localdate(self.parent.began_at).isoformat()
+        today = self.parent.began_on_server.date().isoformat()
         given = {"goal": self.parent.goal, "today": today, "inputs": self.team.inputs}
         claims = self.parent.claims.values("subject", "statement", "value", "status", "why", "evidence")
         return Scope(given | self.results() | {CLAIMS: list(claims) if self.run.is_merged else []} | more)

@@ -96,7 +96,9 @@ def _child(parent: Task, contract: Contract, caution: str) -> Task:
 
 
 def _skill_for(child: Task, contract: Contract) -> Plan | None:
-    request = choosing.Request(child.goal, child.constraints, timezone.localtime())
+    request = choosing.Request(
+        child.goal, child.constraints, timezone.localtime(timezone=timezone.get_default_timezone())
+    )
     return choosing.by_name(contract.skill, contract.inputs, request) if contract.skill else None
 
 

@@ -1,15 +1,19 @@
-"""Someone's own email address and password."""
+"""Someone's own email address, password, language and time zone."""
 
 import time
 from typing import Any
 
 from django import forms
+from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth import update_session_auth_hash
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.utils import translation
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
+from taskagent.accounts.locales import set_locale, zones
 from taskagent.accounts.passwords import change_password, confirm_password
 from taskagent.accounts.standing import set_email
 from taskagent.pages.access import SignedIn, for_operators
@@ -42,6 +46,21 @@ class OwnPasswordForm(ConfirmedForm, PasswordForm):
     pass
 
 
+class LocaleForm(forms.Form):
+    language = forms.ChoiceField(
+        label=gettext_lazy("Language"),
+        required=False,
+        choices=[("", gettext_lazy("The same as the browser")), *settings.LANGUAGES],
+        help_text=gettext_lazy("For pages, emails and notices. What people, models and tools write is not translated."),
+    )
+    zone = forms.CharField(
+        label=gettext_lazy("Time zone"),
+        required=False,
+        widget=forms.TextInput({"list": "zones", "placeholder": gettext_lazy("The same as the browser")}),
+        help_text=gettext_lazy("Times are shown in it. It does not change when a schedule runs."),
+    )
+
+
 def note_arrival_by_link(request: HttpRequest) -> None:
     request.session[ARRIVED_BY_LINK] = time.time()
 
@@ -50,6 +69,11 @@ def note_arrival_by_link(request: HttpRequest) -> None:
 def account(request: SignedIn) -> HttpResponse:
     email_form = OwnEmailForm(request, "email", initial={"email": request.user.email})
     password_form = OwnPasswordForm(request, "password")
+    chosen = {"language": request.user.language, "zone": request.user.zone}
+    locale_form = LocaleForm(request.POST if request.POST.get("change") == "locale" else None, initial=chosen)
+    if locale_form.is_valid():
+        with errors_on(locale_form):
+            return _change_locale(request, **locale_form.cleaned_data)
     if email_form.is_valid():
         with errors_on(email_form):
             set_email(request.user, request.user, email_form.cleaned_data["email"])
@@ -58,7 +82,18 @@ def account(request: SignedIn) -> HttpResponse:
     if password_form.is_valid():
         with errors_on(password_form):
             return _change_password(request, password_form.cleaned_data["password"])
-    return render(request, "account/account.html", {"email_form": email_form, "password_form": password_form})
+    shown = {"email_form": email_form, "password_form": password_form, "locale_form": locale_form}
+    return render(request, "account/account.html", shown | {"zones": sorted(zones())})
+
+
+def _change_locale(request: SignedIn, language: str, zone: str) -> HttpResponse:
+    response = redirect("account")
+    if request.user.language and not language:  # or a language once picked at signing in would come back
+        response.delete_cookie(settings.LANGUAGE_COOKIE_NAME)
+    set_locale(request.user, language, zone)
+    with translation.override(language or request.user.browser_language):
+        messages.success(request, _("Your language and time zone are saved."))
+    return response
 
 
 def _change_password(request: SignedIn, password: str) -> HttpResponse:

@@ -9,6 +9,7 @@ from django.db import connections
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.template.loader import render_to_string
+from django.utils import translation
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from django.views.decorators.cache import never_cache
@@ -48,8 +49,9 @@ def forgot(request: HttpRequest) -> HttpResponse:
 def _email_links(server: Connection, who: str) -> None:
     try:
         for account, url in request_reset(who):
-            body = render_to_string("sign_in/reset_email.txt", {"name": account.name, "url": url})
-            subject = _("Reset your taskagent password")
+            with translation.override(account.notice_language):
+                body = render_to_string("sign_in/reset_email.txt", {"name": account.name, "url": url})
+                subject = _("Reset your taskagent password")
             smtp.send(server, EmailMessage(subject, body, smtp.sender(server), [account.email]))
     except ToolError as error:
         logger.warning("A link to reset a password was not sent. %s", error)

@@ -13,7 +13,6 @@ from memory.library import checked
 from memory.models import Skill, SkillVersion
 from memory.skills.definition import Definition
 from memory.skills.parse import parse
-from memory.skills.plain import describe
 from taskagent.curation import skill_verbs
 from taskagent.curation.skill_replay import replay_sources
 from taskagent.pages.access import SignedIn, for_admins
@@ -21,6 +20,7 @@ from taskagent.pages.argument_fields import unix_lines
 from taskagent.pages.refusals import shown_on
 from taskagent.pages.rules.form import CODE
 from taskagent.pages.skills.versions import difference
+from taskagent.pages.wording import plain_words
 
 LINES_AROUND = 2
 STARTER = """\
@@ -81,7 +81,7 @@ def add(request: SignedIn) -> HttpResponse:
             version = skill_verbs.add(form.cleaned_data["source"], request.user)
             messages.success(request, _("Saved."))
             return redirect("skill", version.skill_id)
-    return _page(request, form, plain=describe(form.definition) if form.is_valid() else None)
+    return _page(request, form, plain=plain_words(form.definition) if form.is_valid() else None)
 
 
 @for_admins
@@ -103,7 +103,7 @@ def edit(request: SignedIn, pk: int) -> HttpResponse:
 
 def _preview(form: SkillForm, current: SkillVersion) -> dict[str, Any]:
     return {
-        "plain": describe(form.definition),
+        "plain": plain_words(form.definition),
         "replay": replay_sources(current.skill, form.definition),
         "change": difference(current.source, form.cleaned_data["source"]),
     }

@@ -4,9 +4,9 @@ from django.utils import timezone
 
 from memory import health, skill_uses
 from memory.models import Skill
-from memory.skills.plain import describe
 from taskagent.pages.access import SignedIn, for_operators
 from taskagent.pages.skills.search import listed
+from taskagent.pages.wording import plain_words
 
 LATEST_USES, LATEST_RUNS = 10, 5
 MAX_VERSIONS = 50
@@ -21,8 +21,8 @@ def skill_page(request: SignedIn, pk: int) -> HttpResponse:
     context = {
         "skill": skill,
         "definition": definition,
-        "plain": describe(definition),
-        "is_in_season": definition.is_valid_on(timezone.localdate()),
+        "plain": plain_words(definition),
+        "is_in_season": definition.is_valid_on(timezone.localdate(timezone=timezone.get_default_timezone())),
         "is_due_for_review": bool(definition.triggers) and skill.status in IN_USE and skill.is_long_unreviewed,
         "can_be_reinstated": skill.status in REINSTATED_FROM,
         "health": health.health_of(skill),

@@ -9,7 +9,8 @@ from django.utils.timesince import timesince
 from django.utils.translation import gettext as _
 
 from approvals import masking
-from taskagent.pages import unseen, wording
+from taskagent.pages import recurrence, unseen, wording
+from taskagent.pages.reader import written_time
 
 register = template.Library()
 register.filter("masked", masking.masked)
@@ -17,6 +18,8 @@ register.filter("headline", wording.headline)
 register.filter("gist", wording.gist)
 register.filter("remark", wording.remark)
 register.filter("told", wording.told)
+register.filter("schedule_in_words", recurrence.of_schedule)
+register.filter("window_in_words", recurrence.of_window)
 
 TONES = {
     "good": ("succeeded", "active", "allow", "approved", "live", "accepted", "checked", "confirmed"),
@@ -54,10 +57,9 @@ def icon(name: str, css: str = "") -> SafeString:
 
 @register.simple_tag
 def when(moment: datetime, style: str = "ago") -> SafeString:
-    """times.js rewrites it in the reader's zone, in one of its styles: ago, full or clock."""
-    moment = moment.astimezone(UTC)
-    words = f"{moment:%Y-%m-%d %H:%M} UTC"
-    return format_html('<time datetime="{}" data-style="{}">{}</time>', moment.isoformat(), style, words)
+    """times.js rewrites it in one of its styles: ago, full, weekday or clock."""
+    exact = moment.astimezone(UTC).isoformat()
+    return format_html('<time datetime="{}" data-style="{}">{}</time>', exact, style, written_time(moment))
 
 
 @register.filter

@@ -3,8 +3,6 @@
 from collections.abc import Collection
 from typing import Any
 
-from django.utils import timezone
-
 from approvals.arguments import defaults_for
 from approvals.models import Action
 from memory import preferences, recording
@@ -115,7 +113,7 @@ def _as_record(task: Task, steps: list[dict[str, Any]], obstacle: str) -> Run:
     return as_record(
         task.goal,
         steps,
-        now=timezone.localtime(task.began_at),
+        now=task.began_on_server,
         answer=task.result,
         constraints=task.constraints,
         key=digest("task", task.pk),

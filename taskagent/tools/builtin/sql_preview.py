@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import sqlglot
-from django.utils.translation import gettext as _
 from sqlglot import exp
 from sqlglot.errors import ErrorLevel, SqlglotError
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
@@ -36,15 +35,15 @@ def preview_write(database: Database, statements: Sequence[str]) -> dict[str, An
     except Uncountable as reason:
         uncounted.append(str(reason))
     except ToolError as error:
-        uncounted.append(_("The rows could not be counted. %(reason)s") % {"reason": error})
+        uncounted.append(f"The rows could not be counted. {error}")
     except (SqlglotError, RecursionError):
-        uncounted.append(_("There is no count, as the statement could not be turned into a query."))
+        uncounted.append("There is no count, as the statement could not be turned into a query.")
     return {"kind": "sql", "connection": database.name, **preview, "uncounted": uncounted}
 
 
 def _parse(statements: Sequence[str], dialect: str) -> exp.Expr:
     if len(statements) > 1:
-        raise Uncountable(_("There is no count for several statements, as each may change what the next finds."))
+        raise Uncountable("There is no count for several statements, as each may change what the next finds.")
     return sqlglot.parse_one(statements[0], dialect=dialect)
 
 
@@ -55,9 +54,9 @@ def _target(write: exp.Expr) -> exp.Table:
         case exp.TruncateTable() | exp.Drop() if write.args.get("kind") in (None, "TABLE"):
             tables = list(write.find_all(exp.Table))
         case _:
-            raise Uncountable(_("There is no count for this kind of statement."))
+            raise Uncountable("There is no count for this kind of statement.")
     if len(tables) != 1 or not isinstance(tables[0], exp.Table):
-        raise Uncountable(_("There is no count for a statement that changes several tables."))
+        raise Uncountable("There is no count for a statement that changes several tables.")
     return tables[0]
 
 
@@ -88,27 +87,27 @@ def _matching(write: exp.Expr, target: exp.Table) -> exp.Select:
 def _read(session: Session, query: exp.Select, write: exp.Expr, dialect: str) -> dict[str, Any]:
     if common := write.args.get("with_"):
         if _target(write).name.lower() in (cte.alias.lower() for cte in common.expressions):
-            raise Uncountable(_("There is no count, as a WITH clause hides the table's name."))
+            raise Uncountable("There is no count, as a WITH clause hides the table's name.")
         query.set("with_", common.copy())
     text = query.sql(dialect, unsupported_level=ErrorLevel.RAISE, comments=False)
     if not analyse_sql(text, dialect).read_only:
-        raise Uncountable(_("There is no count, as finding the rows might itself change something."))
+        raise Uncountable("There is no count, as finding the rows might itself change something.")
     return session.execute(text)
 
 
 def _side_effects(session: Session, write: exp.Expr, table: exp.Table) -> Iterator[str]:
     if write.args.get("conflict") or write.args.get("alternative"):
-        yield _("Rows that clash with existing ones may be skipped, or may replace them.")
+        yield "Rows that clash with existing ones may be skipped, or may replace them."
     if write.args.get("cascade"):
-        yield _("CASCADE also reaches whatever depends on this table, which is not counted.")
+        yield "CASCADE also reaches whatever depends on this table, which is not counted."
     for trigger in [] if isinstance(write, exp.Drop) else session.triggers(table.name, table.db):
-        yield _("The trigger %(name)s may make other changes.") % {"name": trigger}
+        yield f"The trigger {trigger} may make other changes."
     for reference in [] if isinstance(write, exp.Insert) else session.references(table.name, table.db):
         action = reference.on_update if isinstance(write, exp.Update) else reference.on_delete
         if action == "CASCADE" and not isinstance(write, exp.Update):
-            yield _("Rows of %(table)s that refer to these are deleted too.") % {"table": reference.table}
+            yield f"Rows of {reference.table} that refer to these are deleted too."
         elif action in ("CASCADE", "SET NULL", "SET DEFAULT"):
-            yield _("Rows of %(table)s that refer to these may change too.") % {"table": reference.table}
+            yield f"Rows of {reference.table} that refer to these may change too."
 
 
 def _brief(value: Any) -> Any:

@@ -1,5 +1,7 @@
+import { timeZone } from "./times.js";
+
 for (const field of document.querySelectorAll("[data-own-zone]")) {
-  field.value ||= Intl.DateTimeFormat().resolvedOptions().timeZone;
+  field.value ||= timeZone;
 }
 
 // A text area has no line numbers, so the caret waits at the line that an error names.

@@ -1,0 +1,56 @@
+"""Shows each page in its reader's language and time zone: their account's, or else their browser's."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.utils import timezone, translation
+from django.utils.cache import patch_vary_headers
+
+from taskagent.accounts.locales import note_browser_language, zones
+from taskagent.accounts.models import Account
+
+FOR_PROGRAMS = ("/api/", "/healthz", "/metrics")  # always in English and UTC
+ZONE_COOKIE = "taskagent_zone"  # times.js sets it
+
+
+class ReaderMiddleware:
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        if request.path_info.startswith(FOR_PROGRAMS):
+            return self.get_response(request)
+        picked = _picked(request)
+        language, zone = picked or translation.get_language_from_request(request), request.COOKIES.get(ZONE_COOKIE)
+        if isinstance(account := request.user, Account):
+            if "HX-Request" not in request.headers:  # or two open browsers would overwrite each other all day
+                note_browser_language(account, language)
+            language, zone = account.language or language, account.zone or zone
+        with translation.override(language), timezone.override(zone if zone in zones() else None):
+            response = self.get_response(request)
+        if picked:
+            _remember(response, picked, is_secure=request.is_secure())
+        response.headers.setdefault("Content-Language", language)
+        patch_vary_headers(response, ["Accept-Language"])
+        return response
+
+
+def written_time(moment: datetime) -> str:
+    """For where times.js does not reach."""
+    with suppress(OverflowError):  # the last day of 9999 stands for "never", and has no later hours
+        moment = timezone.localtime(moment)
+    return f"{moment:%Y-%m-%d %H:%M} {moment.tzinfo}"
+
+
+def _picked(request: HttpRequest) -> str:
+    """By a link on a page that needs no account."""
+    code = request.GET.get("language", "")
+    return code if code in dict(settings.LANGUAGES) else ""
+
+
+def _remember(response: HttpResponse, language: str, *, is_secure: bool) -> None:
+    name, age = settings.LANGUAGE_COOKIE_NAME, settings.LANGUAGE_COOKIE_AGE
+    response.set_cookie(name, language, max_age=age, secure=is_secure, httponly=True, samesite="Lax")
