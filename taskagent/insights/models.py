@@ -55,6 +55,7 @@ class Part(models.TextChoices):
     LONGER = "longer", _("24 h or more")
 
 
+TIMED = (Part.SUCCEEDED, Part.FAILED)  # the calls that have a length
 WAITS = {  # each is below so many seconds
     Part.MINUTE: 60,
     Part.FIVE_MINUTES: 5 * 60,

@@ -51,6 +51,7 @@ class Navigation:
             self._section("skills", _("Skills"), "skill"),
             self._section("teams", _("Teams"), "team"),
             self._section("rules", _("Rules"), "rule"),
+            self._section("insights", _("Insights"), "chart"),
             self._section("connect", _("Connect an agent"), "plug"),
         ]
         if self.is_admin and cache.get_or_set(f"setting-up:{self.signed_in_at}", is_setting_up, CHECKLIST_SECONDS):

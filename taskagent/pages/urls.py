@@ -18,6 +18,7 @@ from taskagent.pages import (
     task,
     tasks,
     templates,
+    timeline_search,
     together,
     variables,
 )
@@ -40,6 +41,7 @@ urlpatterns = [
     path("tasks/new", new_task.new_task, name="new-task"),
     path("tasks/<int:pk>", task.task_page, name="task"),
     path("tasks/<int:pk>/earlier/<int:seq>", task.earlier, name="earlier"),
+    path("tasks/<int:pk>/events.jsonl", timeline_search.export, name="export-timeline"),
     path("tasks/<int:pk>/cancel", steering.steer, {"verb": "cancel"}, name="cancel"),
     path("tasks/<int:pk>/pause", steering.steer, {"verb": "pause"}, name="pause-task"),
     path("tasks/<int:pk>/resume", steering.steer, {"verb": "resume"}, name="resume-task"),
@@ -84,6 +86,7 @@ urlpatterns = [
     path("settings/audit/export.<slug:extension>", audit.export, name="export-audit"),
     path("", include("taskagent.pages.memories.urls")),
     path("", include("taskagent.pages.skills.urls")),
+    path("", include("taskagent.pages.insights.urls")),
     path("", include("taskagent.pages.teams.urls")),
     path("", include("taskagent.pages.rules.urls")),
     path("", include("taskagent.pages.people.urls")),

@@ -1,0 +1,84 @@
+"""The list behind a figure."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.db.models import Prefetch, QuerySet
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.utils.functional import Promise
+from django.utils.translation import gettext_lazy as _
+
+from memory.models import Evidence
+from taskagent.insights.models import TIMED, Mark, Measure, Part
+from taskagent.insights.selection import Selection, Sheet
+from taskagent.pages.access import SignedIn, for_operators
+from taskagent.pages.insights.charts import days_of
+from taskagent.pages.insights.figures import Figure, Figures, in_digits, length_in_words
+from taskagent.pages.insights.forms import SelectionForm, query_for
+from taskagent.pages.listing import PAGE_SIZE
+from taskagent.tasks.models import Event, Task
+
+Summary = dict[Promise, Callable[[Figures], Figure]]
+SUMMARIES: dict[str, Summary] = {
+    Measure.ASK: {_("Per task"): Figures.per_task},
+    Measure.CORRECTION: {_("Per task"): Figures.per_task},
+    Measure.SAVING: {_("Tokens saved"): Figures.tokens},
+    Measure.WORK: {_("Cost"): Figures.cost, _("Tokens"): Figures.tokens, _("Time"): Figures.time},
+}
+OF_TIMED_CALLS: Summary = {_("Mean"): Figures.mean, _("In all"): Figures.time}
+OF_ALL_WAITS: Summary = {_("Median"): Figures.median, _("95th percentile"): Figures.p95}
+
+
+@for_operators
+def rows(request: SignedIn) -> HttpResponse:
+    form = SelectionForm(request.GET)
+    if not form.is_valid():
+        return render(request, "insights/rows.html", {"form": form}, status=400)
+    selection = form.selection()
+    is_by_length = selection.measure == Measure.WAIT or selection.parts == TIMED
+    marks = selection.marks().order_by(*(["-microseconds"] if is_by_length else ["-week", "-at"]), "-id")
+    page = Paginator(with_sources(marks), PAGE_SIZE).get_page(request.GET.get("page"))
+    context = {"form": form, "page": page, "rows": _rows(list(page)), "is_by_length": is_by_length}
+    context["count"] = in_digits(page.paginator.count)
+    return render(request, "insights/rows.html", context | _heading(selection, form.filters()))
+
+
+def with_sources(marks: QuerySet[Mark]) -> QuerySet[Mark]:
+    """A mark's task and event are None once they have been purged."""
+    tasks = Task.objects.select_related("requester").only("goal", "requester__name")
+    return marks.prefetch_related(Prefetch("task", tasks), Prefetch("event", Event.objects.order_by()))
+
+
+def _heading(selection: Selection, filters: list[str]) -> dict[str, Any]:
+    figures = Figures(Sheet(selection.period), selection)
+    label = [selection.label] if selection.label and selection.measure != Measure.MISTAKE else []
+    return {
+        "title": Measure(selection.measure).label,
+        "terms": [*label, *(Part(part).label for part in selection.parts), *filters, days_of(selection.period)],
+        "summary": [(name, figure(figures).text) for name, figure in _summary(selection).items()],
+        "back": query_for(selection.period),
+    }
+
+
+def _summary(selection: Selection) -> Summary:
+    if selection.parts == TIMED:
+        return OF_TIMED_CALLS
+    if selection.parts and not (selection.measure == Measure.MISTAKE and selection.label):
+        return {_("Share"): Figures.share}
+    return OF_ALL_WAITS if selection.measure == Measure.WAIT else SUMMARIES.get(selection.measure, {})
+
+
+def _rows(marks: Sequence[Mark]) -> list[dict[str, Any]]:
+    cited = Evidence.objects.filter(task_id__in={mark.task_id for mark in marks}, supports=True)
+    taught = {(task, seq): memory for task, seq, memory in cited.values_list("task_id", "event_seq", "memory")}
+    return [
+        {
+            "mark": mark,
+            "memory": mark.event and taught.get((mark.task_id, mark.event.seq)),
+            "length": mark.microseconds and length_in_words(mark.microseconds),
+            "dollars": mark.microdollars / 10**6,
+        }
+        for mark in marks
+    ]
