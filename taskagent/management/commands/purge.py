@@ -5,6 +5,7 @@ from typing import Any
 from django.conf import settings
 from django.core.management import CommandError
 
+from taskagent.insights.counting import count_all
 from taskagent.management import base
 from taskagent.retention.purge import Retention, foresee, listed, purge
 
@@ -26,6 +27,7 @@ class Command(base.Command):
         retention = Retention(days or settings.RETENTION_DAYS, audit_days or settings.AUDIT_RETENTION_DAYS)
         if not retention:
             raise CommandError("Everything is kept for ever. Give --days, or set TASKAGENT_RETENTION_DAYS.")
+        count_all()  # a task stays until insights has its figures, and no worker may be running
         if dry_run:
             self.stdout.write(f"Would remove {listed(foresee(retention))}.")
             return

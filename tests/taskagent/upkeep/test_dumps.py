@@ -1,0 +1,92 @@
+"""Every dump in dumps/ was made by a release, and today's code must open it whole."""
+
+import base64
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+from django.apps import apps
+from django.test import Client
+from django.urls import reverse
+from django.utils import timezone
+
+from approvals import audit
+from approvals.models import Action
+from memory.models import Memory, Run, Skill
+from taskagent.accounts.models import Account
+from taskagent.insights.counting import count_all
+from taskagent.tasks.models import Task
+from taskagent.teams.models import Team
+from taskagent.tools.connections.mailbox import list_messages
+from taskagent.upkeep.archive import reading
+from taskagent.upkeep.restore import restore
+from tests.driving import approve, pending, run
+
+DUMPS = sorted((Path(__file__).parent / "dumps").glob("*.zip"))
+# What is meant to differ afterwards. A migration that moves or rewrites a column says so here.
+REWRITTEN = {("approvals_audithead", "seq"), ("approvals_audithead", "digest")}
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "postgresql"])
+@pytest.mark.parametrize("dump", DUMPS, ids=lambda dump: dump.stem)
+def test_a_dump_opens_whole_and_its_waiting_task_finishes(move_to, monkeypatch, dump, engine):
+    home = move_to("upgraded", engine)
+    with reading(dump) as archive:
+        go_back_to(archive.manifest.taken_at, monkeypatch)
+        restore(dump, replace=False)
+        assert list(lost_values(archive)) == []
+        for entry in filter(lambda entry: entry.content, archive.manifest.entries):
+            assert (home / entry.path).read_bytes() == archive.zip.read(entry.content.name)
+        assert audit.verify().seq == archive.manifest.tables["approvals_auditentry"].rows + 1
+
+    count_all()
+    client, demo = Client(), Account.objects.get(name="demo")
+    client.force_login(demo)
+    assert [url for url in pages() if client.get(url).status_code != 200] == []
+
+    task, sent = Task.objects.get(status="waiting"), len(list_messages())
+    [step] = pending(task)
+    approve(step, demo)
+    assert run(task).status == "succeeded"
+    assert len(list_messages()) == sent + 1
+
+
+def go_back_to(moment, monkeypatch):
+    """Or the waiting action would have expired long ago."""
+    age = datetime.now(UTC) - moment
+    monkeypatch.setattr(timezone, "now", lambda: datetime.now(UTC) - age)
+
+
+def lost_values(archive):
+    models = {model._meta.db_table: model for model in apps.get_models(include_auto_created=True)}
+    for name, table in archive.manifest.tables.items():
+        meta, present = models[name]._meta, models[name]._base_manager.in_bulk()
+        fields = {field.column: field for field in meta.concrete_fields}
+        for line in archive.zip.read(table.content.name).splitlines():
+            row = dict(zip(table.columns, json.loads(line), strict=True))
+            for column in (column for column in row if (name, column) not in REWRITTEN):
+                now = getattr(present[row[meta.pk.column]], fields[column].attname)
+                if now != as_python(fields[column], row[column]):
+                    yield name, column, row[column], now
+
+
+def as_python(field, stored):
+    kind = type(field).__name__
+    if stored is None:
+        return None
+    if kind in ("JSONText", "JSONField", "Details"):
+        return json.loads(stored)
+    if kind == "DateTimeField":
+        return datetime.fromisoformat(stored).replace(tzinfo=UTC)
+    return base64.b64decode(stored) if kind == "BinaryField" else field.to_python(stored)
+
+
+def pages():
+    yield from map(reverse, ["inbox", "tasks", "memories", "skills", "rules", "schedules", "audit", "insights"])
+    decided = Action.objects.exclude(revisions__effect="allow")
+    for name, rows in {"task": Task.objects.filter(parent=None), "card": decided}.items():
+        yield from (reverse(name, args=[row.pk]) for row in rows)
+    yield reverse("task", args=[Task.objects.exclude(parent=None).latest("pk").pk])
+    for name, model in {"memory": Memory, "skill": Skill, "team": Team, "run": Run}.items():
+        yield reverse(name, args=[model.objects.earliest("pk").pk])
