@@ -41,7 +41,7 @@ class Lexicon:
         """Two goals that differ in one phrase, whose calls differ in this option, show what each phrase means."""
         uses: defaultdict[str, set[str]] = defaultdict(set)
         for run, step in self._calls[tool] if self.options(tool, argument) else ():
-            if run.accepted and argument in step.args:
+            if run.accepted and isinstance(step.args.get(argument), str):
                 uses[self._wording(run.goal, tool, argument)].add(step.args[argument])
         single = [(wording, min(values)) for wording, values in uses.items() if len(values) == 1][:MAX_WORDINGS]
         pairs = (pair for one, other in combinations(single, 2) for pair in _contrast(one, other))

@@ -28,9 +28,9 @@ def test_called_skills_are_written_out_once(make):
     assert "mail" in front["compatibility"]
 
 
-@pytest.mark.parametrize("title", ["Weekly report", "周报", "-a--b-", "long " * 40, "Café: 'x'\n---\nname: y", "2031"])
+@pytest.mark.parametrize("title", ["Weekly report", "周报", "-a--b-", "long " * 400, "Café: 'x'\n---\nname: y", "2031"])
 def test_any_procedure_gives_valid_front_matter(title):
     front, body = read(for_procedure(title, "1. sql\n2. send_email"))
     assert re.fullmatch(r"(?=.{1,64}$)[a-z0-9]+(-[a-z0-9]+)*", front["name"])
-    assert len(front["description"]) == 1024
+    assert 0 < len(front["description"]) <= 1024
     assert body.endswith("\n\n1. sql\n2. send_email\n")

@@ -2,6 +2,7 @@ import pytest
 
 from memory.skills.parameters import Parameter
 from memory.skills.parse import parse
+from memory.skills.sentences import joined, sentences
 from memory.skills.triggers import Trigger
 
 
@@ -39,5 +40,5 @@ def test_a_trigger_matches_the_whole_goal(source, goal, given):
     ],
 )
 def test_a_slot_takes_only_its_type(kind, span, value):
-    given = Trigger("Use {it}", {"it": Parameter(type=kind)}).read(f"Use {span}")
+    given = Trigger("Use {it}", {"it": Parameter(type=kind)}).read(joined(sentences(f"Use {span}")))
     assert given == (None if value is None else {"it": value})
