@@ -8,7 +8,7 @@ UV := $(or $(shell command -v uv),.uv/bin/uv)
 setup: .venv/installed
 
 demo: setup
-	$(BIN)/taskagent demo $(if $(PORT),--port $(PORT))
+	$(BIN)/taskagent demo $(if $(PORT),--port $(PORT)) $(ARGS)
 
 test: setup
 	$(BIN)/pytest --numprocesses auto --dist worksteal $(ARGS)

@@ -1,6 +1,10 @@
+from argparse import ArgumentParser
+from typing import Any
+
 from taskagent.accounts.links import issue_link
-from taskagent.accounts.models import Role
+from taskagent.accounts.models import SIMULATED, Role
 from taskagent.accounts.people import ensure_account
+from taskagent.celery import app
 from taskagent.examples.install import FIRST_GOAL, install_examples
 from taskagent.examples.install_teams import install_teams
 from taskagent.management.commands import serve
@@ -11,14 +15,33 @@ from taskagent.tasks.submit import submit
 class Command(serve.Command):
     help = "Serves the example workspace, starts a first task and prints a sign-in link."
 
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        super().add_arguments(parser)
+        words = "first run six weeks of example tasks with simulated decisions, which fill the insights page"
+        parser.add_argument("--history", action="store_true", help=words)
+
+    def handle(self, *, history: bool = False, **options: Any) -> None:  # type: ignore[override]
+        self.wants_history = history
+        super().handle(**options)
+
     def greet(self) -> None:
         install_examples()
         self.visitor = ensure_account("demo", Role.ADMIN)
         install_teams(self.visitor)
-        if not Task.objects.exists():
+        if self.wants_history:
+            self._add_history()
+        if not Task.objects.exclude(requester__name=SIMULATED).exists():
             submit(self.visitor, FIRST_GOAL)
         super().greet()
 
     def offer_link(self) -> None:
         self.stdout.write(f"\nSign in with this link, which works once:\n\n    {issue_link(self.visitor)}\n")
         self.stdout.write("\nCtrl+C stops the demo.")
+
+    def _add_history(self) -> None:
+        from taskagent.examples.history.replay import add_history  # only this needs the clock's library
+
+        for progress in add_history():
+            self.stdout.write(progress)
+            self.stdout.flush()
+        app.control.purge()  # its wake-ups, which would come ahead of the first task's

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from taskagent.tools.errors import ToolError
 from taskagent.tools.llm.conversation import Prompt, Reply
+from taskagent.tools.llm.stand_in import stand_in
 from taskagent.tools.llm.tiers import Endpoint, endpoint_for
 from taskagent.tools.models import Connection
 
@@ -21,6 +22,8 @@ _importing = threading.Lock()
 
 def ask(prompt: Prompt, tier: str = "strong") -> Reply:
     """Makes one request. Raises PassingFault if another may work, and otherwise ToolError."""
+    if script := stand_in.get():
+        return script(prompt)
     return open_provider(endpoint_for(tier)).ask(prompt, TIMEOUT_SECONDS)
 
 

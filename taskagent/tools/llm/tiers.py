@@ -11,6 +11,7 @@ from django.db.models import QuerySet
 from taskagent.tools.addresses import is_web_address
 from taskagent.tools.credentials import unseal
 from taskagent.tools.errors import ToolError
+from taskagent.tools.llm.stand_in import stand_in
 from taskagent.tools.models import Connection
 
 NO_MODEL = (
@@ -66,7 +67,7 @@ class Endpoint:
 
 
 def has_model() -> bool:
-    return bool(settings.MODEL) or _connections().exists()
+    return bool(settings.MODEL or stand_in.get()) or _connections().exists()
 
 
 def endpoint_for(tier: str) -> Endpoint:

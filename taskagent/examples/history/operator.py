@@ -1,0 +1,44 @@
+"""The simulated operator's habits. It goes by what is on the card, through the verbs that people use."""
+
+from datetime import timedelta
+from random import Random
+
+from approvals.suggestions import adopt, suggestions
+from taskagent.accounts.models import Account
+from taskagent.tasks.decide import decide
+from taskagent.tasks.models import Step, Task
+from taskagent.tasks.review import review
+
+MANAGER = "manager@example.com"
+
+
+def delay(random: Random) -> timedelta:
+    """Mostly minutes, and now and then hours."""
+    return timedelta(minutes=min(random.lognormvariate(2.2, 1.6), 600))
+
+
+def answer(step: Step, by: Account) -> None:
+    revision = step.action.revision
+    args, number = revision.args, revision.number
+    if "options" in args:
+        decide(step, by, approve=False, revision=number, comment="The simulated operator answers no questions.")
+    elif "500 boxes" in args.get("body", ""):
+        decide(step, by, approve=False, revision=number, comment="The store room takes at most 40 boxes.")
+    elif args.get("subject", "").startswith("Weekly sales") and MANAGER not in args["cc"]:
+        decide(step, by, approve=True, revision=number, args=args | {"cc": [MANAGER]})
+    else:
+        decide(step, by, approve=True, revision=number)
+
+
+def judge(task: Task, by: Account) -> None:
+    if task.result.startswith("Ordered") and "arrives" not in task.result:
+        review(task, by, accepted=False, comment="After restocking, say when it arrives.")
+    else:
+        review(task, by, accepted=True)
+
+
+def let_prices_pass(by: Account) -> None:
+    """Takes the suggestion that its own approvals of price changes have led to."""
+    for suggestion in suggestions(task_lookup="action__step__task"):
+        if "products" in suggestion.evidence[0].facts["targets"]:
+            adopt(suggestion, by, seen=suggestion.stamp)
