@@ -12,10 +12,10 @@ from ninja import Field, Query, Router, Schema
 
 from approvals.masking import masked
 from taskagent.api.auth import Request
-from taskagent.api.paging import Cursor, Id, Page, page
+from taskagent.api.paging import Cursor, Page
 from taskagent.tasks import outside, steer
 from taskagent.tasks.cancel import cancel
-from taskagent.tasks.models import Agent, Event, Task
+from taskagent.tasks.models import Agent, Task
 from taskagent.tasks.reply import reply
 from taskagent.tasks.review import review
 from taskagent.tasks.sessions import open_session
@@ -51,10 +51,6 @@ class ReplyIn(Schema):
 
 class InstructionIn(Schema):
     instruction: str
-
-
-class NoteIn(Schema):
-    text: str
 
 
 class ReviewIn(Schema):
@@ -163,14 +159,6 @@ class TaskInFull(TaskOut):
         return asdict(sum(roles.values(), usage.Usage()) if roles else usage.Usage.of(task)) | {"by_role": by_role}
 
 
-class EventOut(Schema):
-    seq: int
-    kind: str
-    summary: str
-    data: dict[str, Any]
-    created_at: datetime
-
-
 def visible_task(request: Request, task_id: int) -> Task:
     return get_object_or_404(Task.objects.visible_to(request.auth.account), pk=task_id)
 
@@ -212,13 +200,6 @@ def list_tasks(
 @router.get("/tasks/{int:task_id}", response=TaskInFull)
 def get_task(request: Request, task_id: int) -> Task:
     return visible_task(request, task_id)
-
-
-@router.get("/tasks/{int:task_id}/events", response=Page[EventOut])
-def list_events(
-    request: Request, task_id: int, after: Id = 0, limit: Annotated[int, Field(ge=1, le=500)] = 50
-) -> dict[str, Any]:
-    return page(visible_task(request, task_id).events.filter(seq__gt=after), limit, "seq")
 
 
 @router.post("/tasks/{int:task_id}/review", response=TaskOut)
@@ -264,12 +245,6 @@ def retry_task(request: Request, task_id: int) -> Task:
 def get_note(request: Request, task_id: int) -> Any:
     """The plan, the note and the digest."""
     return masked(note_of(visible_task(request, task_id)).contents())
-
-
-@router.post("/tasks/{int:task_id}/notes", response=EventOut)
-def add_note(request: Request, task_id: int, body: NoteIn) -> Event:
-    """Puts a line on the timeline of a task that was opened with `outside`."""
-    return outside.add_note(visible_task(request, task_id), request.auth.account, body.text)
 
 
 @router.post("/tasks/{int:task_id}/cancel", response=TaskOut)

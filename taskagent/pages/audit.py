@@ -1,9 +1,7 @@
 """The audit log, for admins."""
 
-from collections.abc import AsyncIterator, Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterable
 
-from asgiref.sync import sync_to_async
 from django import forms
 from django.contrib import messages
 from django.core.exceptions import BadRequest
@@ -18,6 +16,7 @@ from django.views.decorators.http import require_POST
 from approvals import audit
 from approvals.models import AuditEntry
 from taskagent import audit_export
+from taskagent.downloads import download
 from taskagent.pages.access import SignedIn, for_admins
 from taskagent.pages.listing import page_of
 from taskagent.retention.purge import Retention
@@ -77,17 +76,8 @@ def export(request: SignedIn, extension: str) -> StreamingHttpResponse:
         raise Http404
     if not form.is_valid():
         raise BadRequest(form.errors.as_text())
-    return StreamingHttpResponse(
-        _in_chunks(audit_export.export(form.entries(), extension)),
-        content_type=audit_export.CONTENT_TYPES[extension],
-        headers={"Content-Disposition": f'attachment; filename="audit-{timezone.now():%Y-%m-%d}.{extension}"'},
-    )
-
-
-async def _in_chunks(lines: Iterator[bytes]) -> AsyncIterator[bytes]:
-    """Under ASGI, Django reads a plain iterator to its end before it sends a byte."""
-    while chunk := await sync_to_async(b"".join)(islice(lines, audit.BATCH)):
-        yield chunk
+    name, lines = f"audit-{timezone.now():%Y-%m-%d}.{extension}", audit_export.export(form.entries(), extension)
+    return download(request, lines, name, audit_export.CONTENT_TYPES[extension])
 
 
 def _purged_tasks(entries: Iterable[AuditEntry]) -> list[int]:

@@ -20,6 +20,7 @@ from taskagent.pages.progress import Progress
 from taskagent.pages.refusals import shown_on
 from taskagent.pages.teams.run import Run
 from taskagent.pages.timeline import Timeline, row_of
+from taskagent.pages.timeline_search import Matches, SearchForm
 from taskagent.pages.working_memory import WorkingMemory
 from taskagent.tasks.models import Event, Step, Task, Variable
 from taskagent.tasks.pinning import pinned
@@ -121,14 +122,18 @@ def _variable(step: Step) -> dict[str, Any]:
 
 
 def _timeline(request: SignedIn, task: Task) -> dict[str, Any]:
-    """`since` is an open page's cursor, and `event` is what a memory cites."""
+    """`since` is an open page's cursor, and `event` is what a memory cites or a search found."""
+    form = SearchForm(request.GET, auto_id="timeline-%s")
     if (since := _number(request, "since")) is not None:
         timeline = Timeline.following(task, since)
-        return {"timeline": timeline, "changed_rows": timeline.changed_rows()}
+        return {"search_form": form, "timeline": timeline, "changed_rows": timeline.changed_rows()}
+    form.offer_tools(task)
     if seq := _number(request, "event"):
         row = row_of(task, seq)
-        return {"timeline": Timeline.around(task, row), "cited": row}
-    return {"timeline": Timeline.up_to(task, task.last_seq)}
+        return {"search_form": form, "timeline": Timeline.around(task, row), "cited": row}
+    if form.search:
+        return {"search_form": form, "matches": Matches(task, form.search, request.GET.get("page"))}
+    return {"search_form": form, "timeline": Timeline.up_to(task, task.last_seq)}
 
 
 def _number(request: SignedIn, name: str) -> int | None:

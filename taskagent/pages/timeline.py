@@ -3,15 +3,26 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Prefetch, QuerySet
 
+from approvals.models import Decision
 from taskagent.tasks.models import Event, Task
 
 WINDOW = 400  # events, which make about a hundred rows
-MARKS: dict[str, tuple[str, str]] = {  # the icon and tone of each event that has a row of its own
+MARKS: dict[str, tuple[str, str]] = {  # each kind's icon and tone
     Event.Kind.SUBMITTED: ("person", "neutral"),
     Event.Kind.SKILL: ("skill", "neutral"),
     Event.Kind.RECALLED: ("memory", "active"),
+    Event.Kind.ALLOWED: ("right", "neutral"),
+    Event.Kind.ASKED: ("pause", "pause"),
+    Event.Kind.DENIED: ("close", "bad"),
+    Event.Kind.EDITED: ("person", "active"),
+    Event.Kind.APPROVED: ("person", "good"),
+    Event.Kind.REJECTED: ("close", "neutral"),
+    Event.Kind.ANSWERED: ("person", "good"),
+    Event.Kind.SUCCEEDED: ("good", "good"),
+    Event.Kind.FAILED: ("bad", "bad"),
+    Event.Kind.UNKNOWN: ("bad", "pause"),
     Event.Kind.WARNING: ("bad", "pause"),
     Event.Kind.RETRYING: ("clock", "pause"),
     Event.Kind.HANDED_OVER: ("right", "active"),
@@ -62,7 +73,7 @@ class Timeline:
     def rows(self) -> list[tuple[Event, str, str]]:
         """Each with its icon and tone."""
         events = _openings(self.task).filter(seq__gt=self.after, seq__lte=self.until)
-        return [(event, *MARKS.get(event.kind, ("info", "neutral"))) for event in events]
+        return [(event, *mark_of(event)) for event in events]
 
     def changed_rows(self) -> QuerySet[Event]:
         """Earlier rows whose steps have moved on within this stretch."""
@@ -70,14 +81,22 @@ class Timeline:
         return _openings(self.task).filter(seq__lte=self.after, step__in=moved)
 
 
+def mark_of(event: Event) -> tuple[str, str]:
+    return MARKS.get(event.kind, ("info", "neutral"))
+
+
 def row_of(task: Task, seq: int) -> int:
-    """The number of the event that opens this one's row."""
-    same_step = Q(step__in=task.events.filter(seq=seq).values("step"))
-    return task.events.filter(same_step).values_list("seq", flat=True).first() or seq
+    """The number of the event that opens this one's row. A model's reply is shown by what follows from it."""
+    shown = task.events.filter(seq__gte=seq).exclude(kind=Event.Kind.REPLIED).only("task", "seq", "step").first()
+    if shown and shown.step_id:
+        return min(Event.objects.filter(step=shown.step_id).order_by().values_list("seq", flat=True))
+    return shown.seq if shown else seq
 
 
 def _openings(task: Task) -> QuerySet[Event]:
     earlier = Event.objects.filter(step=OuterRef("step"), seq__lt=OuterRef("seq"))
     events = task.events.filter(~Exists(earlier)).exclude(kind=Event.Kind.REPLIED)
-    related = events.select_related("step__action", "actor").prefetch_related("step__action__revisions")
+    rejections = Decision.objects.filter(approved=False).select_related("by")
+    revisions = Prefetch("step__action__revisions__decisions", rejections, to_attr="rejections")
+    related = events.select_related("step__action", "actor").prefetch_related(revisions)
     return related.defer("step__action__result")

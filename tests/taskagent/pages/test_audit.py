@@ -2,7 +2,6 @@ import csv
 import io
 
 import pytest
-from asgiref.sync import async_to_sync
 from django.db import connection
 
 from approvals import audit
@@ -12,9 +11,8 @@ from tests.manual import documented
 URL = "/settings/audit"
 
 
-@async_to_sync
-async def download(response):
-    return b"".join([chunk async for chunk in response.streaming_content])
+def download(response):
+    return response.getvalue()
 
 
 @pytest.mark.parametrize(("path", "method"), [("", "get"), ("/export.csv", "get"), ("/verify", "post")])

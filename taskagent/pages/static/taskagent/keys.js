@@ -8,7 +8,9 @@ document.addEventListener("keydown", (event) => {
     // A held key must not go on to approve the next card.
     if (!event.repeat) submit(event);
   } else if (!isModified && !wouldLoseText(event)) {
-    controlFor(event.key)?.click();
+    const control = controlFor(event.key);
+    if (control) event.preventDefault(); // a label gives its field the focus, which must not get the key too
+    control?.click();
   }
 });
 

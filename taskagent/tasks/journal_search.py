@@ -1,0 +1,94 @@
+"""Finding events in a task's journal. It is stored with its secrets masked, so no search can find them."""
+
+import json
+import re
+import unicodedata
+from dataclasses import dataclass
+from functools import cached_property
+
+from django.db import models
+from django.db.models import Q, QuerySet, Value
+from django.db.models.functions import Cast, Left, StrIndex
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from taskagent.tasks.models import Event, Task
+
+MAX_LENGTH = 200
+TERM = re.compile(r'["“]([^"“”]+)["”]|(\S+)')
+MAX_TERMS = 12
+Kind = Event.Kind
+
+
+class Group(models.TextChoices):
+    DECISIONS = "decisions", _("Decisions")
+    PROBLEMS = "problems", _("Problems")
+    CALLS = "calls", _("Calls and results")
+    MODEL = "model", _("Model replies")
+    NOTES = "notes", _("Notes and instructions")
+    MEMORY = "memory", _("Memory and skills")
+    TEAM = "team", _("Team and messages")
+
+
+def _of(kinds: str) -> Q:
+    return Q(kind__in=[Kind(name) for name in kinds.split()])
+
+
+GROUPS: dict[str, Q] = {
+    Group.DECISIONS: _of(
+        "asked edited approved rejected answered denied drifted escalated expired reopened withdrawn corrected reviewed"
+    ),
+    Group.PROBLEMS: _of("warning denied expired failed unknown late retrying handed_over returned dropped")
+    | Q(kind=Kind.ENDED, task__status=Task.Status.FAILED),
+    Group.CALLS: _of("allowed asked denied succeeded failed unknown late"),
+    Group.MODEL: _of("replied"),
+    Group.NOTES: _of("submitted noted folded instructed"),
+    Group.MEMORY: _of("skill handed_over recalled held disputed learned"),
+    Group.TEAM: _of("planned delegated reported returned reassigned reprioritised dropped message waiting merged"),
+}
+
+
+@dataclass
+class Search:
+    """Each part that is given narrows it."""
+
+    q: str = ""
+    show: str = ""
+    tool: str = ""
+
+    def __bool__(self) -> bool:
+        return bool(self.terms or self.show or self.tool)
+
+    @cached_property
+    def terms(self) -> list[str]:
+        """Words, and phrases in quotes."""
+        return [phrase or word for phrase, word in TERM.findall(unicodedata.normalize("NFC", self.q))][:MAX_TERMS]
+
+    def events(self, task: Task) -> QuerySet[Event]:
+        texts = {f"{name}_text": Cast(name, models.TextField()) for name in ("data", "wording")}
+        events = task.events.alias(**texts).filter(GROUPS[self.show] if self.show else Q())
+        if self.tool:
+            events = events.filter(step__action__tool=self.tool)
+        translated = {} if all(term.isascii() for term in self.terms) else _translations(events)
+        return events.filter(*(_has(term, translated) for term in self.terms))
+
+
+def _has(term: str, translated: dict[str, str]) -> Q:
+    as_stored = json.dumps(term, ensure_ascii=False)[1:-1]
+    as_shown = (Q(wording_text__startswith=start) for start, text in translated.items() if term in text)
+    return Q(_contains("summary", term), _contains("data_text", as_stored), *as_shown, _connector=Q.OR)
+
+
+def _contains(column: str, term: str) -> Q:
+    """In either case. SQLite folds only ASCII, and PostgreSQL only what its locale knows."""
+    if all(letter.isascii() or letter.swapcase() == letter for letter in term):
+        return Q(**{f"{column}__icontains": term})
+    cases = ("|".join(map(re.escape, (letter, letter.swapcase()))) for letter in term)
+    return Q(**{f"{column}__regex": "".join(f"(?:{either})" for either in cases)})
+
+
+def _translations(events: QuerySet[Event]) -> dict[str, str]:
+    """Summaries are stored in English. These are their sentences as the reader sees them, by how a wording starts."""
+    start = Left("wording_text", StrIndex("wording_text", Value('",{')) + 1)
+    starts = events.exclude(wording=None).order_by().values_list(start, flat=True).distinct()
+    return {start: gettext(json.loads(start[1:-1])) for start in starts}
