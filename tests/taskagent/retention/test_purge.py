@@ -206,7 +206,8 @@ def test_a_blob_that_is_wanted_again_during_the_purge_stays(db, monkeypatch, wan
     Blob.objects.update(renewed_at=LONG_AGO)
 
     def want_just_after():
-        assert (unused := find()) == {sha256}
+        unused = find()
+        assert unused == {sha256}
         tickets.append(want(sha256))
         return unused
 
