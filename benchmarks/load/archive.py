@@ -14,6 +14,7 @@ from memory.index import weighted_terms
 from memory.keys import digest
 from memory.models import Evidence, Memory, Term
 from memory.scope import Scope
+from taskagent.insights.counting import count_all
 from taskagent.tasks.models import Event, Task
 
 ACTIONS, EVENTS, PENDING, MEMORIES, LONG_TASK_EVENTS = 100_000, 1_000_000, 1000, 10_000, 10_000
@@ -36,6 +37,7 @@ def fill(size: float) -> int:
             _remember(round(MEMORIES * size), draw)
         long_task = office.run_long_task(round(LONG_TASK_EVENTS * size))
     Task.objects.filter(pk=long_task.pk).update(learned_seq=F("last_seq"), **dict.fromkeys(CHORES))
+    count_all()
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
             cursor.execute("VACUUM ANALYZE")  # as autovacuum would have done during the year

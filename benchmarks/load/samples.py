@@ -33,7 +33,7 @@ from taskagent.tools.errors import PassingFault, ToolError
 from taskagent.tools.llm import Prompt, Reply, ToolCall, client
 from taskagent.tools.tool import Args, Grant, Tool
 
-ROUNDS = 8
+ROUNDS = 6
 LONG_GOAL = "Go through every locker"
 COMMANDS = ["ls -l reports", "git status", "grep -rn TODO src", "git push origin main", "rm -r build"]
 NOTES = [
@@ -98,7 +98,7 @@ class Office:
             if number % 4 == 1:
                 ended.append(self.finish(submit(self.people[1], team.definition.example, team=team)))
             self.samples.ended += ended
-            self.samples.wordy.append(self.hold_session())
+                self.samples.wordy.append(self.hold_session())
             compile_all()
         return self.samples
 
