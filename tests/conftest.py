@@ -6,6 +6,9 @@ from hypothesis import settings as hypothesis_settings
 
 pytest_plugins = ["tests.server", "tests.ledger", "tests.mail", "tests.scripted", "tests.services"]
 
+PROCESSES = {"bare_server", "prepared_database", "prepared_postgres"}
+OWN_DATABASES = PROCESSES | {"mariadb"}  # with these fixtures, a test gains nothing from TEST_DATABASE_URL
+
 hypothesis_settings.register_profile("quick", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 hypothesis_settings.load_profile("quick")
 
@@ -15,11 +18,16 @@ def pytest_configure():
     gc.set_threshold(50_000)
 
 
-@pytest.hookimpl(tryfirst=True)
+@pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(items):
+    """Tests of processes go first, so that others fill the time in which they wait, and the run ends on short ones."""
     for item in items:
-        if "django_db_setup" in item.fixturenames or item.get_closest_marker("django_db"):
+        uses_ours = "django_db_setup" in item.fixturenames or item.get_closest_marker("django_db")
+        if uses_ours and OWN_DATABASES.isdisjoint(item.fixturenames):
             item.add_marker("database")
+    yield
+    items.sort(key=lambda item: PROCESSES.isdisjoint(item.fixturenames))
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -91,8 +99,22 @@ def task(operator):
     return Task.objects.create(goal="A goal", agent=Agent.default(), driver="model", max_steps=100, **people)
 
 
+@pytest.fixture(scope="session")
+def shipped_rows():
+    return {}
+
+
 @pytest.fixture
-def rules(db):
+def rules(db, shipped_rows):
+    """The shipped rules. Installing them takes a hundred queries, so later tests get the rows that the first got."""
+    from approvals.models import Rule, RuleVersion
     from approvals.rules import install_shipped_rules
 
-    install_shipped_rules()
+    if Rule.objects.exists():
+        install_shipped_rules()
+    elif shipped_rows:
+        for model, rows in shipped_rows.items():
+            model.objects.bulk_create(model(**row) for row in rows)
+    else:
+        install_shipped_rules()
+        shipped_rows.update({model: list(model.objects.values()) for model in (Rule, RuleVersion)})

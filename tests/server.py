@@ -9,12 +9,17 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import httpx2
 import pytest
 
+from tests.nursery import Forked
+
 COMMAND = Path(sys.executable).with_name("taskagent")
+Cold = partial(subprocess.Popen, start_new_session=True)
 
 
 def until(look, seconds=60):
@@ -31,6 +36,13 @@ def free_port():
         return listener.getsockname()[1]
 
 
+def _kill(process):
+    if process.poll() is None:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+
+
 class Server:
     """Change `env` before `start`. An account's role is its name, less any digits."""
 
@@ -44,6 +56,7 @@ class Server:
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
         self.env |= {"TASKAGENT_HOME": str(self.home), "TASKAGENT_URL": self.url}
         self.http = httpx2.Client(base_url=self.url, timeout=60, trust_env=False)
+        self.launch = Forked
         self.processes = []
         self.tokens = {}
 
@@ -65,11 +78,19 @@ class Server:
         return re.findall(rf"{self.url}/\S{{30,}}", self.log)[-1]
 
     def command(self, *words, **env):
-        return subprocess.run([COMMAND, *words], env=self.env | env, capture_output=True, text=True, timeout=120)
+        with TemporaryFile("w+") as out, TemporaryFile("w+") as errors:
+            process = self.launch([COMMAND, *words], env=self.env | env, stdout=out, stderr=errors)
+            try:
+                process.wait(120)
+            finally:
+                _kill(process)
+            out.seek(0)
+            errors.seek(0)
+            return subprocess.CompletedProcess(process.args, process.returncode, out.read(), errors.read())
 
     def spawn(self, *words):
         with self.log_file.open("a") as log:
-            process = subprocess.Popen([COMMAND, *words], env=self.env, stdout=log, stderr=log, start_new_session=True)
+            process = self.launch([COMMAND, *words], env=self.env, stdout=log, stderr=log)
         self.processes.append(process)
         return process
 
@@ -81,9 +102,7 @@ class Server:
     def kill(self, *processes):
         """As a power cut would."""
         for process in processes or list(self.processes):
-            if process.poll() is None:
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+            _kill(process)
             self.processes.remove(process)
 
     def token(self, name):
@@ -131,13 +150,15 @@ def prepared_database(tmp_path_factory):
 
 @pytest.fixture
 def bare_server(home):
-    """Not yet started, and without a database."""
+    """Not yet started, and without a database. Each of its processes is a new interpreter, as a user's is."""
     with Server(home) as server:
+        server.launch = Cold
         yield server
 
 
 @pytest.fixture
-def server(bare_server, prepared_database):
+def server(home, prepared_database):
     """Not yet started."""
-    shutil.copy(prepared_database, bare_server.home)
-    return bare_server
+    shutil.copy(prepared_database, home)
+    with Server(home) as server:
+        yield server

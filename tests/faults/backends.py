@@ -19,23 +19,26 @@ def _program(name):
 
 
 class Postgres:
-    def __init__(self, folder):
+    def __init__(self, folder, copy_of=None):
         self.folder, self.port = folder, free_port()
         self.url = f"postgresql://postgres@127.0.0.1:{self.port}/postgres"
         self.user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
         if self.user:
             shutil.chown(folder, self.user)
-        self._run("initdb", "--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync")
+        if copy_of:
+            subprocess.run(["cp", "-Rp", copy_of.folder / "data", folder], check=True)
+        else:
+            self._run("initdb", "--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync")
 
     def start(self):
         # Without fsync a commit still outlives the processes, and only they are made to fail.
         options = f"-h 127.0.0.1 -p {self.port} -k '' -c fsync=off -c max_connections=200"
         self._run("pg_ctl", "start", "--log", self.folder / "log", "--options", options)
 
-    def stop(self):
-        """With no checkpoint, so that the next start is a crash recovery."""
+    def stop(self, mode="immediate"):
+        """By default with no checkpoint, so that the next start is a crash recovery."""
         if (self.folder / "data/postmaster.pid").exists():
-            self._run("pg_ctl", "stop", "--mode=immediate")
+            self._run("pg_ctl", "stop", f"--mode={mode}")
 
     def column(self, query, *values):
         with psycopg.connect(self.url) as connection:

@@ -9,13 +9,36 @@ from tests.faults.cluster import LEASE_SECONDS, Cluster
 from tests.server import Server
 
 
+@pytest.fixture(scope="session")
+def prepared_postgres(tmp_path_factory):
+    """Stopped, after a first command has migrated it. It is there to be copied."""
+    with TemporaryDirectory() as folder, Server(tmp_path_factory.mktemp("prepared") / "home") as server:
+        postgres = Postgres(Path(folder))
+        postgres.start()
+        try:
+            done = server.command("audit", "verify", DATABASE_URL=postgres.url)
+        finally:
+            postgres.stop("fast")
+        assert done.returncode == 0, done.stderr
+        yield postgres
+
+
+@pytest.fixture
+def postgres(prepared_postgres):
+    with TemporaryDirectory() as folder:  # the postgres user cannot enter pytest's own
+        postgres = Postgres(Path(folder), copy_of=prepared_postgres)
+        postgres.start()
+        yield postgres
+        postgres.stop()
+
+
 @pytest.fixture(params=["one machine", "many machines"])
 def site(request, server, model, ledger):
     """A server with short leases. `site.boot()` starts all of its processes."""
     server.env |= model.environment | {"TASKAGENT_LEASE_SECONDS": "3"}
     is_many = request.param == "many machines"
     if is_many:
-        server.env["DATABASE_URL"] = request.getfixturevalue("postgres_url")
+        server.env["DATABASE_URL"] = request.getfixturevalue("postgres").url
         server.env["REDIS_URL"] = request.getfixturevalue("redis_url")
 
     def boot():
@@ -30,14 +53,12 @@ def site(request, server, model, ledger):
 
 
 @pytest.fixture
-def cluster(home, model, ledger):
+def cluster(postgres, tmp_path, home, model, ledger):
     """Its web processes are up, and it has no worker yet."""
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(TemporaryDirectory()))  # the postgres user cannot enter pytest's own
-        postgres, redis = Postgres(folder), Redis(folder)
-        for backend in (postgres, redis):
-            backend.start()
-            stack.callback(backend.stop)
+        redis = Redis(tmp_path)
+        redis.start()
+        stack.callback(redis.stop)
         webs = [stack.enter_context(Server(home)) for _ in range(2)]
         cluster = Cluster(webs, postgres, redis, ledger)
         for web in webs:

@@ -5,13 +5,12 @@ import pytest
 from django.test import Client
 
 from approvals.analysis import Call
-from approvals.rules import install_shipped_rules
 from taskagent.tasks.outside import present_call
 
 
 @pytest.fixture(autouse=True)
-def _shipped_rules(db):
-    install_shipped_rules()
+def _shipped_rules(rules):
+    pass
 
 
 def signed_in(account):

@@ -1,7 +1,6 @@
 """All four moments of learning, on one recurring task."""
 
 import pytest
-from aiosmtpd.controller import Controller
 
 from memory.models import Memory
 from taskagent.tasks.redo import redo
@@ -9,26 +8,16 @@ from taskagent.tasks.review import review
 from taskagent.tools.folder import store_blob
 from taskagent.tools.models import Connection
 from tests.driving import approve, pending, run, start
-from tests.server import free_port
 
 MEGABYTE = 1024 * 1024
 GOAL = "Send the weekly sales report"
 
 
-class Mailroom(list):
-    async def handle_DATA(self, server, session, envelope):
-        self.append(envelope.content)
-        return "250 OK"
-
-
 @pytest.fixture
-def delivered():
-    server = Controller(Mailroom(), "127.0.0.1", free_port(), data_size_limit=10 * MEGABYTE)
-    server.start()
-    options = {"host": "127.0.0.1", "port": server.port, "security": "none", "from": "reports@example.com"}
-    Connection.objects.create(kind="smtp", name="mail", options=options)
-    yield server.handler
-    server.stop()
+def delivered(start_smtp):
+    mail = start_smtp(data_size_limit=MEGABYTE)
+    Connection.objects.create(kind="smtp", name="mail", options=mail.options | {"from": "reports@example.com"})
+    return mail
 
 
 def chart(kind):
@@ -60,7 +49,7 @@ def test_a_refused_attachment_is_a_mistake_made_once(model, operator, delivered)
     assert "zip" not in procedure.text
 
     first = len(model.prompts)
-    orders = {"orders.csv": store_blob(b"1001,tea,4.50\n" * (12 * MEGABYTE // 14))}
+    orders = {"orders.csv": store_blob(b"1001,tea,4.50\n" * (MEGABYTE // 14))}
     zipped = [("zip", {"path": "orders.zip", "files": ["orders.csv"]})]
     model.play(chart("bar"), email("chart.png", "orders.csv"), zipped, email("chart.png", "orders.zip"), "Sent.")
     task = approve_next(start(operator, GOAL, task_type="weekly report", attachments=orders), operator)
@@ -73,7 +62,7 @@ def test_a_refused_attachment_is_a_mistake_made_once(model, operator, delivered)
     run(review(approve_next(task, operator), operator, accepted=True))
     lesson.refresh_from_db()
     procedure.refresh_from_db()
-    assert b"orders.zip" in delivered[3]
+    assert "orders.zip" in [part.get_filename() for part in delivered[3].walk()]
     assert "call zip first" in lesson.text
     assert "call zip first" in procedure.text
 
