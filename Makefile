@@ -1,11 +1,12 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV ?= .venv
+BIN := $(VENV)/bin
 # Without uv on the PATH, a private copy is installed, so Python and make are all that is needed.
 UV := $(or $(shell command -v uv),.uv/bin/uv)
 
 .PHONY: setup demo test lint messages
 
-setup: .venv/installed
+setup: $(VENV)/installed
 
 demo: setup
 	$(BIN)/taskagent demo $(if $(PORT),--port $(PORT)) $(ARGS)
@@ -24,8 +25,8 @@ messages: setup
 	$(BIN)/python -m tests.catalogue
 
 # Where Python may not cache bytecode, every start would otherwise compile the libraries again.
-.venv/installed: pyproject.toml uv.lock | $(UV)
-	$(UV) sync --frozen $(if $(PYTHONDONTWRITEBYTECODE),--compile-bytecode) --python $(PYTHON)
+$(VENV)/installed: pyproject.toml uv.lock | $(UV)
+	UV_PROJECT_ENVIRONMENT=$(VENV) $(UV) sync --frozen $(if $(PYTHONDONTWRITEBYTECODE),--compile-bytecode) --python $(PYTHON)
 	touch $@
 
 .uv/bin/uv:
