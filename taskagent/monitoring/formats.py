@@ -51,7 +51,7 @@ def _of_request(request: "HttpRequest") -> dict[str, Any]:
 
 
 def _traceback(formatter: logging.Formatter, record: logging.LogRecord) -> str:
-    error = record.exc_text or (record.exc_info and formatter.formatException(record.exc_info))
+    error = record.exc_text or (formatter.formatException(record.exc_info) if record.exc_info else "")
     return "\n".join(filter(None, [error, record.stack_info]))
 
 

@@ -13,6 +13,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from approvals import audit
+from taskagent.insights.counting import uncounted
 from taskagent.retention.blobs import count_blobs, remove_blobs
 from taskagent.retention.leftovers import count_leftovers, remove_leftovers
 from taskagent.retention.tasks import count_tasks, remove_tasks
@@ -20,6 +21,7 @@ from taskagent.tasks.models import Purge
 
 EVERY = timedelta(days=1)
 RETRY_AFTER = timedelta(hours=1)
+WAIT_FOR_COUNTING = timedelta(minutes=5)
 TURN_SECONDS = 10  # after which the job gives up its worker, and is due again
 REST_SECONDS = 0.12  # a writer that waits for SQLite's lock tries again every 0.1 s
 ENTRIES = "audit entries"
@@ -71,14 +73,21 @@ def due_purges() -> QuerySet[Purge]:
 def purge_old_data(purge_id: int) -> None:
     if not due_purges().filter(pk=purge_id).update(next_at=timezone.now() + RETRY_AFTER):
         return
-    deadline, removed, wait = time.monotonic() + TURN_SECONDS, Counter[str](), EVERY
-    for batch in purge(Retention.in_force()):
+    retention = Retention.in_force()
+    deadline, removed, wait = time.monotonic() + TURN_SECONDS, Counter[str](), _wait_after(retention)
+    for batch in purge(retention):
         removed += batch
         if removed and time.monotonic() > deadline:
             wait = timedelta()
             break
     Purge.objects.filter(pk=purge_id).update(next_at=timezone.now() + wait)
     logger.info("The purge removed %s.", listed(removed))
+
+
+def _wait_after(retention: Retention) -> timedelta:
+    """After an upgrade or a restore, old tasks stay until insights has counted them."""
+    is_held_up = retention.days and uncounted().filter(ended_at__lt=_ago(retention.days)).exists()
+    return WAIT_FOR_COUNTING if is_held_up else EVERY
 
 
 def _removals(retention: Retention) -> Iterator[Counter[str]]:

@@ -239,6 +239,14 @@ def test_the_job_is_off_by_default_and_then_takes_turns_until_it_is_done(old, se
     assert Purge.current().ended_at
 
 
+@pytest.mark.parametrize(("counting", "is_soon"), [("due", True), (None, False)])
+def test_the_job_comes_back_soon_for_tasks_that_insights_has_yet_to_count(old, settings, counting, is_soon):
+    old(counting=counting)
+    settings.RETENTION_DAYS = 30
+    purge_old_data(Purge.objects.get_or_create(pk=Purge.ONLY)[0].pk)
+    assert (Purge.current().next_at < timezone.now() + timedelta(hours=1)) == is_soon
+
+
 def test_the_audit_page_states_the_retention(client, admin, settings):
     settings.RETENTION_DAYS = 90
     client.force_login(admin)
