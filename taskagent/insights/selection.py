@@ -92,7 +92,8 @@ class Sheet:
         shortest = 0.0
         for part, limit in WAITS.items():
             bucket = Selection(self.period, Measure.WAIT, (part,))
-            if 0 < rank <= (rows := self.total(bucket).rows):
+            rows = self.total(bucket).rows
+            if 0 < rank <= rows:
                 lengths = bucket.marks().filter(microseconds__gte=shortest * 10**6).order_by("microseconds")
                 return next(iter(lengths.values_list("microseconds", flat=True)[rank - 1 : rank]), 0)
             rank, shortest = rank - rows, limit

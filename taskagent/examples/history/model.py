@@ -33,10 +33,10 @@ class StandIn:
 
     def _script(self, prompt: Prompt) -> Script:
         scripts: dict[str, Callable[..., Script]] = {
-            r"Count the orders of (.+)": _count_orders,
+            r"Look up total sales of (.+)": _count_orders,
             r"Set the price of (.+) to (\d+) cents": _set_price,
-            r"Add the category (.+)": _add_category,
-            r"Restock (\w+)": self._restock,
+            r"Tidy the names of the categories": _tidy_categories,
+            r"Restock the store room with (\w+) from the supplier": self._restock,
             r"Find the best seller": _find_best_seller,
             r"Write a line for the shop window": _write_line,
         }
@@ -71,9 +71,9 @@ def _set_price(told: str, product: str, cents: str) -> Script:
     return f"{product} now costs {cents} cents."
 
 
-def _add_category(told: str, name: str) -> Script:
-    yield "Add it.", *_sql(f"INSERT INTO categories (name) VALUES ('{name}')")
-    return f"Added the category {name}."
+def _tidy_categories(told: str) -> Script:
+    yield "Trim stray spaces.", *_sql("UPDATE categories SET name = trim(name) WHERE name <> trim(name)")
+    return "The names are tidy."
 
 
 def _find_best_seller(told: str) -> Script:

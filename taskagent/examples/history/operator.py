@@ -3,7 +3,8 @@
 from datetime import timedelta
 from random import Random
 
-from approvals.suggestions import adopt, suggestions
+from approvals.models import Effect, Risk, Rule
+from approvals.rules import save_rule
 from taskagent.accounts.models import Account
 from taskagent.tasks.decide import decide
 from taskagent.tasks.models import Step, Task
@@ -38,7 +39,14 @@ def judge(task: Task, by: Account) -> None:
 
 
 def let_prices_pass(by: Account) -> None:
-    """Takes the suggestion that its own approvals of price changes have led to."""
-    for suggestion in suggestions(task_lookup="action__step__task"):
-        if "products" in suggestion.evidence[0].facts["targets"]:
-            adopt(suggestion, by, seen=suggestion.stamp)
+    """By now it has approved every one."""
+    rule = Rule(
+        name="Price changes pass (simulated)",
+        tool="sql",
+        condition='facts.kinds == ["write"] && facts.targets == ["products"] && facts.flags == []',
+        effect=Effect.ALLOW,
+        risk=Risk.LOW,
+        why="The simulated operator had approved every price change.",
+    )
+    if not Rule.objects.filter(name=rule.name).exists():
+        save_rule(rule, by, ahead_of=Rule.objects.filter(shipped_as="rest").first())

@@ -7,7 +7,7 @@ from taskagent.examples.shop import PRODUCTS
 
 WEEKS = 6
 LOOSENING_WEEK = 3
-CATEGORIES = ("Gift boxes", "Cocoa", "Syrups", "Books", "Aprons", "Seasonal")
+PLAIN_PRODUCTS = [(name, cents) for _, name, cents in PRODUCTS if "'" not in name]
 AGENTS = {
     "analyst": ["sql", "describe_database"],
     "clerk": ["sql"],
@@ -20,26 +20,26 @@ class Errand(NamedTuple):
     goal: str
     agent: str = "default"
     task_type: str = ""
-    team: str = ""
     is_reviewed: bool = True
+    team: str = ""
+
+
+SHOP_WINDOW = Errand("Dress the shop window", team="shop-window")
+TEAMWORK = {1: [SHOP_WINDOW], 3: [Errand("This week's market research", team="market-research")], 5: [SHOP_WINDOW]}
 
 
 def errands(week: int) -> list[Errand]:
-    """Only accepted runs become skills, and reviewing each kind of task begins in a week of its own."""
-    plain = [(name, cents) for _, name, cents in PRODUCTS if "'" not in name]
-    products = [plain[(3 * week + place) % len(plain)] for place in range(3)]
-    counts = [Errand(f"Count the orders of {name}", "analyst", "order count", "", week >= 1) for name, _ in products]
-    prices = [
-        Errand(f"Set the price of {name} to {cents + 10 * (week + 1)} cents", "clerk", "price change", "", week >= 3)
-        for name, cents in products
+    """Only accepted runs become skills, and price changes go unreviewed at first."""
+    products = [PLAIN_PRODUCTS[(2 * week + place) % len(PLAIN_PRODUCTS)] for place in range(2)]
+    goods = ["coffee", "tea"][week % 2], *(["cocoa"] if week in (0, 1, 4) else [])
+    return [
+        Errand(FIRST_GOAL),
+        *(Errand(f"Look up total sales of {name}", "analyst", "sales look-up") for name, _ in products),
+        *(
+            Errand(f"Set the price of {name} to {cents + 20} cents", "clerk", "price change", week >= 2)
+            for name, cents in products
+        ),
+        *(Errand(f"Restock the store room with {one} from the supplier", "buyer", UNCOMPILED) for one in goods),
+        Errand("Tidy the names of the categories", "clerk", "tidying", is_reviewed=False),
+        *TEAMWORK.get(week, []),
     ]
-    goods = ["coffee", "tea", *(["cocoa"] if week in (1, 2) else [])]
-    restocking = [Errand(f"Restock {one}", "buyer", UNCOMPILED) for one in goods]
-    category = Errand(f"Add the category {CATEGORIES[week]}", "clerk", "new category", is_reviewed=False)
-    return [Errand(FIRST_GOAL), *counts, *prices, *restocking, category, *_teamwork(week)]
-
-
-def _teamwork(week: int) -> list[Errand]:
-    if week == WEEKS - 2:
-        return [Errand("This week's market research", team="market-research")]
-    return [Errand("Dress the shop window", team="shop-window")] if week % 2 else []

@@ -33,7 +33,6 @@ from taskagent.tools.models import Connection
 
 CHORES: dict[str, Callable[[int], None]] = {"wake_at": work, "report_at": report, "learn_at": learn}
 MAX_ROUNDS = 100  # of chores and decisions for one errand, under rules that someone may have changed
-WORKING_WEEK = timedelta(days=4, hours=8)
 
 
 def add_history(weeks: int = plan.WEEKS) -> Iterator[str]:
@@ -69,7 +68,7 @@ class Replay:
             errands = plan.errands(week)
             Random(week).shuffle(errands)
             for place, errand in list(enumerate(errands))[done:]:
-                self._wait_until(self.start + timedelta(weeks=week) + WORKING_WEEK * place / len(errands))
+                self._wait_until(self.start + timedelta(weeks=week, days=place // 2, hours=place % 2 * 5))
                 if week == plan.LOOSENING_WEEK and not place:
                     operator.let_prices_pass(self.by)
                 self._carry_out(errand, Random(f"{week} {place}"))

@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 
 from taskagent.insights.selection import Period
 from taskagent.pages.insights.figures import Figure, Figures
+from taskagent.pages.insights.forms import today
 
 BASELINE, TALLEST, LEAST = 132, 110, 2
 MAX_RANKED = 8
@@ -36,6 +37,7 @@ class Column(NamedTuple):
     top: Figure | None
     top_y: int
     cells: list[Figure]
+    is_unfinished: bool
 
 
 @dataclass
@@ -75,9 +77,9 @@ class Columns:
         top = self.top.figure(span) if any(cell.value for cell in cells) else None
         middle = (place + 0.5) * self._pitch
         tick = date_format(span.first, _("j M"))
-        return Column(
-            days_of(span), tick, f"{middle - self._width / 2:.2f}%", f"{middle:.2f}%", bars, top, y - 6, cells
-        )
+        x, is_unfinished = f"{middle - self._width / 2:.2f}%", span.last_day >= today()
+        name = _("%(days)s, so far") % {"days": days_of(span)} if is_unfinished else days_of(span)
+        return Column(name, tick, x, f"{middle:.2f}%", bars, top, y - 6, cells, is_unfinished)
 
 
 class Segment(NamedTuple):

@@ -33,7 +33,7 @@ class PeriodForm(forms.Form):
     def __init__(self, query: Any) -> None:
         data = query.copy()
         data.setdefault("weeks", str(DEFAULT_WEEKS))
-        data.setdefault("until", _today().isoformat())
+        data.setdefault("until", today().isoformat())
         super().__init__(data)
         lengths = [n for n in range(1, max(WEEKS) + 1) if n in WEEKS or str(n) == data["weeks"]]
         self.fields["weeks"].widget.choices = [
@@ -53,7 +53,7 @@ class PeriodForm(forms.Form):
 
     def period(self) -> Period:
         given = self.cleaned_data
-        return Period(monday_of(given["until"] or _today()), given["weeks"], given["agent"], given["type"])
+        return Period(monday_of(given["until"] or today()), given["weeks"], given["agent"], given["type"])
 
     def filters(self) -> list[str]:
         return [self.names[name][key] for name in ("agent", "type") if (key := self.cleaned_data[name]) != ANY]
@@ -75,5 +75,5 @@ def query_for(period: Period, **more: str | tuple[str, ...]) -> str:
     return urlencode({**given, "until": period.last_day.isoformat(), "weeks": period.weeks, **whose}, doseq=True)
 
 
-def _today() -> date:
+def today() -> date:
     return timezone.now().astimezone(UTC).date()

@@ -10,7 +10,8 @@ from django.shortcuts import render
 from django.utils.functional import Promise
 from django.utils.translation import gettext_lazy as _
 
-from memory.models import Evidence
+from approvals.models import Rule
+from memory.models import Evidence, Skill
 from taskagent.insights.models import TIMED, Mark, Measure, Part
 from taskagent.insights.selection import Selection, Sheet
 from taskagent.pages.access import SignedIn, for_operators
@@ -73,12 +74,21 @@ def _summary(selection: Selection) -> Summary:
 def _rows(marks: Sequence[Mark]) -> list[dict[str, Any]]:
     cited = Evidence.objects.filter(task_id__in={mark.task_id for mark in marks}, supports=True)
     taught = {(task, seq): memory for task, seq, memory in cited.values_list("task_id", "event_seq", "memory")}
+    rules, skills = _ids(Rule.objects.all(), marks, Measure.RULING), _ids(Skill.objects.all(), marks, Measure.SAVING)
     return [
         {
             "mark": mark,
+            "rule": rules.get(mark.label),
+            "skill": skills.get(mark.label),
             "memory": mark.event and taught.get((mark.task_id, mark.event.seq)),
             "length": mark.microseconds and length_in_words(mark.microseconds),
             "dollars": mark.microdollars / 10**6,
         }
         for mark in marks
     ]
+
+
+def _ids(named: QuerySet[Any], marks: Sequence[Mark], measure: str) -> dict[str, int]:
+    return dict(
+        named.filter(name__in={mark.label for mark in marks if mark.measure == measure}).values_list("name", "pk")
+    )
