@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 from taskagent.curation.memory_records import COLUMNS, Record
 from taskagent.spreadsheets import Row, SpreadsheetError, csv_lines, read_rows
 from taskagent.spreadsheets.encoding import decode
+from taskagent.spreadsheets.json_lines import json_line
 from taskagent.spreadsheets.writing import FORMULA
 
 MAX_BYTES = 10 * 2**20
@@ -26,7 +27,7 @@ Lines = Iterator[tuple[int, Record]]
 def write(records: Iterable[Record], extension: str) -> Iterator[bytes]:
     if extension == "csv":
         return csv_lines(COLUMNS, ([_guarded(record[name]) for name in COLUMNS] for record in records))
-    return (f"{json.dumps(record, ensure_ascii=False)}\n".encode() for record in records)
+    return map(json_line, records)
 
 
 def read(content: bytes) -> Lines:

@@ -1,15 +1,13 @@
 """A task's journal as JSON Lines."""
 
-import json
 from collections.abc import Iterator
 
+from taskagent.spreadsheets.json_lines import json_line
 from taskagent.tasks.journal_search import Search
 from taskagent.tasks.models import Event, Task
 
 CONTENT_TYPE = "application/jsonl"
 BATCH = 200
-# JSON may hold these as they are, but many readers would end the line at one.
-LINE_BREAKS = {ord(character): f"\\u{ord(character):04x}" for character in "\x85\u2028\u2029"}
 
 
 def export(task: Task, search: Search) -> Iterator[bytes]:
@@ -34,4 +32,4 @@ def _line(event: Event) -> bytes:
         "summary": event.summary,
         "data": event.data,
     }
-    return json.dumps(fields, ensure_ascii=False).translate(LINE_BREAKS).encode() + b"\n"
+    return json_line(fields)
