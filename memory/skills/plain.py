@@ -18,6 +18,10 @@ KINDS = {
     "email": "an email address",
     "integer": "a whole number",
     "object": "a JSON object",
+    "name": "a name",
+    "code": "a code",
+    "time": "a time",
+    "duration": "a duration",
     "number": "a number",
     "date": "a date",
     "list": "a list",
@@ -65,7 +69,7 @@ def describe(skill: Definition, translate: Translate = str) -> Description:
 
 
 def _parameter(name: str, parameter: Parameter, say: Phrases) -> str:
-    kind = say.words(KINDS[parameter.type]) if parameter.type in KINDS else say.words("a {0}", parameter.type)
+    kind = say.words(KINDS[parameter.type])
     if parameter.choices:
         kind = say.words("one of {0}", say.listed(_choice(choice, parameter, say) for choice in parameter.choices))
     elif parameter.item:

@@ -45,7 +45,7 @@ def _server() -> Connection | None:
 
 def _subject(notice: Notice) -> str:
     title, task = notice.data["title"], notice.data.get("task")
-    subject = f"{title}: {Truncator(task['goal']).chars(80)}" if task else title
+    subject = _("%(title)s: %(goal)s") % {"title": title, "goal": Truncator(task["goal"]).chars(80)} if task else title
     return subject.replace("=?", "= ?")  # which mail programs would decode as an encoded word
 
 

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterable
 
-from django.utils.dates import WEEKDAYS_ABBR
-from django.utils.translation import get_language, pgettext
+from django.utils.translation import get_language, gettext_lazy, pgettext
 from django.utils.translation import gettext as _
 
 from memory.windows import DAYS, Window
 from taskagent.tasks.models import Schedule
+
+WEEKDAYS = gettext_lazy("Mon Tue Wed Thu Fri Sat Sun")
 
 
 def of_window(window: Window) -> str:
@@ -53,4 +54,4 @@ def _weekdays(field: str) -> list[int]:
 
 
 def _days(numbers: Iterable[int]) -> str:
-    return pgettext("between the items of a list", ", ").join(str(WEEKDAYS_ABBR[number]) for number in numbers)
+    return pgettext("between the items of a list", ", ").join(WEEKDAYS.split()[number] for number in numbers)

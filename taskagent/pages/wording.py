@@ -125,7 +125,7 @@ def named(facts: Mapping[str, Any]) -> dict[str, list[str]]:
 
 
 def few(names: Sequence[str], most: int = 2) -> str:
-    shown = ", ".join(map(_brief, names[:most]))
+    shown = pgettext("between the items of a list", ", ").join(map(_brief, names[:most]))
     return _("%(names)s and %(count)d more") % {"names": shown, "count": len(names) - most} if names[most:] else shown
 
 

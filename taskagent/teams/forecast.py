@@ -6,6 +6,7 @@ from typing import Any
 
 import cel
 from django.utils.translation import gettext as _
+from django.utils.translation import pgettext
 
 from approvals.analysis import Call, Facts, Kind
 from approvals.conditions import holds
@@ -40,7 +41,7 @@ class Forecast:
 
     @property
     def words(self) -> str:
-        certain = {"allow": _("Passes"), "ask": _("Needs approval"), "deny": _("Refused")}
+        certain = {"allow": _("Passes"), "ask": _("Needs approval"), "deny": pgettext("by a rule", "Refused")}
         possible = {"ask": _("May need approval"), "deny": _("May be refused")}
         return (certain if len(self.effects) == 1 else possible)[self.effect]
 

@@ -9,6 +9,7 @@ from django.core.exceptions import ValidationError
 from django.core.validators import RegexValidator
 from django.http import HttpRequest, QueryDict
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
 from taskagent.accounts.models import Role
 
@@ -34,7 +35,10 @@ def password_field(label: Any, autocomplete: str, help_text: Any = "") -> forms.
 
 class EmailForm(forms.Form):
     email = forms.EmailField(
-        label=_("Email"), max_length=254, required=False, help_text=_("Where a link to reset the password is sent.")
+        label=pgettext_lazy("address", "Email"),
+        max_length=254,
+        required=False,
+        help_text=_("Where a link to reset the password is sent."),
     )
 
 

@@ -6,7 +6,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
+from django.utils.translation import gettext_lazy, pgettext_lazy
 from django.views.decorators.http import require_POST
 
 from taskagent.accounts import invitations, standing
@@ -17,7 +17,7 @@ from taskagent.pages.people.forms import PersonForm, errors_on, name_field, post
 
 
 class InvitationForm(PersonForm):
-    name = name_field(gettext_lazy("Name"), gettext_lazy("What they sign in with, such as ann.lee."))
+    name = name_field(pgettext_lazy("of a person", "Name"), gettext_lazy("What they sign in with, such as ann.lee."))
 
 
 @for_admins

@@ -2,6 +2,7 @@ from django.contrib.auth import login
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 from django.views.decorators.cache import never_cache
 
 from taskagent.accounts.setup import needs_setup, opens_setup, set_up
@@ -9,7 +10,7 @@ from taskagent.pages.people.forms import EmailForm, PasswordForm, errors_on, nam
 
 
 class SetupForm(EmailForm, PasswordForm):
-    name = name_field(_("Name"), _("What you sign in with, such as ann.lee."))
+    name = name_field(pgettext_lazy("of a person", "Name"), _("What you sign in with, such as ann.lee."))
 
 
 @never_cache

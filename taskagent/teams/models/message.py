@@ -3,6 +3,7 @@ from typing import Any
 from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
 from taskagent.tasks.models import Step, Task
 
@@ -17,7 +18,10 @@ class Message(models.Model):
         REQUEST = "request", _("Request")
         RESPONSE = "response", _("Response")
         NOTICE = "notice", _("Notice")
-        APPROVAL = "approval", _("Approval")  # agreement between agents, never a decision on an action
+        APPROVAL = (
+            "approval",
+            pgettext_lazy("agreement", "Approval"),
+        )  # agreement between agents, never a decision on an action
 
     MAX_BODY = 2000  # characters
     # Addresses beside those of subtasks. No member can have one of these names.

@@ -5,6 +5,7 @@ import pytest
 
 from taskagent.accounts import throttle
 from taskagent.accounts.links import issue_link
+from taskagent.accounts.locales import set_locale
 from taskagent.accounts.standing import set_email
 from taskagent.tools.models import Connection
 from tests.mail import Mailroom
@@ -69,3 +70,9 @@ def test_a_failing_mail_server_is_logged_and_not_shown(mail, forget, caplog):
     Connection.objects.update(options={})
     assert forget("otto") == forget("nobody")
     assert "was not sent" in caplog.text
+
+
+def test_the_email_is_in_its_readers_language(mail, forget, operator):
+    set_locale(operator, "zh-hans", "")
+    forget("otto")
+    assert [message["Subject"] for message in mail] == ["重置你的 taskagent 密码"]
