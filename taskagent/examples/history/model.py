@@ -33,7 +33,7 @@ class StandIn:
 
     def _script(self, prompt: Prompt) -> Script:
         scripts: dict[str, Callable[..., Script]] = {
-            r"Look up total sales of (.+)": _count_orders,
+            r"Count the orders for (.+)": _count_orders,
             r"Set the price of (.+) to (\d+) cents": _set_price,
             r"Tidy the names of the categories": _tidy_categories,
             r"Restock the store room with (\w+) from the supplier": self._restock,

@@ -34,7 +34,7 @@ def errands(week: int) -> list[Errand]:
     goods = ["coffee", "tea"][week % 2], *(["cocoa"] if week in (0, 1, 4) else [])
     return [
         Errand(FIRST_GOAL),
-        *(Errand(f"Look up total sales of {name}", "analyst", "sales look-up") for name, _ in products),
+        *(Errand(f"Count the orders for {name}", "analyst", "order count") for name, _ in products),
         *(
             Errand(f"Set the price of {name} to {cents + 20} cents", "clerk", "price change", week >= 2)
             for name, cents in products

@@ -57,7 +57,7 @@ def _heading(selection: Selection, filters: list[str]) -> dict[str, Any]:
     label = [selection.label] if selection.label and selection.measure != Measure.MISTAKE else []
     return {
         "title": Measure(selection.measure).label,
-        "terms": [*label, *(Part(part).label for part in selection.parts), *filters, days_of(selection.period)],
+        "terms": [*label, *(str(Part(part).label) for part in selection.parts), *filters, days_of(selection.period)],
         "summary": [(name, figure(figures).text) for name, figure in _summary(selection).items()],
         "back": query_for(selection.period),
     }

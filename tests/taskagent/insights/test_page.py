@@ -80,8 +80,8 @@ def test_filters_narrow_the_figures_and_their_lists(read, visit, session, ask, o
     clerk = Agent.objects.create(name="clerk")
     session(agent=clerk)
     clock.shift(timedelta(weeks=20))
-    typed = session(agent=clerk, task_type="invoices")
-    for task in (typed, session(agent=clerk), session(task_type="invoices")):
+    untyped, typed = session(agent=clerk), session(agent=clerk, task_type="invoices")
+    for task in (typed, untyped, session(task_type="invoices")):
         reject(ask(task=task), operator)
     kind, mine = f"type={typed.type_id}", f"agent={clerk.pk}"
     expected = {
