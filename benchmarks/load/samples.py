@@ -97,8 +97,8 @@ class Office:
             ended.append(self.finish(submit(self.draw.choice(self.people), FIRST_GOAL)))
             if number % 4 == 1:
                 ended.append(self.finish(submit(self.people[1], team.definition.example, team=team)))
-            self.samples.ended += ended
                 self.samples.wordy.append(self.hold_session())
+            self.samples.ended += ended
             compile_all()
         return self.samples
 
