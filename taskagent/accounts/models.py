@@ -5,6 +5,7 @@ from django.db import models
 from django.db.models.functions import Lower
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
 SIMULATED = "simulated-operator"  # the account of `demo --history`
 
@@ -30,7 +31,9 @@ class Accounts(BaseUserManager["Account"]):
 class Account(AbstractBaseUser):
     """A person, or an outside agent. Agents have tokens only, and cannot sign in."""
 
-    name = models.CharField(_("name"), max_length=100, unique=True, validators=[UnicodeUsernameValidator()])
+    name = models.CharField(
+        pgettext_lazy("of a person", "name"), max_length=100, unique=True, validators=[UnicodeUsernameValidator()]
+    )
     email = models.EmailField(_("email"), blank=True)
     role = models.CharField(_("role"), max_length=8, choices=Role, default=Role.OPERATOR)
     is_active = models.BooleanField(default=True)
