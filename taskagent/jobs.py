@@ -67,7 +67,7 @@ JOBS = [
     _timed(end_if_idle, Task, "idle_at"),
     _timed(tick, Schedule, "next_at"),
     Job(health.assess_if_due, health.due, "assessed_at"),
-    Job(count, next_to_count, "counted_seq"),
+    Job(count, next_to_count, "second"),
     Job(embed_memories, next_vector, "embed_at"),
     Job(purge_old_data, due_purges, "next_at", due_since="next_at"),
 ]

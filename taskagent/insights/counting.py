@@ -11,7 +11,7 @@ from copy import copy
 from itertools import accumulate
 
 from django.db import transaction
-from django.db.models import F, Max, QuerySet
+from django.db.models import F, Max, QuerySet, Value
 
 from taskagent.insights import mistakes, tallies
 from taskagent.insights.models import Mark
@@ -31,8 +31,8 @@ def uncounted() -> QuerySet[Task]:
 
 
 def next_to_count() -> QuerySet[Task]:
-    """One row is enough to wake the job."""
-    return uncounted()[:1]
+    """One row is enough to wake the job. It stands for all the others, so each second's wake-up is a new one."""
+    return uncounted().annotate(second=Value(int(time.time())))[:1]
 
 
 def count(_task_id: int) -> None:

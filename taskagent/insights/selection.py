@@ -111,7 +111,7 @@ class Sheet:
 
 def _grouped(tallies: QuerySet[Tally], column: str) -> dict[str, dict[Any, dict[str, Total]]]:
     groups: dict[str, dict[Any, dict[str, Total]]] = defaultdict(dict)
-    rows = tallies.values_list("measure", column, "part").annotate(*map(Sum, ("count", *AMOUNTS)))
+    rows = tallies.values_list("measure", column, "part").annotate(*(Sum(name) for name in ("count", *AMOUNTS)))
     for measure, key, part, *sums in rows:
         groups[measure].setdefault(key, {})[part] = Total(*sums)
     return groups

@@ -97,7 +97,7 @@ class Replay:
             if step := Step.objects.filter(task__requester=self.by).pending().with_actions().order_by("id").first():
                 self.clock.shift(operator.delay(random))
                 operator.answer(step, self.by)
-            elif times := [at for at in self.tasks.aggregate(*map(Min, CHORES)).values() if at]:
+            elif times := [at for at in self.tasks.aggregate(*(Min(column) for column in CHORES)).values() if at]:
                 self._wait_until(min(times))
             else:
                 return

@@ -20,7 +20,7 @@ class Command(serve.Command):
         words = "first run six weeks of example tasks with simulated decisions, which fill the insights page"
         parser.add_argument("--history", action="store_true", help=words)
 
-    def handle(self, *, history: bool = False, **options: Any) -> None:  # type: ignore[override]
+    def handle(self, *, history: bool = False, **options: Any) -> None:
         self.wants_history = history
         super().handle(**options)
 

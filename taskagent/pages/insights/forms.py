@@ -27,8 +27,8 @@ class PeriodForm(forms.Form):
         widget=forms.DateInput({"type": "date"}),
         validators=[MinValueValidator(date(2000, 1, 1)), MaxValueValidator(date(2999, 1, 1))],
     )
-    agent = forms.TypedChoiceField(label=_("Agent"), required=False, coerce=int, empty_value=ANY)
-    type = forms.TypedChoiceField(label=_("Task type"), required=False, coerce=int, empty_value=ANY)
+    agent = forms.TypedChoiceField(label=_("Agent"), required=False, coerce=int, empty_value=None)
+    type = forms.TypedChoiceField(label=_("Task type"), required=False, coerce=int, empty_value=None)
 
     def __init__(self, query: Any) -> None:
         data = query.copy()
@@ -53,10 +53,11 @@ class PeriodForm(forms.Form):
 
     def period(self) -> Period:
         given = self.cleaned_data
-        return Period(monday_of(given["until"] or today()), given["weeks"], given["agent"], given["type"])
+        whose = {name: given[name] for name in self.names if given[name] is not None}
+        return Period(monday_of(given["until"] or today()), given["weeks"], **whose)
 
     def filters(self) -> list[str]:
-        return [self.names[name][key] for name in ("agent", "type") if (key := self.cleaned_data[name]) != ANY]
+        return [self.names[name][key] for name in self.names if (key := self.cleaned_data[name]) is not None]
 
 
 class SelectionForm(PeriodForm):

@@ -6,6 +6,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from taskagent import sweep
 from taskagent.insights import counting
 from taskagent.insights.counting import count, count_all, next_to_count
 from taskagent.insights.models import ANY, Mark, Tally
@@ -173,3 +174,14 @@ def test_an_event_that_commits_late_is_counted(ask):
     may_commit.set()
     writer.join()
     assert (tallied("ask"), tallied("retry", "label")) == ({"approval": 2}, {"pay": 1})
+
+
+def test_the_sweep_wakes_one_counter_each_second_however_many_tasks_are_due(ask, clock, monkeypatch):
+    sent, sweeper = [], sweep.Sweeper()
+    monkeypatch.setattr(sweep, "enqueue", lambda job, row: sent.append(job) or True)
+    for _ in range(3):
+        ask()
+    for seconds in (0, 0, 1):
+        clock.shift(seconds)
+        sweeper.sweep()
+    assert sent.count("count") == 2
