@@ -10,7 +10,7 @@ from django.db.models import Exists
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.translation import gettext as _
-from django.utils.translation import pgettext_lazy
+from django.utils.translation import pgettext
 
 from approvals.models import Action, Pause
 from taskagent.accounts.models import Account
@@ -76,7 +76,7 @@ class Navigation:
         )
         for_all = {
             "tools": _("Tools"),
-            "tokens": pgettext_lazy("API", "Tokens"),
+            "tokens": pgettext("API", "Tokens"),
             "notifications": _("Notifications"),
             "account": _("Your account"),
         }

@@ -20,7 +20,7 @@ class Phrase(str):
     wording: Wording
 
 
-def say(message: str, /, **values: object) -> Phrase:
+def say(message: str, /, **values: object) -> str:
     """Marks `message` for translation. Of the values, only other phrases are ever translated."""
     wording = [message, {name: _value(value) for name, value in values.items()}]
     return _phrase(in_english(wording), wording)

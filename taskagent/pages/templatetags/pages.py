@@ -19,7 +19,6 @@ register.filter("gist", wording.gist)
 register.filter("remark", wording.remark)
 register.filter("told", wording.told)
 register.filter("schedule_in_words", recurrence.of_schedule)
-register.filter("window_in_words", recurrence.of_window)
 
 TONES = {
     "good": ("succeeded", "active", "allow", "approved", "live", "accepted", "checked", "confirmed"),

@@ -78,7 +78,7 @@ def test_a_task_is_scheduled_paused_and_deleted(finished, send, as_operator):
     send(f"/schedules/new?task={finished.pk}", {"zone": "Asia/Tokyo"})
     schedule = Schedule.objects.get()
     assert schedule.attachments == finished.attachments
-    assert as_operator.get("/schedules").text.count(", 09:00") == 3
+    assert as_operator.get("/schedules").text.count(" 00:00 UTC") == 3  # nine in Tokyo, in the reader's zone
     as_operator.post(f"/schedules/{schedule.pk}/change", {"on": "false"})
     assert "Paused" in as_operator.get("/schedules").text
     as_operator.post(f"/schedules/{schedule.pk}/change", {"delete": ""})
