@@ -144,10 +144,7 @@ class Office:
     def answer(self, step: Step) -> None:
         revision, luck = step.action.revision, self.draw.random()
         verdict: dict[str, Any] = {"approve": True}
-        if step.purpose:
-            verdict["answer"] = revision.args["options"][0]["label"]
-            verdict["comment"] = "Go on."
-        elif luck < 0.1:
+        if step.purpose or (luck < 0.1 and not step.task.is_member):
             verdict = {"approve": False, "comment": "Not before the committee has met."}
         elif luck < 0.5 and "minutes" in revision.args:
             verdict["args"] = revision.args | {"minutes": 4}
