@@ -123,7 +123,7 @@ class Tally(Counted):
         verbose_name_plural = "tallies"
         constraints = [
             models.UniqueConstraint(
-                fields=["agent_id", "type_id", "week", "measure", "label", "part"], name="tally_kept_once"
+                fields=["agent_id", "type_id", "measure", "label", "part", "week"], name="tally_kept_once"
             )
         ]
 

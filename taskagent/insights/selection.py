@@ -1,18 +1,17 @@
 """One description of some marks gives both their total and their list, which is why the two agree."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
-from functools import cached_property
 from math import ceil
 from typing import Any, NamedTuple
 
-from django.db.models import QuerySet, Sum
+from django.db.models import Count, QuerySet, Sum
 
 from taskagent.insights.models import AMOUNTS, ANY, WAITS, Mark, Measure, Part, Tally
 
 MAX_SPANS = 13
+MAX_MISTAKES = 20
 BY_WEEK = (Measure.TASK, Measure.ASK, Measure.CORRECTION, Measure.MISTAKE, Measure.DRIVER)
 
 
@@ -21,6 +20,9 @@ class Total(NamedTuple):
     microseconds: int = 0
     tokens: int = 0
     microdollars: int = 0
+
+
+Groups = dict[Any, dict[str, Total]]  # by week or label, and then by part
 
 
 @dataclass(frozen=True)
@@ -63,28 +65,26 @@ class Selection:
 
 
 class Sheet:
-    """A period's tallies, read with two queries. Shorter periods within it are known for the measures in BY_WEEK."""
+    """A period's tallies, with one query for each measure. Those in BY_WEEK are known for shorter periods too."""
 
     def __init__(self, period: Period) -> None:
         self.period = period
-        weeks = (period.first, period.last)
-        self._tallies = Tally.objects.filter(agent_id=period.agent, type_id=period.type, week__range=weeks, count__gt=0)
+        self._read: dict[tuple[str, str], Groups] = {}
 
     def total(self, selection: Selection) -> Total:
-        if selection.measure in BY_WEEK and not selection.label:
+        if selection.label:
+            groups = [self._groups(selection.measure, "label").get(selection.label, {})]
+        elif selection.measure in BY_WEEK:
             first, last = selection.period.first, selection.period.last
-            groups = [parts for week, parts in self._by_week[selection.measure].items() if first <= week <= last]
+            groups = [parts for week, parts in self._groups(selection.measure, "week").items() if first <= week <= last]
         else:
-            labels = self._by_label[selection.measure]
-            groups = [labels.get(selection.label, {})] if selection.label else list(labels.values())
-        wanted = selection.parts
-        totals = (total for parts in groups for part, total in parts.items() if not wanted or part in wanted)
-        return Total(*map(sum, zip(*totals, strict=True)))
+            groups = list(self._groups(selection.measure, "label").values())
+        return _sum(groups, selection.parts)
 
     def totals(self, measure: str, *parts: str) -> dict[str, Total]:
         """By label, for those that have any."""
-        totals = {label: self.total(Selection(self.period, measure, parts, label)) for label in self._by_label[measure]}
-        return {label: total for label, total in sorted(totals.items()) if total.rows}
+        totals = ((label, _sum([group], parts)) for label, group in self._groups(measure, "label").items())
+        return {label: total for label, total in sorted(totals) if total.rows}
 
     def wait_at(self, share: float) -> int:
         """The length that this share of waits did not exceed. The tallies say which bucket to look in."""
@@ -99,19 +99,28 @@ class Sheet:
             rank, shortest = rank - rows, limit
         return 0
 
-    @cached_property
-    def _by_week(self) -> dict[str, dict[date, dict[str, Total]]]:
-        return _grouped(self._tallies.filter(measure__in=BY_WEEK), "week")
+    def _groups(self, measure: str, by: str) -> Groups:
+        if (measure, by) not in self._read:
+            is_untallied = (measure, by) == (Measure.MISTAKE, "label")
+            self._read[measure, by] = self._most_repeated() if is_untallied else self._tallied(measure, by)
+        return self._read[measure, by]
 
-    @cached_property
-    def _by_label(self) -> dict[str, dict[str, dict[str, Total]]]:
-        """Without mistakes' first times, of which there may be any number."""
-        return _grouped(self._tallies.exclude(part=Part.FIRST), "label")
+    def _tallied(self, measure: str, by: str) -> Groups:
+        period = self.period
+        tallies = Tally.objects.filter(
+            agent_id=period.agent, type_id=period.type, measure=measure, week__range=(period.first, period.last)
+        )
+        groups: Groups = {}
+        for key, part, *sums in tallies.values_list(by, "part").annotate(*(Sum(name) for name in ("count", *AMOUNTS))):
+            groups.setdefault(key, {})[part] = Total(*map(int, sums))
+        return groups
+
+    def _most_repeated(self) -> Groups:
+        repeats = Selection(self.period, Measure.MISTAKE, (Part.AGAIN,)).marks()
+        counts = repeats.values_list("label").annotate(rows=Count("*")).order_by("-rows", "label")[:MAX_MISTAKES]
+        return {key: {Part.AGAIN: Total(rows)} for key, rows in counts}
 
 
-def _grouped(tallies: QuerySet[Tally], column: str) -> dict[str, dict[Any, dict[str, Total]]]:
-    groups: dict[str, dict[Any, dict[str, Total]]] = defaultdict(dict)
-    rows = tallies.values_list("measure", column, "part").annotate(*(Sum(name) for name in ("count", *AMOUNTS)))
-    for measure, key, part, *sums in rows:
-        groups[measure].setdefault(key, {})[part] = Total(*sums)
-    return groups
+def _sum(groups: Iterable[dict[str, Total]], parts: tuple[str, ...]) -> Total:
+    totals = [total for group in groups for part, total in group.items() if not parts or part in parts]
+    return totals[0] if len(totals) == 1 else Total(*map(sum, zip(*totals, strict=True)))

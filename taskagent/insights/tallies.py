@@ -7,7 +7,7 @@ from operator import add, attrgetter
 
 from django.db import connection, transaction
 
-from taskagent.insights.models import AMOUNTS, ANY, Mark, Tally
+from taskagent.insights.models import AMOUNTS, ANY, Mark, Measure, Tally
 
 SUMS = ("count", *AMOUNTS)
 # The ORM's upsert can replace a value, but not add to it.
@@ -32,7 +32,8 @@ def _differences(old: Collection[Mark], new: Collection[Mark]) -> list[tuple[int
     for sign, marks in ((-1, old), (1, new)):
         for mark in marks:
             change = [sign * amount for amount in (1, *_amounts(mark))]
-            what = (mark.week.isoformat(), str(mark.measure), mark.label, str(mark.part))
+            label = "" if mark.measure == Measure.MISTAKE else mark.label  # there is no end to mistakes' keys
+            what = (mark.week.isoformat(), str(mark.measure), label, str(mark.part))
             for whose in product((mark.agent_id, ANY), (mark.type_id, ANY)):
                 sums[whose + what] = tuple(map(add, sums[whose + what], change))
     return [key + change for key, change in sums.items() if any(change)]

@@ -1,10 +1,10 @@
 """Every number on the page is a figure: a link to the marks that it comes from."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from django.urls import reverse
 from django.utils.formats import number_format
+from django.utils.functional import cached_property
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _

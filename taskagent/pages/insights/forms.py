@@ -1,6 +1,7 @@
 """A period or a selection, to and from an address."""
 
 from datetime import UTC, date
+from functools import lru_cache
 from typing import Any
 from urllib.parse import urlencode
 
@@ -70,6 +71,7 @@ class SelectionForm(PeriodForm):
         return Selection(self.period(), given["measure"], tuple(given["part"]), given["label"])
 
 
+@lru_cache(maxsize=2048)  # a page has hundreds, and they seldom change
 def query_for(period: Period, **more: str | tuple[str, ...]) -> str:
     whose = {name: key for name, key in (("agent", period.agent), ("type", period.type)) if key != ANY}
     given = {name: value for name, value in more.items() if value}

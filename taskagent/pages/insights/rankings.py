@@ -31,9 +31,9 @@ def waiting(tasks: Figures) -> dict[str, Any]:
 def rules(tasks: Figures, *, may_edit: bool) -> dict[str, Any]:
     rulings = tasks.beside(Measure.RULING)
     decided, approved = rulings.totals(), rulings.of(Part.APPROVED).totals()
-    always = {name for name, total in approved.items() if MIN_APPROVALS <= total.rows == decided[name].rows}
+    asking = dict(Rule.objects.filter(effect=Effect.ASK, enabled=True).values_list("name", "pk"))
+    always = {name for name in asking.keys() & approved if MIN_APPROVALS <= approved[name].rows == decided[name].rows}
     best = _best(rulings, decided, lambda name: (name in always, decided[name].rows))
-    asking = dict(Rule.objects.filter(effect=Effect.ASK).values_list("name", "pk"))
     lines = [_rule(one, name, asking.get(name) if may_edit else None, name in always) for name, one in best.items()]
     return {
         "all": rulings,

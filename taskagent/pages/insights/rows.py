@@ -78,6 +78,7 @@ def _rows(marks: Sequence[Mark]) -> list[dict[str, Any]]:
     return [
         {
             "mark": mark,
+            "part": mark.part and Part(mark.part).label,
             "rule": rules.get(mark.label),
             "skill": skills.get(mark.label),
             "memory": mark.event and taught.get((mark.task_id, mark.event.seq)),
