@@ -1,12 +1,14 @@
 """One description of some marks gives both their total and their list, which is why the two agree."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from math import ceil
 from typing import Any, NamedTuple
 
 from django.db.models import Count, QuerySet, Sum
+from django.utils.functional import cached_property
 
 from taskagent.insights.models import AMOUNTS, ANY, WAITS, Mark, Measure, Part, Tally
 
@@ -34,7 +36,7 @@ class Period:
     agent: int = ANY
     type: int = ANY
 
-    @property
+    @cached_property
     def first(self) -> date:
         return self.last - timedelta(weeks=self.weeks - 1)
 
@@ -49,8 +51,7 @@ class Period:
             yield replace(self, last=self.last - timedelta(weeks=back), weeks=min(length, self.weeks - back))
 
 
-@dataclass(frozen=True)
-class Selection:
+class Selection(NamedTuple):
     period: Period
     measure: str
     parts: tuple[str, ...] = ()  # none, for all
@@ -65,25 +66,24 @@ class Selection:
 
 
 class Sheet:
-    """A period's tallies, with one query for each measure. Those in BY_WEEK are known for shorter periods too."""
+    """A period's tallies, for some measures. Those in BY_WEEK are known for shorter periods too."""
 
-    def __init__(self, period: Period) -> None:
-        self.period = period
-        self._read: dict[tuple[str, str], Groups] = {}
+    def __init__(self, period: Period, measures: Collection[str]) -> None:
+        self.period, self.measures = period, measures
 
     def total(self, selection: Selection) -> Total:
         if selection.label:
-            groups = [self._groups(selection.measure, "label").get(selection.label, {})]
+            groups = [self._labels(selection.measure).get(selection.label, {})]
         elif selection.measure in BY_WEEK:
             first, last = selection.period.first, selection.period.last
-            groups = [parts for week, parts in self._groups(selection.measure, "week").items() if first <= week <= last]
+            groups = [parts for week, parts in self._by_week[selection.measure].items() if first <= week <= last]
         else:
-            groups = list(self._groups(selection.measure, "label").values())
+            groups = list(self._labels(selection.measure).values())
         return _sum(groups, selection.parts)
 
     def totals(self, measure: str, *parts: str) -> dict[str, Total]:
         """By label, for those that have any."""
-        totals = ((label, _sum([group], parts)) for label, group in self._groups(measure, "label").items())
+        totals = ((label, _sum([group], parts)) for label, group in self._labels(measure).items())
         return {label: total for label, total in sorted(totals) if total.rows}
 
     def wait_at(self, share: float) -> int:
@@ -99,22 +99,29 @@ class Sheet:
             rank, shortest = rank - rows, limit
         return 0
 
-    def _groups(self, measure: str, by: str) -> Groups:
-        if (measure, by) not in self._read:
-            is_untallied = (measure, by) == (Measure.MISTAKE, "label")
-            self._read[measure, by] = self._most_repeated() if is_untallied else self._tallied(measure, by)
-        return self._read[measure, by]
+    def _labels(self, measure: str) -> Groups:
+        return self._most_repeated if measure == Measure.MISTAKE else self._by_label[measure]
 
-    def _tallied(self, measure: str, by: str) -> Groups:
+    @cached_property
+    def _by_week(self) -> dict[str, Groups]:
+        return self._tallied("week", [measure for measure in self.measures if measure in BY_WEEK])
+
+    @cached_property
+    def _by_label(self) -> dict[str, Groups]:
+        return self._tallied("label", [measure for measure in self.measures if measure not in BY_WEEK])
+
+    def _tallied(self, by: str, measures: list[str]) -> dict[str, Groups]:
         period = self.period
         tallies = Tally.objects.filter(
-            agent_id=period.agent, type_id=period.type, measure=measure, week__range=(period.first, period.last)
+            agent_id=period.agent, type_id=period.type, measure__in=measures, week__range=(period.first, period.last)
         )
-        groups: Groups = {}
-        for key, part, *sums in tallies.values_list(by, "part").annotate(*(Sum(name) for name in ("count", *AMOUNTS))):
-            groups.setdefault(key, {})[part] = Total(*map(int, sums))
+        rows = tallies.values_list("measure", by, "part").annotate(*(Sum(name) for name in ("count", *AMOUNTS)))
+        groups: dict[str, Groups] = defaultdict(dict)
+        for measure, key, part, *sums in rows:
+            groups[measure].setdefault(key, {})[part] = Total(*sums)
         return groups
 
+    @cached_property
     def _most_repeated(self) -> Groups:
         repeats = Selection(self.period, Measure.MISTAKE, (Part.AGAIN,)).marks()
         counts = repeats.values_list("label").annotate(rows=Count("*")).order_by("-rows", "label")[:MAX_MISTAKES]

@@ -1,17 +1,23 @@
-"""The geometry of charts. Widths are percentages and heights are pixels, so text keeps its size on any screen."""
+"""The two kinds of chart."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import lru_cache
 from typing import NamedTuple
 
 from django.utils.formats import date_format
+from django.utils.functional import cached_property
+from django.utils.safestring import SafeString
+from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
 from taskagent.insights.selection import Period
+from taskagent.pages.insights import drawing
 from taskagent.pages.insights.figures import Figure, Figures
 from taskagent.pages.insights.forms import today
 
-BASELINE, TALLEST, LEAST = 132, 110, 2
+BASELINE, TALLEST, LEAST = 132, 110, 2  # pixels
 MAX_RANKED = 8
 
 
@@ -21,23 +27,11 @@ class Series(NamedTuple):
     figure: Callable[[Period], Figure]
 
 
-class Bar(NamedTuple):
-    series: Series
-    figure: Figure
-    y: int
-    height: int
-
-
 class Column(NamedTuple):
     name: str
-    tick: str
-    x: str
-    middle: str
-    bars: list[Bar]
-    top: Figure | None
-    top_y: int
-    cells: list[Figure]
     is_unfinished: bool
+    shapes: SafeString
+    cells: SafeString
 
 
 @dataclass
@@ -47,47 +41,43 @@ class Columns:
     title: str
     period: Period
     series: Sequence[Series]
-    top: Series
+    top: Callable[[Period], Figure]
     context: Sequence[Series] = ()
-    columns: list[Column] = field(init=False)
-
-    def __post_init__(self) -> None:
-        spans = list(self.period.spans())
-        stacks = [[one.figure(span) for one in self.series] for span in spans]
-        self._pitch = 100 / len(spans)
-        self._width = min(self._pitch * 0.62, 14)
-        self._scale = TALLEST / (max(sum(figure.value for figure in stack) for stack in stacks) or 1)
-        self.columns = [self._column(place, *one) for place, one in enumerate(zip(spans, stacks, strict=True))]
-
-    @property
-    def width(self) -> str:
-        return f"{self._width:.2f}%"
 
     @property
     def headings(self) -> list[str]:
         return [one.name for one in (*self.context, *self.series)]
 
-    def _column(self, place: int, span: Period, stack: list[Figure]) -> Column:
-        bars, y = [], BASELINE
-        for series, figure in zip(self.series, stack, strict=True):
+    @cached_property
+    def columns(self) -> list[Column]:
+        return [self._column(place, span) for place, span in enumerate(self._stacks)]
+
+    @cached_property
+    def _stacks(self) -> dict[Period, list[Figure]]:
+        return {span: [one.figure(span) for one in self.series] for span in self.period.spans()}
+
+    @cached_property
+    def _scale(self) -> float:
+        return TALLEST / (max(sum(figure.value for figure in stack) for stack in self._stacks.values()) or 1)
+
+    def _column(self, place: int, span: Period) -> Column:
+        is_unfinished = span.last_day >= today()
+        name = _("%(days)s, so far") % {"days": days_of(span)} if is_unfinished else days_of(span)
+        cells = [*(one.figure(span) for one in self.context), *self._stacks[span]]
+        shapes = self._shapes(place, span, name, is_empty=not any(cell.value for cell in cells))
+        return Column(name, is_unfinished, drawing.together(shapes), drawing.cells(cells))
+
+    def _shapes(self, place: int, span: Period, name: str, *, is_empty: bool) -> Iterator[SafeString]:
+        pitch = 100 / len(self._stacks)
+        middle, width, y = (place + 0.5) * pitch, min(pitch * 0.62, 14), BASELINE
+        for series, figure in zip(self.series, self._stacks[span], strict=True):
             if figure.value:
                 height = max(round(figure.value * self._scale), LEAST)
-                bars.append(Bar(series, figure, y := y - height, height))
-        cells = [*(one.figure(span) for one in self.context), *stack]
-        top = self.top.figure(span) if any(cell.value for cell in cells) else None
-        middle = (place + 0.5) * self._pitch
-        tick = date_format(span.first, _("j M"))
-        x, is_unfinished = f"{middle - self._width / 2:.2f}%", span.last_day >= today()
-        name = _("%(days)s, so far") % {"days": days_of(span)} if is_unfinished else days_of(span)
-        return Column(name, tick, x, f"{middle:.2f}%", bars, top, y - 6, cells, is_unfinished)
-
-
-class Segment(NamedTuple):
-    name: str
-    tone: str
-    figure: Figure
-    x: str
-    width: str
+                y, title = y - height, f"{name} · {series.name}"
+                yield drawing.bar(figure, title, series.tone, x=middle - width / 2, width=width, y=y, height=height)
+        if not is_empty:
+            yield drawing.label(self.top(span), x=middle, y=y - 6)
+        yield drawing.tick(_days(span.first, span.last_day, get_language())[0], x=middle, y=BASELINE + 16)
 
 
 class Line(NamedTuple):
@@ -109,13 +99,13 @@ class Ranking:
     lines: Sequence[Line]
     whole: Figures | None = None
 
-    def rows(self) -> list[tuple[Line, list[Segment]]]:
-        longest = max((sum(figure.value for *_, figure in line.stack) for line in self.lines), default=0)
-        return [(line, _segments(line, 100 / (longest or 1))) for line in self.lines]
-
     @property
     def is_cut(self) -> bool:
-        return self.whole is not None and len(self.whole.totals()) > len(self.lines)
+        return self.whole is not None and len(self.lines) == MAX_RANKED < len(self.whole.totals())
+
+    def rows(self) -> list[tuple[Line, SafeString, SafeString]]:
+        scale = 100 / (max(sum(figure.value for *_, figure in line.stack) for line in self.lines) or 1)
+        return [(line, drawing.together(_segments(line, scale)), drawing.cells(line.cells)) for line in self.lines]
 
     def legend(self) -> list[tuple[str, str]]:
         stack = self.lines[0].stack
@@ -123,15 +113,20 @@ class Ranking:
 
 
 def days_of(period: Period) -> str:
-    first, last = date_format(period.first, _("j M")), date_format(period.last_day, _("j M Y"))
-    return _("%(first)s to %(last)s") % {"first": first, "last": last}
+    return _days(period.first, period.last_day, get_language())[1]
 
 
-def _segments(line: Line, scale: float) -> list[Segment]:
-    segments, x = [], 0.0
+@lru_cache(maxsize=256)
+def _days(first: date, last: date, _language: str) -> tuple[str, str]:
+    """The first day in words, and the whole stretch."""
+    days = {"first": date_format(first, _("j M")), "last": date_format(last, _("j M Y"))}
+    return days["first"], _("%(first)s to %(last)s") % days
+
+
+def _segments(line: Line, scale: float) -> Iterator[SafeString]:
+    x = 0.0
     for name, tone, figure in line.stack:
         if figure.value:
             width = max(figure.value * scale, 1)
-            segments.append(Segment(name, tone, figure, f"{x:.2f}%", f"{width:.2f}%"))
+            yield drawing.bar(figure, name, tone, x=x, width=width, y=0, height=8)
             x += width
-    return segments

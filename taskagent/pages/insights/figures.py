@@ -1,11 +1,10 @@
 """Every number on the page is a figure: a link to the marks that it comes from."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from html import escape
 
 from django.urls import reverse
-from django.utils.formats import number_format
 from django.utils.functional import cached_property
-from django.utils.html import format_html
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 
@@ -23,7 +22,7 @@ class Figure:
     url: str
 
     def __str__(self) -> SafeString:
-        return format_html('<a class="figure" href="{}">{}</a>', self.url, self.text)
+        return SafeString(f'<a class="figure" href="{escape(self.url)}">{escape(self.text)}</a>')
 
 
 class Figures:
@@ -33,13 +32,13 @@ class Figures:
         self.sheet, self.selection, self.address = sheet, selection, address or reverse("insight-rows")
 
     def of(self, *parts: str) -> "Figures":
-        return self._narrowed(replace(self.selection, parts=parts))
+        return self._narrowed(self.selection._replace(parts=parts))
 
     def named(self, label: str) -> "Figures":
-        return self._narrowed(replace(self.selection, label=label))
+        return self._narrowed(self.selection._replace(label=label))
 
     def during(self, period: Period) -> "Figures":
-        return self._narrowed(replace(self.selection, period=period))
+        return self._narrowed(self.selection._replace(period=period))
 
     def beside(self, measure: str) -> "Figures":
         return self._narrowed(Selection(self.selection.period, measure))
@@ -112,4 +111,4 @@ def length_in_words(microseconds: int) -> str:
 
 
 def in_digits(value: float, places: int = 0) -> str:
-    return number_format(f"{value:.{places}f}", force_grouping=True)
+    return f"{value:,.{places}f}"

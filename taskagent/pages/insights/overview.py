@@ -26,7 +26,7 @@ def insights(request: SignedIn) -> HttpResponse:
 
 
 def _answers(period: Period, is_admin: bool) -> dict[str, Any]:
-    tasks = Figures(Sheet(period), Selection(period, Measure.TASK))
+    tasks = Figures(Sheet(period, Measure.values), Selection(period, Measure.TASK))
     return {
         "days": days_of(period),
         "tasks": tasks,

@@ -53,7 +53,7 @@ def with_sources(marks: QuerySet[Mark]) -> QuerySet[Mark]:
 
 
 def _heading(selection: Selection, filters: list[str]) -> dict[str, Any]:
-    figures = Figures(Sheet(selection.period), selection)
+    figures = Figures(Sheet(selection.period, {selection.measure, Measure.TASK}), selection)
     label = [selection.label] if selection.label and selection.measure != Measure.MISTAKE else []
     return {
         "title": Measure(selection.measure).label,

@@ -36,13 +36,12 @@ def recurring(tasks: Figures) -> dict[str, Any]:
     mistakes = tasks.beside(Measure.MISTAKE)
     repeats = mistakes.of(Part.AGAIN)
     series = [_counts(mistakes, Part.FIRST, "neutral"), _counts(mistakes, Part.AGAIN, "bad")]
-    top = Series("", "", lambda span: mistakes.during(span).count())
     halves = _halves(tasks)
     return {
         "all": mistakes,
         "repeats": repeats,
         "lately": halves and repeats.during(halves[1]),
-        "chart": Columns(_("Mistakes"), tasks.selection.period, series, top),
+        "chart": Columns(_("Mistakes"), tasks.selection.period, series, lambda span: mistakes.during(span).count()),
         "ranking": Ranking(_("Most repeated"), [_("Repeats")], _most_repeated(repeats), repeats),
     }
 
@@ -50,7 +49,7 @@ def recurring(tasks: Figures) -> dict[str, Any]:
 def skills(tasks: Figures) -> dict[str, Any]:
     driven, savings = tasks.beside(Measure.DRIVER), tasks.beside(Measure.SAVING)
     tones = {Part.SKILL: "good", Part.HANDED_OVER: "pause", Part.MODEL: "neutral"}
-    top = Series("", "", lambda span: driven.during(span).of(Part.SKILL).share())
+    on_skills, title = driven.of(Part.SKILL), _("Tasks, and the share on skills")
     series = [_counts(driven, part, tone) for part, tone in tones.items()]
     totals = savings.totals()
     best = [savings.named(name) for name in sorted(totals, key=lambda name: -totals[name].tokens)[:MAX_RANKED]]
@@ -59,9 +58,9 @@ def skills(tasks: Figures) -> dict[str, Any]:
     ]
     return {
         "all": driven,
-        "on_skills": driven.of(Part.SKILL),
+        "on_skills": on_skills,
         "savings": savings,
-        "chart": Columns(_("Tasks, and the share on skills"), tasks.selection.period, series, top),
+        "chart": Columns(title, tasks.selection.period, series, lambda span: on_skills.during(span).share()),
         "ranking": Ranking(_("Skill"), [_("Runs"), _("Tokens saved")], lines, savings),
     }
 
@@ -96,7 +95,7 @@ def _per_task(title: str, name: str, tone: str, figures: Figures) -> Columns:
         Series(_("Tasks"), "", lambda span: figures.beside(Measure.TASK).during(span).count()),
         Series(name, "", lambda span: figures.during(span).count()),
     ]
-    return Columns(title, figures.selection.period, [rate], rate, context)
+    return Columns(title, figures.selection.period, [rate], rate.figure, context)
 
 
 def _counts(figures: Figures, part: Part, tone: str) -> Series:
