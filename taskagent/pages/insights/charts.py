@@ -119,8 +119,9 @@ def days_of(period: Period) -> str:
 @lru_cache(maxsize=256)
 def _days(first: date, last: date, _language: str) -> tuple[str, str]:
     """The first day in words, and the whole stretch."""
-    days = {"first": date_format(first, _("j M")), "last": date_format(last, _("j M Y"))}
-    return days["first"], _("%(first)s to %(last)s") % days
+    short, full = _("j M"), _("j M Y")
+    days = {"first": date_format(first, short if first.year == last.year else full), "last": date_format(last, full)}
+    return date_format(first, short), _("%(first)s to %(last)s") % days
 
 
 def _segments(line: Line, scale: float) -> Iterator[SafeString]:

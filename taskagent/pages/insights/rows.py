@@ -39,9 +39,11 @@ def rows(request: SignedIn) -> HttpResponse:
         return render(request, "insights/rows.html", {"form": form}, status=400)
     selection = form.selection()
     is_by_length = selection.measure == Measure.WAIT or selection.parts == TIMED
-    marks = selection.marks().order_by(*(["-microseconds"] if is_by_length else ["-week", "-at"]), "-id")
-    page = Paginator(with_sources(marks), PAGE_SIZE).get_page(request.GET.get("page"))
-    context = {"form": form, "page": page, "rows": _rows(list(page)), "is_by_length": is_by_length}
+    order = ["-microseconds", "-id"] if is_by_length else ["-week", "-at", "-id"]
+    ids = selection.marks().order_by(*order).values_list("pk", flat=True)  # which an index has, however far the page
+    page = Paginator(ids, PAGE_SIZE).get_page(request.GET.get("page"))
+    marks = list(with_sources(Mark.objects.filter(pk__in=list(page)).order_by(*order)))
+    context = {"form": form, "page": page, "rows": _rows(marks), "is_by_length": is_by_length}
     context["count"] = in_digits(page.paginator.count)
     return render(request, "insights/rows.html", context | _heading(selection, form.filters()))
 
