@@ -9,7 +9,7 @@ from approvals.analysis.shell.words import UnparsedError
 TOKEN = re.compile(
     r"""(?P<gap>[ \t]+|\\\n|\#[^\n]*)|"(?:[^"\\\n]|\\.)*+"|[A-Za-z_]\w*|[\d.]+|\|\||&&|\+\+|--|>=|.""", re.DOTALL
 )
-REGEX = re.compile(r"/(?:\\.|\[\^?+\]?+(?:\[:\w+:\]|\\[^/\]]|[^\]/\n\\])*+\]|[^/\\\n\[])*+/")
+REGEX = re.compile(r"/(?>(?:\\.|\[\^?+\]?+(?>(?:\[:\w+:\]|\\[^/\]]|[^\]/\n\\])*)\]|[^/\\\n\[])*)/")
 BEFORE_A_REGEX = {"print", "printf", "return", "else", "do", "in", "case", "exit"}
 UNCLEAR_BEFORE_A_SLASH = {"++", "--", "length", "getline", "$", "condition"}
 ESCAPES = {"system", "|", "@", "ARGV", "SYMTAB", "extension"}

@@ -8,8 +8,9 @@ from approvals.analysis.places import file_read, file_written
 
 def _delimited(mark: str) -> str:
     """A regular expression up to its delimiter, which does not count inside brackets."""
-    bracket = r"\[\^?+\]?+(?:\[:\w+:\]|(?!\[[:.=])[^\]\n])*+\]"
-    return rf"(?:\\.|{bracket}|(?!{mark})[^\\\n\[])*+{mark}"
+    # Before Python 3.11.5, `*+` loses its place after a lookahead fails. An atomic group means the same.
+    bracket = r"\[\^?+\]?+(?>(?:\[:\w+:\]|(?!\[[:.=])[^\]\n])*)\]"
+    return rf"(?>(?:\\.|{bracket}|(?!{mark})[^\\\n\[])*){mark}"
 
 
 OTHER_ADDRESS = "|".join(rf"\\[{mark}]{_delimited(f'[{mark}]')}" for mark in "|#%,")
@@ -19,8 +20,9 @@ COMMAND = re.compile(
         [{{}}] | \Z | \#[^\n]* | [aic](?:[^\\\n]|\\.)*+
         | r[\ \t]*(?P<read>[^\n]+) | [wW][\ \t]*(?P<written>[^\n]+)
         | (?: [pPdDnNgGhHxzF=] | [lqQ][\ \t]*\d* | [:btT][\ \t]*\w*
-            | y(?P<separator>[/|,\#])(?:(?:\\.|(?!(?P=separator))[^\\\n])*+(?P=separator)){{2}}
-            | s(?P<mark>[^\\\n\[\]\w\s]|_){_delimited("(?P=mark)")}(?:\\.|(?!(?P=mark))[^\\\n])*+(?P=mark)[gpiImM\d\ ]*+
+            | y(?P<separator>[/|,\#])(?:(?>(?:\\.|(?!(?P=separator))[^\\\n])*)(?P=separator)){{2}}
+            | s(?P<mark>[^\\\n\[\]\w\s]|_){_delimited("(?P=mark)")}(?>(?:\\.|(?!(?P=mark))[^\\\n])*)
+              (?P=mark)[gpiImM\d\ ]*+
               (?:w[\ \t]*(?P<copied>[^\n]+))?
         ) [\ \t]*(?=[;}}\n]|\Z)
     )""",

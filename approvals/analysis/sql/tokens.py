@@ -20,7 +20,8 @@ COMMENTS = {
 }
 QUOTED = {
     "postgres": (
-        r"[eE]'(?:[^'\\]|\\.|''|'(?:[ \t\f]|--[^\n\r]*+)*+[\n\r](?:\s|--[^\n\r]*+)*+')*+'"
+        # An atomic group, since before Python 3.11.5 `*+` can keep part of a repetition that failed.
+        r"[eE]'(?>(?:[^'\\]|\\.|''|'(?:[ \t\f]|--[^\n\r]*+)*+[\n\r](?:\s|--[^\n\r]*+)*+')*)'"
         rf"|(?P<tag>\$(?:{LETTER}(?:{LETTER}|\d)*+)?\$).*?(?:(?P=tag)|\Z)|{STANDARD_QUOTES}"
     ),
     "mysql": rf"""'(?:[^'\\]|\\.|'')*+'|"(?:[^"\\]|\\.|"")*+"|{BACKTICKS}|/\*M?!\d*""",

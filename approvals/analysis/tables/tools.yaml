@@ -82,7 +82,7 @@ subjects: id ids name to cc bcc recipient recipients channel repo repository bra
 beside_code: env environment stdin input shell executable interpreter
 writing_operators: $out $merge
 sql_shape: >
-  (?is: (?:\s|\(|--[^\n]*\n|/\*.*?\*/)*+ (?:
+  (?is: (?>(?:\s|\(|--[^\n]*\n|/\*.*?\*/)*) (?:
     select\b | with\s+(?:recursive\s+)?\S+\s*(?:\(|as\b) | (?:insert|replace|merge)\s+(?:\w+\s+){0,2}into\b | delete\s+(?:\w+\s+)?from\b
     | update\s+(?:\S+\s+){1,4}set\b | truncate\s | (?:grant|revoke)\s.+\s(?:to|from)\s | vacuum\b | pragma\s | call\s+[\w.]+\(
     | (?:create|alter|drop)\s+(?:\w+\s+){0,3}(?:table|index|view|schema|database|function|trigger|role|user|extension|sequence|type)\b
