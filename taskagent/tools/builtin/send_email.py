@@ -1,4 +1,5 @@
 import mimetypes
+import re
 from collections.abc import Sequence
 from email.encoders import encode_base64
 from email.mime.base import MIMEBase
@@ -19,6 +20,8 @@ from taskagent.tools.folder import MAX_FILE_BYTES, Folder, clean_name, store_blo
 from taskagent.tools.models import Connection
 from taskagent.tools.scrub import scrubber
 from taskagent.tools.tool import Args, Grant, Inspection, Repertoire, Tool
+
+ENCODED_WORD = re.compile(r"=\?[^?]*\?[bq]\?", re.IGNORECASE)
 
 
 def _addresses(title: str, description: str, **keywords: Any) -> Schema:
@@ -56,6 +59,8 @@ class SendEmail(Tool):
         sender, recipients = self._sender(), _recipients(args)
         if args["subject"].splitlines() != [args["subject"]]:
             raise ToolError("The subject must be one line.")
+        if any(map(ENCODED_WORD.search, [args["subject"], *args["attachments"]])):
+            raise ToolError("Mail programs would show =?…?= as other text. Write the subject and file names plainly.")
         files = _attachments(args, folder)
         pinned = {name: store_blob(content) for name, content in files.items()}
         listed = [{"name": name, "size": len(files[name]), "sha256": sha256} for name, sha256 in pinned.items()]
