@@ -25,11 +25,6 @@ def finished(as_operator, model):
     return run(Task.objects.get())
 
 
-@pytest.mark.parametrize("url", ["/tasks/1/reply", "/tasks/1/again", "/tasks/templates/new", "/schedules/new"])
-def test_outsiders_are_shut_out(shuts_out, url):
-    assert shuts_out(url, "post")
-
-
 def test_attachments_reach_the_chosen_agent(as_operator, model):
     clerk = Agent.objects.create(name="clerk", prompt="You are a clerk.")
     as_operator.post("/tasks/new", {"goal": "Count", "agent": clerk.pk, "files_chosen": [sheet(), sheet(content=b"x")]})

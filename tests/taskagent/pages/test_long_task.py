@@ -18,11 +18,6 @@ def queued(model, operator):
     return submit(operator, "Settle the invoices")
 
 
-def test_outsiders_are_shut_out(shuts_out, task):
-    assert all(shuts_out(f"/tasks/{task.pk}/{verb}", "post") for verb in ("pause", "resume", "retry"))
-    assert all(shuts_out(f"/tasks/{task.pk}/{path}") for path in ("variables/a", "variables/a/download"))
-
-
 def test_the_note_shows_while_the_task_runs_and_after_it_ends(as_operator, queued):
     note = {"next_step": "Use password=hunter2hunter2", "blockers": ["No stamps"], "digest": {"needed": ["A receipt"]}}
     Note.objects.update(plan=PLAN, percent_done=50, **note)

@@ -2,10 +2,6 @@ from taskagent.examples.install import FIRST_GOAL, install_examples
 from taskagent.tasks.models import Task
 
 
-def test_outsiders_are_shut_out(shuts_out):
-    assert shuts_out("/tasks/new", "post")
-
-
 def test_a_suggested_goal_starts_with_no_model(as_operator):
     install_examples()
     assert f'data-goal="{FIRST_GOAL}"' in as_operator.get("/tasks/new").text

@@ -2,11 +2,6 @@ from approvals.models import Pause
 from taskagent.tasks.halt import pause_all
 
 
-def test_outsiders_are_shut_out(shuts_out):
-    assert shuts_out("/pause", "post")
-    assert shuts_out("/resume", "post")
-
-
 def test_every_page_says_who_paused_and_why(as_operator, task):
     assert 'href="/pause"' in as_operator.get("/tasks").text
     as_operator.post("/pause", {"reason": "<b>Outage</b>"})

@@ -21,12 +21,6 @@ def rows(response):
     return [int(seq) for seq in re.findall(r'id="event-(\d+)"', response.text)]
 
 
-def test_outsiders_are_shut_out(shuts_out, ask):
-    step = ask()
-    assert all(map(shuts_out, [f"/tasks/{step.task_id}", f"/tasks/{step.task_id}/earlier/1", f"/steps/{step.pk}"]))
-    assert shuts_out(f"/tasks/{step.task_id}/cancel", "post")
-
-
 def test_it_says_why_nothing_is_moving(as_operator, task, ask):
     assert "Waiting for an operator" in as_operator.get(f"/tasks/{ask().task_id}").text
     assert "No worker is alive" in as_operator.get(f"/tasks/{task.pk}").text

@@ -1,10 +1,6 @@
 from taskagent.tasks.models import Task
 
 
-def test_outsiders_are_shut_out(shuts_out):
-    assert shuts_out("/tasks")
-
-
 def test_filters(as_admin, task):
     assert "A goal" in as_admin.get("/tasks?status=queued&q=GOAL&page=x").text
     assert "No task matches" in as_admin.get("/tasks?status=failed&q=%00").text

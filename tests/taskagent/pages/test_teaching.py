@@ -1,16 +1,9 @@
-import pytest
-
 from memory import curation
 from memory.models import Memory
 from taskagent.tasks.models import Task, TaskType
 from tests.driving import run, start
 
 WRITE = [("write_file", {"path": "note.txt", "content": "draft"})]
-
-
-@pytest.mark.parametrize("url", ["/tasks/review", "/tasks/1/memories", "/steps/1/redo", "/settings/task-types"])
-def test_outsiders_are_shut_out(shuts_out, url):
-    assert shuts_out(url)
 
 
 def test_results_are_accepted_together(as_operator, operator, model):

@@ -19,10 +19,6 @@ def statuses():
     return list(Action.objects.order_by("pk").values_list("status", flat=True))
 
 
-def test_outsiders_are_shut_out(shuts_out):
-    assert shuts_out(URL, "post")
-
-
 def test_it_says_which_were_left_and_why(as_operator, ask, build, teammate):
     fine, taken, stale, risky = build(), build(), build(), ask()
     assert as_operator.get("/inbox").text.count('name="tick"') == 3

@@ -1,0 +1,52 @@
+"""The text fields in which nothing is planted, and why. Every other one must hold planted text."""
+
+from django.apps import apps
+from django.db import models
+
+from tests.taskagent.safety.planted import labels_in
+
+NOT_PLANTED = {
+    "digests, keys and secrets": """
+        approvals.Dismissal.key approvals.Revision.fingerprint approvals.AuditHead.digest approvals.AuditEntry.previous
+        approvals.AuditEntry.digest memory.Memory.key memory.Memory.topic memory.Spent.key memory.Run.key
+        memory.Run.task_key memory.Run.draft_kind memory.Vector.digest memory.Vector.model accounts.Account.password
+        accounts.Token.digest accounts.Token.hint accounts.Link.digest accounts.SetupLink.digest notices.Webhook.sealed
+        tasks.Worker.key_marker tasks.Worker.workspace_markers tools.Blob.sha256 tools.Connection.sealed
+    """,
+    "names and values of a checked form": """
+        approvals.RuleVersion.author approvals.AuditEntry.actor memory.Memory.window memory.Skill.name
+        accounts.Account.name accounts.Account.email accounts.Account.language accounts.Account.zone
+        accounts.Account.browser_language tasks.Schedule.cron tasks.Schedule.zone tasks.Step.label tasks.Variable.name
+        teams.Message.sender teams.Message.recipient teams.Team.name teams.Subtask.member teams.Subtask.assignee
+        teams.Attempt.member tools.Connection.name
+    """,
+    "the product's own bookkeeping": """
+        approvals.Rule.shipped_as approvals.AuditEntry.kind accounts.FailedSignIn.address tasks.Task.skill_versions
+        tasks.Step.spent_limits tasks.Purge.totals tasks.Worker.name teams.TeamRun.opened teams.Attempt.shortfall
+        teams.Attempt.counted
+    """,
+    "made from text that is planted in another field": """
+        memory.Induction.document memory.Memory.worded_from memory.Term.text memory.Skill.key tasks.Task.parameters
+        tasks.Task.skill_parts tasks.Task.result_wording tasks.Step.given teams.TeamRun.plan
+    """,
+}
+# The labels of planted text that is stored, and that no page of the tour shows.
+UNSHOWN = """
+    advice alias annotation claim-subject claimant correction cue description key plan-objection probation session
+    stranger writes
+"""
+
+
+def text_fields():
+    """Each field's name, with the labels of the planted text that it holds."""
+    for model in apps.get_models():
+        for field in model._meta.fields:
+            if _holds_text(field) and model._meta.app_label not in ("auth", "contenttypes", "sessions"):
+                values = list(model._base_manager.values_list(field.name, flat=True))
+                yield f"{model._meta.label}.{field.name}", labels_in(repr(values))
+
+
+def _holds_text(field):
+    numbers_and_times = models.IntegerField | models.FloatField | models.DecimalField | models.DateField
+    others = models.BooleanField | models.BinaryField | models.UUIDField | models.DurationField | models.ForeignKey
+    return not field.choices and not isinstance(field, numbers_and_times | others)
