@@ -31,6 +31,7 @@ from tests.taskagent.safety.planted import planted, planted_line
 from tests.teamwork import Cast, result, run_team
 
 FILE = f"{planted_line('file')}.md"
+TOOL = planted("tool")
 MARKDOWN = f"# Report\n\n{planted('result')}\n\n[Here](javascript:void(0)) ![{planted_line('alt')}](chart.png)"
 TABLE = [{planted("column"): planted("cell"), "signs": sign + "1+1"} for sign in ("+", "-", "@", "\t=", "\r=", " =")]
 EMAIL = {
@@ -114,7 +115,7 @@ def from_outside(site):
     site.session = open_session(site.robot, planted("session"), planted("outside-goal"), requester=site.operator)
     field = {"type": "string", "title": planted("title"), "description": planted("hint"), "enum": [planted("value")]}
 
-    def present(key, tool=planted("tool"), args=None, **options):
+    def present(key, tool=TOOL, args=None, **options):
         args = args or {planted("name"): planted("value"), "key": key}
         call = Call(tool, args, planted("description"), {"title": planted("annotation")}, cwd=f"/{planted('cwd')}")
         options = {"task": site.session, "schema": {"type": "object", "properties": {planted("name"): field}}} | options
