@@ -1,6 +1,6 @@
 """Replays past actions, with the facts and contexts that they had, against a draft of the rules."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -47,9 +47,13 @@ class Backtest:
 
 
 def backtest(draft: list[Rule]) -> Backtest:
+    return replay_calls(draft, past_calls())
+
+
+def replay_calls(draft: list[Rule], calls: Iterable[tuple[Revision, str]]) -> Backtest:
     """The draft is compared with today's rules, so that earlier changes are not put down to it."""
     current, drafted, result, actions = Rulebook.current(), Rulebook(draft), Backtest(draft), set()
-    for revision, objection in _past():
+    for revision, objection in calls:
         actions.add(revision.action_id)
         replay = Replay(revision, objection, reclassify(current, revision), reclassify(drafted, revision))
         if replay.differs:
@@ -85,7 +89,7 @@ def objections() -> dict[int, str]:
     )
 
 
-def _past() -> Iterator[tuple[Revision, str]]:
+def past_calls() -> Iterator[tuple[Revision, str]]:
     objected = objections()
     latest = ruled_revisions().filter(number=1).values_list("pk", flat=True)[:LIMIT]
     for revision in ruled_revisions().filter(pk__in={*objected, *latest}).iterator(chunk_size=100):

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Any, NamedTuple
 
-from django.db.models import Exists, OuterRef, QuerySet, prefetch_related_objects
+from django.db.models import Exists, OuterRef, QuerySet
 
 from approvals.models import Action, Decision, Revision
 
@@ -15,6 +16,16 @@ class Likeness(IntEnum):
     CALL = 0
     TARGETS = 1
     TOOL = 2
+
+
+class _Vote(NamedTuple):
+    """As much of a decision as it takes to rank it."""
+
+    pk: int
+    approved: bool
+    action: int
+    fingerprint: str
+    facts: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -31,19 +42,21 @@ def precedents(action: Action) -> list[Precedent]:
     """The closest first, and then the newest. No run of approvals can crowd out the closest rejection."""
     ranked = _ranked(action)
     shown = ranked[:SHOWN]
-    rejection = next((one for one in ranked if not one.decision.approved), None)
+    rejection = next((one for one in ranked if not one.approved), None)
     if rejection and rejection not in shown:
         shown[-1] = rejection
-    prefetch_related_objects([one.action for one in shown], "revisions")
-    return shown
+    decisions = Decision.objects.select_related("by", "revision__action").defer("revision__action__result")
+    found = decisions.prefetch_related("revision__action__revisions").in_bulk([one.pk for one in shown])
+    return [Precedent(found[one.pk], _likeness(one, action.revision)) for one in shown if one.pk in found]
 
 
-def _ranked(action: Action) -> list[Precedent]:
-    decisions = _decisions(action.tool).exclude(revision__action=action)
-    found = [*decisions.filter(revision__fingerprint=action.revision.fingerprint)[:SEARCHED], *decisions[:SEARCHED]]
-    settling = {one.revision.action_id: one for one in sorted(found, key=lambda one: one.pk)}
-    alike = [Precedent(one, _likeness(one.revision, action.revision)) for one in settling.values()]
-    return sorted(alike, key=lambda one: (one.likeness, -one.decision.pk))
+def _ranked(action: Action) -> list[_Vote]:
+    columns = ("pk", "approved", "revision__action", "revision__fingerprint", "revision__facts")
+    decisions = _decisions(action.tool).exclude(revision__action=action).values_list(*columns)
+    same = Decision.objects.filter(revision__fingerprint=action.revision.fingerprint).order_by("-revision_id")
+    found = [*decisions.filter(pk__in=list(same.values_list("pk", flat=True)[:SEARCHED])), *decisions[:SEARCHED]]
+    settling = {one.action: one for one in sorted(map(_Vote._make, found), key=lambda one: one.pk)}
+    return sorted(settling.values(), key=lambda one: (_likeness(one, action.revision), -one.pk))
 
 
 def _decisions(tool: str) -> QuerySet[Decision]:
@@ -52,13 +65,11 @@ def _decisions(tool: str) -> QuerySet[Decision]:
     return (
         Decision.objects.filter(~Exists(later), revision__action__tool=tool, revision__action__decided_at__isnull=False)
         .exclude(revision__action__status__in=[Action.Status.EXPIRED, Action.Status.CANCELLED])
-        .select_related("by", "revision__action")
-        .defer("revision__args", "revision__schema", "revision__preview", "revision__action__result")
         .order_by("-revision__action__decided_at", "-id")
     )
 
 
-def _likeness(past: Revision, present: Revision) -> Likeness:
+def _likeness(past: _Vote, present: Revision) -> Likeness:
     if past.fingerprint == present.fingerprint:
         return Likeness.CALL
     targets = present.facts["targets"]

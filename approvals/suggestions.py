@@ -4,6 +4,7 @@ import glob
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 
 from django.contrib.auth.base_user import AbstractBaseUser
@@ -13,7 +14,16 @@ from django.db.models import Exists, OuterRef
 from django.utils.translation import gettext as _
 
 from approvals import audit, rule_drafts
-from approvals.backtest import LIMIT, Backtest, backtest, call_in, objections, reclassify, ruled_revisions
+from approvals.backtest import (
+    LIMIT,
+    Backtest,
+    call_in,
+    objections,
+    past_calls,
+    reclassify,
+    replay_calls,
+    ruled_revisions,
+)
 from approvals.errors import Conflict
 from approvals.likeness import condition_for, likeness
 from approvals.masking import masked
@@ -62,6 +72,7 @@ def dismiss(suggestion: Suggestion, by: AbstractBaseUser) -> None:
 
 def _candidates(task_lookup: str) -> Iterator[Suggestion]:
     rulebook, rules = Rulebook.current(), rule_drafts.table()
+    past = cache(lambda: list(past_calls()))
     for key, evidence in _approved_kinds():
         tasks = Revision.objects.filter(pk__in=[revision.pk for revision in evidence]).order_by().values(task_lookup)
         verdicts = [reclassify(rulebook, revision) for revision in evidence]
@@ -73,7 +84,16 @@ def _candidates(task_lookup: str) -> Iterator[Suggestion]:
             ahead_of = next((one for one in reversed(rules) if one in asking), None)
             if ahead_of:
                 draft = rule_drafts.with_rule(rules, rule, ahead_of)
-                yield Suggestion(key, rule, ahead_of, evidence, task_count, backtest(draft))
+                yield Suggestion(
+                    key, rule, ahead_of, evidence, task_count, _backtest(draft, evidence[0].action.tool, past())
+                )
+
+
+def _backtest(draft: list[Rule], tool: str, past: list[tuple[Revision, str]]) -> Backtest:
+    """The new rule names one tool, so only that tool's calls can fare differently."""
+    result = replay_calls(draft, (call for call in past if call[0].action.tool == tool))
+    result.looked_at = len({revision.action_id for revision, _objection in past})
+    return result
 
 
 def _approved_kinds() -> list[tuple[str, list[Revision]]]:

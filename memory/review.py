@@ -73,7 +73,7 @@ def _candidates() -> QuerySet[Any]:
     active = Memory.objects.alias(whose=OWNER_OR_EVERYONE).filter(status=Memory.Status.ACTIVE).exclude(topic="")
     rival = active.filter(topic=OuterRef("topic"), task_type=OuterRef("task_type"), whose=OuterRef("whose"))
     waiting = _listed().filter(status=Memory.Status.CANDIDATE, is_disputed=False).annotate(whose=OWNER_OR_EVERYONE)
-    return waiting.annotate(rival=Subquery(rival.values("pk")[:1]))
+    return waiting.annotate(rival=Subquery(rival.order_by().values("pk")[:1]))
 
 
 def _comparable(memories: list[Memory]) -> Iterator[Pair]:

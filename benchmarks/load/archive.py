@@ -7,6 +7,7 @@ from django.db import connection, transaction
 from django.db.models import F
 from django.utils import timezone
 
+from approvals.models import Action
 from benchmarks.errands import KINDS, TOWNS
 from benchmarks.load.copies import CHORES, Copier, Original
 from benchmarks.load.samples import Office, Samples
@@ -58,9 +59,10 @@ def _multiply(samples: Samples, size: float, draw: random.Random) -> None:
         original = pool[min(int(draw.triangular(0, 1, share) * len(pool)), len(pool) - 1)]
         copier.copy(original, now - timedelta(days=1) - YEAR * (1 - share))
         actions, events = actions + original.actions, events + original.events
-    count = round(PENDING * size)
-    for number in range(count):
-        copier.copy(waiting[number % len(waiting)], now - timedelta(hours=3 - 2 * number / count))
+    pending = 0
+    while (share := pending / (PENDING * size)) < 1:
+        copier.copy(original := draw.choice(waiting), now - timedelta(hours=3 - 2 * share))
+        pending += sum(row["status"] == Action.Status.PENDING for row in original.rows[Action])
     copier.finish()
 
 

@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from approvals.models import Action, Effect
+from approvals.models import Action
 from taskagent.pages.ballot import with_votes
-from taskagent.tasks.models import Step, Task, Worker
-from taskagent.tasks.models.step import StepQuerySet
+from taskagent.tasks.models import Event, Step, Task, Worker
 from taskagent.teams.plan.talk import WAIT
 
 MAX_LISTED = 10
@@ -22,7 +21,7 @@ class Progress:
 
     @cached_property
     def pending(self) -> list[Step]:
-        return list(with_votes(self._steps.filter(is_open=True).pending())[:MAX_LISTED])
+        return list(with_votes(Step.objects.filter(task__in=self._tasks, is_open=True).pending())[:MAX_LISTED])
 
     @property
     def retry_at(self) -> datetime | None:
@@ -44,7 +43,9 @@ class Progress:
     @cached_property
     def waited(self) -> timedelta:
         """For people. Waits that overlap count once."""
-        asked = self._steps.filter(action__revisions__number=1, action__revisions__effect=Effect.ASK)
+        asked = Step.objects.filter(
+            pk__in=Event.objects.filter(task__in=self._tasks, kind=Event.Kind.ASKED).values("step")
+        )
         total, reached = timedelta(), self.task.created_at
         for start, decided in sorted(asked.values_list("action__created_at", "action__decided_at"), key=lambda s: s[0]):
             end = max(min(decided or self._end, self._end), reached)
@@ -57,11 +58,11 @@ class Progress:
         return self._end - self.task.created_at - self.waited
 
     @property
-    def _steps(self) -> StepQuerySet:
+    def _tasks(self) -> list[int] | QuerySet[Task]:
         """A team waits for whatever its members wait for."""
         if self.task.driver != Task.Driver.TEAM:
-            return self.task.steps.all()
-        return Step.objects.filter(task__in=Task.objects.filter(Q(pk=self.task.pk) | Q(parent=self.task)))
+            return [self.task.pk]
+        return Task.objects.filter(Q(pk=self.task.pk) | Q(parent=self.task))
 
     @cached_property
     def _end(self) -> datetime:

@@ -4,7 +4,8 @@ from functools import cached_property
 from typing import Any
 
 from django import forms
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery, Value
+from django.db.models.functions import Coalesce
 from django.http import QueryDict
 from django.urls import reverse
 from django.utils.http import urlencode
@@ -20,7 +21,7 @@ from taskagent.tasks.decide import is_for_bulk
 from taskagent.tasks.models import Step
 from taskagent.tasks.models.step import StepQuerySet
 
-MAX_ROWS = 100
+MAX_ROWS = 30
 MAX_SCANNED = 1000  # for the filters' choices
 VIEWS = {"": _("All"), "mine": _("Mine to decide"), "expired": _("Expired")}
 LOOKUPS = {"tool": "action__tool", "requester": "task__requester__name", "task": "task"}
@@ -63,12 +64,12 @@ class Queue:
 
     @cached_property
     def filters(self) -> Filters:
-        """Each offers what is there to be found."""
+        """Each offers what is there to be found; of the tasks, those that have waited longest."""
         found = list(self._in_view().values_list(*LOOKUPS.values(), "task__goal")[:MAX_SCANNED])
         labels = {
             "tool": {tool: spelled_out(tool) for tool, *_rest in found},
             "requester": {name: name for _tool, name, *_rest in found},
-            "task": {pk: f"#{pk} {_brief(goal)}" for *_rest, pk, goal in found},
+            "task": {pk: f"#{pk} {_brief(goal)}" for *_rest, pk, goal in found[:MAX_ROWS]},
         }
         for name, choices in labels.items():
             current = {self.chosen[name]: spelled_out(str(self.chosen[name]))} if name in self.chosen else {}
@@ -77,7 +78,10 @@ class Queue:
 
     @cached_property
     def steps(self) -> list[Step]:
-        return list(with_votes(self._matching()).select_related("task__requester", "skill__skill")[:MAX_ROWS])
+        ids = list(self._matching().values_list("pk", flat=True)[:MAX_ROWS])  # so that only these are worked out
+        steps = with_votes(Step.objects.annotate(is_mine=self._is_mine()))
+        found = steps.select_related("task__requester", "skill__skill").in_bulk(ids)
+        return [found[pk] for pk in ids if pk in found]
 
     @property
     def rows(self) -> list[tuple[Step, bool]]:
@@ -102,22 +106,25 @@ class Queue:
         """Those that have waited longest come first."""
         if self.view == "expired":
             return _expired().order_by("-action_id")
-        pending = Step.objects.pending().order_by("action_id")
+        # By id alone, PostgreSQL walks past every settled action to reach them.
+        pending = Step.objects.pending().order_by("action__created_at", "action_id")
         return pending.filter(self._is_mine()) if self.view == "mine" else pending
 
     def _matching(self) -> StepQuerySet:
         given = {lookup: self.chosen[name] for name, lookup in LOOKUPS.items() if name in self.chosen}
-        steps = self._in_view().filter(**given).annotate(is_mine=self._is_mine())
+        steps = self._in_view().filter(**given)
         risk = self.chosen.get("risk")
         return steps.filter(Exists(_current_revision().filter(risk=risk))) if risk else steps
 
-    def _is_mine(self) -> Exists:
+    def _is_mine(self) -> Coalesce:
         """`Ballot.obstacle`, for the database."""
         me, groups = self.viewer, self.viewer.groups.all()
         is_asked = Q(approvers=None) | Q(approvers__in=groups) | Q(action__is_escalated=True, escalate_to__in=groups)
         is_requester = Q(action__step__task__requester=me) | Q(action__step__task__submitter=me)
         has_voted = Exists(Decision.objects.filter(revision=OuterRef("pk"), by=me))
-        return Exists(_current_revision().filter(is_asked, Q(requester_may_approve=True) | ~is_requester, ~has_voted))
+        mine = _current_revision().filter(is_asked, Q(requester_may_approve=True) | ~is_requester, ~has_voted)
+        # Given EXISTS, PostgreSQL works the answer out for every revision that there has ever been.
+        return Coalesce(Subquery(mine.order_by().values(yes=Value(True))[:1]), False)
 
 
 def _current_revision() -> QuerySet[Revision]:

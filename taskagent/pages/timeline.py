@@ -8,7 +8,7 @@ from django.db.models import Exists, OuterRef, Prefetch, QuerySet
 from approvals.models import Decision
 from taskagent.tasks.models import Event, Task
 
-WINDOW = 400  # events, which make about a hundred rows
+WINDOW = 200  # events, which make about fifty rows
 MARKS: dict[str, tuple[str, str]] = {  # each kind's icon and tone
     Event.Kind.SUBMITTED: ("person", "neutral"),
     Event.Kind.SKILL: ("skill", "neutral"),

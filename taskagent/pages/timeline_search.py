@@ -10,11 +10,13 @@ from typing import Any
 from django import forms
 from django.core.exceptions import BadRequest
 from django.core.paginator import Page, Paginator
+from django.db.models import OuterRef, Subquery
 from django.http import StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext_lazy as _
 
+from approvals.models import Action
 from taskagent.downloads import download
 from taskagent.pages.access import SignedIn, for_operators
 from taskagent.pages.listing import PAGE_SIZE
@@ -35,7 +37,9 @@ class SearchForm(forms.Form):
     tool = forms.CharField(label=_("Tool"), max_length=MAX_LENGTH, strip=False, required=False, widget=forms.Select)
 
     def offer_tools(self, task: Task) -> None:
-        used = {*task.steps.order_by().values_list("action__tool", flat=True).distinct(), self.search.tool} - {""}
+        # As a join, PostgreSQL reads every action for a long task's.
+        tools = task.steps.values_list(Subquery(Action.objects.filter(pk=OuterRef("action")).values("tool")), flat=True)
+        used = {*tools.order_by().distinct(), self.search.tool} - {""}
         self.fields["tool"].widget.choices = [
             ("", _("Any tool")),
             *((tool, spelled_out(tool)) for tool in sorted(used)),

@@ -29,7 +29,7 @@ def test_the_closest_come_first(settle, django_assert_num_queries):
     settle(deletion("a", tool="other"))
     present(deletion("a"))
     action = present(deletion("a"))
-    with django_assert_num_queries(3):
+    with django_assert_num_queries(5):
         found = [(one.action, one.likeness, one.action.revision.number) for one in precedents(action)]
     assert found == [(same, Likeness.CALL, 1), (same_targets, Likeness.TARGETS, 1), (same_tool, Likeness.TOOL, 1)]
 
