@@ -12,7 +12,7 @@ from django.views.decorators.http import require_POST
 
 from approvals.errors import Conflict
 from taskagent.pages.access import SignedIn, for_admins
-from taskagent.pages.argument_fields import unix_lines
+from taskagent.pages.inbox.argument_fields import unix_lines
 from taskagent.pages.refusals import shown_on
 from taskagent.tasks.agents import PROFILE, remove_agent, save_agent, why_kept
 from taskagent.tasks.models import Agent

@@ -1,14 +1,13 @@
 from django.urls import path
 
-from taskagent.pages import home, tools
-from taskagent.pages.connections import edit, overview
+from taskagent.pages.connections import edit, overview, tools
 
 urlpatterns = [
-    path("get-started", home.checklist, name="checklist"),
     path("settings/connections", overview.connections, name="connections"),
     path("settings/connections/new/<slug:variety>", edit.add, name="new-connection"),
     path("settings/connections/<int:pk>", edit.edit, name="connection"),
     path("settings/connections/<int:pk>/test", edit.test, name="test-connection"),
     path("settings/connections/<int:pk>/remove", edit.remove, name="remove-connection"),
     path("settings/tools", tools.tools, name="tools"),
+    path("settings/tools/overrides", tools.overrule, name="overrule"),
 ]

@@ -1,6 +1,7 @@
+from django.contrib.auth.views import LogoutView
 from django.urls import path
 
-from taskagent.pages.people import account, forgot, groups, people, setup, tokens
+from taskagent.pages.people import account, forgot, groups, people, setup, sign_in, tokens
 
 urlpatterns = [
     path("setup/<str:secret>", setup.setup, name="setup"),
@@ -18,4 +19,7 @@ urlpatterns = [
     path("settings/people/groups/new", groups.edit, name="new-group"),
     path("settings/people/groups/<int:pk>", groups.edit, name="group"),
     path("settings/people/groups/<int:pk>/delete", groups.delete, name="delete-group"),
+    path("sign-in", sign_in.sign_in, name="sign-in"),
+    path("sign-in/<str:secret>", sign_in.link, name="link"),
+    path("sign-out", LogoutView.as_view(next_page="sign-in"), name="sign-out"),
 ]

@@ -1,6 +1,5 @@
 from django.urls import path
 
-from taskagent.pages import tools
 from taskagent.pages.rules import editor, files, history, observed, suggested, table, trying
 
 urlpatterns = [
@@ -19,5 +18,4 @@ urlpatterns = [
     path("rules/suggestions", suggested.suggested, name="suggestions"),
     path("rules/export", files.export, name="export-rules"),
     path("rules/import", files.import_file, name="import-rules"),
-    path("settings/tools/overrides", tools.overrule, name="overrule"),
 ]

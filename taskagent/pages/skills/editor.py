@@ -16,7 +16,7 @@ from memory.skills.parse import parse
 from taskagent.curation import skill_verbs
 from taskagent.curation.skill_replay import replay_sources
 from taskagent.pages.access import SignedIn, for_admins
-from taskagent.pages.argument_fields import unix_lines
+from taskagent.pages.inbox.argument_fields import unix_lines
 from taskagent.pages.refusals import shown_on
 from taskagent.pages.rules.form import CODE
 from taskagent.pages.skills.versions import difference

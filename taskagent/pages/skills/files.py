@@ -8,9 +8,9 @@ from django.utils.translation import gettext_lazy as _
 from memory.models import Memory
 from taskagent.curation import skill_files
 from taskagent.pages.access import SignedIn, for_admins, for_operators
-from taskagent.pages.brief_form import FilesInput
 from taskagent.pages.refusals import shown_on
 from taskagent.pages.skills.search import SearchForm, listed
+from taskagent.pages.tasks.brief_form import FilesInput
 
 
 class ImportForm(forms.Form):

@@ -19,7 +19,7 @@ from memory.skills import run
 from taskagent.curation import skill_trial
 from taskagent.curation.skill_trial import Taken
 from taskagent.pages.access import SignedIn, for_operators
-from taskagent.pages.argument_fields import unix_lines
+from taskagent.pages.inbox.argument_fields import unix_lines
 from taskagent.pages.rules.form import CODE
 from taskagent.tasks.brief import MAX_CONSTRAINT, MAX_CONSTRAINTS, MAX_GOAL
 from taskagent.tools import llm

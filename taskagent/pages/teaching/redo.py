@@ -2,8 +2,8 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from taskagent.pages.access import SignedIn, for_operators
-from taskagent.pages.card import Card
-from taskagent.pages.decision_forms import Edit, EditJson
+from taskagent.pages.inbox.card import Card
+from taskagent.pages.inbox.decision_forms import Edit, EditJson
 from taskagent.pages.refusals import shown_on
 from taskagent.tasks.models import Step
 from taskagent.tasks.redo import redo

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from taskagent.pages.teams import editor, files, library, versions
+from taskagent.pages.teams import choice, editor, files, library, subtasks, versions
 
 urlpatterns = [
     path("teams", library.teams, name="teams"),
@@ -13,4 +13,7 @@ urlpatterns = [
     path("teams/<int:pk>/export.yaml", files.export, name="export-team"),
     path("teams/<int:pk>/versions/<int:number>", versions.version_page, name="team-version"),
     path("teams/<int:pk>/versions/<int:number>/restore", versions.restore, name="restore-team"),
+    path("tasks/team-preview", choice.preview, name="preview-team"),
+    path("subtasks/<int:pk>/reprioritise", subtasks.steer, {"verb": "reprioritise"}, name="reprioritise"),
+    path("subtasks/<int:pk>/reassign", subtasks.steer, {"verb": "reassign"}, name="reassign"),
 ]

@@ -95,8 +95,8 @@ def test_a_failed_job_names_itself_and_its_task(lines, monkeypatch):
 @pytest.mark.parametrize(
     ("route", "broken"),
     [
-        ("/tasks/<int:pk>", "taskagent.pages.task.render"),
-        ("/inbox/<int:pk>", "taskagent.pages.inbox.render"),
+        ("/tasks/<int:pk>", "taskagent.pages.tasks.task.render"),
+        ("/inbox/<int:pk>", "taskagent.pages.inbox.inbox.render"),
         ("/api/v1/tasks/<int:task_id>", "taskagent.api.tasks.visible_task"),
         ("/api/v1/actions/<int:action_id>", "taskagent.api.action_schemas.reverse"),
     ],

@@ -6,8 +6,8 @@ from django.utils import timezone
 
 from approvals.models import Action, Rule
 from taskagent.accounts.models import Group
-from taskagent.pages.ballot import Ballot
-from taskagent.pages.queue import Queue
+from taskagent.pages.inbox.ballot import Ballot
+from taskagent.pages.inbox.queue import Queue
 from taskagent.tasks.deadlines import meet_deadline
 from taskagent.tasks.decide import decide
 

@@ -5,8 +5,8 @@ import pytest
 from django.utils import timezone
 
 from approvals.models import Action
-from taskagent.pages import timeline
-from taskagent.pages.progress import Progress
+from taskagent.pages.tasks import timeline
+from taskagent.pages.tasks.progress import Progress
 from taskagent.tasks.decide import decide
 from taskagent.tasks.models import Task, Worker
 from taskagent.tasks.submit import submit

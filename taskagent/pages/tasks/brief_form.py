@@ -7,7 +7,7 @@ from django.core.exceptions import ValidationError
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from taskagent.pages.argument_fields import unix_lines
+from taskagent.pages.inbox.argument_fields import unix_lines
 from taskagent.tasks.brief import whole_request
 from taskagent.tasks.models import Agent, Brief, Task, TaskType, Template
 from taskagent.tasks.uploads import redeem, tickets_for, upload

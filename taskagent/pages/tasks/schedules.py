@@ -8,8 +8,8 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
 from taskagent.pages.access import SignedIn, for_operators
-from taskagent.pages.brief_form import BriefForm
 from taskagent.pages.refusals import shown_on
+from taskagent.pages.tasks.brief_form import BriefForm
 from taskagent.tasks.models import Schedule, Task, Worker
 from taskagent.tasks.models.schedule import validate_cron, validate_zone
 from taskagent.tasks.schedules import delete_schedule, save_schedule, switch_schedule

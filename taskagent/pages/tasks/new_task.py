@@ -12,10 +12,10 @@ from django.utils.translation import gettext_lazy as _
 from approvals.masking import masked
 from memory.library import current_skills
 from taskagent.pages.access import SignedIn, for_operators
-from taskagent.pages.argument_fields import unix_lines
-from taskagent.pages.brief_form import AttachmentsForm, BriefForm
+from taskagent.pages.inbox.argument_fields import unix_lines
 from taskagent.pages.markdown import render_markdown
 from taskagent.pages.refusals import shown_on
+from taskagent.pages.tasks.brief_form import AttachmentsForm, BriefForm
 from taskagent.tasks.model_driver import NO_MODEL
 from taskagent.tasks.models import Task, Template
 from taskagent.tasks.phrases import for_reader

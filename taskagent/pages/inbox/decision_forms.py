@@ -10,9 +10,9 @@ from django.utils.translation import gettext_lazy as _
 from approvals.arguments import resolve
 from approvals.masking import MASK
 from approvals.values import canonical, require_storable
-from taskagent.pages.argument_fields import ABSENT, Argument, Json, field_for
-from taskagent.pages.card import Card
-from taskagent.pages.confirmation import name_to_type, name_to_type_after
+from taskagent.pages.inbox.argument_fields import ABSENT, Argument, Json, field_for
+from taskagent.pages.inbox.card import Card
+from taskagent.pages.inbox.confirmation import name_to_type, name_to_type_after
 from taskagent.pages.unseen import spelled_out
 from taskagent.tasks.allowances import may_vary
 

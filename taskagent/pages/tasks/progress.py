@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from approvals.models import Action
-from taskagent.pages.ballot import with_votes
+from taskagent.pages.inbox.ballot import with_votes
 from taskagent.tasks.models import Event, Step, Task, Worker
 from taskagent.teams.plan.talk import WAIT
 

@@ -14,7 +14,7 @@ from django.views.decorators.http import require_POST
 
 from approvals.models import Action
 from taskagent.pages.access import SignedIn, for_operators
-from taskagent.pages.queue import MAX_ROWS, Queue
+from taskagent.pages.inbox.queue import MAX_ROWS, Queue
 from taskagent.pages.wording import few, plain_headline
 from taskagent.tasks.decide import decide_together
 from taskagent.tasks.models import Step

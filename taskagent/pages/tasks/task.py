@@ -12,19 +12,19 @@ from django.views.decorators.http import require_POST
 from approvals.masking import masked
 from memory.models import SkillVersion
 from taskagent.pages.access import SignedIn, for_operators
-from taskagent.pages.argument_fields import unix_lines
-from taskagent.pages.card import Card
 from taskagent.pages.files import PICTURE_SUFFIXES
+from taskagent.pages.inbox.argument_fields import unix_lines
+from taskagent.pages.inbox.card import Card
 from taskagent.pages.markdown import render_markdown
-from taskagent.pages.progress import Progress
 from taskagent.pages.refusals import shown_on
+from taskagent.pages.tasks.progress import Progress
+from taskagent.pages.tasks.timeline import Timeline, row_of
+from taskagent.pages.tasks.timeline_search import Matches, SearchForm
+from taskagent.pages.tasks.working_memory import WorkingMemory
 from taskagent.pages.teams.run import Run
-from taskagent.pages.timeline import Timeline, row_of
-from taskagent.pages.timeline_search import Matches, SearchForm
-from taskagent.pages.working_memory import WorkingMemory
 from taskagent.tasks.models import Event, Step, Task, Variable
-from taskagent.tasks.pinning import pinned
 from taskagent.tasks.review import review
+from taskagent.tasks.skills.pinning import pinned
 from taskagent.tasks.steer import instruct
 from taskagent.tasks.submit import submit_again
 from taskagent.tasks.working_memory.variables import is_set_aside

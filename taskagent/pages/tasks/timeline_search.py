@@ -20,7 +20,7 @@ from approvals.models import Action
 from taskagent.downloads import download
 from taskagent.pages.access import SignedIn, for_operators
 from taskagent.pages.listing import PAGE_SIZE
-from taskagent.pages.timeline import mark_of
+from taskagent.pages.tasks.timeline import mark_of
 from taskagent.pages.unseen import highlighted, spelled_out
 from taskagent.pages.wording import told
 from taskagent.tasks import journal_export

@@ -5,8 +5,8 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
 from taskagent.pages.access import SignedIn, for_operators
-from taskagent.pages.brief_form import BriefForm
 from taskagent.pages.refusals import shown_on
+from taskagent.pages.tasks.brief_form import BriefForm
 from taskagent.tasks.models import Template
 from taskagent.tasks.templates import delete_template, require_keeper, save_template
 

@@ -15,7 +15,7 @@ from django.utils.translation import gettext_lazy as _
 from approvals.masking import masked
 from approvals.models import Action, Decision, Revision, Risk
 from taskagent.accounts.models import Account
-from taskagent.pages.ballot import with_votes
+from taskagent.pages.inbox.ballot import with_votes
 from taskagent.pages.unseen import spelled_out
 from taskagent.tasks.decide import is_for_bulk
 from taskagent.tasks.models import Step

@@ -15,10 +15,10 @@ from approvals.errors import Conflict
 from approvals.models import Action
 from taskagent.monitoring.context import found_task
 from taskagent.pages.access import SignedIn, for_operators
-from taskagent.pages.ballot import Ballot, with_votes
-from taskagent.pages.card import Card
-from taskagent.pages.decision_forms import Approve, form_for
-from taskagent.pages.queue import Queue
+from taskagent.pages.inbox.ballot import Ballot, with_votes
+from taskagent.pages.inbox.card import Card
+from taskagent.pages.inbox.decision_forms import Approve, form_for
+from taskagent.pages.inbox.queue import Queue
 from taskagent.pages.wording import plain_headline
 from taskagent.tasks.decide import decide
 from taskagent.tasks.models import Step

@@ -1,0 +1,1 @@
+"""Deciding: the queue of pending actions, and the card that shows one."""
