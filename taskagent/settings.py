@@ -85,15 +85,12 @@ if _public.scheme not in ("http", "https") or not _public.hostname or _public.pa
     raise ImproperlyConfigured(f"TASKAGENT_PUBLIC_URL must look like https://agents.example.com, not {PUBLIC_URL!r}.")
 ALLOWED_HOSTS = [_public.hostname, "localhost", "127.0.0.1", "[::1]"]
 CSRF_TRUSTED_ORIGINS = [CONFIGURED_URL] if CONFIGURED_URL else []
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _public.scheme == "https"
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
 SECURE_HSTS_SECONDS = 365 * 24 * 3600 if _public.scheme == "https" else 0
-SECURE_SSL_HOST = _public.netloc
-# Programs beside the server reach it without the proxy, and a redirect comes too late for a token already sent.
-SECURE_REDIRECT_EXEMPT = [r"^healthz$", r"^metrics$", r"^api/"]
-# From any address, or a proxy missing from FORWARDED_ALLOW_IPS would loop. A liar only escapes their own redirect.
-SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if SECURE_SSL_REDIRECT else None
 # HSTS for subdomains, and the browsers' preload list, bind other sites for a year. That is for the domain's owner.
 SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
+if _public.scheme == "https":
+    SILENCED_SYSTEM_CHECKS.append("security.W008")  # taskagent.https redirects in place of SECURE_SSL_REDIRECT
 
 # Storage and messaging
 
@@ -148,6 +145,7 @@ TEAMWORK = "taskagent.teams.teamwork"  # fills in tasks.teamwork.Teamwork, and i
 MIDDLEWARE = [
     "taskagent.monitoring.middleware.log_context",
     "django.middleware.security.SecurityMiddleware",
+    "taskagent.https.HttpsMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",

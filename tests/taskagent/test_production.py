@@ -25,13 +25,13 @@ def settings_with(monkeypatch):
 @pytest.fixture
 def production(settings, settings_with):
     for name, value in settings_with(PUBLIC_URL=f"https://{PUBLIC}").items():
-        if name.isupper() and name.startswith(("SECURE_", "SESSION_", "CSRF_", "ALLOWED_", "SILENCED_")):
+        if name.isupper() and name.startswith(("SECURE_", "SESSION_", "CSRF_", "ALLOWED_", "SILENCED_", "PUBLIC_")):
             setattr(settings, name, value)
 
 
 def test_the_deployment_check_is_clean(bare_server):
     done = bare_server.command("check", "--deploy", "--fail-level", "DEBUG", TASKAGENT_PUBLIC_URL=f"https://{PUBLIC}")
-    assert (done.returncode, done.stdout, done.stderr) == (0, "System check identified no issues (2 silenced).\n", "")
+    assert (done.returncode, done.stdout, done.stderr) == (0, "System check identified no issues (3 silenced).\n", "")
 
 
 def test_it_still_warns_without_https(settings):
@@ -40,15 +40,25 @@ def test_it_still_warns_without_https(settings):
 
 
 def test_pages_move_to_https_and_stay_there(production, client, admin):
-    plain = client.get("/sign-in?next=/inbox", headers={"Host": "127.0.0.1:8000"})
-    assert (plain.status_code, plain["Location"]) == (301, f"https://{PUBLIC}/sign-in?next=/inbox")
-    proxied = client.get("/sign-in", headers={"Host": PUBLIC, "X-Forwarded-Proto": "https"})
-    assert (proxied.status_code, proxied["Strict-Transport-Security"]) == (200, "max-age=31536000")
+    plain = client.get("/sign-in?next=/inbox", headers={"Host": PUBLIC, "X-Forwarded-Proto": "http"})
+    assert (plain.status_code, plain["Location"]) == (307, f"https://{PUBLIC}/sign-in?next=/inbox")
+    secure = client.get("/sign-in", headers={"Host": PUBLIC}, secure=True)
+    assert (secure.status_code, secure["Strict-Transport-Security"]) == (200, "max-age=31536000")
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [{}, {"X-Forwarded-Proto": "https"}, {"X-Forwarded-Proto": "http", "Sec-Fetch-Mode": "navigate"}],
+    ids=["silent", "not believed", "behind another"],
+)
+def test_no_proxy_makes_the_redirect_loop(production, client, admin, headers):
+    page = client.get("/sign-in", headers={"Host": PUBLIC, **headers})
+    assert (page.status_code, page.wsgi_request.is_secure()) == (200, False)
 
 
 @pytest.mark.parametrize(("path", "status"), [("/healthz", 200), ("/metrics", 404), ("/api/v1/me", 401)])
 def test_programs_are_answered_on_plain_http(production, client, db, path, status):
-    assert client.get(path, headers={"Host": "127.0.0.1:8000"}).status_code == status
+    assert client.get(path, headers={"Host": PUBLIC, "X-Forwarded-Proto": "http"}).status_code == status
 
 
 @pytest.mark.parametrize(
