@@ -11,6 +11,7 @@ from taskagent.accounts.changes import change_by, in_turn, note
 from taskagent.accounts.models import Account, Role, Token
 from taskagent.accounts.names import add_account
 from taskagent.accounts.people import check_active, require_admin, require_operator
+from taskagent.compiled import compiled
 
 USE_NOTED_EVERY = timedelta(minutes=5)
 
@@ -80,12 +81,16 @@ def issue_token(account: Account, label: str = "", owner: Account | None = None,
 
 def find_token(secret: str) -> Token | None:
     """Also notes that the token was used."""
-    usable = Token.objects.filter(account__is_active=True).select_related("account", "owner")
-    token = usable.filter(digest=digest(secret)).first()
+    token = next(iter(_usable(digest(secret))), None)
     now = timezone.now()
     if token and (not token.last_used_at or now - token.last_used_at > USE_NOTED_EVERY):
         Token.objects.filter(pk=token.pk).update(last_used_at=now)
     return token
+
+
+@compiled
+def _usable(hashed: str) -> QuerySet[Token]:
+    return Token.objects.filter(digest=hashed, account__is_active=True).select_related("account", "owner")
 
 
 def _note(kind: str, token: Token) -> None:

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from asgiref.sync import sync_to_async
 from django.db import connection
+from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 from ninja import Field, Query, Router
@@ -19,6 +20,7 @@ from taskagent.api.auth import Request
 from taskagent.api.limits import waiters
 from taskagent.api.paging import Cursor, Page
 from taskagent.api.tasks import TaskOut, visible_task
+from taskagent.compiled import compiled
 from taskagent.monitoring.context import found_task
 from taskagent.tasks import outside
 from taskagent.tasks.decide import decide
@@ -41,7 +43,7 @@ def present_action(request: Request, body: ActionIn) -> Step:
         token.account,
         body.key,
         Call(body.tool, body.args, body.description or "", body.annotations or {}, cwd=body.cwd or ""),
-        task=None if body.task is None else visible_task(request, body.task),
+        task=None if body.task is None else _holder(request, body.task),
         session=body.session or "",
         requester=token.requester,
         reason=body.reason or "",
@@ -56,7 +58,7 @@ def present_action(request: Request, body: ActionIn) -> Step:
 def list_actions(request: Request, cursor: Query[Cursor], wanted: Query[ActionFilter]) -> dict[str, Any]:
     steps = wanted.filter(Step.objects.visible_to(request.auth.account))
     if wanted.key is not None:
-        steps = steps.keyed(request.auth.account, wanted.key)
+        steps = steps.keyed(request.auth.account.pk, wanted.key)
     return cursor.newest_first(steps.with_actions(), "action_id")
 
 
@@ -112,6 +114,16 @@ def report_outcome(request: Request, action_id: int, body: OutcomeIn) -> Step:
 def redo_action(request: Request, action_id: int, body: CorrectionIn) -> Task:
     """Corrects a finished step, and answers with the task that goes on from it."""
     return redo(_visible_step(request, action_id), request.auth.account, args=body.args, comment=body.comment)
+
+
+def _holder(request: Request, task_id: int) -> Task:
+    """A caller's own task is all but always the one meant, and its id is all that the gate needs."""
+    return next(iter(_own_task(task_id, request.auth.account_id)), None) or visible_task(request, task_id)
+
+
+@compiled
+def _own_task(task_id: int, submitter: int) -> QuerySet[Task]:
+    return Task.objects.filter(pk=task_id, submitter=submitter).only("id")
 
 
 def _claim(request: Request, step: Step, claimant: str) -> Step:

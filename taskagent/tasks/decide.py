@@ -21,8 +21,8 @@ from taskagent.tasks.journal import Kind, audit_step, changing, record
 from taskagent.tasks.lifecycle import close, resume
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.phrases import say
-from taskagent.tasks.present import rejections
 from taskagent.tasks.propose import propose_edit
+from taskagent.tasks.verdict import rejections
 from taskagent.tools.ask_person import ASK_PERSON
 
 MAX_COMMENT = 4000
@@ -127,7 +127,7 @@ def _approve(task: Task, step: Step, by: Account, edit: Proposal | None, comment
 
 
 def _revise(task: Task, step: Step, by: Account, edit: Proposal, comment: str) -> None:
-    if rejections(task, edit.fingerprint).exists():
+    if rejections(task, edit.fingerprint):
         raise ValidationError(_("The edited call was already rejected in this task. Reopen that one instead."))
     before, after = step.action.revision.args, edit.call.args
     gate.revise(step.action, edit, author=by)

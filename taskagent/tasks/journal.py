@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.text import Truncator
 
@@ -20,6 +21,7 @@ from approvals.values import storable
 from taskagent import live
 from taskagent.accounts.models import Account
 from taskagent.celery import enqueue
+from taskagent.compiled import compiled
 from taskagent.monitoring.context import working_on
 from taskagent.monitoring.milestones import log_milestone
 from taskagent.tasks.models import Event, Step, Task
@@ -34,22 +36,15 @@ NOTICE_DELAY = timedelta(seconds=10)  # so that one notice covers a task's calls
 MEMBER_LEARNING_DELAY = timedelta(minutes=1)
 TEACHING_KINDS = {Kind.EDITED, Kind.APPROVED, Kind.CORRECTED, Kind.REJECTED, Kind.FAILED, Kind.ENDED, Kind.REVIEWED}
 COLUMNS = [field.attname for field in Task._meta.concrete_fields]
-RELATIONS = ("agent", "type", "requester")
 _unwritten: ContextVar[dict[int, list[Event]]] = ContextVar("unwritten")
 
 
 @contextmanager
-def changing(task_id: int, *, earlier: Task | None = None) -> Iterator[Task]:
-    """One transaction with the task locked. Changes to the task are saved, and announced after the commit.
-
-    An `earlier` copy of the task lends its relations, which saves joining them.
-    """
+def changing(task_id: int) -> Iterator[Task]:
+    """One transaction with the task locked. Changes to the task are saved, and announced after the commit."""
     with working_on(task=task_id), transaction.atomic():
-        tasks = Task.objects.select_for_update(no_key=True, of=["self"])
-        task = (tasks if earlier else tasks.select_related(*RELATIONS)).get(pk=task_id)
-        for name in RELATIONS:
-            if earlier and getattr(earlier, f"{name}_id") == getattr(task, f"{name}_id"):
-                setattr(task, name, getattr(earlier, name))
+        if not (task := next(iter(_locked(task_id)), None)):
+            raise Task.DoesNotExist(f"There is no task {task_id}.")
         before = {column: getattr(task, column) for column in COLUMNS}
         yield task
         changed = {column: getattr(task, column) for column in COLUMNS if getattr(task, column) != before[column]}
@@ -75,7 +70,7 @@ def record(
 ) -> Event:
     task.last_seq += 1
     # Nobody is told that a member has ended, and learning from it should not take a worker from its teammates.
-    is_member_ending = kind == Kind.ENDED and task.parent_id is not None
+    is_member_ending = kind == Kind.ENDED and task.is_member
     if is_member_ending:
         task.learn_at = task.learn_at or timezone.now() + MEMBER_LEARNING_DELAY
     elif kind in TEACHING_KINDS:
@@ -129,6 +124,12 @@ def describe(action: Action) -> str:
     args = masked(action.revision.args).items()
     shown = (f"{name}={json.dumps(value, ensure_ascii=False)[:200]}" for name, value in args if value not in ("", []))
     return f"{action.tool}({one_line(', '.join(shown), 120)})"
+
+
+@compiled
+def _locked(task_id: int) -> QuerySet[Task]:
+    tasks = Task.objects.select_for_update(no_key=True, of=["self"])
+    return tasks.select_related("agent", "type", "requester").filter(pk=task_id)
 
 
 def _journal_line(text: str, echoes: tuple[str, ...]) -> str:

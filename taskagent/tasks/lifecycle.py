@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 from django.conf import settings
+from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -14,6 +15,7 @@ from approvals.masking import masked, secrets_in
 from approvals.models import Action
 from approvals.values import storable
 from taskagent.accounts.models import Account
+from taskagent.compiled import compiled
 from taskagent.tasks.journal import Kind, changing, record
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.phrases import say, sentences, wording_of
@@ -124,12 +126,22 @@ def close(step: Step) -> None:
 def _follow_outside_agent(task: Task) -> None:
     if task.key:
         task.idle_at = timezone.now() + timedelta(minutes=settings.IDLE_MINUTES)
-    if task.driver == Task.Driver.SINGLE and task.step_count and not task.steps.filter(is_open=True).exists():
+    if task.driver == Task.Driver.SINGLE and task.step_count and not _open_step(task.pk):
         action = task.steps.filter(purpose="").latest("id").action
         status = _SINGLE_ENDINGS.get(action.status, Task.Status.CANCELLED)
         end(task, status, masked(action.error or action.comment, secrets_in(action.revision.args)))
     else:
-        task.status = Task.Status.WAITING if task.steps.filter(is_open=True).pending() else Task.Status.RUNNING
+        task.status = Task.Status.WAITING if _pending_step(task.pk) else Task.Status.RUNNING
+
+
+@compiled
+def _open_step(task_id: int) -> QuerySet[Step]:
+    return Step.objects.filter(task=task_id, is_open=True).order_by().only("id")[:1]
+
+
+@compiled
+def _pending_step(task_id: int) -> QuerySet[Step]:
+    return Step.objects.filter(task=task_id, is_open=True).pending().order_by().only("id")[:1]
 
 
 _ENDINGS: dict[str, str] = {

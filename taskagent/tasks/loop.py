@@ -1,7 +1,7 @@
 """The one loop: next move, gate, tool, journal.
 
-A step takes two commits. The first stores the move and the intent to run; the second stores the outcome.
-Models and tools are called between them, with no transaction open.
+`_advance` is one time round. A step takes two commits: the first stores the move and the intent to run, and the second
+stores the outcome. Models and tools are called outside them, with no transaction open.
 """
 
 import logging
@@ -14,7 +14,7 @@ from django.utils import timezone
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, stop_after_delay, wait_fixed
 
 from approvals.models import Action, Pause
-from taskagent.tasks import drift, guards, model_driver, outcomes, questions, skill_aid, skill_driver
+from taskagent.tasks import drift, guards, model_driver, questions
 from taskagent.tasks.accounting import account_for
 from taskagent.tasks.in_hand import InHand
 from taskagent.tasks.journal import Kind, changing, record, recording_together
@@ -35,15 +35,19 @@ from taskagent.tasks.moves import (
     Stuck,
     TryLater,
 )
+from taskagent.tasks.outcomes import Lost, Outcome
 from taskagent.tasks.perform import perform
 from taskagent.tasks.phrases import say
-from taskagent.tasks.pinning import take_aid
 from taskagent.tasks.present import place_of, present, present_turn
 from taskagent.tasks.propose import look_again, tools_for
 from taskagent.tasks.redo import corrected_call
-from taskagent.tasks.remembering import held_until
+from taskagent.tasks.settle import MAX_ATTEMPTS, back_off, settle, settle_late
+from taskagent.tasks.skills import aid as skill_aid
+from taskagent.tasks.skills import driver as skill_driver
+from taskagent.tasks.skills.pinning import take_aid
+from taskagent.tasks.skills.takeover import take_over
+from taskagent.tasks.start import start_next_step
 from taskagent.tasks.stock_phrases import WORKER_STOPPED
-from taskagent.tasks.takeover import take_over
 from taskagent.tasks.teamwork import teamwork
 from taskagent.tasks.working_memory import notes
 from taskagent.tools.scrub import scrubber
@@ -73,7 +77,7 @@ def _take_a_turn(lease: Lease) -> None:
     if interrupted := Step.objects.filter(task=lease.task_id, is_open=True, action__status=Action.Status.RUNNING):
         with lease.changing() as task:
             for step in interrupted.all():
-                outcomes.settle(task, step, outcomes.Lost(WORKER_STOPPED))
+                settle(task, step, Lost(WORKER_STOPPED))
     deadline = time.monotonic() + TURN_SECONDS
     in_hand = InHand(Task.objects.select_related("agent", "type").get(pk=lease.task_id))
     while _advance(lease, in_hand):
@@ -92,9 +96,9 @@ def _advance(lease: Lease, in_hand: InHand) -> bool:
         task.worked_seconds += time.monotonic() - began
         if move and move.reply:
             account_for(task, move.reply)
-        if move and not task.has_ended and task.nudges == seen.nudges:
+        if move and not task.has_ended and task.nudges == seen.nudges:  # or else it is out of date
             in_hand.latest += _apply(task, move)
-        step = _start_next_step(in_hand, move) if task.lease_until else None
+        step = start_next_step(in_hand, move) if task.lease_until else None
     if step:
         began, in_hand.tools = time.monotonic(), tools_for(task)
         outcome = perform(task, step, in_hand.tools)
@@ -103,6 +107,7 @@ def _advance(lease: Lease, in_hand: InHand) -> bool:
 
 
 def _next_move(in_hand: InHand) -> Move | None:
+    """With no lock held. None if the task may not move, or already has a step to go on with."""
     task = in_hand.task
     if task.has_ended or task.paused_by_id:
         return None
@@ -162,8 +167,8 @@ def _apply(task: Task, move: Move) -> list[Step]:
 def _try_later(task: Task, move: TryLater) -> None:
     """Once the attempts are used up, a task with work to lose asks a person, and one without it fails."""
     wake_at = None
-    if task.faults < outcomes.MAX_ATTEMPTS:
-        wake_at = outcomes.back_off(task.faults, move.retry_after)
+    if task.faults < MAX_ATTEMPTS:
+        wake_at = back_off(task.faults, move.retry_after)
         record(
             task,
             Kind.RETRYING,
@@ -179,36 +184,6 @@ def _try_later(task: Task, move: TryLater) -> None:
     release(task, wake_at=wake_at)
 
 
-def _start_next_step(in_hand: InHand, move: Move | None) -> Step | None:
-    """The step to run now, if there is one. Lets go of the task if it has to wait."""
-    task = in_hand.task
-    if Pause.objects.exists():
-        release(task, wake_at=timezone.now())
-        return None
-    while not task.has_ended and not task.paused_by_id and (step := in_hand.next_step()):
-        if not step.is_cleared:
-            if step.action.status == Action.Status.UNKNOWN and not step.questions.filter(is_open=True).exists():
-                questions.ask_what_happened(task, step)  # the task was revived after the first question lapsed
-            release(task, wake_at=None)
-            return None
-        if step.not_before and step.not_before > timezone.now():
-            release(task, wake_at=step.not_before)
-            return None
-        if until := held_until(task, step):
-            release(task, wake_at=until)
-            return None
-        if task.is_member and teamwork().must_wait(task, step):
-            release(task, wake_at=None)
-            return None
-        if drift.is_possible(step) and not (isinstance(move, SecondLook) and move.step_id == step.pk):
-            return None
-        if outcomes.start(task, step):
-            return step
-    if task.has_ended or task.paused_by_id:
-        release(task, wake_at=None)
-    return None
-
-
 @retry(
     # A worker that froze in here wakes to an InternalError, and its time may have run out meanwhile.
     retry=retry_if_exception_type((OperationalError, InterfaceError, InternalError)),
@@ -217,9 +192,9 @@ def _start_next_step(in_hand: InHand, move: Move | None) -> Step | None:
     before_sleep=lambda _: connection.close(),
     reraise=True,
 )
-def _store(lease: Lease, in_hand: InHand, started: Step, outcome: outcomes.Outcome, seconds: float) -> None:
+def _store(lease: Lease, in_hand: InHand, started: Step, outcome: Outcome, seconds: float) -> None:
     """The one write that a replaced worker may still make, since only it knows what happened."""
-    with changing(lease.task_id, earlier=in_hand.task) as task:
+    with changing(lease.task_id) as task:
         task.worked_seconds += seconds
         step = started
         # A try that was rolled back has left its changes on the copy in memory.
@@ -227,8 +202,8 @@ def _store(lease: Lease, in_hand: InHand, started: Step, outcome: outcomes.Outco
             in_hand.forget()
             step = task.steps.with_actions().get(pk=started.pk)
         if step.action.status == Action.Status.RUNNING and step.action.attempts == started.action.attempts:
-            outcomes.settle(task, step, outcome)
+            settle(task, step, outcome)
         else:
-            outcomes.settle_late(task, step, outcome)
+            settle_late(task, step, outcome)
     if task.epoch != lease.epoch:
         raise LeaseLost

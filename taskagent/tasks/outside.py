@@ -5,6 +5,7 @@ from typing import Any
 
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import IntegrityError, transaction
+from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from approvals import gate
@@ -15,6 +16,7 @@ from approvals.proposal import Proposal
 from approvals.values import require_storable, storable
 from memory.models import Memory
 from taskagent.accounts.models import Account
+from taskagent.compiled import compiled
 from taskagent.tasks import outcomes
 from taskagent.tasks.journal import Kind, changing, one_line, record
 from taskagent.tasks.lifecycle import end, resume, withdraw
@@ -24,6 +26,8 @@ from taskagent.tasks.present import present
 from taskagent.tasks.propose import propose_outside
 from taskagent.tasks.remembering import give, held_until
 from taskagent.tasks.sessions import open_session
+from taskagent.tasks.settle import settle, settle_late
+from taskagent.tasks.start import start
 from taskagent.tasks.submit import submit
 
 MAX_NOTE = 20_000
@@ -48,9 +52,8 @@ def present_call(
     if task and session:
         raise ValidationError(_("Give a task or a session, not both."))
     proposal = propose_outside(call, None if is_observed else schema)  # a schema could refuse the call, or change it
-    earlier = Step.objects.with_actions().keyed(by, key)
-    if step := earlier.first():
-        return _same(step, proposal, task)
+    if earlier := _keyed(by.pk, key):
+        return _same(earlier[0], proposal, task)
     opening: dict[str, Any] = {"requester": requester, "is_observed": is_observed}
     try:
         with transaction.atomic():
@@ -61,7 +64,7 @@ def present_call(
             holder = holder or submit(by, one_line(f"Call {call.tool}"), driver=Task.Driver.SINGLE, **opening)
             return _present(holder, by, proposal, reason=reason, key=key, is_observed=is_observed)
     except IntegrityError:  # a copy of this request got there first
-        return _same(earlier.get(), proposal, task)
+        return _same(_keyed(by.pk, key)[0], proposal, task)
 
 
 def claim(step: Step, by: Account, claimant: str = "", *, is_observed: bool = False) -> Step:
@@ -76,7 +79,7 @@ def claim(step: Step, by: Account, claimant: str = "", *, is_observed: bool = Fa
             return step
         _require_claimable(task, step)
         until = None if step.is_observed else held_until(task, step)
-        started = not until and outcomes.start(task, step)
+        started = not until and start(task, step)
         if started and claimant:
             step.claimant = claimant
             step.save(update_fields=["claimant"])
@@ -95,12 +98,12 @@ def report(step: Step, by: Account, answer: outcomes.Answered) -> Step:
         step = task.steps.with_actions().get(pk=step.pk)
         action = step.action
         if action.status == Action.Status.RUNNING:
-            outcomes.settle(task, step, answer)
+            settle(task, step, answer)
             resume(task)
         elif not action.started_at:
             raise Conflict(_("The action is %(status)s, and was never claimed.") % {"status": action.status})
         elif step.questions.exists() or action.status == Action.Status.UNKNOWN:
-            outcomes.settle_late(task, step, answer)
+            settle_late(task, step, answer)
         elif (action.result, action.error) != (storable(answer.result), storable(answer.error)):
             raise Conflict(_("Another outcome was already reported."))
     return step
@@ -130,6 +133,11 @@ def note_recalled(task: Task, by: Account, memories: list[Memory]) -> None:
         _require_own_open_task(task, by)
         give(task, memories)
         resume(task)
+
+
+@compiled
+def _keyed(caller: int, key: str) -> QuerySet[Step]:
+    return Step.objects.keyed(caller, key).order_by()
 
 
 def _present(task: Task, by: Account, proposal: Proposal, *, is_observed: bool, **details: Any) -> Step:

@@ -14,8 +14,9 @@ from taskagent.tasks.journal import Kind, audit_step, record
 from taskagent.tasks.lifecycle import resume, revive, reviving
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.phrases import say
-from taskagent.tasks.present import place_of, present, rejections
+from taskagent.tasks.present import place_of, present
 from taskagent.tasks.propose import look_again
+from taskagent.tasks.verdict import rejections
 
 
 def can_be_reopened(step: Step) -> bool:
@@ -37,7 +38,7 @@ def reopen(step: Step, by: Account) -> Step:
         voting.require_eligible(step.action, voter(task, by), approving=False)
         fingerprints = step.action.revisions.values_list("fingerprint", flat=True)
         ours = [task.pk, *task.teammates]
-        lifted = [action.pk for one in fingerprints for action in rejections(task, one).filter(step__task__in=ours)]
+        lifted = [action.pk for one in fingerprints for action in rejections(task, one) if action.step.task_id in ours]
         Action.objects.filter(pk__in=[step.action_id, *lifted]).update(is_reopened=True)
         record(task, Kind.REOPENED, say("{by} reopened {tool}.", by=by, tool=step.action.tool), step=step, actor=by)
         again = step if task.is_outside else _ask_again(task, step, proposal)

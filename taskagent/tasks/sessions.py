@@ -10,6 +10,7 @@ from django.utils import timezone
 from approvals.models import Action
 from approvals.values import require_storable
 from taskagent.accounts.models import Account
+from taskagent.compiled import compiled
 from taskagent.tasks.brief import fill_in
 from taskagent.tasks.journal import Kind, changing, record
 from taskagent.tasks.lifecycle import end, resume
@@ -22,14 +23,14 @@ def open_session(by: Account, key: str, goal: str | None = None, **options: Any)
     """The caller's open task of that key, or else a new one. `options` are as for `submit`."""
     require_storable(key, "key")
     with transaction.atomic():
-        if task := _open(by, key).select_for_update(no_key=True).first():
-            return task if goal is None else _rejoin(task, by, goal)
+        if found := _open(by.pk, key):
+            return found[0] if goal is None else _rejoin(found[0], by, goal)
         try:
             with transaction.atomic():
                 goal = Task.NO_GOAL.format(key=key) if goal is None else goal
                 return submit(by, goal, driver=Task.Driver.OUTSIDE, key=key, **options)
         except IntegrityError:  # a parallel call opened it first
-            return _open(by, key).get()
+            return _open(by.pk, key)[0]
 
 
 def end_if_idle(task_id: int) -> None:
@@ -45,8 +46,9 @@ def end_if_idle(task_id: int) -> None:
             end(task, status, say("The session ended after {minutes} idle minutes.", minutes=settings.IDLE_MINUTES))
 
 
-def _open(by: Account, key: str) -> QuerySet[Task]:
-    return Task.objects.filter(submitter=by, key=key, ended_at=None).exclude(key="")
+@compiled
+def _open(by: int, key: str) -> QuerySet[Task]:
+    return Task.objects.filter(submitter=by, key=key, ended_at=None).exclude(key="").select_for_update(no_key=True)
 
 
 def _rejoin(session: Task, by: Account, goal: str) -> Task:

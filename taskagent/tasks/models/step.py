@@ -17,12 +17,17 @@ class StepQuerySet(models.QuerySet["Step"]):
     def with_actions(self) -> Self:
         return self.select_related("action").prefetch_related("action__revisions")
 
-    def keyed(self, caller: Account, key: str) -> Self:
+    def keyed(self, caller: int, key: str) -> Self:
         own = Step.objects.filter(caller=caller, key=key).exclude(key="").order_by().values("pk")
         return self.filter(pk__in=own.union(Alias.objects.filter(caller=caller, key=key).values("step")))
 
     def pending(self) -> Self:
         return self.filter(action__status=Action.Status.PENDING)
+
+    def effects(self) -> list[Action]:
+        """The calls that have changed something, and stay done."""
+        succeeded = self.filter(action__status=Action.Status.SUCCEEDED).with_actions()
+        return [step.action for step in succeeded if not step.action.is_harmless]
 
 
 class Step(models.Model):

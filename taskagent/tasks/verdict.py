@@ -1,0 +1,80 @@
+"""Whether a call passes, asks or is denied: what the rules say, in the light of what has happened in its task."""
+
+from dataclasses import replace
+
+from django.db.models import QuerySet
+
+from approvals import gate
+from approvals.models import Action, Effect, Risk, Rule
+from approvals.proposal import Proposal
+from approvals.rulebook import Verdict
+from taskagent.compiled import compiled
+from taskagent.tasks.allowances import allowance_for
+from taskagent.tasks.journal import describe
+from taskagent.tasks.models import Step, Task
+from taskagent.tasks.phrases import say, sentences
+from taskagent.tasks.rights import Rights
+from taskagent.tasks.stock_phrases import QUESTIONS_ASK, recognised
+from taskagent.tools.ask_person import ASK_PERSON
+
+
+def verdict_on(task: Task, proposal: Proposal, context: dict[str, str], repeats: Step | None) -> Verdict:
+    """The first that applies decides. Only the last, a person's allowance, is ever looser than the rules."""
+    if proposal.call.tool == ASK_PERSON.name and not proposal.problem:
+        return Verdict(Effect.ASK, QUESTIONS_ASK, policy=Rule(risk=Risk.LOW))
+    verdict = gate.classify(proposal, context)
+    if verdict.effect == Effect.DENY:
+        return verdict
+    if rejected := next(iter(rejections(task, proposal.fingerprint)), None):
+        why = say("This same call was already rejected in this task. {comment}", comment=rejected.comment)
+        return Verdict(Effect.DENY, why, policy=rejected.revision)  # so that only its deciders can reopen it
+    if repeats:
+        warning = say("This repeats a call whose first attempt may still land.")
+        return replace(verdict, effect=Effect.ASK, why=warning if repeats.action.started_at else verdict.why)
+    if not proposal.facts.read_only and (why := _doubt_about_write(task, proposal, verdict)):
+        return replace(verdict, effect=Effect.ASK, why=why)
+    if verdict.effect == Effect.ASK and (allowance := allowance_for(task, proposal, verdict)):
+        return Verdict(Effect.ALLOW, say("{by} allowed this call for the rest of the task.", by=allowance.by))
+    return verdict
+
+
+def rejections(task: Task, fingerprint: str) -> list[Action]:
+    """Those of this same call that still stand, in the task, its ancestors or its team."""
+    return _rejections(fingerprint, *task.lineage, *task.teammates)
+
+
+@compiled
+def _rejections(fingerprint: str, *binding: int) -> QuerySet[Action]:
+    rejected = Action.objects.filter(status=Action.Status.REJECTED, is_reopened=False, step__task__pk__in=binding)
+    return rejected.filter(revisions__fingerprint=fingerprint).order_by("id")
+
+
+def _doubt_about_write(task: Task, proposal: Proposal, verdict: Verdict) -> str:
+    """Why it must ask, whatever rules and allowances say. Other arguments can still mean the same effect."""
+    if made := _made_before_correction(task, proposal.call.tool):
+        return say("The task that this one corrects has already made {call}.", call=describe(made))
+    if why := Rights.of(task).caution or _doubt_about_skill(task, proposal):
+        return sentences(recognised(why), recognised(verdict.why) if verdict.effect == Effect.ASK else "")
+    return ""
+
+
+def _made_before_correction(task: Task, tool: str) -> Action | None:
+    while task.redoes:
+        task = task.redoes.task
+        if made := task.steps.filter(action__tool=tool).effects():
+            return made[0]
+    return None
+
+
+def _doubt_about_skill(task: Task, proposal: Proposal) -> str:
+    if task.skill_id is None:
+        return ""
+    if task.driver == Task.Driver.SKILL:
+        return task.probation
+    if not (made := task.history().exclude(skill=None).filter(action__tool=proposal.call.tool).effects()):
+        return ""
+    if same := next((action for action in made if action.revision.fingerprint == proposal.fingerprint), None):
+        return say(
+            "The skill has already made this very call, so it would take effect twice: {call}.", call=describe(same)
+        )
+    return say("The skill has already made {call}. Check that this does not repeat it.", call=describe(made[-1]))
