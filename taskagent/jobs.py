@@ -27,9 +27,9 @@ from taskagent.tasks.learning.reflection import reflect
 from taskagent.tasks.lease import due_tasks
 from taskagent.tasks.loop import work
 from taskagent.tasks.models import Schedule, Task
-from taskagent.tasks.purge import purge_variables
 from taskagent.tasks.schedules import tick
 from taskagent.tasks.sessions import end_if_idle
+from taskagent.tasks.working_memory.purge import purge_variables
 from taskagent.teams.reports import report
 
 logger = logging.getLogger(__name__)

@@ -10,6 +10,7 @@ from taskagent.tasks.journal import Kind, audit_step, changing, describe, record
 from taskagent.tasks.lifecycle import close, end, resume
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.phrases import say
+from taskagent.tasks.settle import settle
 from taskagent.tasks.stock_phrases import NEVER_REPORTED, recognised
 
 
@@ -26,7 +27,7 @@ def meet_deadline(action_id: int) -> None:
             return
         step = task.steps.with_actions().get(action=action_id)
         if step.action.status == Action.Status.RUNNING:
-            outcomes.settle(task, step, outcomes.Lost(NEVER_REPORTED))
+            settle(task, step, outcomes.Lost(NEVER_REPORTED))
             resume(task)
         elif step.action.expires_at and step.action.expires_at <= timezone.now():
             _expire(task, step)

@@ -1,19 +1,25 @@
 """What the runtime asks people, and what their answers do to the locked task."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from approvals import gate
+from approvals.analysis import Call, Facts
+from approvals.analysis import Kind as FactKind
+from approvals.masking import secrets_in
 from approvals.models import Action
+from approvals.proposal import Proposal
 from taskagent.accounts.models import Account
 from taskagent.tasks import guards
 from taskagent.tasks.journal import Kind, describe, record
 from taskagent.tasks.lifecycle import close, end, take_instruction, withdraw
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.phrases import all_of, say, with_masks
-from taskagent.tasks.present import ask, place_of, present
+from taskagent.tasks.present import place_of, present
 from taskagent.tasks.propose import propose_again
 from taskagent.tasks.stock_phrases import recognised
 from taskagent.tasks.teamwork import teamwork
+from taskagent.tools.ask_person import ASK_PERSON
 
 HAPPENED = say("It happened")
 DID_NOT_HAPPEN = say("It did not happen")
@@ -23,6 +29,20 @@ RETRY = say("Try again")
 INSTRUCT = say("Follow my instruction")
 STOP = say("Stop the task")
 STOPPING = {STOP: say("The task ends here, and nothing more runs.")}
+
+
+def ask(
+    task: Task, purpose: str, question: str, options: dict[str, str], about: Step | None = None, **place: Any
+) -> Step:
+    """The runtime's own question. `options` maps each label to what choosing it does."""
+    question = with_masks(question, secrets_in(about.action.revision.args) if about else ())
+    args = {"question": question, "options": [{"label": label, "pros": does} for label, does in options.items()]}
+    proposal = Proposal(Call(ASK_PERSON.name, args), Facts.of(FactKind.READ), ASK_PERSON.schema)
+    task.nudges += 1
+    # It uses up no step, and comes ahead of any that have not run.
+    number = about.number if about else task.step_count
+    phrases = [question, *options, *options.values()]
+    return present(task, proposal, phrases=phrases, purpose=purpose, about=about, number=number, turn=number, **place)
 
 
 def ask_what_happened(task: Task, step: Step) -> None:

@@ -17,8 +17,8 @@ from taskagent.tasks.lifecycle import end, take_instruction
 from taskagent.tasks.models import Note, Step, Task
 from taskagent.tasks.moves import Calls, Wanted
 from taskagent.tasks.phrases import say
-from taskagent.tasks.pinning import PINNED
 from taskagent.tasks.propose import folder_for, propose, tools_for
+from taskagent.tasks.skills.pinning import PINNED
 from taskagent.tasks.submit import submit
 from taskagent.tasks.working_memory.notes import note_of
 from taskagent.tools import llm
@@ -125,7 +125,6 @@ def _inherit(new: Task, old: Task, step: Step, *, keeps_skill: bool) -> None:
 
 
 def _briefing(step: Step, comment: str) -> str:
-    done = step.task.history().filter(action__status=Action.Status.SUCCEEDED).with_actions()
-    effects = [describe(one.action) for one in done if not one.action.is_harmless][-MAX_EFFECTS:]
+    effects = [describe(action) for action in step.task.history().effects()[-MAX_EFFECTS:]]
     made = f"These calls have already taken effect, and stay done: {'; '.join(effects)}." if effects else ""
     return f"I have corrected {describe(step.action)}, and the task goes on from there. {comment} {made}".strip()

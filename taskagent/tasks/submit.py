@@ -16,8 +16,8 @@ from taskagent.tasks.journal import Kind, changing, record
 from taskagent.tasks.lifecycle import resume
 from taskagent.tasks.models import Brief, Note, Schedule, Task
 from taskagent.tasks.phrases import say
-from taskagent.tasks.pinning import leave_to_model, pin, request_of
 from taskagent.tasks.remembering import inferred_type, recall_for_goal
+from taskagent.tasks.skills.pinning import leave_to_model, pin, request_of
 from taskagent.tasks.teamwork import teamwork
 from taskagent.tasks.working_memory import notes
 from taskagent.tools import llm

@@ -4,8 +4,7 @@ from taskagent.accounts.models import Account
 from taskagent.tasks.journal import one_line
 from taskagent.tasks.models import Step
 from taskagent.tasks.phrases import say, sentences
-from taskagent.tasks.present import ask
-from taskagent.tasks.questions import RETRY, STOPPING
+from taskagent.tasks.questions import RETRY, STOPPING, ask
 from taskagent.teams.board import Board, State
 from taskagent.teams.models import Subtask
 from taskagent.teams.steering import can_be_reassigned, drop, requeue

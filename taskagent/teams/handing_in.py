@@ -7,7 +7,7 @@ from taskagent.tasks.journal import Kind, record
 from taskagent.tasks.lifecycle import end, hand_over
 from taskagent.tasks.models import Task
 from taskagent.tasks.phrases import say
-from taskagent.tasks.takeover import ADVICE
+from taskagent.tasks.skills.takeover import ADVICE
 from taskagent.teams.citations import with_events
 from taskagent.teams.contract import Contract
 from taskagent.teams.models import Attempt, Subtask

@@ -12,6 +12,7 @@ from taskagent.tasks import outcomes
 from taskagent.tasks.journal import changing
 from taskagent.tasks.lifecycle import resume
 from taskagent.tasks.models import Step, Task, Worker
+from taskagent.tasks.settle import settle
 from taskagent.tools.models import Connection
 
 MAY_HAVE_RUN = (Action.Status.APPROVED, Action.Status.RUNNING)
@@ -44,5 +45,5 @@ def _doubt(step: Step, cause: str) -> None:
         # Not through the gate: a rule that denies the call now says nothing of whether it ran.
         action = Action.objects.filter(pk=step.action_id)
         action.update(status=Action.Status.RUNNING, started_at=Coalesce("started_at", Now()))
-        outcomes.settle(task, task.steps.with_actions().get(pk=step.pk), outcomes.Lost(cause))
+        settle(task, task.steps.with_actions().get(pk=step.pk), outcomes.Lost(cause))
         resume(task)

@@ -14,7 +14,7 @@ from taskagent.tasks.journal import TEACHING_KINDS, Kind, changing, record
 from taskagent.tasks.learning import capture, corrections, failures, runs
 from taskagent.tasks.models import Event, Task
 from taskagent.tasks.phrases import say
-from taskagent.tasks.skill_outcomes import judge_skills
+from taskagent.tasks.skills.judging import judge_skills
 from taskagent.tools import llm
 
 RETRY_AFTER = timedelta(minutes=1)

@@ -13,8 +13,7 @@ from taskagent.tasks.lifecycle import withdraw
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.moves import Coordinate, Move, TryLater
 from taskagent.tasks.phrases import say
-from taskagent.tasks.present import ask
-from taskagent.tasks.questions import INSTRUCT, STOPPING
+from taskagent.tasks.questions import INSTRUCT, STOPPING, ask
 from taskagent.tasks.rights import Rights
 from taskagent.teams.messages import bus
 from taskagent.teams.messages.round_trips import MAX_ROUND_TRIPS

@@ -5,8 +5,8 @@ from django.utils import timezone
 
 from taskagent.tasks.journal import Kind, changing, record
 from taskagent.tasks.models import Agent, Note, Task
-from taskagent.tasks.purge import purge_variables
 from taskagent.tasks.submit import submit
+from taskagent.tasks.working_memory.purge import purge_variables
 from tests.driving import kinds, pending, run, start
 from tests.scripted import Fault
 

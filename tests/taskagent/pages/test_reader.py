@@ -15,7 +15,7 @@ from taskagent.notices.notify import notify
 from taskagent.pages.recurrence import of_schedule
 from taskagent.pages.wording import plain_words
 from taskagent.tasks.models import Schedule, Task
-from taskagent.tasks.pinning import request_of
+from taskagent.tasks.skills.pinning import request_of
 from taskagent.tasks.submit import submit
 from taskagent.tools.connections import mailbox
 from taskagent.tools.models import Connection

@@ -2,7 +2,7 @@ import pytest
 from django.db import OperationalError, connection
 from django.test.utils import CaptureQueriesContext
 
-from taskagent.tasks import loop, outcomes
+from taskagent.tasks import loop, settle
 from taskagent.tasks.in_hand import InHand
 from taskagent.tasks.lease import Lease
 from taskagent.tasks.submit import submit
@@ -44,11 +44,11 @@ def test_the_model_is_told_the_same_from_memory_as_from_the_database(model, oper
 
 
 def test_an_outcome_is_stored_when_its_first_commit_fails(model, ledger, operator, monkeypatch):
-    def fail_once(step, close=outcomes.close):
-        monkeypatch.setattr(outcomes, "close", close)
+    def fail_once(step, close=settle.close):
+        monkeypatch.setattr(settle, "close", close)
         raise OperationalError
 
-    monkeypatch.setattr(outcomes, "close", fail_once)
+    monkeypatch.setattr(settle, "close", fail_once)
     monkeypatch.setattr(loop._store.retry, "before_sleep", None)  # closing would end the test's transaction
     model.play([find(1)])
     task = run(submit(operator, "Anything"))

@@ -39,7 +39,7 @@ class Frozen:
             in_hand.catch_up(locked)
             if move:
                 in_hand.latest += loop._apply(locked, move)
-            step = loop._start_next_step(in_hand, move)
+            step = loop.start_next_step(in_hand, move)
         Task.objects.filter(pk=task.pk).update(lease_until=timezone.now())
         in_hand.task = copy(locked)  # the tests refresh the original, which a real worker shares with nobody
         return cls(lease, in_hand, step)

@@ -9,10 +9,11 @@ from memory.fingerprints import schema_fingerprint
 from memory.library import save_compiled, save_skill
 from memory.models import Skill, SkillSettings, SkillUse
 from memory.skill_uses import Usage
-from taskagent.tasks import questions, skill_driver
+from taskagent.tasks import questions
 from taskagent.tasks.decide import decide
 from taskagent.tasks.propose import tools_for
 from taskagent.tasks.review import review
+from taskagent.tasks.skills import driver as skill_driver
 from tests.driving import approve, kinds, pay, pending, reject, run, start
 from tests.scripted import Fault
 

@@ -4,9 +4,9 @@ import pytest
 from django.utils import timezone
 
 from taskagent.tasks.models import Note, Task
-from taskagent.tasks.purge import purge_variables
 from taskagent.tasks.review import review
 from taskagent.tasks.working_memory.notes import note_of
+from taskagent.tasks.working_memory.purge import purge_variables
 from taskagent.tools.folder import Folder, store_blob
 from tests.driving import approve, kinds, pay, pending, reject, run, start
 from tests.scripted import Fault

@@ -10,10 +10,10 @@ from taskagent.tasks import outside
 from taskagent.tasks.learning import capture
 from taskagent.tasks.models import Task, TaskType
 from taskagent.tasks.outcomes import Answered
-from taskagent.tasks.purge import purge_variables
 from taskagent.tasks.redo import redo
 from taskagent.tasks.review import review
 from taskagent.tasks.submit import submit
+from taskagent.tasks.working_memory.purge import purge_variables
 from tests.driving import approve, pay, pending, reject, run, start
 
 CHAPTER = ("read_chapter", {"chapter": 1})

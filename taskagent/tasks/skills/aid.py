@@ -13,7 +13,7 @@ from memory.skills.run import Abstain
 from taskagent.tasks.models import Task
 from taskagent.tasks.moves import Aided
 from taskagent.tasks.phrases import say
-from taskagent.tasks.pinning import request_of
+from taskagent.tasks.skills.pinning import request_of
 from taskagent.tasks.stock_phrases import AIDED_WRITES_ASK
 from taskagent.tools import llm
 from taskagent.tools.errors import ToolError

@@ -8,8 +8,8 @@ from taskagent.tasks.in_hand import InHand
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.moves import Again, Calls, End, HandOver, Move, Wanted
 from taskagent.tasks.phrases import say
-from taskagent.tasks.pinning import pinned
 from taskagent.tasks.propose import folder_for, look_again, propose, tools_for
+from taskagent.tasks.skills.pinning import pinned
 from taskagent.tasks.working_memory.recent import standing
 from taskagent.tasks.working_memory.variables import result_of
 from taskagent.tools.errors import ToolError

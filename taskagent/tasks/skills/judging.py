@@ -10,7 +10,7 @@ from memory.models import Memory, SkillUse
 from taskagent import live
 from taskagent.tasks.journal import Kind
 from taskagent.tasks.models import Event, Task
-from taskagent.tasks.pinning import pinned
+from taskagent.tasks.skills.pinning import pinned
 
 Outcome = SkillUse.Outcome
 Judgement = tuple[str, str]  # an outcome, and why

@@ -1,3 +1,5 @@
+"""An ended task's variables go after some days. Whole tasks are purged by `taskagent.retention`."""
+
 from datetime import timedelta
 
 from django.utils import timezone

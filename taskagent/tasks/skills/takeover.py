@@ -11,7 +11,7 @@ from taskagent.tasks.lifecycle import end, hand_over
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.moves import HandOver
 from taskagent.tasks.phrases import say, with_masks
-from taskagent.tasks.pinning import MAX_ADVICE
+from taskagent.tasks.skills.pinning import MAX_ADVICE
 from taskagent.tasks.working_memory.recent import clip
 from taskagent.tools import llm
 
@@ -47,7 +47,5 @@ def _blame(task: Task, name: str, reason: str) -> None:
 
 def _is_plain_no(task: Task, step: Step) -> bool:
     """A person has just said no, and nothing is left half done, so there is nothing more to ask."""
-    if step.action.status != Action.Status.REJECTED or not step.action.decided_at:
-        return False
-    made = task.history().filter(action__status=Action.Status.SUCCEEDED).with_actions()
-    return all(one.action.is_harmless for one in made)
+    is_refused = step.action.status == Action.Status.REJECTED and step.action.decided_at is not None
+    return is_refused and not task.history().effects()
