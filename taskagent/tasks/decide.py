@@ -16,6 +16,7 @@ from taskagent.accounts.models import Account
 from taskagent.accounts.people import require_operator
 from taskagent.tasks import questions
 from taskagent.tasks.allowances import allow, end_allowances
+from taskagent.tasks.comments import require_comment
 from taskagent.tasks.drift import follow_stricter_rules
 from taskagent.tasks.journal import Kind, audit_step, changing, record
 from taskagent.tasks.lifecycle import close, resume
@@ -24,8 +25,6 @@ from taskagent.tasks.phrases import say
 from taskagent.tasks.propose import propose_edit
 from taskagent.tasks.verdict import rejections
 from taskagent.tools.ask_person import ASK_PERSON
-
-MAX_COMMENT = 4000
 
 
 def decide(
@@ -90,12 +89,6 @@ def is_for_bulk(step: Step) -> bool:
 def voter(task: Task, account: Account) -> voting.Voter:
     groups = {group.pk for group in account.groups.all()}
     return voting.Voter(account.pk, groups, is_requester=account.pk in (task.requester_id, task.submitter_id))
-
-
-def require_comment(comment: str) -> None:
-    require_storable(comment, "comment")
-    if len(comment) > MAX_COMMENT:
-        raise ValidationError(_("A comment can have at most %(limit)d characters.") % {"limit": MAX_COMMENT})
 
 
 def _edit(step: Step, args: dict[str, Any]) -> Proposal | None:

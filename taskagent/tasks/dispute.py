@@ -3,7 +3,7 @@ from memory.models import Memory
 from taskagent import live
 from taskagent.accounts.models import Account
 from taskagent.accounts.people import require_operator
-from taskagent.tasks.decide import require_comment
+from taskagent.tasks.comments import require_comment
 from taskagent.tasks.journal import Kind, changing, record
 from taskagent.tasks.learning.sources import citing
 from taskagent.tasks.models import Task

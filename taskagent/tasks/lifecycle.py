@@ -23,6 +23,11 @@ from taskagent.tasks.teamwork import teamwork
 from taskagent.tasks.working_memory import notes
 
 
+def require_open(task: Task) -> None:
+    if task.has_ended:
+        raise Conflict(_("The task has already ended."))
+
+
 def resume(task: Task) -> None:
     """Called by whatever may have unblocked the task."""
     if task.has_ended:
@@ -86,7 +91,7 @@ def plan_purge(task: Task) -> None:
 
 def revive(task: Task) -> None:
     """Lets an ended task go on from where it stopped."""
-    if task.steps.filter(redone_in__isnull=False).exists():
+    if task.is_redone:
         raise Conflict(_("This task has been corrected. Go on in the task that continues it."))
     if task.has_ended:
         notes.note_of(task).save()

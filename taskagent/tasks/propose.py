@@ -30,6 +30,7 @@ from taskagent.tools.scrub import scrubber
 from taskagent.tools.tool import Tool
 
 OWN_TOOLS = (ASK_PERSON, SetPlan(), SaveNote(), UpdateNote(), ReadNotes(), ReadVariable())  # every agent has these
+OWN_TOOL_NAMES = {tool.name for tool in OWN_TOOLS}
 logger = logging.getLogger(__name__)
 
 
@@ -84,6 +85,7 @@ def look_again(step: Step) -> Proposal:
 
 
 def propose_again(action: Action) -> Proposal:
+    """The same call, as it was stored. Unlike `look_again` it asks no tool, so it may run under a lock."""
     revision = action.revision
     facts = Facts.from_json(revision.facts)
     return Proposal(gate.call_of(action), facts, revision.schema, revision.preview, revision.files)

@@ -11,7 +11,7 @@ from approvals.models import Action
 from taskagent.accounts.models import Account
 from taskagent.accounts.people import require_operator
 from taskagent.tasks.brief import fields_of
-from taskagent.tasks.decide import require_comment
+from taskagent.tasks.comments import require_comment
 from taskagent.tasks.journal import Kind, changing, describe, record
 from taskagent.tasks.lifecycle import end, take_instruction
 from taskagent.tasks.models import Note, Step, Task
@@ -91,7 +91,7 @@ def _close(old: Task, step: Step, by: Account, corrected: Args | None, comment: 
         raise Conflict(
             _("A call of this task is running, or its outcome is unknown. Redo the step once that is settled.")
         )
-    if Task.objects.filter(redoes__task=old).exists():
+    if old.is_redone:
         raise Conflict(_("This task has already been corrected. Correct the task that continues it."))
     before = step.action.revision.args
     after = before if corrected is None else corrected

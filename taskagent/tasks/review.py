@@ -3,7 +3,7 @@ from django.utils.translation import gettext as _
 from approvals.errors import Conflict
 from taskagent.accounts.models import Account
 from taskagent.accounts.people import require_operator
-from taskagent.tasks.decide import require_comment
+from taskagent.tasks.comments import require_comment
 from taskagent.tasks.journal import Kind, changing, record
 from taskagent.tasks.models import Task
 from taskagent.tasks.phrases import say

@@ -7,9 +7,17 @@ from approvals.errors import Conflict
 from approvals.models import Action
 from taskagent.accounts.models import Account
 from taskagent.accounts.people import require_operator
-from taskagent.tasks.decide import require_comment
+from taskagent.tasks.comments import require_comment
 from taskagent.tasks.journal import Kind, changing, record
-from taskagent.tasks.lifecycle import resume, revive, reviving, take_instruction, with_each_member, withdraw
+from taskagent.tasks.lifecycle import (
+    require_open,
+    resume,
+    revive,
+    reviving,
+    take_instruction,
+    with_each_member,
+    withdraw,
+)
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.phrases import say
 from taskagent.tasks.present import place_of, present
@@ -26,7 +34,7 @@ def instruct(task: Task, by: Account, text: str) -> Task:
     if task.is_outside or not llm.has_model():
         raise ValidationError(_("Only a model that taskagent runs can follow an instruction."))
     with changing(task.pk) as task:
-        _require_open(task)
+        require_open(task)
         _instruct(task, by, text.strip())
     return task
 
@@ -35,7 +43,7 @@ def pause(task: Task, by: Account) -> Task:
     """A call in flight finishes. Nothing else starts."""
     require_operator(by)
     with changing(task.pk) as task:
-        _require_open(task)
+        require_open(task)
         _pause(task, by)
     return task
 
@@ -43,7 +51,7 @@ def pause(task: Task, by: Account) -> Task:
 def unpause(task: Task, by: Account) -> Task:
     require_operator(by)
     with changing(task.pk) as task:
-        _require_open(task)
+        require_open(task)
         _unpause(task, by)
     return task
 
@@ -52,8 +60,8 @@ def retry(task: Task, by: Account) -> Task:
     """A failed task goes on from its last step. Nothing that succeeded is done again."""
     require_operator(by)
     last = task.steps.filter(purpose="").with_actions().last()
-    is_redone = task.driver == Task.Driver.SKILL and last and last.action.status != Action.Status.SUCCEEDED
-    proposal = look_again(last) if last and is_redone else None
+    needs_rerun = task.driver == Task.Driver.SKILL and last and last.action.status != Action.Status.SUCCEEDED
+    proposal = look_again(last) if last and needs_rerun else None
     seen = task.last_seq
     with reviving(task) as task:
         if task.status != Task.Status.FAILED or task.is_outside:
@@ -92,8 +100,3 @@ def _unpause(task: Task, by: Account) -> None:
         record(task, Kind.RESUMED, say("{by} resumed the task.", by=by), actor=by)
         resume(task)
         with_each_member(task, lambda member: _unpause(member, by))
-
-
-def _require_open(task: Task) -> None:
-    if task.has_ended:
-        raise Conflict(_("The task has already ended."))

@@ -5,8 +5,8 @@ from typing import Any
 
 from approvals.models import Action, Revision
 from taskagent.tasks.journal import Kind
-from taskagent.tasks.learning.failures import OWN_TOOL_NAMES
 from taskagent.tasks.models import Step, Task
+from taskagent.tasks.propose import OWN_TOOL_NAMES
 from taskagent.teams.plan.crosscheck import source_key
 from taskagent.teams.plan.errors import BrokenContract
 from taskagent.teams.plan.results import Claim, Result
@@ -66,7 +66,7 @@ def _written_by_team(member: Task) -> set[str]:
 
 def _names(step: Step) -> set[str]:
     """Its number, a skill's id for it, and the id under which a model is shown it."""
-    return {str(step.number), step.label, f"step{step.number:05d}"}
+    return {str(step.number), step.label, step.call_id}
 
 
 def _touched(action: Action) -> set[str]:

@@ -1,6 +1,6 @@
 """A member's terms for one subtask, with the templates filled in."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, Self
 
 from approvals.values import canonical, storable
@@ -8,6 +8,7 @@ from memory.skills.errors import ExpressionError
 from memory.skills.functions import text
 from memory.skills.scope import Scope
 from taskagent.tasks.brief import MAX_GOAL
+from taskagent.teams.plan.checks import texts_in
 from taskagent.teams.plan.definition import Member
 from taskagent.teams.plan.errors import BrokenContract
 from taskagent.teams.plan.schemas import misfit
@@ -33,7 +34,7 @@ class Contract(Member):
         inputs = storable(own | dict(given))
         if problem := _too_much_or_little(goal, inputs) or misfit(inputs, member.input_schema, "inputs"):
             raise BrokenContract(problem)
-        handed = {name: files[name] for name in _texts(inputs) if name in files}
+        handed = {name: files[name] for _, name in texts_in(inputs, ()) if name in files}
         filled = {"goal": goal, "inputs": inputs, "for_each": None, "files": handed}
         return cls.model_validate(member.model_dump() | filled)
 
@@ -53,11 +54,3 @@ def _too_much_or_little(goal: str, inputs: Any) -> str:
     if not 0 < len(goal) <= MAX_GOAL:
         return f"Its goal must have from 1 to {MAX_GOAL:,} characters, and has {len(goal):,}."
     return f"Its inputs can have at most {MAX_INPUTS:,} characters." if len(canonical(inputs)) > MAX_INPUTS else ""
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from _texts(inner)

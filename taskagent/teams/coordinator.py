@@ -30,7 +30,23 @@ def next_move(board: Board) -> Move:
     return escalation.next_move(board.parent) or Coordinate(_coordinate)
 
 
-def recover(board: Board) -> None:
+def _coordinate(parent: Task) -> None:
+    board = Board(parent)
+    _recover(board)
+    if undecided(board):  # a report has come since the move was chosen, and the lead has a say
+        return
+    open_ready_places(board)
+    if mesh.end_on_condition(board):
+        return
+    witnesses = before_merge(board.places)
+    is_due = not board.run.is_merged and all(board.is_settled(place.name) for place in witnesses)
+    if is_due and merge(board, [subtask for place in witnesses for subtask in board.filling(place)]):
+        open_ready_places(board)
+    if not _keep_going(board):
+        finish(board, **mesh.transcript(board))
+
+
+def _recover(board: Board) -> None:
     """Deals with the failures that are not for the lead's model, and with what was cancelled before a retry."""
     for subtask in board.having(State.CANCELLED):
         requeue(board, subtask, subtask.assignee, why=say("The team’s task goes on again."))
@@ -39,7 +55,7 @@ def recover(board: Board) -> None:
             fall_back(board, subtask)
 
 
-def keep_going(board: Board) -> bool:
+def _keep_going(board: Board) -> bool:
     """Starts what can start, then waits or asks a person. False if there is nothing to do or to wait for."""
     parent = board.parent
     if lacking := staff(board):
@@ -53,19 +69,3 @@ def keep_going(board: Board) -> bool:
     else:
         return False
     return True
-
-
-def _coordinate(parent: Task) -> None:
-    board = Board(parent)
-    recover(board)
-    if undecided(board):  # a report has come since the move was chosen, and the lead has a say
-        return
-    open_ready_places(board)
-    if mesh.end_on_condition(board):
-        return
-    witnesses = before_merge(board.places)
-    is_due = not board.run.is_merged and all(board.is_settled(place.name) for place in witnesses)
-    if is_due and merge(board, [subtask for place in witnesses for subtask in board.filling(place)]):
-        open_ready_places(board)
-    if not keep_going(board):
-        finish(board, **mesh.transcript(board))

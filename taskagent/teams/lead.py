@@ -1,7 +1,6 @@
 """The lead's model. It has no tools: it plans, and says who takes over a failed subtask. The runtime checks both."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,18 +14,17 @@ from taskagent.tasks.model_driver import NO_MODEL
 from taskagent.tasks.models import Task
 from taskagent.tasks.moves import Coordinate, End, Move, OverBudget, TryLater
 from taskagent.tasks.phrases import say
-from taskagent.tasks.rights import Rights
 from taskagent.tasks.working_memory.notes import note_of
 from taskagent.tasks.working_memory.variables import as_text
 from taskagent.teams.board import Board, State
 from taskagent.teams.failures import fall_back, undecided
 from taskagent.teams.models import Subtask
 from taskagent.teams.places import planned_places
-from taskagent.teams.plan.definition import Fields
+from taskagent.teams.plan.definition import MAX_PRIORITY, Fields
 from taskagent.teams.plan.errors import BrokenContract
 from taskagent.teams.plan.proposal import read_proposal
 from taskagent.teams.plan.replies import read_reply
-from taskagent.teams.steering import MAX_PRIORITY, requeue, set_priority
+from taskagent.teams.steering import requeue, set_priority
 from taskagent.tools import llm
 from taskagent.tools.errors import PassingFault, ToolError
 
@@ -81,9 +79,8 @@ def recover(board: Board, failed: Subtask) -> Move:
     try:
         return _ask(board, RECOVER, facts, take)
     except ToolError as error:
-        return replace(
-            Coordinate(partial(take, reply="")), warnings=[say("The lead could not be asked. {error}", error=error)]
-        )
+        warning = say("The lead could not be asked. {error}", error=error)
+        return Coordinate(partial(take, reply=""), warnings=[warning])
 
 
 def _ask(board: Board, request: str, facts: dict[str, Any], take: Callable[..., None]) -> Move:
@@ -102,9 +99,7 @@ def _ask(board: Board, request: str, facts: dict[str, Any], take: Callable[..., 
         },
     }
     told = as_text({name: value for name, value in (known | facts).items() if value})
-    reply = llm.ask(
-        llm.Prompt(ROLE.format(role=lead.role) + request, told), Rights(parent.agent, own_tier=lead.tier).tier
-    )
+    reply = llm.ask(llm.Prompt(ROLE.format(role=lead.role) + request, told), board.run.lead_tier)
     return Coordinate(partial(take, reply=reply.text), reply=reply)
 
 

@@ -21,7 +21,7 @@ def end_on_condition(board: Board) -> bool:
     if not board.team.until:
         return False
     peers = [one for place in before_merge(board.places) for one in board.filling(place) if not one.is_settled]
-    if not (peers and is_met(board)):
+    if not (peers and _is_met(board)):
         return False
     stop(board, peers, say("The mesh’s condition holds."))
     return True
@@ -48,7 +48,7 @@ def stop(board: Board, subtasks: Sequence[Subtask], why: str) -> None:
     drop_moot_matters(board.parent)
 
 
-def is_met(board: Board) -> bool:
+def _is_met(board: Board) -> bool:
     if not board.team.until:
         return False
     try:
@@ -70,7 +70,7 @@ def transcript(board: Board) -> dict[str, Any]:
 
 def status(board: Board) -> str:
     """To stop some peers is one of its ways to end well."""
-    is_empty_handed = board.subtasks and not board.having(State.DONE) and not is_met(board)
+    is_empty_handed = board.subtasks and not board.having(State.DONE) and not _is_met(board)
     return Task.Status.FAILED if is_empty_handed else Task.Status.SUCCEEDED
 
 

@@ -7,7 +7,7 @@ from memory.skills.expressions import names_in
 from taskagent.teams.plan.checks import IN_LOOP
 from taskagent.teams.plan.definition import TeamDefinition
 from taskagent.teams.plan.errors import BrokenContract, Cycle
-from taskagent.teams.plan.graph import CLAIMS, layers, with_merge
+from taskagent.teams.plan.graph import CLAIMS, layers, waiting_for, with_merge
 from taskagent.teams.plan.proposal import Assignment
 
 
@@ -38,9 +38,7 @@ def planned_places(team: TeamDefinition, plan: Sequence[Assignment]) -> dict[str
 
 def before_merge(places: dict[str, Place]) -> list[Place]:
     """Those whose claims are compared: all that do not wait for the comparison."""
-    late = {CLAIMS}
-    while more := {name for name, place in places.items() if place.needs & late} - late:
-        late |= more
+    late = waiting_for(CLAIMS, {name: place.needs for name, place in places.items()})
     return [place for name, place in places.items() if name not in late]
 
 

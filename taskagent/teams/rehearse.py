@@ -7,7 +7,7 @@ from memory.models import Skill, SkillVersion
 from memory.skills.document import Document
 from memory.skills.errors import Mistake
 from taskagent.tasks.models import Agent
-from taskagent.tasks.propose import OWN_TOOLS
+from taskagent.tasks.propose import OWN_TOOL_NAMES
 from taskagent.teams.forecast import Forecast, Forecaster
 from taskagent.teams.models import TeamVersion
 from taskagent.teams.plan.definition import Member
@@ -58,7 +58,7 @@ def _means(granted: Mapping[str, Tool]) -> Means:
     return Means(
         tools=available_tools(),
         granted=granted,
-        own_tools=[tool.name for tool in OWN_TOOLS],
+        own_tools=OWN_TOOL_NAMES,
         skills={version.definition.name: version.definition for version in versions},
         has_model=llm.has_model(),
     )

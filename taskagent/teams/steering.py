@@ -10,16 +10,15 @@ from approvals.errors import Conflict
 from taskagent.accounts.models import Account
 from taskagent.accounts.people import require_operator
 from taskagent.tasks.journal import Kind, changing, record
-from taskagent.tasks.lifecycle import end, resume, withdraw
+from taskagent.tasks.lifecycle import end, require_open, resume, withdraw
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.phrases import say
 from taskagent.teams.board import Board, State
 from taskagent.teams.budgets import give_back_share
 from taskagent.teams.contract import Contract
 from taskagent.teams.models import Attempt, Subtask
+from taskagent.teams.plan.definition import MAX_PRIORITY
 from taskagent.teams.reports import take_report
-
-MAX_PRIORITY = 1000
 
 
 def reprioritise(subtask: Subtask, by: Account, priority: int) -> Subtask:
@@ -119,8 +118,7 @@ def _take_back(parent: Task, subtask: Subtask, member: Task) -> None:
 @contextmanager
 def _steered(subtask: Subtask) -> Iterator[tuple[Board, Subtask]]:
     with changing(subtask.parent_id) as parent:
-        if parent.has_ended:
-            raise Conflict(_("The task has already ended."))
+        require_open(parent)
         board = Board(parent)
         yield board, next(one for one in board.subtasks if one == subtask)
         resume(parent)

@@ -57,9 +57,11 @@ def roll_up(parent: Task, member: Task, attempt: Attempt) -> None:
 
 def by_role(parent: Task) -> dict[tuple[str, str], Usage]:
     """By member and tier, up to the moment. The lead comes first."""
-    lead = LEAD, Rights(parent.agent, own_tier=parent.team_run.version.definition.lead.tier).tier
-    found: dict[tuple[str, str], Usage] = defaultdict(Usage, {lead: Usage.of(parent)})
-    for attempt in Attempt.objects.filter(subtask__parent=parent).select_related("task__agent"):
+    lead = LEAD, parent.team_run.lead_tier
+    attempts = Attempt.objects.filter(subtask__parent=parent).select_related("task__agent", "subtask__parent")
+    books = attempts[0].subtask.parent if attempts else parent  # read with them, as members may have rolled up since
+    found: dict[tuple[str, str], Usage] = defaultdict(Usage, {lead: Usage.of(books)})
+    for attempt in attempts:
         found[attempt.member, Rights.of(attempt.task).tier] += Usage.of(attempt.task)
         found[lead] -= Usage.from_json(attempt.counted)
     return dict(found)

@@ -11,10 +11,10 @@ from memory.keys import digest
 from memory.models import Evidence, Memory, Run
 from taskagent.tasks.journal import Kind
 from taskagent.tasks.learning.corrections import asked_for
-from taskagent.tasks.learning.failures import OWN_TOOL_NAMES
 from taskagent.tasks.learning.preferred import without_preferences
 from taskagent.tasks.learning.records import MAX_SIZE, MAX_STEPS, as_record
 from taskagent.tasks.models import Event, Step, Task
+from taskagent.tasks.propose import OWN_TOOL_NAMES
 from taskagent.tasks.working_memory.recent import standing
 from taskagent.tasks.working_memory.variables import as_text, result_of
 from taskagent.tools.errors import ToolError
@@ -69,7 +69,7 @@ def _restate_teachers(used: Collection[Memory]) -> None:
 
 
 def _obstacle(task: Task) -> str:
-    if task.steps.filter(redone_in__isnull=False).exists():
+    if task.is_redone:
         return Run.Obstacle.SUPERSEDED
     if Event.objects.filter(task__in=task.lineage, kind__in=[Kind.ANSWERED, Kind.INSTRUCTED]).exists():
         return Run.Obstacle.GUIDED

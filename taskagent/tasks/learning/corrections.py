@@ -7,12 +7,11 @@ from taskagent.tasks.journal import Kind, describe
 from taskagent.tasks.learning.sources import citing, shared_scope
 from taskagent.tasks.models import Event, Task
 
+LEAST_REASON = 8  # bytes; "no" and "wrong" teach nothing
+
 
 def asked_for(task: Task) -> str:
     return "\n".join([task.goal, *task.constraints])
-
-
-LEAST_REASON = 8  # bytes; "no" and "wrong" teach nothing
 
 
 def from_edit(task: Task, event: Event) -> list[Memory]:

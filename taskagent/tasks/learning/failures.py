@@ -13,9 +13,8 @@ from memory.models import Memory
 from taskagent.tasks.journal import Kind
 from taskagent.tasks.learning.sources import citing, shared_scope
 from taskagent.tasks.models import Event, Step, Task
-from taskagent.tasks.propose import OWN_TOOLS
+from taskagent.tasks.propose import OWN_TOOL_NAMES
 
-OWN_TOOL_NAMES = {tool.name for tool in OWN_TOOLS}
 MAX_FAILURES = 50
 MAX_FIX_STEPS = 10  # a success further off than this had other causes
 

@@ -14,10 +14,11 @@ from memory.changes import MAX_VALUE
 from memory.models import Memory
 from taskagent.tasks.acceptance import judge
 from taskagent.tasks.journal import Kind, record
-from taskagent.tasks.learning.failures import OWN_TOOL_NAMES, recoveries
+from taskagent.tasks.learning.failures import recoveries
 from taskagent.tasks.learning.sources import citing, shared_scope
 from taskagent.tasks.models import Event, Step, Task, TaskType
 from taskagent.tasks.phrases import say
+from taskagent.tasks.propose import OWN_TOOL_NAMES
 from taskagent.tasks.review import pass_verdict
 from taskagent.tasks.working_memory.recent import standing
 
@@ -51,7 +52,7 @@ def from_review(task: Task, event: Event) -> Iterator[Memory | None]:
         involved = Q(given_to=task) | Q(evidence__task_id=task.pk)
         for procedure in Memory.objects.filter(involved, kind=Memory.Kind.PROCEDURE).distinct():
             yield procedure if procedures.learn_from_refusal(procedure, citing(event)) else None
-    elif task.accepted and not task.is_teamwork and not task.steps.filter(redone_in__isnull=False).exists():
+    elif task.accepted and not task.is_teamwork and not task.is_redone:
         fixed = [recovery for recovery in recoveries(task) if recovery.fix]
         for recovery in fixed:
             lessons.confirm_fix(recovery.lesson)

@@ -82,6 +82,11 @@ class Step(models.Model):
         return f"step {self.number} of task {self.task_id}"
 
     @property
+    def call_id(self) -> str:
+        """The id under which a model is shown it."""
+        return f"step{self.number:05d}"
+
+    @property
     def is_cleared(self) -> bool:
         """Whether it may run without a further word from anyone. An unknown one may if a retry is planned."""
         status = self.action.status

@@ -169,6 +169,11 @@ class Task(Brief, Budget):
         )
 
     @property
+    def is_redone(self) -> bool:
+        """Whether a person corrected one of its steps, so that another task goes on in its place."""
+        return self.steps.filter(redone_in__isnull=False).exists()
+
+    @property
     def is_member(self) -> bool:
         return self.rights is not None
 

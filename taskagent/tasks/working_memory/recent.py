@@ -1,6 +1,6 @@
 """The steps since the digest, as the model is told of them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -37,7 +37,7 @@ def as_turns(steps: Sequence[Step]) -> list[PastTurn]:
     return [_turn(list(group)) for _, group in groupby(steps, key=lambda step: step.turn)]
 
 
-def standing(steps: Any) -> list[Step]:
+def standing(steps: Iterable[Step]) -> list[Step]:
     """A rerun has its original's number, and stands in for it."""
     return list({step.number: step for step in steps}.values())
 
@@ -56,7 +56,7 @@ def _turn(steps: list[Step]) -> PastTurn:
 def _call(step: Step, room: int) -> ToolCall:
     given = step.given or _unedited_args(step.action)
     args = {name: value if len(as_text(value)) <= room else clip(value, room) for name, value in given.items()}
-    return ToolCall(f"step{step.number:05d}", step.action.tool, args)
+    return ToolCall(step.call_id, step.action.tool, args)
 
 
 def _unedited_args(action: Action) -> Any:

@@ -14,7 +14,6 @@ from taskagent.tasks.models import Step, Task
 from taskagent.tasks.moves import Coordinate, Move, TryLater
 from taskagent.tasks.phrases import say
 from taskagent.tasks.questions import INSTRUCT, STOPPING, ask
-from taskagent.tasks.rights import Rights
 from taskagent.teams.messages import bus
 from taskagent.teams.messages.round_trips import MAX_ROUND_TRIPS
 from taskagent.teams.models import Message
@@ -38,9 +37,8 @@ def next_move(parent: Task) -> Move | None:
     to_person = partial(_ask_person, matter=matter)
     if not _is_for_model(parent, matter):
         return Coordinate(to_person)
-    rights = Rights(parent.agent, own_tier=parent.team_run.version.definition.lead.tier)
     try:
-        reply = llm.ask(_prompt(parent, matter), rights.tier)
+        reply = llm.ask(_prompt(parent, matter), parent.team_run.lead_tier)
     except PassingFault as fault:
         return TryLater(str(fault), fault.retry_after)
     except ToolError as error:

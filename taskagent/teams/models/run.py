@@ -2,6 +2,7 @@ from django.db import models
 
 from approvals.fields import JSONText
 from taskagent.tasks.models import Task
+from taskagent.tasks.rights import Rights
 from taskagent.teams.models.team import TeamVersion
 
 
@@ -17,3 +18,8 @@ class TeamRun(models.Model):
 
     def __str__(self) -> str:
         return f"{self.version} on task {self.task_id}"
+
+    @property
+    def lead_tier(self) -> str:
+        """As the team asks, unless the task's agent has only the cheap model."""
+        return Rights(self.task.agent, own_tier=self.version.definition.lead.tier).tier

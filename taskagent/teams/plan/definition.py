@@ -8,11 +8,13 @@ from memory.skills.definition import Line, Name
 
 MAX_MEMBERS = 50
 MAX_SUBTASKS = 200
+MAX_PRIORITY = 1000
 
 Shape = Literal["pipeline", "orchestrator", "mesh"]
 Tier = Literal["strong", "cheap"]
 Schema = dict[str, Any]
 Count = Annotated[int, Field(ge=1, le=10**9)]
+Priority = Annotated[int, Field(ge=-MAX_PRIORITY, le=MAX_PRIORITY)]
 Patterns = Annotated[list[Line], Field(max_length=100)]
 
 
@@ -47,7 +49,7 @@ class Member(Fields):
     tier: Tier = "cheap"
     budget: Budget = Budget()
     prohibitions: list[Line] = Field(default=[], max_length=20)
-    priority: int = Field(default=0, ge=-1000, le=1000)
+    priority: Priority = 0
     skill: str = Field(default="", pattern=r"^([a-z0-9][a-z0-9-]*)?$", max_length=100)
     fallback: str = ""
     talks_to: list[Name] = []  # they may write to it too. In a mesh, all talk to all

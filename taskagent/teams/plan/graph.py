@@ -19,11 +19,15 @@ def dependencies(team: TeamDefinition) -> dict[str, set[str]]:
 
 def after_merge(team: TeamDefinition) -> set[str]:
     """The members that wait for the cross-checked claims, themselves or through another."""
-    waits_for = dependencies(team)
-    late = {name for name in team.members if CLAIMS in _named_by(team, name)}
-    while more := {name for name, others in waits_for.items() if others & late} - late:
+    return waiting_for(CLAIMS, {name: _named_by(team, name) for name in team.members})
+
+
+def waiting_for(first: str, graph: Graph) -> set[str]:
+    """All that wait for `first`, themselves or through another."""
+    late = {first}
+    while more := {name for name, others in graph.items() if not late.isdisjoint(others)} - late:
         late |= more
-    return late
+    return late - {first}
 
 
 def with_merge(team: TeamDefinition) -> dict[str, set[str]]:

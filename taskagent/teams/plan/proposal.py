@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import Field
 
 from memory.skills.definition import Name
-from taskagent.teams.plan.definition import Fields, TeamDefinition
+from taskagent.teams.plan.definition import Fields, Priority, TeamDefinition
 from taskagent.teams.plan.errors import BrokenContract, Cycle
 from taskagent.teams.plan.graph import layers
 from taskagent.teams.plan.replies import read_reply
@@ -21,7 +21,7 @@ class Assignment(Fields):
     goal: str = Field(pattern=r"\S", max_length=4000)
     inputs: dict[Name, Any] = {}
     needs: list[Name] = []  # the ids of other subtasks
-    priority: int = Field(default=0, ge=-1000, le=1000)
+    priority: Priority = 0
 
 
 class Proposal(Fields):
