@@ -14,15 +14,16 @@ from taskagent.teams.models import Attempt
 from taskagent.teams.usage import Usage
 
 Driver = Task.Driver
+KINDS = (Kind.ENDED, Kind.REVIEWED, Kind.RETURNED, Kind.WARNING)
 
 
 def task_marks(tasks: Mapping[int, Subject]) -> Iterator[Mark]:
-    verdicts = Event.objects.filter(task__in=tasks, kind__in=[Kind.REVIEWED, Kind.RETURNED, Kind.WARNING])
+    verdicts = Event.objects.filter(task__in=tasks, kind__in=KINDS)
     journals, shares = entries_by("task", verdicts), _members_shares(tasks)
     for task in tasks.values():
         yield from _returns(task, journals[task.id]) if task.is_member else _kind(task)
-        yield from _refusals(task, journals[task.id])
-        yield from _verdict(task, journals[task.id])
+        for result in _by_result(journals[task.id]):
+            yield from _verdict(task, result)
         if task.driver not in (Driver.OUTSIDE, Driver.SINGLE):
             yield _work(task, shares[task.id])
     yield from _savings(tasks)
@@ -44,21 +45,26 @@ def _returns(member: Subject, journal: list[Entry]) -> Iterator[Mark]:
         yield member.mark(Measure.RESULT, member.role, Part.ACCEPTED)
 
 
-def _refusals(task: Subject, journal: list[Entry]) -> Iterator[Mark]:
+def _by_result(journal: list[Entry]) -> list[list[Entry]]:
+    """A task that is sent on after its end has another result, which is judged afresh."""
+    results: list[list[Entry]] = []
     for entry in journal:
-        if entry.kind == Kind.REVIEWED and entry.data.get("accepted") is False:
-            yield task.mark(Measure.CORRECTION, "", Part.REFUSED, entry)
-            yield task.mark(Measure.MISTAKE, mistakes.in_result(task, entry), entry=entry)
+        if entry.kind == Kind.ENDED or not results:
+            results.append([])
+        results[-1].append(entry)
+    return results
 
 
-def _verdict(task: Subject, journal: list[Entry]) -> Iterator[Mark]:
-    """Only the one that stands. A person's word replaces a check's."""
-    reviews = [entry for entry in journal if entry.kind == Kind.REVIEWED]
-    if reviews and task.accepted:
-        yield task.mark(Measure.RESULT, task.role, Part.ACCEPTED, reviews[-1])
-    elif reviews and task.accepted is False:
-        yield task.mark(Measure.RESULT, task.role, Part.REFUSED, reviews[-1])
-    elif unmet := [entry for entry in journal if "unmet" in entry.data]:
+def _verdict(task: Subject, result: list[Entry]) -> Iterator[Mark]:
+    """A refusal corrects a result once, however often it is said. The last word stands, and replaces a check's."""
+    reviews = [entry for entry in result if entry.kind == Kind.REVIEWED]
+    if refusals := [entry for entry in reviews if not entry.data.get("accepted")]:
+        yield task.mark(Measure.CORRECTION, "", Part.REFUSED, refusals[-1])
+        yield task.mark(Measure.MISTAKE, mistakes.in_result(task, refusals[-1]), entry=refusals[-1])
+    if reviews:
+        part = Part.ACCEPTED if reviews[-1].data.get("accepted") else Part.REFUSED
+        yield task.mark(Measure.RESULT, task.role, part, reviews[-1])
+    elif unmet := [entry for entry in result if "unmet" in entry.data]:
         yield task.mark(Measure.RESULT, task.role, Part.UNMET, unmet[-1])
 
 

@@ -15,6 +15,7 @@ from prometheus_client.registry import Collector
 
 from approvals.models import Action, Pause
 from memory.models import Memory, Skill
+from taskagent.insights.counting import uncounted
 from taskagent.jobs import JOBS
 from taskagent.monitoring.totals import MILLION, totals
 from taskagent.notices.models import Notice
@@ -48,6 +49,7 @@ def _jobs() -> Iterator[Metric]:
         if job.due_since:
             lag.add_metric([job.run.__name__], _age(job.due().aggregate(since=Min(job.due_since))["since"]))
     yield from (due, lag)
+    yield _gauge("uncounted_tasks", "Tasks with changes that insights has yet to count.", uncounted().count())
 
 
 def _counters() -> Iterator[Metric]:

@@ -57,9 +57,10 @@ def with_sources(marks: QuerySet[Mark]) -> QuerySet[Mark]:
 def _heading(selection: Selection, filters: list[str]) -> dict[str, Any]:
     figures = Figures(Sheet(selection.period, {selection.measure, Measure.TASK}), selection)
     label = [selection.label] if selection.label and selection.measure != Measure.MISTAKE else []
+    days = f"{days_of(selection.period)} (UTC)"  # unlike the rows' own times, which are in the reader's zone
     return {
         "title": Measure(selection.measure).label,
-        "terms": [*label, *(str(Part(part).label) for part in selection.parts), *filters, days_of(selection.period)],
+        "terms": [*label, *(str(Part(part).label) for part in selection.parts), *filters, days],
         "summary": [(name, figure(figures).text) for name, figure in _summary(selection).items()],
         "back": query_for(selection.period),
     }

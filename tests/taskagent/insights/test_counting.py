@@ -13,6 +13,7 @@ from taskagent.insights.models import ANY, Mark, Tally
 from taskagent.tasks.deadlines import meet_deadline
 from taskagent.tasks.journal import Kind, changing, record
 from taskagent.tasks.learning.cursor import learn
+from taskagent.tasks.lifecycle import revive
 from taskagent.tasks.models import Task, TaskType
 from taskagent.tasks.outcomes import Answered
 from taskagent.tasks.outside import claim, finish_task, report
@@ -94,6 +95,22 @@ def test_only_the_standing_verdict_counts(session, operator, robot):
     assert tallied("result") == {"refused": 1}
     review(task, operator, accepted=True)
     assert (tallied("result"), tallied("correction")) == ({"accepted": 1}, {"refused": 1})
+
+
+def test_a_result_refused_twice_is_one_correction_and_no_repeat(session, operator, robot):
+    task = finish_task(session(), robot, ok=True, result="not paid")
+    for _ in range(2):
+        review(task, operator, accepted=False, comment="Pay it")
+    assert (tallied("correction"), tallied("mistake")) == ({"refused": 1}, {"first": 1})
+
+
+def test_a_refusal_still_counts_once_the_task_has_gone_on(session, operator, robot):
+    task = review(finish_task(session(), robot, ok=True, result="not paid"), operator, accepted=False)
+    with changing(task.pk) as task:
+        revive(task)
+    assert tallied("result") == {"refused": 1}
+    review(finish_task(task, robot, ok=True, result="paid"), operator, accepted=True)
+    assert tallied("result") == {"refused": 1, "accepted": 1}
 
 
 def test_counting_again_in_small_batches_changes_nothing(ask, session, operator, monkeypatch):
