@@ -10,6 +10,13 @@ from taskagent.accounts.sessions import end_sessions
 from taskagent.accounts.tokens import end_token
 
 
+def edit_person(by: Account, account: Account, email: str, role: str) -> None:
+    """Both or neither. The role comes last, since an admin may be stepping down."""
+    with change_by(by, require_admin):
+        set_email(by, account, email)
+        set_role(by, account, role)
+
+
 def set_role(by: Account, account: Account, role: str) -> None:
     with change_by(by, require_admin):
         account.refresh_from_db()

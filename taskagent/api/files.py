@@ -2,11 +2,11 @@ import posixpath
 
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
-from django.utils.http import content_disposition_header
 from ninja import File, Router, Schema, UploadedFile
 
 from taskagent.api.auth import Request
 from taskagent.api.tasks import visible_task
+from taskagent.downloads import download_whole
 from taskagent.tasks.uploads import upload
 from taskagent.tools.folder import read_blob
 
@@ -26,5 +26,4 @@ def upload_file(request: Request, file: File[UploadedFile]) -> dict[str, str]:
 @router.get("/tasks/{int:task_id}/files/{path:name}")
 def download_file(request: Request, task_id: int, name: str) -> HttpResponse:
     file = get_object_or_404(visible_task(request, task_id).files, name=name.replace("\0", "?"))
-    headers = {"Content-Disposition": content_disposition_header(True, posixpath.basename(name))}
-    return HttpResponse(read_blob(file.blob_id), content_type="application/octet-stream", headers=headers)
+    return download_whole(read_blob(file.blob_id), posixpath.basename(name), "application/octet-stream")

@@ -10,10 +10,9 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
-from approvals.errors import Conflict
 from taskagent.pages.access import SignedIn, for_admins
-from taskagent.pages.inbox.argument_fields import unix_lines
-from taskagent.pages.refusals import shown_on
+from taskagent.pages.forms import CODE, posted, unix_lines
+from taskagent.pages.refusals import shown_on, warned_of
 from taskagent.tasks.agents import PROFILE, remove_agent, save_agent, why_kept
 from taskagent.tasks.models import Agent
 from taskagent.tasks.propose import OWN_TOOLS
@@ -26,7 +25,7 @@ class Patterns(forms.CharField):
     """A list, written one entry to a line."""
 
     def __init__(self, **options: Any) -> None:
-        widget = forms.Textarea({"rows": 3, "class": "mono", "autocapitalize": "off", "spellcheck": "false"})
+        widget = forms.Textarea({"rows": 3, **CODE})
         super().__init__(required=False, max_length=4000, widget=widget, **options)
 
     def prepare_value(self, value: Any) -> Any:
@@ -68,7 +67,7 @@ def agents(request: SignedIn) -> HttpResponse:
 @for_admins
 def edit(request: SignedIn, pk: int | None = None) -> HttpResponse:
     agent = Agent() if pk is None else get_object_or_404(Agent, pk=pk)
-    form = AgentForm(request.POST if request.method == "POST" else None, instance=agent)
+    form = AgentForm(posted(request), instance=agent)
     if form.is_valid():
         with shown_on(form):
             save_agent(agent, request.user)
@@ -91,11 +90,9 @@ def preview(request: SignedIn) -> HttpResponse:
 @for_admins
 def remove(request: SignedIn, pk: int) -> HttpResponse:
     agent = get_object_or_404(Agent, pk=pk)
-    try:
+    with warned_of(request):
         remove_agent(agent, request.user)
         messages.success(request, _("Removed “%(agent)s”.") % {"agent": agent})
-    except Conflict as conflict:
-        messages.warning(request, conflict.messages[0])
     return redirect("agents")
 
 

@@ -10,8 +10,11 @@ from django.utils.translation import gettext_lazy as _
 
 from taskagent.accounts.models import Token
 from taskagent.accounts.tokens import digest, make_agent_token, tokens_managed_by
+from taskagent.downloads import download_whole
 from taskagent.pages.access import SignedIn, for_operators
-from taskagent.pages.people.forms import errors_on, name_field, posted
+from taskagent.pages.forms import posted
+from taskagent.pages.people.forms import name_field
+from taskagent.pages.refusals import shown_on
 from taskagent.pages.ways_in import ways_in
 from taskagent.tasks.models import Step
 
@@ -24,7 +27,7 @@ class ConnectForm(forms.Form):
 def connect(request: SignedIn) -> HttpResponse:
     form = ConnectForm(posted(request))
     if form.is_valid():
-        with errors_on(form):
+        with shown_on(form):
             name = form.cleaned_data["name"]
             secret = make_agent_token(request.user, name, name, request.user)
             return _instructions(request, Token.objects.get(digest=digest(secret)), secret)
@@ -39,8 +42,7 @@ def connecting(request: SignedIn, pk: int) -> HttpResponse:
 @for_operators
 def client_file(request: SignedIn) -> HttpResponse:
     source = files("taskagent.integrations").joinpath("client.py").read_bytes()
-    disposition = {"Content-Disposition": 'attachment; filename="taskagent_client.py"'}
-    return HttpResponse(source, content_type="text/x-python; charset=utf-8", headers=disposition)
+    return download_whole(source, "taskagent_client.py", "text/x-python; charset=utf-8")
 
 
 def _instructions(request: SignedIn, token: Token, secret: str = "") -> HttpResponse:

@@ -8,7 +8,7 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from approvals.models import Action
-from taskagent.accounts.models import Account, Role
+from taskagent.accounts.models import Account
 from taskagent.pages.access import SignedIn, for_admins, for_operators
 from taskagent.tasks.models import Task
 from taskagent.tools.llm import has_model
@@ -46,7 +46,7 @@ def is_setting_up() -> bool:
 
 def _items() -> list[Item]:
     connections = Connection.objects.exclude(kind__in=[Connection.Kind.MODEL, Connection.Kind.MAILBOX])
-    people = Account.objects.filter(is_active=True).exclude(role=Role.AGENT)
+    people = Account.objects.people().filter(is_active=True)
     return [
         Item(
             _("Choose a model"),

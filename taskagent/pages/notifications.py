@@ -11,7 +11,7 @@ from django.views.decorators.http import require_POST
 from taskagent.notices import mail, subscriptions
 from taskagent.notices.models import Channel, Subscription
 from taskagent.pages.access import SignedIn, for_operators
-from taskagent.pages.people.forms import posted
+from taskagent.pages.forms import posted
 from taskagent.pages.refusals import shown_on
 
 RECENT = 20

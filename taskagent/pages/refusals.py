@@ -1,8 +1,12 @@
+"""Showing why a verb refused: on the form that was sent, or else as a warning on the next page."""
+
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from django.contrib import messages
 from django.core.exceptions import ValidationError
 from django.forms import BaseForm
+from django.http import HttpRequest
 
 
 @contextmanager
@@ -12,3 +16,12 @@ def shown_on(form: BaseForm) -> Iterator[None]:
         yield
     except ValidationError as error:
         form.add_error(None, error)
+
+
+@contextmanager
+def warned_of(request: HttpRequest) -> Iterator[None]:
+    """The same for a button, which has no form to come back to."""
+    try:
+        yield
+    except ValidationError as error:
+        messages.warning(request, " ".join(error.messages))

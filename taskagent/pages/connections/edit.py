@@ -16,6 +16,7 @@ from taskagent.pages.connections.mcp import McpCommandForm, McpUrlForm
 from taskagent.pages.connections.shell import ShellForm
 from taskagent.pages.connections.smtp import SmtpForm
 from taskagent.pages.connections.tiers import TierForm
+from taskagent.pages.forms import posted
 from taskagent.tools.connections.editing import Credentials, remove_connection, save_connection, try_connection
 from taskagent.tools.errors import ToolError
 from taskagent.tools.models import Connection
@@ -68,7 +69,7 @@ def remove(request: SignedIn, pk: int) -> HttpResponse:
 def _form_page(request: SignedIn, variety: str, saved: Connection) -> HttpResponse:
     if variety not in FORMS:
         raise Http404
-    form, outcome = FORMS[variety](request.POST if request.method == "POST" else None, saved), {}
+    form, outcome = FORMS[variety](posted(request), saved), {}
     if form.is_valid():
         try:
             if "test" not in request.POST:

@@ -3,7 +3,6 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from django.contrib import messages
-from django.core.exceptions import ValidationError
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
@@ -16,6 +15,7 @@ from approvals.values import require_storable
 from taskagent.pages.access import SignedIn, for_admins, for_operators
 from taskagent.pages.connections.outlook import Outlook, outlook_for
 from taskagent.pages.connections.parameters import Parameter, parameters
+from taskagent.pages.refusals import warned_of
 from taskagent.tools.ask_person import ASK_PERSON
 from taskagent.tools.catalogue import available_tools
 from taskagent.tools.mcp import mcp_problems
@@ -47,13 +47,11 @@ def tools(request: SignedIn) -> HttpResponse:
 def overrule(request: SignedIn) -> HttpResponse:
     """Without a treatment, the override is removed."""
     tool, treatment = request.POST.get("tool", "").strip(), request.POST.get("treatment")
-    try:
+    with warned_of(request):
         require_storable(tool, "tool")
         if treatment:
             set_override(tool, treatment, request.user)
         else:
             remove_override(tool, request.user)
         messages.success(request, _("Saved. It applies to calls from now on."))
-    except ValidationError as error:
-        messages.warning(request, " ".join(error.messages))
     return redirect("tools")

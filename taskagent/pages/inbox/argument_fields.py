@@ -10,6 +10,7 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from approvals.arguments import JSON_TYPES, Schema, resolve
+from taskagent.pages.forms import unix_lines
 
 ABSENT: Any = object()
 
@@ -34,10 +35,6 @@ def _holds_lines(value: Any, items: Schema) -> bool:
     if not isinstance(value, list) or not value:
         return items.get("type") == "string"
     return all(isinstance(item, str) and item.splitlines() == [item] for item in value)
-
-
-def unix_lines(text: str) -> str:
-    return re.sub(r"\r\n?", "\n", text)
 
 
 class Argument(forms.Field):

@@ -10,6 +10,7 @@ from django.utils.translation import gettext_lazy as _
 from approvals.arguments import resolve
 from approvals.masking import MASK
 from approvals.values import canonical, require_storable
+from taskagent.pages.forms import CODE
 from taskagent.pages.inbox.argument_fields import ABSENT, Argument, Json, field_for
 from taskagent.pages.inbox.card import Card
 from taskagent.pages.inbox.confirmation import name_to_type, name_to_type_after
@@ -21,9 +22,7 @@ class Approve(forms.Form):
     mode = "approve"
     done = _("Approved: %(call)s")
     comment = forms.CharField(label=_("Comment"), required=False, widget=forms.TextInput)
-    confirmation = forms.CharField(
-        required=False, widget=forms.TextInput({"class": "mono", "autocapitalize": "off", "spellcheck": "false"})
-    )
+    confirmation = forms.CharField(required=False, widget=forms.TextInput(CODE))
 
     def __init__(self, card: Card, data: QueryDict | None) -> None:
         super().__init__(data)

@@ -15,6 +15,7 @@ from approvals.errors import Conflict
 from approvals.models import Action
 from taskagent.monitoring.context import found_task
 from taskagent.pages.access import SignedIn, for_operators
+from taskagent.pages.forms import posted
 from taskagent.pages.inbox.ballot import Ballot, with_votes
 from taskagent.pages.inbox.card import Card
 from taskagent.pages.inbox.decision_forms import Approve, form_for
@@ -36,7 +37,7 @@ def inbox(request: SignedIn) -> HttpResponse:
 def card(request: SignedIn, pk: int) -> HttpResponse:
     queue = Queue(request.user, request.GET)
     shown = Card(_step(pk), is_revealed="reveal" in request.GET)
-    form = form_for(shown, request.GET.get("mode", ""), request.POST if request.method == "POST" else None)
+    form = form_for(shown, request.GET.get("mode", ""), posted(request))
     if form.is_bound:
         try:
             if _decide(request, form):

@@ -10,6 +10,7 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
 from taskagent.pages.access import SignedIn, for_operators
+from taskagent.pages.forms import posted
 from taskagent.tasks.halt import pause_all, resume_all
 
 
@@ -25,7 +26,7 @@ class PauseForm(forms.Form):
 
 @for_operators
 def pause(request: SignedIn) -> HttpResponse:
-    form = PauseForm(request.POST if request.method == "POST" else None)
+    form = PauseForm(posted(request))
     if form.is_valid():
         pause_all(request.user, form.cleaned_data["reason"])
         return redirect("inbox")

@@ -117,7 +117,7 @@ class Queue:
         return steps.filter(Exists(_current_revision().filter(risk=risk))) if risk else steps
 
     def _is_mine(self) -> Coalesce:
-        """`Ballot.obstacle`, for the database."""
+        """`Ballot.obstacle` in SQL, so that a long queue is filtered in one query. test_ballot.py holds them equal."""
         me, groups = self.viewer, self.viewer.groups.all()
         is_asked = Q(approvers=None) | Q(approvers__in=groups) | Q(action__is_escalated=True, escalate_to__in=groups)
         is_requester = Q(action__step__task__requester=me) | Q(action__step__task__submitter=me)

@@ -15,6 +15,7 @@ from django.views.decorators.http import require_POST
 from approvals.models import Action
 from taskagent.pages.access import SignedIn, for_operators
 from taskagent.pages.inbox.queue import MAX_ROWS, Queue
+from taskagent.pages.refusals import warned_of
 from taskagent.pages.wording import few, plain_headline
 from taskagent.tasks.decide import decide_together
 from taskagent.tasks.models import Step
@@ -25,11 +26,8 @@ TICK = re.compile(r"([0-9]{1,18}):([0-9]{1,9})")  # an action, and the revision 
 @require_POST
 @for_operators
 def together(request: SignedIn) -> HttpResponse:
-    try:
+    with warned_of(request):
         seen, approve = _ticked(request.POST.getlist("tick")), _approves(request.POST.get("decision", ""))
-    except ValidationError as error:
-        messages.warning(request, error.messages[0])
-    else:
         left = decide_together(seen, request.user, approve=approve, comment=request.POST.get("comment", "").strip())
         _say_decided(request, [step.action_id for step in seen if step not in left], approve=approve)
         _say_left(request, left)

@@ -1,10 +1,10 @@
 """The changes that take one click, from a memory's page or from a list."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from django.contrib import messages
 from django.core.exceptions import BadRequest, ValidationError
-from django.db.models import Model, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.utils.http import url_has_allowed_host_and_scheme
@@ -15,8 +15,9 @@ from django.views.decorators.http import require_POST
 from memory.models import Memory
 from taskagent.curation import memory_verbs
 from taskagent.pages.access import SignedIn, for_operators
+from taskagent.pages.forms import Row, find
+from taskagent.pages.refusals import warned_of
 
-Row = TypeVar("Row", bound=Model)
 EDITS: dict[str, tuple[dict[str, Any], Any]] = {
     "pin": ({"pinned": True}, gettext_lazy("Pinned. While it is active, it enters every prompt in its scope.")),
     "unpin": ({"pinned": False}, gettext_lazy("Unpinned.")),
@@ -29,10 +30,8 @@ EDITS: dict[str, tuple[dict[str, Any], Any]] = {
 @require_POST
 @for_operators
 def curate(request: SignedIn, pk: int) -> HttpResponse:
-    try:
+    with warned_of(request):
         messages.success(request, _make(request, _found(Memory.objects.all(), str(pk))))
-    except ValidationError as error:
-        messages.warning(request, " ".join(error.messages))
     back = request.POST.get("next", "")
     if back.startswith("/") and url_has_allowed_host_and_scheme(back, allowed_hosts=None):
         return redirect(back)
@@ -69,6 +68,6 @@ def _make(request: SignedIn, memory: Memory) -> str:
 
 
 def _found(rows: QuerySet[Row], pk: str) -> Row:
-    if row := rows.filter(pk=pk).first() if pk.isdecimal() and len(pk) < 19 else None:
+    if row := find(rows, pk):
         return row
     raise ValidationError(_("That has been deleted."))

@@ -1,5 +1,3 @@
-from zoneinfo import available_timezones
-
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -7,8 +5,10 @@ from django.utils.translation import gettext as _
 
 from approvals.errors import Conflict
 from memory.models import Memory
+from taskagent.accounts.locales import zones
 from taskagent.curation import memory_verbs
 from taskagent.pages.access import SignedIn, for_admins
+from taskagent.pages.forms import posted
 from taskagent.pages.memories.form import MemoryForm
 from taskagent.pages.refusals import shown_on
 from taskagent.tasks.models import TaskType
@@ -16,7 +16,7 @@ from taskagent.tasks.models import TaskType
 
 @for_admins
 def add(request: SignedIn) -> HttpResponse:
-    form = MemoryForm(request.POST or None)
+    form = MemoryForm(posted(request))
     if form.is_valid():
         with shown_on(form):
             memory = memory_verbs.add(form.cleaned_data["kind"], by=request.user, **form.values())
@@ -28,7 +28,7 @@ def add(request: SignedIn) -> HttpResponse:
 @for_admins
 def edit(request: SignedIn, pk: int) -> HttpResponse:
     memory = get_object_or_404(Memory, pk=pk)
-    form = MemoryForm(request.POST or None, memory)
+    form = MemoryForm(posted(request), memory)
     if form.is_valid():
         with shown_on(form):
             try:
@@ -50,5 +50,5 @@ def _collision(request: SignedIn, form: MemoryForm, memory: Memory, conflict: Co
 
 
 def _page(request: SignedIn, form: MemoryForm, **context: object) -> HttpResponse:
-    offered = {"task_types": TaskType.objects.all(), "zones": sorted(available_timezones())}
+    offered = {"task_types": TaskType.objects.all(), "zones": sorted(zones())}
     return render(request, "memories/edit.html", {"form": form, **offered, **context})

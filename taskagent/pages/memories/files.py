@@ -7,6 +7,7 @@ from django.utils.translation import gettext_lazy as _
 
 from taskagent.curation.memory_files import MAX_ROWS, export_memories, import_memories
 from taskagent.curation.memory_formats import CONTENT_TYPES, MAX_BYTES
+from taskagent.downloads import download_whole
 from taskagent.pages.access import SignedIn, for_admins
 from taskagent.pages.memories.search import SearchForm
 from taskagent.pages.refusals import shown_on
@@ -21,9 +22,8 @@ def export(request: SignedIn, extension: str) -> HttpResponse:
     """Takes the list's filters."""
     if extension not in CONTENT_TYPES:
         raise Http404
-    headers = {"Content-Disposition": f'attachment; filename="memories-{timezone.now():%Y-%m-%d}.{extension}"'}
-    lines = export_memories(SearchForm(request.GET).memories(), extension)
-    return HttpResponse(lines, CONTENT_TYPES[extension], headers=headers)
+    content = b"".join(export_memories(SearchForm(request.GET).memories(), extension))
+    return download_whole(content, f"memories-{timezone.now():%Y-%m-%d}.{extension}", CONTENT_TYPES[extension])
 
 
 @for_admins

@@ -10,6 +10,7 @@ from memory.models.memory import MAX_TEXT
 from memory.windows import DAYS, Window
 from taskagent.accounts.models import Account
 from taskagent.curation.memory_verbs import stamp_of
+from taskagent.pages.forms import CODE, unix_lines
 from taskagent.tasks.brief import MAX_TYPE_NAME
 from taskagent.tasks.models.schedule import validate_zone
 
@@ -56,7 +57,7 @@ class MemoryForm(forms.Form):
         required=False,
         max_length=200,
         help_text=_("For a window, * stands for any text, as in crm__*."),
-        widget=forms.TextInput({"class": "mono", "spellcheck": "false", "autocapitalize": "off"}),
+        widget=forms.TextInput(CODE),
     )
     days = forms.MultipleChoiceField(
         label=_("Days"),
@@ -79,7 +80,7 @@ class MemoryForm(forms.Form):
         self.fields["tool"].disabled = bool(memory and memory.change)
 
     def clean_text(self) -> str:
-        return str(self.cleaned_data["text"]).replace("\r\n", "\n")
+        return unix_lines(self.cleaned_data["text"])
 
     def values(self) -> dict[str, Any]:
         """Memory.EDITABLE. A time that was left alone keeps the seconds that its field does not show."""

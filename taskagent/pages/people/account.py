@@ -17,7 +17,8 @@ from taskagent.accounts.locales import set_locale, zones
 from taskagent.accounts.passwords import change_password, confirm_password
 from taskagent.accounts.standing import set_email
 from taskagent.pages.access import SignedIn, for_operators
-from taskagent.pages.people.forms import EmailForm, PasswordForm, address_of, errors_on, password_field
+from taskagent.pages.people.forms import EmailForm, PasswordForm, address_of, password_field
+from taskagent.pages.refusals import shown_on
 
 ARRIVED_BY_LINK = "arrived_by_link_at"
 LINK_VOUCHES_SECONDS = 3600
@@ -72,15 +73,15 @@ def account(request: SignedIn) -> HttpResponse:
     chosen = {"language": request.user.language, "zone": request.user.zone}
     locale_form = LocaleForm(request.POST if request.POST.get("change") == "locale" else None, initial=chosen)
     if locale_form.is_valid():
-        with errors_on(locale_form):
+        with shown_on(locale_form):
             return _change_locale(request, **locale_form.cleaned_data)
     if email_form.is_valid():
-        with errors_on(email_form):
+        with shown_on(email_form):
             set_email(request.user, request.user, email_form.cleaned_data["email"])
             messages.success(request, _("Your email address is saved."))
             return redirect("account")
     if password_form.is_valid():
-        with errors_on(password_form):
+        with shown_on(password_form):
             return _change_password(request, password_form.cleaned_data["password"])
     shown = {"email_form": email_form, "password_form": password_form, "locale_form": locale_form}
     return render(request, "account/account.html", shown | {"zones": sorted(zones())})

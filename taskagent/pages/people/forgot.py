@@ -16,7 +16,9 @@ from django.views.decorators.cache import never_cache
 
 from taskagent.accounts import throttle
 from taskagent.accounts.resets import request_reset
-from taskagent.pages.people.forms import address_of, errors_on, posted
+from taskagent.pages.forms import posted
+from taskagent.pages.people.forms import address_of
+from taskagent.pages.refusals import shown_on
 from taskagent.tools.connections import smtp
 from taskagent.tools.errors import ToolError
 from taskagent.tools.models import Connection
@@ -37,7 +39,7 @@ def forgot(request: HttpRequest) -> HttpResponse:
     server = Connection.objects.filter(kind=Connection.Kind.SMTP).first()
     form = ForgotForm(posted(request))
     if server and form.is_valid():
-        with errors_on(form):
+        with shown_on(form):
             who = form.cleaned_data["who"]
             throttle.count_reset_request(who, address_of(request))
             # In a thread, or the time that the answer takes would tell who has an account.

@@ -1,13 +1,10 @@
 """What the forms about people share."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from django import forms
-from django.core.exceptions import ValidationError
 from django.core.validators import RegexValidator
-from django.http import HttpRequest, QueryDict
+from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import pgettext_lazy
 
@@ -59,18 +56,5 @@ class PasswordForm(forms.Form):
             self.add_error("again", _("The two passwords differ."))
 
 
-def posted(request: HttpRequest) -> QueryDict | None:
-    return request.POST if request.method == "POST" else None
-
-
 def address_of(request: HttpRequest) -> str:
     return str(request.META.get("REMOTE_ADDR", ""))[:64]
-
-
-@contextmanager
-def errors_on(form: forms.Form) -> Iterator[None]:
-    """Shows a verb's refusal on the form, and carries on after the block."""
-    try:
-        yield
-    except ValidationError as error:
-        form.add_error(None, error)

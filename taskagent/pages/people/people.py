@@ -1,6 +1,5 @@
 from django.contrib import messages
-from django.core.exceptions import BadRequest, ValidationError
-from django.db import transaction
+from django.core.exceptions import BadRequest
 from django.db.models import Max, Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -13,7 +12,9 @@ from taskagent.accounts import invitations, standing
 from taskagent.accounts.models import Account, Group, Link, Role
 from taskagent.accounts.resets import make_reset_link
 from taskagent.pages.access import SignedIn, for_admins
-from taskagent.pages.people.forms import PersonForm, errors_on, name_field, posted
+from taskagent.pages.forms import posted
+from taskagent.pages.people.forms import PersonForm, name_field
+from taskagent.pages.refusals import shown_on, warned_of
 
 
 class InvitationForm(PersonForm):
@@ -36,7 +37,7 @@ def people(request: SignedIn) -> HttpResponse:
 def invite(request: SignedIn) -> HttpResponse:
     form = InvitationForm(posted(request))
     if form.is_valid():
-        with errors_on(form):
+        with shown_on(form):
             return _show_link(request, *invitations.invite(request.user, **form.cleaned_data))
     return render(request, "people/invite.html", {"form": form})
 
@@ -46,9 +47,8 @@ def person(request: SignedIn, pk: int) -> HttpResponse:
     account = get_object_or_404(Account, pk=pk)
     form = PersonForm(posted(request), initial={"email": account.email, "role": account.role})
     if form.is_valid():
-        with errors_on(form), transaction.atomic():
-            standing.set_email(request.user, account, form.cleaned_data["email"])
-            standing.set_role(request.user, account, form.cleaned_data["role"])
+        with shown_on(form):
+            standing.edit_person(request.user, account, **form.cleaned_data)
             return _done(request, _("Saved %(name)s."), account)
     return render(request, "people/person.html", {"form": form, "person": account})
 
@@ -56,11 +56,9 @@ def person(request: SignedIn, pk: int) -> HttpResponse:
 @require_POST
 @for_admins
 def change(request: SignedIn, pk: int) -> HttpResponse:
-    try:
+    with warned_of(request):
         return _apply(request, get_object_or_404(Account, pk=pk), request.POST.get("change", ""))
-    except ValidationError as error:
-        messages.warning(request, " ".join(error.messages))
-        return redirect("person", pk)
+    return redirect("person", pk)
 
 
 def _apply(request: SignedIn, account: Account, change: str) -> HttpResponse:

@@ -6,7 +6,9 @@ from django.utils.translation import pgettext_lazy
 from django.views.decorators.cache import never_cache
 
 from taskagent.accounts.setup import needs_setup, opens_setup, set_up
-from taskagent.pages.people.forms import EmailForm, PasswordForm, errors_on, name_field, posted
+from taskagent.pages.forms import posted
+from taskagent.pages.people.forms import EmailForm, PasswordForm, name_field
+from taskagent.pages.refusals import shown_on
 
 
 class SetupForm(EmailForm, PasswordForm):
@@ -19,7 +21,7 @@ def setup(request: HttpRequest, secret: str) -> HttpResponse:
         return render(request, "sign_in/gone.html", {"needs_setup": needs_setup()}, status=410)
     form = SetupForm(posted(request))
     if form.is_valid():
-        with errors_on(form):
+        with shown_on(form):
             chosen = form.cleaned_data
             login(request, set_up(secret, chosen["name"], chosen["email"], chosen["password"]))
             return redirect("home")

@@ -15,8 +15,10 @@ from taskagent.accounts import throttle
 from taskagent.accounts.links import find_link, use_link
 from taskagent.accounts.models import Link
 from taskagent.accounts.setup import needs_setup
+from taskagent.pages.forms import posted
 from taskagent.pages.people.account import note_arrival_by_link
-from taskagent.pages.people.forms import PasswordForm, address_of, errors_on, posted
+from taskagent.pages.people.forms import PasswordForm, address_of
+from taskagent.pages.refusals import shown_on
 
 
 class SignInForm(AuthenticationForm):
@@ -50,7 +52,7 @@ def link(request: HttpRequest, secret: str) -> HttpResponse:
         return _gone(request)
     form = (PasswordForm if found.sets_password else Form)(posted(request))
     if form.is_valid():
-        with errors_on(form):
+        with shown_on(form):
             is_first = use_link(found, address_of(request), form.cleaned_data.get("password", ""))
             return _enter(request, found) if is_first else _gone(request)
     return render(request, "sign_in/link.html", {"link": found, "form": form})

@@ -15,7 +15,9 @@ from taskagent.accounts.tokens import (
     tokens_managed_by,
 )
 from taskagent.pages.access import SignedIn, for_admins, for_operators
-from taskagent.pages.people.forms import errors_on, name_field, posted
+from taskagent.pages.forms import posted
+from taskagent.pages.people.forms import name_field
+from taskagent.pages.refusals import shown_on
 
 
 class TokenForm(forms.Form):
@@ -57,7 +59,7 @@ def new_for_agent(request: SignedIn) -> HttpResponse:
     if not request.user.is_admin:
         del form.fields["owner"], form.fields["observe_only"]
     if form.is_valid():
-        with errors_on(form):
+        with shown_on(form):
             form.cleaned_data.setdefault("owner", request.user)
             return _show(request, form, make_agent_token(request.user, **form.cleaned_data))
     return render(request, "tokens/new.html", {"form": form, "is_for_agent": True})

@@ -2,7 +2,6 @@ from contextlib import suppress
 from typing import Any
 
 from django.contrib import messages
-from django.core.exceptions import ValidationError
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.translation import gettext as _
@@ -18,7 +17,7 @@ from approvals.rulebook import Rulebook
 from approvals.rules import save_rule
 from taskagent import live
 from taskagent.pages.access import SignedIn, for_admins
-from taskagent.pages.refusals import shown_on
+from taskagent.pages.refusals import shown_on, warned_of
 from taskagent.pages.rules.confirming import is_confirmed
 from taskagent.pages.rules.form import RuleForm, cautions
 from taskagent.pages.rules.trying import TryForm
@@ -75,10 +74,8 @@ def _restore(request: SignedIn, rule: Rule) -> RuleVersion | None:
     with suppress(ValueError):
         version = get_object_or_404(RuleVersion, pk=int(request.GET["version"]))
         for name, value in version.entry.items():
-            try:
+            with warned_of(request):
                 fill(rule, {name: value})
-            except ValidationError as error:
-                messages.warning(request, " ".join(error.messages))
         return version
     raise Http404
 

@@ -13,10 +13,11 @@ from approvals.rule_files import MAX_BYTES, decode, export_rules
 from approvals.rule_import import plan_import
 from approvals.rules import import_rules
 from taskagent import live
+from taskagent.downloads import download_whole
 from taskagent.pages.access import SignedIn, for_admins, for_operators
+from taskagent.pages.forms import CODE
 from taskagent.pages.refusals import shown_on
 from taskagent.pages.rules.confirming import is_confirmed
-from taskagent.pages.rules.form import CODE
 
 
 class ImportForm(forms.Form):
@@ -39,8 +40,7 @@ class ImportForm(forms.Form):
 
 @for_operators
 def export(request: SignedIn) -> HttpResponse:
-    headers = {"Content-Disposition": 'attachment; filename="rules.yaml"'}
-    return HttpResponse(export_rules(rule_drafts.table()), "application/yaml; charset=utf-8", headers=headers)
+    return download_whole(export_rules(rule_drafts.table()), "rules.yaml", "application/yaml; charset=utf-8")
 
 
 @for_admins

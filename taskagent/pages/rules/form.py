@@ -7,8 +7,7 @@ from approvals.models import Effect, Rule
 from approvals.rule_entries import FIELDS
 from approvals.rule_examples import require_examples_hold
 from taskagent.accounts.models import Account
-
-CODE = {"class": "mono", "spellcheck": "false", "autocapitalize": "off"}
+from taskagent.pages.forms import CODE, unix_lines
 
 
 class RuleForm(forms.ModelForm[Rule]):
@@ -32,7 +31,7 @@ class RuleForm(forms.ModelForm[Rule]):
             self.fields[name].widget.attrs["min"] = 1
 
     def clean_condition(self) -> str:
-        return str(self.cleaned_data["condition"]).replace("\r\n", "\n")
+        return unix_lines(self.cleaned_data["condition"])
 
     def full_clean(self) -> None:
         super().full_clean()

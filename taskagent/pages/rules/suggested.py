@@ -1,5 +1,4 @@
 from django.contrib import messages
-from django.core.exceptions import ValidationError
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
@@ -8,6 +7,7 @@ from approvals.errors import Conflict
 from approvals.suggestions import MIN_APPROVALS, MIN_TASKS, Suggestion, adopt, dismiss, suggestions
 from taskagent import live
 from taskagent.pages.access import SignedIn, for_admins
+from taskagent.pages.refusals import warned_of
 
 
 @for_admins
@@ -16,10 +16,8 @@ def suggested(request: SignedIn) -> HttpResponse:
     if request.method != "POST":
         context = {"suggestions": found, "approvals": MIN_APPROVALS, "tasks": MIN_TASKS}
         return render(request, "rules/suggestions.html", context)
-    try:
+    with warned_of(request):
         _answer(request, next((one for one in found if one.key == request.POST.get("key")), None))
-    except ValidationError as error:
-        messages.warning(request, " ".join(error.messages))
     return redirect("suggestions")
 
 

@@ -1,8 +1,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from django.contrib import messages
-from django.core.exceptions import BadRequest, ValidationError
+from django.core.exceptions import BadRequest
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
@@ -13,6 +12,7 @@ from approvals.models import Rule
 from approvals.rules import delete_rule, move_rule, require_deletable, switch_rule
 from taskagent import live
 from taskagent.pages.access import SignedIn, for_admins, for_operators
+from taskagent.pages.refusals import warned_of
 from taskagent.pages.rules.confirming import is_confirmed
 
 
@@ -26,15 +26,13 @@ def rules(request: SignedIn) -> HttpResponse:
 def change(request: SignedIn, pk: int) -> HttpResponse:
     """It is made at once if no past action would have gone otherwise. If any would, they are shown first."""
     rule = get_object_or_404(Rule, pk=pk)
-    try:
+    with warned_of(request):
         draft, apply = _drafted(request, rule)
         result = backtest(draft)
         if result.changed and not ("apply" in request.POST and is_confirmed(request, result)):
             context = {"rule": rule, "change": request.POST["change"], "backtest": result}
             return render(request, "rules/change.html", context)
         apply()
-    except ValidationError as error:
-        messages.warning(request, " ".join(error.messages))
     live.push("rules")
     return redirect("rules")
 

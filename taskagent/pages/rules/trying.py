@@ -15,8 +15,8 @@ from approvals.rule_examples import PLAIN_ARGUMENTS, written_call
 from approvals.rulebook import NOBODY, Rulebook, Trial, Verdict
 from taskagent.pages import wording
 from taskagent.pages.access import SignedIn, for_operators
+from taskagent.pages.forms import CODE, posted, unix_lines
 from taskagent.pages.refusals import shown_on
-from taskagent.pages.rules.form import CODE
 from taskagent.tasks.propose import propose
 from taskagent.tools.ask_person import ASK_PERSON
 from taskagent.tools.catalogue import available_tools
@@ -67,14 +67,14 @@ class TryForm(forms.Form):
     def attempt(self, rulebook: Rulebook) -> Attempt | None:
         if self.is_valid():
             with shown_on(self):
-                call = written_call(self.cleaned_data["tool"], self.cleaned_data["text"].replace("\r\n", "\n"))
+                call = written_call(self.cleaned_data["tool"], unix_lines(self.cleaned_data["text"]))
                 return _attempt(rulebook, call, {name: self.cleaned_data[name] for name in NOBODY})
         return None
 
 
 @for_operators
 def try_call(request: SignedIn) -> HttpResponse:
-    trying = TryForm(request.POST or None)
+    trying = TryForm(posted(request))
     return render(request, "rules/try.html", {"trying": trying, "attempt": trying.attempt(Rulebook.current())})
 
 

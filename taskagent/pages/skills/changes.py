@@ -11,15 +11,14 @@ from django.views.decorators.http import require_POST
 from memory.models import Memory, Skill
 from taskagent.curation import skill_verbs
 from taskagent.pages.access import SignedIn, for_admins
+from taskagent.pages.refusals import warned_of
 
 
 @require_POST
 @for_admins
 def change(request: SignedIn, pk: int) -> HttpResponse:
-    try:
+    with warned_of(request):
         messages.success(request, _make(request, get_object_or_404(Skill, pk=pk)))
-    except ValidationError as error:
-        messages.warning(request, " ".join(error.messages))
     return redirect("review-skills") if "from_review" in request.POST else redirect("skill", pk)
 
 

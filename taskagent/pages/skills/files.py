@@ -1,20 +1,14 @@
-from django import forms
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.utils.http import content_disposition_header
-from django.utils.translation import gettext_lazy as _
 
 from memory.models import Memory
 from taskagent.curation import skill_files
+from taskagent.downloads import download_whole
 from taskagent.pages.access import SignedIn, for_admins, for_operators
 from taskagent.pages.refusals import shown_on
 from taskagent.pages.skills.search import SearchForm, listed
-from taskagent.pages.tasks.brief_form import FilesInput
-
-
-class ImportForm(forms.Form):
-    chosen = forms.Field(label=_("YAML files"), widget=FilesInput)
+from taskagent.pages.yaml_editor import ImportForm
 
 
 @for_admins
@@ -22,7 +16,7 @@ def import_files(request: SignedIn) -> HttpResponse:
     form = ImportForm(request.POST, request.FILES) if request.method == "POST" else ImportForm()
     if form.is_valid():
         with shown_on(form):
-            files = [(file.name, file.read(skill_files.MAX_BYTES + 1)) for file in form.cleaned_data["chosen"]]
+            files = form.contents(skill_files.MAX_BYTES)
             messages.success(request, skill_files.import_files(files, request.user))
             return redirect("skills")
     limits = {"max_skills": skill_files.MAX_SKILLS, "max_bytes": skill_files.MAX_BYTES}
@@ -53,5 +47,4 @@ def export_procedure(request: SignedIn, pk: int) -> HttpResponse:
 
 
 def _download(name: str, text: str, kind: str) -> HttpResponse:
-    headers = {"Content-Disposition": content_disposition_header(True, name)}
-    return HttpResponse(text, f"{kind}; charset=utf-8", headers=headers)
+    return download_whole(text, name, f"{kind}; charset=utf-8")

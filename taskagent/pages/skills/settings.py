@@ -7,6 +7,7 @@ from django.utils.translation import gettext as _
 from memory.models import SkillSettings
 from taskagent.curation.skill_verbs import save_settings
 from taskagent.pages.access import SignedIn, for_admins
+from taskagent.pages.forms import posted
 from taskagent.tasks.models import TaskType
 from taskagent.tools import llm
 
@@ -19,7 +20,7 @@ class SettingsForm(forms.ModelForm[SkillSettings]):
 
 @for_admins
 def settings_page(request: SignedIn) -> HttpResponse:
-    form = SettingsForm(request.POST if request.method == "POST" else None, instance=SkillSettings.current())
+    form = SettingsForm(posted(request), instance=SkillSettings.current())
     if form.is_valid():
         save_settings(request.user, **form.cleaned_data)
         messages.success(request, _("Saved."))

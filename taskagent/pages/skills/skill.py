@@ -7,9 +7,9 @@ from memory.models import Skill
 from taskagent.pages.access import SignedIn, for_operators
 from taskagent.pages.skills.search import listed
 from taskagent.pages.wording import plain_words
+from taskagent.pages.yaml_editor import MAX_VERSIONS
 
 LATEST_USES, LATEST_RUNS = 10, 5
-MAX_VERSIONS = 50
 IN_USE = {Skill.Status.LIVE, Skill.Status.PROBATION}
 REINSTATED_FROM = {Skill.Status.HINT, Skill.Status.RETIRED, Skill.Status.SUSPENDED}
 

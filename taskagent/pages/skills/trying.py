@@ -19,8 +19,7 @@ from memory.skills import run
 from taskagent.curation import skill_trial
 from taskagent.curation.skill_trial import Taken
 from taskagent.pages.access import SignedIn, for_operators
-from taskagent.pages.inbox.argument_fields import unix_lines
-from taskagent.pages.rules.form import CODE
+from taskagent.pages.forms import CODE, find, posted, unix_lines
 from taskagent.tasks.brief import MAX_CONSTRAINT, MAX_CONSTRAINTS, MAX_GOAL
 from taskagent.tools import llm
 
@@ -82,7 +81,7 @@ class ResultForm(forms.Form):
 
 @for_operators
 def try_goal(request: SignedIn) -> HttpResponse:
-    form = GoalForm(request.POST or None, initial={"goal": _example(request.GET.get("skill", ""))})
+    form = GoalForm(posted(request), initial={"goal": _example(request.GET.get("skill", ""))})
     context = _trial(request, form) if form.is_valid() else {}
     return render(request, "skills/try.html", {"form": form, **context})
 
@@ -110,6 +109,5 @@ def _trial(request: SignedIn, form: GoalForm) -> dict[str, Any]:
 
 
 def _example(skill_id: str) -> str:
-    is_id = skill_id.isdecimal() and len(skill_id) < 19
-    version = SkillVersion.objects.filter(current_of=int(skill_id)).first() if is_id else None
+    version = find(SkillVersion.objects.all(), skill_id, "current_of")
     return version.definition.example if version else ""

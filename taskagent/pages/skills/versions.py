@@ -1,11 +1,9 @@
-from difflib import unified_diff
-
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 
-from approvals.masking import masked
 from memory.models import SkillVersion
 from taskagent.pages.access import SignedIn, for_operators
+from taskagent.pages.yaml_editor import difference
 
 
 @for_operators
@@ -21,7 +19,3 @@ def version_page(request: SignedIn, pk: int, number: int) -> HttpResponse:
         "restoring": difference(current.source, version.source) if current else "",
     }
     return render(request, "skills/version.html", context)
-
-
-def difference(before: str, after: str) -> str:
-    return "\n".join(unified_diff(masked(before).splitlines(), masked(after).splitlines(), lineterm=""))

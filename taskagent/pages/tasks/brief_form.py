@@ -7,7 +7,7 @@ from django.core.exceptions import ValidationError
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from taskagent.pages.inbox.argument_fields import unix_lines
+from taskagent.pages.forms import FilesInput, find, unix_lines
 from taskagent.tasks.brief import whole_request
 from taskagent.tasks.models import Agent, Brief, Task, TaskType, Template
 from taskagent.tasks.uploads import redeem, tickets_for, upload
@@ -16,10 +16,6 @@ from taskagent.tools.folder import MAX_FILE_BYTES
 
 MAX_TOTAL_BYTES = 60 * 2**20  # leaves room for the other fields within the limit of one request
 LIMITS = _("Attach up to 20 files of 25 MB each, and 60 MB at a time.")
-
-
-class FilesInput(forms.FileInput):
-    allow_multiple_selected = True
 
 
 class AttachmentsForm(forms.Form):
@@ -81,7 +77,7 @@ class BriefForm(AttachmentsForm):
         """Without a `source`, it starts from the task, template or team that the address names."""
         if source := source or _source_named_in(request):
             initial = whole_request(source) | {"constraints": "\n".join(source.constraints)} | initial
-        elif team := _team_named_in(request):
+        elif team := find(Team.objects.all(), request.GET.get("team", "")):
             initial = {"team": team, "goal": team.definition.example} | initial
         super().__init__(request, {"agent": Agent.default} | initial)
 
@@ -103,13 +99,6 @@ class BriefForm(AttachmentsForm):
         return list(TaskType.objects.all()[:200])
 
 
-def _team_named_in(request: HttpRequest) -> Team | None:
-    pk = request.GET.get("team", "")
-    return Team.objects.filter(pk=pk[:18]).first() if pk.isdecimal() else None
-
-
 def _source_named_in(request: HttpRequest) -> Brief | None:
-    for name, briefs in (("task", Task.objects), ("template", Template.objects)):
-        if (pk := request.GET.get(name, "")).isdecimal():
-            return briefs.filter(pk=pk[:18]).first()
-    return None
+    task, template = request.GET.get("task", ""), request.GET.get("template", "")
+    return find(Task.objects.all(), task) or find(Template.objects.all(), template)

@@ -12,7 +12,7 @@ from django.utils.translation import gettext_lazy as _
 from approvals.masking import masked
 from memory.library import current_skills
 from taskagent.pages.access import SignedIn, for_operators
-from taskagent.pages.inbox.argument_fields import unix_lines
+from taskagent.pages.forms import unix_lines
 from taskagent.pages.markdown import render_markdown
 from taskagent.pages.refusals import shown_on
 from taskagent.pages.tasks.brief_form import AttachmentsForm, BriefForm

@@ -1,5 +1,3 @@
-from zoneinfo import available_timezones
-
 from django import forms
 from django.db.models import Max
 from django.http import HttpResponse
@@ -7,6 +5,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
+from taskagent.accounts.locales import zones
 from taskagent.pages.access import SignedIn, for_operators
 from taskagent.pages.refusals import shown_on
 from taskagent.pages.tasks.brief_form import BriefForm
@@ -52,7 +51,7 @@ def edit(request: SignedIn, pk: int | None = None) -> HttpResponse:
         with shown_on(form):
             save_schedule(schedule, request.user, form.cleaned_data["cron"], form.cleaned_data["zone"], **form.brief())
             return redirect("schedules")
-    return render(request, "schedules/edit.html", {"form": form, "pk": pk, "zones": sorted(available_timezones())})
+    return render(request, "schedules/edit.html", {"form": form, "pk": pk, "zones": sorted(zones())})
 
 
 @for_operators

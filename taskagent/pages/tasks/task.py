@@ -13,15 +13,15 @@ from approvals.masking import masked
 from memory.models import SkillVersion
 from taskagent.pages.access import SignedIn, for_operators
 from taskagent.pages.files import PICTURE_SUFFIXES
-from taskagent.pages.inbox.argument_fields import unix_lines
+from taskagent.pages.forms import unix_lines
 from taskagent.pages.inbox.card import Card
 from taskagent.pages.markdown import render_markdown
-from taskagent.pages.refusals import shown_on
+from taskagent.pages.refusals import shown_on, warned_of
 from taskagent.pages.tasks.progress import Progress
 from taskagent.pages.tasks.timeline import Timeline, row_of
 from taskagent.pages.tasks.timeline_search import Matches, SearchForm
 from taskagent.pages.tasks.working_memory import WorkingMemory
-from taskagent.pages.teams.run import Run
+from taskagent.pages.teams.run import TeamProgress
 from taskagent.tasks.models import Event, Step, Task, Variable
 from taskagent.tasks.review import review
 from taskagent.tasks.skills.pinning import pinned
@@ -65,7 +65,7 @@ def task_page(request: SignedIn, pk: int) -> HttpResponse:
         "progress": Progress(task),
         "skills": _skills(task),
         "memory": None if task.is_outside or is_team else WorkingMemory(task),
-        "run": Run(task) if is_team else None,
+        "run": TeamProgress(task) if is_team else None,
     }
     return render(request, "task/task.html", context | _result(task) | _timeline(request, task))
 
@@ -88,7 +88,9 @@ def step_details(request: SignedIn, pk: int) -> HttpResponse:
 @require_POST
 @for_operators
 def run_again(request: SignedIn, pk: int) -> HttpResponse:
-    return redirect("task", submit_again(get_object_or_404(Task, pk=pk), request.user).pk)
+    with warned_of(request):
+        return redirect("task", submit_again(get_object_or_404(Task, pk=pk), request.user).pk)
+    return redirect("task", pk)
 
 
 def _skills(task: Task) -> list[SkillVersion]:

@@ -1,7 +1,6 @@
 """The memories that a task was given, each of which can be called wrong."""
 
 from django.contrib import messages
-from django.core.exceptions import ValidationError
 from django.db.models import Q, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -10,6 +9,7 @@ from django.views.decorators.http import require_POST
 
 from memory.models import Memory
 from taskagent.pages.access import SignedIn, for_operators
+from taskagent.pages.refusals import warned_of
 from taskagent.tasks.dispute import dispute
 from taskagent.tasks.models import Event, Step, Task
 
@@ -25,11 +25,9 @@ def given(request: SignedIn, pk: int) -> HttpResponse:
 @for_operators
 def dispute_memory(request: SignedIn, pk: int, memory_id: int) -> HttpResponse:
     task = get_object_or_404(Task, pk=pk)
-    try:
+    with warned_of(request):
         dispute(task, get_object_or_404(_used_by(task), pk=memory_id), request.user, request.POST.get("comment", ""))
         messages.success(request, _("Thank you. It counts against the memory, and admins will see it."))
-    except ValidationError as error:
-        messages.warning(request, " ".join(error.messages))
     return redirect("given", pk)
 
 

@@ -11,6 +11,7 @@ from django.utils.translation import ngettext
 
 from approvals.masking import masked
 from taskagent.pages.access import SignedIn, for_operators
+from taskagent.pages.forms import posted
 from taskagent.pages.listing import page_of
 from taskagent.pages.markdown import PARSER
 from taskagent.pages.refusals import shown_on
@@ -45,7 +46,7 @@ class ReviewsForm(forms.Form):
 
 @for_operators
 def reviews(request: SignedIn) -> HttpResponse:
-    form = ReviewsForm(request.POST if request.method == "POST" else None)
+    form = ReviewsForm(posted(request))
     if form.is_valid():
         with shown_on(form):
             tasks = list(form.cleaned_data.pop("tasks"))

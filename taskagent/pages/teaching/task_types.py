@@ -4,6 +4,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from taskagent.pages.access import SignedIn, for_admins
+from taskagent.pages.forms import posted
 from taskagent.pages.refusals import shown_on
 from taskagent.tasks.acceptance import judge
 from taskagent.tasks.learning.runs import as_checked
@@ -29,7 +30,7 @@ def task_types(request: SignedIn) -> HttpResponse:
 @for_admins
 def edit(request: SignedIn, pk: int | None = None) -> HttpResponse:
     task_type = get_object_or_404(TaskType, pk=pk) if pk else None
-    form = TaskTypeForm(request.POST if request.method == "POST" else None, instance=task_type)
+    form = TaskTypeForm(posted(request), instance=task_type)
     is_tried = form.is_valid() and "try" in request.POST
     if form.is_valid() and not is_tried:
         with shown_on(form):

@@ -7,10 +7,10 @@ from django.utils.translation import gettext as _
 
 from approvals.errors import Conflict
 from taskagent.pages.access import SignedIn, for_admins
+from taskagent.pages.forms import posted
 from taskagent.pages.refusals import shown_on
-from taskagent.pages.skills.editor import SkillForm
-from taskagent.pages.skills.versions import difference
 from taskagent.pages.teams.rehearsal import rehearsal_of
+from taskagent.pages.yaml_editor import SourceForm, difference
 from taskagent.tasks.models import Agent
 from taskagent.teams import library
 from taskagent.teams.models import Team, TeamVersion
@@ -49,15 +49,15 @@ result: ${{ checker.conclusions.summary }}
 """
 
 
-class TeamForm(SkillForm):
+class TeamForm(SourceForm):
     def clean_source(self) -> str:
         return library.checked(self.cleaned_data["source"])
 
 
 @for_admins
 def add(request: SignedIn) -> HttpResponse:
-    form = TeamForm(request.POST or None, initial={"source": STARTER})
-    if form.is_valid() and "check" not in request.POST:
+    form = TeamForm(posted(request), initial={"source": STARTER})
+    if form.is_to_be_saved:
         with shown_on(form):
             version = library.add(form.cleaned_data["source"], request.user)
             messages.success(request, _("Saved."))
@@ -68,16 +68,16 @@ def add(request: SignedIn) -> HttpResponse:
 @for_admins
 def edit(request: SignedIn, pk: int) -> HttpResponse:
     team = get_object_or_404(Team, pk=pk)
-    form = TeamForm(request.POST or None, initial={"source": team.version.source, "seen": team.version.number})
+    form = TeamForm(posted(request), initial={"source": team.version.source, "seen": team.version.number})
     if not form.is_valid():
         return _page(request, form, team=team)
     source = form.cleaned_data["source"]
-    if "check" not in request.POST:
+    if form.is_to_be_saved:
         with shown_on(form):
             try:
                 library.edit(team, source, request.user, seen=form.cleaned_data["seen"])
-            except Conflict:  # The page shows what saving would replace, so saving again does so knowingly.
-                form.data = {"source": request.POST["source"], "seen": team.version.number}
+            except Conflict:
+                form.allow_replacing(team.version.number)
                 raise
             messages.success(request, _("Saved."))
             return redirect("team", pk)

@@ -3,11 +3,11 @@ from collections.abc import Iterable
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.utils.http import content_disposition_header
 
+from taskagent.downloads import download_whole
 from taskagent.pages.access import SignedIn, for_admins
 from taskagent.pages.refusals import shown_on
-from taskagent.pages.skills.files import ImportForm
+from taskagent.pages.yaml_editor import ImportForm
 from taskagent.teams import files
 from taskagent.teams.models import Team
 
@@ -17,8 +17,7 @@ def import_files(request: SignedIn) -> HttpResponse:
     form = ImportForm(request.POST, request.FILES) if request.method == "POST" else ImportForm()
     if form.is_valid():
         with shown_on(form):
-            chosen = [(file.name, file.read(files.MAX_BYTES + 1)) for file in form.cleaned_data["chosen"]]
-            messages.success(request, files.import_files(chosen, request.user))
+            messages.success(request, files.import_files(form.contents(files.MAX_BYTES), request.user))
             return redirect("teams")
     limits = {"max_teams": files.MAX_TEAMS, "max_bytes": files.MAX_BYTES}
     return render(request, "teams/import.html", {"form": form, **limits})
@@ -36,5 +35,4 @@ def export(request: SignedIn, pk: int) -> HttpResponse:
 
 
 def _download(name: str, teams: Iterable[Team]) -> HttpResponse:
-    headers = {"Content-Disposition": content_disposition_header(True, name)}
-    return HttpResponse(files.export_yaml(teams), "application/yaml; charset=utf-8", headers=headers)
+    return download_whole(files.export_yaml(teams), name, "application/yaml; charset=utf-8")

@@ -1,6 +1,5 @@
 from django import forms
 from django.contrib import messages
-from django.core.exceptions import ValidationError
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.translation import gettext as _
@@ -9,13 +8,14 @@ from django.views.decorators.http import require_POST
 
 from taskagent.pages.access import SignedIn, for_admins, for_operators
 from taskagent.pages.listing import page_of
+from taskagent.pages.refusals import warned_of
 from taskagent.pages.teams.rehearsal import rehearsal_of
+from taskagent.pages.yaml_editor import MAX_VERSIONS
 from taskagent.tasks.models import Agent
 from taskagent.teams import library
 from taskagent.teams.models import Team
 
 LATEST_TASKS = 5
-MAX_VERSIONS = 50
 
 
 class AgentForm(forms.Form):
@@ -45,10 +45,8 @@ def team_page(request: SignedIn, pk: int) -> HttpResponse:
 @require_POST
 @for_admins
 def delete(request: SignedIn, pk: int) -> HttpResponse:
-    try:
+    with warned_of(request):
         library.delete(get_object_or_404(Team, pk=pk), request.user)
-    except ValidationError as error:
-        messages.warning(request, " ".join(error.messages))
-        return redirect("team", pk)
-    messages.success(request, _("Deleted."))
-    return redirect("teams")
+        messages.success(request, _("Deleted."))
+        return redirect("teams")
+    return redirect("team", pk)

@@ -19,7 +19,7 @@ MAX_MESSAGES = 200
 RECHECK = Subtask.RECHECK
 
 
-class Run:
+class TeamProgress:
     def __init__(self, task: Task) -> None:
         self.task, self.board = task, Board(task)
         self.team, self.version = self.board.team, self.board.run.version

@@ -1,8 +1,6 @@
 """The controls that reprioritise and reassign a subtask."""
 
 from django import forms
-from django.contrib import messages
-from django.core.exceptions import ValidationError
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
@@ -10,6 +8,7 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
 from taskagent.pages.access import SignedIn, for_operators
+from taskagent.pages.refusals import warned_of
 from taskagent.teams import steering
 from taskagent.teams.models import Subtask
 
@@ -21,11 +20,9 @@ PRIORITY = forms.IntegerField(error_messages={"required": NOT_A_PRIORITY, "inval
 @for_operators
 def steer(request: SignedIn, pk: int, verb: str) -> HttpResponse:
     subtask = get_object_or_404(Subtask, pk=pk)
-    try:
+    with warned_of(request):
         if verb == "reassign":
             steering.reassign(subtask, request.user, request.POST.get("to", "")[:100])
         else:
             steering.reprioritise(subtask, request.user, PRIORITY.clean(request.POST.get("priority")))
-    except ValidationError as refusal:
-        messages.warning(request, " ".join(refusal.messages))
     return redirect(f"{reverse('task', args=[subtask.parent_id])}#lane-{subtask.member}")

@@ -5,7 +5,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from taskagent.pages.access import SignedIn, for_admins, for_operators
-from taskagent.pages.skills.versions import difference
+from taskagent.pages.yaml_editor import difference
 from taskagent.teams import library
 from taskagent.teams.models import TeamVersion
 
@@ -18,6 +18,7 @@ def version_page(request: SignedIn, pk: int, number: int) -> HttpResponse:
     context = {
         "team": version.team,
         "version": version,
+        "is_current": version.pk == version.team.current_id,
         "change": difference(previous.source, version.source) if previous else "",
         "restoring": difference(version.team.version.source, version.source),
     }

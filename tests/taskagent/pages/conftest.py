@@ -30,17 +30,6 @@ def as_admin(admin):
 
 
 @pytest.fixture
-def shuts_out(client, robot):
-    """Whether a stranger is sent to sign in, and an agent that somehow has a session is refused."""
-
-    def check(url, method="get"):
-        stranger, agent = (getattr(visitor, method)(url) for visitor in (client, signed_in(robot)))
-        return stranger.url.startswith("/sign-in?next=") and agent.status_code == 403
-
-    return check
-
-
-@pytest.fixture
 def ask(robot):
     """Presents a call at the gate, as an outside agent does."""
 

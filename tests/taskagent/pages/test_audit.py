@@ -15,12 +15,6 @@ def download(response):
     return response.getvalue()
 
 
-@pytest.mark.parametrize(("path", "method"), [("", "get"), ("/export.csv", "get"), ("/verify", "post")])
-def test_only_admins_see_the_log(shuts_out, as_operator, path, method):
-    assert shuts_out(URL + path, method)
-    assert getattr(as_operator, method)(URL + path).status_code == 403
-
-
 def test_a_decision_links_to_its_action_and_stays_text(as_admin, admin, ask):
     step = approve(ask(), admin, comment="<b>fine</b>")
     page = as_admin.get(URL).text

@@ -22,7 +22,7 @@ def call(task):
     return run
 
 
-def test_an_attachment_is_shown_as_it_was_pinned(as_operator, task, call, shuts_out):
+def test_an_attachment_is_shown_as_it_was_pinned(as_operator, task, call):
     Connection.objects.create(kind="mailbox", name="demo")
     Folder(task.pk).write("report.md", b"# Before")
     step = call("send_email", {"to": ["a@example.com"], "subject": "S", "body": "B", "attachments": ["report.md"]})
@@ -30,7 +30,6 @@ def test_an_attachment_is_shown_as_it_was_pinned(as_operator, task, call, shuts_
     url = f"/revisions/{step.action.revision.pk}/files/report.md"
     assert "<h1>Before</h1>" in as_operator.get("/inbox").text
     assert as_operator.get(url).content == b"# Before"
-    assert shuts_out(url)
 
 
 def test_a_file_change_is_a_diff(as_operator, task, call):
@@ -56,13 +55,12 @@ def test_a_rerun_warns(as_operator, call):
     )
 
 
-def test_a_rejected_call_is_reopened_once_with_no_warning(as_operator, call, teammate, shuts_out):
+def test_a_rejected_call_is_reopened_once_with_no_warning(as_operator, call, teammate):
     step = call("write_file", {"path": "workspace/a.txt", "content": ""})
     decide(step, teammate, approve=False, revision=1, comment="Not yet")
     url = f"/inbox/{step.action_id}"
     assert "Rejected by tess" in as_operator.get(f"/tasks/{step.task_id}").text
     assert ">Reopen</button>" in as_operator.get(url).text
-    assert shuts_out(f"{url}/reopen", "post")
     again = as_operator.post(f"{url}/reopen", follow=True).text
     assert "This reopens" in again
     assert "may still land" not in again

@@ -35,10 +35,9 @@ def test_a_bad_or_taken_name_makes_no_token(as_operator, teammate, name):
     assert Token.objects.count() == 1
 
 
-def test_others_are_shut_out(as_operator, teammate, shuts_out):
+def test_anothers_token_is_not_shown(as_operator, teammate):
     make_agent_token(teammate, "Theirs", "theirs", teammate)
     assert as_operator.get(f"/connect/{Token.objects.get().pk}").status_code == 404
-    assert shuts_out("/connect", "post")
 
 
 def test_it_offers_the_client(as_operator):

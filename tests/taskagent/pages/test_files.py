@@ -12,7 +12,7 @@ from taskagent.tools.folder import Folder
         ("图/表.png", b"\x89PNG\r\n\x1a\n", "image/png", "inline"),
     ],
 )
-def test_only_real_raster_pictures_are_inline(as_operator, task, shuts_out, name, content, kind, disposition):
+def test_only_real_raster_pictures_are_inline(as_operator, task, name, content, kind, disposition):
     Folder(task.pk).write(name, content)
     url = f"/tasks/{task.pk}/files/{name}"
     response = as_operator.get(url)
@@ -20,10 +20,9 @@ def test_only_real_raster_pictures_are_inline(as_operator, task, shuts_out, name
     assert response["Content-Disposition"].startswith(disposition)
     assert "sandbox" in response["Content-Security-Policy"]
     assert response["X-Content-Type-Options"] == "nosniff"
-    assert shuts_out(url)
 
 
-def test_inputs_stay_as_uploaded_and_are_results_only_once_changed(as_operator, task, shuts_out):
+def test_inputs_stay_as_uploaded_and_are_results_only_once_changed(as_operator, task):
     folder = Folder(task.pk)
     for name in ("kept.txt", "changed.txt"):
         folder.write(name, b"Before")
@@ -37,7 +36,6 @@ def test_inputs_stay_as_uploaded_and_are_results_only_once_changed(as_operator, 
     assert f"{url}/files/kept.txt" not in page
     assert as_operator.get(f"{url}/attachments/changed.txt").content == b"Before"
     assert as_operator.get(f"{url}/attachments/other.txt").status_code == 404
-    assert shuts_out(f"{url}/attachments/kept.txt")
 
 
 @pytest.mark.parametrize("result", ["See [the chart](chart.png)", "![Sales](./chart.png)", "Done."])

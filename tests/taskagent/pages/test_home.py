@@ -17,11 +17,9 @@ def test_the_checklist_ticks_itself_and_then_makes_way(as_admin, robot, request)
     assert as_admin.get("/").url == as_admin.get("/get-started").url == "/inbox"
 
 
-def test_operators_go_to_the_inbox(as_operator, shuts_out):
+def test_operators_go_to_the_inbox(as_operator):
     assert as_operator.get("/").url == "/inbox"
     assert as_operator.get("/get-started").status_code == 403
-    assert shuts_out("/")
-    assert shuts_out("/get-started")
 
 
 def test_the_demo_opens_on_the_inbox(as_admin):

@@ -10,11 +10,6 @@ def stored(step):
     return Action.objects.get(pk=step.action_id)
 
 
-def test_outsiders_can_neither_see_nor_decide(ask, shuts_out):
-    assert shuts_out("/inbox")
-    assert shuts_out(f"/inbox/{ask().action_id}", "post")
-
-
 def test_an_empty_inbox_says_what_would_fill_it(as_admin):
     assert "it waits for you here" in as_admin.get("/inbox").text
 

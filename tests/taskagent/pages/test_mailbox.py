@@ -10,7 +10,7 @@ def test_it_is_offered_only_with_a_mailbox_connection(as_admin):
     assert 'href="/mailbox"' in as_admin.get("/inbox").text
 
 
-def test_a_message_can_be_read_and_downloaded(as_operator, shuts_out):
+def test_a_message_can_be_read_and_downloaded(as_operator):
     email = EmailMessage("Figures", "<b>Hello</b>", to=["a@example.com"], attachments=[("a.md", "# Up", "text/plain")])
     MailboxBackend().send_messages([email])
     url = f"/mailbox/{list_messages()[0].id}"
@@ -20,4 +20,3 @@ def test_a_message_can_be_read_and_downloaded(as_operator, shuts_out):
     assert "<h1>Up</h1>" in page
     assert b"Subject: Figures" in as_operator.get(f"{url}.eml").content
     assert [as_operator.get(path).status_code for path in (f"{url}/0", f"{url}/1", "/mailbox/0.eml")] == [200, 404, 404]
-    assert all(map(shuts_out, ["/mailbox", url, f"{url}.eml", f"{url}/0"]))

@@ -12,8 +12,6 @@ from memory.preferences import learn_from_edit
 from memory.scope import Scope
 from taskagent.curation.memory_verbs import stamp_of
 
-FOR_ADMINS = ["new", "review", "review/conflicts", "review/stale", "import", "export.csv", "{}/edit", "{}/merge"]
-
 
 @pytest.fixture
 def fact(admin):
@@ -28,21 +26,12 @@ def change(client, memory, name, **data):
     return client.post(f"/memories/{memory.pk}/curate", {"change": name, **data}, follow=True)
 
 
-@pytest.mark.parametrize("path", ["", "yours", "{}", *FOR_ADMINS])
-def test_who_may_open_each_page(path, fact, as_admin, as_operator, shuts_out):
-    url = f"/memories/{path.format(fact.pk)}".rstrip("/")
-    assert as_admin.get(url).status_code == 200
-    assert as_operator.get(url).status_code == (403 if path in FOR_ADMINS else 200)
-    assert shuts_out(url)
-
-
-def test_an_operator_can_only_drop_their_own_preferences(fact, operator, teammate, as_operator, shuts_out):
+def test_an_operator_can_only_drop_their_own_preferences(fact, operator, teammate, as_operator):
     own, other = learned(operator, "bar"), learned(teammate, "pie")
     assert "pie" not in as_operator.get("/memories/yours").text
     for memory, name in [(fact, "retire"), (other, "retire"), (own, "activate"), (own, "everyone"), (own, "delete")]:
         assert change(as_operator, memory, name).status_code == 403
     assert "No preferences of yours" in change(as_operator, own, "retire", next="/memories/yours").text
-    assert shuts_out(f"/memories/{own.pk}/curate", "post")
 
 
 def test_search_finds_retired_chinese_entries(as_operator, admin, fact):

@@ -24,14 +24,6 @@ def url_of_only():
     return f"/settings/connections/{Connection.objects.get().pk}"
 
 
-@pytest.mark.parametrize(("path", "method"), [("", "get"), ("", "post"), ("/test", "post"), ("/remove", "post")])
-def test_only_admins_get_in(as_operator, shuts_out, path, method):
-    Connection.objects.create(kind="shell", name="shell")
-    for url in (url_of_only() + path, "/settings/connections/new/shell"):
-        assert getattr(as_operator, method)(url).status_code == 403
-        assert shuts_out(url, method)
-
-
 def test_a_form_has_only_the_fields_of_its_engine(as_admin):
     sqlite, mysql = (as_admin.get(f"/settings/connections/new/{engine}").text for engine in ("sqlite", "mysql"))
     assert ('name="path"' in sqlite, 'name="host"' in sqlite) == (True, False)

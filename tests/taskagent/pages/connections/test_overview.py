@@ -5,10 +5,8 @@ from taskagent.tools.models import Connection
 URL = "/settings/connections"
 
 
-def test_only_admins_see_it(as_admin, as_operator, shuts_out):
+def test_it_says_that_there_is_no_model(as_admin):
     assert "No model yet." in as_admin.get(URL).text
-    assert as_operator.get(URL).status_code == 403
-    assert shuts_out(URL)
 
 
 def test_it_says_what_the_environment_supplies(as_admin, add, model):

@@ -13,11 +13,6 @@ URL = "/settings/account"
 PASSWORD = {"change": "password"}
 
 
-def test_who_gets_in(as_admin, as_operator, shuts_out):
-    assert as_admin.get(URL).status_code == as_operator.get(URL).status_code == 200
-    assert shuts_out(URL)
-
-
 def test_a_new_password_ends_the_other_sessions(client, as_operator, operator, old, new, signs_in):
     client.force_login(operator)
     assert "not your current" in client.post(URL, PASSWORD | new | {"current": "a guess"}).text

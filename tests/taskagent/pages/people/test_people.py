@@ -22,18 +22,6 @@ def change(as_admin):
     return post
 
 
-def test_only_admins_get_in(as_admin, as_operator, shuts_out, teammate, robot):
-    group = Group.objects.create(name="Finance")
-    for path in ("", "/invite", f"/{teammate.pk}", f"/{robot.pk}", "/groups/new", f"/groups/{group.pk}"):
-        assert as_admin.get(PEOPLE + path).status_code == 200
-        assert as_operator.get(PEOPLE + path).status_code == 403
-        assert shuts_out(PEOPLE + path)
-    for path in (f"/{teammate.pk}/change", f"/groups/{group.pk}/delete"):
-        assert as_admin.get(PEOPLE + path).status_code == 405
-        assert as_operator.post(PEOPLE + path, {"change": "deactivate"}).status_code == 403
-        assert shuts_out(PEOPLE + path, "post")
-
-
 def test_the_list_takes_few_queries(as_admin, invite, django_assert_max_num_queries):
     for number in range(15):
         invite(f"person{number}")

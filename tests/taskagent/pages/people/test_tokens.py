@@ -1,6 +1,5 @@
 from datetime import timedelta
 
-import pytest
 from django.utils import timezone
 
 from taskagent.accounts.models import Token
@@ -11,12 +10,6 @@ URL = "/settings/tokens"
 
 def for_agent(browser, name="bot", **more):
     return browser.post(f"{URL}/new-for-agent", {"label": "Nightly", "name": name, **more})
-
-
-@pytest.mark.parametrize("path", ["", "/new", "/new-for-agent"])
-def test_who_gets_in(as_admin, as_operator, shuts_out, path):
-    assert as_admin.get(URL + path).status_code == as_operator.get(URL + path).status_code == 200
-    assert shuts_out(URL + path)
 
 
 def test_a_token_is_shown_once_used_and_revoked(client, as_operator, operator, shown):
@@ -41,11 +34,10 @@ def test_use_is_noted_only_now_and_then(robot, django_assert_num_queries):
     assert Token.objects.get().last_used_at > earlier
 
 
-def test_operators_manage_their_own_and_admins_all(as_admin, as_operator, shuts_out, teammate):
+def test_operators_manage_their_own_and_admins_all(as_admin, as_operator, teammate):
     token = find_token(issue_token(teammate, "Her laptop"))
     assert "Her laptop" not in as_operator.get(URL).text
     assert "Her laptop" in as_admin.get(URL).text
-    assert shuts_out(f"{URL}/{token.pk}/revoke", "post")
     assert as_operator.post(f"{URL}/{token.pk}/revoke").status_code == 404
     as_admin.post(f"{URL}/{token.pk}/revoke")
     assert not Token.objects.exists()

@@ -10,8 +10,15 @@ from taskagent.pages.skills.search import SearchForm
 from taskagent.tasks.models import TaskType
 from tests.driving import pending, start
 
-FOR_ALL = ["", "try", "runs", "runs/{run}", "{skill}", "{skill}/runs", "{skill}/versions/1", "{skill}/SKILL.md"]
-FOR_ADMINS = [
+PATHS = [
+    "",
+    "try",
+    "runs",
+    "runs/{run}",
+    "{skill}",
+    "{skill}/runs",
+    "{skill}/versions/1",
+    "{skill}/SKILL.md",
     "new",
     "review",
     "settings",
@@ -29,22 +36,19 @@ def change(client, skill, name, **data):
     return response
 
 
-@pytest.mark.parametrize("path", FOR_ALL + FOR_ADMINS)
-def test_who_may_open_each_page(path, skill, run, as_admin, as_operator, shuts_out):
+@pytest.mark.parametrize("path", PATHS)
+def test_each_page_masks_secrets_and_escapes_markup(path, skill, run, as_admin):
     url = f"/skills/{path.format(skill=skill.pk, run=run.pk)}".rstrip("/")
     page = as_admin.get(url)
     assert page.status_code == 200
     assert "hunter22" not in page.text
     assert "<b>" not in page.text or "html" not in page["Content-Type"]
-    assert as_operator.get(url).status_code == (403 if path in FOR_ADMINS else 200)
-    assert shuts_out(url)
 
 
-def test_an_operator_changes_nothing(skill, as_operator, shuts_out):
+def test_an_operator_changes_nothing(skill, as_operator):
     assert change(as_operator, skill, "disable").status_code == 403
     assert skill.enabled
     assert "Disable" not in as_operator.get(f"/skills/{skill.pk}").text
-    assert shuts_out(f"/skills/{skill.pk}/change", "post")
 
 
 def test_the_empty_list_says_what_would_fill_it(as_operator):
@@ -108,11 +112,11 @@ def test_an_approval_is_of_the_version_that_was_seen(source, as_admin):
     assert "No skill needs a review" in change(as_admin, skill, "approve", version=2, from_review="").text
 
 
-def test_a_long_unreviewed_skill_is_offered_for_review(skill, as_admin):
-    skill_uses.begin([skill.current], 41)
+def test_a_long_unreviewed_skill_is_offered_for_review(skill, task, as_admin):
+    skill_uses.begin([skill.current], task.pk)
     skill_uses.judge(skill.uses.get(), "finished")
     Skill.objects.update(reviewed_at=timezone.now() - timedelta(days=40))
-    assert "Its result in task #41" in as_admin.get("/skills/review").text
+    assert f"Its result in task #{task.pk}" in as_admin.get("/skills/review").text
     assert "No skill needs a review" in change(as_admin, skill, "approve", version=1, from_review="").text
 
 

@@ -14,14 +14,8 @@ def team(admin):
     return library.add(SENDER.replace("Reads files", "Reads <b>files</b>"), admin).team
 
 
-def test_operators_read_and_admins_change(team, as_operator, as_admin, shuts_out):
-    for url in ["/teams", f"/teams/{team.pk}", f"/teams/{team.pk}/versions/1"]:
-        assert (as_operator.get(url).status_code, shuts_out(url)) == (200, True)
-    for url in ["new", "import", "export.yaml", f"{team.pk}/edit", f"{team.pk}/export.yaml"]:
-        assert [one.get(f"/teams/{url}").status_code for one in (as_operator, as_admin)] == [403, 200]
-    for url in ["versions/1/restore", "delete"]:
-        assert [one.post(f"/teams/{team.pk}/{url}").status_code for one in (as_operator, as_admin)] == [403, 302]
-    assert "No teams yet" in as_operator.get("/teams").text
+def test_a_team_can_be_deleted(team, as_admin):
+    assert "No teams yet" in as_admin.post(f"/teams/{team.pk}/delete", follow=True).text
 
 
 def test_the_page_rehearses_with_the_chosen_agent(team, as_operator):
@@ -60,3 +54,12 @@ def test_a_stale_edit_shows_what_it_would_replace(team, admin, as_admin):
 def test_an_export_can_be_imported(team, as_admin):
     file = SimpleUploadedFile("teams.yaml", as_admin.get("/teams/export.yaml").content)
     assert "Already the same: 1." in as_admin.post("/teams/import", {"chosen": file}, follow=True).text
+
+
+def test_running_again_says_why_the_team_no_longer_can(team, admin, as_admin, task):
+    library.edit(team, SENDER.replace("[send_email]", "[no_such_tool]"), admin)
+    task.team = team
+    task.save()
+    page = as_admin.post(f"/tasks/{task.pk}/again", follow=True)
+    assert page.redirect_chain == [(f"/tasks/{task.pk}", 302)]
+    assert "fails its rehearsal" in page.text
