@@ -42,7 +42,7 @@ def build_prompt(task: Task, note: Note, turns: Sequence[PastTurn], tools: Seque
 def _lasting_knowledge(task: Task, note: Note) -> str:
     memories = in_mind(task)
     parts = [
-        f"# Lasting knowledge\nThe task was given on {task.created_at:%A %Y-%m-%d at %H:%M} UTC.",
+        f"# Lasting knowledge\nThe task was given on {task.began_at:%A %Y-%m-%d at %H:%M} UTC.",
         _section("Earlier in this conversation", _conversation(task), bullet=""),
         _section("Goal", [task.goal], bullet=""),
         _section("Hard constraints", task.constraints),

@@ -1,3 +1,5 @@
+from datetime import UTC, datetime
+
 import pytest
 from django.core.exceptions import ValidationError
 
@@ -5,6 +7,7 @@ from approvals.errors import Conflict
 from approvals.models import Rule
 from memory.models import Memory
 from taskagent.examples.install import FIRST_GOAL, install_examples
+from taskagent.tasks.models import Step, Task
 from taskagent.tasks.redo import redo
 from taskagent.tasks.steer import retry
 from taskagent.tools.folder import Folder
@@ -48,3 +51,11 @@ def test_a_redo_keeps_earlier_files_learns_the_fix_and_closes_the_old_task_for_g
     assert "another value for path" in Memory.objects.get(kind="lesson").text
     with pytest.raises(Conflict, match="corrected"):
         retry(old, operator)
+
+
+def test_a_model_that_redoes_a_step_on_a_later_day_is_told_the_day_of_the_goal(model, operator):
+    model.play([("find_invoice", {"number": "F-7"})], "Found.", "Found again.")
+    old = start(operator, "Find yesterday's invoice")
+    Task.objects.filter(pk=old.pk).update(created_at=datetime(2020, 3, 2, 9, tzinfo=UTC))
+    run(redo(Step.objects.get(task=old), operator, comment="It is invoice F-9"))
+    assert "given on Monday 2020-03-02" in model.prompts[-1]
