@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import dropwhile
 from typing import Any
 
 from memory.compiler.expectations import expectations
@@ -22,6 +23,7 @@ from memory.skills.tokens import CEL_WORDS
 
 CEL_CALLS = {"duration", "has", "max", "min", "size", "timestamp"}
 TAKEN = {*RESERVED, *FUNCTIONS, *CEL_WORDS, *CEL_CALLS, "item", "index"}
+JOINING_WORDS = {"a", "an", "the", "about", "and", "as", "at", "by", "for", "from", "in", "of", "on", "to", "with"}
 Names = Mapping[str, str]
 
 
@@ -35,8 +37,7 @@ def document_for(refined: Refined, wording: Wording, lexicon: Lexicon) -> dict[s
     runs = [trace.values for trace in refined.traces]
     expected = [[_expected(term, names) for term in expectations(line, runs)] for line in lines]
     document = {
-        "name": "-".join(re.findall("[a-z0-9]+", SLOT.sub("", trigger).lower())[:6])
-        or _identifier(lines[-1].tool).replace("_", "-"),
+        "name": _skill_name(trigger, lines[-1].tool),
         "description": f"{trigger[:400]}.",
         "task_type": first.task_type,
         "triggers": [trigger],
@@ -51,6 +52,19 @@ def document_for(refined: Refined, wording: Wording, lexicon: Lexicon) -> dict[s
         "result": _result(program, names),
     }
     return {field: value for field, value in document.items() if value}
+
+
+def _skill_name(trigger: str, last_tool: str) -> str:
+    """The goal's own words, but for those that only lead up to a slot. If that leaves few, the tool's are added."""
+    pieces = (re.findall("[a-z0-9]+", piece.lower()) for piece in SLOT.sub("\n", trigger).split("\n"))
+    words = _without_loose_end([word for piece in pieces for word in _without_loose_end(piece)][:6])
+    if len(words) < 2:
+        words = list(dict.fromkeys([*words, *_identifier(_words(last_tool)).split("_")]))
+    return "-".join(filter(None, words))
+
+
+def _without_loose_end(words: list[str]) -> list[str]:
+    return list(dropwhile(JOINING_WORDS.__contains__, reversed(words)))[::-1]
 
 
 def _expected(term: Term, names: Names) -> dict[str, str]:

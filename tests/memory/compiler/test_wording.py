@@ -90,3 +90,16 @@ def test_whatever_was_recorded_gives_valid_skills_or_none(goal, runs):
     for skill in learner.compiled():
         assert parse(as_yaml(skill.document)).match(learner.runs[0].goal) is not None
         assert all(learner.runs[source].accepted for source in skill.sources)
+
+
+@pytest.mark.parametrize(
+    ("goal", "step", "name"),
+    [
+        ("Count the orders for ada", write("shop__count_rows", table="orders", member="ada"), "count-rows"),
+        ("Send a reminder to ada", write("remind", member="ada"), "send-a-reminder"),
+        ("Move card C-1 to the archive", write("archive", card="C-1"), "move-card-to-the-archive"),
+    ],
+)
+def test_a_skills_name_has_no_words_that_lead_nowhere(learner, goal, step, name):
+    learner.teach(goal, step)
+    assert learner.compiled()[0].document["name"] == name
