@@ -19,7 +19,8 @@ from taskagent.api.action_schemas import ActionFilter, ActionIn, ActionOut, Clai
 from taskagent.api.auth import Request
 from taskagent.api.limits import waiters
 from taskagent.api.paging import Cursor, Page
-from taskagent.api.tasks import TaskOut, visible_task
+from taskagent.api.task_schemas import TaskOut
+from taskagent.api.tasks import visible_task
 from taskagent.compiled import compiled
 from taskagent.monitoring.context import found_task
 from taskagent.tasks import outside

@@ -7,7 +7,7 @@ from django.http import StreamingHttpResponse
 from ninja import Field, Query, Router, Schema
 
 from taskagent.api.auth import Request
-from taskagent.api.paging import Id, Page, page
+from taskagent.api.paging import Id, Limit, Page, page
 from taskagent.api.tasks import visible_task
 from taskagent.downloads import download
 from taskagent.tasks import journal_export, outside
@@ -45,7 +45,7 @@ def list_events(
     task_id: int,
     wanted: Query[SearchIn],
     after: Id = 0,
-    limit: Annotated[int, Field(ge=1, le=500)] = 50,
+    limit: Limit = 50,
 ) -> dict[str, Any]:
     return page(wanted.search().events(visible_task(request, task_id)).filter(seq__gt=after), limit, "seq")
 

@@ -5,6 +5,7 @@ from ninja import Field, Schema
 
 Item = TypeVar("Item")
 Id = Annotated[int, Field(ge=0, lt=2**63)]
+Limit = Annotated[int, Field(ge=1, le=500)]
 
 
 class Page(Schema, Generic[Item]):
@@ -16,7 +17,7 @@ class Page(Schema, Generic[Item]):
 
 class Cursor(Schema):
     before: Id | None = None
-    limit: int = Field(50, ge=1, le=500)
+    limit: Limit = 50
 
     def newest_first(self, rows: QuerySet[Any], key: str = "id") -> dict[str, Any]:
         older = rows if self.before is None else rows.filter(**{f"{key}__lt": self.before})

@@ -1,16 +1,15 @@
-from typing import Annotated, Any
+from typing import Any
 
 from django.shortcuts import get_object_or_404
 from ninja import Field, Query, Router, Schema
 
 from taskagent.api.auth import Request
-from taskagent.api.paging import Cursor, Id, Page, page
+from taskagent.api.paging import Cursor, Id, Limit, Page, page
 from taskagent.api.tasks import visible_task
 from taskagent.teams import steering
 from taskagent.teams.models import Message, Subtask, Team
 
 router = Router(tags=["teams"])
-Limit = Annotated[int, Field(ge=1, le=500)]
 
 
 class TeamOut(Schema):

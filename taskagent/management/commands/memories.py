@@ -3,12 +3,11 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from django.core.management import CommandError
-
 from memory.models import Memory
 from taskagent.curation import memory_formats
 from taskagent.curation.memory_files import MAX_ROWS, export_memories, import_memories
 from taskagent.management import base
+from taskagent.management.console import read_file
 
 
 class Command(base.Command):
@@ -26,15 +25,7 @@ class Command(base.Command):
 
     def handle(self, *, verb: str, **options: Any) -> None:
         if verb == "import":
-            self.stdout.write(import_memories(_read(options["file"]), None))
+            self.stdout.write(import_memories(read_file(options["file"], memory_formats.MAX_BYTES), None))
         else:
             memories = Memory.objects.filter(**{name: options[name] for name in ("kind", "status") if options[name]})
             sys.stdout.buffer.writelines(export_memories(memories, options["format"]))
-
-
-def _read(file: Path) -> bytes:
-    try:
-        with file.open("rb") as stream:
-            return stream.read(memory_formats.MAX_BYTES + 1)
-    except OSError as error:
-        raise CommandError(f"Cannot read {file}: {error}") from None

@@ -21,6 +21,7 @@ from approvals.rule_import import Plan, plan_import
 from approvals.rulebook import Rulebook
 from approvals.rules import import_rules, switch_rule
 from taskagent.management import base
+from taskagent.management.console import read_file
 
 
 class Command(base.Command):
@@ -68,7 +69,7 @@ class Command(base.Command):
             self.stdout.write(json.dumps(line))
 
     def import_file(self, *, file: Path, apply: bool, prune: bool, confirm: bool, **_: Any) -> None:
-        text = _read_rules(file)
+        text = decode(read_file(file, MAX_BYTES))
         plan = plan_import(text, rule_drafts.table(), prune=prune)
         if plan.is_empty:
             self.stdout.write("The rules already match the file.")
@@ -80,14 +81,6 @@ class Command(base.Command):
         if apply:
             import_rules(text, None, prune=prune, seen=plan.stamp)
         self.stdout.write("Imported." if apply else "Nothing was changed. To import, add --apply.")
-
-
-def _read_rules(file: Path) -> str:
-    try:
-        with file.open("rb") as stream:
-            return decode(stream.read(MAX_BYTES + 1))
-    except OSError as error:
-        raise CommandError(f"Cannot read {file}: {error}") from None
 
 
 def _changes(plan: Plan) -> Iterator[str]:

@@ -2,10 +2,9 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from django.core.management import CommandError
-
 from taskagent.curation.run_files import MAX_BYTES, MAX_RUNS, import_runs
 from taskagent.management import base
+from taskagent.management.console import read_file
 
 
 class Command(base.Command):
@@ -19,9 +18,4 @@ class Command(base.Command):
         load.add_argument("--accepted", action="store_true", help="count runs that carry no verdict as accepted")
 
     def handle(self, *, file: Path, accepted: bool, **options: Any) -> None:
-        try:
-            with file.open("rb") as stream:
-                content = stream.read(MAX_BYTES + 1)
-        except OSError as error:
-            raise CommandError(f"Cannot read {file}: {error}") from None
-        self.stdout.write(import_runs(content, accepted=accepted))
+        self.stdout.write(import_runs(read_file(file, MAX_BYTES), accepted=accepted))

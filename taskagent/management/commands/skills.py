@@ -14,8 +14,8 @@ from memory.models import Skill
 from memory.skills import run
 from taskagent.curation import skill_files
 from taskagent.curation.skill_trial import Taken, Untaken, try_goal
-from taskagent.curation.yaml_files import File
 from taskagent.management import base
+from taskagent.management.console import in_columns, read_files
 
 
 class Command(base.Command):
@@ -39,7 +39,7 @@ class Command(base.Command):
             case "list":
                 self.stdout.write(_table())
             case "import":
-                self.stdout.write(skill_files.import_files([_read(file) for file in options["files"]], None))
+                self.stdout.write(skill_files.import_files(read_files(options["files"], skill_files.MAX_BYTES), None))
             case "export":
                 sys.stdout.buffer.write(_export(options["names"], options["format"]).encode())
             case "try":
@@ -56,16 +56,7 @@ def _table() -> str:
     for skill in Skill.objects.with_suspension().select_related("current"):
         number, chance = str(skill.current.number if skill.current else ""), f"{chance_of_success(skill):.0%}"
         rows.append((skill.name, number, skill.status.value, skill.origin, str(skill.total_support), chance))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-
-
-def _read(file: Path) -> File:
-    try:
-        with file.open("rb") as stream:
-            return str(file), stream.read(skill_files.MAX_BYTES + 1)
-    except OSError as error:
-        raise CommandError(f"Cannot read {file}: {error}") from None
+    return in_columns(rows)
 
 
 def _export(names: list[str], form: str) -> str:

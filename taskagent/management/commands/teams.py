@@ -7,6 +7,7 @@ from django.core.management import CommandError
 
 from approvals.masking import masked
 from taskagent.management import base
+from taskagent.management.console import in_columns, read_files
 from taskagent.tasks.models import Agent
 from taskagent.teams import files
 from taskagent.teams.models import Team, TeamVersion
@@ -36,7 +37,7 @@ class Command(base.Command):
             case "list":
                 self.stdout.write(_table())
             case "import":
-                self.stdout.write(files.import_files([_read(file) for file in options["files"]], None))
+                self.stdout.write(files.import_files(read_files(options["files"], files.MAX_BYTES), None))
             case "export":
                 _print(files.export_yaml(_named(options["names"])))
             case "rehearse":
@@ -63,16 +64,7 @@ def _table() -> str:
     rows = [("NAME", "VERSION", "SHAPE", "MEMBERS")]
     for team in _named([]):
         rows.append((team.name, str(team.version.number), team.definition.shape, ", ".join(team.definition.members)))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-
-
-def _read(file: Path) -> tuple[str, bytes]:
-    try:
-        with file.open("rb") as stream:
-            return str(file), stream.read(files.MAX_BYTES + 1)
-    except OSError as error:
-        raise CommandError(f"Cannot read {file}: {error}") from None
+    return in_columns(rows)
 
 
 def _named(names: list[str]) -> list[Team]:
@@ -84,7 +76,8 @@ def _named(names: list[str]) -> list[Team]:
 
 def _versions(name: str, file: Path | None) -> list[TeamVersion]:
     if file:
-        return [TeamVersion(source=source) for source in files.READER.read([_read(file)]).values()]
+        sources = files.READER.read(read_files([file], files.MAX_BYTES))
+        return [TeamVersion(source=source) for source in sources.values()]
     return [_named([name])[0].version]
 
 
