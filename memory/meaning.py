@@ -4,19 +4,22 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from heapq import nlargest
 from operator import itemgetter
+from typing import TYPE_CHECKING
 
-import numpy as np
 from django.db import connection
-from numpy.typing import NDArray
 
 from memory.keys import digest
 from memory.models import Vector
 from memory.scope import Scope
 
+if TYPE_CHECKING:  # numpy is slow to import, and only needed once a model is set
+    from numpy import float32
+    from numpy.typing import NDArray
+
 MAX_TEXT = 1000  # characters; small models read no further
 MAX_COMPARED = 20_000
 SHORTLIST = 100
-NUMBER = np.dtype("<f4")
+NUMBER, NUMBER_BYTES = "<f4", 4
 
 
 class EmbeddingFailed(Exception):
@@ -33,8 +36,10 @@ class Embedder:
     def key(self) -> str:
         return digest(self.model)
 
-    def vectors(self, texts: Sequence[str]) -> NDArray[np.float32]:
+    def vectors(self, texts: Sequence[str]) -> "NDArray[float32]":
         """A row of unit length for each text."""
+        import numpy as np
+
         assert not connection.in_atomic_block, "A slow model would hold the database's locks."
         answer = self.embed([text[:MAX_TEXT].encode(errors="replace").decode() for text in texts])
         try:
@@ -49,6 +54,8 @@ class Embedder:
 
 def search(text: str, scope: Scope, embedder: Embedder) -> dict[int, float]:
     """By id, how far the closest memories are past the threshold. Empty if the embedder fails."""
+    import numpy as np
+
     if not text.strip():
         return {}
     try:
@@ -66,4 +73,4 @@ def search(text: str, scope: Scope, embedder: Embedder) -> dict[int, float]:
 def stored_length(embedder: Embedder) -> int | None:
     """How many numbers this model's oldest vector has."""
     oldest = Vector.objects.filter(model=embedder.key).order_by("embed_at").first()
-    return len(oldest.numbers) // NUMBER.itemsize if oldest else None
+    return len(oldest.numbers) // NUMBER_BYTES if oldest else None

@@ -11,7 +11,6 @@ from typing import Any
 from channels.layers import get_channel_layer
 from django.conf import settings
 from django.db import transaction
-from redis import RedisError
 
 PAGES = "pages"
 SEND_SECONDS = 10  # so that pushes do not pile up behind a Redis that hangs
@@ -43,6 +42,8 @@ async def subscription(group: str) -> AsyncIterator[Callable[[], Awaitable[objec
 
 
 async def _relay(group: str, pushes: asyncio.Queue[object]) -> None:
+    from redis import RedisError  # slow to import, and one machine seldom needs it
+
     layer: Any = get_channel_layer()
     with suppress(RedisError):
         channel = await layer.new_channel()

@@ -22,6 +22,7 @@ from taskagent.tasks.models import Worker
 from taskagent.tools import llm
 
 HEARTBEAT_SECONDS = 5
+WARM_UP_AFTER_SECONDS = 1.5
 logger = logging.getLogger(__name__)
 
 
@@ -87,7 +88,9 @@ def _limit_idle_transactions(connection: BaseDatabaseWrapper, **_: Any) -> None:
 
 
 def _warm_up() -> None:
-    """The model client takes seconds to import, which the first task should not wait for."""
+    """The model client takes seconds to import, which neither the first task nor the first page should wait for."""
+    if loop.stopping.wait(WARM_UP_AFTER_SECONDS):
+        return
     try:
         llm.warm_up()
     finally:

@@ -10,7 +10,7 @@ import os
 from importlib import import_module
 
 # Each is a module with `measure(postgres: str | None, size: float) -> Iterator[Figure]`.
-WORKS = ("pushes", "decisions", "outside_calls", "waiting", "pages", "start")
+WORKS = ("pushes", "decisions", "outside_calls", "waiting", "pages")
 
 
 def main() -> None:

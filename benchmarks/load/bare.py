@@ -27,7 +27,8 @@ def record_call(request: HttpRequest) -> JsonResponse:
         _store(real["revision"], action=action, args=body["args"])
         step = _store(real["step"], task=task, action=action, key=body["key"], number=task.step_count)
         _store(real["event"], task=task, step=step, seq=task.last_seq)
-        task.save(update_fields=["step_count", "last_seq"])
+        task.counting = Task.Counting.DUE
+        task.save(update_fields=["step_count", "last_seq", "counting"])
     return JsonResponse({"id": action.pk, "status": action.status})
 
 
