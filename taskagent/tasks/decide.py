@@ -49,9 +49,10 @@ def decide(
         raise Conflict(_("The rules for this call have become stricter. Look at it again."))
     edit = _edit(step, args) if approve and args is not None else None
     with changing(step.task_id) as task:
-        step = task.steps.with_actions().get(pk=step.pk)
+        step = task.step(step.pk)
         voting.require_pending(step.action, revision)
         voting.require_eligible(step.action, voter(task, by), approving=approve)
+        seen = step.action.revision
         if not approve:
             kind = _reject(task, step, by, comment)
         elif step.action.tool == ASK_PERSON.name:
@@ -61,7 +62,7 @@ def decide(
         if approve and allow_varying is not None:
             allow(task, step, by, allow_varying)
         resume(task)
-        edited = changes(step.action.revisions.get(number=revision).args, step.action.revision.args)
+        edited = changes(seen.args, step.action.revision.args)
         audit_step(by, kind, step, comment=comment, answer=answer, edits=edited, allow_varying=allow_varying)
     return step
 

@@ -42,7 +42,7 @@ def follow_stricter_rules(step: Step) -> bool:
     if verdict.effect != Effect.ASK or not verdict.policy.demands_more_than(step.action.revision):
         return False
     with changing(step.task_id) as task:
-        now = task.steps.with_actions().get(pk=step.pk)
+        now = task.step(step.pk)
         if now.action.status == Action.Status.PENDING and now.action.revision == step.action.revision:
             _ask_afresh(
                 task,

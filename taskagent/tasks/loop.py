@@ -10,10 +10,12 @@ import time
 from contextlib import suppress
 
 from django.db import InterfaceError, InternalError, OperationalError, connection
+from django.db.models import QuerySet
 from django.utils import timezone
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, stop_after_delay, wait_fixed
 
 from approvals.models import Action, Pause
+from taskagent.compiled import compiled
 from taskagent.tasks import drift, guards, model_driver, questions
 from taskagent.tasks.accounting import account_for
 from taskagent.tasks.in_hand import InHand
@@ -74,12 +76,12 @@ def work(task_id: int) -> None:
 
 
 def _take_a_turn(lease: Lease) -> None:
-    if interrupted := Step.objects.filter(task=lease.task_id, is_open=True, action__status=Action.Status.RUNNING):
+    if _interrupted(lease.task_id):
         with lease.changing() as task:
-            for step in interrupted.all():
+            for step in _interrupted(task.pk):
                 settle(task, step, Lost(WORKER_STOPPED))
     deadline = time.monotonic() + TURN_SECONDS
-    in_hand = InHand(Task.objects.select_related("agent", "type").get(pk=lease.task_id))
+    in_hand = InHand(_task(lease.task_id)[0])
     while _advance(lease, in_hand):
         if time.monotonic() > deadline or stopping.is_set():
             with lease.changing() as task:
@@ -139,7 +141,7 @@ def _apply(task: Task, move: Move) -> list[Step]:
         case Calls(wanted):
             return present_turn(task, wanted)
         case SecondLook(step_id, proposal):
-            drift.compare(task, task.steps.with_actions().get(pk=step_id), proposal)
+            drift.compare(task, task.step(step_id), proposal)
         case Fold():
             notes.fold(task, move)
         case HandOver():
@@ -200,10 +202,20 @@ def _store(lease: Lease, in_hand: InHand, started: Step, outcome: Outcome, secon
         # A try that was rolled back has left its changes on the copy in memory.
         if not in_hand.catch_up(task) or step.action.status != Action.Status.RUNNING:
             in_hand.forget()
-            step = task.steps.with_actions().get(pk=started.pk)
+            step = task.step(started.pk)
         if step.action.status == Action.Status.RUNNING and step.action.attempts == started.action.attempts:
             settle(task, step, outcome)
         else:
             settle_late(task, step, outcome)
     if task.epoch != lease.epoch:
         raise LeaseLost
+
+
+@compiled
+def _task(task_id: int) -> QuerySet[Task]:
+    return Task.objects.select_related("agent", "type").filter(pk=task_id)
+
+
+@compiled
+def _interrupted(task_id: int) -> QuerySet[Step]:
+    return Step.objects.filter(task=task_id, is_open=True, action__status=Action.Status.RUNNING)

@@ -74,7 +74,7 @@ def claim(step: Step, by: Account, claimant: str = "", *, is_observed: bool = Fa
     if step.is_observed and not is_observed:
         _withdraw_observed(step)
     with changing(step.task_id) as task:
-        step = task.steps.with_actions().get(pk=step.pk)
+        step = task.step(step.pk)
         if claimant and claimant == step.claimant and step.action.status == Action.Status.RUNNING:
             return step
         _require_claimable(task, step)
@@ -95,7 +95,7 @@ def claim(step: Step, by: Account, claimant: str = "", *, is_observed: bool = Fa
 def report(step: Step, by: Account, answer: outcomes.Answered) -> Step:
     _require_caller(step, by)
     with changing(step.task_id) as task:
-        step = task.steps.with_actions().get(pk=step.pk)
+        step = task.step(step.pk)
         action = step.action
         if action.status == Action.Status.RUNNING:
             settle(task, step, answer)

@@ -32,7 +32,7 @@ def reopen(step: Step, by: Account) -> Step:
     require_operator(by)
     proposal = look_again(step)
     with reviving(step.task) as task:
-        step = task.steps.with_actions().get(pk=step.pk)
+        step = task.step(step.pk)
         if not can_be_reopened(step):
             raise Conflict(_("Only a rejected or expired call can be asked again, and only once."))
         voting.require_eligible(step.action, voter(task, by), approving=False)

@@ -45,5 +45,5 @@ def _doubt(step: Step, cause: str) -> None:
         # Not through the gate: a rule that denies the call now says nothing of whether it ran.
         action = Action.objects.filter(pk=step.action_id)
         action.update(status=Action.Status.RUNNING, started_at=Coalesce("started_at", Now()))
-        settle(task, task.steps.with_actions().get(pk=step.pk), outcomes.Lost(cause))
+        settle(task, task.step(step.pk), outcomes.Lost(cause))
         resume(task)

@@ -6,8 +6,10 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from approvals.fields import JSONText
+from approvals.models import Revision
 from memory.scope import Scope
 from taskagent.accounts.models import Account
+from taskagent.compiled import compiled
 from taskagent.tasks.models.brief import Brief
 from taskagent.tasks.models.budget import Budget
 from taskagent.tasks.models.schedule import Schedule
@@ -135,8 +137,18 @@ class Task(Brief, Budget):
     def __str__(self) -> str:
         return self.goal[:80]
 
+    def step(self, pk: int) -> "Step":
+        """As it is now, with its action and that one's current revision."""
+        return self._step_of(_current_revision(self.pk, pk)[0])
+
     def next_step(self) -> "Step | None":
-        return self.steps.filter(is_open=True).with_actions().first()
+        return next(map(self._step_of, _next_revision(self.pk)), None)
+
+    def _step_of(self, revision: Revision) -> "Step":
+        revision.action.revision = revision
+        step = revision.action.step
+        step.task = self
+        return step
 
     def history(self) -> "StepQuerySet":
         """The agent's steps, with those that it inherits from before a step that it redoes."""
@@ -202,3 +214,15 @@ class Task(Brief, Budget):
     def began_at(self) -> datetime:
         """What "today" means to it. A task that corrects another keeps that one's."""
         return self.redoes.task.began_at if self.redoes else self.created_at
+
+
+@compiled
+def _current_revision(task: int, step: int) -> models.QuerySet[Revision]:
+    revisions = Revision.objects.filter(action__step__task=task, action__step=step)
+    return revisions.select_related("action__step").order_by("-number")[:1]
+
+
+@compiled
+def _next_revision(task: int) -> models.QuerySet[Revision]:
+    revisions = Revision.objects.filter(action__step__task=task, action__step__is_open=True)
+    return revisions.select_related("action__step").order_by("action__step__number", "action__step__id", "-number")[:1]
