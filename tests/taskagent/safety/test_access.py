@@ -6,6 +6,8 @@ from dataclasses import replace
 import pytest
 from asgiref.sync import async_to_sync
 from django.conf import settings
+from django.contrib.messages import WARNING
+from django.db import connection
 from django.urls import URLResolver, get_resolver, resolve
 
 from taskagent import asgi
@@ -15,6 +17,7 @@ from tests.taskagent.safety.pages import PAGES
 from tests.taskagent.safety.routes import ANYONE, OPERATORS, ROLES, get
 from tests.taskagent.safety.visits import METRICS_TOKEN, visit
 
+pytestmark = pytest.mark.timeout(600)  # whichever test comes first waits for the installation
 ROUTES = [*PAGES, *OPERATIONS]
 SOCKETS = {"websocket": OPERATORS}
 
@@ -32,9 +35,9 @@ def pattern_of(site, route):
 
 def complains(response):
     """A form that came back with errors, or a warning on the next page."""
-    shown = response.led_to.context["messages"] if response.led_to else []
     has_errors = any(mark in response.body for mark in (b'class="errorlist', b'role="alert"'))
-    return (has_errors and response.request["REQUEST_METHOD"] == "POST") or any(one.level > 25 for one in shown)
+    has_warning = any(message.level >= WARNING for message in response.messages)
+    return (has_errors and response.request["REQUEST_METHOD"] == "POST") or has_warning
 
 
 def outcome(route, response):
@@ -73,10 +76,20 @@ def test_a_page_takes_no_method_but_those_listed(site):
             assert response.status_code == 405 or is_ignored, f"{other} {route.path} is not listed"
 
 
-@pytest.mark.parametrize("route", ROUTES, ids=str)
-def test_each_role_is_served_or_refused(site, route):
-    found = {role: outcome(route, visit(site, route, role)) for role in ROLES}
-    assert found == {role: "served" if role in route.allowed else "refused" for role in ROLES}
+def roles_for(route):
+    """Who is let in does not depend on the database, so on PostgreSQL one role shows that the route's queries run."""
+    return ROLES if connection.vendor == "sqlite" else sorted(route.allowed)[:1]
+
+
+def test_each_role_is_served_or_refused(site):
+    """One test, since each process that took a share of the routes would furnish an installation of its own."""
+    found = ((route, role, outcome(route, visit(site, route, role))) for route in ROUTES for role in roles_for(route))
+    wrong = [
+        f"{route}, as {role}: {what}"
+        for route, role, what in found
+        if what != ("served" if role in route.allowed else "refused")
+    ]
+    assert not wrong, "\n".join(wrong)
 
 
 def test_no_form_is_taken_from_another_site(site):

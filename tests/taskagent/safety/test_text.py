@@ -23,17 +23,13 @@ from tests.taskagent.safety.operations import OPERATIONS
 from tests.taskagent.safety.pages import all_paused
 from tests.taskagent.safety.planted import TAG, Page, labels_in, planted, planted_line
 from tests.taskagent.safety.routes import ADMINS, ANYONE, get, post
-from tests.taskagent.safety.tour import is_page, tour
+from tests.taskagent.safety.tour import is_page
 from tests.taskagent.safety.visits import visit
 
+pytestmark = pytest.mark.timeout(600)  # whichever test comes first waits for the installation
 OUR_HEADERS = {"Content-Type", "Content-Transfer-Encoding", "MIME-Version", "Date", "Message-ID", "Auto-Submitted"}
 FORMULA = re.compile(r"[\t\r\n]|\s*[-+=@]")
 ENCODED_WORD = "=?utf-8?q?Hello=0D=0ABcc:_x@example.com?="
-
-
-@pytest.fixture(scope="module")
-def responses(installation):
-    return list(tour(installation))
 
 
 @pytest.fixture(scope="module")

@@ -34,8 +34,8 @@ def tour(site):
 
 
 def _shown(site, route, name):
-    response = visit(site, route, "admin" if route.allowed.isdisjoint({"anonymous"}) else "anonymous")
-    yield name, response.led_to or response
+    response = visit(site, route, "admin" if route.allowed.isdisjoint({"anonymous"}) else "anonymous", follows=True)
+    yield name, response
     if route.method == "GET" and is_page(response) and (filters := Page(response.text).filters):
         query = urlencode(dict.fromkeys(filters, planted("search")))
         searched = replace(route, path=f"{route.path.partition('?')[0]}?{query}")

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from unittest import mock
 
 from django.conf import settings
+from django.contrib.messages import get_messages
 from django.core.files import File
 from django.db import connection, transaction
 from django.test import Client
@@ -26,8 +27,10 @@ def rolled_back():
         transaction.set_rollback(True)
 
 
-def visit(site, route, role, *, checks_csrf=False):
-    """The response, with whether it `has_stored` anything, and the page that it `led_to` if it left a message.
+def visit(site, route, role, *, checks_csrf=False, follows=False):
+    """The response, with whether it `has_stored` anything, and the `messages` that it left.
+
+    With `follows`, a response that left a message gives way to the page that shows it.
 
     All of it is in the installation's transaction, so the metrics cannot open their own.
     """
@@ -39,9 +42,9 @@ def visit(site, route, role, *, checks_csrf=False):
         with _writes() as writes:
             response = client.generic(route.method, url, *_encoded(route, data), headers=headers)
         response.has_stored = bool(writes)
-        response.led_to = (
-            client.get(response.url) if "messages" in response.cookies and "Location" in response else None
-        )
+        response.messages = list(get_messages(response.wsgi_request))
+        if follows and response.messages and "Location" in response:
+            response = client.get(response.url)
         response.body = b"".join(response) if response.streaming else response.content
     return response
 

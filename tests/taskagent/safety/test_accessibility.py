@@ -1,4 +1,4 @@
-"""axe-core on every page of tests/taskagent/safety, in light and in dark, with all that is folded unfolded."""
+"""axe-core on every page of the tour, in light and in dark, with all that is folded unfolded."""
 
 import os
 from html.parser import HTMLParser
@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 from django.contrib.staticfiles import finders
 
-from tests.taskagent.safety.installation import furnished
-from tests.taskagent.safety.tour import is_page, tour
+from tests.browser.conftest import browser  # noqa: F401
+from tests.taskagent.safety.tour import is_page
 
-pytestmark = [pytest.mark.browser, pytest.mark.django_db]
-AXE = Path(__file__).parents[1] / "node_modules/axe-core/axe.min.js"
+pytestmark = pytest.mark.browser
+AXE = Path(__file__).parents[2] / "node_modules/axe-core/axe.min.js"
 ORIGIN = "http://localhost"  # never reached: the test answers every request itself
 SHELL = '<!doctype html><link rel="stylesheet" href="/static/taskagent/pages.css">'
 VOID = {"br", "hr", "img", "input", "link", "meta"}
@@ -72,12 +72,11 @@ class Shapes(HTMLParser):
 
 
 @pytest.fixture
-def pages(db, tmp_path):
+def pages(site, responses):
     """Each template is checked once, and again only where it shows something that no page has shown yet."""
     if not AXE.exists():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("axe-core is not installed: npm ci --prefix tests")
-    with furnished(tmp_path) as site:
-        shown = [(name, response) for name, response in tour(site) if is_page(response)]
+    shown = [(name, response) for name, response in responses if is_page(response)]
     chosen, seen = {}, set()
     for name, response in sorted(shown, key=lambda page: -len(page[1].content)):
         shapes = Shapes(response.text).found | {template.name for template in response.templates}
