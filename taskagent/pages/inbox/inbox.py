@@ -106,7 +106,7 @@ def _page(request: SignedIn, queue: Queue, form: Approve | None, *, is_opened: b
 
 
 def _step(action_id: int) -> Step:
-    steps = with_votes(Step.objects.select_related("task__requester", "skill__skill"))
+    steps = with_votes(Step.objects.select_related("task__requester", "caller", "skill__skill"))
     step = get_object_or_404(steps, action=action_id)
     found_task(step.task_id)
     return step

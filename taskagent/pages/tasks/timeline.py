@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from django.db.models import Exists, OuterRef, Prefetch, QuerySet
+from django.db.models import Case, Exists, OuterRef, Prefetch, QuerySet, When
 
 from approvals.models import Decision
 from taskagent.tasks.models import Event, Task
+from taskagent.tools.ask_person import ASK_PERSON
 
 WINDOW = 200  # events, which make about fifty rows
 MARKS: dict[str, tuple[str, str]] = {  # each kind's icon and tone
@@ -99,4 +100,5 @@ def _openings(task: Task) -> QuerySet[Event]:
     rejections = Decision.objects.filter(approved=False).select_related("by")
     revisions = Prefetch("step__action__revisions__decisions", rejections, to_attr="rejections")
     related = events.select_related("step__action", "actor").prefetch_related(revisions)
-    return related.defer("step__action__result")
+    answered = Case(When(step__action__tool=ASK_PERSON.name, then="step__action__result"))
+    return related.defer("step__action__result").annotate(answered=answered)

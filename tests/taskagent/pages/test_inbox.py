@@ -66,3 +66,15 @@ def test_a_question_takes_an_option_or_free_words(ask, send, sent, answer):
     assert "needs an answer" in send(f"/inbox/{step.action_id}").text
     send(f"/inbox/{step.action_id}", sent)
     assert stored(step).result["answer"] == answer
+
+
+def test_an_answer_shows_in_its_row_of_the_timeline(ask, send, as_operator):
+    step = ask("ask_person", QUESTION)
+    send(f"/inbox/{step.action_id}", {"option": 0})
+    assert "<span>Yes</span>" in as_operator.get(f"/tasks/{step.task_id}").text
+
+
+def test_an_outside_agent_is_named_beside_its_call(ask, as_operator, robot, operator):
+    page = as_operator.get(f"/inbox/{ask(requester=operator).action_id}").text
+    assert f'<span class="clip">{robot}</span>' in page
+    assert f"{robot}, for {operator}" in page

@@ -1,4 +1,4 @@
-// j and k move through the inbox, x ticks, other letters follow their [data-key] link, and only a modifier submits.
+// j and k move through the inbox, x ticks, other keys click their [data-key], and only a modifier submits.
 
 document.addEventListener("keydown", (event) => {
   if (event.isComposing || event.altKey) return;
@@ -23,6 +23,7 @@ function submit({ target, shiftKey }) {
 }
 
 function wouldLoseText({ key, target }) {
+  if (/^[1-9]$/.test(key)) return target.matches("input:not([type=radio], .tick *), textarea, select"); // it only picks an answer
   return document.querySelector("[data-dirty]") || (key !== "Escape" && target.matches("input:not(.tick *), textarea, select"));
 }
 
