@@ -158,6 +158,11 @@ def test_a_members_change_is_pushed_to_its_teams_page(readers, operator, as_oper
     assert f'data-topics="member-{task.pk}"' in as_operator.get(f"/tasks/{task.pk}").text
 
 
+def test_a_members_page_shows_its_contract(readers, as_operator):
+    page = as_operator.get(f"/tasks/{readers(3).children.first().pk}").text
+    assert "Cheap tier" in page.partition("Its contract")[2]
+
+
 def test_reprioritising(readers, as_operator, operator, robot, api):
     task = readers(3)
     running, _, queued = task.subtasks.all()

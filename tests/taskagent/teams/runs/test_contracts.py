@@ -107,6 +107,9 @@ def test_usage_rolls_up_and_is_kept_by_role_and_tier(launch, cast):
     tokens = {role: usage.tokens for role, usage in by_role(parent).items()}
     assert tokens == {("lead", "strong"): 110, ("worker", "cheap"): 220}
 
+    parent.step_count = 0  # as if read before the member rolled up
+    assert by_role(parent)["lead", "strong"].step_count == 0
+
 
 def test_an_agent_on_the_cheap_tier_has_no_member_on_the_strong_one(launch, cast):
     parent = launch({"worker": {"tier": "strong"}}, {"agent": Agent.objects.create(name="frugal", tier="cheap")})
