@@ -33,7 +33,7 @@ def give(task: Task, memories: list[Memory]) -> None:
     had = set(task.recalled.values_list("pk", flat=True))
     if new := [memory for memory in memories if memory.pk not in had][: max(MAX_RECALLED - len(had), 0)]:
         task.recalled.add(*new)
-        summary = say("Recalled: {memory}", memory=" ".join(memory.text for memory in new))
+        summary = say("Recalled: {memory}", memory=" · ".join(memory.text for memory in new))
         record(task, Kind.RECALLED, summary, memories=[memory.pk for memory in new])
 
 
