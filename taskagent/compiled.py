@@ -19,7 +19,7 @@ class Blank(Expression):
         super().__init__()
         self.place = place
 
-    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
         return "%s", [self]
 
 
@@ -35,7 +35,8 @@ def compiled(build: Callable[[*Values], QuerySet[Any, Row]]) -> Callable[[*Value
         blanks: Any = [Blank(place) for place in range(count)]
         queryset = build(*blanks)
         compiler = queryset.query.get_compiler(queryset.db)
-        return queryset, compiler, *compiler.as_sql()
+        sql, parameters = compiler.as_sql()
+        return queryset, compiler, sql, parameters
 
     @wraps(build)
     def rows(*values: *Values) -> list[Row]:

@@ -15,11 +15,13 @@ AIM = 1.2
 SETTLING_SECONDS = 12  # past the delay of notices
 SKILL = """
 name: tidy
-description: Deletes a draft, which has to be approved.
-inputs: [number]
+description: Asks whether a draft may go.
+example: Tidy draft 7
+parameters: {number: {type: word}}
 triggers: ["Tidy draft {number}"]
 steps:
   - {id: ask, tool: ask_person, why: It may still be wanted., args: {question: "May draft ${{ number }} go?"}}
+result: ${{ ask.result.answer }}
 """
 
 

@@ -146,7 +146,7 @@ def _open_step(task_id: int) -> QuerySet[Step]:
 
 @compiled
 def _pending_step(task_id: int) -> QuerySet[Step]:
-    return Step.objects.filter(task=task_id, is_open=True).pending().order_by().only("id")[:1]
+    return Step.objects.filter(task=task_id).pending().order_by().only("id")[:1]
 
 
 _ENDINGS: dict[str, str] = {

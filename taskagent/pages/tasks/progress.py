@@ -21,7 +21,7 @@ class Progress:
 
     @cached_property
     def pending(self) -> list[Step]:
-        return list(with_votes(Step.objects.filter(task__in=self._tasks, is_open=True).pending())[:MAX_LISTED])
+        return list(with_votes(Step.objects.filter(task__in=self._tasks).pending())[:MAX_LISTED])
 
     @property
     def retry_at(self) -> datetime | None:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterable
 from datetime import timedelta
 
+from django.db.models import F
 from django.utils import timezone
 
 from memory import standing
@@ -17,7 +18,7 @@ from taskagent.tasks.phrases import say
 from taskagent.tasks.skills.judging import judge_skills
 from taskagent.tools import llm
 
-RETRY_AFTER = timedelta(minutes=1)
+SOONEST_RETRY, LATEST_RETRY = timedelta(minutes=1), timedelta(days=1)
 logger = logging.getLogger(__name__)
 
 Teacher = Callable[[Task, Event], Iterable[Memory | None]]
@@ -47,7 +48,14 @@ def learn(task_id: int) -> None:
             task.learn_at = None
     except Exception:
         logger.exception("Learning from task %s failed, and will be tried again", task_id)
-        Task.objects.filter(pk=task_id).update(learn_at=timezone.now() + RETRY_AFTER)
+        Task.objects.filter(pk=task_id).update(learn_at=timezone.now() + _back_off(task_id))
+
+
+def _back_off(task_id: int) -> timedelta:
+    """As long again as it has been stuck."""
+    unread = Event.objects.filter(task=task_id, seq__gt=F("task__learned_seq"), kind__in=TEACHING_KINDS)
+    since = unread.values_list("created_at", flat=True).first() or timezone.now()
+    return min(max(timezone.now() - since, SOONEST_RETRY), LATEST_RETRY)
 
 
 def announce(task: Task, memory: Memory, source: Event) -> None:

@@ -22,7 +22,8 @@ class StepQuerySet(models.QuerySet["Step"]):
         return self.filter(pk__in=own.union(Alias.objects.filter(caller=caller, key=key).values("step")))
 
     def pending(self) -> Self:
-        return self.filter(action__status=Action.Status.PENDING)
+        """Every pending step is open. Saying so lets the database pass over all that have settled."""
+        return self.filter(is_open=True, action__status=Action.Status.PENDING)
 
     def effects(self) -> list[Action]:
         """The calls that have changed something, and stay done."""

@@ -1,3 +1,8 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
 from memory.library import save_skill
 from memory.models import Memory
 from taskagent.tasks.learning import corrections
@@ -51,6 +56,17 @@ def test_learning_that_breaks_is_retried_and_leaves_the_task_alone(model, operat
     assert (task.status, Memory.objects.count(), task.learn_at is not None) == ("succeeded", 0, True)
     run(run(task))
     assert (Memory.objects.get().evidence.count(), task.learn_at) == (1, None)
+
+
+@pytest.mark.parametrize(("stuck_hours", "waits_hours"), [(5, 5), (100, 24)])
+def test_learning_that_keeps_breaking_is_retried_ever_less_often(
+    model, operator, monkeypatch, stuck_hours, waits_hours
+):
+    model.play([pay("ann")])
+    monkeypatch.setattr(corrections, "preferences", None)
+    task = correct(operator, "Pay ann")
+    task.events.update(created_at=timezone.now() - timedelta(hours=stuck_hours))
+    assert round((run(task).learn_at - timezone.now()) / timedelta(hours=1)) == waits_hours
 
 
 def test_a_rejected_skill_stops(operator):
