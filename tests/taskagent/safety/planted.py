@@ -26,8 +26,9 @@ class Page(HTMLParser):
 
     def __init__(self, html):
         super().__init__()
-        self.text, self.filters, self.intruders, self.is_search = "", set(), [], False
+        self.pieces, self.filters, self.intruders, self.is_search = [], set(), [], False
         self.feed(html)
+        self.text = "".join(self.pieces)
 
     def handle_starttag(self, tag, attributes):
         values = {name: value or "" for name, value in attributes}
@@ -38,10 +39,10 @@ class Page(HTMLParser):
             self.is_search = values.get("method", "get") == "get"
         elif self.is_search and "name" in values:
             self.filters.add(values["name"])
-        self.text += values.get("value", "")
+        self.pieces.append(values.get("value", ""))
 
     def handle_data(self, text):
-        self.text += text
+        self.pieces.append(text)
 
     def handle_endtag(self, tag):
         self.is_search &= tag != "form"

@@ -12,7 +12,7 @@ from tests.taskagent.safety.visits import visit
 
 OF_EACH_ROW = {
     Task: ["/tasks/{0.pk}"],
-    Step: ["/steps/{0.pk}", "/inbox/{0.action_id}"],
+    Step: ["/steps/{0.pk}", "/inbox/{0.action_id}?show=expired"],  # so that no card brings the queue again
     Memory: ["/memories/{0.pk}"],
     Skill: ["/skills/{0.pk}"],
     Run: ["/skills/runs/{0.pk}"],

@@ -31,7 +31,6 @@ def visit(site, route, role, *, checks_csrf=False, follows=False):
     """The response, with whether it `has_stored` anything, and the `messages` that it left.
 
     With `follows`, a response that left a message gives way to the page that shows it.
-
     All of it is in the installation's transaction, so the metrics cannot open their own.
     """
     with rolled_back(), _reset_emails_inline(), mock.patch.object(metrics, "snapshot", nullcontext):
