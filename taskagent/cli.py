@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 
+M_ARENA_MAX = -8  # from malloc.h
 USAGE = """\
 usage: taskagent COMMAND [--help]
 
@@ -50,6 +51,7 @@ def main() -> None:
         print(version("django-taskagent"))
     else:
         _spare_the_collector()
+        _share_heaps()
         _run_in_django(command)
 
 
@@ -57,6 +59,16 @@ def _spare_the_collector() -> None:
     """Imports make no garbage, yet Python would search them for it many times at the start, and again at the end."""
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+
+
+def _share_heaps() -> None:
+    """glibc gives threads up to eight heaps a core. Each request has a new thread, so a busy server grows them all."""
+    import ctypes
+
+    if sys.platform == "linux" and "MALLOC_ARENA_MAX" not in os.environ:
+        mallopt = getattr(ctypes.CDLL(None), "mallopt", None)  # musl has none
+        if mallopt:
+            mallopt(M_ARENA_MAX, 2)
 
 
 def _run_in_django(command: str) -> None:

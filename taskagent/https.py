@@ -10,8 +10,6 @@ from django.core.exceptions import MiddlewareNotUsed
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils.deprecation import MiddlewareMixin
 
-FOR_PROGRAMS = ("/healthz", "/metrics", "/api/")  # a redirect comes too late for a token already sent
-
 
 class HttpsMiddleware(MiddlewareMixin):
     def __init__(self, get_response: Any) -> None:
@@ -20,7 +18,8 @@ class HttpsMiddleware(MiddlewareMixin):
         super().__init__(get_response)
 
     def process_request(self, request: HttpRequest) -> HttpResponse | None:
-        if request.path.startswith(FOR_PROGRAMS) or not _came_plain(request):
+        # For a program, a redirect would come too late: it has already sent its token.
+        if request.path.startswith(settings.PATHS_FOR_PROGRAMS) or not _came_plain(request):
             return None
         return HttpResponseRedirect(settings.PUBLIC_URL + request.get_full_path(), preserve_request=True)
 

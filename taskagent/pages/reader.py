@@ -12,7 +12,6 @@ from django.utils.cache import patch_vary_headers
 from taskagent.accounts.locales import note_browser_language, zones
 from taskagent.accounts.models import Account
 
-FOR_PROGRAMS = ("/api/", "/healthz", "/metrics")  # always in English and UTC
 ZONE_COOKIE = "taskagent_zone"  # times.js sets it
 
 
@@ -21,7 +20,7 @@ class ReaderMiddleware:
         self.get_response = get_response
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
-        if request.path_info.startswith(FOR_PROGRAMS):
+        if request.path_info.startswith(settings.PATHS_FOR_PROGRAMS):  # always in English and UTC
             return self.get_response(request)
         picked = _picked(request)
         language, zone = picked or translation.get_language_from_request(request), request.COOKIES.get(ZONE_COOKIE)

@@ -60,9 +60,9 @@ def _back_off(task_id: int) -> timedelta:
 
 def announce(task: Task, memory: Memory, source: Event) -> None:
     summary = {
-        "active": say("Remembered, as active: {memory}", memory=memory.text),
-        "candidate": say("Remembered, as candidate: {memory}", memory=memory.text),
-        "retired": say("Remembered, as retired: {memory}", memory=memory.text),
+        "active": say("Remembered: {memory}", memory=memory.text),
+        "candidate": say("Noted, but not yet in use: {memory}", memory=memory.text),
+        "retired": say("No longer in use: {memory}", memory=memory.text),
     }[memory.status]
     record(task, Kind.LEARNED, summary, memory=memory.pk, status=memory.status, source=source.seq)
     live.push("memory")
