@@ -1,4 +1,5 @@
 import gc
+import os
 
 import pytest
 from hypothesis import HealthCheck
@@ -25,6 +26,8 @@ def pytest_collection_modifyitems(items):
         uses_ours = "django_db_setup" in item.fixturenames or item.get_closest_marker("django_db")
         if uses_ours and OWN_DATABASES.isdisjoint(item.fixturenames):
             item.add_marker("database")
+    if not os.environ.get("TEST_DATABASE_URL"):
+        items[:] = [item for item in items if not item.get_closest_marker("postgres_only")]
     yield
     items.sort(key=lambda item: PROCESSES.isdisjoint(item.fixturenames))
     gc.freeze()

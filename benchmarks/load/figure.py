@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from statistics import median
 from typing import NamedTuple
 
 
@@ -17,4 +18,6 @@ def p95(seconds: Sequence[float]) -> float:
 
 
 def latency(work: str, seconds: Sequence[float], aim_ms: float, remark: str = "") -> Figure:
-    return Figure(work, f"p95 {p95(seconds):.0f} ms{remark}", p95(seconds) < aim_ms)
+    return Figure(
+        work, f"median {median(seconds) * 1000:.0f} ms, p95 {p95(seconds):.0f}{remark}", p95(seconds) < aim_ms
+    )

@@ -4,8 +4,8 @@ from contextlib import suppress
 from typing import Annotated, Any
 
 from asgiref.sync import sync_to_async
+from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import connection
-from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 from ninja import Field, Query, Router
@@ -14,6 +14,7 @@ from approvals.analysis import Call
 from approvals.errors import Conflict
 from approvals.models import Action
 from taskagent import live
+from taskagent.accounts.models import Token
 from taskagent.accounts.people import require_operator
 from taskagent.api.action_schemas import ActionFilter, ActionIn, ActionOut, ClaimIn, CorrectionIn, DecisionIn, OutcomeIn
 from taskagent.api.auth import Request
@@ -21,7 +22,6 @@ from taskagent.api.limits import waiters
 from taskagent.api.paging import Cursor, Page
 from taskagent.api.task_schemas import TaskOut
 from taskagent.api.tasks import visible_task
-from taskagent.compiled import compiled
 from taskagent.monitoring.context import found_task
 from taskagent.tasks import outside
 from taskagent.tasks.decide import decide
@@ -39,19 +39,12 @@ router = Router(tags=["actions"])
 
 @router.post("/actions", response=ActionOut)
 def present_action(request: Request, body: ActionIn) -> Step:
-    token = request.auth
-    step = outside.present_call(
-        token.account,
-        body.key,
-        Call(body.tool, body.args, body.description or "", body.annotations or {}, cwd=body.cwd or ""),
-        task=None if body.task is None else _holder(request, body.task),
-        session=body.session or "",
-        requester=token.requester,
-        reason=body.reason or "",
-        schema=body.input_schema,
-        resumes=body.resumes,
-        is_observed=token.observe_only,
-    )
+    try:
+        step = _present(request.auth, body)
+    except (Task.DoesNotExist, PermissionDenied, ValidationError):
+        if body.task is not None:
+            visible_task(request, body.task)  # only now, so that a sound call does not pay for it
+        raise
     return _claim_if_possible(request, step, body.claimant or "") if body.claim else step
 
 
@@ -117,14 +110,19 @@ def redo_action(request: Request, action_id: int, body: CorrectionIn) -> Task:
     return redo(_visible_step(request, action_id), request.auth.account, args=body.args, comment=body.comment)
 
 
-def _holder(request: Request, task_id: int) -> Task:
-    """A caller's own task is all but always the one meant, and its id is all that the gate needs."""
-    return next(iter(_own_task(task_id, request.auth.account_id)), None) or visible_task(request, task_id)
-
-
-@compiled
-def _own_task(task_id: int, submitter: int) -> QuerySet[Task]:
-    return Task.objects.filter(pk=task_id, submitter=submitter).only("id")
+def _present(token: Token, body: ActionIn) -> Step:
+    return outside.present_call(
+        token.account,
+        body.key,
+        Call(body.tool, body.args, body.description or "", body.annotations or {}, cwd=body.cwd or ""),
+        task=None if body.task is None else Task(pk=body.task),
+        session=body.session or "",
+        requester=token.requester,
+        reason=body.reason or "",
+        schema=body.input_schema,
+        resumes=body.resumes,
+        is_observed=token.observe_only,
+    )
 
 
 def _claim(request: Request, step: Step, claimant: str) -> Step:

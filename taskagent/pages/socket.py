@@ -35,6 +35,10 @@ class PageSocket(AsyncJsonWebsocketConsumer):
         else:
             await self.close()
 
+    async def dispatch(self, message: dict[str, Any]) -> None:
+        """A push needs no database, so it skips the thread on which Channels tidies connections for each socket."""
+        await (self.push if message["type"] == "push" else super().dispatch)(message)
+
     async def push(self, message: dict[str, Any]) -> None:
         if message["topic"] == SIGNED_OUT:
             self.is_signed_out = True

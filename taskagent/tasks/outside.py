@@ -55,14 +55,17 @@ def present_call(
     if earlier := _keyed(by.pk, key):
         return _same(earlier[0], proposal, task)
     opening: dict[str, Any] = {"requester": requester, "is_observed": is_observed}
+    details: dict[str, Any] = {"reason": reason, "key": key, "is_observed": is_observed}
     try:
+        if task and not resumes:
+            return _present(task, by, proposal, **details)
         with transaction.atomic():
             holder = open_session(by, session, **opening) if session else task
             if resumes and (step := _unclaimed(by, proposal, holder, is_observed=is_observed)):
                 step.aliases.create(caller=by, key=key)
                 return step
             holder = holder or submit(by, one_line(f"Call {call.tool}"), driver=Task.Driver.SINGLE, **opening)
-            return _present(holder, by, proposal, reason=reason, key=key, is_observed=is_observed)
+            return _present(holder, by, proposal, **details)
     except IntegrityError:  # a copy of this request got there first
         return _same(_keyed(by.pk, key)[0], proposal, task)
 

@@ -76,5 +76,6 @@ def _server() -> uvicorn.Server:
         server_header=False,
         timeout_graceful_shutdown=2,
         ws_max_size=4096,
+        ws_per_message_deflate=False,  # a push is a few dozen bytes
     )
     return uvicorn.Server(config)

@@ -171,7 +171,7 @@ def test_a_second_counter_leaves_at_once(ask):
     assert not Mark.objects.exists()
 
 
-@pytest.mark.skipif(connection.vendor != "postgresql", reason="SQLite commits in order")
+@pytest.mark.postgres_only
 @pytest.mark.django_db(transaction=True)
 def test_an_event_that_commits_late_is_counted(ask):
     slow, has_written, may_commit = ask(), threading.Event(), threading.Event()

@@ -171,7 +171,7 @@ def test_a_task_revived_at_the_last_moment_stays(old, monkeypatch):
     assert (purged(), kept()) == ({}, {task})
 
 
-@pytest.mark.skipif(connection.vendor == "sqlite", reason="SQLite has one lock, which a purge waits for")
+@pytest.mark.postgres_only
 def test_a_locked_task_is_passed_over_with_its_kin(transactional_db, old):
     parent, _ = old(), old()
     with ThreadPoolExecutor(1) as other, changing(old(parent=parent).pk) as child:
