@@ -41,6 +41,7 @@ class Job(NamedTuple):
     marker: str  # the column that tells one wake-up of a row from its next
     due_since: str | Func | None = None  # for a job that waits for a time, and so can be late
     is_for_task: bool = False
+    every: int = 1  # sweeps; looking costs a query, which what nobody waits for need not cost each second
 
 
 def _timed(run: Callable[[int], None], model: type[Model], column: str) -> Job:
@@ -58,16 +59,16 @@ JOBS = [
     Job(meet_deadline, overdue_actions, "is_escalated", due_since=Coalesce("escalates_at", "expires_at")),
     _timed(learn, Task, "learn_at"),
     _timed(reflect, Task, "reflect_at"),
-    Job(consolidate, due_types, "ended_since_consolidation"),
+    Job(consolidate, due_types, "ended_since_consolidation", every=5),
     Job(compile_runs, next_run, "attempts"),
-    Job(draft_skill, due_drafts, "draft_kind"),
+    Job(draft_skill, due_drafts, "draft_kind", every=5),
     _timed(notify, Task, "notify_at"),
     _timed(deliver, Notice, "send_at"),
     _timed(purge_variables, Task, "purge_at"),
     _timed(end_if_idle, Task, "idle_at"),
     _timed(tick, Schedule, "next_at"),
-    Job(health.assess_if_due, health.due, "assessed_at"),
-    Job(count, next_to_count, "second"),
+    Job(health.assess_if_due, health.due, "assessed_at", every=5),
+    Job(count, next_to_count, "second", every=5),
     Job(embed_memories, next_vector, "embed_at"),
     Job(purge_old_data, due_purges, "next_at", due_since="next_at"),
 ]

@@ -3,12 +3,13 @@
 import asyncio
 import logging
 import threading
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import cache, partial
 from typing import Any
 
-from channels.layers import get_channel_layer
+from channels.layers import InMemoryChannelLayer, get_channel_layer
 from django.conf import settings
 from django.db import transaction
 
@@ -16,6 +17,17 @@ PAGES = "pages"
 SEND_SECONDS = 10  # so that pushes do not pile up behind a Redis that hangs
 logger = logging.getLogger(__name__)
 _server_loop: asyncio.AbstractEventLoop | None = None
+
+
+class OneMachineLayer(InMemoryChannelLayer):
+    """Channels looks through every listener for lapsed ones at each message to each. Once a second is enough."""
+
+    cleaned_at = 0.0
+
+    def _clean_expired(self) -> None:
+        if time.monotonic() - self.cleaned_at > 1:
+            self.cleaned_at = time.monotonic()
+            super()._clean_expired()  # type: ignore[misc]
 
 
 def task_group(task_id: int) -> str:

@@ -116,7 +116,7 @@ CHANNEL_LAYERS = {
     # The default Redis layer drops idle sockets with redis-py 8; the pub/sub one does not.
     "default": {"BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer", "CONFIG": {"hosts": [REDIS_URL]}}
     if REDIS_URL
-    else {"BACKEND": "channels.layers.InMemoryChannelLayer"}
+    else {"BACKEND": "taskagent.live.OneMachineLayer"}
 }
 
 # Django

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Iterator
+from itertools import count
 
 from django.db import connections
 
@@ -19,12 +20,13 @@ class Sweeper:
     def __init__(self) -> None:
         self.sent: dict[WakeUp, float] = {}
         self.lock = threading.Lock()
+        self.numbers = count()
 
     def sweep(self) -> None:
         with self.lock:
             now = time.monotonic()
             self.sent = {wake_up: at for wake_up, at in self.sent.items() if now - at < RESEND_SECONDS}
-            for wake_up in _due():
+            for wake_up in _due(next(self.numbers)):
                 if wake_up not in self.sent:
                     if not enqueue(*wake_up[:2]):
                         return
@@ -42,7 +44,9 @@ def sweep_for_beat() -> None:
         connections.close_all()
 
 
-def _due() -> Iterator[WakeUp]:
-    for job in JOBS:
+def _due(sweep: int) -> Iterator[WakeUp]:
+    for place, job in enumerate(JOBS):
+        if (sweep + place) % job.every:  # so that the seldom ones do not all fall on one sweep
+            continue
         for pk, marker in job.due().values_list("pk", job.marker)[:BATCH]:
             yield job.run.__name__, pk, marker

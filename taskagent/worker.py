@@ -3,6 +3,7 @@
 import logging
 import os
 import socket
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -30,6 +31,7 @@ logger = logging.getLogger(__name__)
 def running_worker() -> Iterator[None]:
     """On the way out, calls in flight finish and their tasks go back to the queue."""
     name = f"{os.getpid()}@{socket.gethostname()}"
+    sys.setswitchinterval(0.001)  # after each query, a thread waits this long for any other that is computing
     connection_created.connect(_limit_idle_transactions)
     # A worker on a thread consumes nothing unless its app is finalized, current and the default.
     app.finalize()

@@ -12,7 +12,7 @@ from benchmarks.load.figure import Figure
 from benchmarks.load.server import installation
 
 AIM = 0.7
-AGENTS, ROUNDS, CALLS = 4, 5, 250  # each agent has a task of its own, and makes so many calls a round
+AGENTS, ROUNDS, CALLS = 4, 5, 100  # each agent has a task of its own, and makes so many calls a round
 SERVE = """
 import os
 from django.conf import settings

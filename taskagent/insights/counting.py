@@ -23,7 +23,7 @@ from taskagent.turns import turn
 
 MAX_TASKS = 300  # in a batch, which holds SQLite's one write lock while it is stored
 MAX_EVENTS = 3000
-TURN_SECONDS = 0.5  # the sweep brings the job back each second, so a backlog leaves time for other work
+TURN_SECONDS = 2  # the sweep brings the job back every five, so a backlog leaves time for other work
 
 
 def uncounted() -> QuerySet[Task]:
@@ -31,7 +31,7 @@ def uncounted() -> QuerySet[Task]:
 
 
 def next_to_count() -> QuerySet[Task]:
-    """One row is enough to wake the job. It stands for all the others, so each second's wake-up is a new one."""
+    """One row is enough to wake the job. It stands for all the others, so each sweep's wake-up is a new one."""
     return uncounted().annotate(second=Value(int(time.time())))[:1]
 
 

@@ -139,7 +139,7 @@ def _journal_line(text: str, echoes: tuple[str, ...]) -> str:
 def _announce(task: Task, changed: dict[str, Any]) -> None:
     if "wake_at" in changed and _is_due(task.wake_at) and not task.lease_until:
         transaction.on_commit(partial(enqueue, "work", task.pk))
-    elif _is_due(changed.get("learn_at")):  # else the sweep brings it, and it does not hold up the call that waited
+    elif changed.keys() & {"learn_at", "lease_until"} and _is_due(task.learn_at):  # not ahead of a call that waited
         transaction.on_commit(partial(enqueue, "learn", task.pk))
     if _is_due(changed.get("report_at")):
         transaction.on_commit(partial(enqueue, "report", task.pk))

@@ -128,9 +128,14 @@ def close(step: Step) -> None:
     step.save(update_fields=["is_open"])
 
 
-def _follow_outside_agent(task: Task) -> None:
+def keep_alive(task: Task) -> None:
+    """An outside agent has been heard from."""
     if task.key:
         task.idle_at = timezone.now() + timedelta(minutes=settings.IDLE_MINUTES)
+
+
+def _follow_outside_agent(task: Task) -> None:
+    keep_alive(task)
     if task.driver == Task.Driver.SINGLE and task.step_count and not _open_step(task.pk):
         action = task.steps.filter(purpose="").latest("id").action
         status = _SINGLE_ENDINGS.get(action.status, Task.Status.CANCELLED)

@@ -19,7 +19,7 @@ from taskagent.accounts.models import Account
 from taskagent.compiled import compiled
 from taskagent.tasks import outcomes
 from taskagent.tasks.journal import Kind, changing, one_line, record
-from taskagent.tasks.lifecycle import end, resume, withdraw
+from taskagent.tasks.lifecycle import end, keep_alive, resume, withdraw
 from taskagent.tasks.models import Event, Step, Task
 from taskagent.tasks.phrases import say
 from taskagent.tasks.present import present
@@ -148,7 +148,10 @@ def _present(task: Task, by: Account, proposal: Proposal, *, is_observed: bool, 
         _require_own_open_task(task, by)
         task.is_observed |= is_observed
         step = present(task, proposal, caller=by, is_observed=is_observed, **details)
-        resume(task)
+        if step.is_cleared and task.status == Task.Status.RUNNING:  # then nothing waited, and nothing does
+            keep_alive(task)
+        else:
+            resume(task)
     return step
 
 

@@ -193,12 +193,12 @@ def test_an_event_that_commits_late_is_counted(ask):
     assert (tallied("ask"), tallied("retry", "label")) == ({"approval": 2}, {"pay": 1})
 
 
-def test_the_sweep_wakes_one_counter_each_second_however_many_tasks_are_due(ask, clock, monkeypatch):
+def test_the_sweep_wakes_one_counter_in_five_seconds_however_many_tasks_are_due(ask, clock, monkeypatch):
     sent, sweeper = [], sweep.Sweeper()
     monkeypatch.setattr(sweep, "enqueue", lambda job, row: sent.append(job) or True)
     for _ in range(3):
         ask()
-    for seconds in (0, 0, 1):
-        clock.shift(seconds)
+    for _ in range(10):
+        clock.shift(1)
         sweeper.sweep()
     assert sent.count("count") == 2
