@@ -52,21 +52,20 @@ def precedents(action: Action) -> list[Precedent]:
 
 def _ranked(action: Action) -> list[_Vote]:
     columns = ("pk", "approved", "revision__action", "revision__fingerprint", "revision__facts")
-    decisions = _decisions(action.tool).exclude(revision__action=action).values_list(*columns)
-    same = Decision.objects.filter(revision__fingerprint=action.revision.fingerprint).order_by("-revision_id")
-    found = [*decisions.filter(pk__in=list(same.values_list("pk", flat=True)[:SEARCHED])), *decisions[:SEARCHED]]
+    decisions = _decisions().exclude(revision__action=action).values_list(*columns)
+    same = Revision.objects.filter(fingerprint=action.revision.fingerprint, decisions__isnull=False).order_by("-id")
+    of_call = decisions.filter(pk__in=list(same.values_list("decisions", flat=True)[:SEARCHED])).order_by()
+    of_tool = decisions.filter(revision__action__tool=action.tool, revision__action__decided_at__isnull=False)
+    found = [*of_call, *of_tool.order_by("-revision__action__decided_at", "-id")[:SEARCHED]]
     settling = {one.action: one for one in sorted(map(_Vote._make, found), key=lambda one: one.pk)}
     return sorted(settling.values(), key=lambda one: (_likeness(one, action.revision), -one.pk))
 
 
-def _decisions(tool: str) -> QuerySet[Decision]:
+def _decisions() -> QuerySet[Decision]:
     """Votes that lapsed, or that never made a quorum, set no precedent."""
     later = Revision.objects.filter(action=OuterRef("revision__action"), number__gt=OuterRef("revision__number"))
-    return (
-        Decision.objects.filter(~Exists(later), revision__action__tool=tool, revision__action__decided_at__isnull=False)
-        .exclude(revision__action__status__in=[Action.Status.EXPIRED, Action.Status.CANCELLED])
-        .order_by("-revision__action__decided_at", "-id")
-    )
+    unsettled = [Action.Status.PENDING, Action.Status.EXPIRED, Action.Status.CANCELLED]
+    return Decision.objects.filter(~Exists(later)).exclude(revision__action__status__in=unsettled)
 
 
 def _likeness(past: _Vote, present: Revision) -> Likeness:
