@@ -41,7 +41,7 @@ class Job(NamedTuple):
     marker: str  # the column that tells one wake-up of a row from its next
     due_since: str | Func | None = None  # for a job that waits for a time, and so can be late
     is_for_task: bool = False
-    every: int = 1  # sweeps; looking costs a query, which what nobody waits for need not cost each second
+    every: int = 1  # sweeps; each look costs a query, so jobs that nobody waits for are sought less often
 
 
 def _timed(run: Callable[[int], None], model: type[Model], column: str) -> Job:
