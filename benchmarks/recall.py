@@ -1,6 +1,6 @@
 """How long recall takes with 100,000 generated memories.
 
-Usage: python benchmarks/recall.py [--postgres URL] [--memories N] [--vectors]
+Usage: python -m benchmarks.recall [--postgres URL] [--memories N] [--vectors]
 
 On PostgreSQL it makes a database of its own on the URL's server, and drops it afterwards.
 """
@@ -8,7 +8,6 @@ On PostgreSQL it makes a database of its own on the URL's server, and drops it a
 import argparse
 import os
 import random
-import secrets
 import statistics
 import tempfile
 import time
@@ -16,11 +15,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from itertools import accumulate, product
 from typing import Any
-from urllib.parse import urlsplit
 
 import django
 import numpy as np
-import psycopg
+
+from benchmarks.scratch import scratch_database
 
 ROUNDS = 200
 PEOPLE = 50
@@ -181,24 +180,13 @@ def measure_vectors() -> None:
     report("recall, with meaning", lambda scope: recall(sentence(5, 30), scope, embedder=embedder), ROUNDS // 5)
 
 
-@contextmanager
-def own_database(server: str) -> Iterator[str]:
-    name = f"recall_benchmark_{secrets.token_hex(4)}"
-    with psycopg.connect(server, autocommit=True) as admin:
-        admin.execute(f"CREATE DATABASE {name}")
-        try:
-            yield urlsplit(server)._replace(path=f"/{name}").geturl()
-        finally:
-            admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--postgres", metavar="URL")
     parser.add_argument("--memories", type=int, default=100_000)
     parser.add_argument("--vectors", action="store_true", help="also time the search by meaning")
     options = parser.parse_args()
-    database = own_database(options.postgres) if options.postgres else nullcontext("")
+    database = scratch_database(options.postgres) if options.postgres else nullcontext("")
     with tempfile.TemporaryDirectory() as home, database as url:
         os.environ.update(TASKAGENT_HOME=home, DATABASE_URL=url, DJANGO_SETTINGS_MODULE="taskagent.settings")
         django.setup()
