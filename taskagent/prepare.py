@@ -1,20 +1,19 @@
 """Brings the database up to this release. Every command that needs it calls this first."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 
 from django.conf import settings
 from django.core.management import call_command
 from django.db import connection
-from filelock import FileLock
 
 from approvals.rules import install_shipped_rules
 from taskagent import home
 from taskagent.tasks.models import Agent, Purge
+from taskagent.turns import turn
 from taskagent.upkeep import schema
 
-ADVISORY_LOCK = 0x7461736B  # "task"
+ADVISORY_LOCK = 0x7461736B  # "task"; the same in every release, since two may start side by side
 logger = logging.getLogger(__name__)
 
 
@@ -45,16 +44,6 @@ def _upgrade_sqlite() -> None:
         upgrade()
 
 
-@contextmanager
-def alone() -> Iterator[None]:
+def alone() -> AbstractContextManager[bool]:
     """Processes that start together take turns."""
-    if connection.vendor == "sqlite":
-        with FileLock(settings.HOME / "prepare.lock"):
-            yield
-        return
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_lock(%s)", [ADVISORY_LOCK])
-        try:
-            yield
-        finally:
-            cursor.execute("SELECT pg_advisory_unlock(%s)", [ADVISORY_LOCK])
+    return turn("prepare", wait=True, key=ADVISORY_LOCK)

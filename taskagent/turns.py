@@ -9,9 +9,11 @@ from django.db import connection
 from filelock import FileLock, Timeout
 
 
-def turn(name: str, *, wait: bool) -> AbstractContextManager[bool]:
+def turn(name: str, *, wait: bool, key: int | None = None) -> AbstractContextManager[bool]:
     """Gives whether it is ours. It holds across processes, needs no transaction, and ends with its process."""
-    return _advisory_lock(crc32(name.encode()), wait) if connection.vendor == "postgresql" else _file_lock(name, wait)
+    if connection.vendor == "postgresql":
+        return _advisory_lock(key or crc32(name.encode()), wait)
+    return _file_lock(name, wait)
 
 
 @contextmanager
