@@ -32,7 +32,7 @@ def present(
     """
     context = {"agent": task.agent.name, "requester": task.requester.name, "task_type": task.type_name}
     proposal = within_rights(task, proposal)
-    verdict = verdict_on(task, proposal, context, repeats)
+    verdict = verdict_on(task, proposal, context, repeats, place.get("skill_id"))
     is_observed = place.get("is_observed", False)
     action = gate.present(
         proposal, verdict, context, reason, repeats.action if repeats else None, is_observed=is_observed
@@ -66,7 +66,7 @@ def present_turn(task: Task, calls: Sequence[Wanted]) -> list[Step]:
 
 def place_of(step: Step) -> dict[str, Any]:
     """For a step that stands in for this one."""
-    return {name: getattr(step, name) for name in ("number", "turn", "label", "skill", "caller", "given")}
+    return {name: getattr(step, name) for name in ("number", "turn", "label", "skill_id", "caller", "given")}
 
 
 def _presented(action: Action, verdict: Verdict) -> str:

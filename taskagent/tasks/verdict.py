@@ -14,11 +14,14 @@ from taskagent.tasks.journal import describe
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.phrases import say, sentences
 from taskagent.tasks.rights import Rights
+from taskagent.tasks.skills.doubts import doubt_about_skill
 from taskagent.tasks.stock_phrases import QUESTIONS_ASK, recognised
 from taskagent.tools.ask_person import ASK_PERSON
 
 
-def verdict_on(task: Task, proposal: Proposal, context: dict[str, str], repeats: Step | None) -> Verdict:
+def verdict_on(
+    task: Task, proposal: Proposal, context: dict[str, str], repeats: Step | None, skill_id: int | None
+) -> Verdict:
     """The first that applies decides. Only the last, a person's allowance, is ever looser than the rules."""
     if proposal.call.tool == ASK_PERSON.name and not proposal.problem:
         return Verdict(Effect.ASK, QUESTIONS_ASK, policy=Rule(risk=Risk.LOW))
@@ -31,7 +34,7 @@ def verdict_on(task: Task, proposal: Proposal, context: dict[str, str], repeats:
     if repeats:
         warning = say("This repeats a call whose first attempt may still land.")
         return replace(verdict, effect=Effect.ASK, why=warning if repeats.action.started_at else verdict.why)
-    if not proposal.facts.read_only and (why := _doubt_about_write(task, proposal, verdict)):
+    if not proposal.facts.read_only and (why := _doubt_about_write(task, proposal, verdict, skill_id)):
         return replace(verdict, effect=Effect.ASK, why=why)
     if verdict.effect == Effect.ASK and (allowance := allowance_for(task, proposal, verdict)):
         return Verdict(Effect.ALLOW, say("{by} allowed this call for the rest of the task.", by=allowance.by))
@@ -49,11 +52,11 @@ def _rejections(fingerprint: str, *binding: int) -> QuerySet[Action]:
     return rejected.filter(revisions__fingerprint=fingerprint).order_by("id")
 
 
-def _doubt_about_write(task: Task, proposal: Proposal, verdict: Verdict) -> str:
+def _doubt_about_write(task: Task, proposal: Proposal, verdict: Verdict, skill_id: int | None) -> str:
     """Why it must ask, whatever rules and allowances say. Other arguments can still mean the same effect."""
     if made := _made_before_correction(task, proposal.call.tool):
         return say("The task that this one corrects has already made {call}.", call=describe(made))
-    if why := Rights.of(task).caution or _doubt_about_skill(task, proposal):
+    if why := Rights.of(task).caution or doubt_about_skill(task, skill_id, proposal):
         return sentences(recognised(why), recognised(verdict.why) if verdict.effect == Effect.ASK else "")
     return ""
 
@@ -64,17 +67,3 @@ def _made_before_correction(task: Task, tool: str) -> Action | None:
         if made := task.steps.filter(action__tool=tool).effects():
             return made[0]
     return None
-
-
-def _doubt_about_skill(task: Task, proposal: Proposal) -> str:
-    if task.skill_id is None:
-        return ""
-    if task.driver == Task.Driver.SKILL:
-        return task.probation
-    if not (made := task.history().exclude(skill=None).filter(action__tool=proposal.call.tool).effects()):
-        return ""
-    if same := next((action for action in made if action.revision.fingerprint == proposal.fingerprint), None):
-        return say(
-            "The skill has already made this very call, so it would take effect twice: {call}.", call=describe(same)
-        )
-    return say("The skill has already made {call}. Check that this does not repeat it.", call=describe(made[-1]))
