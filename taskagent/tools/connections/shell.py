@@ -63,8 +63,9 @@ def execute(connection: Connection, command: str, folder: Path, *, read_only: bo
     with TemporaryDirectory(prefix="taskagent-", ignore_cleanup_errors=True) as temporary:
         rules = {"read": list(SYSTEM), "write": [temporary, os.devnull]}
         rules["read" if read_only else "write"] += [str(folder), str(settings.WORKSPACE)]
+        confined = [sys.executable, "-I", "-S", sandbox.__file__, json.dumps(rules | {"only_reads": read_only})]
         with subprocess.Popen(
-            [sys.executable, "-I", "-S", sandbox.__file__, json.dumps(rules), confined_bash(), "-c", "--", command],
+            [*confined, confined_bash(), "-c", "--", command],
             cwd=folder,
             env={"PATH": PATH, "HOME": temporary, "TMPDIR": temporary, "LANG": "C.UTF-8"},
             stdin=subprocess.DEVNULL,
