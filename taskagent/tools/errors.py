@@ -1,3 +1,22 @@
+"""How a tool says that a call went wrong. Only an answer which shows that nothing happened is a failure."""
+
+import re
+
+_LOST_ANSWER = re.compile(
+    r"""
+      (?<!connect)(?<!connect\ )(?<!connect\ e) timed?[\ _-]?out | deadline[\ _]?exceeded | 超时
+    | connection\ (?:was\ )?(?:reset|closed|aborted|lost|broken|terminated) | lost\ connection | disconnected
+    | ECONNRESET | EPIPE | broken\ ?pipe | socket\ hang\ up | unexpected\ EOF
+    | ReadError | ProtocolError | IncompleteRead | JSONDecodeError
+    | bad\ gateway | internal\ server\ error | service\ unavailable
+    | \b(?:HTTP|status|code|error)\W{1,3}(?:50[0234]|52\d)\b | MCP\ error\ -32(?:00[01]|603)
+    # MCP's SDKs say these after the tool has run: its result did not fit its schema, or it crashed.
+    | output\ validation\ error | \AError\ executing\ tool\ [^\s:]+\Z
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
 class ToolError(Exception):
     """The call failed, and would fail again. The message is for the model and for people."""
 
@@ -12,3 +31,8 @@ class PassingFault(ToolError):
 
 class NoAnswer(ToolError):
     """The call was made and no answer came, so it may have taken effect."""
+
+
+def tells_of_lost_answer(error: str) -> bool:
+    """Whether an error says only that a reply went missing further on. Proxies and wrappers pass that on as text."""
+    return bool(_LOST_ANSWER.search(error[:4000]))

@@ -106,10 +106,11 @@ def _check_status(url: URL, reply: http.Reply, reads: bool) -> None:
         return
     message = f"{url.host} answered with status {reply.status}. {(_text(reply) or '')[:1000]}".strip()
     wait = _retry_after(reply.headers.get("retry-after", ""))
-    failed_inside = reply.status >= 500 and reply.status not in (501, 505)
-    if reply.status in (408, 429) or (reply.status == 503 and wait is not None) or (failed_inside and reads):
+    # A proxy that has given up on the server behind it may answer with any of these, and add Retry-After.
+    is_inconclusive = reply.status in (408, 499) or (reply.status >= 500 and reply.status not in (501, 505))
+    if reply.status == 429 or (is_inconclusive and reads):
         raise PassingFault(message, wait)
-    raise NoAnswer(f"The request may have taken effect: {message}") if failed_inside else ToolError(message)
+    raise NoAnswer(f"The request may have taken effect: {message}") if is_inconclusive else ToolError(message)
 
 
 def _retry_after(value: str) -> float | None:

@@ -11,7 +11,7 @@ from approvals.analysis.shell import analyse_shell
 from taskagent.tools.builtin.reads import only_reads
 from taskagent.tools.builtin.schema import arguments, field
 from taskagent.tools.connections.shell import confined_bash, execute
-from taskagent.tools.errors import ToolError
+from taskagent.tools.errors import NoAnswer, ToolError
 from taskagent.tools.folder import Folder, check_size, is_shared
 from taskagent.tools.models import Connection
 from taskagent.tools.tool import Args, Grant, Inspection, Repertoire, Tool
@@ -48,7 +48,7 @@ class Shell(Tool):
             before = _copy_in(grant.folder, Path(scratch))
             outcome = execute(self.connection, args["command"], Path(scratch), read_only=only_reads(grant))
             if outcome.stopped:
-                raise ToolError(
+                raise (ToolError if only_reads(grant) else NoAnswer)(
                     f"The command was stopped {outcome.stopped}. The task's own files are as they were, but any "
                     f"changes to the workspace remain. It printed: {outcome.stdout[:2000]}{outcome.stderr[:2000]}"
                 )

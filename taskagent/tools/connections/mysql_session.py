@@ -48,10 +48,14 @@ def transaction(database: Database, read_only: bool, seconds: float) -> Iterator
                 raise database.refuse_own()
             yield session
             if not read_only:
-                session.saving = True
+                session.last_word = "commit"
                 link.commit()
         except pymysql.Error as error:
-            raise _explain(database, error, session.saving and not read_only, session.deadline, seconds) from None
+            if not read_only and session.may_have_saved(error):
+                raise NoAnswer(
+                    f"{database.name} may have saved some or all of the change: {_parts(error)[1]}."
+                ) from None
+            raise _explain(database, error, session.deadline, seconds) from None
         finally:
             session.abandon()
 
@@ -90,10 +94,8 @@ def _security(mode: str) -> dict[str, Any]:
     return {"ssl": context}
 
 
-def _explain(database: Database, error: pymysql.Error, saving: bool, deadline: float, seconds: float) -> ToolError:
+def _explain(database: Database, error: pymysql.Error, deadline: float, seconds: float) -> ToolError:
     code, reason = _parts(error)
-    if saving and code in (*LOST, *TIMED_OUT):
-        return NoAnswer(f"{database.name} did not answer while it was saving the change.")
     if code in TIMED_OUT or (code in LOST and time.monotonic() > deadline):
         return database.timed_out(seconds)
     return (PassingFault if code in PASSING else ToolError)(f"{database.name}: {reason}")
@@ -108,7 +110,7 @@ class MySQLSession(Session):
     link: "pymysql.Connection[Any]"
     cursor: SSCursor
     deadline: float
-    saving: bool = False  # whether something may have been committed
+    last_word: str = ""  # the first word of the latest statement that was sent
 
     def begin(self, read_only: bool) -> None:
         """The session is made read-only, as a change of schema would end a transaction that was."""
@@ -117,13 +119,30 @@ class MySQLSession(Session):
         self._all(f"SET SESSION TRANSACTION READ {'ONLY' if read_only else 'WRITE'}")
         self._all("START TRANSACTION")
 
+    def may_have_saved(self, error: pymysql.Error) -> bool:
+        """After an error. Only the server can say that it has undone everything, since MyISAM tables undo nothing."""
+        code = _parts(error)[0]
+        if not self.last_word:
+            return False
+        if self.last_word in ("commit", "call"):  # a procedure can commit as it goes
+            return code not in (ER.LOCK_DEADLOCK, ER.SP_DOES_NOT_EXIST, ER.SP_WRONG_NO_OF_ARGS, ER.PARSE_ERROR)
+        if self.last_word not in UNDOABLE and code in TIMED_OUT:
+            return True
+        try:
+            self.abandon()
+            warnings = self._all("SHOW WARNINGS")
+            self._all("ROLLBACK")
+            return any(row[1] == ER.WARNING_NOT_COMPLETE_ROLLBACK for row in warnings + self._all("SHOW WARNINGS"))
+        except pymysql.Error:
+            return True
+
     def abandon(self) -> None:
         """PyMySQL would otherwise fetch the rest of a result that was cut short."""
         if result := getattr(self.cursor, "_result", None):
             result.unbuffered_active = False
 
     def execute(self, statement: str) -> dict[str, Any]:
-        self.saving = split_statements(statement, "mysql")[0].tokens[0] not in UNDOABLE
+        self.last_word = split_statements(statement, "mysql")[0].tokens[0]
         with self.stream(statement) as (names, records):
             return table(names, records) if names else {"rows_affected": self.cursor.rowcount}
 

@@ -17,6 +17,8 @@ from taskagent.tools.errors import NoAnswer, PassingFault, ToolError
 
 CONNECT_SECONDS = 10
 PASSING = (errors.DeadlockDetected, errors.SerializationFailure, errors.LockNotAvailable)
+# SQLSTATEs that do not show a rollback: a pooler's lost connection, "completion unknown", a shutdown, a fault inside.
+INCONCLUSIVE = ("08", "40003", "57P", "58", "XX")
 # libpq gives no code for a failure to connect, only words.
 REFUSED = re.compile(r"authentication|password|does not exist|pg_hba|permission denied|not permitted|SSL|invalid")
 ACTIONS = {"a": "NO ACTION", "r": "RESTRICT", "c": "CASCADE", "n": "SET NULL", "d": "SET DEFAULT"}
@@ -62,8 +64,8 @@ class PostgreSQL(Database):
                     committing = True
                     link.commit()
             except psycopg.Error as error:
-                if link.broken and committing:
-                    raise NoAnswer(f"The connection to {self.name} was lost while it was saving the change.") from None
+                if committing and (link.broken or not error.sqlstate or error.sqlstate.startswith(INCONCLUSIVE)):
+                    raise NoAnswer(f"{self.name} did not say whether it saved the change.") from None
                 if link.broken:
                     raise PassingFault(f"The connection to {self.name} was lost, and nothing was changed.") from None
                 raise self._explain(error, seconds) from None

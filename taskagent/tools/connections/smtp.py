@@ -59,11 +59,14 @@ def probe(connection: Connection) -> str:
 def _hand_over(server: smtplib.SMTP, content: bytes) -> None:
     try:
         code, text = server.data(content)
-    except smtplib.SMTPServerDisconnected:
+    except smtplib.SMTPDataError:  # it would not take the message
+        raise
+    except OSError:
         code, text = -1, b""
-    if code == -1:
-        raise NoAnswer("The mail server was given the message and did not answer, so it may have been sent.")
-    _expect(code, text)
+    if 400 <= code < 600:
+        raise smtplib.SMTPResponseException(code, text)
+    if not 200 <= code < 300:
+        raise NoAnswer("The mail server was given the message and gave no clear answer, so it may have been sent.")
 
 
 @contextmanager

@@ -1,12 +1,32 @@
 """What went wrong with a server, and whether a call may have taken effect."""
 
+from typing import Any
+
 import httpx2
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
-from mcp_types import PARSE_ERROR
+from mcp_types.jsonrpc import (
+    HEADER_MISMATCH,
+    INVALID_PARAMS,
+    METHOD_NOT_FOUND,
+    MISSING_REQUIRED_CLIENT_CAPABILITY,
+    PARSE_ERROR,
+    UNSUPPORTED_PROTOCOL_VERSION,
+    URL_ELICITATION_REQUIRED,
+)
 
-from taskagent.tools.errors import NoAnswer, PassingFault, ToolError
+from taskagent.tools.errors import NoAnswer, PassingFault, ToolError, tells_of_lost_answer
 from taskagent.tools.mcp.server import Server
 from taskagent.tools.mcp.transports import HttpRefusal
+
+# A server gives these before it runs a tool. Not INVALID_REQUEST, which the SDK also makes of an unreadable 200.
+REFUSALS = {
+    METHOD_NOT_FOUND,
+    INVALID_PARAMS,
+    HEADER_MISMATCH,
+    MISSING_REQUIRED_CLIENT_CAPABILITY,
+    UNSUPPORTED_PROTOCOL_VERSION,
+    URL_ELICITATION_REQUIRED,
+}
 
 
 def connection_problem(server: Server, error: BaseException) -> str:
@@ -32,7 +52,7 @@ def exit_problem(server: Server, stderr: str) -> str:
 
 
 def call_failure(server: Server, error: Exception) -> ToolError:
-    """Whatever is not known to have done nothing, or to be the server's own answer, is NoAnswer."""
+    """Whatever is not known to have done nothing is NoAnswer."""
     match _cause(error):
         case HttpRefusal(status=429, retry_after=seconds):
             return PassingFault(f"{server} is over its rate limit.", seconds)
@@ -44,13 +64,25 @@ def call_failure(server: Server, error: Exception) -> ToolError:
             return PassingFault(f"{server} has restarted, and did not take the call.", 0)
         case TimeoutError():
             return NoAnswer(f"{server} did not answer within {server.timeout:g} seconds.")
+        case HttpRefusal(status=status, body=body) if status < 500 and status not in (408, 499):
+            return ToolError(f"{server} refused the call with HTTP {status}. {server.scrub(body)[:1000]}".strip())
         case HttpRefusal(status=status):
             return NoAnswer(f"{server} answered with HTTP {status} in place of a result.")
         case ConnectionClosedError() | httpx2.RequestError():
             return NoAnswer(f"{server} went away before it answered.")
-        case MCPError(code=code, message=message) if code != PARSE_ERROR:
+        case MCPError(code=code, message=message) if code in REFUSALS and "Output validation error" not in message:
             return ToolError(server.scrub(message))
+        case MCPError(code=code, message=message) if code != PARSE_ERROR:
+            return NoAnswer(f"{server} answered with error {code} in place of a result: {server.scrub(message)}")
     return NoAnswer(f"{server} sent an answer that could not be read.")
+
+
+def require_outcome(server: Server, answer: dict[str, Any]) -> None:
+    """A tool's own error counts as its outcome, unless it says that the tool itself was left without an answer."""
+    if answer.get("isError"):
+        text = "\n".join(block["text"] for block in answer["content"] if block["type"] == "text")
+        if tells_of_lost_answer(text or str(answer.get("structuredContent"))):
+            raise NoAnswer(server.scrub(text or str(answer["structuredContent"])))
 
 
 def _was_streaming(error: Exception) -> bool:

@@ -40,7 +40,9 @@ class Session:
 
     def call(self, tool: str, args: dict[str, Any]) -> dict[str, Any]:
         self.settled.wait()
-        return portal().call(self._call, tool, args)
+        answer = portal().call(self._call, tool, args)
+        failures.require_outcome(self.server, answer)
+        return answer
 
     def close(self) -> None:
         """Calls that are under way get their answers first."""

@@ -1,5 +1,6 @@
 """The two ways to a server: a process of ours, or streamable HTTP."""
 
+import json
 import logging
 import os
 import threading
@@ -24,9 +25,9 @@ logging.getLogger("mcp.client").setLevel(logging.CRITICAL)
 class HttpRefusal(httpx2.RequestError):
     """A status that the SDK would report as an ordinary error of the tool's, without its number."""
 
-    def __init__(self, response: httpx2.Response) -> None:
+    def __init__(self, response: httpx2.Response, body: str = "") -> None:
         super().__init__(f"HTTP {response.status_code}")
-        self.status = response.status_code
+        self.status, self.body = response.status_code, body
         wait = response.headers.get("Retry-After", "")
         self.retry_after = float(wait) if wait.isdecimal() else None
 
@@ -94,3 +95,6 @@ async def _check_status(response: httpx2.Response) -> None:
         return
     if status in (401, 403, 429) or status >= 500:
         raise HttpRefusal(response)
+    # The SDK tells by a 404 that a session has ended.
+    if response.is_client_error and status != 404 and json.loads(request.content).get("method") == "tools/call":
+        raise HttpRefusal(response, await anext(response.aiter_text(), ""))

@@ -6,7 +6,7 @@ from difflib import unified_diff
 
 from taskagent.tools.builtin.code.edits import Edit, edited, lines_of
 from taskagent.tools.builtin.code.git import Git
-from taskagent.tools.errors import ToolError
+from taskagent.tools.errors import NoAnswer, ToolError
 from taskagent.tools.folder import Folder
 
 MAX_LINES = 10_000  # difflib takes quadratic time
@@ -62,7 +62,7 @@ def make_commit(git: Git, commit: Commit, message: str, folder: Folder) -> str:
             folder.write(f"{commit.root}/{change.path}", change.after.encode())
         git("update-index", "-z", "--index-info", given=entries)
     except ToolError as error:
-        raise ToolError(f"Commit {made} was made, but the working copy was not brought up to it. {error}") from None
+        raise NoAnswer(f"Commit {made} was made, but the working copy was not brought up to it. {error}") from None
     return made
 
 

@@ -19,7 +19,8 @@ from approvals.analysis import Facts, Kind
 from taskagent.spreadsheets import read_rows
 from taskagent.tools.builtin import sql as sql_tool
 from taskagent.tools.connections.sql import probe
-from taskagent.tools.errors import PassingFault, ToolError
+from taskagent.tools.credentials import unseal
+from taskagent.tools.errors import NoAnswer, PassingFault, ToolError
 
 SHOP = [
     "CREATE TABLE orders (id integer PRIMARY KEY, item varchar(20) NOT NULL, price numeric(8, 2))",
@@ -142,6 +143,49 @@ def test_mysql_cannot_write_when_granted_a_read(mysql, propose, query):
 def test_mysql_refuses(mysql, propose, query, cause):
     with pytest.raises(ToolError, match=cause):
         propose("sql", query=query)
+
+
+@pytest.mark.parametrize(
+    ("query", "fault", "kept"),
+    [
+        ("INSERT INTO log VALUES (1), (1)", NoAnswer, 1),
+        ("INSERT INTO log VALUES (1); DELETE FROM gone", NoAnswer, 1),
+        ("CALL half()", NoAnswer, 1),
+        ("INSERT INTO log (gone) VALUES (1)", ToolError, 0),
+        ("INSERT INTO orders VALUES (8, 'a', 1), (8, 'b', 1)", ToolError, 0),
+        ("DROP TABLE gone", ToolError, 0),
+    ],
+)
+def test_mysql_fails_only_if_all_was_undone(mysql, mariadb, call, query, fault, kept):
+    mariadb[0].query("CREATE TABLE log (id integer PRIMARY KEY) ENGINE = MyISAM")
+    mariadb[0].query("CREATE PROCEDURE half() BEGIN INSERT INTO log VALUES (1); COMMIT; DELETE FROM gone; END")
+    with pytest.raises(ToolError) as raised:
+        call("sql", query=query)
+    assert (raised.type, call("sql", query="SELECT * FROM log")["row_count"]) == (fault, kept)
+
+
+@pytest.mark.parametrize(
+    ("at_commit", "fault"),
+    [
+        ("PERFORM pg_terminate_backend(pg_backend_pid())", NoAnswer),
+        ("RAISE SQLSTATE '08006'", NoAnswer),
+        ("RAISE SQLSTATE '40003'", NoAnswer),
+        ("RAISE check_violation", ToolError),
+    ],
+)
+def test_a_postgresql_commit_fails_only_if_it_was_rolled_back(postgres, postgres_url, connect, call, at_commit, fault):
+    with psycopg.connect(postgres_url) as link:
+        link.execute(
+            f"CREATE FUNCTION last() RETURNS trigger AS $$BEGIN {at_commit}; RETURN NULL; END$$ LANGUAGE plpgsql"
+        )
+        link.execute(
+            "CREATE CONSTRAINT TRIGGER last AFTER DELETE ON orders INITIALLY DEFERRED "
+            "FOR EACH ROW EXECUTE FUNCTION last()"
+        )
+    connect("sql", "shop", unseal(postgres), **postgres.options, writable=True)
+    with pytest.raises(ToolError) as raised:
+        call("sql", query="DELETE FROM orders WHERE id = 1")
+    assert raised.type is fault
 
 
 def test_mysql_stops_a_slow_query(mysql, call, monkeypatch):

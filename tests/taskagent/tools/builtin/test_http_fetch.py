@@ -94,9 +94,9 @@ def test_a_redirect_loop_ends(api, call):
         ("GET", 500, None, PassingFault),
         ("GET", 429, 7, PassingFault),
         ("POST", 429, 7, PassingFault),
-        ("POST", 503, 7, PassingFault),
-        ("POST", 503, None, NoAnswer),
-        ("POST", 500, None, NoAnswer),
+        ("GET", 503, 7, PassingFault),
+        ("POST", 422, None, ToolError),
+        *(("POST", status, None, NoAnswer) for status in (408, 499, 500, 502, 503, 504)),
     ],
 )
 def test_statuses_say_whether_to_try_again(api, call, method, status, wait, fault):
@@ -104,6 +104,12 @@ def test_statuses_say_whether_to_try_again(api, call, method, status, wait, faul
     with pytest.raises(ToolError, match="The reason") as raised:
         call("http_fetch", method=method, url=api.url)
     assert (raised.type, getattr(raised.value, "retry_after", None)) == (fault, wait)
+
+
+def test_a_proxys_retry_after_does_not_send_a_write_again(api, call):
+    api.pages["/"] = (503, {"retry-after": 7}, b"")
+    with pytest.raises(NoAnswer):
+        call("http_fetch", method="POST", url=api.url)
 
 
 def test_limits(api, call, monkeypatch):

@@ -69,6 +69,8 @@ def test_partly_refused_recipients_are_reported(server, call):
         ("ann", "554 Spam", ToolError),
         ("ann", "451 Later", PassingFault),
         ("ann", "", NoAnswer),
+        ("ann", "354 Go on", NoAnswer),
+        pytest.param("ann", "250 " + "x" * 9000, NoAnswer, id="too long"),
     ],
 )
 def test_failures_say_whether_to_try_again(server, call, to, answer, fault):

@@ -213,11 +213,12 @@ class OlderServer(BaseHTTPRequestHandler):
         if status is None:
             return
         self.send_response(status)
-        self.send_header("Content-Type", "application/json")
+        kind, reply = self.server.replies.pop(method, ("application/json", {"result": result}))
+        self.send_header("Content-Type", kind)
         self.send_header("Mcp-Session-Id", "one")
         self.end_headers()
         if status == 200:
-            self.wfile.write(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}).encode())
+            self.wfile.write(json.dumps({"jsonrpc": "2.0", "id": request["id"], **reply}).encode())
 
     def log_message(self, *args):
         pass
@@ -226,7 +227,7 @@ class OlderServer(BaseHTTPRequestHandler):
 @pytest.fixture
 def older(configure):
     with ThreadingHTTPServer(("127.0.0.1", 0), OlderServer) as server:
-        server.methods, server.statuses = [], {}
+        server.methods, server.statuses, server.replies = [], {}, {}
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         configure(older={"url": f"http://127.0.0.1:{server.server_port}/mcp"})
         yield server
@@ -239,7 +240,12 @@ def test_every_page_is_listed_and_a_bad_schema_is_left_out(older):
 
 
 @pytest.mark.parametrize(
-    ("status", "kind"), [(401, ToolError), (404, PassingFault), (429, PassingFault), (504, NoAnswer), (None, NoAnswer)]
+    ("status", "kind"),
+    [
+        *((status, ToolError) for status in (400, 401, 413)),
+        *((status, PassingFault) for status in (404, 429)),
+        *((status, NoAnswer) for status in (202, 408, 502, 504, None)),
+    ],
 )
 def test_an_http_failure_says_whether_the_call_may_have_landed(older, status, kind):
     older.statuses["tools/call"] = status
@@ -247,6 +253,31 @@ def test_an_http_failure_says_whether_the_call_may_have_landed(older, status, ki
         tool("pay").run({}, GRANT)
     assert (caught.type, older.methods.count("tools/call")) == (kind, 1)
     assert tool("pay").run({}, GRANT) == "paid"
+
+
+def rpc_error(code, message="No"):
+    return "application/json", {"error": {"code": code, "message": message}}
+
+
+def tool_error(text):
+    return "application/json", {"result": {"content": [{"type": "text", "text": text}], "isError": True}}
+
+
+def test_only_an_answer_which_shows_that_nothing_happened_is_a_failure(older):
+    failures = [rpc_error(-32601), rpc_error(-32602, "timeout must be a number"), tool_error("The card was declined.")]
+    unknown = [
+        *map(rpc_error, (-32000, -32001, -32600, -32603, -32700, 0, 504)),
+        rpc_error(-32602, "Output validation error: Invalid structured content"),
+        *map(tool_error, ("MCP error -32001: Request timed out", "Error executing tool pay")),
+        ("text/html", {"result": {}}),
+        ("application/json", {"result": {"content": "paid"}}),
+    ]
+    for reply in failures + unknown:
+        older.replies["tools/call"] = reply
+        with pytest.raises(ToolError) as caught:
+            tool("pay").run({}, GRANT)
+        assert caught.type is (ToolError if reply in failures else NoAnswer), reply
+    assert older.methods.count("tools/call") == len(failures + unknown)
 
 
 def test_a_call_that_cannot_connect_is_a_passing_fault(older):
