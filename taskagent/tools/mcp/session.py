@@ -40,7 +40,7 @@ class Session:
 
     def call(self, tool: str, args: dict[str, Any]) -> dict[str, Any]:
         self.settled.wait()
-        answer = portal().call(self._call, tool, args)
+        answer: dict[str, Any] = portal().call(self._call, tool, args)
         failures.require_outcome(self.server, answer)
         return answer
 
