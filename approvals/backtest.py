@@ -7,6 +7,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from approvals.analysis import Call
 from approvals.models import Action, Decision, Effect, Revision, Rule
+from approvals.rule_easing import Easing, easings
 from approvals.rule_entries import stamp_of
 from approvals.rulebook import Rulebook, Verdict
 from approvals.values import fingerprint
@@ -35,6 +36,11 @@ class Backtest:
     looked_at: int = 0
     let_through: list[Replay] = field(default_factory=list)  # calls that people rejected or edited
     others: list[Replay] = field(default_factory=list)
+    easings: list[Easing] = field(default_factory=list)
+
+    @property
+    def needs_confirmation(self) -> bool:
+        return bool(self.let_through or self.easings)
 
     @property
     def changed(self) -> int:
@@ -43,16 +49,20 @@ class Backtest:
     @property
     def confirmation(self) -> str:
         """What to send back to go ahead. It is good for this draft and these warnings only."""
-        return fingerprint(stamp_of(*self.draft), {"revisions": [replay.revision.pk for replay in self.let_through]})
+        revisions = [replay.revision.pk for replay in self.let_through]
+        return fingerprint(stamp_of(*self.draft), {"revisions": revisions, "easings": len(self.easings)})
 
 
 def backtest(draft: list[Rule]) -> Backtest:
-    return replay_calls(draft, past_calls())
+    result, current = replay_calls(draft, past_calls()), Rulebook.current()
+    result.easings = easings(current, current.redrafted(draft))
+    return result
 
 
 def replay_calls(draft: list[Rule], calls: Iterable[tuple[Revision, str]]) -> Backtest:
     """The draft is compared with today's rules, so that earlier changes are not put down to it."""
-    current, drafted, result, actions = Rulebook.current(), Rulebook(draft), Backtest(draft), set()
+    current, result, actions = Rulebook.current(), Backtest(draft), set()
+    drafted = current.redrafted(draft)
     for revision, objection in calls:
         actions.add(revision.action_id)
         replay = Replay(revision, objection, reclassify(current, revision), reclassify(drafted, revision))

@@ -1,8 +1,11 @@
 """Rules' conditions, in CEL."""
 
+import json
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from difflib import get_close_matches
+from enum import StrEnum
 from functools import lru_cache
 
 import cel
@@ -33,6 +36,29 @@ MENTION = re.compile(
     """,
     re.VERBOSE,
 )
+TEXT = r"""[rR]?(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')"""
+# A subject of a rename, with the test against fixed text that it is part of, if it is part of one.
+NAME_TEST = re.compile(
+    rf"""
+      (?: (?P<left>{TEXT}) \s* (?P<before>[=!]=) \s* )?
+      (?<![\w.]) (?P<subject> agent\b | task_type\b | args \s* (?: \.\s*connection\b | \[\s*["']connection["']\s*\] ) )
+      (?(left) | (?:
+          \s* (?P<after>[=!]=) \s* (?P<right>{TEXT})
+        | \s+ in \s* \[ (?P<listed> \s* {TEXT} (?: \s*,\s* {TEXT} )* ) \s*,?\s* \]
+        | (?P<method> \.\s* (?:startsWith|endsWith|contains|matches) \s*\(\s* {TEXT} \s*\) )
+      )? )
+    | (?P<text>{TEXT}) | //[^\n]*
+    """,
+    re.VERBOSE,
+)
+
+
+class Subject(StrEnum):
+    """What a condition knows by a name that can change."""
+
+    AGENT = "agent"
+    TASK_TYPE = "task_type"
+    CONNECTION = "args.connection"
 
 
 @lru_cache(maxsize=4096)
@@ -60,6 +86,67 @@ def holds(condition: str, context: cel.Context) -> bool:
     if not isinstance(answer, bool):
         raise TypeError("the condition is neither true nor false")
     return answer
+
+
+def with_new_name(condition: str, subject: Subject, old: str, new: str) -> str:
+    """A condition that says of both names what this one says of the old. Raises ValueError if none is certain."""
+    found = list(NAME_TEST.finditer(condition))
+    uses = [one for one in found if _subject_of(one) == subject]
+    if not all(_is_whole_test(use) or re.search(r"has\s*\(\s*$", condition[: use.start()]) for use in uses):
+        texts = {text for one in found if not _is_whole_test(one) for text in _texts(one[0])}
+        if any(_resemblance(text, old) != _resemblance(text, new) for text in texts):
+            raise ValueError("the name is used in a way that cannot be followed")
+    for use in filter(_is_whole_test, reversed(uses)):
+        condition = condition[: use.start()] + _widened(use, subject, old, new) + condition[use.end() :]
+    return condition
+
+
+def names_compared(condition: str) -> set[str]:
+    """The names of agents, task types and connections that a condition picks out."""
+    tests = (one for one in NAME_TEST.finditer(condition) if _is_whole_test(one) and not one["method"])
+    return {name for one in tests for name in _texts(one["left"] or one["right"] or one["listed"])}
+
+
+def _subject_of(use: re.Match[str]) -> str:
+    return Subject.CONNECTION if (use["subject"] or "").startswith("args") else use["subject"]
+
+
+def _is_whole_test(use: re.Match[str]) -> bool:
+    """Not if what stands beside it binds more tightly, as in `agent == "night-" + requester`."""
+    before, after = use.string[: use.start()].rstrip(), use.string[use.end() :].lstrip()
+    is_test = any(use[part] for part in ("left", "right", "listed", "method"))
+    return is_test and not before.endswith(("+", ".")) and not after.startswith(("+", ".", "[", '"', "'"))
+
+
+def _widened(test: re.Match[str], subject: Subject, old: str, new: str) -> str:
+    is_negated = "!=" in (test["before"], test["after"])
+    picks_old, picks_new = (holds(test[0], _naming(subject, name)) != is_negated for name in (old, new))
+    if picks_old == picks_new:
+        return test[0]
+    if picks_new:
+        raise ValueError("it already picks out the new name")
+    quoted = json.dumps(new, ensure_ascii=False)
+    if test["method"]:
+        return f"({test[0]} || {test['subject']} == {quoted})"
+    listed = f"{test['subject']} in [{(test['left'] or test['right'] or test['listed']).strip()}, {quoted}]"
+    return f"!({listed})" if is_negated else listed
+
+
+def _naming(subject: Subject, name: str) -> cel.Context:
+    return cel.Context({"args": {"connection": name}} if subject == Subject.CONNECTION else {subject.value: name})
+
+
+def _texts(code: str) -> Iterator[str]:
+    for literal in re.findall(TEXT, code):
+        with suppress(ValueError):  # a quotation mark in a comment
+            yield compiled(literal).execute(cel.Context())
+
+
+def _resemblance(text: str, name: str) -> list[bool]:
+    found = [text == name, text in name, name in text, name.startswith(text), name.endswith(text)]
+    with suppress(Exception):  # it is no regular expression
+        found.append(holds("name.matches(text)", cel.Context({"name": name, "text": text})))
+    return found
 
 
 def _require_known_names(program: cel.Program) -> None:

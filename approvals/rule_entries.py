@@ -17,7 +17,7 @@ Entry = dict[str, Any]
 GROUPS = ("approvers", "escalate_to")
 EXAMPLES = ("must_match", "must_not_match")
 POLICY = ("risk", "approvers", "quorum", "requester_may_approve", "expiry_hours", "escalate_to", "escalation_hours")
-FIELDS = ("name", "tool", "condition", "effect", "why", "enabled", *POLICY, *EXAMPLES)
+FIELDS = ("name", "tool", "condition", "effect", "why", "enabled", *POLICY, "stands_alone", *EXAMPLES)
 
 
 def entry_of(rule: Rule) -> Entry:

@@ -29,6 +29,13 @@ def lines_of(examples: str) -> list[str]:
     return [line.strip() for line in examples.split("\n") if line.strip()]
 
 
+def example_call(line: str) -> tuple[Call, dict[str, Any], dict[str, str]]:
+    """The call, its facts and who makes it."""
+    call, context = _parse(line)
+    call, facts = examine(call, overrides=[])  # so that an override cannot make a rule impossible to save
+    return call, facts.as_json(), context
+
+
 def require_examples_hold(rule: Rule) -> None:
     problems = {
         "must_match": list(_problems(rule, lines_of(rule.must_match), should_match=True)),
@@ -49,11 +56,9 @@ def _problems(rule: Rule, lines: list[str], *, should_match: bool) -> Iterator[s
 
 def _problem(rule: Rule, line: str, *, should_match: bool) -> str:
     try:
-        call, context = _parse(line)
+        trial = try_rule(rule, *example_call(line))
     except ValidationError as error:
         return " ".join(error.messages)
-    call, facts = examine(call, overrides=[])  # so that an override cannot make a rule impossible to save
-    trial = try_rule(rule, call, facts.as_json(), context)
     if trial.failure or trial.matches == should_match:
         return trial.failure
     return _("The rule does not match it.") if should_match else _("The rule matches it.")

@@ -95,7 +95,7 @@ def _value(name: str, node: yaml.Node) -> Any:
     if name in EXAMPLES:
         return [_text(item) for item in (node.value if isinstance(node, yaml.SequenceNode) else [node])]
     text = _text(node)
-    if name in ("enabled", "requester_may_approve"):
+    if name in ("enabled", "requester_may_approve", "stands_alone"):
         if text.lower() not in ANSWERS:
             raise _at(node, _("%(name)s must be true or false.") % {"name": name})
         return ANSWERS[text.lower()]

@@ -1,9 +1,9 @@
 """Which rule decides a call."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Any, ClassVar, Self
 
 import cel
@@ -11,9 +11,10 @@ from django.db import connection
 
 from approvals.analysis import Call
 from approvals.conditions import holds
-from approvals.models import Effect, Policy, Risk, Rule
+from approvals.models import Effect, Policy, Risk, Rule, ToolAlias
 
 NOBODY = {"agent": "", "requester": "", "task_type": ""}
+INFERRED = "is_type_inferred"  # in a context whose task type nobody chose
 # Deleting a group empties its columns without a save.
 MARKS = " || ' ' || ".join(["id", "updated_at", "enabled", "coalesce(approvers_id, 0)", "coalesce(escalate_to_id, 0)"])
 
@@ -43,12 +44,17 @@ class Trial:
     matches: bool = False
     failure: str = ""
 
+    @property
+    def misses(self) -> bool:
+        return not (self.matches or self.failure)
+
 
 class Rulebook:
-    _latest: ClassVar["tuple[str | None, Rulebook] | None"] = None
+    _latest: ClassVar["tuple[tuple[str | None, ...], Rulebook] | None"] = None
 
-    def __init__(self, rules: Iterable[Rule]) -> None:
+    def __init__(self, rules: Iterable[Rule], aliases: Iterable[ToolAlias] = ()) -> None:
         self.rules = [rule for rule in rules if rule.enabled]
+        self.aliases = list(aliases)
         self.rules_for = lru_cache(maxsize=1024)(self._rules_for)
 
     @classmethod
@@ -61,22 +67,30 @@ class Rulebook:
         marks, latest = _marks(), Rulebook._latest
         if latest and latest[0] == marks:
             return latest[1]
-        rulebook = cls(Rule.objects.all())
+        rulebook = cls(Rule.objects.all(), ToolAlias.objects.all())
         if _marks() == marks:  # or a change came in between, and these are not the rules that bear those marks
             Rulebook._latest = (marks, rulebook)
         return rulebook
 
+    def redrafted(self, rules: Iterable[Rule]) -> "Rulebook":
+        return Rulebook(rules, self.aliases)
+
     def classify(self, call: Call, facts: Mapping[str, Any], context: Mapping[str, str] = NOBODY) -> Verdict:
-        """The first matching rule decides. After one that fails to evaluate, only a deny can overrule asking."""
-        variables = _variables(call, facts, context)
-        doubts: list[Verdict] = []
-        for rule in self.rules_for(call.tool):
-            try:
-                if holds(rule.condition, variables):
-                    return _despite(doubts, Verdict.by(rule))
-            except Exception as error:
-                doubts.append(Verdict(Effect.ASK, _failure(error), rule, rule))
-        return _despite(doubts, Verdict(Effect.ASK, "No rule covers this call."))
+        """The first matching rule decides. After one that fails to evaluate, only a deny can overrule asking.
+
+        A name that is not certain can only tighten the verdict: a renamed tool's other one, or an inferred task type.
+        """
+        certain = {**context, "task_type": ""} if context.get(INFERRED) else context
+        readings = [(replace(call, tool=name), context) for name in self.other_names(call.tool)]
+        verdict = self._decide(call, facts, certain)
+        for other_call, other_context in readings + ([] if certain is context else [(call, context)]):
+            other = self._decide(other_call, facts, other_context)
+            if other.rule and (other.rule == verdict.rule or try_rule(other.rule, call, facts, certain).misses):
+                verdict = _stricter(verdict, other)
+        return verdict
+
+    def other_names(self, tool: str) -> list[str]:
+        return [one.other + tool.removeprefix(one.start) for one in self.aliases if tool.startswith(one.start)]
 
     def trials(self, call: Call, facts: Mapping[str, Any], context: Mapping[str, str] = NOBODY) -> Iterator[Trial]:
         """Each rule in turn, as far as the first that matches."""
@@ -85,8 +99,51 @@ class Rulebook:
             if trial.matches:
                 return
 
+    def _decide(self, call: Call, facts: Mapping[str, Any], context: Mapping[str, str]) -> Verdict:
+        """A rule that asks is not the last to be tried, since it inherits from what the rules below would say."""
+        verdicts = []
+        for verdict in self._matches(call, _variables(call, facts, context)):
+            verdicts.append(verdict)
+            if verdicts[0].effect != Effect.ASK or verdict.effect == Effect.ALLOW:
+                break
+        policies = [one.policy for one in verdicts if one.effect == Effect.ASK]
+        if not policies:
+            return verdicts[0]
+        return replace(verdicts[0], policy=reduce(lambda below, policy: inherit(policy, below), reversed(policies)))
+
+    def _matches(self, call: Call, variables: cel.Context) -> Iterator[Verdict]:
+        """The verdict, then what it would be without the rule that gave it, and so on."""
+        doubts: list[Verdict] = []
+        is_covered = False
+        for rule in self.rules_for(call.tool):
+            try:
+                matches = fnmatchcase(call.tool, rule.tool) and holds(rule.condition, variables)
+            except Exception as error:
+                doubts.append(Verdict(Effect.ASK, _failure(error), rule, rule))
+                continue
+            if matches:
+                yield _despite(doubts, Verdict.by(rule))
+                doubts, is_covered = [], True
+        if doubts or not is_covered:
+            yield _despite(doubts, Verdict(Effect.ASK, "No rule covers this call."))
+
     def _rules_for(self, tool: str) -> list[Rule]:
-        return [rule for rule in self.rules if fnmatchcase(tool, rule.tool)]
+        """With those that guard it under another name."""
+        others = self.other_names(tool)
+        return [
+            rule
+            for rule in self.rules
+            if any(fnmatchcase(name, rule.tool) for name in [tool, *(others if rule.effect != Effect.ALLOW else ())])
+        ]
+
+
+def inherit(policy: Policy, below: Policy) -> Policy:
+    """The terms of a rule that asks, above one that would have asked too. Nobody chooses low risk by default."""
+    if getattr(policy, "stands_alone", False):
+        return policy
+    terms = _strictest([policy, below]) | {"expiry_hours": policy.expiry_hours}
+    terms |= {"risk": Risk.LOW} if policy.risk == Risk.LOW else {}
+    return policy if terms == policy.terms() else Rule(**terms)
 
 
 def try_rule(rule: Rule, call: Call, facts: Mapping[str, Any], context: Mapping[str, str] = NOBODY) -> Trial:
@@ -98,13 +155,13 @@ def try_rule(rule: Rule, call: Call, facts: Mapping[str, Any], context: Mapping[
         return Trial(rule, covers_tool=True, failure=_failure(error))
 
 
-def _marks() -> str | None:
+def _marks() -> tuple[str | None, ...]:
     """One text for the whole table, since fetching 200 rows takes longer than trying 200 rules."""
     join = "string_agg" if connection.vendor == "postgresql" else "group_concat"
     with connection.cursor() as cursor:
-        cursor.execute(f"SELECT {join}({MARKS}, ',') FROM {Rule._meta.db_table}")
-        marks: str | None = cursor.fetchone()[0]
-    return marks
+        aliases = f"SELECT {join}(start || '=' || other, ',') FROM {ToolAlias._meta.db_table}"
+        cursor.execute(f"SELECT {join}({MARKS}, ','), ({aliases}) FROM {Rule._meta.db_table}")
+        return tuple(cursor.fetchone())
 
 
 def _despite(doubts: list[Verdict], verdict: Verdict) -> Verdict:
@@ -113,14 +170,24 @@ def _despite(doubts: list[Verdict], verdict: Verdict) -> Verdict:
         return verdict
     policies = [one.policy for one in [verdict, *doubts] if one.rule and one.rule.effect != Effect.ALLOW] or [Rule()]
     denying = [one for one in doubts if one.rule and one.rule.effect == Effect.DENY]
-    risks = [*(policy.risk for policy in policies), *([Risk.HIGH] if denying else [])]
-    terms = next((policy for policy in policies if policy.approvers_id), policies[0]).terms() | {
-        "risk": max(risks, key=Risk.values.index),
+    terms = _strictest([*policies, *([Rule(risk=Risk.HIGH)] if denying else [])])
+    first = [*denying, *doubts][0]
+    return Verdict(Effect.ASK, f"It might be denied. {first.why}" if denying else first.why, first.rule, Rule(**terms))
+
+
+def _stricter(verdict: Verdict, other: Verdict) -> Verdict:
+    if verdict.effect == other.effect == Effect.ASK:
+        return replace(other, policy=Rule(**_strictest([other.policy, verdict.policy])))
+    return max(verdict, other, key=lambda one: Effect.values.index(one.effect))
+
+
+def _strictest(policies: list[Policy]) -> dict[str, Any]:
+    """The first that names its approvers also says who else may join them, and when."""
+    return next((policy for policy in policies if policy.approvers_id), policies[0]).terms() | {
+        "risk": max((policy.risk for policy in policies), key=Risk.values.index),
         "quorum": max(policy.quorum for policy in policies),
         "requester_may_approve": all(policy.requester_may_approve for policy in policies),
     }
-    first = [*denying, *doubts][0]
-    return Verdict(Effect.ASK, f"It might be denied. {first.why}" if denying else first.why, first.rule, Rule(**terms))
 
 
 def _variables(call: Call, facts: Mapping[str, Any], context: Mapping[str, str]) -> cel.Context:

@@ -24,7 +24,7 @@ SAFE_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 @transaction.atomic
 def save_rule(rule: Rule, by: Author = None, *, seen: str | None = None, ahead_of: Rule | None = None) -> Rule:
     """`seen` is the stamp of the rule when its author began to edit."""
-    rules = _locked()
+    rules = locked_rules()
     stored = _among(rules, rule) if rule.pk else None
     if stored and seen not in (None, stamp_of(stored)):
         raise Conflict(_("Someone else changed this rule while you were editing it."))
@@ -40,14 +40,14 @@ def save_rule(rule: Rule, by: Author = None, *, seen: str | None = None, ahead_o
 @transaction.atomic
 def switch_rule(rule: Rule, by: Author, *, enabled: bool) -> None:
     """It is not validated, so that a rule which has gone wrong can always be switched off."""
-    stored = _among(_locked(), rule)
+    stored = _among(locked_rules(), rule)
     if _store(rule_drafts.switched([stored], stored, enabled=enabled)[0], stored, by):
         audit.append(by, "rule.switched", stored, enabled=enabled)
 
 
 @transaction.atomic
 def move_rule(rule: Rule, places: int, by: Author = None) -> None:
-    rules = _locked()
+    rules = locked_rules()
     stored = _among(rules, rule)
     _arrange(rule_drafts.moved(rules, stored, places))
     if version := _note_move(stored, rules.index(stored) + 1, by):
@@ -56,7 +56,7 @@ def move_rule(rule: Rule, places: int, by: Author = None) -> None:
 
 @transaction.atomic
 def delete_rule(rule: Rule, by: Author = None) -> None:
-    stored = _among(_locked(), rule)
+    stored = _among(locked_rules(), rule)
     require_deletable(stored)
     _remove(stored, by)
     audit.append(by, "rule.deleted", stored, rule=entry_of(stored))
@@ -70,7 +70,7 @@ def require_deletable(rule: Rule) -> None:
 @transaction.atomic
 def import_rules(text: str, by: Author, *, prune: bool, seen: str) -> Plan:
     """`seen` is the stamp of the plan that was shown."""
-    plan = plan_import(text, _locked(), prune=prune)
+    plan = plan_import(text, locked_rules(), prune=prune)
     if plan.stamp != seen:
         raise Conflict(_("The file or the rules have changed since they were checked. Look again before applying."))
     versions = [_remove(rule, by) for rule in plan.deleted]
@@ -97,7 +97,14 @@ def install_shipped_rules() -> None:
     _arrange(rules)
 
 
-def _locked() -> list[Rule]:
+def store_followers(pairs: list[tuple[Rule, Rule]], by: Author, *, renamed: dict[str, str]) -> None:
+    """Each pair is a locked rule, and the same as it follows a rename."""
+    versions = [(rule, _store(rule, stored, by)) for stored, rule in pairs]
+    for rule, version in versions:
+        audit.append(by, "rule.saved", rule, changes=version and version.differences, renamed=renamed)
+
+
+def locked_rules() -> list[Rule]:
     """The lock is the weaker kind, which lets actions that cite a rule be stored meanwhile."""
     list(Rule.objects.select_for_update(no_key=True).order_by("pk").values_list("pk"))
     return rule_drafts.table()

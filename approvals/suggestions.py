@@ -121,7 +121,6 @@ def _rule(key: str, evidence: list[Revision]) -> Rule:
         tool=glob.escape(tool),
         condition=condition_for(evidence),
         effect=Effect.ALLOW,
-        risk=Risk.LOW,
         why="People approved this kind of call many times, and never edited or rejected it.",
     )
 

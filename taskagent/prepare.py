@@ -10,6 +10,7 @@ from django.db import connection
 from approvals.rules import install_shipped_rules
 from taskagent import home
 from taskagent.tasks.models import Agent, Purge
+from taskagent.tools.mcp.renames import recognise_configured
 from taskagent.turns import turn
 from taskagent.upkeep import schema
 
@@ -32,6 +33,7 @@ def upgrade() -> None:
         call_command("migrate", verbosity=0, skip_checks=True)
     install_shipped_rules()
     Agent.default()
+    recognise_configured()
     Purge.objects.get_or_create(pk=Purge.ONLY)
 
 

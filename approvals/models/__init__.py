@@ -1,7 +1,7 @@
 from approvals.models.action import Action, Decision, Revision
 from approvals.models.audit import AuditEntry, AuditHead
 from approvals.models.policy import Policy, Risk
-from approvals.models.rule import Dismissal, Effect, Rule, RuleVersion
+from approvals.models.rule import Dismissal, Effect, Rule, RuleVersion, ToolAlias
 from approvals.models.switches import Override, Pause
 
 __all__ = [
@@ -18,4 +18,5 @@ __all__ = [
     "Risk",
     "Rule",
     "RuleVersion",
+    "ToolAlias",
 ]

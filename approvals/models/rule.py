@@ -32,6 +32,11 @@ class Rule(Policy):
     effect = models.CharField(_("effect"), max_length=5, choices=Effect, default=Effect.ASK)
     why = models.CharField(_("why"), max_length=300, blank=True, help_text=_("Shown to operators and to the agent."))
     enabled = models.BooleanField(_("enabled"), default=True)
+    stands_alone = models.BooleanField(
+        _("use these terms even where a rule below is stricter"),
+        default=False,
+        help_text=_("Otherwise a call keeps the risk, quorum and approvers that the rules below give it."),
+    )
     must_match = models.TextField(_("calls that it must match"), blank=True, max_length=10_000)
     must_not_match = models.TextField(_("calls that it must not match"), blank=True, max_length=10_000)
     shipped_as = models.CharField(max_length=50, blank=True, editable=False)
@@ -70,6 +75,20 @@ class RuleVersion(models.Model):
 
     def __str__(self) -> str:
         return f"{self.entry['name']} {self.change}"
+
+
+class ToolAlias(models.Model):
+    """Tools whose names have one start are also known by another, since their server was renamed."""
+
+    start = models.CharField(max_length=200)
+    other = models.CharField(max_length=200)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["start", "other"], name="tool_aliased_once")]
+
+    def __str__(self) -> str:
+        return f"{self.start}* as {self.other}*"
 
 
 class Dismissal(models.Model):

@@ -5,6 +5,7 @@ from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from approvals.models import Action, Revision, Rule
+from approvals.renames import rename_group
 from taskagent.accounts.changes import change_by, note
 from taskagent.accounts.models import Account, Group, Role
 from taskagent.accounts.names import save_named
@@ -19,6 +20,8 @@ def save_group(by: Account, group: Group, name: str, members: Collection[Account
         before = _member_names(stored) if stored else set()
         group.name = name
         save_named(group)
+        if stored and stored.name != name:
+            rename_group(stored.name, name)
         group.members.set(members)
         after = _member_names(group)
         if stored is None:
@@ -42,8 +45,8 @@ def _check_unused(group: Group) -> None:
     names_it = Q(approvers=group) | Q(escalate_to=group)
     if rules := ", ".join(f"“{rule}”" for rule in Rule.objects.filter(names_it)):
         raise ValidationError(_("Change the rules that name this group first: %(rules)s.") % {"rules": rules})
-    if Revision.objects.filter(names_it, action__status=Action.Status.PENDING).exists():
-        raise ValidationError(_("Pending actions name this group. Delete it once they are decided."))
+    if Revision.objects.filter(names_it, action__status__in=Action.UNSTARTED).exists():
+        raise ValidationError(_("Waiting actions name this group. Delete it once they have run or been rejected."))
 
 
 def _member_names(group: Group) -> set[str]:

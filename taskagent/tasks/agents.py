@@ -6,7 +6,8 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils.translation import gettext as _
 
-from approvals import audit
+from approvals import audit, renames
+from approvals.conditions import Subject
 from approvals.errors import Conflict
 from taskagent.accounts.models import Account
 from taskagent.accounts.people import require_admin
@@ -17,13 +18,18 @@ PROFILE = ["name", "prompt", "tier", "tools", "connections", "paths", *Agent().l
 
 @transaction.atomic
 def save_agent(agent: Agent, by: Account) -> Agent:
-    """Running tasks follow the new prompt, tier and scopes from their next move, and keep their budgets."""
+    """Running tasks follow the new prompt, tier and scopes from their next move, and keep their budgets.
+
+    Rules follow a new name.
+    """
     require_admin(by)
     stored = _locked(agent) if agent.pk else None
     if stored and stored.name != agent.name and stored == Agent.default():
         raise ValidationError(_("The default agent keeps its name."))
     agent.full_clean()
     agent.save()
+    if stored and stored.name != agent.name:
+        renames.rename(Subject.AGENT, stored.name, agent.name, by)
     if stored is None:
         audit.append(by, "agent.added", agent, **_profile(agent))
     elif changes := _changes(_profile(stored), _profile(agent)):

@@ -4,6 +4,8 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from approvals.fields import JSONText
+
 
 class Blob(models.Model):
     """Immutable content, named by its hash."""
@@ -56,6 +58,21 @@ class Connection(models.Model):
     class Meta:
         ordering = ["kind", "name"]
         constraints = [models.UniqueConstraint(fields=["kind", "name"], name="connection_named_once")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class KnownServer(models.Model):
+    """An MCP server that has been configured, now or once, so that it is recognised under another name."""
+
+    name = models.TextField()
+    address = models.CharField(max_length=64, help_text="A digest of how it is reached.")
+    tools = JSONText(default=list, help_text="Their own names, as it last listed them.")
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["name", "address"], name="server_known_once")]
 
     def __str__(self) -> str:
         return self.name

@@ -14,11 +14,11 @@ from approvals import rule_drafts
 from approvals.analysis import Call
 from approvals.backtest import Backtest, backtest
 from approvals.masking import masked
-from approvals.models import Override, Rule
+from approvals.models import Effect, Override, Rule
 from approvals.overrides import examine
 from approvals.rule_files import MAX_BYTES, decode, export_rules
 from approvals.rule_import import Plan, plan_import
-from approvals.rulebook import Rulebook
+from approvals.rulebook import Rulebook, Verdict
 from approvals.rules import import_rules, switch_rule
 from taskagent.management import base
 from taskagent.management.console import read_file
@@ -40,7 +40,7 @@ class Command(base.Command):
         load.add_argument("file", type=Path)
         load.add_argument("--apply", action="store_true", help="make the changes")
         load.add_argument("--prune", action="store_true", help="delete the rules that the file leaves out")
-        load.add_argument("--confirm", action="store_true", help="even if calls that people objected to would pass")
+        load.add_argument("--confirm", action="store_true", help="even if it makes the rules less strict")
 
     def handle(self, *, verb: str, **options: Any) -> None:
         if isinstance(sys.stdout, TextIOWrapper):  # an export must be readable again, whatever the locale
@@ -76,8 +76,8 @@ class Command(base.Command):
             return
         result = backtest(plan.rules)
         self.stdout.write("\n".join([*_changes(plan), *_findings(result)]))
-        if apply and result.let_through and not confirm:
-            raise CommandError("Nothing was changed. To let those calls through, add --confirm.")
+        if apply and result.needs_confirmation and not confirm:
+            raise CommandError("Nothing was changed. To make the rules less strict in these ways, add --confirm.")
         if apply:
             import_rules(text, None, prune=prune, seen=plan.stamp)
         self.stdout.write("Imported." if apply else "Nothing was changed. To import, add --apply.")
@@ -98,7 +98,18 @@ def _findings(result: Backtest) -> Iterator[str]:
     for replay in result.let_through[:20]:
         action, args = replay.revision.action, repr(masked(replay.revision.args))
         yield f"  action {action.pk}, {replay.objection}: {action.tool!r} {Truncator(args).chars(200)}"
+    for easing in result.easings:
+        change = easing.why or f"{_terms(easing.before)} -> {_terms(easing.after)}"
+        yield f"WARNING: easier to approve: {masked(easing.example) or easing.rule.name!r}: {change}"
     yield f"Backtest: {result.changed} of {result.looked_at} past actions would have gone otherwise."
+
+
+def _terms(verdict: Verdict | None) -> str:
+    if verdict is None or verdict.effect == Effect.DENY:
+        return "denied"
+    policy = verdict.policy
+    but = "" if policy.requester_may_approve else ", not the requester"
+    return f"{policy.risk} risk, {policy.quorum} of {policy.approvers or 'the operators'}{but}"
 
 
 def _read_calls(file: Path) -> list[tuple[Any, Call]]:

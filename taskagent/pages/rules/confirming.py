@@ -4,5 +4,5 @@ from approvals.backtest import Backtest
 
 
 def is_confirmed(request: HttpRequest, backtest: Backtest) -> bool:
-    """A change that lets through what people objected to needs the tick that rules/backtest.html offers."""
-    return not backtest.let_through or request.POST.get("confirmation") == backtest.confirmation
+    """A change that eases terms, or lets through what people objected to, needs the tick in rules/backtest.html."""
+    return not backtest.needs_confirmation or request.POST.get("confirmation") == backtest.confirmation

@@ -2,6 +2,7 @@ from contextlib import suppress
 from typing import Any
 
 from django.contrib import messages
+from django.core.exceptions import ValidationError
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.translation import gettext as _
@@ -17,9 +18,9 @@ from approvals.rulebook import Rulebook
 from approvals.rules import save_rule
 from taskagent import live
 from taskagent.pages.access import SignedIn, for_admins
-from taskagent.pages.refusals import shown_on, warned_of
+from taskagent.pages.refusals import shown_on
 from taskagent.pages.rules.confirming import is_confirmed
-from taskagent.pages.rules.form import RuleForm, cautions
+from taskagent.pages.rules.form import GONE, RuleForm, cautions
 from taskagent.pages.rules.trying import TryForm
 
 
@@ -34,7 +35,7 @@ def edit(request: SignedIn, pk: int | None = None) -> HttpResponse:
         return _page(request, form)
     forecast = _forecast(form.instance)
     if not is_confirmed(request, forecast["backtest"]):
-        form.add_error(None, _("Not saved yet: this lets through calls that people objected to. Confirm it below."))
+        form.add_error(None, _("Not saved yet: this makes the rules less strict. Confirm it below."))
         return _page(request, form, **forecast)
     with shown_on(form):
         try:
@@ -57,27 +58,36 @@ def try_draft(request: SignedIn, pk: int | None = None) -> HttpResponse:
     form, trying = _bound(request, pk), TryForm(request.POST)
     if not _is_testable(form):
         return render(request, "rules/forecast.html", {"form": form})
-    rulebook = Rulebook(rule_drafts.with_rule(rule_drafts.table(), form.instance))
+    rulebook = Rulebook.current().redrafted(rule_drafts.with_rule(rule_drafts.table(), form.instance))
     return render(request, "rules/attempt.html", {"attempt": trying.attempt(rulebook), "trying": trying})
 
 
 def _open(request: SignedIn, pk: int | None) -> HttpResponse:
     rule = get_object_or_404(Rule, pk=pk) if pk else Rule()
     initial = {"seen": stamp_of(rule)}
-    version = _restore(request, rule) if "version" in request.GET else None
-    forecast = _forecast(rule) if version else {"cautions": cautions(rule)}
-    return _page(request, RuleForm(instance=rule, initial=initial), version=version, **forecast)
+    if "version" not in request.GET:
+        return _page(request, RuleForm(instance=rule, initial=initial), cautions=cautions(rule))
+    version = _version(request)
+    initial |= _restore(request, rule, version)
+    return _page(request, RuleForm(instance=rule, initial=initial), version=version, **_forecast(rule))
 
 
-def _restore(request: SignedIn, rule: Rule) -> RuleVersion | None:
-    """An old version is only a draft, which is checked and backtested like any other."""
+def _version(request: SignedIn) -> RuleVersion:
     with suppress(ValueError):
-        version = get_object_or_404(RuleVersion, pk=int(request.GET["version"]))
-        for name, value in version.entry.items():
-            with warned_of(request):
-                fill(rule, {name: value})
-        return version
+        return get_object_or_404(RuleVersion, pk=int(request.GET["version"]))
     raise Http404
+
+
+def _restore(request: SignedIn, rule: Rule, version: RuleVersion) -> dict[str, str]:
+    """An old version is only a draft, checked like any other. Returns the form's values for groups that are gone."""
+    gone = {}
+    for name, value in (entry_of(Rule()) | version.entry).items():
+        try:
+            fill(rule, {name: value})
+        except ValidationError as error:
+            messages.warning(request, " ".join(error.messages))
+            gone[name] = GONE + value
+    return gone
 
 
 def _bound(request: SignedIn, pk: int | None) -> RuleForm:

@@ -4,10 +4,12 @@ from django import forms
 from django.utils.translation import gettext as _
 
 from approvals.models import Effect, Rule
-from approvals.rule_entries import FIELDS
+from approvals.rule_entries import FIELDS, GROUPS
 from approvals.rule_examples import require_examples_hold
 from taskagent.accounts.models import Account
 from taskagent.pages.forms import CODE, unix_lines
+
+GONE = "gone:"  # before the name of a deleted group, as the value of a choice
 
 
 class RuleForm(forms.ModelForm[Rule]):
@@ -29,6 +31,15 @@ class RuleForm(forms.ModelForm[Rule]):
         self.fields["escalate_to"].empty_label = _("Nobody")  # type: ignore[attr-defined]
         for name in ("quorum", "expiry_hours", "escalation_hours"):
             self.fields[name].widget.attrs["min"] = 1
+        for name in GROUPS:
+            if (value := str(self[name].value())).startswith(GONE):
+                self._offer_as_gone(name, value)
+
+    def _offer_as_gone(self, name: str, value: str) -> None:
+        """It stays chosen and cannot be saved, or the browser would choose the first, which is any operator."""
+        field, group = self.fields[name], {"name": value.removeprefix(GONE)}
+        field.widget.choices = [(value, _("%(name)s (no longer exists)") % group), *field.widget.choices]
+        field.error_messages["invalid_choice"] = _("This group no longer exists. Choose who takes its place.")
 
     def clean_condition(self) -> str:
         return unix_lines(self.cleaned_data["condition"])

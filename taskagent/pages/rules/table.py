@@ -9,6 +9,7 @@ from django.views.decorators.http import require_POST
 from approvals import rule_drafts
 from approvals.backtest import backtest
 from approvals.models import Rule
+from approvals.renames import extended_guards
 from approvals.rules import delete_rule, move_rule, require_deletable, switch_rule
 from taskagent import live
 from taskagent.pages.access import SignedIn, for_admins, for_operators
@@ -18,18 +19,19 @@ from taskagent.pages.rules.confirming import is_confirmed
 
 @for_operators
 def rules(request: SignedIn) -> HttpResponse:
-    return render(request, "rules/rules.html", {"rules": rule_drafts.table()})
+    table = rule_drafts.table()
+    return render(request, "rules/rules.html", {"rules": table, "extended": extended_guards(table)})
 
 
 @require_POST
 @for_admins
 def change(request: SignedIn, pk: int) -> HttpResponse:
-    """It is made at once if no past action would have gone otherwise. If any would, they are shown first."""
+    """It is made at once, unless it eases terms or a past action would have gone otherwise. That is shown first."""
     rule = get_object_or_404(Rule, pk=pk)
     with warned_of(request):
         draft, apply = _drafted(request, rule)
         result = backtest(draft)
-        if result.changed and not ("apply" in request.POST and is_confirmed(request, result)):
+        if (result.changed or result.easings) and not ("apply" in request.POST and is_confirmed(request, result)):
             context = {"rule": rule, "change": request.POST["change"], "backtest": result}
             return render(request, "rules/change.html", context)
         apply()

@@ -15,6 +15,7 @@ from taskagent.accounts.models import Account
 from taskagent.accounts.people import require_admin
 from taskagent.tools.connections.exposure import DESTINATION, holds_a_credential
 from taskagent.tools.connections.probe import probe
+from taskagent.tools.connections.renaming import follow_rename
 from taskagent.tools.credentials import seal
 from taskagent.tools.errors import ToolError
 from taskagent.tools.log_filter import without_credentials
@@ -37,6 +38,8 @@ def save_connection(connection: Connection, credentials: Credentials = None, *, 
                 raise ValidationError(_("There can be only one of these. Edit the one that exists."))
             stored = Connection.objects.filter(pk=saved.pk).first()
             saved.save()
+            if stored and stored.name != saved.name:
+                follow_rename(stored, saved.name, by)
             _audit(by, stored, saved)
     except IntegrityError:
         raise ValidationError({"name": _("There is already one named %s.") % connection.name}) from None

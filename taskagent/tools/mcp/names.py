@@ -22,6 +22,11 @@ def tool_names(server: str, tools: Collection[str]) -> dict[str, str]:
     return names
 
 
+def start_of_names(server: str) -> str:
+    """Of all its tools but those whose names need a tag."""
+    return f"{_prefix(server)}__"
+
+
 def _prefix(server: str) -> str:
     plain = "_".join(re.findall(r"[A-Za-z0-9-]+", server))
     plain = plain if plain[:1].isalpha() else f"mcp{plain}"

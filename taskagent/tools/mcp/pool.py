@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from taskagent.tools.errors import ToolError
 from taskagent.tools.mcp.config import read_config, server_of
+from taskagent.tools.mcp.renames import recognise
 from taskagent.tools.mcp.results import read_result
 from taskagent.tools.mcp.server import Server
 from taskagent.tools.models import Connection
@@ -34,7 +35,12 @@ class McpTool(Tool):
 def mcp_tools() -> list[Tool]:
     """Cheap enough for every step. What is wrong with a server is left to mcp_problems."""
     links = links_to(read_config().servers)
-    return [McpTool(name, listed, link) for link in links for name, listed in link.tools().items()]
+    listings = {link: link.tools() for link in links}
+    for link, tools in listings.items():
+        if link.recognised_with is not tools:
+            recognise(link.server, [listed["name"] for listed in tools.values()], [one.server for one in links])
+            link.recognised_with = tools
+    return [McpTool(name, listed, link) for link, tools in listings.items() for name, listed in tools.items()]
 
 
 def mcp_problems() -> list[str]:

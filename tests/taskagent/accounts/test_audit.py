@@ -86,7 +86,7 @@ def test_a_group_stays_while_a_rule_or_a_pending_action_names_it(admin, robot, c
     client.force_login(admin)
     assert "first: “Payments”" in client.post(f"/settings/people/groups/{group.pk}/delete", follow=True).text
     rule.delete()
-    with pytest.raises(ValidationError, match="Pending actions"):
+    with pytest.raises(ValidationError, match="Waiting actions"):
         groups.delete_group(admin, group)
     reject(step, admin)
     groups.delete_group(admin, group)

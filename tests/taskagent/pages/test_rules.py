@@ -9,6 +9,7 @@ from taskagent.tasks.decide import decide
 
 RULE = {"name": "Small", "tool": "pay", "condition": "args.amount < 9", "effect": "allow", "risk": "low", "enabled": 1}
 RULE |= {"quorum": 1, "expiry_hours": 72, "escalation_hours": 4, "requester_may_approve": 1}
+ASKS = {"effect": "ask", "risk": "medium"}
 
 
 @pytest.fixture
@@ -58,13 +59,13 @@ def test_mistakes_are_explained(as_admin):
 def test_a_quorum_out_of_reach_is_pointed_out(as_admin, operator):
     group = Group.objects.create(name="Finance")
     group.members.add(operator)
-    page = as_admin.post("/rules/new", RULE | {"effect": "ask", "approvers": group.pk, "quorum": 2}, follow=True).text
+    page = as_admin.post("/rules/new", RULE | ASKS | {"approvers": group.pk, "quorum": 2}, follow=True).text
     assert "The quorum of 2 cannot be reached: 1 may approve." in page
     assert "2 of Finance must approve" in page
 
 
 def test_two_admins_do_not_overwrite_each_other_unknowingly(as_admin):
-    url = f"/rules/{save_rule(Rule(name='Small')).pk}"
+    url = f"/rules/{save_rule(Rule(name='Small', tool='pay')).pk}"
     seen = opened(as_admin, url)
     as_admin.post(url, RULE | seen | {"why": "Theirs."})
     refused = as_admin.post(url, RULE | seen | {"why": "Mine."})

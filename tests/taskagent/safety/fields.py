@@ -18,12 +18,12 @@ NOT_PLANTED = {
         accounts.Account.name accounts.Account.email accounts.Account.language accounts.Account.zone
         accounts.Account.browser_language tasks.Schedule.cron tasks.Schedule.zone tasks.Step.label tasks.Variable.name
         teams.Message.sender teams.Message.recipient teams.Team.name teams.Subtask.member teams.Subtask.assignee
-        teams.Attempt.member tools.Connection.name
+        teams.Attempt.member tools.Connection.name approvals.ToolAlias.start approvals.ToolAlias.other
     """,
     "the product's own bookkeeping": """
         approvals.Rule.shipped_as approvals.AuditEntry.kind accounts.FailedSignIn.address tasks.Task.skill_versions
         tasks.Step.spent_limits tasks.Purge.totals tasks.Worker.name teams.TeamRun.opened teams.Attempt.shortfall
-        teams.Attempt.counted
+        teams.Attempt.counted tools.KnownServer.name tools.KnownServer.address tools.KnownServer.tools
     """,
     "made from text that is planted in another field": """
         memory.Induction.document memory.Memory.worded_from memory.Term.text memory.Skill.key tasks.Task.parameters

@@ -1,0 +1,141 @@
+"""Rules and overrides know things by name. These functions keep them in force when a name changes.
+
+Each runs in its caller's transaction, after the caller has taken its own locks, since it ends in the audit log.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from copy import copy
+from fnmatch import fnmatchcase
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.utils.translation import gettext as _
+
+from approvals import audit
+from approvals.conditions import Subject, with_new_name
+from approvals.models import Effect, Override, Rule, RuleVersion, ToolAlias
+from approvals.rule_entries import EXAMPLES, GROUPS, Entry, entry_of, fill
+from approvals.rules import Author, locked_rules, store_followers
+
+
+def rename(subject: Subject, old: str, new: str, by: Author) -> None:
+    """Makes every rule treat the new name as it treats the old one.
+
+    The old name stays in them, for waiting and past calls, and for callers that still send it.
+    """
+
+    def carried(entry: Entry) -> Entry:
+        return {"condition": with_new_name(entry["condition"], subject, old, new)}
+
+    _carry(carried, old, new, by)
+
+
+def rename_tools(old: str, new: str, by: Author) -> None:
+    """`old` and `new` are what the names of one server's tools start with, such as `ledger__`."""
+
+    def carried(entry: Entry) -> Entry:
+        if new in entry["condition"] or endings([entry["tool"]], new) - endings([entry["tool"]], old):
+            raise ValueError("it already names the new tools")
+        start = re.compile(rf"(?<![\w-]){re.escape(old)}")
+        texts = {name: start.sub(new, entry[name]) for name in ("tool", "condition")}
+        return texts | {name: [start.sub(new, line) for line in entry[name]] for name in EXAMPLES}
+
+    reads = Override.objects.filter(treatment=Override.Treatment.READ).values_list("tool", flat=True)
+    if endings(reads, new) - endings(reads, old):
+        raise ValidationError(
+            _("An override says that tools of this name only read. Remove it, or choose another name.")
+        )
+    for start, other in ((new, old), (old, new)):  # an outside agent may go on with the old names
+        ToolAlias.objects.get_or_create(start=start, other=other)
+    copies = _copy_overrides(Override.objects.all(), old, new)
+    _carry(carried, old, new, by)
+    _audit_copies(copies, by)
+
+
+@transaction.atomic
+def keep_guards(starts: Iterable[tuple[str, str]]) -> None:
+    """For tools that were renamed where nobody could refuse it. Each pair is how their names start, and how they did.
+
+    Whatever asked or denied goes on doing so. Nothing that allows is carried, as the rename is only inferred.
+    """
+    added, copies = [], []
+    for new, old in starts:
+        for other in sorted({old, *ToolAlias.objects.filter(start=old).values_list("other", flat=True)} - {new}):
+            if ToolAlias.objects.get_or_create(start=new, other=other)[1]:
+                added.append((new, other))
+                copies += _copy_overrides(Override.objects.exclude(treatment=Override.Treatment.READ), other, new)
+    for new, other in added:
+        audit.append(None, "rule.extended", f"{new}*", renamed_from=f"{other}*")
+    _audit_copies(copies, None)
+
+
+def extended_guards(rules: list[Rule]) -> list[tuple[ToolAlias, list[Rule]]]:
+    """Each alias that matters, with the rules that ask or deny through it."""
+
+    def names(rule: Rule, alias: ToolAlias) -> bool:
+        only_other = endings([rule.tool], alias.other) - endings([rule.tool], alias.start)
+        return bool(only_other) or (alias.other in rule.condition and alias.start not in rule.condition)
+
+    guards = [rule for rule in rules if rule.enabled and rule.effect != Effect.ALLOW]
+    pairs = ((alias, [rule for rule in guards if names(rule, alias)]) for alias in ToolAlias.objects.all())
+    return [(alias, found) for alias, found in pairs if found]
+
+
+def rename_group(old: str, new: str) -> None:
+    """Rules point at the group itself, but their history has only its name."""
+    _rewrite_history(lambda entry: {name: new for name in GROUPS if entry[name] == old})
+
+
+def endings(patterns: Iterable[str], start: str) -> set[str]:
+    """Patterns for the rest of each name that has this start, and that one of `patterns` matches."""
+    found = {
+        pattern[cut - pattern[:cut].endswith("*") :]
+        for pattern in patterns
+        for cut in range(1, len(pattern) + 1)
+        if fnmatchcase(start, pattern[:cut])
+    }
+    return {"*"} if "*" in found else found
+
+
+def _carry(carried: Callable[[Entry], Entry], old: str, new: str, by: Author) -> None:
+    """`carried` gives the fields that change, or raises ValueError."""
+    pairs, stuck = [], []
+    for stored in locked_rules():
+        try:
+            rule = fill(copy(stored), carried(entry_of(stored)))
+            if entry_of(rule) != entry_of(stored):
+                rule.clean_fields()
+                pairs.append((stored, rule))
+        except (ValueError, ValidationError):
+            stuck.append(f"“{stored}”")
+    if stuck:
+        words = _(
+            "These rules would treat “%(new)s” otherwise than “%(old)s”, and cannot follow the rename: %(rules)s. "
+            "Choose another name, or change them so that they compare only the present name, and in full."
+        )
+        raise ValidationError(words % {"old": old, "new": new, "rules": ", ".join(stuck)})
+    _rewrite_history(carried)
+    store_followers(pairs, by, renamed={"from": old, "to": new})
+
+
+def _rewrite_history(carried: Callable[[Entry], Entry]) -> None:
+    """So that restoring a version means what it meant. The differences that it shows stay as they were made."""
+    for version in RuleVersion.objects.defer("differences"):
+        with suppress(ValueError):
+            if (entry := version.entry | carried(version.entry)) != version.entry:
+                RuleVersion.objects.filter(pk=version.pk).update(entry=entry)
+
+
+def _copy_overrides(overrides: Iterable[Override], old: str, new: str) -> list[Override]:
+    return [
+        Override.objects.update_or_create(tool=new + ending, defaults={"treatment": override.treatment})[0]
+        for override in overrides
+        for ending in sorted(endings([override.tool], old) - endings([override.tool], new))
+    ]
+
+
+def _audit_copies(overrides: list[Override], by: Author) -> None:
+    for override in overrides:
+        audit.append(by, "override.set", override.tool, treatment=override.treatment)
