@@ -1,4 +1,6 @@
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -6,6 +8,17 @@ from playwright.sync_api import expect, sync_playwright
 CHROMIUMS = ["chromium-headless-shell", "chromium", "chromium-browser"]  # the quickest first
 
 expect.set_options(timeout=15_000)  # under the pages' own heartbeat, so that only a push can satisfy it
+
+
+def change(database, statement):
+    with closing(sqlite3.connect(database, timeout=30)) as connection, connection:
+        connection.execute(statement)
+
+
+def ready(page):
+    """Waits until the page's scripts have run, and its card has been showing for long enough to be decided."""
+    expect(page.locator("body[data-connected]")).to_be_attached()
+    expect(page.locator("[aria-disabled]")).to_have_count(0)
 
 
 @pytest.fixture

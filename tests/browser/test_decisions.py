@@ -1,16 +1,11 @@
 import re
-import sqlite3
-from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.conftest import change, ready
+
 pytestmark = pytest.mark.browser
-
-
-def change(database, statement):
-    with closing(sqlite3.connect(database, timeout=30)) as connection, connection:
-        connection.execute(statement)
 
 
 def present(server, key, tool, **args):
@@ -22,6 +17,7 @@ def settled(page):
 
 
 def press_to_open(page, key):
+    ready(page)
     with page.expect_navigation():
         page.keyboard.press(key)
     settled(page)
@@ -92,7 +88,7 @@ def test_keyboard_triage(page, server):
 
     press_to_open(page, "Control+Shift+Enter")
     expect(page.get_by_text("Approved 2 calls.")).to_be_visible()
-    press_to_open(page, "r")
+    page.keyboard.press("r")
     page.get_by_label("Why are you rejecting it?").fill("We use make.")
     press_to_open(page, "Control+Enter")
 

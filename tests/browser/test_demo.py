@@ -5,6 +5,8 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.conftest import ready
+
 pytestmark = pytest.mark.browser
 REPORT = "Send the weekly sales report"
 MANAGER = "manager@example.com"
@@ -26,7 +28,7 @@ def start_and_open_card(page, goal):
 
 
 def add_cc_and_approve(page):
-    page.get_by_role("link", name="Edit", exact=True).click()
+    page.get_by_role("button", name="Edit", exact=True).click()
     page.get_by_label("Cc", exact=True).fill(MANAGER)
     page.get_by_role("button", name="Approve with changes").click()
     expect(page.get_by_text("Nothing needs a decision")).to_be_visible()
@@ -74,6 +76,7 @@ def test_a_corrected_report_is_sent_and_the_fourth_has_learned(page, server):
 
 
 def test_a_second_window_sees_the_deletion_come_and_go(page, server):
+    ready(page)
     page.keyboard.press("Control+Enter")
     expect(page.get_by_text("Nothing needs a decision")).to_be_visible()
     rows = live_rows(server)
@@ -82,8 +85,9 @@ def test_a_second_window_sees_the_deletion_come_and_go(page, server):
     start_and_open_card(page, "Clean up temporary tables")
     expect(second.locator("#card")).to_contain_text(f"Affects {rows} rows of temp_weekly_ops")
     expect(second).to_have_title(re.compile(r"^\(1\) Inbox"))
-    page.get_by_role("link", name="Reject").click()
+    page.get_by_role("button", name="Reject").click()
     page.get_by_label("Why are you rejecting it?").fill("It holds this week's deliveries.")
+    ready(page)
     page.keyboard.press("Control+Enter")
 
     expect(second.locator("#card")).to_contain_text("demo rejected this")

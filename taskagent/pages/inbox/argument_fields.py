@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 
 from approvals.arguments import JSON_TYPES, Schema, resolve
 from taskagent.pages.forms import unix_lines
+from taskagent.pages.unseen import spelled_out
 
 ABSENT: Any = object()
 
@@ -40,7 +41,7 @@ def _holds_lines(value: Any, items: Schema) -> bool:
 class Argument(forms.Field):
     def __init__(self, name: str, value: Any, schema: Schema) -> None:
         self.name, self.value, self.schema = name, value, schema
-        label, help_text = str(schema.get("title") or name), str(schema.get("description") or "")
+        label, help_text = spelled_out(str(schema.get("title") or name)), str(schema.get("description") or "")
         initial = self.write(None if value is ABSENT else value)
         super().__init__(label=label, help_text=help_text, initial=initial, required=False, widget=self.control())
 

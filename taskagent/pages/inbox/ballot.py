@@ -62,12 +62,6 @@ class Ballot:
             return _("You have approved this. It is waiting for someone else.")
         return self.obstacle_to_editing
 
-    def obstacle_to(self, mode: str) -> str:
-        """`mode` is a decision form's."""
-        if mode == "reject":
-            return self.obstacle_to_rejecting
-        return self.obstacle_to_editing if mode in ("edit", "json") else self.obstacle
-
     @property
     def obstacle_to_editing(self) -> str:
         return voting.obstacle(self.step.action, self._voter, approving=True)

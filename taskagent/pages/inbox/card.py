@@ -1,6 +1,6 @@
 """What the approval card shows of a step."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -34,6 +34,15 @@ LAID_OUT = {
 class Card:
     step: Step
     is_revealed: bool = False
+    seen: Revision | None = None  # the revision that a form was drawn from, which may no longer be the latest
+
+    def at(self, number: str) -> "Card":
+        """At the revision that a form names, if there is one."""
+        return replace(self, seen=next((one for one in self.action.revisions.all() if str(one.number) == number), None))
+
+    def showing(self, show: str) -> "Card":
+        """After the button `show`, which may reveal the secrets or hide them."""
+        return replace(self, is_revealed={"reveal": True, "hide": False}.get(show, self.is_revealed))
 
     @property
     def action(self) -> Action:
@@ -41,7 +50,7 @@ class Card:
 
     @property
     def revision(self) -> Revision:
-        return self.action.revision
+        return self.seen or self.action.revision
 
     @property
     def is_pending(self) -> bool:

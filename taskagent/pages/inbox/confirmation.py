@@ -4,12 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from approvals import gate
-from approvals.arguments import changes
 from approvals.masking import masked
 from approvals.models import Action, Risk
+from approvals.proposal import Proposal
 from taskagent.pages.unseen import spelled_out
-from taskagent.tasks.models import Step
-from taskagent.tasks.propose import propose_edit
 
 MAX_TYPED = 80
 
@@ -19,13 +17,10 @@ def name_to_type(action: Action) -> str:
     return _name(action.tool, action.revision.facts) if action.revision.risk == Risk.CRITICAL else ""
 
 
-def name_to_type_after(step: Step, args: dict[str, Any]) -> str:
+def name_to_type_after(action: Action, edit: Proposal) -> str:
     """An edit is also its author's vote, and may turn a mild call into a critical one."""
-    if not changes(step.action.revision.args, args):
-        return ""
-    proposal = propose_edit(step, args)
-    is_critical = gate.classify(proposal, step.action.context).policy.risk == Risk.CRITICAL
-    return _name(step.action.tool, proposal.facts.as_json()) if is_critical else ""
+    is_critical = gate.classify(edit, action.context).policy.risk == Risk.CRITICAL
+    return _name(action.tool, edit.facts.as_json()) if is_critical else ""
 
 
 def _name(tool: str, facts: Mapping[str, Any]) -> str:

@@ -1,6 +1,5 @@
 """The queue of pending actions, and one action's card beside it."""
 
-from django import forms
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.http import HttpResponse
@@ -11,14 +10,13 @@ from django.utils.translation import ngettext
 from django.views.decorators.http import require_POST
 
 from approvals import voting
-from approvals.errors import Conflict
 from approvals.models import Action
 from taskagent.monitoring.context import found_task
 from taskagent.pages.access import SignedIn, for_operators
 from taskagent.pages.forms import posted
 from taskagent.pages.inbox.ballot import Ballot, with_votes
 from taskagent.pages.inbox.card import Card
-from taskagent.pages.inbox.decision_forms import Approve, form_for
+from taskagent.pages.inbox.decision_form import DONE, DecisionForm
 from taskagent.pages.inbox.queue import Queue
 from taskagent.pages.wording import plain_headline
 from taskagent.tasks.decide import decide
@@ -30,27 +28,19 @@ from taskagent.tasks.reopen import reopen
 def inbox(request: SignedIn) -> HttpResponse:
     queue = Queue(request.user, request.GET)
     first = min(queue.steps, key=lambda step: not getattr(step, "is_mine", False), default=None)
-    return _page(request, queue, form_for(Card(first), "") if first else None, is_opened=False)
+    return _page(request, queue, DecisionForm(Card(first)) if first else None, is_opened=False)
 
 
 @for_operators
 def card(request: SignedIn, pk: int) -> HttpResponse:
     queue = Queue(request.user, request.GET)
     shown = Card(_step(pk), is_revealed="reveal" in request.GET)
-    form = form_for(shown, request.GET.get("mode", ""), posted(request))
+    form = DecisionForm(shown, posted(request), mode=request.GET.get("mode", ""))
     if form.is_bound:
-        try:
-            if _decide(request, form):
-                return redirect(queue.url_after(shown.step))
-        except Conflict as conflict:
-            unsent = request.POST.get("comment", "")[:500]
-            note = _("Your comment was not saved: “%(comment)s”") % {"comment": unsent} if unsent else ""
-            messages.warning(request, f"{conflict.messages[0]} {note}")
-            return redirect(reverse("card", args=[pk]) + queue.query)
-        except ValidationError as error:
-            form.add_error(None, error)
-        except PermissionDenied as refusal:
-            form.add_error(None, str(refusal))
+        form.full_clean()
+        if "show" not in request.POST and _decide(request, form):
+            return redirect(queue.url_after(shown.step))
+        form.redraw(Card(_step(pk), shown.is_revealed))  # read again, since a refusal may be due to a change
     return _page(request, queue, form, is_opened=True)
 
 
@@ -70,16 +60,16 @@ def reopen_card(request: SignedIn, pk: int) -> HttpResponse:
     return redirect(reverse("card", args=[pk]) + Queue(request.user, request.GET).query)
 
 
-def _decide(request: SignedIn, form: Approve) -> bool:
-    revision = forms.IntegerField().clean(request.POST.get("revision"))
-    voting.require_pending(form.card.action, revision)  # the form's fields belong to that revision
-    if not form.is_valid():
+def _decide(request: SignedIn, form: DecisionForm) -> bool:
+    try:
+        step = decide(form.card.step, request.user, **form.decision())
+    except (ValidationError, PermissionDenied) as refusal:
+        form.add_error(None, refusal if isinstance(refusal, ValidationError) else str(refusal))
         return False
-    step = decide(form.card.step, request.user, revision=revision, **form.decision())
     if step.action.status == Action.Status.PENDING:
         messages.info(request, _still_pending(Ballot(step, request.user)))
     else:
-        messages.success(request, form.done % {"call": plain_headline(step.action)})
+        messages.success(request, DONE[form.mode] % {"call": plain_headline(step.action)})
     return True
 
 
@@ -97,11 +87,11 @@ def _still_pending(ballot: Ballot) -> str:
     return words % {"call": plain_headline(action), "count": missing}
 
 
-def _page(request: SignedIn, queue: Queue, form: Approve | None, *, is_opened: bool) -> HttpResponse:
+def _page(request: SignedIn, queue: Queue, form: DecisionForm | None, *, is_opened: bool) -> HttpResponse:
     context: dict[str, object] = {"queue": queue, "is_opened": is_opened}
     if form:
-        ballot = Ballot(form.card.step, request.user)
-        context |= {"form": form, "card": form.card, "ballot": ballot, "obstacle": ballot.obstacle_to(form.mode)}
+        address = reverse("card", args=[form.card.action.pk]) + queue.query_with(reveal=form.card.is_revealed)
+        context |= {"form": form, "card": form.card, "ballot": Ballot(form.card.step, request.user), "address": address}
     return render(request, "inbox/inbox.html", context)
 
 

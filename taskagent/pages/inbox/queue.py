@@ -49,6 +49,9 @@ class Queue:
         """For every link and redirect that stays in the inbox."""
         return _query(self.chosen)
 
+    def query_with(self, *, reveal: bool) -> str:
+        return _query(self.chosen | {"reveal": int(reveal)})
+
     @property
     def url(self) -> str:
         return reverse("inbox") + self.query

@@ -28,6 +28,8 @@ TICK = re.compile(r"([0-9]{1,18}):([0-9]{1,9})")  # an action, and the revision 
 def together(request: SignedIn) -> HttpResponse:
     with warned_of(request):
         seen, approve = _ticked(request.POST.getlist("tick")), _approves(request.POST.get("decision", ""))
+        if "editing" in request.POST:
+            raise ValidationError(_("Nothing was decided, since an edit was open."))
         left = decide_together(seen, request.user, approve=approve, comment=request.POST.get("comment", "").strip())
         _say_decided(request, [step.action_id for step in seen if step not in left], approve=approve)
         _say_left(request, left)

@@ -1,4 +1,6 @@
+import re
 import uuid
+from html import unescape
 from html.parser import HTMLParser
 
 import pytest
@@ -44,12 +46,18 @@ class Controls(HTMLParser):
 
     def __init__(self, html):
         super().__init__()
-        self.values, self.open = {}, None
+        self.values, self.open, self.is_disabled = {}, None, False
         self.feed(html)
+
+    def handle_endtag(self, tag):
+        self.is_disabled &= tag != "fieldset"
 
     def handle_starttag(self, tag, attributes):
         attributes = dict(attributes)
-        if tag == "input" and attributes.get("type") not in ("radio", "file"):
+        self.is_disabled |= tag == "fieldset" and "disabled" in attributes
+        if self.is_disabled or "form" in attributes:
+            return
+        if tag == "input" and attributes.get("type") not in ("radio", "file") and attributes["name"] != "varying":
             self.values.setdefault(attributes["name"], []).append(attributes.get("value", ""))
         elif tag in ("textarea", "select"):
             self.open = (tag, attributes["name"])
@@ -64,5 +72,18 @@ class Controls(HTMLParser):
 
 @pytest.fixture
 def send(as_operator):
-    """Opens a page, and sends its form back with some changes."""
-    return lambda url, changes=(): as_operator.post(url, Controls(as_operator.get(url).text).values | dict(changes))
+    """Sends a page's form back with some changes. The page is an address to open, or a response.
+
+    On a card that has been read at leisure, it presses the main button, unless the changes name another.
+    """
+
+    def post(page, changes=()):
+        url, html = (page, as_operator.get(page).text) if isinstance(page, str) else (None, page.text)
+        if form := re.search(r'<form [^>]*action="([^"]*)"[^>]* data-redraws.*?</form>', html, re.DOTALL):
+            url, html = unescape(form[1]), form[0]
+        values = Controls(html).values
+        if "drawn_at" in values:
+            values |= {"drawn_at": 0} | ({} if "show" in changes else {"decision": values["mode"]})
+        return as_operator.post(url, values | dict(changes))
+
+    return post

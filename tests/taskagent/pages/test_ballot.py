@@ -11,6 +11,8 @@ from taskagent.pages.inbox.queue import Queue
 from taskagent.tasks.deadlines import meet_deadline
 from taskagent.tasks.decide import decide
 
+APPROVE = {"revision": 1, "decision": "approve"}
+
 
 @pytest.fixture
 def finance(teammate):
@@ -22,10 +24,10 @@ def finance(teammate):
 def test_a_vote_short_of_the_quorum_says_so(as_operator, ask, teammate):
     Rule.objects.update(quorum=2)
     step = ask()
-    page = as_operator.post(f"/inbox/{step.action_id}", {"revision": 1}, follow=True).text
+    page = as_operator.post(f"/inbox/{step.action_id}", APPROVE, follow=True).text
     assert "It waits for 1 more approval." in page
     assert "You have approved this" in page
-    assert "data-primary" not in page
+    assert 'name="decision" value="approve" data-primary' not in page
     assert "1 of 2 approvals" in as_operator.get(f"/tasks/{step.task_id}").text
     decide(step, teammate, approve=True, revision=1)
     assert "otto, tess approved this" in as_operator.get(f"/inbox/{step.action_id}").text
@@ -47,7 +49,7 @@ def test_an_outsider_is_told_why_until_it_escalates(as_operator, ask, finance, o
     Rule.objects.update(approvers=finance, escalate_to=on_call)
     step = ask()
     url = f"/inbox/{step.action_id}"
-    refused = as_operator.post(url, {"revision": 1})
+    refused = as_operator.post(url, APPROVE)
     assert refused.status_code == 200
     assert refused.text.count("Only members of Finance") == 2
     assert "data-primary" not in refused.text
@@ -55,7 +57,7 @@ def test_an_outsider_is_told_why_until_it_escalates(as_operator, ask, finance, o
     Action.objects.update(escalates_at=timezone.now())
     meet_deadline(step.action_id)
     assert "Members of On call may now decide too" in as_operator.get(url).text
-    assert as_operator.post(url, {"revision": 1}).status_code == 302
+    assert as_operator.post(url, APPROVE).status_code == 302
 
 
 def test_an_edit_into_others_hands_says_that_it_still_waits(ask, send, as_operator, finance):

@@ -95,15 +95,15 @@ def test_a_past_rejection_is_shown_with_who_and_why(as_operator, ask, teammate):
 def test_a_call_is_allowed_with_the_chosen_arguments_varying(as_operator, ask, robot):
     task = submit(robot, "Pay the bills", driver="outside")
     url = f"/inbox/{ask(args={'payee': 'a', 'amount': 1}, task=task).action_id}"
-    assert "mode=allow" in as_operator.get(url).text
+    assert 'value="allow"' in as_operator.get(url).text
     assert "<code>amount</code>" in as_operator.get(f"{url}?mode=allow").text
-    as_operator.post(f"{url}?mode=allow", {"revision": 1, "varying": ["1"]})
+    as_operator.post(url, {"revision": 1, "decision": "allow", "varying": ["1"]})
     assert ask(args={"payee": "a", "amount": 2}, task=task).action.status == "approved"
     assert ask(args={"payee": "b", "amount": 2}, task=task).action.status == "pending"
 
 
 def test_allowing_is_not_offered_where_no_call_can_follow(as_operator, ask):
-    assert "mode=allow" not in as_operator.get(f"/inbox/{ask().action_id}").text
+    assert 'value="allow"' not in as_operator.get(f"/inbox/{ask().action_id}").text
 
 
 def test_a_malformed_question_is_shown_as_a_failed_call(as_operator, call):

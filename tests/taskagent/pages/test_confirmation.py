@@ -5,13 +5,20 @@ from approvals.models import Action, Rule
 DROP = {"query": "DROP TABLE orders"}
 
 
-@pytest.mark.parametrize("mode", ["approve", "edit", "json"])
-def test_critical_risk_needs_the_targets_name(ask, send, mode):
+@pytest.mark.parametrize(
+    ("mode", "edit"),
+    [
+        ("approve", {}),
+        ("edit", {"argument-0": "DROP TABLE orders;"}),
+        ("json", {"argument-0": '{"query": "SELECT 1"}'}),
+    ],
+)
+def test_critical_risk_needs_the_targets_name(ask, send, mode, edit):
     url = f"/inbox/{ask('sql', DROP).action_id}?mode={mode}"
     for wrong in ("", "order"):
-        assert "Type “orders” exactly" in send(url, {"confirmation": wrong}).text
+        assert "Type “orders” exactly" in send(url, edit | {"confirmation": wrong}).text
     assert Action.objects.get().status == "pending"
-    send(url, {"confirmation": " orders "})
+    send(url, edit | {"confirmation": " orders "})
     assert Action.objects.get().status == "approved"
 
 

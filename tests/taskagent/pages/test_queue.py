@@ -19,9 +19,9 @@ def test_filters_outlive_moving_and_deciding(as_operator, ask):
     first, _, last = ask(), ask("refund"), ask()
     url = f"/inbox/{first.action_id}?tool=pay&mode=reject"
     assert f'href="/inbox/{last.action_id}?tool=pay"' in as_operator.get(url).text
-    following = as_operator.post(url, {"revision": 1}).url
+    following = as_operator.post(url, {"revision": 1, "decision": "reject"}).url
     assert following == f"/inbox/{last.action_id}?tool=pay"
-    assert as_operator.post(following, {"revision": 1}).url == "/inbox?tool=pay"
+    assert as_operator.post(following, {"revision": 1, "decision": "approve"}).url == "/inbox?tool=pay"
 
 
 @pytest.mark.parametrize("query", ["task=x", f"task={10**30}", "risk=odd", "tool=%00"])

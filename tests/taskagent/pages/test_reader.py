@@ -119,7 +119,7 @@ def test_the_runtimes_question_is_read_in_chinese_and_answered_in_english(over_b
     url = reverse("card", args=[pending(over_budget)[0].action_id])
     card = as_operator.get(url, headers=CHINESE).text
     assert ("任务已达到预算上限" in card, "终止任务" in card, "Should it go on" in card) == (True, True, False)
-    as_operator.post(url, {"do": "answer", "revision": 1, "option": 1}, headers=CHINESE)
+    as_operator.post(url, {"decision": "answer", "revision": 1, "option": 1}, headers=CHINESE)
     over_budget.refresh_from_db()
     assert over_budget.result == "Stopped by otto."
     assert over_budget.events.get(kind="answered").summary == "otto answered: Stop the task"

@@ -31,7 +31,7 @@ def test_a_finished_step_is_corrected_in_its_own_fields(as_operator, operator, m
     url = f"/steps/{step.pk}/redo"
     assert url in as_operator.get(f"/steps/{step.pk}").text
     assert "what should be different" in send(url).text
-    send(url, {"argument-1": "final"})
+    send(send(url, {"argument-1": "final", "show": "json"}))
     assert run(Task.objects.get(redoes=step)).steps.get().action.revision.args["content"] == "final"
 
 

@@ -45,7 +45,9 @@ def test_votes_short_of_a_quorum_are_not_called_approvals(as_operator, build):
     assert "Approved 1" not in page
 
 
-@pytest.mark.parametrize("change", [{"tick": []}, {"tick": ["x"]}, {"tick": ["999999:1"]}, {"decision": ""}])
+@pytest.mark.parametrize(
+    "change", [{"tick": []}, {"tick": ["x"]}, {"tick": ["999999:1"]}, {"decision": ""}, {"editing": ""}]
+)
 def test_a_malformed_request_decides_nothing(as_operator, build, change):
     data = {"decision": "approve", "tick": ticks(build())} | change
     assert "Nothing was decided" in as_operator.post(URL, data, follow=True).text

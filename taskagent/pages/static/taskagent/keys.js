@@ -1,36 +1,58 @@
 // j and k move through the inbox, x ticks, other keys click their [data-key], and only a modifier submits.
 
+import { hold, holdAll, isHeld } from "./hold.js";
+
+const STRAY_TEXT_MS = 1500;
+const shown = (selector, root = document) => [...root.querySelectorAll(selector)].find((one) => one.offsetParent);
+
 document.addEventListener("keydown", (event) => {
-  if (event.isComposing || event.altKey) return;
-  const isModified = event.metaKey || event.ctrlKey;
-  if (isModified && event.key === "Enter") {
-    event.preventDefault();
-    // A held key must not go on to approve the next card.
-    if (!event.repeat) submit(event);
-  } else if (!isModified && !wouldLoseText(event)) {
-    const control = controlFor(event.key);
-    if (control) event.preventDefault(); // a label gives its field the focus, which must not get the key too
-    control?.click();
+  if (event.isComposing || event.altKey || !event.key) return;
+  if (event.metaKey || event.ctrlKey) {
+    if (event.key === "Enter") submit(event);
+  } else if (!isTyping(event.target) || (event.key === "Escape" && !holdsTypedText(event.target))) {
+    press(event);
   }
 });
 
-function submit({ target, shiftKey }) {
-  const isForTicks = shiftKey && document.getElementById("together");
-  if (!isForTicks && target.form?.id === "together") return; // it would be unclear whether the card or the ticks are meant
-  const primary = target.form?.querySelector("[data-primary]") ?? document.querySelector(".card [data-primary]");
-  const button = isForTicks ? document.querySelector("#together [value=approve]") : primary;
-  if (button?.offsetParent) button.click();
+const isTyping = (target) => target.matches("input:not([type=radio], [type=checkbox]), textarea, select");
+const holdsTypedText = (field) => field.value && field.form?.hasAttribute("data-dirty");
+
+function submit(event) {
+  const { target, shiftKey, repeat } = event;
+  if (target.matches("a") && !shiftKey) return; // the browser opens it in a new tab
+  event.preventDefault();
+  if (!repeat) buttonFor(target, shiftKey)?.click();
 }
 
-function wouldLoseText({ key, target }) {
-  if (/^[1-9]$/.test(key)) return target.matches("input:not([type=radio], .tick *), textarea, select"); // it only picks an answer
-  return document.querySelector("[data-dirty]") || (key !== "Escape" && target.matches("input:not(.tick *), textarea, select"));
+function buttonFor(target, shiftKey) {
+  if (shiftKey && document.getElementById("together")) return shown("#together [value=approve]");
+  if (target.form?.id === "together") return null; // it would be unclear whether the card or the ticks are meant
+  if (target.matches(".card-bar button")) return target;
+  return (target.form && shown("[data-primary]", target.form)) ?? shown(".card [data-primary]");
+}
+
+function press(event) {
+  const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
+  const isMove = key === "j" || key === "k";
+  const control = isMove ? rowAt(key === "j" ? 1 : -1) : controlFor(key);
+  if (!control) {
+    // Someone who believes that they are typing a reason is about to send it.
+    if (!isMove && key !== "x" && /^\S$/u.test(key)) holdAll(STRAY_TEXT_MS);
+    return;
+  }
+  event.preventDefault(); // a control may give a field the focus, which must not get the key too
+  const card = control.closest(".card");
+  if (card?.hasAttribute("aria-busy") || (event.repeat && !isMove)) return;
+  if (card && isHeld(card) && control.matches(".choice")) hold(card);
+  else control.click();
 }
 
 function controlFor(key) {
   if (key === "x") return document.querySelector(".queue li:has([aria-current]) .tick input");
-  const offset = { j: 1, k: -1 }[key];
-  if (!offset) return [...document.querySelectorAll("[data-key]")].find((link) => link.dataset.key === key);
+  return shown(`[data-key="${CSS.escape(key)}"]`);
+}
+
+function rowAt(offset) {
   const rows = [...document.querySelectorAll(".queue a.row")];
   return rows[rows.findIndex((row) => row.hasAttribute("aria-current")) + offset];
 }

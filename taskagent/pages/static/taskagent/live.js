@@ -47,7 +47,7 @@ function leave() {
 }
 
 function mayReplace(region, fresh) {
-  const isTyping = region.querySelector("[data-dirty], textarea:focus, select:focus, input:focus:not(.tick *)");
+  const isTyping = region.querySelector("[data-dirty], [data-in-use], form[aria-busy], textarea:focus, select:focus, input:focus:not(.tick *)");
   const version = region.dataset.live || fresh.dataset.live;
   const isSame = version ? region.dataset.live === fresh.dataset.live : drawn.get(region) === markup(fresh);
   return !isTyping && !isSame;
@@ -105,4 +105,5 @@ document.addEventListener("toggle", ({ target }) => target.id && opened.set(targ
 document.addEventListener("htmx:load", ({ target }) => {
   for (const details of target.querySelectorAll("details[id]")) details.open = opened.get(details.id) ?? details.open;
 });
+addEventListener("pageshow", ({ persisted }) => persisted && "topics" in document.body.dataset && refresh());
 if ("topics" in document.body.dataset) connect();

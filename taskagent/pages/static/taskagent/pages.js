@@ -1,8 +1,11 @@
+import "./card.js";
 import "./copy.js";
 import "./forms.js";
+import "./hold.js";
 import "./keys.js";
 import "./live.js";
 import "./navigation.js";
 import "./ticks.js";
 import "./timeline.js";
 import "./times.js";
+import "./unsaved.js";

@@ -1,0 +1,152 @@
+"""The card's one form. It holds the controls of every mode, so that changing mode loads no page and loses no text.
+
+A button named `decision` decides, and says how. One named `show` only asks for the card to be drawn another way.
+"""
+
+import time
+from dataclasses import replace
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.http import QueryDict
+from django.utils.translation import gettext_lazy as _
+
+from approvals import voting
+from approvals.arguments import changes
+from taskagent.pages.forms import CODE
+from taskagent.pages.inbox.card import Card
+from taskagent.pages.inbox.confirmation import name_to_type, name_to_type_after
+from taskagent.pages.inbox.editor import Editor
+from taskagent.pages.unseen import spelled_out
+from taskagent.tasks.allowances import may_vary
+from taskagent.tasks.propose import propose_edit
+
+MIN_SECONDS_SHOWN = 0.5  # as in hold.js and pages.css
+DONE = {
+    "approve": _("Approved: %(call)s"),
+    "edit": _("Approved with changes: %(call)s"),
+    "allow": _("Approved, and allowed for the rest of the task: %(call)s"),
+    "reject": _("Rejected: %(call)s"),
+    "answer": _("Answered: %(call)s"),
+}
+
+
+class DecisionForm(forms.Form):
+    revision = forms.IntegerField(required=False)
+    drawn_at = forms.FloatField(required=False)
+    comment = forms.CharField(label=_("Comment"), required=False, widget=forms.TextInput({"placeholder": " "}))
+    reason = forms.CharField(
+        label=_("Why are you rejecting it?"),
+        help_text=_("The agent is given your reason, and cannot make this call again in this task."),
+        required=False,
+        widget=forms.Textarea({"rows": 2}),
+    )
+    confirmation = forms.CharField(required=False, widget=forms.TextInput(CODE))
+    option = forms.IntegerField(required=False, min_value=0)
+
+    def __init__(self, card: Card, data: QueryDict | None = None, *, mode: str = "") -> None:
+        super().__init__(data.copy() if data is not None else None)
+        self.modes = ["answer", "reject"] if card.layout == "question" else ["approve", "reject", "edit", "allow"]
+        if card.layout == "question":
+            self.fields["comment"].label = _("In your own words")
+            self.fields["comment"].widget = forms.Textarea({"rows": 2})
+        self.unsent: list[tuple[str, Any]] = []
+        self.is_outdated = False
+        self._show(card)
+        if data is None:
+            self.editor = Editor(card, as_json=mode == "json")
+            self._enter("edit" if mode == "json" else mode)
+        else:
+            seen = card.at(data.get("revision", ""))
+            self.editor = Editor.sent(seen, data) if "editor" in data else Editor(seen)
+            self._enter(data.get("decision") or data.get("mode", ""))
+
+    @property
+    def now(self) -> str:
+        return f"{time.time():.3f}"
+
+    @property
+    def is_editing(self) -> bool:
+        """Only then does the page send the editor's fields."""
+        return self.is_edited or self.mode == "edit"
+
+    @property
+    def is_dirty(self) -> bool:
+        """Whether leaving the page would lose something that was typed."""
+        return self.is_edited or bool(self._comments())
+
+    def decision(self) -> dict[str, Any]:
+        """The arguments for `decide`, from the button that was pressed."""
+        pressed, sent = self.data.get("decision"), self.cleaned_data
+        if pressed not in self.modes or sent.get("revision") is None:
+            raise ValidationError(_("Nothing was decided. Look at the call, and choose again."))
+        voting.require_pending(self.card.action, sent["revision"])
+        if self.errors:
+            raise ValidationError(_("Correct the marked field first. Your changes are kept."))
+        if 0 <= time.time() - (sent["drawn_at"] or 0) < MIN_SECONDS_SHOWN:
+            raise ValidationError(_("This card had only just appeared, so nothing was decided."))
+        decision = {"revision": sent["revision"], "approve": True, "comment": sent["comment"]}
+        if pressed == "reject":
+            return decision | {"approve": False, "comment": sent["reason"]}
+        if pressed == "answer":
+            labels = dict(enumerate(option["label"] for option in self.card.revision.args["options"]))
+            return decision | {"answer": labels.get(sent["option"], "")}
+        if pressed == "edit":
+            decision["args"] = self._edit()
+        elif self.is_edited:
+            raise ValidationError(_("You have changed this call. Approve it with the changes, or discard them first."))
+        if pressed == "allow":
+            decision["allow_varying"] = [self.names[index] for index in sent["varying"]]
+        if self.name_to_type and sent["confirmation"] != self.name_to_type:
+            words = _("This is of critical risk. Type “%(name)s” exactly to approve it.")
+            raise ValidationError({"confirmation": words % {"name": self.name_to_type}})
+        return decision
+
+    def redraw(self, card: Card) -> None:
+        """Readies the form to be shown again on the card as it is now, with all that was typed."""
+        show = self.data.get("show", "")
+        if not card.is_pending:
+            self.card, self.unsent = card.showing(show), [*self.editor.typed, *self._comments()]
+            self.mode = self.modes[0]
+            return
+        self.is_outdated = card.revision != self.editor.card.revision
+        try:
+            self.editor = self.editor.redrawn(card, show)
+        except ValidationError as error:
+            if error.messages[0] not in self.non_field_errors():
+                self.add_error(None, error)
+        if self.is_outdated or show:
+            self._show(replace(card, is_revealed=self.editor.card.is_revealed))
+        if self.is_outdated:  # these were given for another call
+            self.data = {name: self.data.get(name) for name in ("comment", "reason", "option")}
+        self._enter(show if show in (*self.modes, "discard") else self.mode)
+
+    def _show(self, card: Card) -> None:
+        self.card = card
+        self.name_to_type = "" if card.layout == "question" else name_to_type(card.action)
+        self.names = {str(index): name for index, name in enumerate(may_vary(card.action))}
+        choices = [(index, spelled_out(name)) for index, name in self.names.items()]
+        widget = forms.CheckboxSelectMultiple
+        self.fields["varying"] = forms.MultipleChoiceField(choices=choices, required=False, widget=widget)
+
+    def _enter(self, mode: str) -> None:
+        """No mode that approves the original is shown while there is an edit."""
+        self.is_edited = "edit" in self.modes and self.editor.is_changed
+        self.mode = mode if mode in self.modes and self.card.is_pending else self.modes[0]
+        if self.is_edited and self.mode != "reject":
+            self.mode = "edit"
+        self.fields["reason"].widget.attrs["autofocus"] = self.mode == "reject"
+
+    def _edit(self) -> dict[str, Any]:
+        """An edit may also come to nothing once the tool's defaults and types are applied to it."""
+        original, args = self.card.revision.args, self.editor.exact_args()
+        proposal = propose_edit(self.card.step, args) if changes(original, args) else None
+        if not proposal or not (proposal.problem or changes(original, proposal.call.args)):
+            raise ValidationError(_("This is the same call as before. Change it, or go back to approve it as it is."))
+        self.name_to_type = name_to_type_after(self.card.action, proposal) or self.name_to_type
+        return args
+
+    def _comments(self) -> list[tuple[str, Any]]:
+        texts = {_("Comment"): self.data.get("comment"), _("Reason"): self.data.get("reason")}
+        return [(str(label), text) for label, text in texts.items() if text]
