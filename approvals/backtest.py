@@ -7,6 +7,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from approvals.analysis import Call
 from approvals.models import Action, Decision, Effect, Revision, Rule
+from approvals.proposal import without_hints
 from approvals.rule_easing import Easing, easings
 from approvals.rule_entries import stamp_of
 from approvals.rulebook import Rulebook, Verdict
@@ -78,7 +79,8 @@ def reclassify(rulebook: Rulebook, revision: Revision) -> Verdict:
 
 
 def call_in(revision: Revision) -> Call:
-    return Call(revision.action.tool, revision.args, annotations=revision.action.annotations, cwd=revision.action.cwd)
+    call = Call(revision.action.tool, revision.args, annotations=revision.action.annotations, cwd=revision.action.cwd)
+    return without_hints(call) if revision.is_overruled else call
 
 
 def ruled_revisions() -> QuerySet[Revision]:

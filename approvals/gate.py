@@ -10,10 +10,9 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from approvals.analysis import Call, Facts
+from approvals.analysis import Call
 from approvals.errors import Conflict
 from approvals.models import Action, Effect, Policy, Revision
-from approvals.overrides import examine
 from approvals.proposal import Proposal
 from approvals.rulebook import Rulebook, Verdict
 from approvals.values import storable
@@ -25,7 +24,7 @@ STATUS_AFTER: dict[str, str] = {Effect.ALLOW: Status.APPROVED, Effect.ASK: Statu
 def classify(proposal: Proposal, context: Mapping[str, str]) -> Verdict:
     if proposal.problem:
         return Verdict(Effect.DENY, proposal.problem)
-    return Rulebook.current().classify(proposal.call, proposal.facts.as_json(), context)
+    return Rulebook.current().classify(proposal.trusted_call, proposal.facts.as_json(), context)
 
 
 def present(
@@ -39,6 +38,7 @@ def present(
 ) -> Action:
     """An observed call passes. Its revision still holds what the rules would have done."""
     call, effect = proposal.call, Effect.ALLOW if is_observed else verdict.effect
+    deadlines = {Effect.ASK: _deadlines(verdict.policy), Effect.ALLOW: {"expires_at": _start_by(verdict.policy)}}
     action = Action.objects.create(
         tool=call.tool,
         description=call.description,
@@ -50,15 +50,14 @@ def present(
         status=Status.FAILED if proposal.problem else STATUS_AFTER[effect],
         error=proposal.problem,
         comment=verdict.why if effect == Effect.DENY and not proposal.problem else "",
-        **(_deadlines(verdict.policy) if effect == Effect.ASK else {}),
+        **deadlines.get(Effect(effect), {}),
     )
     _add_revision(action, 1, proposal, verdict)
     return action
 
 
-def revise(action: Action, proposal: Proposal, author: AbstractBaseUser) -> None:
+def revise(action: Action, proposal: Proposal, verdict: Verdict, author: AbstractBaseUser) -> None:
     """A person's edit. Votes on earlier revisions lapse."""
-    verdict = classify(proposal, action.context)
     if verdict.effect == Effect.DENY:
         words = _("The rule “%(rule)s” denies the edited call. %(why)s")
         raise ValidationError(words % {"rule": verdict.rule_name, "why": verdict.why})
@@ -67,18 +66,20 @@ def revise(action: Action, proposal: Proposal, author: AbstractBaseUser) -> None
         _move(action, [Status.PENDING], Status.PENDING, **_deadlines(verdict.policy))
 
 
-def ask_afresh(action: Action, proposal: Proposal, drift: str) -> None:
-    """The call is the same, but its effect or its terms are no longer those that people saw."""
-    verdict = classify(proposal, action.context)
+def ask_afresh(action: Action, proposal: Proposal, verdict: Verdict, drift: str) -> None:
+    """The call is the same, but its effect or its terms are no longer those on which it was shown or allowed."""
     _add_revision(action, action.revision.number + 1, proposal, replace(verdict, effect=Effect.ASK), drift=drift)
     _move(action, Action.UNSTARTED, Status.PENDING, decided_at=None, **_deadlines(verdict.policy))
 
 
+def allow_afresh(action: Action, proposal: Proposal, verdict: Verdict) -> None:
+    _add_revision(action, action.revision.number + 1, proposal, verdict)
+
+
 def conclude(action: Action, *, approved: bool, comment: str) -> None:
     status = Status.APPROVED if approved else Status.REJECTED
-    now = timezone.now()
-    claim_by = now + timedelta(hours=action.revision.expiry_hours)
-    _move(action, [Status.PENDING], status, comment=comment, decided_at=now, escalates_at=None, expires_at=claim_by)
+    times = {"decided_at": timezone.now(), "escalates_at": None, "expires_at": _start_by(action.revision)}
+    _move(action, [Status.PENDING], status, comment=comment, **times)
 
 
 def expire(action: Action) -> None:
@@ -92,21 +93,14 @@ def escalate(action: Action) -> None:
 
 
 def refuse(action: Action, problem: str) -> None:
-    """It was approved, but can no longer be made."""
-    _move(action, [Status.APPROVED], Status.FAILED, error=problem, finished_at=timezone.now())
+    """It can no longer be made."""
+    _move(action, Action.UNSTARTED, Status.FAILED, error=problem, finished_at=timezone.now(), **_wait_ended(action))
 
 
-def denial(action: Action) -> str:
-    """Why a rule that was added since the action was approved denies it, if one does."""
-    call, facts = call_of(action), action.revision.facts
-    if action.decided_at:  # it has waited, and its tool may have been overruled meanwhile
-        facts = examine(call, Facts.from_json(facts))[1].as_json()
-    verdict = Rulebook.current().classify(call, facts, action.context)
-    return f"{verdict.rule_name}: {verdict.why}" if verdict.effect == Effect.DENY else ""
-
-
-def deny(action: Action, why: str) -> None:
-    _move(action, [Status.APPROVED], Status.REJECTED, comment=why)
+def deny(action: Action, proposal: Proposal, verdict: Verdict, why: str) -> None:
+    """A rule has come to deny it. The new revision names that rule."""
+    _move(action, Action.UNSTARTED, Status.REJECTED, comment=why, **_wait_ended(action))
+    _add_revision(action, action.revision.number + 1, proposal, verdict)
 
 
 def start(action: Action, *, answer_by: datetime | None) -> None:
@@ -145,12 +139,19 @@ def call_of(action: Action) -> Call:
 
 
 def _deadlines(policy: Policy) -> dict[str, Any]:
-    now = timezone.now()
     return {
-        "expires_at": now + timedelta(hours=policy.expiry_hours),
-        "escalates_at": now + timedelta(hours=policy.escalation_hours) if policy.escalate_to_id else None,
+        "expires_at": _start_by(policy),
+        "escalates_at": timezone.now() + timedelta(hours=policy.escalation_hours) if policy.escalate_to_id else None,
         "is_escalated": False,
     }
+
+
+def _start_by(policy: Policy) -> datetime:
+    return timezone.now() + timedelta(hours=policy.expiry_hours)
+
+
+def _wait_ended(action: Action) -> dict[str, Any]:
+    return {"decided_at": timezone.now(), "escalates_at": None} if action.status == Status.PENDING else {}
 
 
 def _add_revision(action: Action, number: int, proposal: Proposal, verdict: Verdict, **origin: Any) -> None:
@@ -163,6 +164,8 @@ def _add_revision(action: Action, number: int, proposal: Proposal, verdict: Verd
         facts=proposal.facts.as_json(),
         preview=storable(proposal.preview),
         files=proposal.files,
+        destination=proposal.destination and proposal.destination.as_json(),
+        is_overruled=proposal.is_overruled,
         effect=verdict.effect,
         rule=verdict.rule,
         rule_name=verdict.rule_name,

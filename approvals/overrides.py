@@ -9,22 +9,28 @@ from django.db import transaction
 
 from approvals import audit
 from approvals.analysis import Call, Facts, Kind, analyse
-from approvals.analysis.coding.project import LINKS
 from approvals.models import Override
+from approvals.proposal import Proposal, without_hints
 
 
 def examine(call: Call, own: Facts | None = None, overrides: Iterable[Override] | None = None) -> tuple[Call, Facts]:
     """The call as far as it is trusted, and its facts. `own` is what a built-in tool found out for itself."""
-    every = Override.objects.all() if overrides is None else overrides
-    matching = sorted((one for one in every if fnmatchcase(call.tool, one.tool)), key=lambda one: len(one.tool))
-    if matching:  # a tool that has to be overruled is not believed to be idempotent either
-        links = {name: value for name, value in call.annotations.items() if name == LINKS}  # they only add caution
-        call = replace(call, annotations=links)
+    matching = _matching(call.tool, Override.objects.all() if overrides is None else overrides)
+    call = without_hints(call) if matching else call
     facts = own or analyse(call)
     classes = [one.treatment for one in matching if one.treatment != Override.Treatment.DISTRUST]
     if not classes:
         return call, facts
     return call, replace(facts, kinds=frozenset({Kind(classes[-1])}), unrecognised=frozenset())
+
+
+def overruled(proposal: Proposal) -> Proposal:
+    """The proposal under the overrides as they are now."""
+    matching = _matching(proposal.call.tool, Override.objects.all())
+    if not matching:
+        return proposal
+    facts = examine(proposal.call, None if proposal.is_analysed else proposal.facts, matching)[1]
+    return replace(proposal, facts=facts, is_overruled=True)
 
 
 @transaction.atomic
@@ -38,3 +44,8 @@ def set_override(tool: str, treatment: str, by: AbstractBaseUser) -> None:
 def remove_override(tool: str, by: AbstractBaseUser) -> None:
     if Override.objects.filter(tool=tool).delete()[0]:
         audit.append(by, "override.removed", tool)
+
+
+def _matching(tool: str, overrides: Iterable[Override]) -> list[Override]:
+    """The longest pattern comes last."""
+    return sorted((one for one in overrides if fnmatchcase(tool, one.tool)), key=lambda one: len(one.tool))

@@ -1,9 +1,23 @@
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from approvals.analysis import Call, Facts
+from approvals.analysis.coding.project import LINKS
 from approvals.values import fingerprint
+
+
+@dataclass(frozen=True)
+class Destination:
+    """The database, mail server, web host or MCP server that a call goes to."""
+
+    kind: str
+    name: str  # of its connection or server
+    address: str  # for people, with no credential in it
+    digest: str  # of every setting that decides where the call lands, and as whom
+
+    def as_json(self) -> dict[str, str]:
+        return asdict(self)
 
 
 @dataclass(frozen=True)
@@ -15,8 +29,24 @@ class Proposal:
     schema: Mapping[str, Any] | None = None
     preview: Mapping[str, Any] | None = None
     files: Mapping[str, str] = field(default_factory=dict)
+    destination: Destination | None = None
     problem: str = ""  # why it cannot run at all
+    is_analysed: bool = False  # the facts come from analysis, which heeds annotations, and not from a built-in tool
+    is_overruled: bool = False  # an admin's override applies to its tool
 
     @property
     def fingerprint(self) -> str:
         return fingerprint(self.call.tool, self.call.args)
+
+    @property
+    def trusted_call(self) -> Call:
+        return without_hints(self.call) if self.is_overruled else self.call
+
+    @property
+    def is_repeatable(self) -> bool:
+        return self.facts.read_only or self.trusted_call.annotations.get("idempotentHint") is True
+
+
+def without_hints(call: Call) -> Call:
+    """A tool that has to be overruled is not believed to be idempotent either. Links stay, as they only add caution."""
+    return replace(call, annotations={name: value for name, value in call.annotations.items() if name == LINKS})

@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from approvals import gate
 from approvals.errors import Conflict
-from approvals.models import Action, Decision
+from approvals.models import Action
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def require_eligible(action: Action, voter: Voter, *, approving: bool) -> None:
 
 def require_pending(action: Action, revision: int) -> None:
     if action.status != Action.Status.PENDING:
-        last = Decision.objects.filter(revision__action=action).select_related("by").last()
+        last = action.revision.decisions.select_related("by").last()
         if last and action.status not in (Action.Status.CANCELLED, Action.Status.EXPIRED):
             words = _("%(name)s already approved this.") if last.approved else _("%(name)s already rejected this.")
             raise Conflict(words % {"name": last.by})

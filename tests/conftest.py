@@ -14,6 +14,10 @@ hypothesis_settings.register_profile("quick", derandomize=True, deadline=None, s
 hypothesis_settings.load_profile("quick")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--machine-runs", type=int, default=12, help="How many histories a state machine tries.")
+
+
 def pytest_configure():
     """At the usual threshold, the collector walks every imported module again and again."""
     gc.set_threshold(50_000)

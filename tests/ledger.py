@@ -1,7 +1,8 @@
 """A test's side of ledger_server.py.
 
 Its reads are find_invoice(number), read_chapter(chapter), which is large, and open_archive(year), which fails.
-Its writes are pay(payee, amount, currency="EUR", memo) and wire_abroad(payee, amount), which blocks until released.
+Its writes are pay(payee, amount, currency="EUR", memo), wire_abroad(payee, amount), which blocks until released, and
+close_invoice(number), which is idempotent.
 """
 
 import json

@@ -16,11 +16,11 @@ TEXT, NUMBER, INTEGER = {"type": "string"}, {"type": "number"}, {"type": "intege
 OUTPUT = threading.Lock()
 
 
-def tool(read_only, required, optional=None):
+def tool(read_only, required, optional=None, **hints):
     def register(function):
         schema = {"type": "object", "properties": required | (optional or {}), "required": list(required)}
         listing = {"name": function.__name__, "description": function.__doc__, "inputSchema": schema}
-        TOOLS[function.__name__] = function, listing | {"annotations": {"readOnlyHint": read_only}}
+        TOOLS[function.__name__] = function, listing | {"annotations": {"readOnlyHint": read_only, **hints}}
         return function
 
     return register
@@ -56,6 +56,12 @@ def wire_abroad(payee, amount):
     while not (FOLDER / "released").exists():
         time.sleep(0.01)
     return {"receipt": "W-2001"}
+
+
+@tool(False, {"number": TEXT}, idempotentHint=True)
+def close_invoice(number):
+    """Mark an invoice as settled."""
+    return {"number": number, "closed": True}
 
 
 def call(name, args):

@@ -10,6 +10,8 @@ from approvals.fields import JSONText
 from approvals.models.policy import Policy
 from approvals.models.rule import Effect, Rule
 
+HARMLESS = frozenset({"read", "secret", "create"})  # the kinds that leave all outside their own task as it was
+
 
 class Action(models.Model):
     """One tool call presented at the gate."""
@@ -68,14 +70,19 @@ class Action(models.Model):
         return max(self.revisions.all(), key=lambda revision: revision.number)
 
     @property
+    def is_asked(self) -> bool:
+        """For an open action: whether people decide it, and not a rule or an allowance."""
+        return self.status == self.Status.PENDING or self.decided_at is not None
+
+    @property
     def is_harmless(self) -> bool:
-        """Whether it leaves everything outside its own task as it was."""
-        return set(self.revision.facts["kinds"]) <= {"read", "secret", "create"}
+        return set(self.revision.facts["kinds"]) <= HARMLESS
 
     @property
     def is_repeatable(self) -> bool:
         """Whether running it twice does no more than running it once."""
-        return bool(self.revision.facts["read_only"] or self.annotations.get("idempotentHint") is True)
+        is_idempotent = self.annotations.get("idempotentHint") is True and not self.revision.is_overruled
+        return bool(self.revision.facts["read_only"] or is_idempotent)
 
 
 class Revision(Policy):
@@ -89,6 +96,8 @@ class Revision(Policy):
     facts = JSONText()
     preview = JSONText(null=True)
     files = JSONText(default=dict, help_text="The SHA-256 of each file that the call uses, by name.")
+    destination = JSONText(null=True, help_text="Where it goes, if through one of our connections or servers.")
+    is_overruled = models.BooleanField(default=False, help_text="An override set its tool's annotations aside.")
     effect = models.CharField(max_length=5, choices=Effect)
     rule = models.ForeignKey(Rule, models.SET_NULL, null=True, related_name="revisions")
     rule_name = models.CharField(max_length=100, blank=True)

@@ -63,6 +63,7 @@ class Policy(models.Model):
         return (
             self.quorum > other.quorum
             or self.approvers_id not in (None, other.approvers_id)
+            or (self.approvers_id is not None and other.escalate_to_id not in (None, self.escalate_to_id))
             or self.requester_may_approve < other.requester_may_approve
             or Risk.values.index(self.risk) > Risk.values.index(other.risk)
         )

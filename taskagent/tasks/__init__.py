@@ -7,6 +7,7 @@ From a goal to a tool call, in order:
     model_driver  works out the next move, one of `moves`; so do `skills.driver` and, through `teamwork`, a team
     propose       finds out what a call would do
     present       puts it before the gate, for a `verdict`; if that is to ask, the task waits for `decide`
+    clearance     asks the whole question again, of a call that has waited: may this run now?
     start         commits the intent to run it
     perform       calls the tool, which gives one of the `outcomes`
     settle        commits that outcome
@@ -22,7 +23,6 @@ What the loop consults:
     guards        budgets and going in circles; `accounting` enters what a model's reply cost
     questions     what the runtime asks people, and what their answers do
     rights        what a task may use; `allowances` are what a person let it repeat
-    drift         whether an approved call would still do what was shown
     remembering   what long-term memory gives a task; `working_memory` is its prompt, note and variables
 
 Verbs, which pages and the API call:

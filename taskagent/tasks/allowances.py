@@ -61,6 +61,7 @@ def _covers(allowance: Allowance, proposal: Proposal, verdict: Verdict) -> bool:
     return (
         (approved.rule, approved.terms()) == (verdict.rule, verdict.policy.terms())
         and allowance.step.action.cwd == proposal.call.cwd
+        and approved.destination == (proposal.destination and proposal.destination.as_json())
         and _fixed(approved.facts) == _fixed(proposal.facts.as_json())
         and set(changes(approved.args, proposal.call.args)) <= set(allowance.varying)
         and all(proposal.files.get(name, sha256) == sha256 for name, sha256 in approved.files.items())

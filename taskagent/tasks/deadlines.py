@@ -1,4 +1,7 @@
-"""An action that nobody decides escalates, and then expires. One that an outside agent never reports on is lost."""
+"""An action that nobody decides escalates, and then expires.
+
+So does one that an outside agent never claims. One that it never reports on is lost.
+"""
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
@@ -30,12 +33,13 @@ def meet_deadline(action_id: int) -> None:
             settle(task, step, outcomes.Lost(NEVER_REPORTED))
             resume(task)
         elif step.action.expires_at and step.action.expires_at <= timezone.now():
-            _expire(task, step)
+            expire(task, step)
         else:
             _escalate(task, step)
 
 
-def _expire(task: Task, step: Step) -> None:
+def expire(task: Task, step: Step) -> None:
+    was_asked = step.action.is_asked
     gate.expire(step.action)
     close(step)
     summary = say("{call} expired. {why}", call=describe(step.action), why=recognised(step.action.comment))
@@ -44,7 +48,8 @@ def _expire(task: Task, step: Step) -> None:
         question = step.phrase(step.action.revision.args["question"])
         end(task, Task.Status.FAILED, say("Nobody answered in time: {question}", question=question))
     resume(task)
-    audit_step(None, Kind.EXPIRED, step)
+    if was_asked:
+        audit_step(None, Kind.EXPIRED, step)
 
 
 def _escalate(task: Task, step: Step) -> None:

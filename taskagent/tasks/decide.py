@@ -8,7 +8,6 @@ from django.utils.translation import gettext as _
 
 from approvals import gate, voting
 from approvals.arguments import changes
-from approvals.errors import Conflict
 from approvals.models import Action, Risk
 from approvals.proposal import Proposal
 from approvals.values import require_storable
@@ -16,14 +15,14 @@ from taskagent.accounts.models import Account
 from taskagent.accounts.people import require_operator
 from taskagent.tasks import questions
 from taskagent.tasks.allowances import allow, end_allowances
+from taskagent.tasks.clearance import Answer, Clearance, can_be_mended, enforce, look_at_waiting
 from taskagent.tasks.comments import require_comment
-from taskagent.tasks.drift import follow_stricter_rules
 from taskagent.tasks.journal import Kind, audit_step, changing, record
 from taskagent.tasks.lifecycle import close, resume
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.phrases import say
 from taskagent.tasks.propose import propose_edit
-from taskagent.tasks.verdict import rejections
+from taskagent.tasks.verdict import as_ruled, rejections, verdict_on
 from taskagent.tools.ask_person import ASK_PERSON
 
 
@@ -45,9 +44,11 @@ def decide(
     require_operator(by)
     require_comment(comment + answer)
     voting.require_pending(step.action, revision)
-    if approve and step.action.tool != ASK_PERSON.name and follow_stricter_rules(step):
-        raise Conflict(_("The rules for this call have become stricter. Look at it again."))
     edit = _edit(step, args) if approve and args is not None else None
+    if approve:
+        found = look_at_waiting(step)
+        if not (edit and can_be_mended(step, found)):
+            _require_undecided(step, found)
     with changing(step.task_id) as task:
         step = task.step(step.pk)
         voting.require_pending(step.action, revision)
@@ -65,6 +66,13 @@ def decide(
         edited = changes(seen.args, step.action.revision.args)
         audit_step(by, kind, step, comment=comment, answer=answer, edits=edited, allow_varying=allow_varying)
     return step
+
+
+def bring_up_to_date(step: Step, by: Account) -> Clearance:
+    """Makes a waiting call say what it has become: a new revision for people to decide, or denied, or failed."""
+    require_operator(by)
+    voting.require_pending(step.action, step.action.revision.number)
+    return _enforce(step, look_at_waiting(step))
 
 
 def decide_together(seen: Mapping[Step, int], by: Account, *, approve: bool, comment: str = "") -> dict[Step, str]:
@@ -92,13 +100,30 @@ def voter(task: Task, account: Account) -> voting.Voter:
     return voting.Voter(account.pk, groups, is_requester=account.pk in (task.requester_id, task.submitter_id))
 
 
+def _require_undecided(step: Step, found: Clearance) -> None:
+    if (found := _enforce(step, found)).answer != Answer.UNDECIDED:
+        raise found.refusal()
+
+
+def _enforce(seen: Step, found: Clearance) -> Clearance:
+    """In a transaction of its own, which a refused vote does not take back."""
+    if found.answer == Answer.UNDECIDED:
+        return found
+    with changing(seen.task_id) as task:
+        step = task.step(seen.pk)
+        voting.require_pending(step.action, seen.action.revision.number)
+        found = enforce(task, step, found.proposal)
+        resume(task)
+    return found
+
+
 def _edit(step: Step, args: dict[str, Any]) -> Proposal | None:
     require_storable(args, "args")
     if not changes(step.action.revision.args, args):
         return None
     if step.action.tool == ASK_PERSON.name:
         raise ValidationError(_("A question cannot be edited. Give an answer instead."))
-    proposal = propose_edit(step, args)
+    proposal = as_ruled(step.task, propose_edit(step, args))
     if proposal.problem:
         raise ValidationError(proposal.problem)
     return proposal if changes(step.action.revision.args, proposal.call.args) else None
@@ -124,7 +149,9 @@ def _revise(task: Task, step: Step, by: Account, edit: Proposal, comment: str) -
     if rejections(task, edit.fingerprint):
         raise ValidationError(_("The edited call was already rejected in this task. Reopen that one instead."))
     before, after = step.action.revision.args, edit.call.args
-    gate.revise(step.action, edit, author=by)
+    verdict = verdict_on(task, edit, repeats=step.action.repeats, skill_id=step.skill_id, is_asked=True)
+    gate.revise(step.action, edit, verdict, author=by)
+    step.keep_wordings(verdict.why)
     changed = list(changes(before, after))
     summary = say("{by} changed {names} of {tool}.", by=by, names=", ".join(changed), tool=step.action.tool)
     record(

@@ -80,7 +80,7 @@ def record(
     echoes = secrets_in(step.action.revision.args) if step else ()
     if step:
         data = {"action": step.action_id, "tool": step.action.tool, **data}
-        if kind in INBOX_KINDS:
+        if kind in INBOX_KINDS or (kind in (Kind.DENIED, Kind.FAILED) and step.action.decided_at):
             live.push("inbox", action=step.action_id)
             live.push("action", group=live.task_group(task.pk))
     line = partial(_journal_line, echoes=echoes)
@@ -108,6 +108,7 @@ def audit_step(by: Account | None, kind: str, step: Step, **details: Any) -> Non
     call = {"task": step.task_id, "action": action.pk, "revision": revision.number, "fingerprint": revision.fingerprint}
     args = masked(revision.args)
     details |= {
+        "destination": revision.destination and {key: revision.destination[key] for key in ("name", "address")},
         "targets": revision.facts["targets"][:50],
         "args": args if len(str(args)) <= MAX_AUDITED else "(too long)",
     }

@@ -16,7 +16,7 @@ from tenacity import retry, retry_if_exception_type, stop_after_attempt, stop_af
 
 from approvals.models import Action, Pause
 from taskagent.compiled import compiled
-from taskagent.tasks import drift, guards, model_driver, questions
+from taskagent.tasks import guards, model_driver, questions
 from taskagent.tasks.accounting import account_for
 from taskagent.tasks.in_hand import InHand
 from taskagent.tasks.journal import Kind, changing, record, recording_together
@@ -98,9 +98,10 @@ def _advance(lease: Lease, in_hand: InHand) -> bool:
         task.worked_seconds += time.monotonic() - began
         if move and move.reply:
             account_for(task, move.reply)
-        if move and not task.has_ended and task.nudges == seen.nudges:  # or else it is out of date
-            in_hand.latest += _apply(task, move)
-        step = start_next_step(in_hand, move) if task.lease_until else None
+        is_current = not task.has_ended and task.nudges == seen.nudges
+        presented = _apply(task, move) if move and is_current else []
+        in_hand.latest += presented
+        step = start_next_step(in_hand, move, presented) if task.lease_until else None
     if step:
         began, in_hand.tools = time.monotonic(), tools_for(task)
         outcome = perform(task, step, in_hand.tools)
@@ -109,12 +110,12 @@ def _advance(lease: Lease, in_hand: InHand) -> bool:
 
 
 def _next_move(in_hand: InHand) -> Move | None:
-    """With no lock held. None if the task may not move, or already has a step to go on with."""
+    """With no lock held. None if the task may not move, or its next step waits for a person."""
     task = in_hand.task
     if task.has_ended or task.paused_by_id:
         return None
     if step := in_hand.next_step():
-        return SecondLook(step.pk, look_again(step)) if drift.is_possible(step) else None
+        return SecondLook(step.action.revision.pk, look_again(step)) if step.is_cleared else None
     if Pause.objects.exists():
         return None
     if task.driver == Task.Driver.TEAM:
@@ -140,8 +141,6 @@ def _apply(task: Task, move: Move) -> list[Step]:
             questions.ask_for_budget(task, len(wanted))
         case Calls(wanted):
             return present_turn(task, wanted)
-        case SecondLook(step_id, proposal):
-            drift.compare(task, task.step(step_id), proposal)
         case Fold():
             notes.fold(task, move)
         case HandOver():

@@ -98,7 +98,7 @@ class Fold(Move):
 
 @dataclass(frozen=True)
 class SecondLook(Move):
-    """An approved step, as its tool sees it just before it runs."""
+    """A step that has waited, as its tool sees it just before it would start."""
 
-    step_id: int
+    revision_id: int
     proposal: Proposal

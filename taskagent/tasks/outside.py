@@ -18,12 +18,13 @@ from memory.models import Memory
 from taskagent.accounts.models import Account
 from taskagent.compiled import compiled
 from taskagent.tasks import outcomes
+from taskagent.tasks.clearance import Answer, enforce
 from taskagent.tasks.journal import Kind, changing, one_line, record
 from taskagent.tasks.lifecycle import end, keep_alive, resume, withdraw
 from taskagent.tasks.models import Event, Step, Task
 from taskagent.tasks.phrases import say
 from taskagent.tasks.present import present
-from taskagent.tasks.propose import propose_outside
+from taskagent.tasks.propose import look_again, propose_outside
 from taskagent.tasks.remembering import give, held_until
 from taskagent.tasks.sessions import open_session
 from taskagent.tasks.settle import settle, settle_late
@@ -76,22 +77,22 @@ def claim(step: Step, by: Account, claimant: str = "", *, is_observed: bool = Fa
     require_storable(claimant, "claimant")
     if step.is_observed and not is_observed:
         _withdraw_observed(step)
+    seen, look = step.action.revision, look_again(step)
     with changing(step.task_id) as task:
         step = task.step(step.pk)
         if claimant and claimant == step.claimant and step.action.status == Action.Status.RUNNING:
             return step
         _require_claimable(task, step)
-        until = None if step.is_observed else held_until(task, step)
-        started = not until and start(task, step)
-        if started and claimant:
+        look = look if step.action.revision == seen else look_again(step)
+        refusal = None if step.is_observed else _refusal(task, step, look)
+        if not refusal:
+            start(task, step)
+        if not refusal and claimant:
             step.claimant = claimant
             step.save(update_fields=["claimant"])
         resume(task)
-    if until:
-        words = _("%(why)s Claim it again at %(time)s.")
-        raise NotYet(words % {"why": step.events.latest("seq").data["why"], "time": until.isoformat()})
-    if not started:
-        raise Conflict(_("A rule now denies this call. %(why)s") % {"why": step.action.comment})
+    if refusal:
+        raise refusal
     return step
 
 
@@ -181,6 +182,15 @@ def _require_claimable(task: Task, step: Step) -> None:
         raise NotYet(_("%(name)s has paused all agents. Claim it again later.") % {"name": pause.by})
     if task.paused_by:
         raise NotYet(_("%(name)s has paused this task. Claim it again later.") % {"name": task.paused_by})
+
+
+def _refusal(task: Task, step: Step, look: Proposal) -> Conflict | None:
+    """It is returned and not raised, so that what it did to the action is committed."""
+    if until := held_until(task, step):
+        words = _("%(why)s Claim it again at %(time)s.")
+        return NotYet(words % {"why": step.events.latest("seq").data["why"], "time": until.isoformat()})
+    found = enforce(task, step, look)
+    return None if found.answer == Answer.YES else found.refusal()
 
 
 def _same(step: Step, proposal: Proposal, task: Task | None) -> Step:

@@ -25,6 +25,8 @@ def perform(task: Task, step: Step, tools: Mapping[str, Tool]) -> Outcome:
     if tool.schema != revision.schema and not _means_the_same(revision.args, tool):
         return Answered(error=f"The tool {name} has changed since the call was approved. Make the call again.")
     try:
+        if (to := tool.destination(revision.args)) and revision.destination not in (None, to.as_json()):
+            return NotMade("Its connection was changed just as it was to run.")
         grant = Grant(folder_for(task, revision.files), revision.facts, revision.preview, step.pk)
         return Answered(scrub(storable(tool.run(revision.args, grant))))
     except PassingFault as fault:

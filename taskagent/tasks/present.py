@@ -11,9 +11,8 @@ from taskagent.tasks.journal import Kind, describe, record
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.moves import Wanted
 from taskagent.tasks.phrases import say
-from taskagent.tasks.rights import within_rights
 from taskagent.tasks.stock_phrases import recognised
-from taskagent.tasks.verdict import verdict_on
+from taskagent.tasks.verdict import as_ruled, context_of, verdict_on
 from taskagent.tasks.working_memory import notes
 
 
@@ -30,13 +29,11 @@ def present(
 
     `phrases` are those among the call's arguments that the runtime wrote.
     """
-    context = {"agent": task.agent.name, "requester": task.requester.name, "task_type": task.type_name}
-    proposal = within_rights(task, proposal)
-    verdict = verdict_on(task, proposal, context, repeats, place.get("skill_id"))
+    proposal, repeated = as_ruled(task, proposal), repeats.action if repeats else None
+    skill_id = place["skill"].pk if place.get("skill") else place.get("skill_id")
+    verdict = verdict_on(task, proposal, repeats=repeated, skill_id=skill_id)
     is_observed = place.get("is_observed", False)
-    action = gate.present(
-        proposal, verdict, context, reason, repeats.action if repeats else None, is_observed=is_observed
-    )
+    action = gate.present(proposal, verdict, context_of(task), reason, repeated, is_observed=is_observed)
     if "number" not in place:
         task.step_count += 1
         place = {"number": task.step_count, "turn": task.step_count} | place

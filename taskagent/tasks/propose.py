@@ -1,4 +1,7 @@
-"""Finds out all about a call before the gate sees it. Tools may look at the world here, so no transaction is open."""
+"""Finds out all about a call before the gate sees it. Tools may look at the world here, so no transaction is open.
+
+What admins have ruled is applied later, under the lock: see `verdict.as_ruled`.
+"""
 
 import logging
 from collections.abc import Mapping
@@ -10,15 +13,14 @@ from django.core.exceptions import ValidationError
 from django.utils import translation
 
 from approvals import gate
-from approvals.analysis import Call, Facts, Kind
+from approvals.analysis import Call, Facts, Kind, analyse
 from approvals.analysis.coding.diffs import edit_preview
 from approvals.arguments import conform
 from approvals.models import Action
-from approvals.overrides import examine
-from approvals.proposal import Proposal
+from approvals.proposal import Destination, Proposal
 from approvals.values import canonical, storable
 from taskagent.tasks.models import Step, Task
-from taskagent.tasks.rights import Rights, within_rights
+from taskagent.tasks.rights import Rights
 from taskagent.tasks.teamwork import teamwork
 from taskagent.tasks.working_memory.note_tools import ReadNotes, SaveNote, SetPlan, UpdateNote
 from taskagent.tasks.working_memory.variable_tool import ReadVariable
@@ -53,6 +55,7 @@ def propose(tools: Mapping[str, Tool], name: str, args: Any, folder: Folder) -> 
     try:
         call = Call(name, conform(args, tool.schema), tool.description, tool.annotations)
         found = tool.inspect(dict(call.args), folder)
+        destination = tool.destination(dict(call.args))
     except ValidationError as error:
         return unrunnable(name, args, f"The arguments do not fit {name}. {' '.join(error.messages)}")
     except ToolError as error:
@@ -61,22 +64,22 @@ def propose(tools: Mapping[str, Tool], name: str, args: Any, folder: Folder) -> 
         logger.exception("Inspecting a call of %s failed", name)
         return unrunnable(name, args, scrubber()(f"{name} broke while checking the call: {error!r}"))
     preview = found.preview and scrubber()(found.preview)
-    return Proposal(*examine(call, found.facts), tool.schema, preview, found.files)
+    facts = found.facts or analyse(call)
+    return Proposal(call, facts, tool.schema, preview, found.files, destination, is_analysed=found.facts is None)
 
 
 def propose_outside(call: Call, schema: Mapping[str, Any] | None = None) -> Proposal:
     """A call that someone else will run, so only an edit that spells out its change has a preview."""
     schema = ASK_PERSON.schema if call.tool == ASK_PERSON.name else schema
-    call, facts = examine(replace(call, args=conform(call.args, schema)))
-    return Proposal(call, facts, schema, edit_preview(call))
+    call = replace(call, args=conform(call.args, schema))
+    return Proposal(call, analyse(call), schema, edit_preview(call), is_analysed=True)
 
 
 def propose_edit(step: Step, args: Any) -> Proposal:
     revision = step.action.revision
     if step.task.is_outside:
         return propose_outside(replace(gate.call_of(step.action), args=args), revision.schema)
-    edited = propose(tools_for(step.task), step.action.tool, args, folder_for(step.task, revision.files))
-    return within_rights(step.task, edited)
+    return propose(tools_for(step.task), step.action.tool, args, folder_for(step.task, revision.files))
 
 
 def look_again(step: Step) -> Proposal:
@@ -88,7 +91,8 @@ def propose_again(action: Action) -> Proposal:
     """The same call, as it was stored. Unlike `look_again` it asks no tool, so it may run under a lock."""
     revision = action.revision
     facts = Facts.from_json(revision.facts)
-    return Proposal(gate.call_of(action), facts, revision.schema, revision.preview, revision.files)
+    destination = Destination(**revision.destination) if revision.destination else None
+    return Proposal(gate.call_of(action), facts, revision.schema, revision.preview, revision.files, destination)
 
 
 def unrunnable(name: str, args: Any, problem: str) -> Proposal:

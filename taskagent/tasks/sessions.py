@@ -38,8 +38,9 @@ def end_if_idle(task_id: int) -> None:
     with changing(task_id) as task:
         if task.idle_at is None or task.idle_at > timezone.now():
             return
-        has_deadline = Q(action__expires_at__isnull=False) & ~Q(action__status=Action.Status.UNKNOWN)
-        if task.steps.filter(has_deadline, is_open=True, purpose="").exists():
+        is_approved = Q(action__status=Action.Status.APPROVED, action__decided_at__isnull=False)  # by people
+        is_awaited = is_approved | Q(action__status__in=[Action.Status.PENDING, Action.Status.RUNNING])
+        if task.steps.filter(is_awaited, is_open=True, purpose="").exists():
             resume(task)
         else:
             status = Task.Status.SUCCEEDED if task.step_count else Task.Status.CANCELLED

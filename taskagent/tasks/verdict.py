@@ -6,37 +6,51 @@ from django.db.models import QuerySet
 
 from approvals import gate
 from approvals.models import Action, Effect, Risk, Rule
+from approvals.overrides import overruled
 from approvals.proposal import Proposal
 from approvals.rulebook import Verdict
 from taskagent.compiled import compiled
 from taskagent.tasks.allowances import allowance_for
 from taskagent.tasks.journal import describe
-from taskagent.tasks.models import Step, Task
+from taskagent.tasks.models import Task
 from taskagent.tasks.phrases import say, sentences
-from taskagent.tasks.rights import Rights
+from taskagent.tasks.rights import Rights, within_rights
 from taskagent.tasks.skills.doubts import doubt_about_skill
 from taskagent.tasks.stock_phrases import QUESTIONS_ASK, recognised
 from taskagent.tools.ask_person import ASK_PERSON
 
 
+def context_of(task: Task) -> dict[str, str]:
+    """Who is calling, by the names that they have now."""
+    return {"agent": task.agent.name, "requester": task.requester.name, "task_type": task.type_name}
+
+
+def as_ruled(task: Task, proposal: Proposal) -> Proposal:
+    """The proposal under the overrides and the task's rights. No tool is asked, so it may run under the lock."""
+    return proposal if proposal.call.tool == ASK_PERSON.name else within_rights(task, overruled(proposal))
+
+
 def verdict_on(
-    task: Task, proposal: Proposal, context: dict[str, str], repeats: Step | None, skill_id: int | None
+    task: Task, proposal: Proposal, *, repeats: Action | None, skill_id: int | None, is_asked: bool = False
 ) -> Verdict:
-    """The first that applies decides. Only the last, a person's allowance, is ever looser than the rules."""
+    """The first that applies decides. Only the last, a person's allowance, is ever looser than the rules.
+
+    A call that `is_asked` is left to those who see its card: rejecting its twin does not deny it, nor allowing it pass.
+    """
     if proposal.call.tool == ASK_PERSON.name and not proposal.problem:
         return Verdict(Effect.ASK, QUESTIONS_ASK, policy=Rule(risk=Risk.LOW))
-    verdict = gate.classify(proposal, context)
+    verdict = gate.classify(proposal, context_of(task))
     if verdict.effect == Effect.DENY:
         return verdict
-    if rejected := next(iter(rejections(task, proposal.fingerprint)), None):
+    if not is_asked and (rejected := next(iter(rejections(task, proposal.fingerprint)), None)):
         why = say("This same call was already rejected in this task. {comment}", comment=rejected.comment)
         return Verdict(Effect.DENY, why, policy=rejected.revision)  # so that only its deciders can reopen it
     if repeats:
         warning = say("This repeats a call whose first attempt may still land.")
-        return replace(verdict, effect=Effect.ASK, why=warning if repeats.action.started_at else verdict.why)
+        return replace(verdict, effect=Effect.ASK, why=warning if repeats.started_at else verdict.why)
     if not proposal.facts.read_only and (why := _doubt_about_write(task, proposal, verdict, skill_id)):
         return replace(verdict, effect=Effect.ASK, why=why)
-    if verdict.effect == Effect.ASK and (allowance := allowance_for(task, proposal, verdict)):
+    if verdict.effect == Effect.ASK and not is_asked and (allowance := allowance_for(task, proposal, verdict)):
         return Verdict(Effect.ALLOW, say("{by} allowed this call for the rest of the task.", by=allowance.by))
     return verdict
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from approvals.analysis import Facts, Kind
+from approvals.proposal import Destination
 from taskagent.tools.folder import Folder
 
 Args = dict[str, Any]
@@ -50,6 +51,10 @@ class Tool(ABC):
     def inspect(self, args: Args, folder: Folder) -> Inspection:
         """Has no side effect. Raises ToolError if the call cannot work, so that nobody is asked about it."""
         return Inspection()
+
+    def destination(self, args: Args) -> Destination | None:
+        """Where a call that has passed `inspect` goes, if it leaves taskagent through a connection or a server."""
+        return None
 
     @abstractmethod
     def run(self, args: Args, grant: Grant) -> Any:

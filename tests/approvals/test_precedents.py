@@ -43,5 +43,5 @@ def test_approvals_do_not_crowd_out_a_rejection(settle):
 
 
 def test_an_approval_that_lapsed_is_no_precedent(settle):
-    gate.ask_afresh(settle(deletion("a")), deletion("a"), "It has grown.")
+    gate.ask_afresh(settle(deletion("a")), deletion("a"), gate.classify(deletion("a"), {}), "It has grown.")
     assert precedents(present(deletion("a"))) == []

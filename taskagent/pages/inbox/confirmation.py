@@ -8,6 +8,8 @@ from approvals.masking import masked
 from approvals.models import Action, Risk
 from approvals.proposal import Proposal
 from taskagent.pages.unseen import spelled_out
+from taskagent.tasks.models import Step
+from taskagent.tasks.verdict import as_ruled, context_of
 
 MAX_TYPED = 80
 
@@ -17,10 +19,11 @@ def name_to_type(action: Action) -> str:
     return _name(action.tool, action.revision.facts) if action.revision.risk == Risk.CRITICAL else ""
 
 
-def name_to_type_after(action: Action, edit: Proposal) -> str:
+def name_to_type_after(step: Step, edit: Proposal) -> str:
     """An edit is also its author's vote, and may turn a mild call into a critical one."""
-    is_critical = gate.classify(edit, action.context).policy.risk == Risk.CRITICAL
-    return _name(action.tool, edit.facts.as_json()) if is_critical else ""
+    edit = as_ruled(step.task, edit)
+    is_critical = gate.classify(edit, context_of(step.task)).policy.risk == Risk.CRITICAL
+    return _name(step.action.tool, edit.facts.as_json()) if is_critical else ""
 
 
 def _name(tool: str, facts: Mapping[str, Any]) -> str:

@@ -3,7 +3,6 @@
 from django.utils import timezone
 
 from approvals.masking import secrets_in
-from approvals.models import Action
 from memory import skill_uses
 from memory.models import SkillUse
 from taskagent.tasks import questions
@@ -47,5 +46,5 @@ def _blame(task: Task, name: str, reason: str) -> None:
 
 def _is_plain_no(task: Task, step: Step) -> bool:
     """A person has just said no, and nothing is left half done, so there is nothing more to ask."""
-    is_refused = step.action.status == Action.Status.REJECTED and step.action.decided_at is not None
+    is_refused = step.action.revision.decisions.filter(approved=False).exists()
     return is_refused and not task.history().effects()

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from approvals.proposal import Destination
+from taskagent.tools import destinations
 from taskagent.tools.builtin.schema import field
 from taskagent.tools.connections.database import Database
 from taskagent.tools.connections.sql import database
@@ -26,6 +28,9 @@ class Databases:
         if name not in self.connections:
             raise ToolError(f"Name one of these as the connection: {', '.join(self.names)}.")
         return database(self.connections[name])
+
+    def destination(self, args: Args) -> Destination:
+        return destinations.of_connection(self.chosen(args).connection)
 
 
 def _describe(connection: Connection) -> str:

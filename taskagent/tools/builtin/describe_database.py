@@ -3,6 +3,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from approvals.analysis import Facts, Kind
+from approvals.proposal import Destination
 from taskagent.tools.builtin.databases import Databases
 from taskagent.tools.builtin.schema import arguments, field
 from taskagent.tools.connections.database import Field
@@ -33,6 +34,9 @@ class DescribeDatabase(Tool):
     def inspect(self, args: Args, folder: Folder) -> Inspection:
         self.databases.chosen(args)
         return Inspection(Facts.of(Kind.READ, tables=[name.lower() for name in args["tables"]]))
+
+    def destination(self, args: Args) -> Destination:
+        return self.databases.destination(args)
 
     def run(self, args: Args, grant: Grant) -> Any:
         target, tables = self.databases.chosen(args), defaultdict(list)

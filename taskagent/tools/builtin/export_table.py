@@ -6,6 +6,7 @@ from typing import Any
 
 from approvals.analysis import Kind
 from approvals.analysis.sql import analyse_sql
+from approvals.proposal import Destination
 from taskagent.spreadsheets import SpreadsheetError, write_csv, write_xlsx
 from taskagent.tools.builtin.databases import Databases
 from taskagent.tools.builtin.file_tables import HINTS, file_names, files_field, notes, one_query, open_files
@@ -53,6 +54,9 @@ class ExportTable(Tool):
         if not name.lower().endswith((".csv", ".xlsx")):
             raise ToolError(f"{name} must end in .xlsx or .csv.")
         return making(folder, name, self._source(args, folder))
+
+    def destination(self, args: Args) -> Destination | None:
+        return self.databases.destination(args) if args["query"] and not args["files"] else None
 
     def run(self, args: Args, grant: Grant) -> Any:
         name, tally = clean_name(args["path"]), Tally()

@@ -11,6 +11,8 @@ from httpx2 import URL
 
 from approvals.analysis import Facts, Kind
 from approvals.analysis.places import host_contacted
+from approvals.proposal import Destination
+from taskagent.tools import destinations
 from taskagent.tools.builtin.schema import arguments, field
 from taskagent.tools.connections import http
 from taskagent.tools.errors import NoAnswer, PassingFault, ToolError
@@ -56,6 +58,9 @@ class HttpFetch(Tool):
         if kind == Kind.READ and args["body"]:
             raise ToolError(f"A {args['method']} request has no body.")
         return Inspection(Facts.of(kind, targets=[] if kind == Kind.READ else [url.host]) | host_contacted(str(url)))
+
+    def destination(self, args: Args) -> Destination:
+        return destinations.of_connection(self._connection(http.parse_url(args["url"])))
 
     def run(self, args: Args, grant: Grant) -> Any:
         method, url = args["method"], http.parse_url(args["url"])

@@ -13,12 +13,13 @@ from django.core.validators import validate_email
 from django.utils.encoding import punycode
 
 from approvals.analysis import Facts, Kind
+from approvals.proposal import Destination
+from taskagent.tools import destinations
 from taskagent.tools.builtin.schema import Schema, arguments, field
 from taskagent.tools.connections import mailbox, smtp
 from taskagent.tools.errors import ToolError
 from taskagent.tools.folder import MAX_FILE_BYTES, Folder, clean_name, store_blob
 from taskagent.tools.models import Connection
-from taskagent.tools.scrub import scrubber
 from taskagent.tools.tool import Args, Grant, Inspection, Repertoire, Tool
 
 ENCODED_WORD = re.compile(r"=\?[^?]*\?[bq]\?", re.IGNORECASE)
@@ -68,11 +69,11 @@ class SendEmail(Tool):
         facts = Facts.of(Kind.SEND, targets=targets, hosts=[t.rpartition("@")[2] for t in targets], paths=files)
         return Inspection(facts, {"kind": "email", "from": sender, "attachments": listed}, pinned)
 
+    def destination(self, args: Args) -> Destination | None:
+        return destinations.of_connection(self.connections[0]) if self.connections else None
+
     def run(self, args: Args, grant: Grant) -> Any:
         sender, connection = self._sender(), self.connections[0]
-        # Previews are stored scrubbed, and a weak password may be a word of the address.
-        if grant.preview and grant.preview["from"] not in (sender, scrubber()(sender)):
-            raise ToolError(f"Nothing was sent, as the sender has changed to {sender} since this call was made.")
         email = _compose(args, sender, _attachments(args, grant.folder))
         refused = (smtp if connection.kind == Connection.Kind.SMTP else mailbox).send(connection, email)
         return {

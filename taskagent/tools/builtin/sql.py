@@ -4,6 +4,7 @@ from typing import Any
 from approvals.analysis import Kind
 from approvals.analysis.limits import MAX_CHARACTERS
 from approvals.analysis.sql import analyse_sql
+from approvals.proposal import Destination
 from taskagent.tools.builtin.databases import Databases
 from taskagent.tools.builtin.reads import READS, only_reads
 from taskagent.tools.builtin.schema import arguments, field
@@ -47,6 +48,9 @@ class Sql(Tool):
             raise ToolError(f"{target.name} is read-only. An admin can allow changes on its connection.")
         writes = target.writable and not facts.kinds <= READS
         return Inspection(facts, preview_write(target, statements) if writes else None)
+
+    def destination(self, args: Args) -> Destination:
+        return self.databases.destination(args)
 
     def run(self, args: Args, grant: Grant) -> Any:
         target = self.databases.chosen(args)

@@ -3,6 +3,8 @@
 import threading
 from typing import TYPE_CHECKING, Any
 
+from approvals.proposal import Destination
+from taskagent.tools import destinations
 from taskagent.tools.errors import ToolError
 from taskagent.tools.mcp.config import read_config, server_of
 from taskagent.tools.mcp.renames import recognise
@@ -27,6 +29,9 @@ class McpTool(Tool):
         self.source = link.server.name
         self._own_name = listed["name"]
         self._link = link
+
+    def destination(self, args: Args) -> Destination:
+        return destinations.of_server(self._link.server)
 
     def run(self, args: Args, grant: Grant) -> Any:
         return read_result(self._link.call(self._own_name, args), grant.folder)

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from approvals.analysis import Call
 from approvals.models import Action
+from approvals.overrides import set_override
 from taskagent.tasks import loop, questions
 from taskagent.tasks.cancel import cancel
 from taskagent.tasks.deadlines import meet_deadline
@@ -37,9 +38,8 @@ class Frozen:
         move = loop._next_move(in_hand)
         with lease.changing() as locked:
             in_hand.catch_up(locked)
-            if move:
-                in_hand.latest += loop._apply(locked, move)
-            step = loop.start_next_step(in_hand, move)
+            in_hand.latest += (presented := loop._apply(locked, move))
+            step = loop.start_next_step(in_hand, move, presented)
         Task.objects.filter(pk=task.pk).update(lease_until=timezone.now())
         in_hand.task = copy(locked)  # the tests refresh the original, which a real worker shares with nobody
         return cls(lease, in_hand, step)
@@ -155,11 +155,26 @@ def test_an_alert_holds_back_later_calls_and_outlives_the_task(model, ledger, op
     assert [step.purpose for step in pending(cancel(task, operator))] == ["contradiction"]
 
 
-def test_an_idempotent_write_is_unknown_until_its_retry_answers(frozen, ledger):
-    Action.objects.update(annotations={"idempotentHint": True})
+@pytest.fixture
+def frozen_in_idempotent(model, operator):
+    model.play([("close_invoice", {"number": "F-7"})])
+    task = start(operator)
+    approve(pending(task)[0], operator)
+    return Frozen.on(task)
+
+
+def test_an_idempotent_write_is_unknown_until_its_retry_answers(frozen_in_idempotent, ledger):
+    frozen = frozen_in_idempotent
     loop.work(frozen.step.task_id)
     assert (frozen.action.status, pending(frozen.step.task)) == ("unknown", [])
-    assert (run(frozen.step.task).status, len(ledger.calls("pay"))) == ("succeeded", 1)
+    assert (run(frozen.step.task).status, len(ledger.calls("close_invoice"))) == ("succeeded", 1)
+
+
+def test_a_write_is_not_retried_once_its_hint_is_distrusted(frozen_in_idempotent, ledger, admin):
+    step = frozen_in_idempotent.step
+    loop.work(step.task_id)
+    set_override("ledger__*", "distrust", admin)
+    assert ([question.about for question in pending(run(step.task))], ledger.records) == ([step], [])
 
 
 def test_an_outside_call_that_is_never_reported_on_becomes_a_question(robot, operator):

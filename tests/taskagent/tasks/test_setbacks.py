@@ -160,7 +160,7 @@ def test_a_tool_taken_away_after_the_approval_does_not_run(model, ledger, operat
     task = start(operator)
     approve(pending(task)[0], operator)
     Agent.objects.update(tools=[])
-    assert "not available" in run(task).steps.get().action.error
+    assert "no tool named" in run(task).steps.get().action.error
     assert not ledger.records
 
 

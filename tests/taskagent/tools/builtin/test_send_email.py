@@ -125,14 +125,6 @@ def test_the_demo_mailbox_keeps_messages(connect, call, folder):
     assert mailbox.read_message(f"../mailbox/{earlier.id}") is None
 
 
-def test_a_message_is_not_sent_under_another_name(connect, propose):
-    connect("mailbox", "demo")
-    waiting = propose("send_email", **EMAIL)
-    connect("mailbox", "demo", **SENDER)
-    with pytest.raises(ToolError, match="sender has changed"):
-        waiting.run()
-
-
 def test_a_sender_that_contains_a_password_can_still_send(connect, propose):
     connect("mailbox", "demo", **SENDER)
     connect("sql", "shop", {"password": "reports"})

@@ -1,0 +1,80 @@
+"""Where a call goes, so that an approval for one place is never used for another.
+
+A password only opens the place that the other options name, so a new one changes nothing. A web host's or an MCP
+server's key also picks the account, as a test key and a live key do, so it counts.
+"""
+
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.utils.crypto import salted_hmac
+
+from approvals.proposal import Destination
+from approvals.values import canonical
+from taskagent.tools.credentials import unseal
+from taskagent.tools.errors import ToolError
+from taskagent.tools.mcp.config import read_config
+from taskagent.tools.mcp.server import Server
+from taskagent.tools.models import Connection
+
+Kind = Connection.Kind
+OPTIONS: dict[str, tuple[str, ...]] = {
+    Kind.SQL: ("engine", "path", "host", "port", "database", "user"),
+    Kind.SMTP: ("host", "port", "username", "from"),
+    Kind.MAILBOX: ("from",),
+    Kind.HTTP: ("url", "header"),
+}
+
+
+def of_connection(connection: Connection) -> Destination:
+    parts: list[Any] = [connection.options.get(option) or None for option in OPTIONS[connection.kind]]
+    if connection.kind == Kind.HTTP:
+        parts.append(unseal(connection))
+    return Destination(connection.kind, connection.name, _address(connection), _digest(parts))
+
+
+def of_server(server: Server) -> Destination:
+    parts = [server.command, server.args, server.env, server.cwd, server.url, server.headers]
+    # A path, a query or an argument may hold a key that nothing here recognises.
+    address = urlsplit(server.url).netloc.rpartition("@")[2] if server.url else server.scrub(server.command)
+    return Destination(Kind.MCP, server.name, address, _digest(parts))
+
+
+def current(kind: str, name: str) -> Destination | None:
+    """Where calls by this name go now, if anywhere. Nothing is contacted."""
+    if kind == Kind.MCP:
+        return next((of_server(server) for server in read_config().servers if server.name == name), None)
+    with suppress(Connection.DoesNotExist, ToolError):
+        return of_connection(Connection.objects.get(kind=kind, name=name))
+    return None
+
+
+def edited_since(destination: Destination, moment: datetime) -> bool:
+    connections = Connection.objects.filter(kind=destination.kind, name=destination.name)
+    if edited_at := connections.values_list("updated_at", flat=True).first():
+        return edited_at > moment
+    file = settings.HOME / "mcp.json"
+    return not file.exists() or datetime.fromtimestamp(file.stat().st_mtime, UTC) > moment
+
+
+def _address(connection: Connection) -> str:
+    options = connection.options
+    host = ":".join(str(part) for part in (options.get("host"), options.get("port")) if part)
+    user = options.get("user") or options.get("username")
+    server = f"{user}@{host}" if user else host
+    match connection.kind:
+        case Kind.SQL if options.get("engine") == "sqlite":
+            return str(options.get("path", ""))
+        case Kind.SQL:
+            return f"{options.get('engine')}://{server}/{options.get('database', '')}"
+        case Kind.SMTP:
+            return f"smtp://{server}"
+    return str(options.get("url", ""))
+
+
+def _digest(parts: list[Any]) -> str:
+    """Keyed, so that a weak credential cannot be guessed from it."""
+    return salted_hmac("taskagent.destination", canonical(parts), algorithm="sha256").hexdigest()
