@@ -177,7 +177,8 @@ def quoted(site):
     """These are the product's own sentences, which can quote anyone. Each would take a long story to bring about."""
     digest = {part: [planted("digest")] for part in ("verified", "hypotheses", "needed", "decided", "done", "listed")}
     Note.objects.filter(task=site.waiting).update(digest=digest)
-    Revision.objects.filter(pk=site.picture.pk).update(drift=planted("drift"))
+    destination = {"kind": "smtp", "name": "mail", "address": planted("destination"), "digest": ""}
+    Revision.objects.filter(pk=site.picture.pk).update(drift=planted("drift"), destination=destination)
     Variable.objects.update(shape=planted("shape"))
     Schedule.objects.update(remark=planted("remark"))
     Notice.objects.update(error=planted("notice-error"))
