@@ -45,7 +45,7 @@ def of_other_types(excluded_types: Collection[str]) -> QuerySet[Run]:
 
 
 def _learned() -> QuerySet[Skill]:
-    return Skill.objects.exclude(origin=Skill.Origin.WRITTEN)
+    return Skill.objects.exclude(key="")
 
 
 _shelf = Keeper(_learned)
@@ -59,6 +59,6 @@ def _concerned(run_ids: Collection[int], goals: Iterable[str]) -> list[Skill]:
 
 
 def _done_by_a_persons_skill() -> Q:
-    """Compiling such a run would only set a copy beside what the person wrote."""
-    uses = SkillUse.objects.filter(task_id=OuterRef("task_id"), skill__origin=Skill.Origin.WRITTEN)
+    """Compiling such a run would only set a copy beside what the person wrote or imported."""
+    uses = SkillUse.objects.filter(task_id=OuterRef("task_id"), skill__key="")
     return Q(Exists(uses), model_calls=0)

@@ -1,17 +1,16 @@
 """Which skill takes a goal. The choice changes only when the skills or their records do."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
 from django.utils import timezone
 
-from memory import shelf
+from memory import shelf, trust
 from memory.health import chance_of_success
 from memory.models import Skill
-from memory.models.skill import FULL_SUPPORT
 from memory.plan import Plan
 from memory.skills.definition import Definition
 from memory.skills.run import Abstain
@@ -79,26 +78,15 @@ def expected_benefit(parts: Sequence[Skill]) -> float:
     """Rounded, so that a negligible difference leaves the choice to specificity."""
     chance = math.prod(map(chance_of_success, parts))
     # Nothing says what a written skill changes, so it is taken to change one thing.
-    cost = WRONG_ANSWER + WRONG_WRITE * sum(len(part.writes) if part.is_learned else 1 for part in parts)
+    cost = WRONG_ANSWER + WRONG_WRITE * sum(len(part.writes) if part.is_learned_here else 1 for part in parts)
     return round(chance - (1 - chance) * cost, 1)
 
 
 def _weighed(plans: Sequence[Plan], request: Request) -> Iterator[tuple[Plan, float]]:
     plans = [plan for plan in plans if all(request.admits(plan.definitions[name]) for name in plan.names)]
     names = {name for plan in plans for name in plan.versions}
-    skills = {skill.name: skill for skill in Skill.objects.filter(name__in=names)}
+    skills = {skill.name: skill for skill in Skill.objects.filter(name__in=names).select_related("trust")}
     for plan in plans:
         parts = [skills[name] for name, _ in plan.parts]
         if request.allows_learned or not any(part.is_learned for part in parts):
-            yield replace(plan, probation=_probation(plan, skills)), expected_benefit(parts)
-
-
-def _probation(plan: Plan, skills: Mapping[str, Skill]) -> str:
-    """The runs that support a learned skill also support its use of those that it calls."""
-    answerable = (one for name in plan.names for one in ([name] if skills[name].is_learned else plan.reach(name)))
-    if new := next((skills[name] for name in answerable if skills[name].is_on_probation), None):
-        return (
-            f"The skill {new} is on probation, so each write asks: "
-            f"it has the support of {new.total_support} of the {FULL_SUPPORT} accepted tasks that it needs."
-        )
-    return ""
+            yield replace(plan, probation=trust.probation(plan, skills)), expected_benefit(parts)

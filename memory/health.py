@@ -52,7 +52,7 @@ class Health:
 
 def chance_of_success(skill: Skill) -> float:
     """The mean of Beta(1 + support + successes, 1 + failures). An author's word is worth full support."""
-    prior = min(skill.support, MAX_PRIOR) if skill.is_learned else FULL_SUPPORT
+    prior = min(skill.support, MAX_PRIOR) if skill.is_learned_here else FULL_SUPPORT
     return (1 + prior + skill.successes) / (2 + prior + skill.successes + skill.failures)
 
 

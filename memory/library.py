@@ -9,12 +9,13 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils import timezone
 
-from memory import health
+from memory import health, trust
 from memory.models import Memory, Skill, SkillSettings, SkillVersion
 from memory.skill_uses import Usage
-from memory.skills.document import as_text
+from memory.skills.document import Document, as_text
 from memory.skills.errors import InvalidSkill
 from memory.skills.parse import parse
+from memory.skills.writing import as_yaml
 
 
 @transaction.atomic
@@ -22,6 +23,10 @@ def save_skill(source: str | bytes, author: AbstractBaseUser | None = None, *, i
     """Make this the current version of the skill that it names. The same source gives the same version."""
     text = checked(source)
     skill, _ = Skill.objects.select_for_update(no_key=True).get_or_create(name=parse(text).name)
+    if skill.current and text == exported(skill.current, is_learned=skill.is_learned):
+        return skill.current
+    if parse(text).is_learned and not skill.is_learned:
+        skill.origin = Skill.Origin.IMPORTED
     if skill.current is None or skill.current.source != text:
         skill.is_edited = skill.is_edited or is_edit or author is not None
         skill.withdrawn_because, skill.awaits_review, skill.reviewed_at = "", False, timezone.now()
@@ -69,6 +74,16 @@ def save_compiled(
     return version
 
 
+def exported(version: SkillVersion, *, is_learned: bool) -> str:
+    """Its text, saying so if it was learned. People's comments and layout are kept where a line can be added."""
+    if not is_learned or version.definition.learned:
+        return version.source
+    try:
+        return checked(f"{version.source}learned: true\n")
+    except ValidationError:
+        return as_yaml(Document(version.source).data | {"learned": True})
+
+
 def name_for(key: str, suggestion: str) -> str:
     """The name that the key has, or else a free one."""
     if known := Skill.objects.filter(key=key).values_list("name", flat=True).first():
@@ -112,6 +127,7 @@ def _make_current(skill: Skill, text: str, author: AbstractBaseUser | None) -> S
         number=skill.versions.count() + 1, source=text, author_id=author.pk if author else None
     )
     if version != skill.current:
+        trust.end_for_new(version)
         skill.current, skill.changed_at = version, timezone.now()
     skill.save()
     return version

@@ -17,7 +17,7 @@ from memory.skills.definition import Definition
 class Plan:
     parts: Sequence[tuple[str, dict[str, Any]]]  # for each request in the goal, a skill and what the goal gave it
     versions: Mapping[str, SkillVersion]  # of the parts, and of all that they call
-    probation: str = ""  # why each write must ask a person
+    probation: str = ""  # why each write had to ask a person, when the plan was chosen
 
     def __str__(self) -> str:
         return ", ".join(self.names)
@@ -39,6 +39,10 @@ class Plan:
     def definitions(self) -> dict[str, Definition]:
         return {name: version.definition for name, version in self.versions.items()}
 
+    @cached_property
+    def tool_names(self) -> set[str]:
+        return {tool for definition in self.definitions.values() for tool in definition.tool_names}
+
     def next_move(self, done: Sequence[run.Done], now: datetime) -> run.Call | run.Finished | run.Abstain:
         if len(self.parts) == 1:
             return run.next_move(self.version.definition, self.parameters, done, now, self.definitions)
@@ -50,6 +54,11 @@ class Plan:
         stop = self.next_move(done, now)
         beginnings = (Plan(self.parts[:end], self.versions) for end in range(1, len(self.parts) + 1))
         return next(plan.parts[-1][0] for plan in beginnings if plan.next_move(done, now) == stop)
+
+    def parts_with(self, version_id: int | None) -> list[str]:
+        """The parts that a step of this version can belong to. All of them, for a version that is not here."""
+        found = [name for name in self.names if any(self.versions[one].pk == version_id for one in self.reach(name))]
+        return found or self.names
 
     def reach(self, name: str) -> list[str]:
         """A skill, and all that it calls."""

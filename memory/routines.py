@@ -55,7 +55,9 @@ def _peers(changed: Documents) -> list[Induction]:
         return []
     alike = Q(*(Q(document__contains=f'"tool": {json.dumps(tool)}') for tool in tools), _connector=Q.OR)
     live = Skill.objects.firing().filter(is_edited=False, origin=Skill.Origin.COMPILED).exclude(name__in=changed)
-    peers = Induction.objects.filter(alike, skill__in=live).select_related("skill__current")
+    # Sharing makes a new version, which is not worth the trust that a skill has, or is earning.
+    untried = live.filter(trust__covers=None)
+    peers = Induction.objects.filter(alike, skill__in=untried).select_related("skill__current")
     return list(peers.order_by("-skill__changed_at")[:MAX_PEERS])
 
 
@@ -77,7 +79,7 @@ def _store(name: str, routines: Documents) -> bool:
     if not _provide(routines[name], routines):
         return False
     if not known or known.withdrawn_because:
-        # Probation is for its callers, whose runs are the evidence.
+        # The runs of its callers are its evidence.
         library.save_compiled(as_yaml(routines[name]), key=PREFIX + name, support=FULL_SUPPORT)
     return True
 

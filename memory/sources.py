@@ -18,7 +18,7 @@ LOOKED_AT = 5  # of the latest runs, for fingerprints
 
 @transaction.atomic
 def save_with_sources(text: str, compiled: Compiled, seen: Collection[int], origin: str) -> Skill:
-    """`seen` is the evidence. Older sources count too, but a skill is not carried past probation by those it missed."""
+    """`seen` is the evidence. Older sources count too, but those that it missed do not make up its full support."""
     standing.take_turn()
     linked = set(Run.objects.filter(skills__key=compiled.key).values_list("pk", flat=True))
     older = Run.skills.through.objects.filter(skill__key=compiled.key).values("run")

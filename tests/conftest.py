@@ -112,6 +112,15 @@ def shipped_rows():
 
 
 @pytest.fixture
+def allowed(rules):
+    """The only rule allows every call."""
+    from approvals.models import Rule
+
+    Rule.objects.all().delete()
+    Rule.objects.create(name="Anything goes", tool="*", effect="allow", position=10)
+
+
+@pytest.fixture
 def rules(db, shipped_rows):
     """The shipped rules. Installing them takes a hundred queries, so later tests get the rows that the first got."""
     from approvals.models import Rule, RuleVersion

@@ -15,6 +15,7 @@ from memory.compiler.shapes import nested
 from memory.compiler.slots import parameter_for
 from memory.compiler.terms import Term, as_cel, as_template, call, name
 from memory.compiler.wording import Wording
+from memory.skills.definition import AS_RUNS_DID
 from memory.skills.functions import FUNCTIONS, markdown_text
 from memory.skills.sentences import joined
 from memory.skills.slots import SLOT
@@ -78,7 +79,7 @@ def _step(line: Line, expected: list[dict[str, str]], names: Names) -> dict[str,
     step = {
         "id": names[line.id],
         "tool": line.tool,
-        "why": f"{doing[:1].upper()}{doing[1:]}, as accepted runs did{' after this failure' * bool(line.repairs)}.",
+        "why": f"{doing[:1].upper()}{doing[1:]}{AS_RUNS_DID}{' after this failure' * bool(line.repairs)}.",
         "when": _agreed(when, names) if when else None,
         "for_each": holes.pop(ROWS, None),
         "guards": expected

@@ -3,6 +3,7 @@ from memory.models.memory import Evidence, Memory, Spent, Term, Version
 from memory.models.run import Run
 from memory.models.skill import Footing, Skill, SkillSettings, SkillVersion
 from memory.models.skill_use import SkillUse
+from memory.models.trust import Trust
 from memory.models.vector import Vector
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "SkillVersion",
     "Spent",
     "Term",
+    "Trust",
     "Vector",
     "Version",
 ]

@@ -11,6 +11,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from memory.models.memory import Memory
+from memory.models.trust import Trust
 from memory.skills.definition import Definition
 from memory.skills.parse import parse
 
@@ -29,9 +30,10 @@ class SkillQuerySet(models.QuerySet["Skill"]):
     def firing(self) -> Self:
         return self.offered().unsuspended().filter(state=Skill.State.LIVE)
 
-    def with_suspension(self) -> Self:
-        """Saves `status` a query for each row of a list."""
-        return self.annotate(has_lost_footing=Exists(Footing.objects.lost().filter(skill=OuterRef("pk"))))
+    def with_status(self) -> Self:
+        """Saves `status` its queries for each row of a list."""
+        has_lost_footing = Exists(Footing.objects.lost().filter(skill=OuterRef("pk")))
+        return self.annotate(has_lost_footing=has_lost_footing).select_related("trust")
 
 
 class Skill(models.Model):
@@ -41,6 +43,7 @@ class Skill(models.Model):
         WRITTEN = "written", _("Written")
         COMPILED = "compiled", _("Compiled")
         DRAFTED = "drafted", _("Drafted by a model")
+        IMPORTED = "imported", _("Learned, and imported")
 
     class State(models.TextChoices):
         """What its health allows."""
@@ -103,12 +106,28 @@ class Skill(models.Model):
         return self.origin != self.Origin.WRITTEN
 
     @property
+    def is_learned_here(self) -> bool:
+        """Only then are its support and its writes known."""
+        return bool(self.key)
+
+    @property
     def total_support(self) -> int:
         return self.support + self.own_support
 
     @property
+    def trust_so_far(self) -> Trust:
+        """It has no row until a run has counted for it or against it."""
+        return getattr(self, "trust", None) or Trust()
+
+    @property
+    def is_trusted(self) -> bool:
+        return self.trust_so_far.granted_at is not None
+
+    @property
     def is_on_probation(self) -> bool:
-        return self.is_learned and self.total_support < FULL_SUPPORT
+        """Not said of one that is only known to read, though a write of its would ask too."""
+        may_write = bool(self.writes or self.is_edited or self.trust_so_far.task_ids)
+        return self.is_learned and may_write and not self.is_trusted
 
     @property
     def is_suspended(self) -> bool:
@@ -134,14 +153,13 @@ class Skill(models.Model):
 
     @property
     def status_reason(self) -> str:
-        counts = {"has": self.total_support, "needs": FULL_SUPPORT}
         return {
             self.Status.WITHDRAWN: self.withdrawn_because,
             self.Status.RETIRED: self.state_reason,
             self.Status.HINT: self.state_reason,
             self.Status.SUSPENDED: gettext("A memory that it rests on is retired, deleted or out of date."),
             self.Status.UNREVIEWED: gettext("It goes live once an admin has approved it."),
-            self.Status.PROBATION: gettext("Each write asks: %(has)d of %(needs)d accepted tasks support it.") % counts,
+            self.Status.PROBATION: gettext("Until an admin trusts it, each write asks, whatever the rules allow."),
         }.get(self.status, "")
 
 

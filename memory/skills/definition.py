@@ -15,6 +15,7 @@ from memory.skills.triggers import MAX_GOAL, Trigger, cores, left_to_slots
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]*$", max_length=60)]
 Line = Annotated[str, Field(min_length=1, max_length=500)]
+AS_RUNS_DID = ", as accepted runs did"  # in the `why` of each step that the compiler writes
 
 
 class Guard(BaseModel):
@@ -53,6 +54,7 @@ class Definition(BaseModel):
 
     name: str = Field(pattern=r"^[a-z0-9][a-z0-9-]*$", max_length=100)
     description: Line
+    learned: bool | None = None  # an exported file says so, to stay on probation where it is imported
     task_type: str = Field(default="", max_length=100)
     triggers: list[Line] = Field(default=[], max_length=50)
     asides: list[Line] = Field(default=[], max_length=50)
@@ -66,6 +68,11 @@ class Definition(BaseModel):
     steps: list[Step] = Field(min_length=1, max_length=200)
     check: list[Guard] = Field(default=[], max_length=50)
     result: str = Field(min_length=1)
+
+    @property
+    def is_learned(self) -> bool:
+        """Unless it says, the compiler's own words tell: they are also in a copy of its text."""
+        return any(AS_RUNS_DID in step.why for step in self.steps) if self.learned is None else self.learned
 
     @property
     def calls(self) -> set[str]:

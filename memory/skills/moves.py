@@ -23,6 +23,7 @@ class Call:
     fixed: frozenset[str]  # the arguments that preferences must leave alone
     preferred: frozenset[str] = frozenset()  # those that preferences are expected to complete
     skill: str = ""  # whose step this is
+    part: str = ""  # the skill that took the request, which is that one or calls it
 
 
 @dataclass(frozen=True)

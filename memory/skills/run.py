@@ -53,4 +53,4 @@ def _call(skill: Definition, given: Mapping[str, Any], due: Due, skills: Mapping
     if isinstance(skill, Composed):  # Each request takes preferences as it would alone.
         skill, given, route = skills[route[0].skill], route[0].args, route[1:]
     fixed = FixedArguments(skill, skills).along(skill, given, route)
-    return Call(step.id, step.tool, due.arguments, step.why, fixed, frozenset(step.preferred), owner)
+    return Call(step.id, step.tool, due.arguments, step.why, fixed, frozenset(step.preferred), owner, skill.name)

@@ -30,6 +30,7 @@ class ActionIn(ClaimIn):
         None, max_length=200, description="The key of your open task, which is opened if need be."
     )
     cwd: str | None = Field(None, max_length=4096, description="The folder that a coding agent works in.")
+    skill: str | None = Field(None, max_length=2000, description="If /skills/next gave this call: its `skill`.")
     resumes: bool = Field(False, description="Takes up the same call under an earlier key, if it is still unclaimed.")
     claim: bool = Field(False, description="Also claims it, if it is approved. Run it only if the answer is `claimed`.")
 

@@ -120,6 +120,7 @@ def _present(token: Token, body: ActionIn) -> Step:
         requester=token.requester,
         reason=body.reason or "",
         schema=body.input_schema,
+        skill=body.skill or "",
         resumes=body.resumes,
         is_observed=token.observe_only,
     )

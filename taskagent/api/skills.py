@@ -12,10 +12,10 @@ from memory.scope import Scope
 from memory.skills import run
 from taskagent.api.auth import Request
 from taskagent.tasks.brief import MAX_CONSTRAINT, MAX_CONSTRAINTS, MAX_GOAL
+from taskagent.tasks.skills.recognising import MAX_STEPS
 from taskagent.tasks.task_types import type_name_of
 from taskagent.tasks.working_memory.variables import as_text
 
-MAX_STEPS = 2000
 router = Router(tags=["skills"])
 
 
@@ -40,11 +40,11 @@ class NextIn(BaseModel):
 
 class NextOut(Schema):
     status: Literal["call", "done", "abstain"]
-    skill: str | None = None
+    skill: str | None = Field(None, description="Pass it on with the call, to POST /actions.")
     tool: str | None = None
     args: dict[str, Any] | None = None
     why: str | None = None
-    probation: str | None = Field(None, description="If set, why a person should approve each write.")
+    probation: str | None = Field(None, description="If set, why each write will ask a person at the gate.")
     result: str | None = None
 
 

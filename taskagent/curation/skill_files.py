@@ -6,7 +6,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from approvals.masking import masked
-from memory.library import checked
+from memory.library import checked, exported
 from memory.models import Memory, Skill, SkillVersion
 from memory.skills import agent_skill
 from memory.skills.parse import parse
@@ -40,7 +40,7 @@ def import_files(files: Sequence[File], by: Account | None) -> str:
 
 def export_yaml(skills: Iterable[Skill]) -> str:
     """With all that they call, so that the file works elsewhere."""
-    return "---\n".join(version.source for version in _with_called(skills))
+    return "---\n".join(exported(one, is_learned=one.skill.is_learned) for one in _with_called(skills))
 
 
 def export_agent_skill(skill: Skill) -> str:
@@ -54,9 +54,10 @@ def export_procedure(procedure: Memory) -> str:
 
 
 def _with_called(skills: Iterable[Skill]) -> list[SkillVersion]:
-    found = {skill.name: skill.current for skill in skills if skill.current}
+    versions = SkillVersion.objects.select_related("skill").order_by("current_of__name")
+    found = {one.skill.name: one for one in versions.filter(current_of__in=[skill.pk for skill in skills])}
     latest = list(found.values())
     while wanted := {name for version in latest for name in version.definition.calls} - found.keys():
-        latest = list(SkillVersion.objects.filter(current_of__name__in=wanted).order_by("current_of__name"))
+        latest = list(versions.filter(current_of__name__in=wanted))
         found |= {version.definition.name: version for version in latest}
     return list(found.values())

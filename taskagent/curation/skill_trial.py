@@ -46,7 +46,7 @@ def try_goal(request: choosing.Request, done: Sequence[run.Done], by: Account | 
 def _held_back(request: choosing.Request) -> Iterator[tuple[Skill, str]]:
     stock = every_skill.current()
     names = {part.name for reading in stock.index.readings(request.goal) for part in reading}
-    for skill in Skill.objects.with_suspension().filter(name__in=names):
+    for skill in Skill.objects.with_status().filter(name__in=names):
         if why := _obstacle(skill, stock, request):
             yield skill, why
 

@@ -10,12 +10,14 @@ from django.utils.translation import gettext as _
 
 from approvals import audit
 from approvals.errors import Conflict
-from memory import health, library, standing
+from memory import health, library, standing, trust
 from memory.models import Footing, Memory, Skill, SkillSettings, SkillVersion
 from memory.skills.parse import parse
 from taskagent import live
 from taskagent.accounts.models import Account
 from taskagent.accounts.people import require_admin
+from taskagent.tasks.skills.trust import audit_endings
+from taskagent.tasks.stock_phrases import TRUST_WITHDRAWN
 
 
 @transaction.atomic
@@ -74,7 +76,7 @@ def approve(skill: Skill, by: Account, *, seen: int | None = None) -> None:
 
 @transaction.atomic
 def reinstate(skill: Skill, by: Account) -> None:
-    """Brings back a hint, a retired skill or a suspended one. Its record starts afresh, but not its probation."""
+    """Brings back a hint, a retired skill or a suspended one. Its health starts afresh, and it gains no trust."""
     _lock(skill, by)
     Footing.objects.lost().filter(skill=skill).delete()
     skill.reviewed_at = timezone.now()
@@ -82,6 +84,34 @@ def reinstate(skill: Skill, by: Account) -> None:
         health.forgive(skill)
     skill.save()
     _announce(by, "reinstated", skill)
+
+
+@transaction.atomic
+def grant_trust(skill: Skill, by: Account, *, seen: int) -> None:
+    """Its writes follow the rules from now on. `seen` is the `restarts` of the count that the admin was shown."""
+    _lock(skill, by)
+    earned = trust.locked(skill)
+    if earned.restarts != seen:
+        raise Conflict(_("It has changed since you opened it. Look at it again."))
+    if earned.granted_at:
+        raise Conflict(_("It is already trusted."))
+    if not (earned.offered_at and skill.current):
+        raise Conflict(_("Too few of its runs have been approved unedited."))
+    trust.grant(earned, by)
+    skill.reviewed_at = timezone.now()
+    skill.save(update_fields=["reviewed_at"])
+    _announce(by, "trusted", skill, version=skill.current.number, tasks=earned.task_ids)
+
+
+@transaction.atomic
+def withdraw_trust(skill: Skill, by: Account) -> None:
+    """Its writes ask again, and the count starts again. This waits for no learning."""
+    require_admin(by)
+    earned = trust.locked(skill)
+    if not earned.granted_at:
+        raise Conflict(_("It is no longer trusted, so there is nothing to withdraw."))
+    earned.restart(TRUST_WITHDRAWN.format(name=by))
+    _announce(by, "trust_withdrawn", skill)
 
 
 @transaction.atomic
@@ -108,6 +138,7 @@ def _save(sources: Sequence[str | bytes], by: Account | None, act: str) -> list[
     versions = [library.save_skill(source, by, is_edit=True) for source in sources]
     for version in versions:
         _require_sound_calls(version, [], set())
+    audit_endings()
     for version in versions:
         _announce(by, act, version.skill, version=version.number)
     return versions

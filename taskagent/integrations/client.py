@@ -12,6 +12,7 @@ from __future__ import annotations
 import json
 import os
 import time
+from collections import deque
 from collections.abc import Callable, Coroutine, Generator, Mapping
 from contextlib import suppress
 from functools import partial, wraps
@@ -27,6 +28,7 @@ POLL_SECONDS = 25  # below the idle limit of common proxies
 ANSWER_SECONDS = 30
 MAX_OUTCOME = 500_000  # characters of JSON
 MAX_REASON = 4000
+REMEMBERED_MOVES = 1000
 
 
 class Action(NamedTuple):
@@ -106,6 +108,7 @@ class Details(TypedDict, total=False):
     annotations: Mapping[str, Any] | None
     schema: Mapping[str, Any] | None
     reason: str
+    skill: str | None
     cwd: str | None
     resumes: bool
 
@@ -138,6 +141,7 @@ class _Verbs:
         self.url = _checked_url(url or os.environ.get("TASKAGENT_URL", ""))
         self.token = _checked_token(token or os.environ.get("TASKAGENT_TOKEN", ""))
         self.patience = patience
+        self._moves: deque[Json] = deque(maxlen=REMEMBERED_MOVES)  # the calls that skills gave, newest first
 
     def _present(
         self, tool: str, args: Mapping[str, Any], *, key: str, claim: bool = False, **details: Unpack[Details]
@@ -145,6 +149,8 @@ class _Verbs:
         """Shows a call to the gate. With `claim`, an allowed call comes back running, or AlreadyRan is raised."""
         body: Json = {"input_schema" if name == "schema" else name: value for name, value in details.items() if value}
         body |= {"key": key, "tool": tool, "args": args, "reason": (details.get("reason") or "")[:MAX_REASON]}
+        if skill := details.get("skill") or self._skill_behind(tool, args):
+            body["skill"] = skill
         if claim:
             body |= {"claim": True, "claimant": _random_name()}
         answer = yield from self._fetch("/actions", body)
@@ -240,7 +246,17 @@ class _Verbs:
     ) -> _Flow[Json]:
         """What a skill would do after `steps`. Its `status` is call, done or abstain."""
         body = {"goal": goal, "steps": steps or [], "constraints": constraints or []}
-        return (yield from self._fetch("/skills/next", body))
+        move = yield from self._fetch("/skills/next", body)
+        if move.get("status") == "call":
+            self._moves.appendleft(json.loads(_dumps(move)))  # a copy, since the caller may change its own
+        return move
+
+    def _skill_behind(self, tool: str, args: Mapping[str, Any]) -> str:
+        """The skill that gave this call through `next_move`, so that the gate knows it for the skill's."""
+        moves = [move for move in self._moves.copy() if move["tool"] == tool]
+        given = json.loads(_encoded(dict(args)) or "") if moves else {}
+        same = (move for move in moves if all(given.get(name) == value for name, value in move["args"].items()))
+        return next((move["skill"] for move in same), "")
 
     def _me(self) -> _Flow[Json]:
         """The token's `account`, `role` and `observe_only`."""

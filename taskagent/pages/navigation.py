@@ -13,6 +13,8 @@ from django.utils.translation import gettext as _
 from django.utils.translation import pgettext
 
 from approvals.models import Action, Pause
+from memory import trust
+from memory.models import Trust
 from taskagent.accounts.models import Account
 from taskagent.pages.home import is_setting_up
 from taskagent.tools.models import Connection
@@ -49,7 +51,7 @@ class Navigation:
             self._section("tasks", _("Tasks"), "tasks"),
             self._section("schedules", _("Schedules"), "clock"),
             self._section("memories", _("Memories"), "memory"),
-            self._section("skills", _("Skills"), "skill"),
+            self._section("skills", _("Skills"), "skill", self.skills_to_trust),
             self._section("teams", _("Teams"), "team"),
             self._section("rules", _("Rules"), "rule"),
             self._section("insights", _("Insights"), "chart"),
@@ -83,10 +85,16 @@ class Navigation:
         return [self._section(name, label) for name, label in (for_admins | for_all).items()]
 
     @cached_property
+    def skills_to_trust(self) -> int:
+        return trust.offered().count() if self.is_admin and self._has["offer"] else 0
+
+    @cached_property
     def _has(self) -> Mapping[str, Any]:
         """One query, since every page pays for it. Any row will do to select from."""
         mailboxes = Connection.objects.filter(kind=Connection.Kind.MAILBOX)
-        return Account.objects.values(mailbox=Exists(mailboxes), pause=Exists(Pause.objects.all())).order_by()[0]
+        offers = Trust.objects.exclude(offered_at=None)
+        found = {"mailbox": Exists(mailboxes), "pause": Exists(Pause.objects.all()), "offer": Exists(offers)}
+        return Account.objects.values(**found).order_by()[0]
 
     def _section(self, name: str, label: str, icon: str = "", count: int = 0) -> Section:
         url = reverse(name)

@@ -26,6 +26,7 @@ from taskagent.monitoring.context import working_on
 from taskagent.monitoring.milestones import log_milestone
 from taskagent.tasks.models import Event, Step, Task
 from taskagent.tasks.phrases import wording_of
+from taskagent.tasks.skills.trust import end_trust_on
 
 Kind = Event.Kind
 ASKING_KINDS = {Kind.ASKED, Kind.DRIFTED, Kind.ESCALATED, Kind.EDITED}
@@ -98,6 +99,7 @@ def record(
         event.save()
     else:
         batch.append(event)
+    end_trust_on(event, task, step)
     log_milestone(event)
     return event
 

@@ -28,6 +28,7 @@ from taskagent.tasks.propose import look_again, propose_outside
 from taskagent.tasks.remembering import give, held_until
 from taskagent.tasks.sessions import open_session
 from taskagent.tasks.settle import settle, settle_late
+from taskagent.tasks.skills.recognising import source_of
 from taskagent.tasks.start import start
 from taskagent.tasks.submit import submit
 
@@ -44,19 +45,21 @@ def present_call(
     requester: Account | None = None,
     reason: str = "",
     schema: Mapping[str, Any] | None = None,
+    skill: str = "",
     resumes: bool = False,
     is_observed: bool = False,
 ) -> Step:
     """Sending the same key and call again gives the same step. With `resumes`, any key does until it is claimed."""
     for name, value in {"key": key, "reason": reason, "schema": schema, "session": session, **vars(call)}.items():
         require_storable(value, name)
+    require_storable(skill, "skill")
     if task and session:
         raise ValidationError(_("Give a task or a session, not both."))
     proposal = propose_outside(call, None if is_observed else schema)  # a schema could refuse the call, or change it
     if earlier := _keyed(by.pk, key):
         return _same(earlier[0], proposal, task)
     opening: dict[str, Any] = {"requester": requester, "is_observed": is_observed}
-    details: dict[str, Any] = {"reason": reason, "key": key, "is_observed": is_observed}
+    details: dict[str, Any] = {"reason": reason, "key": key, "skill": skill, "is_observed": is_observed}
     try:
         if task and not resumes:
             return _present(task, by, proposal, **details)
@@ -144,10 +147,11 @@ def _keyed(caller: int, key: str) -> QuerySet[Step]:
     return Step.objects.keyed(caller, key).order_by()
 
 
-def _present(task: Task, by: Account, proposal: Proposal, *, is_observed: bool, **details: Any) -> Step:
+def _present(task: Task, by: Account, proposal: Proposal, *, skill: str, is_observed: bool, **details: Any) -> Step:
     with changing(task.pk) as task:
         _require_own_open_task(task, by)
         task.is_observed |= is_observed
+        details |= source_of(task, proposal, skill)._asdict()
         step = present(task, proposal, caller=by, is_observed=is_observed, **details)
         if step.is_cleared and task.status == Task.Status.RUNNING:  # then nothing waited, and nothing does
             keep_alive(task)

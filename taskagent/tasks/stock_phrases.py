@@ -4,6 +4,7 @@ import re
 
 from django.utils.translation import gettext_noop
 
+from memory.trust import NEW_VERSION, ON_PROBATION, OUTDATED
 from taskagent.tasks.phrases import Phrase, say
 
 SHIPPED_RULES = [
@@ -72,17 +73,18 @@ OF_CLAIMS = [
     gettext_noop("The sources disagree, and no re-check has settled it."),
     gettext_noop("The sources disagree, and the re-check did not settle it."),
 ]
-ON_PROBATION = gettext_noop(
-    "The skill {skill} is on probation, so each write asks: "
-    "it has the support of {has} of the {needs} accepted tasks that it needs."
-)
+CALL_REJECTED = gettext_noop("A call of it was rejected in task #{task}.")
+CALL_EDITED = gettext_noop("A call of it was edited in task #{task}.")
+RESULT_REFUSED = gettext_noop("The result of task #{task} was refused.")
+TRUST_WITHDRAWN = gettext_noop("{name} withdrew the trust.")
+OF_TRUST = [ON_PROBATION, OUTDATED, NEW_VERSION, CALL_REJECTED, CALL_EDITED, RESULT_REFUSED, TRUST_WITHDRAWN]
 QUESTIONS_ASK = say("A question always goes to a person.")
 AIDED_WRITES_ASK = say("A model chose this skill for the goal and filled in its parameters, so each write asks.")
 WORKER_STOPPED = say("The worker stopped before the tool answered.")
 NEVER_REPORTED = say("The agent that claimed it never reported an outcome.")
 STOCK = [
-    *(*SHIPPED_RULES, *OF_THE_GATE, *OF_PREVIEWS, *OF_SCHEDULES, *OF_CLAIMS),
-    *(ON_PROBATION, QUESTIONS_ASK, AIDED_WRITES_ASK, WORKER_STOPPED, NEVER_REPORTED),
+    *(*SHIPPED_RULES, *OF_THE_GATE, *OF_PREVIEWS, *OF_SCHEDULES, *OF_CLAIMS, *OF_TRUST),
+    *(QUESTIONS_ASK, AIDED_WRITES_ASK, WORKER_STOPPED, NEVER_REPORTED),
 ]
 MAX_LENGTH = 500
 _FIXED = {message: say(message) for message in STOCK if "{" not in message}

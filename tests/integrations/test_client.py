@@ -57,6 +57,17 @@ def test_a_rejection_carries_its_reason(gate_client, person):
     assert sent == []
 
 
+def test_a_call_that_a_skill_gave_is_presented_as_the_skills(gate_client, person, live):
+    run = {"goal": "Water B-1", "accepted": True, "steps": [{"tool": "open_valve", "args": {"bed": "B-1"}}]}
+    for path, body in (("/runs", run), ("/learn", {})):
+        live.api(path, body, who="admin")
+    move = gate_client.next_move("Water B-2")
+    given, own = (
+        gate_client.present(move["tool"], args, key=f"water {args}") for args in (move["args"], {"bed": "B-3"})
+    )
+    assert ("is on probation" in given.why, "is on probation" in own.why) == (True, False)
+
+
 def test_an_exception_is_reported_and_raised(gate_client, person):
     @gate_client.gate
     def get_ratio(parts):

@@ -61,8 +61,8 @@ def test_periods_constraints_and_excluded_types_rule_a_skill_out():
 
 
 def test_a_reading_of_several_requests_is_on_probation_if_any_part_is():
-    learn("greet")
-    learn("thank", support=2, trigger="Thank {who}")
+    save_skill(text("greet"))
+    learn("thank", trigger="Thank {who}")
     assert not choose(Request("Greet Ann", [], JUNE)).probation
     assert "thank is on probation" in choose(Request("Greet Ann. Thank Bob.", [], JUNE)).probation
 

@@ -16,7 +16,7 @@ task_ids = count(1)
 
 @pytest.fixture
 def skill(source):
-    return save_compiled(source, key="k", writes=["pay"], support=3, source_usage=Usage(3, 900)).skill
+    return save_compiled(source, key="k", support=3, source_usage=Usage(3, 900)).skill
 
 
 @pytest.fixture
@@ -95,12 +95,11 @@ def test_an_unused_skill_fades_unless_a_person_wrote_it_and_new_runs_revive_it(s
     assert status(skill) == "live"
 
 
-def test_only_a_persons_acceptance_of_its_own_runs_ends_probation(source):
-    skill = save_compiled(source, key="k", support=1).skill
-    assert use(skill, "finished", "checked", "checked", "accepted") == "probation"
-    assert use(skill, "accepted") == "live"
+def test_only_a_persons_acceptance_of_its_own_runs_is_support_and_no_support_ends_probation(source):
+    skill = save_compiled(source, key="k", writes=["pay"], support=1).skill
+    assert (use(skill, "finished", "checked", *["accepted"] * 9), skill.total_support) == ("probation", 10)
     skill_uses.judge(skill.uses.first(), "refused")
-    assert status(skill) == "probation"
+    assert (status(skill), skill.total_support) == ("probation", 9)
 
 
 def test_savings_add_up_and_a_refusal_takes_them_back(skill):
@@ -131,7 +130,7 @@ def test_it_is_suspended_while_a_memory_that_it_rests_on_is_gone(source, admin):
     curation.activate(fact, admin)
     assert find_skill("Refund Tess", [])
     curation.delete(fact)
-    assert (Skill.objects.with_suspension().get().status, find_skill("Refund Tess", [])) == ("suspended", None)
+    assert (Skill.objects.with_status().get().status, find_skill("Refund Tess", [])) == ("suspended", None)
 
 
 def test_a_preference_that_gives_way_to_another_suspends_nothing(source, admin):

@@ -5,7 +5,9 @@ from random import Random
 
 from approvals.models import Effect, Risk, Rule
 from approvals.rules import save_rule
+from memory import trust
 from taskagent.accounts.models import Account
+from taskagent.curation.skill_verbs import grant_trust
 from taskagent.tasks.decide import decide
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.review import review
@@ -36,6 +38,12 @@ def judge(task: Task, by: Account) -> None:
         review(task, by, accepted=False, comment="After restocking, say when it arrives.")
     else:
         review(task, by, accepted=True)
+
+
+def take_offer(task: Task, by: Account) -> None:
+    """It trusts the skill that did this task, once that is offered."""
+    for skill in trust.offered().filter(uses__task_id=task.pk):
+        grant_trust(skill, by, seen=skill.trust.restarts)
 
 
 def let_prices_pass(by: Account) -> None:

@@ -86,6 +86,7 @@ class Replay:
                 operator.judge(task, self.by)
                 self._settle(random)
                 compile_all()
+                operator.take_offer(task, self.by)
         finally:
             self._put_away()
 

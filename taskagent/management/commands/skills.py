@@ -53,7 +53,7 @@ class Command(base.Command):
 
 def _table() -> str:
     rows = [("NAME", "VERSION", "STATE", "ORIGIN", "SUPPORT", "SUCCESS")]
-    for skill in Skill.objects.with_suspension().select_related("current"):
+    for skill in Skill.objects.with_status().select_related("current"):
         number, chance = str(skill.current.number if skill.current else ""), f"{chance_of_success(skill):.0%}"
         rows.append((skill.name, number, skill.status.value, skill.origin, str(skill.total_support), chance))
     return in_columns(rows)

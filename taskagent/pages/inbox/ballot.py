@@ -14,6 +14,7 @@ from taskagent.tasks.decide import voter
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.models.step import StepQuerySet
 from taskagent.tasks.reopen import can_be_reopened
+from taskagent.tasks.skills.trust import untrusted_behind
 
 
 def with_votes(steps: StepQuerySet) -> StepQuerySet:
@@ -73,7 +74,8 @@ class Ballot:
     @property
     def may_allow(self) -> bool:
         has_more_calls = self.step.task.driver != Task.Driver.SINGLE
-        return has_more_calls and not self.obstacle and can_be_allowed(self.step.action)
+        would_help = has_more_calls and not untrusted_behind(self.step)
+        return would_help and not self.obstacle and can_be_allowed(self.step.action)
 
     @property
     def can_be_reopened(self) -> bool:

@@ -35,6 +35,12 @@ def _make(request: SignedIn, skill: Skill) -> str:
         case "approve":
             skill_verbs.approve(skill, by, seen=_number(request, "version"))
             return _("Marked as reviewed.")
+        case "trust":
+            skill_verbs.grant_trust(skill, by, seen=_number(request, "restarts"))
+            return _("Trusted. Its writes now follow the rules.")
+        case "withdraw-trust":
+            skill_verbs.withdraw_trust(skill, by)
+            return _("Trust withdrawn. Its writes ask again.")
         case "reinstate":
             skill_verbs.reinstate(skill, by)
             return _("Reinstated.")

@@ -1,14 +1,12 @@
 from django import forms
-from django.db.models import Case, F, Q, QuerySet, Value, When
-from django.db.models.lookups import LessThan
+from django.db.models import Case, Q, QuerySet, Value, When
 from django.utils.translation import gettext_lazy as _
 
 from memory.models import Skill
-from memory.models.skill import FULL_SUPPORT
 
 MAX_WORDS = 12
 Status = Skill.Status
-LACKS_SUPPORT = LessThan(F("support") + F("own_support"), FULL_SUPPORT)
+MAY_WRITE = Q(writes__0__isnull=False) | Q(is_edited=True) | Q(trust__task_ids__0__isnull=False)
 STATUS = Case(  # Skill.status, for the database to filter by
     When(enabled=False, then=Value(Status.DISABLED)),
     When(~Q(withdrawn_because=""), then=Value(Status.WITHDRAWN)),
@@ -16,7 +14,7 @@ STATUS = Case(  # Skill.status, for the database to filter by
     When(has_lost_footing=True, then=Value(Status.SUSPENDED)),
     When(awaits_review=True, then=Value(Status.UNREVIEWED)),
     When(state=Skill.State.HINT, then=Value(Status.HINT)),
-    When(Q(LACKS_SUPPORT) & ~Q(origin=Skill.Origin.WRITTEN), then=Value(Status.PROBATION)),
+    When(MAY_WRITE & ~Q(origin=Skill.Origin.WRITTEN), trust__granted_at=None, then=Value(Status.PROBATION)),
     default=Value(Status.LIVE),
 )
 
@@ -46,4 +44,4 @@ class SearchForm(forms.Form):
 
 def listed() -> QuerySet[Skill]:
     """With all that a row shows."""
-    return Skill.objects.with_suspension().filter(current__isnull=False).select_related("current")
+    return Skill.objects.with_status().filter(current__isnull=False).select_related("current")

@@ -4,10 +4,12 @@ from django.utils import timezone
 
 from memory import health, skill_uses
 from memory.models import Skill
+from memory.models.trust import RUNS_FOR_TRUST
 from taskagent.pages.access import SignedIn, for_operators
 from taskagent.pages.skills.search import listed
 from taskagent.pages.wording import plain_words
 from taskagent.pages.yaml_editor import MAX_VERSIONS
+from taskagent.tasks.models import Task
 
 LATEST_USES, LATEST_RUNS = 10, 5
 IN_USE = {Skill.Status.LIVE, Skill.Status.PROBATION}
@@ -25,6 +27,9 @@ def skill_page(request: SignedIn, pk: int) -> HttpResponse:
         "is_in_season": definition.is_valid_on(timezone.localdate(timezone=timezone.get_default_timezone())),
         "is_due_for_review": bool(definition.triggers) and skill.status in IN_USE and skill.is_long_unreviewed,
         "can_be_reinstated": skill.status in REINSTATED_FROM,
+        "trust": skill.trust_so_far,
+        "runs_for_trust": RUNS_FOR_TRUST,
+        "kept_tasks": Task.objects.filter(pk__in=skill.trust_so_far.task_ids).values_list("pk", flat=True),
         "health": health.health_of(skill),
         "failures": health.FAILURES,
         "saved": skill_uses.savings(skill.uses.all()),

@@ -24,7 +24,6 @@ from taskagent.pages.tasks.working_memory import WorkingMemory
 from taskagent.pages.teams.run import TeamProgress
 from taskagent.tasks.models import Event, Step, Task, Variable
 from taskagent.tasks.review import review
-from taskagent.tasks.skills.pinning import pinned
 from taskagent.tasks.steer import instruct
 from taskagent.tasks.submit import submit_again
 from taskagent.tasks.working_memory.variables import is_set_aside
@@ -97,7 +96,7 @@ def _skills(task: Task) -> list[SkillVersion]:
     """One for each request in its goal."""
     if not task.skill_parts[1:]:
         return [task.skill] if task.skill else []
-    plan = pinned(task)
+    plan = task.skill_plan()
     return [plan.versions[name] for name in plan.names]
 
 

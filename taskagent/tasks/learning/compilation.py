@@ -10,6 +10,7 @@ from memory.compiling import compile_next
 from memory.models import Run
 from taskagent import live
 from taskagent.tasks.models import TaskType
+from taskagent.tasks.skills.trust import audit_endings
 from taskagent.turns import turn
 
 QUIET = timedelta(seconds=2)
@@ -29,7 +30,7 @@ def compile_runs(_run_id: int) -> None:
     """One batch. The sweep brings the next, so a backlog never keeps a worker for long."""
     with compilers_turn(wait=False) as is_ours:
         if is_ours and compile_next(Run.objects.pending(), excluded_types()):
-            live.push("memory")
+            _announce()
 
 
 def compile_all() -> None:
@@ -38,7 +39,7 @@ def compile_all() -> None:
     if last is not None:
         with compilers_turn(wait=True):
             while compile_next(Run.objects.pending().filter(pk__lte=last), excluded_types()):
-                live.push("memory")
+                _announce()
 
 
 def excluded_types() -> list[str]:
@@ -47,3 +48,8 @@ def excluded_types() -> list[str]:
 
 def compilers_turn(*, wait: bool) -> AbstractContextManager[bool]:
     return turn("compile", wait=wait)
+
+
+def _announce() -> None:
+    audit_endings()
+    live.push("memory")

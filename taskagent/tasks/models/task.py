@@ -7,6 +7,8 @@ from django.utils.translation import gettext_lazy as _
 
 from approvals.fields import JSONText
 from approvals.models import Revision
+from memory.models import SkillVersion
+from memory.plan import Plan
 from memory.scope import Scope
 from taskagent.accounts.models import Account
 from taskagent.compiled import compiled
@@ -63,7 +65,7 @@ class Task(Brief, Budget):
     parameters = JSONText(default=dict, help_text="The skill's parameters that the goal gave.")
     skill_versions = JSONText(default=list, help_text="The ids of all that it pins: each part, and all they call.")
     skill_parts = JSONText(default=list, help_text="For a goal of several requests: each one's skill and parameters.")
-    probation = models.CharField(max_length=300, blank=True, help_text="Why each of its skill's writes must ask.")
+    is_skill_aided = models.BooleanField(default=False, help_text="The cheap model chose its skill.")
     skill_advice = models.TextField(blank=True, help_text="For the model: a skill as a hint, or why one stopped.")
     awaits_aid = models.BooleanField(default=False, help_text="The cheap model is yet to look for a skill.")
     recalled = models.ManyToManyField("memory.Memory", related_name="given_to")
@@ -150,6 +152,12 @@ class Task(Brief, Budget):
         step.task = self
         return step
 
+    def skill_plan(self) -> Plan:
+        """The skills that it is pinned to. A task from before there were parts has only its skill."""
+        versions = _skill_versions(*(self.skill_versions or [self.skill_id]))
+        parts = [(name, given) for name, given in self.skill_parts] or [(versions[0].definition.name, self.parameters)]
+        return Plan(parts, {version.definition.name: version for version in versions})
+
     def history(self) -> "StepQuerySet":
         """The agent's steps, with those that it inherits from before a step that it redoes."""
         if self.redoes is None:
@@ -214,6 +222,11 @@ class Task(Brief, Budget):
     def began_at(self) -> datetime:
         """What "today" means to it. A task that corrects another keeps that one's."""
         return self.redoes.task.began_at if self.redoes else self.created_at
+
+
+@compiled
+def _skill_versions(*ids: int) -> models.QuerySet[SkillVersion]:
+    return SkillVersion.objects.filter(pk__in=ids).select_related("skill__trust")
 
 
 @compiled

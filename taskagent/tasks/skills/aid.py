@@ -14,7 +14,6 @@ from taskagent.tasks.models import Task
 from taskagent.tasks.moves import Aided
 from taskagent.tasks.phrases import say
 from taskagent.tasks.skills.pinning import request_of
-from taskagent.tasks.stock_phrases import AIDED_WRITES_ASK
 from taskagent.tools import llm
 from taskagent.tools.errors import ToolError
 
@@ -61,7 +60,7 @@ def _read(reply: str, plans: dict[str, Plan], today: date) -> Plan | None:
         case {"skill": str(name), "parameters": dict(values)} if name in plans:
             given = {key: value for key, value in values.items() if value is not None}
             if _fit(plans[name].version.definition, given, today):
-                return replace(plans[name], parts=[(name, given)], probation=AIDED_WRITES_ASK)
+                return replace(plans[name], parts=[(name, given)])
     return None
 
 

@@ -1,16 +1,21 @@
 """Why a write has to ask because of a skill, whatever rules and allowances say."""
 
 from approvals.proposal import Proposal
+from memory import trust
 from taskagent.tasks.journal import describe
 from taskagent.tasks.models import Task
 from taskagent.tasks.phrases import say
+from taskagent.tasks.skills.trust import plan_behind
+from taskagent.tasks.stock_phrases import AIDED_WRITES_ASK, recognised
 
 
 def doubt_about_skill(task: Task, version_id: int | None, proposal: Proposal) -> str:
-    """Why this write must ask, or "". `version_id` is the step's `skill_id`: that of the skill that made it, if any."""
-    if task.skill_id is None:
-        return ""
-    return task.probation if task.driver == Task.Driver.SKILL else _repeats_skill(task, proposal)
+    """Why this write must ask now, or "". `version_id` is the step's `skill_id`, if a skill made it."""
+    if version_id is None and task.driver != Task.Driver.SKILL:
+        return _repeats_skill(task, proposal) if task.skill_id else ""
+    if task.is_skill_aided:
+        return AIDED_WRITES_ASK
+    return recognised(trust.probation(*plan_behind(task, version_id), version_id))
 
 
 def _repeats_skill(task: Task, proposal: Proposal) -> str:

@@ -9,7 +9,6 @@ from taskagent.tasks.models import Step, Task
 from taskagent.tasks.moves import Again, Calls, End, HandOver, Move, Wanted
 from taskagent.tasks.phrases import say
 from taskagent.tasks.propose import folder_for, look_again, propose, tools_for
-from taskagent.tasks.skills.pinning import pinned
 from taskagent.tasks.working_memory.recent import standing
 from taskagent.tasks.working_memory.variables import result_of
 from taskagent.tools.errors import ToolError
@@ -19,7 +18,7 @@ Status = Action.Status
 
 def next_move(in_hand: InHand) -> Move:
     task = in_hand.task
-    plan = in_hand.plan = in_hand.plan or pinned(task)
+    plan = in_hand.plan = in_hand.plan or task.skill_plan()
     try:
         history = _history(in_hand)
     except ToolError as error:

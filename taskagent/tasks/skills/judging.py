@@ -1,31 +1,62 @@
 """How a locked task went for the skills that drove it. It is worked out afresh each time, so it can be repeated."""
 
 from collections.abc import Collection
+from datetime import datetime
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from approvals.models import Action
-from memory import skill_uses
+from memory import skill_uses, trust
 from memory.models import Memory, SkillUse
 from taskagent import live
 from taskagent.tasks.journal import Kind
 from taskagent.tasks.models import Event, Task
-from taskagent.tasks.skills.pinning import pinned
+from taskagent.tasks.skills.recognising import was_finished_by
+from taskagent.tasks.skills.trust import OBJECTIONS, skills_that_ran
 
 Outcome = SkillUse.Outcome
 Judgement = tuple[str, str]  # an outcome, and why
 
 
 def judge_skills(task: Task) -> None:
+    _judge_uses(task)
+    if task.status == Task.Status.SUCCEEDED and not (task.is_skill_aided or task.redoes_id):
+        _count_towards_trust(task)
+
+
+def _count_towards_trust(task: Task) -> None:
+    """For each learned skill that finished it at its current version, with writes that people approved unedited."""
+    for skill, plan, skills in sorted(skills_that_ran(task), key=lambda found: found[0].pk):
+        if skill.is_trusted or not trust.is_current(skill, plan, skills):
+            continue
+        versions = [one.pk for one in plan.versions.values() if skill in trust.answerable(plan, skills, one.pk)]
+        approvals = _unedited_approvals(task, versions)
+        if approvals and (was_finished_by(task, plan.version) if task.is_outside else _has_finished(task)):
+            trust.count_run(skill, [skills[name] for name in plan.reach(skill.name)], task.pk, min(approvals))
+            live.push("memory")
+
+
+def _unedited_approvals(task: Task, versions: Collection[int]) -> list[datetime]:
+    """When each write of these versions was approved. None counts unless all were, and nobody objected to the run."""
+    steps = task.steps.filter(skill__in=versions)
+    is_refused = Task.objects.filter(pk__in=[task.pk, task.parent_id], accepted=False).exists()
+    # Only a step with a label is known to be the skill's. For another, there is just an outside agent's word.
+    if is_refused or steps.filter(Q(label="") | Q(events__kind__in=OBJECTIONS)).exists():
+        return []
+    writes = [step.action for step in steps.with_actions() if not step.action.revision.facts["read_only"]]
+    approvals = [action.decided_at for action in writes if action.decided_at and action.started_at]
+    return approvals if len(approvals) == len(writes) else []
+
+
+def _judge_uses(task: Task) -> None:
     uses = SkillUse.objects.filter(task_id=task.pk).exclude(outcome=Outcome.FAULT).order_by("skill")
     if task.skill_id is None or not uses:
         return
-    plan = pinned(task)
-    is_aided = any(data.get("is_aided") for data in task.events.filter(kind=Kind.SKILL).values_list("data", flat=True))
+    plan = task.skill_plan()
     for use in uses:
         own = [plan.versions[name].pk for name in plan.reach(use.version.definition.name)]
         outcome, why = _judgement(task, own)
-        if is_aided and outcome in (Outcome.REJECTED, Outcome.EDITED, Outcome.REFUSED):
+        if task.is_skill_aided and outcome in (Outcome.REJECTED, Outcome.EDITED, Outcome.REFUSED):
             outcome = Outcome.STOPPED  # as likely the model's choice as the skill's steps
         has_saved = _has_finished(task) and task.accepted is not False
         spent = skill_uses.Usage(task.model_calls, task.input_tokens + task.output_tokens)

@@ -1,7 +1,7 @@
 """Gives a locked task to skills. It keeps their versions to its end, whatever becomes of the skills meanwhile."""
 
 from memory import choosing, skill_uses
-from memory.models import Skill, SkillSettings, SkillVersion
+from memory.models import Skill, SkillSettings
 from memory.plan import Plan
 from memory.skills.definition import Definition
 from memory.skills.plain import describe
@@ -11,7 +11,7 @@ from taskagent.tasks.phrases import say
 from taskagent.tasks.working_memory.recent import clip
 from taskagent.tools import llm
 
-PINNED = ("driver", "skill", "parameters", "skill_versions", "skill_parts", "probation")
+PINNED = ("driver", "skill", "parameters", "skill_versions", "skill_parts", "is_skill_aided")
 MAX_ADVICE = 1500
 
 
@@ -23,7 +23,7 @@ def request_of(task: Task) -> choosing.Request:
 def pin(task: Task, plan: Plan, *, is_aided: bool = False) -> None:
     task.driver, task.skill, task.parameters = Task.Driver.SKILL, plan.version, plan.parameters
     task.skill_versions, task.skill_parts = [version.pk for version in plan.versions.values()], plan.parts
-    task.probation = plan.probation
+    task.is_skill_aided = is_aided
     task.type = task.type or TaskType.named(plan.version.definition.task_type)
     skill_uses.begin([plan.versions[name] for name in plan.names], task.pk)
     how = say("as the cheap model chose") if is_aided else say("with no model")
@@ -71,13 +71,6 @@ def take_aid(task: Task, plan: Plan | None) -> None:
     task.awaits_aid = False
     if plan:
         pin(task, plan, is_aided=True)
-
-
-def pinned(task: Task) -> Plan:
-    """A task from before there were parts has only its skill."""
-    versions = list(SkillVersion.objects.filter(pk__in=task.skill_versions or [task.skill_id]))
-    parts = [(name, given) for name, given in task.skill_parts] or [(versions[0].definition.name, task.parameters)]
-    return Plan(parts, {version.definition.name: version for version in versions}, task.probation)
 
 
 def _as_hint(skill: Definition) -> str:

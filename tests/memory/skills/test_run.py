@@ -13,7 +13,7 @@ FOUND = Done("find", {}, [{"total": 10}, {"total": 2.5}], "")
 def test_values_come_from_the_goal_defaults_and_earlier_results(source):
     skill, query = parse(source), "SELECT * FROM orders WHERE customer = 'Tess'"
     assert next_move(skill, TESS, [], NOW) == Call(
-        "orders", "find", {"query": query, "limit": 1}, "Find the orders.", {"query"}, skill="refund"
+        "orders", "find", {"query": query, "limit": 1}, "Find the orders.", {"query"}, skill="refund", part="refund"
     )
     assert next_move(skill, TESS, [FOUND], NOW).args == {"amount": 12.5, "note": "By card on 2031-03-04"}
 

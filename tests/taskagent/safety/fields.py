@@ -24,6 +24,7 @@ NOT_PLANTED = {
         approvals.Rule.shipped_as approvals.AuditEntry.kind accounts.FailedSignIn.address tasks.Task.skill_versions
         tasks.Step.spent_limits tasks.Purge.totals tasks.Worker.name teams.TeamRun.opened teams.Attempt.shortfall
         teams.Attempt.counted tools.KnownServer.name tools.KnownServer.address tools.KnownServer.tools
+        memory.Trust.task_ids memory.Trust.restarted_because
     """,
     "made from text that is planted in another field": """
         memory.Induction.document memory.Memory.worded_from memory.Term.text memory.Skill.key tasks.Task.parameters
@@ -32,7 +33,7 @@ NOT_PLANTED = {
 }
 # The labels of planted text that is stored, and that no page of the tour shows.
 UNSHOWN = """
-    advice alias annotation claim-subject claimant correction cue description key plan-objection probation session
+    advice alias annotation claim-subject claimant correction cue description key plan-objection session
     stranger writes
 """
 

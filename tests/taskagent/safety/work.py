@@ -184,7 +184,7 @@ def quoted(site):
     Notice.objects.update(error=planted("notice-error"))
     Claim.objects.update(why=planted("claim-why"))
     TeamRun.objects.update(objections=[planted("plan-objection")])
-    Task.objects.filter(driver="skill").update(probation=planted("probation"), skill_advice=planted("advice"))
+    Task.objects.filter(driver="skill").update(skill_advice=planted("advice"))
     SkillUse.objects.update(why=planted("use"))
     states = {
         "state_reason": planted("withdrawn"),

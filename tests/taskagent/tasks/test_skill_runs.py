@@ -1,58 +1,30 @@
-"""Tasks that skills drive: pinning, probation, takeover, and what is counted against a skill."""
+"""Tasks that skills drive: pinning, takeover, and what is counted against a skill."""
 
 import json
 
 import pytest
 
-from approvals.models import Rule
 from memory.fingerprints import schema_fingerprint
-from memory.library import save_compiled, save_skill
+from memory.library import save_skill
 from memory.models import Skill, SkillSettings, SkillUse
-from memory.skill_uses import Usage
 from taskagent.tasks import questions
-from taskagent.tasks.decide import decide
 from taskagent.tasks.propose import tools_for
 from taskagent.tasks.review import review
 from taskagent.tasks.skills import driver as skill_driver
 from tests.driving import approve, kinds, pay, pending, reject, run, start
 from tests.scripted import Fault
+from tests.skills import CALL_TIP, PAY, TIP, learn, text, trusted
 
-PAY = "{id: paid, tool: ledger__pay, why: It is due., args: {payee: '${{ who }}', amount: 100}}"
-TIP = "{id: tip, tool: ledger__pay, why: A tip., args: {payee: '${{ who }}', amount: 1}}"
 BREAK = "{id: old, tool: ledger__open_archive, why: To compare., args: {year: 1999}}"
-
-
-def text(*steps, verb="Pay", more=""):
-    return f"""
-name: {verb.lower()}
-description: Transfers what is owed.
-triggers: ["{verb} {{who}}"]
-example: {verb} ann
-parameters: {{who: {{type: word}}}}
-{more}
-steps: [{", ".join(steps)}]
-result: Done for ${{{{ who }}}}.
-"""
-
-
-def learn(*steps, support=3, verb="Pay", more=""):
-    source = text(*steps, verb=verb, more=more)
-    return save_compiled(source, key=verb, support=support, source_usage=Usage(3, 900)).skill
 
 
 def outcomes():
     return list(SkillUse.objects.order_by("id").values_list("outcome", flat=True))
 
 
-@pytest.fixture
-def allowed():
-    Rule.objects.all().delete()
-    Rule.objects.create(name="Anything goes", tool="*", effect="allow")
-
-
 def test_a_task_keeps_the_version_of_what_its_skill_calls(ledger, operator):
     learn(TIP, verb="Tip")
-    learn(PAY, "{id: more, skill: tip, why: As usual., args: {who: '${{ who }}'}}")
+    learn(PAY, CALL_TIP)
     task = start(operator, "Pay ann")
     learn(TIP.replace("amount: 1", "amount: 50"), verb="Tip")
     for _ in range(2):
@@ -62,19 +34,8 @@ def test_a_task_keeps_the_version_of_what_its_skill_calls(ledger, operator):
     assert SkillUse.objects.values_list("outcome", "calls_saved", "tokens_saved").get() == ("finished", 3, 900)
 
 
-def test_on_probation_each_write_asks_whatever_rules_and_allowances_say(allowed, ledger, operator):
-    learn("{id: seen, tool: ledger__find_invoice, why: To see., args: {number: F-7}}", PAY, TIP, support=2)
-    task = start(operator, "Pay ann")
-    [step] = pending(task)
-    assert (step.number, "on probation" in step.action.revision.why) == (2, True)
-    decide(step, operator, approve=True, revision=1, allow_varying=["amount"])
-    approve(pending(run(task))[0], operator)
-    run(review(run(task), operator, accepted=True))
-    assert start(operator, "Pay bob").status == "succeeded"
-
-
-def test_a_fault_counts_only_against_its_part_and_the_model_repeats_no_effect(allowed, model, ledger, operator):
-    learn(PAY)
+def test_a_fault_counts_only_against_its_part_and_the_model_repeats_no_effect(allowed, model, ledger, admin, operator):
+    trusted(learn(PAY), admin)
     learn(BREAK, verb="Audit")
     model.play([pay("ann")])
     task = start(operator, "Pay ann. Audit bob.")
@@ -137,7 +98,7 @@ def test_a_worker_reads_each_result_once(allowed, operator, monkeypatch):
     read = []
     monkeypatch.setattr(skill_driver, "result_of", lambda step: read.append(step.number))
     monkeypatch.setattr("taskagent.tasks.loop.TURN_SECONDS", 600)
-    learn(PAY.replace("why:", "for_each: '${{ [1, 2, 3, 4] }}', why:"))
+    save_skill(text(PAY.replace("why:", "for_each: '${{ [1, 2, 3, 4] }}', why:")))
     assert (start(operator, "Pay ann").status, read) == ("succeeded", [1, 2, 3, 4])
 
 

@@ -25,7 +25,7 @@ from tests.driving import approve, pending, run
 
 DUMPS = sorted((Path(__file__).parent / "dumps").glob("*.zip"))
 # What is meant to differ afterwards. A migration that moves or rewrites a column says so here.
-REWRITTEN = {("approvals_audithead", "seq"), ("approvals_audithead", "digest")}
+REWRITTEN = {("tasks_task", "probation"), ("approvals_audithead", "seq"), ("approvals_audithead", "digest")}
 
 
 @pytest.mark.parametrize("engine", ["sqlite", "postgresql"])

@@ -22,8 +22,9 @@ def test_an_export_brings_what_the_skill_calls_and_imports_unchanged(encoding, n
     before, exported = sources(), as_admin.get(f"/skills/{caller.pk}/export.yaml").text
     Skill.objects.all().delete()
     content = f"---\n{exported}---\n".replace("\n", newline).encode(encoding)
-    assert "Skills added: 2." in upload(as_admin, content, before["refund"].encode())
-    assert sources() == before
+    assert "Skills added: 2." in upload(as_admin, content, before["apologise"].encode())
+    assert sources() == before | {"refund": f"{before['refund']}learned: true\n"}
+    assert [(one.origin, one.status) for one in Skill.objects.all()] == [("written", "live"), ("imported", "probation")]
 
 
 def test_importing_its_own_export_leaves_a_compiled_skill_to_the_compiler(skill, as_admin):

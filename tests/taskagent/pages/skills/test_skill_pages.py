@@ -60,7 +60,9 @@ def test_the_empty_list_says_what_would_fill_it(as_operator):
     ("fields", "status"),
     [
         ({}, "probation"),
-        ({"own_support": 2}, "live"),
+        ({"own_support": 20}, "probation"),
+        ({"writes": []}, "live"),
+        ({"writes": [], "is_edited": True}, "probation"),
         ({"origin": "written"}, "live"),
         ({"state": "hint"}, "hint"),
         ({"state": "hint", "awaits_review": True}, "unreviewed"),
@@ -75,7 +77,7 @@ def test_the_filter_agrees_with_the_badge(fields, status, skill):
     assert [one for one in Skill.Status.values if SearchForm({"status": one}).skills()] == [status]
 
 
-@pytest.mark.parametrize(("path", "queries"), [("", 9), ("/review", 7), ("/runs", 7)])
+@pytest.mark.parametrize(("path", "queries"), [("", 10), ("/review", 8), ("/runs", 7)])
 def test_lists_take_a_fixed_number_of_queries(path, queries, run, source, as_admin, django_assert_max_num_queries):
     SkillSettings(requires_review=True).save()
     for number in range(12):
@@ -90,7 +92,7 @@ def test_the_page_shows_a_skills_record_and_its_ties(skill, caller, as_operator)
     skill_uses.begin([skill.current], 41)
     skill_uses.judge(skill.uses.get(), "edited", "The amount was changed.", skill_uses.Usage())
     page = as_operator.get(f"/skills/{skill.pk}").text
-    for words in ("1 of 3 accepted", "The order is small", "The amount was changed.", "1,500 tokens", "apologise"):
+    for words in ("1 accepted task", "The order is small", "The amount was changed.", "1,500 tokens", "apologise"):
         assert words in page
     assert "Skills that it calls" in as_operator.get(f"/skills/{caller.pk}").text
     assert "Model calls saved: 3" in as_operator.get("/skills", {"q": "get_order"}).text

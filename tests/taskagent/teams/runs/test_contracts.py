@@ -1,8 +1,13 @@
+import re
+
 import pytest
 from django.core.exceptions import ValidationError
 
-from memory.library import save_skill
+from memory.library import save_compiled, save_skill
+from memory.models import Skill
+from taskagent.tasks.learning.cursor import learn
 from taskagent.tasks.models import Agent
+from taskagent.tasks.review import review
 from taskagent.teams.usage import by_role
 from taskagent.tools.models import Connection
 from tests.driving import approve, kinds, pending
@@ -45,6 +50,20 @@ def test_a_skill_with_no_trigger_is_a_member_and_cites_its_journal(launch, sourc
     evidence, child = parent.subtasks.get().result["evidence"], parent.children.get()
     assert (parent.status, parent.model_calls, child.driver) == ("succeeded", 0, "skill")
     assert evidence["events"] == [child.events.get(kind="succeeded").seq]
+
+
+def test_a_learned_member_asks_earns_trust_and_loses_it_with_the_teams_result(allowed, ledger, launch, operator):
+    step = "tool: ledger__pay, why: It is due., args: {payee: '${{ source }}', amount: 1}}"
+    save_compiled(re.sub("tool: .*", step, SKILL.replace("COUNT", "1")), key="k", support=9)
+    parent = launch({"worker": BY_SKILL | {"tools": ["ledger__pay"]}})
+    [waiting] = pending(child := parent.children.get())
+    assert "skill counter is on probation" in waiting.action.revision.why
+    approve(waiting, operator)
+    assert run_team(parent).status == "succeeded"
+    learn(child.pk)
+    assert Skill.objects.get().trust.task_ids == [child.pk]
+    review(parent, operator, accepted=False)
+    assert Skill.objects.get().trust.task_ids == []
 
 
 def test_a_skill_that_breaks_its_contract_hands_over_to_a_model(launch, sources, cast):
