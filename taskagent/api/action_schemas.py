@@ -57,6 +57,12 @@ class OutcomeIn(Schema):
     error: str | None = None
 
 
+class DestinationOut(Schema):
+    kind: str
+    name: str
+    address: str
+
+
 class ActionOut(Schema):
     id: int = Field(validation_alias="action_id")
     task: int = Field(validation_alias="task_id")
@@ -75,6 +81,7 @@ class ActionOut(Schema):
     result: Any = Field(validation_alias="action.result")
     error: str = Field(validation_alias="action.error")
     created_at: datetime = Field(validation_alias="action.created_at")
+    destination: DestinationOut | None = Field(description="Where our own agent's call goes. For operators only.")
     url: str
     observed: bool = Field(validation_alias="is_observed", description="It was approved, whatever the rules say.")
     would: Effect = Field(validation_alias="action.revision.effect", description="What the rules say.")
@@ -83,6 +90,10 @@ class ActionOut(Schema):
     @staticmethod
     def resolve_claimed(step: Step, context: dict[str, Any]) -> bool:
         return getattr(context["request"], "holds_claim", False)
+
+    @staticmethod
+    def resolve_destination(step: Step, context: dict[str, Any]) -> Any:
+        return step.action.revision.destination if context["request"].auth.account.is_operator else None
 
     @staticmethod
     def resolve_url(step: Step) -> str:

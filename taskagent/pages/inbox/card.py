@@ -14,6 +14,7 @@ from approvals.values import canonical
 from taskagent.pages import wording
 from taskagent.pages.attachments import Attachment
 from taskagent.pages.unseen import UNSEEN
+from taskagent.tasks.clearance import Answer, Clearance, can_be_mended, look_at_waiting
 from taskagent.tasks.models import Step
 from taskagent.tasks.redo import can_be_redone
 from taskagent.tools.folder import read_blob
@@ -56,6 +57,24 @@ class Card:
     def is_pending(self) -> bool:
         return self.action.status == Action.Status.PENDING
 
+    @cached_property
+    def hindrance(self) -> Clearance | None:
+        """What has overtaken a waiting call since it was presented, so that it cannot be approved as it is shown."""
+        found = look_at_waiting(self.step) if self.is_pending and not wording.is_question(self.action) else None
+        return found if found and found.answer not in (Answer.UNDECIDED, Answer.EXPIRED) else None
+
+    @property
+    def barred_decisions(self) -> list[str]:
+        if self.hindrance is None:
+            return []
+        return ["approve", "allow"] if can_be_mended(self.step, self.hindrance) else ["approve", "allow", "edit"]
+
+    @property
+    def former_destination(self) -> dict[str, str] | None:
+        """Where it went in the revision before, if that was somewhere else and it is asked again."""
+        earlier = [one.destination for one in self.action.revisions.all() if one.number == self.revision.number - 1]
+        return earlier[0] if self.revision.drift and earlier and earlier[0] != self.revision.destination else None
+
     @property
     def can_be_redone(self) -> bool:
         return can_be_redone(self.step)
@@ -64,7 +83,8 @@ class Card:
     def version(self) -> str:
         """Changes whenever an open card has to be redrawn."""
         action, votes = self.action, getattr(self.revision, "votes", 0)
-        return f"{action.pk}-{self.revision.number}-{action.status}-{votes}-{action.is_escalated}-{action.is_reopened}"
+        state = action.status, votes, action.is_escalated, action.is_reopened, self.hindrance and self.hindrance.answer
+        return "-".join(map(str, (action.pk, self.revision.number, *state)))
 
     @cached_property
     def args(self) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from taskagent.pages.inbox.card import Card
 from taskagent.pages.inbox.decision_form import DONE, DecisionForm
 from taskagent.pages.inbox.queue import Queue
 from taskagent.pages.wording import plain_headline
-from taskagent.tasks.decide import decide
+from taskagent.tasks.decide import bring_up_to_date, decide
 from taskagent.tasks.models import Step
 from taskagent.tasks.reopen import reopen
 
@@ -38,7 +38,9 @@ def card(request: SignedIn, pk: int) -> HttpResponse:
     form = DecisionForm(shown, posted(request), mode=request.GET.get("mode", ""))
     if form.is_bound:
         form.full_clean()
-        if "show" not in request.POST and _decide(request, form):
+        if request.POST.get("show") == "update":
+            _update(request, form)
+        elif "show" not in request.POST and _decide(request, form):
             return redirect(queue.url_after(shown.step))
         form.redraw(Card(_step(pk), shown.is_revealed))  # read again, since a refusal may be due to a change
     return _page(request, queue, form, is_opened=True)
@@ -71,6 +73,13 @@ def _decide(request: SignedIn, form: DecisionForm) -> bool:
     else:
         messages.success(request, DONE[form.mode] % {"call": plain_headline(step.action)})
     return True
+
+
+def _update(request: SignedIn, form: DecisionForm) -> None:
+    try:
+        bring_up_to_date(form.card.step, request.user)
+    except ValidationError as refusal:
+        form.add_error(None, refusal)
 
 
 def _still_pending(ballot: Ballot) -> str:
