@@ -72,7 +72,15 @@ def _doubt_about_write(task: Task, proposal: Proposal, verdict: Verdict, skill_i
         return say("The task that this one corrects has already made {call}.", call=describe(made))
     if why := Rights.of(task).caution or doubt_about_skill(task, skill_id, proposal):
         return sentences(recognised(why), recognised(verdict.why) if verdict.effect == Effect.ASK else "")
+    if verdict.effect == Effect.ALLOW and (refused := _rejected_against_rules(task, proposal.call.tool)):
+        return say("A person has rejected {call} in this task, though the rules allow it.", call=describe(refused))
     return ""
+
+
+def _rejected_against_rules(task: Task, tool: str) -> Action | None:
+    """Such as an untrusted skill's refund, which the model that takes over must not make with another memo."""
+    rejected = Action.objects.filter(step__task=task, tool=tool, status=Action.Status.REJECTED, is_reopened=False)
+    return rejected.filter(revisions__rule__effect=Effect.ALLOW, revisions__decisions__approved=False).first()
 
 
 def _made_before_correction(task: Task, tool: str) -> Action | None:

@@ -96,3 +96,16 @@ def test_keyboard_triage(page, server):
     expect(page.locator(".precedent.rejected")).to_contain_text("We use make.")
     statuses = [server.api(f"/actions/{action['id']}")["status"] for action in (first, second, third)]
     assert statuses == ["approved", "approved", "rejected"]
+
+
+def test_a_card_that_a_new_rule_denies_can_only_be_closed(page, server):
+    action = present(server, "k", "shell", command="rm -r build")
+    denial = "UPDATE approvals_rule SET effect = 'deny', updated_at = '2020-01-01' WHERE risk = 'high'"
+    change(server.home / "taskagent.sqlite3", denial)
+    page.goto(f"{server.url}/inbox/{action['id']}")
+    ready(page)
+    expect(page.get_by_text("A rule now denies this call.")).to_be_visible()
+    expect(page.get_by_role("button", name="Approve")).to_have_count(0)
+    page.get_by_role("button", name="Close it and tell the agent").click()
+    expect(page.get_by_text("The gate refused this")).to_be_visible()
+    assert server.api(f"/actions/{action['id']}")["status"] == "rejected"

@@ -22,6 +22,7 @@ from taskagent.accounts.standing import deactivate
 from taskagent.tasks.deadlines import meet_deadline, overdue_actions
 from taskagent.tasks.decide import bring_up_to_date, decide
 from taskagent.tasks.outside import claim, present_call
+from taskagent.tasks.reopen import reopen
 from taskagent.tasks.steer import instruct
 from taskagent.tools.builtin import sql
 from taskagent.tools.connections.editing import remove_connection, save_connection
@@ -194,6 +195,15 @@ def test_a_queued_call_asks_once_a_rejection_has_ended_its_allowance(model, oper
     decide(pending(task)[0], operator, approve=True, revision=1, allow_varying=[])
     reject(pending(run(task))[0], operator)
     assert (len(pending(run(task))), len(ledger.calls("pay"))) == (1, 1)
+
+
+def test_a_write_that_was_rejected_against_the_rules_does_not_pass_reworded(model, operator, ledger):
+    model.play([pay("ann")], [("pay", {"payee": "ann", "amount": 100, "memo": "Refund"})])
+    [step] = pending(task := start(operator))
+    rule("Payments pass", "*pay", "allow")
+    reject(again := reopen(reject(step, operator), operator), operator)
+    assert again.action.revision.rule_name == "Payments pass"
+    assert ("though the rules allow it" in pending(run(task))[0].action.revision.why, ledger.records) == (True, [])
 
 
 def test_rejecting_a_duplicate_leaves_its_twin_to_people(model, operator, ledger):
