@@ -40,8 +40,8 @@ def choose(request: Request) -> Plan | None:
 
 
 def find_skill(goal: str, constraints: Collection[str]) -> Plan | None:
-    """What would take this goal now."""
-    return choose(Request(goal, constraints, timezone.localtime(timezone=timezone.get_default_timezone())))
+    """What would take this goal now, in the active time zone."""
+    return choose(Request(goal, constraints, timezone.localtime()))
 
 
 def by_name(name: str, given: dict[str, Any], request: Request) -> Plan | None:

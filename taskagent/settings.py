@@ -211,6 +211,7 @@ LANGUAGE_COOKIE_AGE = 365 * 24 * 3600
 LOCALE_PATHS = [PACKAGE / "locale"]  # so that our words come before those of Django's own apps
 FORMAT_MODULE_PATH = "taskagent.locale"
 TIME_ZONE = "UTC"
+SHELL_ZONE = os.environ.get("TZ", "")  # Django is about to overwrite it
 
 _log_format = _choice("TASKAGENT_LOG_FORMAT", "plain", "json")
 _log_level = _choice("TASKAGENT_LOG_LEVEL", "warning", "info", "error").upper()

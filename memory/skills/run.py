@@ -1,7 +1,7 @@
 """A skill's next move follows from the steps done so far. It keeps no state, so any worker can go on with it."""
 
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
+from datetime import datetime, timedelta, timezone
 from types import MappingProxyType
 from typing import Any
 
@@ -24,8 +24,9 @@ def next_move(
     skills: Mapping[str, Definition] = MappingProxyType({}),
 ) -> Call | Finished | Abstain:
     """`parameters` holds only what the goal gave, and `skills` those that it may call, by name."""
+    now = now.replace(tzinfo=timezone(now.utcoffset() or timedelta()))  # CEL takes an offset, but no named zone
     try:
-        return _move(skill, parameters, done, now if now.tzinfo else now.replace(tzinfo=UTC), called_by(skill, skills))
+        return _move(skill, parameters, done, now, called_by(skill, skills))
     except Limit as limit:
         return Abstain(str(limit), is_fault=False)
     except Disagreement as error:

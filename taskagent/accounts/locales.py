@@ -1,6 +1,7 @@
-"""The language and time zone in which someone reads the pages."""
+"""The language and time zone in which someone reads the pages, and means “today”."""
 
 from functools import cache
+from pathlib import Path
 from zoneinfo import available_timezones
 
 from django.conf import settings
@@ -16,17 +17,30 @@ def zones() -> frozenset[str]:
     return frozenset(available_timezones() - {"Factory", "localtime"})
 
 
+def require_zone(zone: str) -> None:
+    if zone and zone not in zones():
+        raise ValidationError({"zone": _("There is no time zone of that name. Names look like Europe/Berlin.")})
+
+
 def set_locale(account: Account, language: str, zone: str) -> None:
     """Either may be blank, to follow the browser."""
     if language and language not in dict(settings.LANGUAGES):
         raise ValidationError({"language": _("The pages are not available in that language.")})
-    if zone and zone not in zones():
-        raise ValidationError({"zone": _("There is no time zone of that name. Names look like Europe/Berlin.")})
+    require_zone(zone)
     account.language, account.zone = language, zone
     account.save(update_fields=["language", "zone"])
 
 
-def note_browser_language(account: Account, language: str) -> None:
-    if account.browser_language != language:
-        account.browser_language = language
-        account.save(update_fields=["browser_language"])
+def note_browser(account: Account, language: str, zone: str) -> None:
+    """For notices, and for tasks that come with no browser. A blank zone leaves the last one."""
+    told = (language, zone or account.browser_zone)
+    if (account.browser_language, account.browser_zone) != told:
+        account.browser_language, account.browser_zone = told
+        account.save(update_fields=["browser_language", "browser_zone"])
+
+
+def machine_zone() -> str:
+    """That of the shell in which a command was typed, or blank if it has no name."""
+    place = settings.SHELL_ZONE.removeprefix(":") or "/etc/localtime"
+    name = str(Path(place).resolve() if place.startswith("/") else place).rpartition("zoneinfo/")[2]
+    return name if name in zones() else ""

@@ -49,6 +49,7 @@ class Account(AbstractBaseUser):
     language = models.CharField(max_length=10, blank=True, default="", help_text="Blank to follow the browser.")
     zone = models.CharField(max_length=64, blank=True, default="", help_text="Blank to follow the browser.")
     browser_language = models.CharField(max_length=10, default="en", help_text="That of the last page they opened.")
+    browser_zone = models.CharField(max_length=64, blank=True, default="", help_text="As their browser last told it.")
     session_epoch = models.PositiveIntegerField(default=0, help_text="Raising it ends every session for good.")
     created_at = models.DateTimeField(default=timezone.now)
 
@@ -66,6 +67,11 @@ class Account(AbstractBaseUser):
     @property
     def notice_language(self) -> str:
         return self.language or self.browser_language
+
+    @property
+    def known_zone(self) -> str:
+        """Blank if they have neither chosen one nor opened a page."""
+        return self.zone or self.browser_zone
 
     @property
     def is_operator(self) -> bool:

@@ -10,6 +10,7 @@ class MeOut(Schema):
     account: str = Field(validation_alias="account.name")
     role: Role = Field(validation_alias="account.role")
     requester: str = Field(validation_alias="requester.name", description="Whom its tasks and preferences are for.")
+    zone: str = Field(validation_alias="requester.known_zone", description="The requester's, or empty if unknown.")
     observe_only: bool
 
 

@@ -1,3 +1,4 @@
+from django.utils import timezone
 from ninja import Field, Router, Schema
 
 from memory.models import Run
@@ -16,4 +17,5 @@ class RunOut(Schema):
 @router.post("/runs", response=RunOut)
 def record_run(request: Request, body: ReportedRun) -> Run:
     """Records a run that was finished elsewhere. Skills are compiled from it soon after, or at `POST /learn`."""
-    return add_run(body, request.auth.account)
+    with timezone.override(request.auth.requester.known_zone or None):
+        return add_run(body, request.auth.account)

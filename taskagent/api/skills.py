@@ -1,5 +1,6 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
 
 from django.utils import timezone
 from ninja import Field, Router, Schema
@@ -33,7 +34,7 @@ class StepDone(BaseModel):
 
 class NextIn(BaseModel):
     goal: str = Field(max_length=MAX_GOAL)
-    now: datetime | None = Field(None, description="What “today” means in the goal. With no zone, it is in UTC.")
+    now: datetime | None = Field(None, description="What “today” means in the goal. By default, the requester's today.")
     constraints: list[Annotated[str, Field(max_length=MAX_CONSTRAINT)]] = Field([], max_length=MAX_CONSTRAINTS)
     steps: list[StepDone] = Field([], max_length=MAX_STEPS, description="Those done so far.")
 
@@ -51,7 +52,7 @@ class NextOut(Schema):
 @router.post("/skills/next", response=NextOut, exclude_unset=True)
 def next_move(request: Request, body: NextIn) -> dict[str, Any]:
     """What a skill would do next. It runs and stores nothing, so send all the steps each time."""
-    now = body.now or timezone.localtime()
+    now = body.now or timezone.localtime(timezone=ZoneInfo(request.auth.requester.known_zone or "UTC"))
     constraints = [text for text in body.constraints if text.strip()]
     plan = choosing.choose(choosing.Request(body.goal.strip(), constraints, now))
     if plan is None:

@@ -19,6 +19,9 @@ class TaskIn(Schema):
     agent: str | None = Field(None, pattern=r"^[^\x00]*$")
     attachments: list[str] = Field([], max_length=100, description="Tickets from POST /uploads.")
     max_steps: int | None = Field(None, ge=1, le=100_000)
+    zone: str | None = Field(
+        None, max_length=64, description="Where “today” is meant, such as Asia/Shanghai. By default, the requester's."
+    )
     outside: bool = Field(False, description="The caller does the work itself, and presents its calls as actions.")
     key: str | None = Field(
         None, min_length=1, max_length=200, description="With `outside`: a session id, which finds its open task again."

@@ -43,6 +43,7 @@ def create_task(request: Request, body: TaskIn) -> Task:
         attachments=redeem(body.attachments),
         task_type=body.task_type or "",
         max_steps=body.max_steps,
+        zone=body.zone or None,
         is_observed=body.outside and request.auth.observe_only,
     )
 

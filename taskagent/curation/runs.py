@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from django.core.exceptions import ValidationError
@@ -53,16 +53,15 @@ def add_run(reported: ReportedRun, by: Account) -> Run:
 
 
 def checked(reported: ReportedRun, overrides: Sequence[Override]) -> Run:
-    """As it would be stored."""
+    """As it would be stored. With no `now`, it is taken to be of today, in the active time zone."""
     for name in ("goal", "constraints", "task_type"):
         require_storable(getattr(reported, name), name)
     steps = [_step(step, f"steps.{place}", overrides) for place, step in enumerate(reported.steps)]
-    zone = timezone.get_default_timezone()
-    now = reported.now or timezone.localtime(timezone=zone)
+    now = reported.now or timezone.localtime()
     run = as_record(
         reported.goal,
         steps,
-        now=now if timezone.is_aware(now) else timezone.make_aware(now, zone),
+        now=now if timezone.is_aware(now) else now.replace(tzinfo=UTC),
         answer=reported.answer or "",
         constraints=[text for text in reported.constraints if text],
         task_key=_task_key(reported, now),

@@ -9,7 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import timezone, translation
 from django.utils.cache import patch_vary_headers
 
-from taskagent.accounts.locales import note_browser_language, zones
+from taskagent.accounts.locales import note_browser, zones
 from taskagent.accounts.models import Account
 
 ZONE_COOKIE = "taskagent_zone"  # times.js sets it
@@ -23,11 +23,13 @@ class ReaderMiddleware:
         if request.path_info.startswith(settings.PATHS_FOR_PROGRAMS):  # always in English and UTC
             return self.get_response(request)
         picked = _picked(request)
-        language, zone = picked or translation.get_language_from_request(request), request.COOKIES.get(ZONE_COOKIE)
+        language, zone = picked or translation.get_language_from_request(request), _browser_zone(request)
         if isinstance(account := request.user, Account):
             if "HX-Request" not in request.headers:  # or two open browsers would overwrite each other all day
-                note_browser_language(account, language)
-            language, zone = account.language or language, account.zone or zone
+                note_browser(account, language, zone)
+            elif zone and (request.method == "POST" or not account.browser_zone):
+                note_browser(account, account.browser_language, zone)
+            language, zone = account.language or language, account.zone or zone or account.browser_zone
         with translation.override(language), timezone.override(zone if zone in zones() else None):
             response = self.get_response(request)
         if picked:
@@ -42,6 +44,11 @@ def written_time(moment: datetime) -> str:
     with suppress(OverflowError):  # the last day of 9999 stands for "never", and has no later hours
         moment = timezone.localtime(moment)
     return f"{moment:%Y-%m-%d %H:%M} {moment.tzinfo}"
+
+
+def _browser_zone(request: HttpRequest) -> str:
+    zone = request.COOKIES.get(ZONE_COOKIE, "")
+    return zone if zone in zones() else ""
 
 
 def _picked(request: HttpRequest) -> str:

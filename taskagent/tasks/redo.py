@@ -1,5 +1,7 @@
 """Correcting a finished step, and going on from there in a linked task."""
 
+from typing import Any
+
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Q
@@ -45,7 +47,8 @@ def redo(step: Step, by: Account, *, args: Args | None = None, comment: str = ""
     with transaction.atomic():
         with changing(step.task_id) as old:
             _close(old, step, by, corrected, comment)
-        new = submit(by, **fields_of(old), requester=old.requester, driver=Task.Driver.MODEL, follows=old.follows)
+        same: dict[str, Any] = fields_of(old) | {"requester": old.requester, "follows": old.follows, "zone": old.zone}
+        new = submit(by, **same, driver=Task.Driver.MODEL)
         with changing(new.pk) as new:
             _inherit(new, old, step, keeps_skill=corrected is not None)
             new.corrected_args = corrected

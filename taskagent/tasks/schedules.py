@@ -1,7 +1,7 @@
 """Tasks that start by the clock.
 
-A tick starts one task, however many workers sweep. Ticks missed while nothing ran make one late task, not one each.
-A tick that comes while the last task is still open is skipped.
+A tick starts one task, however many workers sweep. Ticks missed while nothing ran make one late task, not one each,
+whose "today" is that of the last of them. A tick that comes while the last task is still open is skipped.
 """
 
 from datetime import datetime, timedelta
@@ -78,7 +78,8 @@ def _start(schedule: Schedule, due: datetime, now: datetime) -> str:
     if earlier := schedule.tasks.exclude(status__in=Task.ENDED).first():
         return f"{run} was skipped, because task #{earlier.pk} was still open."
     try:
-        submit_again(schedule, schedule.requester, schedule=schedule)
+        when = {"zone": schedule.zone, "asked_at": max(due, schedule.last_tick_before(now))}
+        submit_again(schedule, schedule.requester, schedule=schedule, **when)
     except ValidationError as refusal:
         return one_line(f"{run} could not start. {' '.join(refusal.messages)}")
     return f"{run} was missed. One late run stood in for it and any since." if now - due > LATE else ""

@@ -1,6 +1,7 @@
 """Starting a task."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -10,6 +11,7 @@ from django.utils.translation import gettext as _
 from memory import choosing
 from memory.choosing import find_skill
 from memory.plan import Plan
+from taskagent.accounts.locales import require_zone
 from taskagent.accounts.models import Account
 from taskagent.tasks.brief import fields_of, fill_in
 from taskagent.tasks.journal import Kind, changing, record
@@ -36,11 +38,18 @@ def submit(
     schedule: Schedule | None = None,
     key: str = "",
     is_observed: bool = False,
+    zone: str | None = None,
+    asked_at: datetime | None = None,
     **brief: Any,
 ) -> Task:
-    """`brief` is as for `fill_in`. Unless `driver` or a team is given, a skill drives if one fits, else the model."""
+    """`brief` is as for `fill_in`. Unless `driver` or a team is given, a skill drives if one fits, else the model.
+
+    The goal's "today" is the day of `asked_at` in `zone`. They default to now, in the requester's zone.
+    """
     new = Task(submitter=by, requester=requester or by, parent=parent, follows=follows, schedule=schedule)
     new.key, new.is_observed = key, is_observed
+    new.asked_at, new.zone = asked_at, new.requester.known_zone if zone is None else zone
+    require_zone(zone or "")
     fill_in(new, goal, **brief)
     if new.team_id:
         if driver:
@@ -60,7 +69,14 @@ def submit_again(brief: Brief, by: Account, **options: Any) -> Task:
     """A reply runs again as a reply to the same task, and a member only with its whole team."""
     if isinstance(brief, Task) and brief.is_member and brief.parent:
         brief = brief.parent
-    return submit(by, **fields_of(brief), follows=brief.follows if isinstance(brief, Task) else None, **options)
+    if isinstance(brief, Task):
+        options |= {"follows": brief.follows, "zone": zone_after(brief, options.get("requester") or by)}
+    return submit(by, **fields_of(brief), **options)
+
+
+def zone_after(earlier: Task, requester: Account) -> str:
+    """For a task that repeats or answers another."""
+    return requester.known_zone or earlier.zone
 
 
 def can_be_worked_on(goal: str, constraints: Sequence[str], attachments: Mapping[str, str]) -> bool:

@@ -65,7 +65,7 @@ class Board:
 
     def scope(self, **more: Any) -> Scope:
         """What the team's templates can name."""
-        today = self.parent.began_on_server.date().isoformat()
+        today = self.parent.local_now.date().isoformat()
         given = {"goal": self.parent.goal, "today": today, "inputs": self.team.inputs}
         claims = self.parent.claims.values("subject", "statement", "value", "status", "why", "evidence")
         return Scope(given | self.results() | {CLAIMS: list(claims) if self.run.is_merged else []} | more)

@@ -5,8 +5,6 @@ A child is made in the transaction that marks its subtask as running, so a kill 
 
 from decimal import Decimal
 
-from django.utils import timezone
-
 from approvals.models import Action
 from memory import choosing
 from memory.plan import Plan
@@ -82,9 +80,10 @@ def _start(board: Board, subtask: Subtask, purse: Purse, takers: int) -> list[st
 
 
 def _child(parent: Task, contract: Contract, caution: str) -> Task:
-    shared = ("submitter", "requester", "agent", "type", "constraints", "paused_by_id")
+    shared = ("submitter", "requester", "agent", "type", "constraints", "paused_by_id", "zone")
     child = Task(
         parent=parent,
+        asked_at=parent.began_at,
         driver=Task.Driver.MODEL,
         goal=contract.goal,
         attachments=contract.files,
@@ -96,9 +95,7 @@ def _child(parent: Task, contract: Contract, caution: str) -> Task:
 
 
 def _skill_for(child: Task, contract: Contract) -> Plan | None:
-    request = choosing.Request(
-        child.goal, child.constraints, timezone.localtime(timezone=timezone.get_default_timezone())
-    )
+    request = choosing.Request(child.goal, child.constraints, child.local_now)
     return choosing.by_name(contract.skill, contract.inputs, request) if contract.skill else None
 
 

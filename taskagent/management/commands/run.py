@@ -11,6 +11,7 @@ import httpx2
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 
+from taskagent.accounts.locales import machine_zone
 from taskagent.management import base
 
 POLL_SECONDS = 0.3
@@ -29,6 +30,7 @@ class Command(BaseCommand):
         parser.add_argument("--type", default="", help="the task type")
         parser.add_argument("--agent", help="the agent's name")
         parser.add_argument("--team", help="the name of a team to carry it out")
+        parser.add_argument("--zone", help="where today is meant; by default the requester's zone, or this machine's")
         parser.add_argument("--attach", action="append", default=[], type=Path, help="a file; may be repeated")
         parser.add_argument("--output", type=Path, help="a folder to save the task's files in")
 
@@ -37,6 +39,7 @@ class Command(BaseCommand):
         brief |= {"agent": options["agent"], "team": options["team"]}
         self.attached: set[tuple[str, bytes]] = set()
         with _client() as self.client:
+            brief["zone"] = options["zone"] or self.call("GET", "me")["zone"] or machine_zone()
             tickets = [self.upload(path) for path in attach]
             task = self.call("POST", "tasks", json={"goal": goal, "attachments": tickets, **brief})
             self.note(f"Task {task['id']}: {task['url']}")

@@ -2,6 +2,9 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
+from django.utils import timezone
+
+from taskagent.accounts.locales import machine_zone
 from taskagent.curation.run_files import MAX_BYTES, MAX_RUNS, import_runs
 from taskagent.management import base
 from taskagent.management.console import read_file
@@ -18,4 +21,5 @@ class Command(base.Command):
         load.add_argument("--accepted", action="store_true", help="count runs that carry no verdict as accepted")
 
     def handle(self, *, file: Path, accepted: bool, **options: Any) -> None:
-        self.stdout.write(import_runs(read_file(file, MAX_BYTES), accepted=accepted))
+        with timezone.override(machine_zone() or None):
+            self.stdout.write(import_runs(read_file(file, MAX_BYTES), accepted=accepted))

@@ -3,6 +3,7 @@ import sys
 from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from django.core.management import CommandError
 from django.utils import timezone
@@ -12,6 +13,7 @@ from memory.choosing import Request
 from memory.health import chance_of_success
 from memory.models import Skill
 from memory.skills import run
+from taskagent.accounts.locales import machine_zone
 from taskagent.curation import skill_files
 from taskagent.curation.skill_trial import Taken, Untaken, try_goal
 from taskagent.management import base
@@ -43,9 +45,8 @@ class Command(base.Command):
             case "export":
                 sys.stdout.buffer.write(_export(options["names"], options["format"]).encode())
             case "try":
-                trial = try_goal(
-                    Request(options["goal"].strip(), options["constraint"], timezone.localtime()), [], None
-                )
+                now = timezone.localtime(timezone=ZoneInfo(machine_zone() or "UTC"))
+                trial = try_goal(Request(options["goal"].strip(), options["constraint"], now), [], None)
                 if isinstance(trial, Untaken):
                     raise CommandError(_why_none(trial))
                 self.stdout.write(_told(trial))

@@ -58,7 +58,7 @@ class LocaleForm(forms.Form):
         label=gettext_lazy("Time zone"),
         required=False,
         widget=forms.TextInput({"list": "zones", "placeholder": gettext_lazy("The same as the browser")}),
-        help_text=gettext_lazy("Times are shown in it. It does not change when a schedule runs."),
+        help_text=gettext_lazy("Times are shown in it, and your goals mean its “today”. Schedules have their own."),
     )
 
 

@@ -24,7 +24,7 @@ def skill_page(request: SignedIn, pk: int) -> HttpResponse:
         "skill": skill,
         "definition": definition,
         "plain": plain_words(definition),
-        "is_in_season": definition.is_valid_on(timezone.localdate(timezone=timezone.get_default_timezone())),
+        "is_in_season": definition.is_valid_on(timezone.localdate()),
         "is_due_for_review": bool(definition.triggers) and skill.status in IN_USE and skill.is_long_unreviewed,
         "can_be_reinstated": skill.status in REINSTATED_FROM,
         "trust": skill.trust_so_far,

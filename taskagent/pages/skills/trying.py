@@ -37,7 +37,7 @@ class GoalForm(forms.Form):
     today = forms.DateField(label=_("As if today were"), required=False, widget=forms.DateInput({"type": "date"}))
 
     def request(self) -> Request:
-        given, now = self.cleaned_data, timezone.localtime(timezone=timezone.get_default_timezone())
+        given, now = self.cleaned_data, timezone.localtime()
         constraints = [line for line in given["constraints"].splitlines() if line.strip()]
         return Request(unix_lines(given["goal"]), constraints, datetime.combine(given["today"] or now, now.timetz()))
 

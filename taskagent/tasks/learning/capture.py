@@ -113,7 +113,7 @@ def _as_record(task: Task, steps: list[dict[str, Any]], obstacle: str) -> Run:
     return as_record(
         task.goal,
         steps,
-        now=task.began_on_server,
+        now=task.local_now,
         answer=task.result,
         constraints=task.constraints,
         key=digest("task", task.pk),

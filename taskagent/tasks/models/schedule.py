@@ -45,6 +45,9 @@ class Schedule(Brief):
     def ticks_after(self, moment: datetime) -> Iterator[datetime]:
         return iter(CronSim(self.cron, moment.astimezone(ZoneInfo(self.zone))))
 
+    def last_tick_before(self, moment: datetime) -> datetime:
+        return next(CronSim(self.cron, moment.astimezone(ZoneInfo(self.zone)), reverse=True), moment)
+
     @property
     def upcoming(self) -> list[datetime]:
         return list(islice(self.ticks_after(timezone.now()), 3))

@@ -1,5 +1,6 @@
 from datetime import datetime
 from typing import TYPE_CHECKING, ClassVar, Self
+from zoneinfo import ZoneInfo
 
 from django.db import models
 from django.utils import timezone
@@ -71,6 +72,8 @@ class Task(Brief, Budget):
     recalled = models.ManyToManyField("memory.Memory", related_name="given_to")
     corrected_args = JSONText(null=True, help_text="For the step that it redoes.")
     rights = JSONText(null=True, help_text="For a member of a team: how its contract narrows its agent's.")
+    zone = models.CharField(max_length=64, blank=True, default="", help_text="Of its “today”. Blank if unknown: UTC.")
+    asked_at = models.DateTimeField(null=True, help_text="If not when it was stored: a schedule's tick, or its team's.")
     is_type_inferred = models.BooleanField(default=False)
     key = models.CharField(max_length=200, blank=True, default="", help_text="An outside agent's id for its session.")
     is_observed = models.BooleanField(default=False, help_text="An observe-only token opened it, or made calls in it.")
@@ -165,9 +168,9 @@ class Task(Brief, Budget):
         return self.steps.filter(purpose="") | self.redoes.task.history().filter(number__lt=self.redoes.number)
 
     @property
-    def began_on_server(self) -> datetime:
+    def local_now(self) -> datetime:
         """What "today" means in its goal, whatever the zone of someone who happens to be looking."""
-        return timezone.localtime(self.began_at, timezone.get_default_timezone())
+        return timezone.localtime(self.began_at, ZoneInfo(self.zone or "UTC"))
 
     @property
     def result_phrase(self) -> str:
@@ -220,8 +223,8 @@ class Task(Brief, Budget):
 
     @property
     def began_at(self) -> datetime:
-        """What "today" means to it. A task that corrects another keeps that one's."""
-        return self.redoes.task.began_at if self.redoes else self.created_at
+        """When its goal was asked for. A task that corrects another keeps that one's."""
+        return self.redoes.task.began_at if self.redoes else self.asked_at or self.created_at
 
 
 @compiled

@@ -25,7 +25,7 @@ def next_move(in_hand: InHand) -> Move:
         return End(Task.Status.FAILED, str(error))
     if not history and (misfit := _misfit(task, plan)):
         return misfit
-    done, now = [one for _, one in history], task.began_on_server
+    done, now = [one for _, one in history], task.local_now
     match plan.next_move(done, now):
         case run.Call() as call:
             return Calls([_wanted(task, plan, call)])

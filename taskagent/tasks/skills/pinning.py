@@ -17,7 +17,7 @@ MAX_ADVICE = 1500
 
 def request_of(task: Task) -> choosing.Request:
     allows_learned = task.type is None or task.type.is_compiled
-    return choosing.Request(task.goal, task.constraints, task.began_on_server, allows_learned)
+    return choosing.Request(task.goal, task.constraints, task.local_now, allows_learned)
 
 
 def pin(task: Task, plan: Plan, *, is_aided: bool = False) -> None:

@@ -42,7 +42,7 @@ def build_prompt(task: Task, note: Note, turns: Sequence[PastTurn], tools: Seque
 def _lasting_knowledge(task: Task, note: Note) -> str:
     memories = in_mind(task)
     parts = [
-        f"# Lasting knowledge\nThe task was given on {task.began_at:%A %Y-%m-%d at %H:%M} UTC.",
+        f"# Lasting knowledge\nThe task was given on {_when(task)}.",
         _section("Earlier in this conversation", _conversation(task), bullet=""),
         _section("Goal", [task.goal], bullet=""),
         _section("Hard constraints", task.constraints),
@@ -80,7 +80,13 @@ def _conversation(task: Task, depth: int = EARLIER_TASKS) -> list[str]:
     if earlier is None or not depth:
         return []
     exchange = f"The requester: {earlier.goal}\nYour result ({earlier.status}): {clip(earlier.result, 4000)}"
-    return [*_conversation(earlier, depth - 1), exchange]
+    is_same_day = earlier.local_now.date() == task.local_now.date()
+    return [*_conversation(earlier, depth - 1), exchange if is_same_day else f"On {_when(earlier)}:\n{exchange}"]
+
+
+def _when(task: Task) -> str:
+    now = task.local_now
+    return f"{now:%A %Y-%m-%d at %H:%M} {now.tzinfo}" + (f" (UTC{now:%z})" if now.utcoffset() else "")
 
 
 def _section(title: str, lines: Iterable[str], bullet: str = "- ") -> str:

@@ -33,6 +33,7 @@ def test_every_call_runs_and_says_what_the_rules_would_have_done(observer, watch
         "account": "robot",
         "role": "agent",
         "requester": "otto",
+        "zone": "",
         "observe_only": True,
     }
 

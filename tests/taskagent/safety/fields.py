@@ -16,6 +16,7 @@ NOT_PLANTED = {
     "names and values of a checked form": """
         approvals.RuleVersion.author approvals.AuditEntry.actor memory.Memory.window memory.Skill.name
         accounts.Account.name accounts.Account.email accounts.Account.language accounts.Account.zone
+        accounts.Account.browser_zone tasks.Task.zone
         accounts.Account.browser_language tasks.Schedule.cron tasks.Schedule.zone tasks.Step.label tasks.Variable.name
         teams.Message.sender teams.Message.recipient teams.Team.name teams.Subtask.member teams.Subtask.assignee
         teams.Attempt.member tools.Connection.name approvals.ToolAlias.start approvals.ToolAlias.other
