@@ -63,7 +63,8 @@ def resolve(schema: Any, root: Schema) -> Schema:
         if not isinstance(schema, Mapping):
             break
         rest = {key: value for key, value in schema.items() if key not in ("$ref", "anyOf")}
-        options = [option for option in schema.get("anyOf", []) if option != {"type": "null"}]
+        any_of = schema.get("anyOf")  # a reference may lead to a part that no validator has checked
+        options = [option for option in any_of if option != {"type": "null"}] if isinstance(any_of, list) else []
         if str(schema.get("$ref")).startswith("#/"):
             schema = {**_at(root, schema["$ref"]), **rest}
         elif len(options) == 1 and isinstance(options[0], Mapping):

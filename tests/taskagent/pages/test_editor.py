@@ -182,3 +182,18 @@ def test_a_call_with_too_many_values_for_fields_is_edited_as_json(opened, send):
     page = opened({"ids": [str(number) for number in range(1200)]})
     send(page, {"argument-0": '{"ids": ["1"]}'})
     assert approved_args() == {"ids": ["1"]}
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"properties": {"amount": True}},
+        {"properties": {"amount": {"$ref": "#/$defs/a"}}, "$defs": {"a": {"type": ["integer", "null"]}}},
+        {"$ref": "#/x", "x": {"properties": {"other": {"type": "array", "items": True}}}},
+        {"properties": {"other": {"type": "array", "items": {"$ref": "#/x"}}}, "x": {"anyOf": 3}},
+        {"properties": {"other": {"$ref": "#/nowhere"}}},
+    ],
+)
+def test_an_odd_schema_does_not_keep_a_card_from_showing(ask, as_operator, schema):
+    ask(schema=schema)
+    assert 'name="argument-0"' in as_operator.get("/inbox").text

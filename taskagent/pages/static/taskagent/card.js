@@ -51,7 +51,7 @@ document.addEventListener("input", ({ target }) => target.closest("#editor")?.fo
 
 // A push leaves a card that is in use as it is, so the card says when it no longer shows the latest revision.
 document.addEventListener("live:fetched", ({ detail: page }) => {
-  const [shown, latest] = [document, page].map((root) => root.querySelector(".card [name=revision]")?.value);
+  const [shown, latest] = [document, page].map((root) => Number(root.querySelector(".card [name=revision]")?.value));
   const notice = document.getElementById("overtaken");
-  if (notice) notice.hidden = shown === latest || !page.getElementById("overtaken");
+  if (notice) notice.hidden = shown >= latest || !page.getElementById("overtaken");
 });
