@@ -39,6 +39,7 @@ CHECK = """async ([html, isWhole]) => {
   document.title = page.title;
   document.documentElement.lang = page.documentElement.lang;
   document.body.replaceWith(page.body);
+  for (const dimming of document.getAnimations()) if (dimming.animationName === "held") dimming.finish();
   const found = [];
   const passes = {light: ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "best-practice"], dark: ["color-contrast"]};
   for (const [scheme, runOnly] of Object.entries(passes)) {
