@@ -40,7 +40,7 @@ def _prices(random: Random) -> dict[str, Rows]:
     cut = random.choice(list(PRODUCTS))
     now = before | {cut: before[cut] - random.randrange(100, 300, 50)}
     seen = {"price-watch": now, "shelf-survey": before, "rivals-price-lists": now}
-    return {name: [_price(product, cents) for product, cents in prices.items()] for name, prices in seen.items()}
+    return {name: [_price(*price) | {"seen_by": name} for price in prices.items()] for name, prices in seen.items()}
 
 
 def _price(product: str, cents: int) -> dict[str, Any]:

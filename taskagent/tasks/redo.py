@@ -1,7 +1,5 @@
 """Correcting a finished step, and going on from there in a linked task."""
 
-from typing import Any
-
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Q
@@ -47,8 +45,8 @@ def redo(step: Step, by: Account, *, args: Args | None = None, comment: str = ""
     with transaction.atomic():
         with changing(step.task_id) as old:
             _close(old, step, by, corrected, comment)
-        same: dict[str, Any] = fields_of(old) | {"requester": old.requester, "follows": old.follows, "zone": old.zone}
-        new = submit(by, **same, driver=Task.Driver.MODEL)
+        same = {name: getattr(old, name) for name in ("requester", "follows", "zone", "is_type_inferred")}
+        new = submit(by, **fields_of(old), **same, driver=Task.Driver.MODEL)
         with changing(new.pk) as new:
             _inherit(new, old, step, keeps_skill=corrected is not None)
             new.corrected_args = corrected

@@ -9,7 +9,7 @@ from taskagent.accounts.models import Account
 from taskagent.accounts.people import require_operator
 from taskagent.tasks.brief import fields_of
 from taskagent.tasks.models import Task
-from taskagent.tasks.submit import submit, zone_after
+from taskagent.tasks.submit import carried_over, submit
 from taskagent.tools import llm
 
 
@@ -31,4 +31,4 @@ def reply(
     if not llm.has_model():
         raise ValidationError(_("A reply needs a model, and none is set. An admin can add one under Connections."))
     brief: dict[str, Any] = fields_of(task) | {"goal": message, "attachments": attachments, "team": None}
-    return submit(by, **brief, requester=requester, follows=task, zone=zone_after(task, requester or by))
+    return submit(by, **brief, requester=requester, follows=task, **carried_over(task, requester or by))

@@ -70,6 +70,7 @@ OF_CLAIMS = [
     gettext_noop("Separate sources agree."),
     gettext_noop("The sources disagreed, and a re-check settled it."),
     gettext_noop("It has only one source."),
+    gettext_noop("The value was not found in two separate sources."),
     gettext_noop("The sources disagree, and no re-check has settled it."),
     gettext_noop("The sources disagree, and the re-check did not settle it."),
 ]

@@ -38,6 +38,7 @@ def submit(
     schedule: Schedule | None = None,
     key: str = "",
     is_observed: bool = False,
+    is_type_inferred: bool = False,
     zone: str | None = None,
     asked_at: datetime | None = None,
     **brief: Any,
@@ -47,7 +48,7 @@ def submit(
     The goal's "today" is the day of `asked_at` in `zone`. They default to now, in the requester's zone.
     """
     new = Task(submitter=by, requester=requester or by, parent=parent, follows=follows, schedule=schedule)
-    new.key, new.is_observed = key, is_observed
+    new.key, new.is_observed, new.is_type_inferred = key, is_observed, is_type_inferred
     new.asked_at, new.zone = asked_at, new.requester.known_zone if zone is None else zone
     require_zone(zone or "")
     fill_in(new, goal, **brief)
@@ -70,13 +71,13 @@ def submit_again(brief: Brief, by: Account, **options: Any) -> Task:
     if isinstance(brief, Task) and brief.is_member and brief.parent:
         brief = brief.parent
     if isinstance(brief, Task):
-        options |= {"follows": brief.follows, "zone": zone_after(brief, options.get("requester") or by)}
+        options |= {"follows": brief.follows, **carried_over(brief, options.get("requester") or by)}
     return submit(by, **fields_of(brief), **options)
 
 
-def zone_after(earlier: Task, requester: Account) -> str:
-    """For a task that repeats or answers another."""
-    return requester.known_zone or earlier.zone
+def carried_over(earlier: Task, requester: Account) -> dict[str, Any]:
+    """What `submit` takes, beside the brief, for a task that repeats or answers another."""
+    return {"zone": requester.known_zone or earlier.zone, "is_type_inferred": earlier.is_type_inferred}
 
 
 def can_be_worked_on(goal: str, constraints: Sequence[str], attachments: Mapping[str, str]) -> bool:

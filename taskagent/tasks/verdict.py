@@ -8,7 +8,7 @@ from approvals import gate
 from approvals.models import Action, Effect, Risk, Rule
 from approvals.overrides import overruled
 from approvals.proposal import Proposal
-from approvals.rulebook import Verdict
+from approvals.rulebook import INFERRED, Verdict
 from taskagent.compiled import compiled
 from taskagent.tasks.allowances import allowance_for
 from taskagent.tasks.journal import describe
@@ -22,7 +22,8 @@ from taskagent.tools.ask_person import ASK_PERSON
 
 def context_of(task: Task) -> dict[str, str]:
     """Who is calling, by the names that they have now."""
-    return {"agent": task.agent.name, "requester": task.requester.name, "task_type": task.type_name}
+    names = {"agent": task.agent.name, "requester": task.requester.name, "task_type": task.type_name}
+    return names | ({INFERRED: "yes"} if task.is_type_inferred else {})
 
 
 def as_ruled(task: Task, proposal: Proposal) -> Proposal:

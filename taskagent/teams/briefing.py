@@ -22,7 +22,7 @@ Finish with no call, and one JSON object:
 "claims": [{"subject": "what it is about", "value": …, "statement": "one sentence", "source": "path or URL", \
 "steps": [1]}]}
 Steps are the numbers of your own calls, from 1. Claims are optional: facts that others could check, each from a \
-source that the cited call read."""
+source that the cited call read. Give the value as that call's result has it, or it cannot be verified."""
 
 
 def briefing(member: Task) -> Briefing:

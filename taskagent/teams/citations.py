@@ -11,6 +11,7 @@ from taskagent.teams.plan.crosscheck import source_key
 from taskagent.teams.plan.errors import BrokenContract
 from taskagent.teams.plan.results import Claim, Result
 from taskagent.teams.plan.talk import SEND, TO_LEAD, WAIT
+from taskagent.teams.readings import Reading
 
 Cited = Sequence[int | str]
 
@@ -24,7 +25,11 @@ def with_events(member: Task, result: Result) -> dict[str, Any]:
     for claim, kept in zip(result.claims, stored["claims"], strict=True):
         if source_key(claim.source) in written:
             raise BrokenContract(f"The claim about {claim.subject} has no source: the team wrote {claim.source}.")
-        kept["events"] = calls.events_of(calls.behind(claim, claim.steps or result.evidence.steps))
+        steps = calls.behind(claim, claim.steps or result.evidence.steps)
+        readings = [calls.readings[step.pk] for step in steps]
+        kept["events"] = calls.events_of(steps)
+        kept["is_found"] = any(reading.passage.holds(claim.value) for reading in readings)
+        kept["origins"] = sorted({origin for reading in readings for origin in reading.origins})
     return stored
 
 
@@ -34,7 +39,7 @@ class _Calls:
         self._outcomes = dict(outcomes.exclude(step=None).values_list("step", "seq"))
         self._steps = [step for step in member.history().with_actions() if step.pk in self._outcomes]
         done = [step for step in self._steps if step.action.status == Action.Status.SUCCEEDED]
-        self._sources = {step.pk: _touched(step.action) for step in done}
+        self.readings = {step.pk: Reading(step, _touched(step.action)) for step in done}
 
     def cited(self, references: Cited) -> list[Step]:
         found = []
@@ -47,7 +52,8 @@ class _Calls:
 
     def behind(self, claim: Claim, references: Cited) -> list[Step]:
         source = source_key(claim.source)
-        if steps := [step for step in self.cited(references) if source in self._sources.get(step.pk, ())]:
+        reads = (step for step in self.cited(references) if step.pk in self.readings)
+        if steps := [step for step in reads if source in self.readings[step.pk].sources]:
             return steps
         raise BrokenContract(
             f"The claim about {claim.subject} has the source {claim.source}, which no cited call read."

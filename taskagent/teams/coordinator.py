@@ -12,7 +12,7 @@ from taskagent.tasks.questions import ask_for_more
 from taskagent.teams import budgets, lead, mesh
 from taskagent.teams.board import Board, State
 from taskagent.teams.failures import ask_about_failures, fall_back, undecided
-from taskagent.teams.merging import merge
+from taskagent.teams.merging import merge, merge_late_claims
 from taskagent.teams.messages import escalation
 from taskagent.teams.messages.stalls import break_stall
 from taskagent.teams.opening import open_ready_places
@@ -38,11 +38,13 @@ def _coordinate(parent: Task) -> None:
     open_ready_places(board)
     if mesh.end_on_condition(board):
         return
-    witnesses = before_merge(board.places)
-    is_due = not board.run.is_merged and all(board.is_settled(place.name) for place in witnesses)
-    if is_due and merge(board, [subtask for place in witnesses for subtask in board.filling(place)]):
+    early = before_merge(board.places)
+    witnesses = [subtask for place in early for subtask in board.filling(place)]
+    is_due = not board.run.is_merged and all(board.is_settled(place.name) for place in early)
+    if is_due and merge(board, witnesses):
         open_ready_places(board)
     if not _keep_going(board):
+        merge_late_claims(board, witnesses)
         finish(board, **mesh.transcript(board))
 
 

@@ -21,36 +21,55 @@ WHY = {
     "agreed": "Separate sources agree.",
     "settled": "The sources disagreed, and a re-check settled it.",
     "single_source": "It has only one source.",
+    "unfound": "The value was not found in two separate sources.",
     "conflict": "The sources disagree, and no re-check has settled it.",
     "unsettled": "The sources disagree, and the re-check did not settle it.",
 }
 
 
 def merge(board: Board, witnesses: Sequence[Subtask]) -> bool:
-    """For when the witnesses have all finished. Call it until it says that the claims are final."""
+    """For when the witnesses have all finished. Call it until it says that the claims are merged."""
     rechecks = board.of_member(Subtask.RECHECK)
     if not all(subtask.is_settled for subtask in rechecks):
         return False
-    verdicts = cross_check(_testimony(witnesses), _testimony(rechecks))
-    board.parent.claims.all().delete()
-    claims = Claim.objects.bulk_create(_claim(board, verdict) for verdict in verdicts)
+    verdicts = _compare(board, witnesses, rechecks)
     if not rechecks:
         for conflict in [verdict for verdict in verdicts if verdict.needs_recheck][:MAX_SUBTASKS]:
             _ask_for_recheck(board, conflict, witnesses)
     board.run.is_merged = all(subtask.is_settled for subtask in board.of_member(Subtask.RECHECK))
     board.run.save(update_fields=["is_merged"])
-    if board.run.is_merged and claims:
-        verified = sum(claim.status == Claim.Status.VERIFIED for claim in claims)
-        counts: dict[str, Any] = {"verified": verified, "uncertain": len(claims) - verified}
-        summary = say("The claims were cross-checked: {verified} verified, {uncertain} uncertain.", **counts)
-        record(board.parent, Kind.MERGED, summary, **counts)
+    if board.run.is_merged and verdicts:
+        _record(board, verdicts)
     return board.run.is_merged
+
+
+def merge_late_claims(board: Board, witnesses: Sequence[Subtask]) -> None:
+    """For when all have finished. Those who waited for the merge may have made claims too, which get no re-check."""
+    rechecks = board.of_member(Subtask.RECHECK)
+    late = [subtask for subtask in board.subtasks if subtask not in witnesses and subtask not in rechecks]
+    if any(_testimony(late)):
+        _record(board, _compare(board, [*witnesses, *late], rechecks))
+
+
+def _compare(board: Board, witnesses: Sequence[Subtask], rechecks: Sequence[Subtask]) -> list[Verdict]:
+    verdicts = cross_check(_testimony(witnesses), _testimony(rechecks))
+    board.parent.claims.all().delete()
+    Claim.objects.bulk_create(_claim(board, verdict) for verdict in verdicts)
+    return verdicts
+
+
+def _record(board: Board, verdicts: Sequence[Verdict]) -> None:
+    verified = sum(verdict.is_verified for verdict in verdicts)
+    counts: dict[str, Any] = {"verified": verified, "uncertain": len(verdicts) - verified}
+    summary = say("The claims were cross-checked: {verified} verified, {uncertain} uncertain.", **counts)
+    record(board.parent, Kind.MERGED, summary, **counts)
 
 
 def _testimony(subtasks: Iterable[Subtask]) -> Iterator[Testimony]:
     for subtask in subtasks:
         for claim in subtask.result["claims"] if subtask.state == State.DONE else ():
             said = {name: claim[name] for name in ("subject", "value", "source", "statement")}
+            said |= {"is_found": claim.get("is_found", True), "origins": tuple(claim.get("origins", ()))}
             yield Testimony(subtask.assignee, task=str(subtask.child_id), events=tuple(claim["events"]), **said)
 
 

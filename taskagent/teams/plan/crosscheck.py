@@ -4,12 +4,45 @@ import json
 import posixpath
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
 from typing import Any, Literal
 
-Basis = Literal["agreed", "settled", "single_source", "conflict", "unsettled"]
+Basis = Literal["agreed", "settled", "single_source", "unfound", "conflict", "unsettled"]
 URL = re.compile(r"https?://(?:[^/@]*@)?(?:www\.)?([^/?]*?)(?::(?:80|443))?(?=[/?]|$)(.*)", re.IGNORECASE)
+NUMBER = re.compile(r"(?<![\d.])-?\d{1,40}(?:\.\d{1,40})?")
+THOUSANDS = re.compile(r"(?<=\d)[,'](?=\d{3}(?!\d))")
+MAX_SEARCHED = 2_000_000  # characters of one result
+
+
+class Passage:
+    """Any JSON, as something to look for a claimed value in."""
+
+    def __init__(self, content: Any) -> None:
+        self._text = _folded("\n".join(map(value_key, _leaves(content, with_keys=True)))[:MAX_SEARCHED])
+
+    def holds(self, value: Any) -> bool:
+        leaves = list(_leaves(value, with_keys=False))
+        return bool(leaves) and all(map(self._has, leaves))
+
+    def _has(self, leaf: Any) -> bool:
+        words = value_key(leaf)
+        if NUMBER.fullmatch(words):
+            return Decimal(words) in self._numbers
+        return bool(words) and _spaced(words) in self._words
+
+    @cached_property
+    def _words(self) -> str:
+        return _spaced(self._text)
+
+    @cached_property
+    def _numbers(self) -> set[Decimal]:
+        """A comma may part thousands or columns, or be a decimal point. A dash need not be a minus."""
+        texts = {self._text, THOUSANDS.sub("", self._text), self._text.replace(",", ".")}
+        found = {number for text in texts for number in NUMBER.findall(text)}
+        return {Decimal(one) for number in found for one in (number, number.removeprefix("-"))}
 
 
 @dataclass(frozen=True)
@@ -23,6 +56,8 @@ class Testimony:
     statement: str = ""
     task: str = ""
     events: tuple[int, ...] = ()
+    is_found: bool = True  # whether its value is in what the cited calls read
+    origins: tuple[str, ...] = ()  # all else that those calls read, and digests of it
 
 
 @dataclass(frozen=True)
@@ -43,7 +78,9 @@ class Verdict:
 
     @property
     def statement(self) -> str:
-        return self.support[0].statement
+        """Only the value was compared, so a verified claim is not put in words that leave it out."""
+        said = (one.statement for one in self.support)
+        return next((words for words in said if not self.is_verified or Passage(words).holds(self.value)), "")
 
     @property
     def is_verified(self) -> bool:
@@ -99,10 +136,11 @@ def source_key(source: str) -> str:
 
 def _verdict(said: list[Testimony], rechecked: list[Testimony]) -> Verdict:
     if len(_sides(said)) == 1:
-        return Verdict("agreed" if _count_sources(said) > 1 else "single_source", tuple(said), ())
+        lack: Basis = "single_source" if all(one.is_found for one in said) else "unfound"
+        return Verdict("agreed" if _count_sources(said) > 1 else lack, tuple(said), ())
     sides = _sides(said + rechecked)
     found = list(_sides(rechecked))
-    is_settled = len(found) == 1 and _count_sources(sides[found[0]]) > 1
+    is_settled = len(found) == 1 and _count_sources(rechecked) > 0 and _count_sources(sides[found[0]]) > 1
     support = sides.pop(found[0] if is_settled else max(sides, key=lambda key: _count_sources(sides[key])))
     against = tuple(one for side in sides.values() for one in side)
     return Verdict("settled" if is_settled else "unsettled" if rechecked else "conflict", tuple(support), against)
@@ -113,7 +151,27 @@ def _sides(said: Sequence[Testimony]) -> dict[str, list[Testimony]]:
 
 
 def _count_sources(said: Sequence[Testimony]) -> int:
-    return len({source_key(one.source) for one in said})
+    """Claims that rest on one place, or on copies of it, have one source between them."""
+    sources: list[set[str]] = []
+    for origins in ({source_key(one.source), *one.origins} for one in said if one.is_found):
+        joined = origins.union(*(source for source in sources if source & origins))
+        sources = [*(source for source in sources if not source & origins), joined]
+    return len(sources)
+
+
+def _spaced(text: str) -> str:
+    """Each word between spaces, so that none is found inside another. Other scripts go letter by letter."""
+    return f" {' '.join(re.findall(r'[a-z0-9]+|[^ ]', text))} "
+
+
+def _leaves(value: Any, *, with_keys: bool) -> Iterator[Any]:
+    if isinstance(value, dict):
+        value = [*(value if with_keys else ()), *value.values()]
+    if isinstance(value, list):
+        for inner in value:
+            yield from _leaves(inner, with_keys=with_keys)
+    else:
+        yield value
 
 
 def _grouped(said: Iterable[Testimony], key: Callable[[Testimony], str]) -> dict[str, list[Testimony]]:

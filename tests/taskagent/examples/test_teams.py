@@ -107,7 +107,8 @@ def test_the_weekly_research_settles_a_price_and_waits_to_send_its_report(operat
     tick(Schedule.objects.get().pk)
     task = settle(Task.objects.get())
     assert (waiting().action.tool, list_messages()) == ("send_email", [])
-    [cut] = [row for row in rows(market / "price-watch.csv") if row not in rows(market / "shelf-survey.csv")]
+    pairs = zip(rows(market / "price-watch.csv"), rows(market / "shelf-survey.csv"), strict=True)
+    [cut] = [row for row, other in pairs if row["price"] != other["price"]]
     assert f"{cut['product']} for ${cut['price']}" in waiting().action.revision.args["body"]
 
     finish(task, operator)
@@ -120,8 +121,8 @@ def test_the_weekly_research_settles_a_price_and_waits_to_send_its_report(operat
 
 
 def test_sources_that_agree_leave_nothing_to_recheck_or_doubt(operator, market):
-    shutil.copy(market / "price-watch.csv", market / "shelf-survey.csv")
-    shutil.copy(market / "daily-fable.csv", market / "tall-tale-times.csv")
+    (market / "shelf-survey.csv").write_text((market / "price-watch.csv").read_text().replace("watch", "survey"))
+    (market / "tall-tale-times.csv").write_text((market / "daily-fable.csv").read_text().replace("opens", "has"))
     task = finish(start("market-research", operator), operator)
     assert {claim.status for claim in task.claims.all()} == {"verified"}
     assert task.children.count() == 7

@@ -7,10 +7,12 @@ from django.utils import timezone
 from approvals.analysis import Call
 from approvals.errors import Conflict
 from approvals.models import Action, AuditEntry, Rule
+from approvals.rules import save_rule
 from taskagent.accounts.models import Account, Group
 from taskagent.tasks.deadlines import meet_deadline, overdue_actions
 from taskagent.tasks.outside import claim, present_call
 from taskagent.tasks.reopen import reopen
+from taskagent.tasks.submit import submit_again
 from tests.driving import approve, kinds, pay, pending, reject, run, start
 
 
@@ -205,3 +207,15 @@ def test_a_childs_approved_call_resumes_and_the_model_gets_the_tools_result(task
     approve(pending(child)[0], operator)
     assert run(child).status == "succeeded"
     assert "P-1001" in model.prompts[-1]
+
+
+def test_an_inferred_type_brings_its_guards_and_none_of_its_passes(model, ledger, operator):
+    save_rule(Rule(name="Payroll pays", condition='task_type == "payroll"', effect="allow"))
+    save_rule(Rule(name="Not Bob", condition='task_type == "payroll" && args.payee == "bob"', effect="deny"))
+    model.play([pay("ann")], "Paid.", *[[pay("bob"), pay("cat")]] * 2)
+    start(operator, "Pay the monthly salaries", task_type="payroll")
+    guessed = start(operator, "Pay the monthly salaries")
+    for task in (guessed, run(submit_again(guessed, operator))):
+        assert task.type_name == "payroll"
+        assert [step.action.status for step in task.steps.order_by("number")] == ["rejected", "pending"]
+    assert [call["payee"] for call in ledger.calls("pay")] == ["ann"]

@@ -75,7 +75,7 @@ def test_a_worker_that_waits_in_vain_fails_and_its_fallback_takes_over(cast):
 
 def test_the_claims_of_peers_are_cross_checked(cast, settings):
     def reads(name):
-        (settings.WORKSPACE / name).write_text("10")
+        (settings.WORKSPACE / name).write_text(f"10, says {name}")
         claim = {"subject": "price", "value": 10, "source": f"workspace/{name}", "steps": [1]}
         return [[("read_file", {"path": f"workspace/{name}"})], json.dumps(json.loads(done()) | {"claims": [claim]})]
 

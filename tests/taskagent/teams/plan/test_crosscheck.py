@@ -55,3 +55,28 @@ def test_a_recheck_that_adds_no_backing_or_backs_both_settles_nothing(found):
 def test_a_recheck_has_no_say_on_other_subjects():
     verdicts = cross_check([says(12, "a.csv")], [says(12, "c.csv"), says(1, "c.csv", subject="weight")])
     assert [one.basis for one in verdicts] == ["single_source"]
+
+
+@pytest.mark.parametrize(
+    ("content", "value", "is_held"),
+    [
+        ("It costs $1,200.50.", 1200.5, True),
+        ("tea,12,500", 12, True),
+        ("Preis: 12,50", "12.5", True),
+        ({"rows": [["Oolong  TEA", 3]]}, {"name": "oolong tea", "count": 3}, True),
+        ("总部迁至上海。", "上海", True),
+        ("112 or 1.12", 12, False),
+        ("They dislike it", "like", False),
+        ("It is 5", -5, False),
+        ("Anything", [], False),
+        ("Anything", True, False),
+    ],
+)
+def test_a_value_is_looked_for_in_what_was_read(content, value, is_held):
+    assert crosscheck.Passage(content).holds(value) == is_held
+
+
+def test_a_verified_claim_is_not_put_in_words_that_say_something_else():
+    wording = {"a": "Tea is free.", "b": "It is 12."}
+    said = [crosscheck.Testimony("m", "price", 12, source, words) for source, words in wording.items()]
+    assert cross_check(said)[0].statement == "It is 12."

@@ -2,9 +2,14 @@ import pytest
 
 from tests.teamwork import result
 
-pytestmark = pytest.mark.usefixtures("sources")
 READER = {"tools": ["read_file"]}
 NEUTRAL = {"role": "neutral", **READER}
+
+
+@pytest.fixture(autouse=True)
+def _sources(settings):
+    for name in "abc":
+        (settings.WORKSPACE / f"{name}.txt").write_text(f"Shop {name} asks 10, or $12.00 with tax, and has 5 left.")
 
 
 def finding(source, read=None, **values):
@@ -68,3 +73,36 @@ def test_a_copy_that_a_teammate_made_is_no_second_source(launch, cast):
     parent = launch({"one": {"tools": ["*_file"]}, "two": {"inputs": {"file": "copy.txt"}, **READER}}, shape="pipeline")
     assert statuses(parent) == {"price": ("uncertain", 10)}
     assert "the team wrote copy.txt" in cast.prompts("two")[-1]
+
+
+def test_a_value_that_is_in_neither_source_is_not_verified(launch, cast):
+    cast.play(one=finding("a", price=99, stock=5), two=finding("b", price=99, stock=5))
+    parent = launch({"one": READER, "two": READER})
+    assert statuses(parent) == {"price": ("uncertain", 99), "stock": ("verified", 5)}
+    assert "not found in two separate sources" in parent.result
+
+
+def test_two_copies_of_a_file_are_one_source_whichever_tool_reads_them(launch, cast, settings):
+    for name in ("a.txt", "copy.csv"):
+        (settings.WORKSPACE / name).write_text("product,price\ntea,10\n")
+    query = [("query_table", {"files": ["workspace/copy.csv"], "query": "SELECT price FROM copy"})]
+    echo = result("ok", [1], [{"subject": "price", "value": 10, "source": "workspace/copy.csv"}])
+    cast.play(one=finding("a", price=10), two=[query, echo])
+    claim = launch({"one": READER, "two": {"tools": ["query_table"]}}).claims.get()
+    assert (claim.status, claim.why, len(claim.evidence)) == ("uncertain", "It has only one source.", 2)
+
+
+def test_one_call_that_reads_two_files_is_one_source(launch, cast, settings):
+    for name, price in (("x", 10), ("y", 11)):
+        (settings.WORKSPACE / f"{name}.csv").write_text(f"product,price\ntea,{price}\n")
+    files = ["workspace/x.csv", "workspace/y.csv"]
+    claims = [{"subject": "price", "value": 10, "source": name} for name in files]
+    cast.play(one=[[("query_table", {"files": files, "query": "SELECT price FROM x"})], result("ok", [1], claims)])
+    assert statuses(launch({"one": {"tools": ["query_table"]}})) == {"price": ("uncertain", 10)}
+
+
+def test_claims_made_after_the_merge_are_checked_too(launch, cast):
+    cast.play(one=finding("a", price=10), two=finding("b", price=10), late=finding("c", price=12, stock=5))
+    parent = launch({"one": READER, "two": READER, "late": {"inputs": {"all": "${{ claims }}"}, **READER}})
+    assert statuses(parent) == {"price": ("uncertain", 10), "stock": ("uncertain", 5)}
+    assert "Against: 12, in workspace/c.txt (late" in parent.result
