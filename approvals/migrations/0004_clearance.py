@@ -1,11 +1,12 @@
 from datetime import timedelta
 
+from django.apps.registry import Apps
 from django.db import migrations, models
 
 import approvals.fields
 
 
-def give_deadlines(apps, schema_editor):
+def give_deadlines(apps: Apps, schema_editor: object) -> None:
     """A call that a rule allowed had none, so an outside agent could claim it at any time."""
     allowed = apps.get_model("approvals", "Action").objects.filter(status="approved", expires_at=None)
     allowed.update(expires_at=models.F("created_at") + timedelta(hours=72))

@@ -18,6 +18,7 @@ from taskagent.tasks.clearance import Answer, Clearance, can_be_mended, look_at_
 from taskagent.tasks.models import Step
 from taskagent.tasks.redo import can_be_redone
 from taskagent.tools.folder import read_blob
+from taskagent.tools.models import Connection
 
 # The arguments that each layout shows in its own way. Any others are listed beside it.
 LAID_OUT = {
@@ -70,10 +71,20 @@ class Card:
         return ["approve", "allow"] if can_be_mended(self.step, self.hindrance) else ["approve", "allow", "edit"]
 
     @property
-    def former_destination(self) -> dict[str, str] | None:
-        """Where it went in the revision before, if that was somewhere else and it is asked again."""
-        earlier = [one.destination for one in self.action.revisions.all() if one.number == self.revision.number - 1]
-        return earlier[0] if self.revision.drift and earlier and earlier[0] != self.revision.destination else None
+    def kind_of_destination(self) -> str:
+        return str(Connection.Kind(self.revision.destination["kind"]).label)
+
+    @property
+    def former_address(self) -> str:
+        """Where it was to go, if it is asked again because that has changed."""
+        before, now = (
+            one.destination or {} for one in (self.at(str(self.revision.number - 1)).revision, self.revision)
+        )
+        return (
+            str(before.get("address", ""))
+            if self.revision.drift and before.get("address") != now.get("address")
+            else ""
+        )
 
     @property
     def can_be_redone(self) -> bool:
