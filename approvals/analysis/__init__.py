@@ -29,7 +29,7 @@ def _analyse(call: Call) -> Facts:
         case "shell", {"command": str(command)}:
             return analyse_shell(command)
         case "sql", {"query": str(query)} if isinstance(call.args.get("dialect"), str | None):
-            return analyse_sql(query, call.args.get("dialect"))
+            return analyse_sql(query, call.args.get("dialect"), any_quoting=True)
         case "shell" | "sql", _:
             return UNPARSED
     return analyse_tool(call)

@@ -29,7 +29,7 @@ def test_edits_pass_only_among_the_projects_ordinary_files(passes):
     inside = ["/srv/shop/a.py", "src/../a.py", ".gitignore", ".env.example", ".claude/worktrees/fix/a.py"]
     outside = ["../a.py", "/srv/shop2/a.py", "/srv/shop/../a.py", "~/a.py", "", None, "a/" * 3000]
     guarded = [".git/config", "sub/.GIT/hooks/x", ".claude/settings.json", ".mcp.json", ".env", "tls/site.key"]
-    guarded.append(".claude/worktrees/fix/.claude/settings.json")
+    guarded += [".claude/worktrees/fix/.claude/settings.json", ".frobnicate/rules.md", ".github/workflows/ci.yml"]
     for tool in ("Write", "Edit", "MultiEdit"):
         assert [path for path in inside + outside + guarded if passes(tool, file_path=path)] == inside
     assert passes("NotebookEdit", notebook_path="a.ipynb")
@@ -56,10 +56,13 @@ def test_links_are_followed_even_for_a_distrusted_tool(passes):
 def test_builds_pass_only_inside_the_project(passes):
     inside = ["git status", "pytest -q tests/a.py::test_b 2>&1 | tail -5", "cd /srv/shop/web && npm test"]
     inside += ["uv run pytest -k 'a or b' 2>/dev/null", "go test ./...", "cargo build", "make test", "CI=1 npm test"]
+    inside += ["make test-parser", "nox -s lint", "cmake --build out", "./gradlew :app:testDebug", "pytest -k delete"]
     others = ["rm -r build", "git push", "git commit -m x", "pytest && rm a", "make deploy", "make clean", "sudo make"]
     others += ["cd .. && make", "cd; make", "cd - && make", "make -C../other", "pytest --basetemp=/srv", "../pytest"]
     others += ["pytest $HOME", "pytest ~/x", "sh -c 'cd; make'", "ssh example.com make", "cat .env; make"]
     others += ["gcc a.c -o .git/hooks/pre-commit", "pip install x", "pytest {..,a}/x"]
+    others += ["npm run test:publish", "make build-and-push", "rake test:db:prepare", "nox -s frobnicate"]
+    others += ["tox -e py312,upload", "cmake --build out -t frobnicate", "docker build --push .", "ctest -S a"]
     others += ["make -sC/srv/other", "make -sC..", "javac @../options", "cd a && cd b && make"]
     others += [r"sh -c 'make -C \.\./x'", r"sh -c 'c\d; make'", "sh -c 'make -C .\"\"./x'"]
     assert [command for command in inside + others if passes("Bash", command=command)] == inside

@@ -1,16 +1,19 @@
 """The folder in which a coding agent works. It is on another machine, so only the caller can follow its links."""
 
+import ntpath
 import posixpath
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
 from approvals.analysis.facts import Call
-from approvals.analysis.places import is_secret
+from approvals.analysis.places import SHARE, is_secret
 from approvals.analysis.tables import pattern
 
 LINKS = "links"  # the annotation that says where paths really lead
 LONGEST_PATH = 4096
+DRIVE = re.compile(r"[A-Za-z]:[/\\]")
 
 
 @dataclass(frozen=True)
@@ -42,4 +45,8 @@ class Project:
         return is_inside and not is_secret(place) and not pattern("places", "controlling_files").search(place)
 
     def _absolute(self, path: str) -> str:
+        if SHARE.match(path):
+            return path
+        if DRIVE.match(self.folder):
+            return ntpath.normpath(ntpath.join(self.folder, path)).replace("\\", "/")
         return posixpath.normpath(path if path.startswith("~") else posixpath.join(self.folder, path))

@@ -4,6 +4,7 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 
 from approvals.analysis.facts import Flag
 from approvals.analysis.shell.programs import INERT_ROLES, Option, Program
@@ -11,6 +12,7 @@ from approvals.analysis.shell.words import Word
 
 TAKES_THE_REST = {"command", "environment", "script", "shell", "each"}
 GIVEN_ONCE = {"pattern", "sed", "awk", "jq"}  # the first operand, unless an option such as -e gave it
+AFTER_A_NAME = {"named_text": "text", "named_file": "file"}  # options with two values, as in `jq --arg name value`
 SWITCHED_ON = {"true", "client", "server"}  # as in --dry-run=client
 OPTION_NAME = re.compile(r"-[\w.@#:+-]*")
 NUMBER = re.compile(r"-\d+")
@@ -55,7 +57,7 @@ class Reader:
     def read(self) -> Arguments:
         while self.words:
             word, doubtful, self.after_unlisted = self.words.popleft(), self.after_unlisted, False
-            if word.wild and not self.options_ended and not self.program.ignores_arguments:
+            if not self.options_ended and self._may_be_an_option(word):
                 self._refuse_dynamic(word)
             if self._descend(word, doubtful):
                 continue
@@ -69,6 +71,16 @@ class Reader:
         if self._copies_to_stdout():
             self.found.effects.add("read")
         return self.found
+
+    def _may_be_an_option(self, word: Word) -> bool:
+        """Whether it may turn into one that matters. Where options are whole words, a glob must match all of one."""
+        if not (word.wild or word.globbed) or self.program.ignores_arguments:
+            return False
+        if word.wild or self.program.style != "words" or not self.program.has_inert_operands:
+            return True
+        return any(
+            option.matters and fnmatchcase(name, word.text) for name, option in self.program.known_options.items()
+        )
 
     def _copies_to_stdout(self) -> bool:
         """With more than two operands, the dash may be the value of an unlisted option."""
@@ -144,6 +156,9 @@ class Reader:
             self._refuse(name)
         if option.role == "exec":
             self.found.values.append((option.role, (*filter(None, [value]), *self._until_terminator())))
+        elif option.role in AFTER_A_NAME and len(self.words) > 1:
+            self._value("text", self._next_value())
+            self._value(AFTER_A_NAME[option.role], self._next_value())
         elif option.role and (value or (self.words and not option.attached)):
             self._value(option.role, value or self._next_value())
 
@@ -172,7 +187,8 @@ class Reader:
 
     def _value(self, role: str, word: Word) -> None:
         self.found.values.append((role, (word,)))
-        if word.splits and not self.program.ignores_arguments and (word.wild or not self.program.has_inert_operands):
+        shifts = not self.program.ignores_arguments and not self.program.has_inert_operands
+        if word.splits and (shifts or self._may_be_an_option(word)):
             self._refuse_dynamic(word)
 
     def _until_terminator(self) -> tuple[Word, ...]:

@@ -5,36 +5,38 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
 
-from approvals.analysis.facts import NOTHING, SECRET, UNPARSED, Facts, Flag, Kind, combined, unknown
+from approvals.analysis.facts import NOTHING, UNPARSED, Facts, Flag, Kind, combined, unknown
 from approvals.analysis.shell.arguments import Arguments, read_arguments
 from approvals.analysis.shell.effects import own_facts, redirect_facts
+from approvals.analysis.shell.leaks import data_sent, secrets_shown
 from approvals.analysis.shell.programs import Program, programs
 from approvals.analysis.shell.roles import DYNAMIC, role_facts
 from approvals.analysis.shell.scope import Scope
 from approvals.analysis.shell.sweeping import sweeping_facts
 from approvals.analysis.shell.syntax import parse
+from approvals.analysis.shell.targets import target_facts
 from approvals.analysis.shell.variables import assigned, chosen_variables, expanded, exported
 from approvals.analysis.shell.words import ASSIGNMENT, Command, Word
 from approvals.analysis.tables import listed, table
 
 PLACEHOLDER = re.compile(r"\{[/.]*\}")
-FOUND = Word("{}", dynamic=True, splits=True)
-FROM_INPUT = Word("…", dynamic=True, splits=True, wild=True)
+FOUND = Word("{}", dynamic=True, splits=True, computed=True)
+FROM_INPUT = Word("…", dynamic=True, splits=True, wild=True, computed=True)
 VERSIONED = re.compile(r"(?<=[a-z]{3})\d\.\d+$")
 
 
 def script_facts(source: str, scope: Scope) -> Facts:
     script = parse(source, scope.depth)
     chosen = chosen_variables(script.commands)
-    parts = [_command(command, scope.inner(command.stdin, chosen)) for command in script.commands]
+    parts = [_command(command, scope.inner(command.stdin, chosen, command.fed)) for command in script.commands]
     return combined([*parts, NOTHING if script.understood else UNPARSED])
 
 
 def _command(command: Command, scope: Scope) -> Facts:
-    parts = [(exported if command.words else assigned)(word) for word in command.assignments]
+    parts = [(exported if command.words else assigned)(word.given(scope.chosen)) for word in command.assignments]
     parts += [redirect_facts(each.operator, each.target.given(scope.chosen)) for each in command.redirects]
-    inputs = (each.target.given(scope.chosen) for each in command.redirects if each.operator in ("<", "0<"))
-    parts += [expanded(command), SECRET if scope.trail.reaches_a_secret(inputs) else NOTHING]
+    parts.append(expanded(command, scope.trail.variables))
+    scope.trail.read += [each.target.given(scope.chosen) for each in command.redirects if each.operator in ("<", "0<")]
     for word in command.assignments:
         scope.trail.assign(word)
     if command.words:
@@ -62,13 +64,15 @@ def _program(name: str, program: Program, words: Sequence[Word], scope: Scope) -
     if _asks_for_help(name, program, [word.text for word in words]):
         return Facts.of(Kind.READ, programs=[name])
     found = read_arguments(name, program, words)
-    parts = [SECRET if scope.trail.reaches_a_secret(found.given("file", "paged_file")) else NOTHING]
+    parts = [secrets_shown(found, words, scope), target_facts(found, words)]
     scope.trail.follow(found)
+    if Flag.PRIVILEGED in found.program.flag_set:
+        scope = replace(scope, privileged=True)
     parts += [_value(role, value, found, scope) for role, value in found.values]
     if program_needs := found.program.needs:
         parts.append(NOTHING if found.gives(program_needs) or "read" in found.effects else _without_input(found, scope))
     facts = combined([own_facts(name, found), *parts])
-    return facts | sweeping_facts(found, facts, scope.trail)
+    return combined([facts, data_sent(found, words, facts, scope), sweeping_facts(found, facts, scope.trail)])
 
 
 def _asks_for_help(name: str, program: Program, texts: list[str]) -> bool:
@@ -116,7 +120,7 @@ def _value(role: str, words: tuple[Word, ...], found: Arguments, scope: Scope) -
 
 def _exec(words: tuple[Word, ...], found: Arguments, scope: Scope) -> Facts:
     """Paths take the place of `{}`, and fd appends them if there is none. They begin with a folder, never a dash."""
-    filled = [replace(word, dynamic=True) if PLACEHOLDER.search(word.text) else word for word in words]
+    filled = [replace(word, dynamic=True, computed=True) if PLACEHOLDER.search(word.text) else word for word in words]
     if filled == list(words):
         filled.append(FOUND)
     facts = _run([FOUND if word.text == FOUND.text else word for word in filled], scope.inner(None))

@@ -8,13 +8,13 @@ from functools import cache, cached_property
 from typing import Any
 
 from approvals.analysis.facts import Flag, Kind
-from approvals.analysis.tables import FOLDER, table
+from approvals.analysis.tables import FOLDER, listed, table
 
 OPTION = re.compile(r"(?P<name>-[^=:?]+|-\?)(?:(?P<mark>[=?])(?P<role>\w*))?(?::(?P<effect>\w+))?")
 # No value in one of these roles does worse than show a secret.
 INERT_ROLES = {
     *("text", "path", "file", "pattern", "folder", "listed", "searched", "destination", "refspec"),
-    *("ps_style", "unit_property"),
+    *("ps_style", "unit_property", "file_type", "config_key", "template"),
 }
 
 
@@ -22,7 +22,7 @@ INERT_ROLES = {
 class Option:
     role: str = ""  # of its value, if it takes one
     attached: bool = False  # the value is optional, and so is never the next word
-    effect: str = ""  # a kind, a flag or "narrow"
+    effect: str = ""  # a kind, a flag, "narrow" or "quiet"
 
     @property
     def matters(self) -> bool:
@@ -108,6 +108,13 @@ def programs() -> dict[str, Program]:
     return {
         name: program for entries in program_tables() for name, program in _programs(entries, "", "letters").items()
     }
+
+
+@cache
+def local_programs() -> frozenset[str]:
+    """Those that talk to no other machine, unless their entry or an argument says so."""
+    tables = (table(f"programs/{name}") for name in listed("shell", "local_tables"))
+    return listed("shell", "local_programs").union(*(names.split() for entries in tables for names in entries))
 
 
 def _programs(entries: Mapping[str, Any], inherited: str, style: str) -> dict[str, Program]:

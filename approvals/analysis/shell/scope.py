@@ -24,10 +24,13 @@ class Scope:
     depth: int = 0
     chosen: frozenset[str] = frozenset()  # variables that the script may have set to an option
     stdin: Word | None = None
+    fed: bool = False  # its input may come from a pipe or a file
+    privileged: bool = False
     allowance: Allowance = field(default_factory=Allowance)
     trail: Trail = field(default_factory=lambda: Trail(Allowance(MAX_MEANINGS).spend))
 
-    def inner(self, stdin: Word | None, chosen: frozenset[str] = frozenset()) -> "Scope":
+    def inner(self, stdin: Word | None, chosen: frozenset[str] = frozenset(), fed: bool = False) -> "Scope":
         if self.depth >= MAX_DEPTH:
             raise TooLargeError
-        return Scope(self.depth + 1, self.chosen | chosen, stdin, self.allowance, self.trail)
+        fed = fed or self.fed or bool(self.stdin and not stdin and self.stdin.dynamic)
+        return Scope(self.depth + 1, self.chosen | chosen, stdin, fed, self.privileged, self.allowance, self.trail)

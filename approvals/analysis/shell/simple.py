@@ -23,7 +23,9 @@ def simple_command(scanner: Scanner, start: int, end: int, heredoc: Word | None)
             redirects.append(_redirect(written, next(tokens, ("", None))[1]))
         else:
             (assignments if not words and ASSIGNMENT.match(written) else words).append(word)
-    return Command(tuple(words), tuple(assignments), tuple(redirects), _stdin(redirects, heredoc))
+    stdin = _stdin(redirects, heredoc)
+    fed = not stdin and any("<" in each.operator and each.target.text != "/dev/null" for each in redirects)
+    return Command(tuple(words), tuple(assignments), tuple(redirects), stdin, fed)
 
 
 def conditional(scanner: Scanner, start: int, end: int) -> Command:

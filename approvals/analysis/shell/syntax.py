@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from tree_sitter import Node
 
@@ -43,8 +43,9 @@ def parse(source: str, depth: int) -> Script:
 
 
 class Walker:
-    def __init__(self, source: str, script: Script, depth: int) -> None:
+    def __init__(self, source: str, script: Script, depth: int, fed: bool = False) -> None:
         self.source, self.script, self.depth = source, script, depth
+        self.fed = [range(len(source))] if fed else []  # the stretches whose input comes from a pipe or a file
         self.scanner = Scanner(source, self._substitution, self._backticks)
         self.root = syntax_tree(source)
 
@@ -71,6 +72,8 @@ class Walker:
         elif node.type in SIMPLE and not self.source.startswith("[[", node.start_byte):
             self._simple(node.start_byte, node.end_byte, redirects)
         else:
+            if any("<" in self.source[each.start_byte : each.end_byte] for each in redirects):
+                self.fed.append(range(node.start_byte, node.end_byte))
             self._compound(node)
             if redirects:
                 self._simple(node.end_byte, node.end_byte, redirects)
@@ -87,6 +90,8 @@ class Walker:
         links = node.children
         while links[0].type == "list":
             links[:1] = links[0].children
+        if pipe := next((link for link in links if link.type in ("|", "|&")), None):
+            self.fed.append(range(pipe.end_byte, node.end_byte))
         self._sequence(node.start_byte, links[:-1], links[-1].start_byte)
         self._visit(links[-1], redirects)
 
@@ -136,7 +141,8 @@ class Walker:
             heredoc = read_heredoc(redirects[-1], self.scanner)
         end = heredoc.command_end if heredoc else redirects[-1].end_byte if redirects else end
         command = simple_command(self.scanner, start, end, heredoc.body if heredoc else None)
-        self.script.commands.append(command)
+        fed = command.fed or any(start in stretch for stretch in self.fed)
+        self.script.commands.append(replace(command, fed=True) if fed else command)
         if heredoc:
             self._sequence(end, heredoc.rest_of_line, heredoc.line_end)
         if not COMMAND_END.match(self.source, end):
@@ -149,8 +155,10 @@ class Walker:
         ):
             raise UnparsedError
         opening, *inside, closing = node.parent.children
+        if opening.type == ">(":
+            self.fed.append(range(opening.end_byte, closing.start_byte))
         self._sequence(opening.end_byte, inside, closing.start_byte)
         return closing.end_byte
 
     def _backticks(self, source: str) -> None:
-        Walker(source, self.script, self.depth).read()
+        Walker(source, self.script, self.depth, bool(self.fed)).read()

@@ -1,18 +1,20 @@
 """What setting and expanding variables does."""
 
 import re
+from collections.abc import Container, Iterator
 
-from approvals.analysis.facts import NOTHING, Facts, Kind, combined, unknown
+from approvals.analysis.facts import NOTHING, SECRET, Facts, combined, unknown
+from approvals.analysis.names import names_a_secret
 from approvals.analysis.shell.words import ASSIGNMENT, Command, Word
 from approvals.analysis.tables import listed, pattern
 
-EXPANDED_NAME = re.compile(r"\$\{?(\w+)")
-PLAIN_VALUE = re.compile(r"[\w./~*][\w./~*:@+,-]*")
+PLAIN_VALUE = re.compile(r"[\w./~][\w./~*:@+,-]*")
 
 
 def exported(word: Word) -> Facts:
     """The environment can make any program run another (LD_PRELOAD, GIT_PAGER), so only listed settings pass."""
-    return NOTHING if pattern("shell", "harmless_environment").fullmatch(word.text) else unknown(_name(word))
+    is_harmless = pattern("shell", "harmless_environment").fullmatch(word.text) and not word.computed
+    return NOTHING if is_harmless else unknown(_name(word))
 
 
 def assigned(word: Word) -> Facts:
@@ -21,26 +23,44 @@ def assigned(word: Word) -> Facts:
 
 
 def shown(name: str) -> Facts:
-    return Facts.of(Kind.SECRET) if pattern("shell", "secret_variables").search(name) else NOTHING
+    """A variable of the environment may hold a credential under any name, so it must be known not to."""
+    if names_a_secret(name):
+        return SECRET
+    is_plain = pattern("secrets", "plain_variables").fullmatch(name) or pattern("shell", "own_variables").fullmatch(
+        name
+    )
+    return NOTHING if is_plain else unknown(f"${name}")
 
 
-def expanded(command: Command) -> Facts:
-    """A credential that is handed to a database client is used, not shown."""
-    if command.words and command.words[0].text in listed("shell", "credential_users"):
-        return NOTHING
-    words = (*command.words, *command.assignments, *([command.stdin] if command.stdin else []))
-    return combined(shown(name) for word in words if word.dynamic for name in EXPANDED_NAME.findall(word.text))
+def expanded(command: Command, own: Container[str]) -> Facts:
+    """Any program may print its arguments, if only in an error. `own` are the variables that the script has set."""
+    inputs = (*(each.target for each in command.redirects), *([command.stdin] if command.stdin else []))
+    names = (name for word in (*_printable(command.words), *command.assignments, *inputs) for name in word.expansions)
+    return combined(shown(name) for name in names if name not in own or names_a_secret(name))
 
 
 def chosen_variables(commands: list[Command]) -> frozenset[str]:
-    """The variables whose value the script may turn into an option.
+    """The variables whose value may be an option, or what another command read.
 
-    Any word may be the name that `read`, `export` or `env` sets, so every word counts.
+    Any word may be the name that `read`, `export` or `env` sets, so every word counts. So does a script's own
+    variable that this one never sets, since an earlier call to the same shell may have.
     """
-    names = {_name(word) for command in commands for word in command.words}
-    return frozenset(
-        names | {_name(word) for command in commands for word in command.assignments if not _plain(word)}
-    ) - {""}
+    words = [word for command in commands for word in command.words]
+    settings = [word for command in commands for word in command.assignments]
+    unset = {name for word in words for name in word.expansions} - set(map(_name, settings))
+    inherited = filter(pattern("shell", "own_variables").fullmatch, unset)
+    return frozenset({*map(_name, words), *(_name(word) for word in settings if not _plain(word)), *inherited}) - {""}
+
+
+def _printable(words: tuple[Word, ...]) -> Iterator[Word]:
+    """A credential that a database client gets as its address, or with an option, is used and not shown."""
+    program = words[0].text if words else ""
+    if program in ("test", "["):
+        return
+    for before, word in zip(words[:1] + words, words, strict=False):
+        is_login = before.text == program or "-" in (before.text[:1], word.text[:1])
+        if not (is_login and program in listed("shell", "credential_users")):
+            yield word
 
 
 def _plain(assignment: Word) -> bool:

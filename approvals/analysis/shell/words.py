@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 
 ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)\+?=(.*)", re.DOTALL | re.ASCII)
+EXPANDED_NAME = re.compile(r"\$(?:\{(?!\w+:?\+))?(\w+)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,9 +14,18 @@ class Word:
     splits: bool = False  # it may become no word, or several
     wild: bool = False  # it may become any option
     variables: frozenset[str] = frozenset()  # those that would make it wild if the command chose their values
+    computed: bool = False  # it may hold what another command read
+    globbed: bool = False  # it starts with a wildcard, so a file named like an option could take its place
+
+    @property
+    def expansions(self) -> list[str]:
+        """The variables whose values it holds. `${name:+set}` only tests one."""
+        return EXPANDED_NAME.findall(self.text) if self.dynamic else []
 
     def given(self, chosen: frozenset[str]) -> "Word":
-        return replace(self, wild=True) if self.variables & chosen else self
+        if chosen.isdisjoint(self.expansions) and chosen.isdisjoint(self.variables):
+            return self
+        return replace(self, wild=self.wild or bool(self.variables & chosen), computed=True)
 
     def tail(self, start: int) -> "Word":
         return replace(self, text=self.text[start:])
@@ -34,6 +44,7 @@ class Draft:
     dynamic: bool = False
     splits: bool = False
     wild: bool = False
+    computed: bool = False
     variables: set[str] = field(default_factory=set)
 
     def add_text(self, text: str) -> None:
@@ -48,6 +59,7 @@ class Draft:
             self.variables.add(variable)
         self.text += text
         self.dynamic = True
+        self.computed |= wild
         self.splits |= splits
 
     def word(self) -> Word:
@@ -55,7 +67,8 @@ class Draft:
         spreads = braces or "*" in self.bare or "?" in self.bare or ("[" in self.bare and "]" in self.bare)
         hidden = braces and self.literal.startswith("{") and (self.dynamic or bool(re.search(r"-|\.\.", self.text)))
         dynamic, splits, wild = self.dynamic or spreads, self.splits or spreads, self.wild or hidden
-        return Word(self.text, dynamic, splits, wild, frozenset(self.variables))
+        globbed = spreads and self.literal.startswith(("*", "?", "[", "{*"))
+        return Word(self.text, dynamic, splits, wild, frozenset(self.variables), self.computed, globbed)
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +83,7 @@ class Command:
     assignments: tuple[Word, ...] = ()  # NAME=value
     redirects: tuple[Redirect, ...] = ()
     stdin: Word | None = None  # a heredoc or a here-string
+    fed: bool = False  # its input comes from a pipe or a file
 
 
 class UnparsedError(Exception):

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from approvals.analysis.facts import NOTHING, Facts, Kind, combined, unknown
+from approvals.analysis.facts import NOTHING, SECRET, Facts, Kind, combined, unknown
+from approvals.analysis.names import names_a_secret
 from approvals.analysis.sql.tokens import Statement, unquoted
 from approvals.analysis.tables import inverted, listed
 
@@ -11,6 +12,34 @@ from approvals.analysis.tables import inverted, listed
 def clause_effects(statement: Statement) -> Facts:
     """Writing CTEs, INTO, locks, variables that are set, and functions known to have an effect."""
     return combined(facts for place in _places(statement) if (facts := _effect(*place)))
+
+
+def secrets_named(statement: Statement) -> Facts:
+    """Tables, columns and settings whose names say that they hold credentials. A setting is named in a string."""
+    tokens = statement.tokens
+    reads_settings = tokens[0] == "show" or not listed("sql", "settings_readers").isdisjoint(tokens)
+    names = {unquoted(token) for token in tokens if _is_name(token) or (reads_settings and token[0] == "'")}
+    qualified = {f"{unquoted(before)}.{unquoted(after)}" for before, token, after in _places(statement) if token == "."}
+    is_secret = not listed("sql", "secret_tables").isdisjoint(names | qualified) or any(
+        map(names_a_secret, names - listed("sql", "surrogate_keys"))
+    )
+    return SECRET if is_secret else NOTHING
+
+
+def foreign_syntax(statement: Statement) -> Facts:
+    """What may start another statement in a database that is not named.
+
+    SQL Server needs no semicolon between two, and others have quotes and comments that no reading here follows.
+    """
+    found = [
+        token
+        for before, token, after in _places(statement)
+        if (token in listed("sql", "batch_words") and before != "." and (token, after) != ("truncate", "("))
+        or (token, after) == ("/", "/")
+        or (token in ("q", "nq") and after.startswith("'"))
+        or (token[:3] in ("'''", '"""') and len(token) > 4)
+    ]
+    return unknown(*(token[:60].upper() for token in found)) if found else NOTHING
 
 
 def unknown_functions(statement: Statement, aliases: tuple[str, ...]) -> Facts:
@@ -28,8 +57,6 @@ def _effect(before: str, token: str, after: str) -> Facts | None:
     # PostgreSQL also calls a function that is written as a field: `(42).pg_terminate_backend`.
     if (after == "(" or before == ".") and (kind := inverted("sql", "functions_with_effects").get(name)):
         return Facts.of(Kind(kind), programs=[name])
-    if name in listed("sql", "secrets"):
-        return Facts.of(Kind.SECRET)
     if token.startswith("/*"):
         return unknown("/*!")
     if (before, token) == ("u", "&") and after.startswith('"'):

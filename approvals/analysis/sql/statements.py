@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from approvals.analysis.facts import NOTHING, READ, UNPARSED, Facts, Flag, Kind, combined, unknown
-from approvals.analysis.sql.effects import clause_effects, unknown_functions
+from approvals.analysis.sql.effects import clause_effects, foreign_syntax, secrets_named, unknown_functions
 from approvals.analysis.sql.tokens import Statement, unquoted
 from approvals.analysis.tables import inverted, listed, pattern
 
@@ -21,13 +21,13 @@ def statement_facts(statement: Statement, dialects: tuple[str, ...]) -> Facts:
         case "explain" | "describe" | "desc":
             return _explain(statement, dialects)
         case "show":
-            return READ | clause_effects(statement) | unknown_functions(statement, ())
+            return READ | clause_effects(statement) | secrets_named(statement) | unknown_functions(statement, ())
         case "copy":
             return _copy(statement, dialects)
         case "pragma":
             return _pragma(statement.tokens[1:])
         case "set":
-            return _setting(statement)
+            return _setting(statement) | (foreign_syntax(statement.after(1)) if "tsql" in dialects else NOTHING)
     return READ if _is_session_control(statement.tokens) else unknown(verb[:60].upper())
 
 
@@ -35,10 +35,11 @@ def _query(statement: Statement, dialects: tuple[str, ...]) -> Facts:
     from approvals.analysis.sql.tree import parse  # sqlglot is slow to import
 
     effects = clause_effects(statement)
+    doubts = secrets_named(statement) | (foreign_syntax(statement) if "tsql" in dialects else NOTHING)
     if tree := parse(statement, dialects):
         writes = WRITE if tree.facts.targets and not effects.kinds else NOTHING
-        return combined([READ, tree.facts, effects, writes, unknown_functions(statement, tree.aliases)])
-    return UNPARSED | effects | unknown_functions(statement, ())
+        return combined([READ, tree.facts, effects, doubts, writes, unknown_functions(statement, tree.aliases)])
+    return UNPARSED | effects | doubts | unknown_functions(statement, ())
 
 
 def _change(statement: Statement, kind: Kind, dialects: tuple[str, ...]) -> Facts:
@@ -91,6 +92,7 @@ def _copy(statement: Statement, dialects: tuple[str, ...]) -> Facts:
         source = _query(Statement(statement.pieces[1:to]), dialects)
     else:
         source = WRITE if "from" in tokens else Facts.of(Kind.READ, tables=[unquoted(tokens[1])])
+        source |= secrets_named(statement)
     if tokens[to + 1 : to + 2] == ("stdout",) and not {"program", "from", "where"} & set(tokens[to:]):
         return source
     files = [piece.strip(" '") for piece in statement.pieces[to + 1 : to + 2]]

@@ -17,6 +17,7 @@ COMMENTS = {
     # MySQL runs what stands in /*! … */, and MariaDB also /*M! … */, so those are not comments.
     "mysql": r"(?:\#|--(?![^\x00-\x20\x7f]))[^\n]*|/\*(?!M?!).*?(?:\*/|\Z)",
     "sqlite": r"--[^\n]*|/\*.*?(?:\*/|\Z)",
+    "tsql": r"--[^\n\r]*",
 }
 QUOTED = {
     "postgres": (
@@ -26,14 +27,29 @@ QUOTED = {
     ),
     "mysql": rf"""'(?:[^'\\]|\\.|'')*+'|"(?:[^"\\]|\\.|"")*+"|{BACKTICKS}|/\*M?!\d*""",
     "sqlite": rf"{STANDARD_QUOTES}|{BACKTICKS}|\[[^\]]*+\]?|[$@:\#](?:{LETTER}|[\d$]|::){{1,200}}+\([^\s)]*+\)?",
+    "tsql": rf"{STANDARD_QUOTES}|\[(?:[^\]]|\]\])*+\]?",
 }
+# The further ways in which a server that is not ours may be set to read quotes: MySQL's NO_BACKSLASH_ESCAPES and
+# ANSI_QUOTES, and PostgreSQL's standard_conforming_strings.
+ESCAPING = r"""'(?:[^'\\]|\\.|'')*+'"""
+QUOTING_MODES: dict[str, dict[str, str]] = {
+    "postgres": {"postgres with escapes": f"{ESCAPING}|{QUOTED['postgres']}"},
+    "mysql": {
+        "mysql without escapes": f"{STANDARD_QUOTES}|{QUOTED['mysql']}",
+        "mysql with quoted names": f"{ESCAPING}|{STANDARD_QUOTES}|{QUOTED['mysql']}",
+    },
+    "sqlite": {},
+}
+for family, modes in QUOTING_MODES.items():
+    QUOTED |= modes
+    COMMENTS |= dict.fromkeys(modes, COMMENTS[family])
 TOKEN = {
     dialect: re.compile(
         rf"(?P<gap>\s+|{COMMENTS[dialect]})|{QUOTED[dialect]}|(?P<word>{LETTER}(?:{LETTER}|[\d$])*+)"
         r"""|\d+\.?\d*(?:[eE][+-]?\d+)?|(?P<nested>/\*)|:=|['"].*|.""",
         re.DOTALL | re.ASCII,
     )
-    for dialect in DIALECTS
+    for dialect in QUOTED
 }
 DISPUTED = re.compile(r"[\\`#$@\[]|--|/\*|:[^\s(]{1,400}+\(")  # without these, all the dialects split a query alike
 COMMENT_MARK = re.compile(r"/\*|\*/")
@@ -84,7 +100,7 @@ def _pieces(query: str, dialect: str) -> Iterator[str]:
 
 
 def _comment_end(query: str, start: int) -> int:
-    """Only PostgreSQL nests its comments."""
+    """Only PostgreSQL and SQL Server nest their comments."""
     depth = 0
     for mark in COMMENT_MARK.finditer(query, start):
         depth += 1 if mark[0] == "/*" else -1

@@ -36,11 +36,23 @@ pragmas_that_set: >
 
 # Words that make a query more than a read. `a+b` is one word after another.
 clauses:
-  write: insert update into := for+share key+share share+mode value+for
+  write: insert update into := for+share key+share share+mode value+for updlock xlock tablock tablockx holdlock
   delete: delete
   unknown: procedure
 
-secrets: pg_shadow pg_authid pg_user_mapping pg_user_mappings authentication_string subconninfo
+# SQL Server runs each of these as a new statement, even in the middle of a line.
+batch_words: >
+  exec execute shutdown checkpoint reconfigure dbcc waitfor kill backup restore drop truncate alter create grant revoke deny
+  declare commit rollback revert setuser merge bulk writetext updatetext raiserror deallocate use
+
+# These hold credentials, though their names do not say so.
+secret_tables: >
+  pg_shadow pg_authid pg_user_mapping pg_user_mappings pg_subscription pg_hba_file_rules pg_file_settings subconninfo
+  user_mapping_options authentication_string mysql.user mysql.global_priv mysql.servers slave_master_info sql_logins
+  syslogins sysxlogins user$ link$ auth.users auth.sessions auth.mfa_factors auth.flow_state django_session
+# In a warehouse, these only join tables.
+surrogate_keys: account_key app_key client_key consumer_key role_key service_key session_key subscription_key
+settings_readers: current_setting pg_settings global_variables session_variables
 system_schemas: pg_catalog information_schema
 
 functions_with_effects:
@@ -69,7 +81,7 @@ keywords: >
   fetch first next with recursive materialized partition order cube rollup sets grouping index key against escape
   regexp rlike glob match div xor zone at for both leading trailing placing operator columns set conflict returning
   tablesample system bernoulli repeatable interval straight_join overlaps of only range groups varying precision
-  separator
+  separator top apply qualify pivot unpivot
 
 # Functions, and types with a size, that change nothing.
 functions: >
@@ -113,6 +125,17 @@ functions: >
   st_distance st_distance_sphere st_dwithin st_contains st_within st_intersects st_area st_length st_x st_y st_astext
   st_asgeojson st_geomfromtext st_makepoint st_point st_setsrid st_transform st_buffer st_centroid
 
+  len datalength charindex patindex stuff replicate str datepart datename dateadd datetrunc datefromparts eomonth getdate
+  getutcdate sysdatetime sysutcdatetime isdate isnumeric try_cast try_convert try_parse count_big stdev choose newid
+  object_id object_name db_name schema_name col_name serverproperty string_split nvl2 iff zeroifnull nullifzero div0
+  to_varchar to_decimal to_time to_variant try_to_date try_to_number try_to_timestamp parse_json flatten object_construct
+  add_months months_between next_day countif count_if sumif avgif uniq uniqexact argmax argmin max_by min_by logical_and
+  logical_or safe_cast safe_divide safe_multiply safe_offset ordinal struct split contains ends_with startswith endswith
+  format_date format_timestamp parse_date parse_timestamp timestamp_add timestamp_sub timestamp_diff timestamp_trunc
+  datetime_add datetime_sub datetime_diff datetime_trunc timestamp_seconds timestamp_millis timestamp_micros
+  generate_array generate_date_array to_json_string farm_fingerprint collect_list collect_set explode size element_at
+  quantile todate tostring tostartofday tostartofmonth toyyyymm today yesterday ratio_to_report
+
   version database schema user current_user session_user system_user current_role current_database current_schema
   current_schemas current_setting current_query connection_id found_rows row_count changes total_changes currval lastval
   last_insert_id last_insert_rowid sqlite_version sqlite_source_id format_bytes format_type obj_description
@@ -130,4 +153,4 @@ functions: >
   pg_sequence_last_value pg_index_column_has_property pg_indexam_has_property pg_stat_statements pgstattuple
   pgstattuple_approx pgstatindex pragma_table_info pragma_table_xinfo pragma_table_list pragma_index_list
   pragma_index_info pragma_index_xinfo pragma_foreign_key_list pragma_database_list pragma_page_count pragma_page_size
-function_prefixes: json_ jsonb_ array_ regexp_ regr_ pg_get_ pg_stat_get_ pg_last_ pg_control_ pg_partition_
+function_prefixes: approx_ json_ jsonb_ array_ regexp_ regr_ pg_get_ pg_stat_get_ pg_last_ pg_control_ pg_partition_

@@ -9,6 +9,8 @@ read_nouns: log logs status info history tree top exists details stats summary s
 changing_phrases: >
   \bgit\ fetch\b | ^(?!.*\bget\b).*\b(?:update|patch|set|start|stop|close|sync|import|export|upload|push)$
   | ^check\ (?:in|out|off)\b | \bopen\ (?:an?\ )?(?:pull|pr|issue|ticket|account|case)\b
+# To resolve a name is to look it up.
+reading_phrases: resolve\ (?!.*\bby\b)(?:\w+\ )*(?:id|name|url|uri|path|handle|symbol|address|domain|dns|hostname)
 # To list something for sale is to offer it, in a name or in a description.
 offering: >
   \blists?\s+ (?: (?!(?:all|every|of|is|are|available|currently|listed|offered)\b) [^\s.;]+\s+ ){1,6}
@@ -18,9 +20,14 @@ describing_reads: >
 searches: search grep find glob lookup
 closing_reads: list get read search view show describe info status details history stats count
 runs: run execute exec eval evaluate invoke call perform do dispatch process handle manage
+describing_runs: run runs execute executes invoke invokes evaluates compiles
+# To run one of these is to read.
+read_when_run: query queries search searches report reports lookup sql select graphql promql
+# A tool with one of these in its name takes a path to be part of an address.
+requesters: api http rest request elastic elasticsearch opensearch
 dispatchers: editor manager tool
 runners: run execute exec query sql shell bash sh zsh terminal command cmd cli psql sqlite mysql postgres
-sql_names: sql postgres postgresql psql pg mysql mariadb sqlite duckdb snowflake bigquery clickhouse redshift
+sql_names: sql postgres postgresql psql pg mysql mariadb sqlite duckdb snowflake bigquery clickhouse redshift mssql oracle athena trino
 
 changes:
   delete: >
@@ -54,15 +61,15 @@ mostly_nouns: >
   issue order message comment email mail commit release label tag type link record request book charge refund stash
   return format
 harmless_switches: resolve_names resolve_links follow follow_redirects follow_symlinks follow_links complete
-secret_names: \b(?:secrets?|passwords?|credentials?|(?:api|private|access)\ keys?|(?:access|auth|api)\ tokens?|env)\b(?!\ scanning)
 
 # Regular expressions over a description in lower case.
 clause: >
   (?: ^ | [.;:!\n]\s* | (?:,|\b(?:and|then|or|also|will|may|can))\s+ ) (?:(?:also|then|\w+ly)\s+)?
-  (?!returns?\b|formats?\b|set\s+\S+\s+to\b) (?P<verb>[a-z]+)
+  (?!returns?\b|formats?\b|resolves?\s[^.]*\b(?:to|into)\s|set\s+\S+\s+to\b) (?P<verb>[a-z]+)
   (?= (?P<object>\s+(?:the|an?|it|its|them|all|any|each|every|this|that|these|those|one|new|to)\b)? )
 not_about_this_call: >
   \b(?:not|never|without|nothing|no|doesn't|don't|cannot|use|before|instead)\b [^.;\n]*
+needs: \b(?:requires?|needs?|using|uses|with|without|by|via|given|for|from|about|authenticat\w+)\b
 passive_change: >
   \b(?:is|are|be|gets?)\s+(?:then\s+|also\s+|\w+ly\s+)?
   (?:deleted|removed|marked|sent|charged|consumed|destroyed|cleared|reset|overwritten|archived)\b
@@ -77,6 +84,22 @@ arguments:
   output: output_path output_file out_file outfile save_to save_as save_path write_to download_path
   url: url urls uri endpoint
   table: table tables table_name collection
+query_keys: (?:^|_)(?:query|queries|sql|statements?|stmt|cypher|gremlin|sparql|[a-z]{1,5}ql|spl|flux|expr|script)(?:_|$)
+output_keys: (?:^|_)(?:output|out|save|export|write|download|dest|destination)_(?:file|path|dir|directory|folder|to|filename)
+# The rest are words in an argument's name. This is its last, if it says where or how a query runs.
+settings: >
+  id ids name type format language dialect mode timeout database db schema catalog project dataset warehouse index table
+  collection region profile connection workgroup time start end from to step limit sort params parameters args values
+prose_keys: description reason explanation title thought
+carriers: input text body request payload data source content line raw document search
+payloads: headers body data json form params cookies payload
+path_words: path paths file files filename filepath dir directory folder
+addresses: url urls uri link links href host hostname domain site website server endpoint address proxy
+deliveries: callback webhook notify deliver send forward postback redirect
+sought: pattern patterns term terms text keyword keywords regex glob name
+# What these hold is matched or left out, and is never opened.
+searching_keys: exclude excludes ignore selector selectors symbol extension extensions ext suffix jq jsonpath thought question topic
+hiding: mask redact hide exclude omit skip no without
 subjects: id ids name to cc bcc recipient recipients channel repo repository branch key email user url issue_number pull_number
 # These change what a command does, in ways that the command does not show.
 beside_code: env environment stdin input shell executable interpreter

@@ -6,7 +6,6 @@ http_method: {read: '(?i:GET|HEAD|OPTIONS)', delete: '(?i:DELETE)', send: '.*'}
 http_header: {read: '(?i:accept[\w-]*|content-type|user-agent|cache-control|range|host|origin|x-github-api-version):[^$`]*', send: '.*'}
 write_out: {read: '(?!@|.*%output)[^$`]*'}
 literal: {read: '[^$`]*'}
-api_path: {read: '(?!/?graphql|.*://)[^`]*'}
 jq: {secret: '.*(?:\$ENV|(?<![.\w"])env\b).*', read: '.*'}
 yq: {unknown: '.*\b(?:system|eval)\s*\(.*', secret: '.*(?:\$ENV|(?<![.\w"])(?:str)?env\b).*', read: '.*'}
 resource: {secret: '(?i:(?:.*,|/.*/)?secrets?(?:[,/.?].*)?)', read: '.*'}
@@ -22,10 +21,8 @@ git_setting:
   read: >
     (?i: color\.\w+ | core\.quotepath | core\.abbrev | log\.(?:date|decorate) | diff\.(?:renames|noprefix|algorithm|context)
       | advice\.\w+ | user\.(?:name|email) ) = .* | (?:core\.pager|pager\.\w+) = (?:cat|false)?
-git_remote: {read: '(?:[\w./*^{}-]+|(?:https?|ssh|git)://[\w.@:/~-]+|\w+@[\w.-]+:[\w./~-]+)'}
 ssh_option:
   read: (?i:ConnectTimeout|BatchMode|StrictHostKeyChecking|ServerAlive\w+|LogLevel|Port|User|IdentitiesOnly|PasswordAuthentication)[=\ ][\w.-]+
-config_key: {secret: '(?i:.*(?:secret|token|password|_auth|key_id|requirepass).*)', read: '.*'}
 dd_setting: {read: '(?:bs|ibs|obs|count|skip|status|iflag)=\w+', write: '.*'}
 # Among the options that ps takes without a dash, `e` shows each process's environment.
 ps_style: {secret: '(?=.*e)[acefhjlmnruvwxHSTZ]+', read: '.*'}
@@ -42,8 +39,12 @@ name: {read: '[\w.:/-]+'}
 kubeconfig: {read: '(?:~|\$HOME|/root|/home/\w+)/\.kube/[\w.-]+|/etc/(?:kubernetes|rancher/k3s)/[\w.-]+'}
 mongo_database: {read: '(?!.*\.m?js$)[\w.:/@+?=&-]+'}
 package: {read: '(?!.*\.rb$)[\w@+./-]+'}
-build_target:
-  delete: '(?:dist)?clean|uninstall'
-  write: 'install|format|fmt|migrate'
-  send: 'deploy|publish|release|push'
-  build: '(?:.*:)?(?:all|build|compile|assemble|package|verify|check|lint|typecheck|docs?|spec|tests?(?:[-_:]\w+)?)|//[\w/.:]*'
+# A Go template for `docker inspect`. It may print the environment unless it picks only other fields.
+template:
+  read: >
+    (?=.*\{\{) (?:[^{$`]|\{\{-?\s*(?:end|println|(?:json\s+|range\s*)?\.(?:State|NetworkSettings|Mounts|Id|ID|Name|Image|Created|Size|RestartCount
+    |Architecture|Os|RepoTags|RepoDigests|IPAddress|Source|Destination|HostConfig\.\w+|Config\.(?:Image|User|WorkingDir|ExposedPorts|Hostname))(?:\.\w+)*)\s*-?\}\})+
+  secret: '.*'
+secret: {secret: '.*'}
+# An operand of a build tool that is plainly a path or a number, and so no further target.
+project_file: {build: '.*[./].*|\d+|build|src|tests?'}

@@ -1,14 +1,20 @@
-"""What a call to any other tool does, from its annotations, name, description and arguments together."""
+"""What a call to any other tool does, from its annotations, name, description and arguments together.
 
-from approvals.analysis.facts import CHANGES, READ, SWEEPING, Call, Facts, Kind, unknown
+The tool        wording
+Its arguments   arguments, queries, exposure
+"""
+
+from approvals.analysis.facts import CHANGES, READ, SECRET, SWEEPING, Call, Facts, Kind, unknown
 from approvals.analysis.limits import TOO_LARGE, TooLargeError
-from approvals.analysis.tools.arguments import Evidence, read_arguments
+from approvals.analysis.tools.arguments import Evidence, read_arguments, read_further
 from approvals.analysis.tools.wording import (
     Name,
     described_change,
     describes_a_read,
+    describes_a_run,
     leads_with_a_change,
     offers_a_read,
+    offers_a_secret,
 )
 
 __all__ = ["analyse_tool"]
@@ -18,17 +24,19 @@ def analyse_tool(call: Call) -> Facts:
     name = Name.of(call.tool)
     try:
         evidence = read_arguments(call, name)
+        facts = _tool_facts(call, name, evidence)
+        if facts.read_only:
+            read_further(call, name, evidence)
+            facts = SECRET if name.names_a_secret or offers_a_secret(call.description) else facts
     except TooLargeError:
         return TOO_LARGE
-    facts = _tool_facts(call, name, evidence) | evidence.facts
+    facts |= evidence.facts
     return facts | Facts.of(targets=evidence.subjects) if facts.kinds & CHANGES and not facts.targets else facts
 
 
 def _tool_facts(call: Call, name: Name, evidence: Evidence) -> Facts:
-    """What the tool does, whatever its arguments may add."""
+    """What the tool does, whatever its arguments may add. Where its hints and its words disagree, the graver counts."""
     hints = call.annotations
-    if hints.get("readOnlyHint") is True:
-        return READ
     if name.only_runs and evidence.has_code and not leads_with_a_change(call.description):
         return READ  # its hints describe the worst that it could be given, and the code says what it was given
     if evidence.selects_a_read and name.may_dispatch and offers_a_read(call.description):
@@ -39,6 +47,7 @@ def _tool_facts(call: Call, name: Name, evidence: Evidence) -> Facts:
         return Facts.of(Kind.WRITE)
     if evidence.operations and not evidence.selects_a_read and name.words[:1] != ("get",):
         return unknown(call.tool)
-    if name.reads or (name.is_neutral and describes_a_read(call.description)):
-        return Facts.of(Kind.SECRET) if name.names_a_secret else READ
-    return unknown(call.tool)
+    if hints.get("readOnlyHint") is True:
+        runs = not evidence.has_code and (name.runs_code or describes_a_run(call.description))
+        return unknown(call.tool) if runs else READ
+    return READ if name.reads or (name.is_neutral and describes_a_read(call.description)) else unknown(call.tool)

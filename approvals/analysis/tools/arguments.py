@@ -1,38 +1,48 @@
 """Looks through a tool's arguments for queries, commands, operations, files and recipients."""
 
-import re
+import json
 import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-from approvals.analysis.facts import NOTHING, Call, Facts, Flag, Kind, combined, unknown
+from approvals.analysis.facts import NOTHING, SECRET, Call, Facts, Flag, Kind, combined, unknown
 from approvals.analysis.limits import MAX_CHARACTERS, MAX_DEPTH, MAX_VALUES, TooLargeError
-from approvals.analysis.places import file_read, file_written, host_contacted
+from approvals.analysis.names import change_named, names_a_secret, words
+from approvals.analysis.places import file_read, file_written
+from approvals.analysis.powershell import analyse_powershell
 from approvals.analysis.shell import analyse_shell
-from approvals.analysis.sql import analyse_sql
 from approvals.analysis.tables import inverted, listed, pattern
-from approvals.analysis.tools.wording import Name, change_named, words
+from approvals.analysis.tools.exposure import exposed_by_switch, exposed_by_text, url_facts
+from approvals.analysis.tools.queries import (
+    Use,
+    looks_like_a_program,
+    pipes_into_a_command,
+    program_facts,
+    sql_facts,
+    text_facts,
+    use_of,
+)
+from approvals.analysis.tools.wording import Name
 
-ADDRESS = re.compile(r"https?://|[\w-]+(?:\.[\w-]+)+(?:[:/?]|$)", re.IGNORECASE)
-DIALECTS = ("postgres", "postgresql", "mysql", "mariadb", "sqlite")
+MAX_TEXT = 4 * MAX_CHARACTERS  # in all the arguments of a read
 
 
 @dataclass
 class Evidence:
+    use: Use
+    texts: list[tuple[str, str]] = field(default_factory=list)  # by key, those not yet understood as code
+    switches: list[str] = field(default_factory=list)  # those that are on
     parts: list[Facts] = field(default_factory=list)
     subjects: list[str] = field(default_factory=list)  # what the call acts on, if it turns out to act
     code_size: int = 0
+    has_code: bool = False  # an argument was understood as a query or a command
     operations: list[Name] = field(default_factory=list)  # chosen by an argument, as in action="list"
 
     @property
     def facts(self) -> Facts:
         return combined(self.parts)
-
-    @property
-    def has_code(self) -> bool:
-        return self.code_size > 0
 
     @property
     def selects_a_read(self) -> bool:
@@ -48,17 +58,51 @@ def read_arguments(call: Call, name: Name) -> Evidence:
     values = list(islice(_values("", _with_whole_command(call.args), 0), MAX_VALUES + 1))
     if len(values) > MAX_VALUES:
         raise TooLargeError
-    evidence = Evidence()
+    evidence = Evidence(use_of(call, name))
     for key, value in values:
-        if isinstance(value, str) and value:
-            evidence.parts.append(_text(key, value, call, name, evidence))
-        elif value is True and key not in listed("tools", "harmless_switches"):
+        if (value is True or value in ("true", "True")) and key not in listed("tools", "harmless_switches"):
+            evidence.switches.append(key)
             evidence.parts.append(_switch(key))
+        elif isinstance(value, str) and value.strip():
+            evidence.parts.append(_text(key, value, call, name, evidence))
         if _is_subject(key) and type(value) in (str, int):
             evidence.subjects.append(str(value)[:200])
     if evidence.has_code:
         evidence.parts += [unknown(key) for key in listed("tools", "beside_code") if call.args.get(key)]
     return evidence
+
+
+def read_further(call: Call, name: Name, evidence: Evidence) -> None:
+    """For a tool that would pass as a read: any argument may hold a program, an address or the name of a secret."""
+    if sum(len(text) for _, text in evidence.texts) > MAX_TEXT:
+        raise TooLargeError
+    evidence.parts += map(exposed_by_switch, evidence.switches)
+    has_query = evidence.has_code or any(_meaning(key) == "query" for key, _ in evidence.texts)
+    for key, text in evidence.texts:
+        is_sought = _meaning(key) == "query" or (name.searches and bool(listed("tools", "sought") & {*key.split("_")}))
+        evidence.parts.append(exposed_by_text(key, text, call, is_sought=is_sought))
+        evidence.parts.append(_possible_program(key, text, call, name, evidence, has_query))
+    if evidence.use is Use.RUNS:
+        documents = {key: value for key, value in call.args.items() if isinstance(value, Mapping)}
+        commands = (key for key in documents if _meaning(key) in ("query", "shell"))
+        evidence.parts += [text_facts(key, json.dumps(documents[key], default=str), Use.RUNS) for key in commands]
+
+
+def _possible_program(key: str, text: str, call: Call, name: Name, evidence: Evidence, has_query: bool) -> Facts:
+    """Text that was not understood as code. A tool that runs queries may take one under any name."""
+    use, is_query = evidence.use, _meaning(key) == "query"
+    if use is Use.SEARCHES and (name.searches or not looks_like_a_program(text)):
+        return unknown(key) if is_query and pipes_into_a_command(text) else NOTHING
+    if is_query and use is not Use.SEARCHES:
+        return text_facts(key, text, use)
+    if key in listed("tools", "prose_keys"):
+        return NOTHING
+    may_run = use is Use.RUNS and not _is_a_setting(key)
+    if looks_like_a_program(text) or (may_run and name.is_bare and not has_query and text in call.args.values()):
+        evidence.count_code(text)
+        return program_facts(text, call, name) or text_facts(key, text, Use.RUNS)
+    is_text = " " in text or key in listed("tools", "carriers")
+    return text_facts(key, text, Use.UNCLEAR) if may_run and is_text else NOTHING
 
 
 def _with_whole_command(args: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -86,40 +130,54 @@ def _values(key: str, value: object, depth: int) -> Iterator[tuple[str, object]]
         yield key, value
 
 
+def _meaning(key: str) -> str:
+    """By the whole of an argument's name, or else by a word in it, as in `gremlin_query`."""
+    if meaning := inverted("tools", "arguments").get(key):
+        return meaning
+    return "query" if pattern("tools", "query_keys").search(key) and not _is_a_setting(key) else ""
+
+
 def _text(key: str, text: str, call: Call, name: Name, evidence: Evidence) -> Facts:
-    meaning = inverted("tools", "arguments").get(key, "")
     if key == "operator":
         return Facts.of(Kind.WRITE) if text in listed("tools", "writing_operators") else NOTHING
-    if _is_sql(meaning, text, name):
-        evidence.count_code(text)
-        dialect = call.args.get("dialect") or next(
-            (word for word in name.server + name.words if word in DIALECTS), None
-        )
-        return analyse_sql(text, str(dialect) if dialect else None)
+    meaning = _meaning(key)
+    if code := _code(meaning, text, call, name, evidence):
+        return code
+    if meaning != "output":
+        evidence.texts.append((key, text))
     match meaning:
-        case "shell" if name.only_runs or " " in text.strip():
-            evidence.count_code(text)
-            return analyse_shell(text)
         case "shell" | "operation":
             return _operation(key, text, evidence)
-        case "query" if not name.searches:
-            return Facts.of(Kind.WRITE) if pattern("tools", "changing_query").search(text[:MAX_CHARACTERS]) else NOTHING
         case "path":
-            return Facts.of(paths=[text[:200]]) if name.change else file_read(text[:1000])
+            return Facts.of(paths=[text[:200]]) if name.change else file_read(text[-1000:])
         case "output":
             return file_written(text[:200])
         case "url":
-            return _url(text[:2000], call)
+            return url_facts(key, text, call)
         case "table":
-            return Facts.of(tables=[text[:200]])
+            return Facts.of(tables=[text[:200]]) | (SECRET if names_a_secret(text) and not name.change else NOTHING)
     return NOTHING
 
 
-def _is_sql(meaning: str, text: str, name: Name) -> bool:
-    if meaning == "sql" or (meaning == "query" and name.speaks_sql and name.only_runs):
-        return True
-    is_code = meaning in ("query", "shell") or (name.speaks_sql and name.only_runs)
-    return is_code and not name.searches and bool(pattern("tools", "sql_shape").match(text[:MAX_CHARACTERS]))
+def _code(meaning: str, text: str, call: Call, name: Name, evidence: Evidence) -> Facts | None:
+    """What an argument does as a query or a command, if it is understood as one."""
+    may_be_sql = meaning == "shell" or (name.speaks_sql and name.only_runs)
+    if meaning == "sql" or (
+        may_be_sql and not name.searches and pattern("tools", "sql_shape").match(text[:MAX_CHARACTERS])
+    ):
+        evidence.count_code(text)
+        evidence.has_code = True
+        return sql_facts(text, call, name)
+    if meaning == "shell" and (name.only_runs or " " in text.strip()):
+        evidence.count_code(text)
+        evidence.has_code = True
+        return analyse_powershell(text) if name.speaks_powershell else analyse_shell(text)
+    if meaning == "query" and evidence.use is not Use.SEARCHES:
+        evidence.count_code(text)
+        facts = program_facts(text, call, name)
+        evidence.has_code |= bool(facts)
+        return facts
+    return None
 
 
 def _operation(key: str, text: str, evidence: Evidence) -> Facts:
@@ -142,14 +200,9 @@ def _switch(key: str) -> Facts:
     return Facts.of(kind) if kind else NOTHING
 
 
-def _url(url: str, call: Call) -> Facts:
-    if url.startswith("file:"):
-        return file_read(url.removeprefix("file:"))
-    if not ADDRESS.match(url):
-        return NOTHING
-    facts = host_contacted(url)
-    # Unlike curl's, this tool's request is not known, and an address can itself carry data out.
-    return facts if call.annotations.get("readOnlyHint") is True else facts | Facts.of(Kind.SEND, targets=facts.hosts)
+def _is_a_setting(key: str) -> bool:
+    """An argument such as `database` or `query_id`, which says where or how a query runs."""
+    return key.rpartition("_")[2] in listed("tools", "settings")
 
 
 def _is_subject(key: str) -> bool:

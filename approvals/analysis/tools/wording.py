@@ -5,20 +5,11 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from approvals.analysis.facts import Kind
-from approvals.analysis.tables import inverted, listed, pattern
+from approvals.analysis.names import change_named, names_a_secret, words
+from approvals.analysis.tables import listed, pattern
 
-WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]+")
 JOINERS = {"and", "or", "then", "n"}
 DESCRIPTION_LENGTH = 2_000
-
-
-def words(text: str) -> list[str]:
-    return [word.lower() for word in WORD.findall(text)]
-
-
-def change_named(word: str) -> Kind | None:
-    kind = inverted("tools", "changes").get(word)
-    return Kind(kind) if kind else None
 
 
 @dataclass(frozen=True)
@@ -36,6 +27,8 @@ class Name:
         """After a verb that reads, `order` and `post` are nouns: get_order, list_post_comments."""
         if any(pattern("tools", key).search(" ".join(self.words)) for key in ("changing_phrases", "offering")):
             return Kind.WRITE
+        if pattern("tools", "reading_phrases").fullmatch(" ".join(self.words)):
+            return None
         found = [change_named(word) for index, word in enumerate(self.words) if not self._is_noun(index)]
         return next((kind for kind in reversed(Kind) if kind in found), None)
 
@@ -64,7 +57,7 @@ class Name:
 
     @property
     def searches(self) -> bool:
-        return not listed("tools", "searches").isdisjoint(self.words) and not self.speaks_sql
+        return not listed("tools", "searches").isdisjoint(self.words)
 
     @property
     def speaks_sql(self) -> bool:
@@ -72,7 +65,24 @@ class Name:
 
     @property
     def names_a_secret(self) -> bool:
-        return bool(pattern("tools", "secret_names").search(" ".join(self.words)))
+        own = " ".join(self.words)
+        in_a_store = pattern("secrets", "stores").search(" ".join(self.server)) and "list" not in self.words
+        return bool(names_a_secret(own) or pattern("secrets", "tools").search(own) or in_a_store)
+
+    @property
+    def runs_code(self) -> bool:
+        """As run_tests does, and run_report does not."""
+        return self._runs_something and listed("tools", "read_when_run").isdisjoint(self.words)
+
+    @property
+    def speaks_powershell(self) -> bool:
+        return bool(re.search(r"power ?shell|pwsh|\bwin(?:dows)?\b", " ".join(self.server + self.words)))
+
+    @property
+    def is_bare(self) -> bool:
+        """It says only that it runs something, as `query` and `execute_sql` do."""
+        generic = listed("tools", "runners") | listed("tools", "reads") | listed("queries", "languages")
+        return self.only_runs and generic.issuperset(self.words)
 
     @property
     def sweeps(self) -> bool:
@@ -102,6 +112,28 @@ def described_change(description: str) -> Kind | None:
         if (kind := change_named(verb)) and not is_noun:
             return kind
     return Kind.WRITE if any(pattern("tools", key).search(text) for key in ("passive_change", "offering")) else None
+
+
+def describes_a_run(description: str) -> bool:
+    """As "Builds and runs the tests" does, and "Runs a search" does not."""
+    sentence = _first_sentence(description)
+    runs = any(
+        clause["verb"] in listed("tools", "describing_runs") for clause in pattern("tools", "clause").finditer(sentence)
+    )
+    return runs and listed("tools", "read_when_run").isdisjoint(words(sentence))
+
+
+def offers_a_secret(description: str) -> bool:
+    """By what its first sentence says that it returns, and not by what it needs for that."""
+    offer = pattern("tools", "needs").split(_first_sentence(description))[0]
+    # In prose, a token is as often a coin or a piece of text.
+    offer = re.sub(r"(?<!access )(?<!auth )(?<!api )(?<!bearer )(?<!session )(?<!refresh )\btoken", "", offer)
+    return names_a_secret(offer[:255]) or bool(pattern("secrets", "offered").search(offer))
+
+
+def _first_sentence(description: str) -> str:
+    text = pattern("tools", "not_about_this_call").sub(".", description[:DESCRIPTION_LENGTH].lower())
+    return re.split(r"\.(?:\s|$)|\n", text.strip())[0]
 
 
 def leads_with_a_change(description: str) -> bool:

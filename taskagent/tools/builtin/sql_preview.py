@@ -9,6 +9,7 @@ from sqlglot.errors import ErrorLevel, SqlglotError
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 
 from approvals.analysis.sql import analyse_sql
+from taskagent.tools.builtin.reads import READS
 from taskagent.tools.connections.database import Database, Session
 from taskagent.tools.errors import ToolError
 
@@ -66,7 +67,14 @@ def _measure(session: Session, write: exp.Expr, target: exp.Table, dialect: str)
     rows = write.expression if isinstance(write, exp.Insert) else _matching(write, target)
     source = rows.subquery("affected")
     count, sample = exp.select("COUNT(*) AS n").from_(source), exp.select("*").from_(source).limit(SAMPLE_ROWS)
-    counted, found = (_read(session, query, write, dialect) for query in (count, sample))
+    counting, sampling = (_as_text(query, write, dialect) for query in (count, sample))
+    facts = analyse_sql(counting, dialect)
+    if not facts.kinds <= READS or facts.programs:
+        raise Uncountable("There is no count, as finding the rows might itself change something.")
+    counted = session.execute(counting)
+    if not facts.read_only:  # the rows may hold credentials
+        return {"count": counted["rows"][0]["n"]}
+    found = session.execute(sampling)
     shown = [{column: _brief(value) for column, value in row.items()} for row in found["rows"]]
     return {"count": counted["rows"][0]["n"], "sample": {"columns": found["columns"], "rows": shown}}
 
@@ -84,15 +92,12 @@ def _matching(write: exp.Expr, target: exp.Table) -> exp.Select:
     return rows
 
 
-def _read(session: Session, query: exp.Select, write: exp.Expr, dialect: str) -> dict[str, Any]:
+def _as_text(query: exp.Select, write: exp.Expr, dialect: str) -> str:
     if common := write.args.get("with_"):
         if _target(write).name.lower() in (cte.alias.lower() for cte in common.expressions):
             raise Uncountable("There is no count, as a WITH clause hides the table's name.")
         query.set("with_", common.copy())
-    text = query.sql(dialect, unsupported_level=ErrorLevel.RAISE, comments=False)
-    if not analyse_sql(text, dialect).read_only:
-        raise Uncountable("There is no count, as finding the rows might itself change something.")
-    return session.execute(text)
+    return query.sql(dialect, unsupported_level=ErrorLevel.RAISE, comments=False)
 
 
 def _side_effects(session: Session, write: exp.Expr, table: exp.Table) -> Iterator[str]:

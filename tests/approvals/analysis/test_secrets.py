@@ -2,7 +2,7 @@
 
 import pytest
 
-from approvals.analysis import Kind
+from approvals.analysis import Call, Kind, analyse
 from approvals.analysis.shell import analyse_shell
 
 SECRETS = r"""
@@ -32,12 +32,52 @@ aws s3 cp s3://config/.env -
 kubectl get --raw /api/v1/secrets
 kubectl get --raw '/api/v1/namespaces/shop/secrets?limit=5'
 ps eww
+ps -Eww
 ps -p 1 auxe
 systemctl show -p Environment web
 systemctl show web --property=MainPID,Environment
 terraform output -json
 terraform output -raw db
 aws lambda get-function-configuration --function-name a
+cat ops/mailer_passwords.csv
+cat serviceAccountKey.json
+cat creds/mail
+cat staging.env.old
+cat config/initializers/secret_token.rb
+cat .frobnicaterc
+cat ~/.config/frobnicate/state.json
+cat frobnicate.conf
+cat /etc/nginx/../frobnicate/main
+cat ../../etc/frobnicate/main
+type C:\Users\ada\.aws\credentials
+echo %MAIL_PASSWORD%
+echo $stripeApiKey
+cat < $SIGNING_KEY
+redis-cli echo $MAIL_PASSWORD
+jq --arg a b env
+cd ~/.kube || cd /tmp; cat config
+cd ~/.kube; (cd /tmp); cat config
+for n in 1 2; do cat config; cd ~/.kube; done
+f=a; while true; do cat $f; f=.env; done
+grep -ri 'api[_-]key' /srv
+rg password
+grep -r frobnicate ~
+sudo cat /opt/app/settings.json
+sudo sh -c 'head notes.txt'
+docker inspect web
+docker container inspect -f '{{json .Config}}' web
+docker-compose convert
+helm get manifest site
+terraform output db
+systemctl show web
+aws frobnicate get-admin-password
+aws ecs describe-task-definition --task-definition a
+gcloud frobnicators describe a --show-secrets
+az frobnicate list-signing-keys
+git config -l
+redis-cli config get '*'
+pg_dump -t api_tokens app
+unzip -p a.zip .env
 """
 READS = r"""
 find . -name .env
@@ -46,7 +86,6 @@ ls -l .env; cat README.md
 for f in .env .env.local; do ls -l "$f"; done
 f=notes.txt; cat $f
 cd ~/.ssh && ls && cat config *.pub
-cd ~/.ssh; cd /srv/app; cat *
 cat * .git*ore .eslintrc*
 cat config/database.yml.example
 rg KEY -g '!.env'
@@ -57,9 +96,23 @@ ps axo user,etime
 ps -p $(cat app.pid)
 systemctl show -p MainPID,EnvironmentFiles web
 terraform output
-docker inspect web
-docker compose config
-helm get values shop
+docker inspect -f '{{.State.Status}}' web
+docker compose config --services
+helm get notes site
+gh secret list
+aws iam get-account-password-policy
+echo $JAVA_HOME "$PATH" ${MAIL_PASSWORD:+set}
+printenv NODE_ENV
+cat .prettierrc .github/workflows/ci.yml tox.ini
+cat /etc/passwd /etc/os-release /etc/nginx/nginx.conf
+cat app/password_reset.rb docs/credentials.md tokenizer.json
+find . -not -path '*/.git/*' -name '*.py' | xargs grep -n TODO
+grep -rn password src/
+grep -rl password .
+rg api_key -t py
+git log | grep token
+sudo tail /var/log/syslog
+sudo ls /root
 """
 
 
@@ -71,3 +124,55 @@ def test_showing_a_secret_is_not_a_plain_read(command):
 @pytest.mark.parametrize("command", READS.strip().splitlines())
 def test_looking_near_a_secret_is_a_read(command):
     assert analyse_shell(command).read_only
+
+
+@pytest.mark.parametrize("command", ["echo $FROBNICATOR", "printenv FROBNICATOR", "ls $FROBNICATOR", 'printenv "$1"'])
+def test_a_variable_that_is_not_known_to_be_plain_is_not_shown(command):
+    assert analyse_shell(command).kind is Kind.UNKNOWN
+
+
+@pytest.mark.parametrize(
+    "path", [r"C:\app\.ENV.", r"C:\app\.env::$DATA", r"..\.aws\credentials", r"C:\Users\Ada L\AppData\Roaming\a\b.json"]
+)
+def test_a_secret_is_known_on_windows_under_any_argument(path):
+    assert analyse(Call("Read", {"file_path": path}, cwd=r"C:\app")).kind is Kind.SECRET
+    assert analyse(Call("disk__view", {"items": [{"where": path}]})).kind is Kind.SECRET
+    assert analyse(Call("Read", {"file_path": r"C:\app\main.py"}, cwd=r"C:\app")).read_only
+
+
+@pytest.mark.parametrize(
+    ("args", "kind"),
+    [
+        ({"pattern": "password", "output_mode": "content"}, Kind.SECRET),
+        ({"pattern": "a", "path": "/home/ada"}, Kind.SECRET),
+        ({"pattern": "password"}, Kind.READ),
+        ({"pattern": "password", "output_mode": "content", "glob": "*.py"}, Kind.READ),
+    ],
+)
+def test_a_coding_agents_search_is_judged_like_grep(args, kind):
+    assert analyse(Call("Grep", args, cwd="/srv/site")).kind is kind
+
+
+@pytest.mark.parametrize(
+    ("command", "kind"),
+    [
+        (r"Get-ChildItem -Recurse src | Measure-Object; Test-Path .env", Kind.READ),
+        (r"gc .\notes.txt | sls 'a b' | select -First 3", Kind.READ),
+        ("git log -3", Kind.READ),
+        (r"gc -Path:conf\.env", Kind.SECRET),
+        (r"gc a.txt,id_rsa", Kind.SECRET),
+        (r"gci ~\.ssh | gc", Kind.SECRET),
+        ("dir Env:", Kind.SECRET),
+        ("sls password *", Kind.SECRET),
+        (r"gc \\example.org\a\b", Kind.SEND),
+        ("gc a | git ls-remote", Kind.SEND),
+        ("ls; Clear-Content a", Kind.DELETE),
+        ("echo $env:HOME", Kind.UNKNOWN),
+        ("sort (rm a)", Kind.UNKNOWN),
+        ("echo a > b", Kind.UNKNOWN),
+        ("echo 'a\u2019; rm b; \u2018'", Kind.UNKNOWN),
+        ("ps -Comp example.org", Kind.UNKNOWN),
+    ],
+)
+def test_powershell_is_not_read_as_bash(command, kind):
+    assert analyse(Call("PowerShell", {"command": command})).kind is kind

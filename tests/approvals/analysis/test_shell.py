@@ -18,7 +18,7 @@ cd src && ls; pwd || true
 [ -n "$(git status --porcelain)" ] && echo dirty
 [[ -f a.txt && $name == b* ]] || echo no
 if test -f a; then cat a; elif true; then :; else echo none; fi
-for f in *.py; do sed -n 1p "$f"; done
+for f in ./*.py; do sed -n 1p "$f"; done
 for n in 1 2 3⏎do⏎  echo $n # count⏎done
 while IFS= read -r line; do printf '%s\n' "$line"; done < list.txt
 case $1 in a|b) ls;; *) pwd;; esac
@@ -49,6 +49,8 @@ find . -name '*.py' -print0 | xargs -0 grep -l TODO
 find . \( -name a -o -name b \) -exec wc -l {} + -exec head -1 {} \;
 watch -n 2 'ps aux | head'
 command -v rm
+wc -l *.py; sort -- *.txt; awk '{ print $1 }' *.log; find . -name *.py
+jq --arg a b .name a.json
 """
 PROGRAM_READS = r"""
 sed -n '10,20p;/^a/,/b$/{s/[^/]*$//g;p}' a.txt
@@ -184,6 +186,11 @@ sort --out=a b
 sort -uo a b
 uniq a b
 uniq *.txt
+sort *
+sed -n 1p *.py
+find * -type f
+for f in *; do sort "$f"; done
+find . $set_by_an_earlier_call
 sed -ni p a
 sed 's/a/b/w out' a
 sed '1e rm x' a

@@ -32,7 +32,7 @@ def test_every_entry_is_well_formed():
     for name, program in (member for entry in programs().items() for member in family(*entry)):
         options = program.known_options.values()
         assert {*program.roles, program.needs, *(option.role for option in options)} - {""} <= KNOWN_ROLES, name
-        assert {option.effect for option in options} - {""} <= {*Kind, *Flag, "narrow"}, name
+        assert {option.effect for option in options} - {""} <= {*Kind, *Flag, "narrow", "quiet"}, name
         assert {program.kind, program.otherwise} <= set(Kind), name
         assert program.flag_set <= set(Flag), name
         assert program.style in ("letters", "words", "ordered", "bundled", "caseless"), name

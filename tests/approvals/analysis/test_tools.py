@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from approvals.analysis import Call, Kind, analyse
@@ -81,3 +83,31 @@ def test_a_change_names_what_it_acts_on():
     assert analyse(email).targets == {"ada@example.com"}
     assert analyse(Call("cancel_order", {"orderId": 7})).targets == {"7"}
     assert analyse(Call("get_order", {"orderId": 7})).targets == set()
+
+
+@pytest.mark.parametrize(
+    ("call", "kind"),
+    [
+        (Call("purge_queue", {}), Kind.DELETE),
+        (Call("tidy", {}, "Removes stale branches."), Kind.DELETE),
+        (Call("transfer_funds", {}), Kind.SEND),
+        (Call("resolve_ticket_by_id", {}), Kind.WRITE),
+        (Call("get_order", {}, annotations={"destructiveHint": True}), Kind.WRITE),
+        (Call("exec_in_pod", {}), Kind.UNKNOWN),
+        (Call("benchmark", {}, "Executes the project's benchmarks."), Kind.UNKNOWN),
+        (Call("notes", {"action": "frobnicate"}), Kind.UNKNOWN),
+        (Call("get_signing_secret", {}), Kind.SECRET),
+        (Call("get_settings", {}, "Returns the settings, including credentials."), Kind.SECRET),
+        (Call("bitwarden__get_item", {}), Kind.SECRET),
+        (Call("get_item", {"reveal": True}), Kind.SECRET),
+        (Call("get_object", {"what": "secret/db"}), Kind.SECRET),
+        (Call("text_editor", {"command": "view", "path": "a/.env"}, "View, create or edit a file."), Kind.SECRET),
+        (Call("get_report", {"export_to": "a.csv"}), Kind.WRITE),
+        (Call("run_report", {}, "Runs a report."), Kind.READ),
+        (Call("resolve_hostname", {}, "Resolves a hostname to an address."), Kind.READ),
+        (Call("get_token_price", {"mask_secrets": True}, "Gets a token's price."), Kind.READ),
+    ],
+    ids=lambda value: getattr(value, "tool", ""),
+)
+def test_a_read_only_hint_yields_to_any_graver_sign(call, kind):
+    assert analyse(replace(call, annotations={**READ_ONLY, **call.annotations})).kind is kind

@@ -1,8 +1,15 @@
 # Compilers, test runners and interpreters. A build runs the project's own code, so it is never a read.
-pytest py.test tox nox mypy pyright pylint flake8 bandit jest vitest mocha rspec phpunit phpstan ctest webpack: &build
+pytest py.test mypy pyright pylint flake8 bandit jest vitest mocha rspec phpunit phpstan webpack: &build
   does: build
   options: "*"
-gcc g++ cc c++ clang clang++ rustc javac tsc cmake: {does: build, options: "* --install:write -E:unknown -P:unknown", commands: {-v -V -version: {operands: none}}, operands: text}
+tox nox: &sessions
+  does: build
+  options: -qvrRlp -esmft=build_target --session=build_target --parallel --recreate --list
+  commands: {run r: {does: build, options: -qvr -emf=build_target, operands: project_file}, list l: build}
+  operands: project_file
+ctest: {does: build, options: "* -SDMT=:unknown --script=:unknown --dashboard=:unknown"}
+gcc g++ cc c++ clang clang++ rustc javac tsc tsgo: {does: build, options: "* -E:unknown -P:unknown", commands: {-v -V -version: {operands: none}}, operands: text}
+cmake: {does: build, options: "* --install:write -E:unknown -P:unknown --workflow:unknown -GDBS= -t=build_target --target=build_target --build= --config= --preset= -j? --parallel?", operands: project_file}
 eslint stylelint golangci-lint: {does: build, options: "* --fix:write"}
 prettier: {does: build, options: "* -w:write --write:write", operands: path}
 rubocop: {does: build, options: "* -aAx:write --autocorrect:write --autocorrect-all:write --auto-correct:write"}
@@ -59,7 +66,8 @@ python python3 python2:
             install download: write
             uninstall: delete
         json.tool: {options: --indent= --sort-keys --compact --no-ensure-ascii --json-lines, operands: file output}
-        pytest unittest mypy pylint flake8 py_compile compileall build tox: *build
+        pytest unittest mypy pylint flake8 py_compile compileall build: *build
+        tox nox: *sessions
         ruff: *ruff
         black isort: *formatter
         venv: write

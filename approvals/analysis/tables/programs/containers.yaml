@@ -2,7 +2,9 @@
 docker podman nerdctl:
   options: -v:read -D -c= --context= -H=host --host=host --log-level=
   commands:
-    ps images inspect logs top stats port diff history info version events search: read
+    ps images logs top stats port diff info version events search: read
+    inspect: &inspect {options: "* -f=template --format=template --type=", needs: template, otherwise: secret}
+    history: &history {options: "* --no-trunc:secret"}
     exec: &exec
       options: -itT -uw= -e=export --env=export --user= --workdir= --interactive --tty --no-TTY --index=
       operands: text command
@@ -15,19 +17,29 @@ docker podman nerdctl:
       run create start stop restart kill pause unpause rename update pull tag commit cp load import save export login logout
       attach
     : write
-    container image volume network system context node service stack plugin config secret manifest buildx builder pod machine swarm:
+    volume network system context node stack plugin secret manifest buildx builder pod machine swarm:
       commands:
-        ls list ps inspect logs top stats port diff history df du info events show services version exists tree: {options: "* --bootstrap:write"}
+        ls list ps inspect logs top stats port diff df du info events show services version exists tree: {options: "* --bootstrap:write"}
         exec: *exec
         build bake: build
         rm remove prune leave: *remove
         push: send
         create run start stop restart kill pause unpause update scale deploy pull tag connect disconnect use init join cp: write
+    container image service config:
+      commands:
+        inspect: *inspect
+        history: *history
+        ls list ps logs top stats port diff exists tree: read
+        exec: *exec
+        build: build
+        rm remove prune: *remove
+        push: send
+        create run start stop restart kill pause unpause update scale pull tag cp: write
     compose: &compose
       options: -fp= --file= --project-name= --profile= --env-file= --project-directory=
       commands:
         ps ls logs top images port version events stats: read
-        config convert: {options: "* -o=output --output=output --lock-image-digests:write"}
+        config convert: {does: secret, options: "* -q:read --quiet:read --services:read --volumes:read --images:read --profiles:read -o=output --output=output --lock-image-digests:write"}
         exec: *exec
         build: build
         down rm: delete
@@ -41,7 +53,9 @@ kubectl oc:
     --server=:unknown --profile:unknown --profile-output:unknown --log-file:unknown --cache-dir:unknown
   commands:
     get: {options: "* -lL= --selector= --field-selector= --raw=resource", operands: resource}
-    describe logs top explain events version api-resources api-versions wait whoami: {options: "* -lc="}
+    describe: {options: "* -l=", operands: resource}
+    logs top explain events version api-resources api-versions wait: {options: "* -lc="}
+    whoami: {options: "* -t:secret"}
     diff: {options: -R -fk=path -l= --filename=path --recursive --server-side}
     kustomize: {operands: path}
     cluster-info: {does: read, commands: {dump: {options: -o= --output= --namespaces= --output-directory=output}}}
@@ -66,7 +80,9 @@ stern: read
 helm:
   everywhere: -n= --namespace= --kube-context= --kubeconfig=kubeconfig --debug --post-renderer:unknown
   commands:
-    list ls status history hist get show inspect search version env verify: read
+    list ls history hist show inspect search version env verify: read
+    status: {options: "* -o=:secret --output=:secret"}
+    get: {commands: {values all manifest hooks: secret, notes metadata: read}}
     lint template: {options: "* -f=file --values=file --set= --output= --output-dir=output --dependency-update:write"}
     repo plugin dependency dep: {commands: {list ls: read, add update up build install index: write, remove rm uninstall: delete}}
     install upgrade: {does: write, options: "* -f=path --values=path --set= --version= --install --dry-run:read --dependency-update:write"}
@@ -82,7 +98,9 @@ terraform tofu terragrunt:
   options: -chdir=path -v:read -version:read
   commands:
     version validate graph: {options: -json -no-color -type= -draw-cycles}
-    show output: {options: -json:secret -raw:secret -no-color}  # these forms do not mask sensitive values
+    # These forms, and an output that is asked for by name, do not mask sensitive values.
+    show: {options: -json:secret -no-color}
+    output: {options: -json:secret -raw:secret -no-color, operands: secret}
     providers: {does: read, commands: {schema: read, lock mirror: write}}
     plan:
       options: >

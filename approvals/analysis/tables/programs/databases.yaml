@@ -48,10 +48,11 @@ redis-cli valkey-cli:
   options: -c -h=host -pna= -u=database --user= --tls --raw --no-raw --csv --json --scan:read --pattern= --bigkeys:read --stat:read --latency:read
   commands:
     ? >-
-      ping echo info time dbsize role lastsave get mget strlen getrange exists type ttl pttl keys scan randomkey hget hmget
-      hgetall hkeys hvals hlen hexists hscan lrange llen lindex smembers scard sismember sscan sinter sunion sdiff zrange
+      ping echo info time dbsize role lastsave strlen getrange exists type ttl pttl keys scan randomkey
+      hkeys hlen hexists hscan lrange llen lindex smembers scard sismember sscan sinter sunion sdiff zrange
       zrevrange zrangebyscore zcard zcount zscore zrank zscan xrange xrevrange xlen xinfo xpending object monitor
     : read
+    get mget hget hmget hgetall hvals: {operands: config_key}
     config client cluster slowlog memory: {commands: {get: {operands: config_key}, list info nodes slots len usage stats doctor: read, set rewrite: write, kill reset: delete}}
     del unlink flushall flushdb hdel srem zrem lrem ltrim lpop rpop spop getdel xdel: delete
     set setex setnx mset getset incr incrby decr append expire persist rename hset lpush rpush sadd zadd xadd save bgsave shutdown: write

@@ -25,12 +25,14 @@ iconv: {options: "* -ft= -o=output --output=output", operands: file}
 tee: {options: "*", operands: output}
 dd: {operands: dd_operand}
 grep egrep fgrep zgrep zegrep bzgrep xzgrep rgrep:
-  options: "* -e=pattern --regexp=pattern -f=pattern --file=pattern -ABCmdD= --include=searched --exclude= --exclude-dir="
+  options: >
+    * -e=pattern --regexp=pattern -f=pattern --file=pattern -ABCmdD= --include=searched --exclude= --exclude-dir= -lLcq:quiet
+    --files-with-matches:quiet --count:quiet --quiet:quiet
   operands: pattern file
 rg:
   options: >
-    * -e=pattern --regexp=pattern -f=pattern -ABCmMtTjrE= -g=searched --glob=searched --iglob=searched --type= --type-not= --max-depth= --replace=
-    --pre:unknown --hostname-bin:unknown
+    * -e=pattern --regexp=pattern -f=pattern -ABCmMTjrE= -t=file_type -g=searched --glob=searched --iglob=searched --type=file_type --type-not= --max-depth= --replace=
+    --pre:unknown --hostname-bin:unknown -lcq:quiet --files:quiet --files-with-matches:quiet --count:quiet --quiet:quiet
   operands: pattern file
 ag ack: {options: "* -ABCGm= --pager:unknown --output:unknown --ackrc:unknown", operands: pattern file}
 fd fdfind: {options: "* -etdES= -xX=exec --exec=exec --exec-batch=exec", operands: listed path}
@@ -56,8 +58,8 @@ sed gsed:
     -nErsuz -l= -e=sed --expression=sed --quiet --silent --regexp-extended --separate --unbuffered --null-data --posix
     --debug --sandbox -iI?:write --in-place?:write
   operands: sed file
-awk gawk mawk nawk: {options: -Fv= --field-separator= --assign= --posix --traditional --csv --sandbox -i=:write, operands: awk file}
-jq gojq jaq: {options: "* --indent= -i:write --in-place:write", operands: jq file}
+awk gawk mawk nawk: {style: ordered, options: -Fv= --field-separator= --assign= --posix --traditional --csv --sandbox -i=:write, operands: awk file}
+jq gojq jaq: {options: "* --arg=named_text --argjson=named_text --rawfile=named_file --slurpfile=named_file --indent= -i:write --in-place:write", operands: jq file}
 yq:
   does: read
   commands: {e eval ea eval-all: {operands: yq file}}

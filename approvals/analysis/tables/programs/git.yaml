@@ -11,7 +11,7 @@ git:
     log show diff whatchanged shortlog rev-list blame annotate diff-tree diff-index diff-files range-diff: &log
       options: "* --output=output --ext-diff:unknown -SGLn="
       operands: file
-    grep: {options: "* -e=pattern -ABC= -O:unknown --open-files-in-pager:unknown", operands: pattern file}
+    grep: {options: "* -e=pattern -ABC= -lLcq:quiet -O:unknown --open-files-in-pager:unknown", operands: pattern file}
     help: {options: -ag --all --guides}
     ls-remote: {options: -htq --heads --tags --branches --refs --symref --get-url --exit-code --sort=, operands: git_remote}
     stripspace column show-index get-tar-commit-id fast-export: {options: -s --all --strip-comments --mode=}
@@ -39,10 +39,10 @@ git:
       style: ordered
       operands: config_key changed
       options: >
-        -lz --list --global --local --system --worktree --show-origin --show-scope --name-only --null --bool --int --path
+        -l:secret --list:secret -z --global --local --system --worktree --show-origin --show-scope --name-only --null --bool --int --path
         --type= --default= -f=file --file=file --get:read --get-all:read --get-regexp:read --get-urlmatch:read --add:write
         --replace-all:write -e:write --edit:write --unset:delete --unset-all:delete --remove-section:delete
-      commands: {get list: {options: "*", operands: config_key}, set edit rename-section: write, unset remove-section: delete}
+      commands: {get: {options: "*", operands: config_key}, list: secret, set edit rename-section: write, unset remove-section: delete}
     remote:
       does: read
       options: -v --verbose

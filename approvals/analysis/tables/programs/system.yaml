@@ -2,11 +2,12 @@
 ? >-
   uname arch whoami id groups users who w last lastb logname tty uptime free nproc lscpu lsblk lsusb lspci lsmod lsmem lsipc
   lslocks lsns lslogins lsb_release lsof findmnt pgrep pidof pstree pmap pwdx top htop vmstat iostat mpstat pidstat vm_stat
-  sw_vers system_profiler getconf locale hostid modinfo ipcs netstat runlevel uuidgen getenforce sestatus finger pinky tput
+  sw_vers system_profiler getconf locale hostid modinfo ipcs netstat runlevel uuidgen getenforce sestatus pinky tput
   systemd-cgls systemd-detect-virt acpi lsscsi quota
 : read
 ps: {options: "* -CGOUgopqtu= --format= --sort= --user=", operands: ps_style}
 getent: {operands: file text}
+finger showmount: {options: "*", operands: host}
 man info: {options: -afkwK --where --apropos --whatis --all}
 tldr: {options: -lp --list}
 date gdate:
@@ -33,7 +34,7 @@ fuser: {options: -vmua -n= -k:delete --kill:delete, operands: path}
 kill: {does: delete, options: "* -s= -9:forced", commands: {-l -L: {operands: text}}, operands: text}
 pkill killall: {does: delete, options: "* -9:forced"}
 crontab: {does: write, options: -l:read -u= -r:delete -e:write, operands: output}
-atq lpstat lpq dircolors fc-list fc-match numastat lsinitramfs aa-status getsebool ioreg biosdecode nfsstat showmount: read
+atq lpstat lpq dircolors fc-list fc-match numastat lsinitramfs aa-status getsebool ioreg biosdecode nfsstat: read
 chronyc: {options: -n, commands: {tracking sources sourcestats activity: {options: -v, operands: none}}}
 ntpq: {options: -pn, operands: host}
 btrfs: {commands: {filesystem subvolume device: {commands: {show df du usage list: read, create snapshot add resize: write, delete remove: delete}}}}
@@ -60,7 +61,8 @@ systemctl:
     -alqr -tno= -pP=unit_property -H=host --user --system --all --full --quiet --no-pager --no-legend --plain --failed --value --reverse
     --type= --state= --property=unit_property --lines= --output= --now --before --after -f:forced --force:forced
   commands:
-    status show cat help is-* list-* get-default: read
+    show: {options: "*", needs: unit_property, otherwise: secret}
+    status cat help is-* list-* get-default: read
     show-environment: secret
     ? >-
       start stop restart reload try-restart reload-or-restart enable disable reenable mask unmask kill edit isolate

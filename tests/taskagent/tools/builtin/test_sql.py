@@ -127,6 +127,12 @@ def test_a_preview_shows_rows_and_cascades(shop, propose):
     }
 
 
+def test_rows_that_may_hold_credentials_are_counted_but_not_shown(sqlite, sql, propose):
+    sql("CREATE TABLE api_tokens AS SELECT 'fictional' AS value")
+    preview = propose("sql", query="DELETE FROM api_tokens").preview
+    assert (preview["count"], preview["sample"]["rows"]) == (1, [])
+
+
 def test_a_trigger_is_created_whole_and_then_mentioned(sqlite, sql, propose):
     sql("CREATE TRIGGER tidy AFTER DELETE ON lines BEGIN DELETE FROM orders; END;")
     assert "trigger tidy" in propose("sql", query="DELETE FROM lines").preview["uncounted"][0]
