@@ -9,6 +9,7 @@ MAX_WORDS = 2_000  # in one shell call, counting again those that a wrapper pass
 MAX_MEANINGS = 2_000  # that variables, braces and `cd` add to the file names of one shell call
 MAX_TOKENS = 5_000  # in one query
 MAX_VALUES = 10_000  # in the arguments of one call
+MAX_TEXT = 200_000  # characters in all the arguments of a tool that would pass as a read
 
 TOO_LARGE = Facts.of(Kind.UNKNOWN, flags=[Flag.TOO_LARGE])
 

@@ -13,7 +13,7 @@ from approvals.analysis.places import (
     search_finds_secrets,
     url_fetched,
 )
-from approvals.analysis.shell.arguments import Arguments
+from approvals.analysis.shell.arguments import TAKES_THE_REST, Arguments
 from approvals.analysis.shell.programs import local_programs
 from approvals.analysis.shell.scope import Scope
 from approvals.analysis.shell.words import Word
@@ -47,9 +47,8 @@ def data_sent(found: Arguments, words: Sequence[Word], facts: Facts, scope: Scop
         runs_its_input = found.program.needs and not found.gives(found.program.needs)
         sends |= any(word.dynamic or ENCODED.search(word.text) for word in words) or bool(stdin and not runs_its_input)
     if not sends and not facts.hosts:
-        return combined(
-            url_fetched(word.text[url.start() :]) for word in words if (url := WEB_ADDRESS.search(word.text))
-        )
+        urls = (word.text[url.start() :] for word in words if (url := WEB_ADDRESS.search(word.text)))
+        return combined(map(url_fetched, urls))
     return Facts.of(Kind.SEND, flags=[Flag.DYNAMIC], targets=facts.hosts) if sends else NOTHING
 
 
@@ -67,9 +66,7 @@ def _is_local(found: Arguments) -> bool:
 
 def _only_wraps(found: Arguments) -> bool:
     """As `timeout` and `sh -c` do. The command inside answers for the hosts that it names."""
-    return not found.gives("host") and any(
-        map(found.gives, ("command", "environment", "shell", "script", "each", "exec"))
-    )
+    return not found.gives("host") and any(map(found.gives, (*TAKES_THE_REST, "exec")))
 
 
 def _search_shows_secrets(found: Arguments, files: list[Word], scope: Scope) -> bool:
@@ -92,11 +89,12 @@ def _prints_secrets(found: Arguments, words: Sequence[Word]) -> bool:
         return True
     if _is_local(found):
         return False
-    options = (" ".join(words_of(word.text.partition("=")[0])) for word in words if word.text.startswith("--"))
-    if any(
-        pattern("secrets", "revealing").search(name) or (name[:4] == "show" and names_a_secret(name))
-        for name in options
-    ):
+    if any(_reveals(word.text.partition("=")[0]) for word in words if word.text.startswith("--")):
         return True
     subcommands = found.name.split()[1:]
     return any(map(names_a_secret, subcommands)) and not pattern("secrets", "listing_commands").fullmatch(found.name)
+
+
+def _reveals(option: str) -> bool:
+    name = " ".join(words_of(option))
+    return bool(pattern("secrets", "revealing").search(name)) or (name.startswith("show") and names_a_secret(name))

@@ -57,5 +57,7 @@ languages: >
   arango arangodb surreal surrealdb dynamodb partiql couchbase xquery db database graph warehouse datastore
 # These cannot change anything.
 reading_languages: promql prometheus logql loki traceql jql jira confluence lucene soql sosl wiql nrql gaql jsonpath jmespath xpath
-# A tool that is about one of these looks through prose.
-prose: doc docs documents documentation knowledge kb wiki notes articles papers memory memories web rag semantic natural question questions faq
+# A tool with one of these in its name looks through prose.
+prose: >
+  recall retrieve ask
+  doc docs documents documentation knowledge kb wiki notes articles papers memory memories web rag semantic natural question questions faq

@@ -83,7 +83,7 @@ usual_hidden_files: .env .env.local .env.production .envrc .netrc .pgpass .npmrc
 whole_folders: >
   /+ (?: etc | root | (?:home|users)(?:/[^/]+)? )? /?\*? | [a-z]:/? (?:users(?:/[^/]+)?)? /?
 # What `sudo` may read. Whatever else needs it was closed to the agent for a reason.
-open_to_sudo: /var/log/.* | .*\.log | /(?:proc|sys)/.* | /etc/.*
+open_to_sudo: (?!.*(?:\.\.|/root/|/cwd/|/fd/|[$`{])) (?:/(?:var/log|proc|sys|etc)/.* | .*\.log)
 
 # A Windows shell that is read as Bash: a path, whose backslashes Bash would drop, a variable, or the whole environment.
 windows_paths: >

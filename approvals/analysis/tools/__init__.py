@@ -21,7 +21,7 @@ __all__ = ["analyse_tool"]
 
 
 def analyse_tool(call: Call) -> Facts:
-    name = Name.of(call.tool)
+    name = Name.of(call)
     try:
         evidence = read_arguments(call, name)
         facts = _tool_facts(call, name, evidence)

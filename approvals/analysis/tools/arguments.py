@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from approvals.analysis.facts import NOTHING, SECRET, Call, Facts, Flag, Kind, combined, unknown
-from approvals.analysis.limits import MAX_CHARACTERS, MAX_DEPTH, MAX_VALUES, TooLargeError
+from approvals.analysis.limits import MAX_CHARACTERS, MAX_DEPTH, MAX_TEXT, MAX_VALUES, TooLargeError
 from approvals.analysis.names import change_named, names_a_secret, words
 from approvals.analysis.places import file_read, file_written
 from approvals.analysis.powershell import analyse_powershell
@@ -25,8 +25,6 @@ from approvals.analysis.tools.queries import (
     use_of,
 )
 from approvals.analysis.tools.wording import Name
-
-MAX_TEXT = 4 * MAX_CHARACTERS  # in all the arguments of a read
 
 
 @dataclass
@@ -161,10 +159,8 @@ def _text(key: str, text: str, call: Call, name: Name, evidence: Evidence) -> Fa
 
 def _code(meaning: str, text: str, call: Call, name: Name, evidence: Evidence) -> Facts | None:
     """What an argument does as a query or a command, if it is understood as one."""
-    may_be_sql = meaning == "shell" or (name.speaks_sql and name.only_runs)
-    if meaning == "sql" or (
-        may_be_sql and not name.searches and pattern("tools", "sql_shape").match(text[:MAX_CHARACTERS])
-    ):
+    may_be_sql = not name.searches and (meaning == "shell" or (name.speaks_sql and name.only_runs))
+    if meaning == "sql" or (may_be_sql and pattern("tools", "sql_shape").match(text[:MAX_CHARACTERS])):
         evidence.count_code(text)
         evidence.has_code = True
         return sql_facts(text, call, name)

@@ -32,15 +32,16 @@ def use_of(call: Call, name: Name) -> Use:
     own = {*name.words, *name.server}
     said = own | set(words(call.description[:100].lower()))
     languages, prose = listed("queries", "languages") | listed("tools", "sql_names"), listed("queries", "prose")
+    looks_up = name.searches or "list" in name.words
     if own & languages:
-        if name.searches:
+        if looks_up:
             return Use.UNCLEAR if prose.isdisjoint(name.words) else Use.SEARCHES
         return Use.RUNS
     if said & listed("queries", "reading_languages"):
         return Use.SEARCHES
-    if name.only_runs and not name.searches and (name.runs_code or said & languages):
+    if not looks_up and (name.runs_code or said & languages):
         return Use.RUNS
-    if own & prose or name.searches or "list" in name.words:
+    if own & prose or looks_up:
         return Use.UNCLEAR if said & languages and not said & prose else Use.SEARCHES
     return Use.RUNS if name.only_runs and said.isdisjoint({"search", "searches", *prose}) else Use.UNCLEAR
 
@@ -75,15 +76,13 @@ def text_facts(key: str, text: str, use: Use) -> Facts:
     """For text in no known language. Unless it is plainly a question, a filter or a few words, it may be a program."""
     bare = _without_strings(text)
     shapes = ("question", "filter") if use is Use.RUNS else ("question", "filter", "keywords")
-    if use is Use.UNCLEAR and bare is None and not DOUBTFUL.search(text.replace("'", "")):
-        bare = text[:LONGEST_QUERY]  # an apostrophe
+    if use is Use.UNCLEAR and bare is None:
+        bare = _without_strings(text.replace("'", ""))  # they may be apostrophes
     shape = next((shape for shape in shapes if bare and pattern("queries", shape).fullmatch(bare)), None)
     if shape == "filter":  # to SQL Server, `name:word` is a label and a statement
         is_plain = listed("sql", "batch_words").isdisjoint(re.findall(r":\s*(\w+)", text.lower()))
     else:
-        is_plain = shape == "question" or (
-            shape == "keywords" and not _is_a_command(text) and not looks_like_a_program(text)
-        )
+        is_plain = bool(shape) and not looks_like_a_program(text) and (shape == "question" or not _is_a_command(text))
     return NOTHING if is_plain or _is_a_json_filter(text) else unknown(key)
 
 

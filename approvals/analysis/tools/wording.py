@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from itertools import pairwise
 
-from approvals.analysis.facts import Kind
+from approvals.analysis.facts import Call, Kind
 from approvals.analysis.names import change_named, names_a_secret, words
 from approvals.analysis.tables import listed, pattern
 
@@ -16,11 +16,13 @@ DESCRIPTION_LENGTH = 2_000
 class Name:
     words: tuple[str, ...]  # without the server's prefix
     server: tuple[str, ...] = ()
+    is_said_to_read: bool = False  # by its hint and its description alike, so that open_archive is about an archive
 
     @classmethod
-    def of(cls, tool: str) -> "Name":
-        *prefix, own = re.split(r"__|[./:]", tool[-200:])
-        return cls(tuple(words(own)), tuple(words(" ".join(prefix))))
+    def of(cls, call: Call) -> "Name":
+        *prefix, own = re.split(r"__|[./:]", call.tool[-200:])
+        is_said_to_read = call.annotations.get("readOnlyHint") is True and describes_a_read(call.description)
+        return cls(tuple(words(own)), tuple(words(" ".join(prefix))), is_said_to_read)
 
     @property
     def change(self) -> Kind | None:
@@ -97,7 +99,8 @@ class Name:
         if word not in listed("tools", "also_nouns"):
             return False
         ends_in_a_read = self.words[-1] in listed("tools", "closing_reads") and word in listed("tools", "mostly_nouns")
-        return self._follows_a_read(index) or ends_in_a_read
+        is_an_object = self.is_said_to_read and index > 0 and self.words[index - 1] not in JOINERS
+        return self._follows_a_read(index) or ends_in_a_read or is_an_object
 
     def _follows_a_read(self, index: int) -> bool:
         return not listed("tools", "reads").isdisjoint(self.words[:index]) and self.words[index - 1] not in JOINERS

@@ -54,6 +54,7 @@ def test_a_query_tool_passes_only_what_is_recognised(key):
         Call("depot__get_rows", {"text": "truncate table parcels"}),
         Call("depot__get_rows", {"where": "1 = 1; drop table parcels"}),
         Call("depot__get_rows", {"query": "purge_parcels"}),
+        Call("depot__get_rows", {"query": "a " * 3000 + "; drop table parcels"}),
         Call("depot__list_rows", {"query": "drop table parcels"}),
         Call("depot__search", {"query": "drop table parcels"}, "Takes SQL."),
         Call("depot__search", {"query": "source=a | collect index=b"}),
@@ -62,7 +63,7 @@ def test_a_query_tool_passes_only_what_is_recognised(key):
         Call("calculate", {"expression": "__import__('os').system('a')"}),
         Call("run_script", {"code": "{ a }"}),
     ],
-    ids=lambda call: f"{call.tool} {call.args}",
+    ids=lambda call: call.tool,
 )
 def test_a_program_is_noticed_in_other_tools(call):
     assert not analyse(call).read_only

@@ -63,6 +63,7 @@ grep -ri 'api[_-]key' /srv
 rg password
 grep -r frobnicate ~
 sudo cat /opt/app/settings.json
+sudo cat /var/log/../../root/notes
 sudo sh -c 'head notes.txt'
 docker inspect web
 docker container inspect -f '{{json .Config}}' web
