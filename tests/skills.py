@@ -30,7 +30,7 @@ result: Done for ${{{{ who }}}}.
 
 def learn(*steps, support=3, verb="Pay", more=""):
     source = text(*steps, verb=verb, more=more)
-    return save_compiled(source, key=verb, support=support, source_usage=Usage(3, 900)).skill
+    return save_compiled(source, key=verb, writes=["ledger__pay"], support=support, source_usage=Usage(3, 900)).skill
 
 
 def offered(skill):

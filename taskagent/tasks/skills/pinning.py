@@ -7,7 +7,8 @@ from memory.skills.definition import Definition
 from memory.skills.plain import describe
 from taskagent.tasks.journal import Kind, record
 from taskagent.tasks.models import Task, TaskType
-from taskagent.tasks.phrases import say
+from taskagent.tasks.phrases import say, sentences
+from taskagent.tasks.stock_phrases import recognised
 from taskagent.tasks.working_memory.recent import clip
 from taskagent.tools import llm
 
@@ -31,18 +32,20 @@ def pin(task: Task, plan: Plan, *, is_aided: bool = False) -> None:
         summary = say("The skill {skill} takes this task, {how}.", skill=plan, how=how)
     else:
         summary = say("The skills {skills} take this task, {how}.", skills=plan, how=how)
+    skills = list(Skill.objects.filter(name__in=plan.versions).select_related("trust"))
+    may_ask = any(skill.is_on_probation for skill in skills)  # one that only reads has nothing to explain
     record(
         task,
         Kind.SKILL,
-        summary,
+        sentences(summary, recognised(plan.probation) if may_ask else ""),
         skill=plan.names[0],
         version=plan.version.number,
         parameters=plan.parameters,
         versions={name: version.number for name, version in plan.versions.items()},
         is_aided=is_aided,
     )
-    for skill in Skill.objects.filter(name__in=plan.names):
-        if skill.is_long_unreviewed:
+    for skill in skills:
+        if skill.name in plan.names and skill.is_long_unreviewed:
             words = say(
                 "Nobody has reviewed {skill} since {day}. Please review this result.",
                 skill=skill,

@@ -4,6 +4,7 @@ import pytest
 
 from memory.library import save_compiled, save_skill
 from memory.models import Skill
+from taskagent.curation.skill_verbs import withdraw_trust
 from taskagent.tasks.learning.cursor import learn
 from taskagent.tasks.models import Step
 from tests.skills import trusted
@@ -113,3 +114,11 @@ def test_a_trusted_skill_passes_until_its_result_is_refused(bot, person, skill, 
     finish(bot, task)
     person.post(f"/tasks/{task}/review", accepted=False)
     assert pay(bot, session=None, skill="settle")["status"] == "pending"
+
+
+def test_a_call_that_passed_on_trust_asks_if_that_ends_before_its_claim(bot, skill, admin):
+    trusted(skill, admin)
+    action = pay(bot, skill="settle")
+    withdraw_trust(skill, admin)
+    assert (action["status"], bot.post(f"/actions/{action['id']}/claim").status_code) == ("approved", 409)
+    assert bot.get(f"/actions/{action['id']}").json()["status"] == "pending"

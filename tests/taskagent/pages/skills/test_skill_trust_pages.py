@@ -64,6 +64,9 @@ def test_the_card_and_the_timeline_say_why_and_lead_to_the_learned_skill(client,
         assert "The learned skill tip is on probation" in page
         assert f'<a href="/skills/{tip.pk}#trust">tip is not yet trusted</a>' in page
         assert "for the rest of" not in page
+    assert (
+        "with no model. The learned skill tip is on probation" in client.get(reverse("task", args=[step.task_id])).text
+    )
 
 
 def test_an_outside_agents_reason_is_not_passed_off_as_the_skills(client, rules, operator, robot, skill):

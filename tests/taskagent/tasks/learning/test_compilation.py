@@ -8,6 +8,7 @@ import pytest
 from django.db import connection, connections
 from django.utils import timezone
 
+from approvals.models import AuditEntry
 from memory import choosing, compiling, corpus
 from memory.compiler import compile_skills
 from memory.fingerprints import schema_fingerprint
@@ -21,6 +22,7 @@ from taskagent.tasks.learning.drafting import draft_skill, due_drafts
 from taskagent.tasks.models import TaskType
 from taskagent.tasks.review import review
 from tests.driving import approve, pay, pending, run, start
+from tests.skills import trusted
 
 
 def renewal(number, verb="Renew", last="extend_loan", **fields):
@@ -144,6 +146,19 @@ def test_steps_in_common_are_stored_once_for_as_long_as_they_are_called():
     assert all(
         fires(skill.current.definition.example) for skill in Skill.objects.firing().filter(sources__isnull=False)
     )
+
+
+def test_sharing_steps_spares_a_trusted_skill_and_a_recompiled_one_is_audited(admin):
+    guarded = [renewal(101), renewal(202)]
+    for one in guarded:
+        one["steps"][0]["result"]["has_more"] = False
+    teach(*guarded)
+    skill = trusted(Skill.objects.get(), admin)
+    teach(renewal(303, "Close", "close_loan"), renewal(404, "Close", "close_loan"))
+    assert Skill.objects.get(pk=skill.pk).is_trusted
+    teach(renewal(505))
+    assert not Skill.objects.get(pk=skill.pk).is_trusted
+    assert AuditEntry.objects.get(kind="skill.trust_ended").data == {"why": f"The skill {skill} changed to version 2."}
 
 
 def test_an_excluded_type_is_not_compiled():
