@@ -17,6 +17,8 @@ RUN apt-get update \
 COPY --from=build /opt/taskagent /opt/taskagent
 ENV PATH=/opt/taskagent/bin:$PATH TASKAGENT_HOME=/data PYTHONUNBUFFERED=1
 USER taskagent
+# Compiles the rules that find credentials, so that no container has to.
+RUN python -c "from approvals.scanner import load_rules; load_rules()"
 WORKDIR /data
 VOLUME /data
 EXPOSE 8000

@@ -3,5 +3,5 @@
 A call's way through   arguments, analysis/, overrides, proposal, rulebook (conditions), gate, voting, previews
 Changing the rules     rules, rule_drafts, rule_entries, rule_examples, rule_files, rule_import
 From past decisions    backtest, precedents, suggestions (likeness)
-What is stored         audit, masking, values, fields
+What is stored         audit, masking, scanner, encryption, values, fields
 """

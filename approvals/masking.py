@@ -1,79 +1,210 @@
-"""Hides what looks like a secret in copies that outlive a call: the journal, memory and exports."""
+"""Takes credentials out of text and JSON.
+
+`concealed` is for what enters a task: each credential becomes a placeholder, which `filled` turns back.
+`masked` is for copies that are only read, such as the journal and pages: it hides more, and for good.
+"""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
+
+from ahocorasick_rs import AhoCorasick, MatchKind
+from django.utils.crypto import salted_hmac
+
+from approvals.analysis import Facts, Flag, Kind
+from approvals.scanner import NAMES, Span, is_distinctive, is_inert, is_named_credential, spans_in, tokens_in
 
 MASK = "•••"
 MIN_ECHO_LENGTH = 4
-_NAMES = r"(?:password|passwd|passphrase|secret|token|(?:api|access|private|secret)[_-]?key|cookie|credentials?)"
-# Approvers see the masked text, so a mask must never cover a space, a quote or anything that a shell would run.
-_PLAIN = r"[\w+/=.@!#%^~-]"
-SECRET_NAME = re.compile(rf"(?:{_NAMES}|authorization)$", re.IGNORECASE)
-# Each pattern's first group stays, and its second is hidden.
-SECRET_TEXT = [
-    re.compile(r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----\s*)((?:[A-Za-z0-9+/=]{40,}\s*)+[A-Za-z0-9+/=]*)"),
-    re.compile(r"(://[^\s:/@]{0,100}:)([\w+=.!%^~-]{1,200})(?=@)"),
-    re.compile(r"(\b(?:Bearer|Basic) )([\w.~+/=-]{16,})"),
-    re.compile(r"\b(sk-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|AKIA|AIza|ta_)([\w-]{16,})"),
-    re.compile(rf"""({_NAMES}["']?(?: ?[=:] ?| )["']|--{_NAMES}[= ](?!-))({_PLAIN}{{4,}})""", re.IGNORECASE),
-    # Unquoted, it might be a column or a keyword, as in `password=NULL` or `token=old_token`.
-    re.compile(rf"({_NAMES}(?:=|: (?=\S*\d)))(?!\w*{_NAMES}\b|DEFAULT\b)({_PLAIN}{{6,}})", re.IGNORECASE),
-]
-# Each of those needs one of these, in lower case. Looking for them first is many times quicker.
-_CLUES = (
-    *("pass", "secret", "token", "key", "cookie", "credential", "://", "bearer ", "basic ", "sk-", "k_live_"),
-    *("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "xox", "akia", "aiza", "ta_"),
-)
+MIN_PLACED_LENGTH = 10  # no shorter text has room for a credential and its name
+PLACEHOLDER = re.compile(r"\[secret:[0-9a-f]{12}\]")
+SECRET_NAME = re.compile(rf"(?:{NAMES}|authorization)$(?<!pwd)(?<!_pass)", re.IGNORECASE)
+
+
+def placeholder_for(secret: str) -> str:
+    """Always the same for one secret, and of no use in guessing it without the installation's key."""
+    digest = salted_hmac("taskagent.placeholder", secret.encode(errors="replace"), algorithm="sha256").hexdigest()
+    return f"[secret:{digest[:12]}]"
+
+
+def concealed(value: Any, known: Collection[str] = (), *, may_run: bool = False) -> tuple[Any, dict[str, str]]:
+    """A copy with placeholders, and the secret behind each. `known` are credentials that were met before.
+
+    Approvers read the copy, so in text that `may_run` nothing is hidden that a shell or a database would act on.
+    """
+    secrets: dict[str, str] = {}
+
+    def mark(secret: str) -> str:
+        secrets[placeholder := placeholder_for(secret)] = secret
+        return placeholder
+
+    return _replaced(value, mark, known=known, may_run=may_run), secrets
+
+
+def filled(value: Any, secrets: Mapping[str, str]) -> Any:
+    """Placeholders that are not among `secrets` stay as they are."""
+    return with_texts(value, lambda text: PLACEHOLDER.sub(lambda found: secrets.get(found[0], found[0]), text))
+
+
+def placeholders_in(value: Any) -> set[str]:
+    return {placeholder for text in texts_in(value) for placeholder in PLACEHOLDER.findall(text)}
 
 
 def masked(value: Any, echoes: tuple[str, ...] = ()) -> Any:
-    """`echoes` are secrets known from elsewhere, such as a call's arguments, which an error might repeat."""
-    match value:
-        case dict():
-            return {
-                name: _hidden(item) if SECRET_NAME.search(name) else masked(item, echoes)
-                for name, item in value.items()
-            }
-        case list():
-            return [masked(item, echoes) for item in value]
-        case str():
-            for pattern in _patterns_for(value):
-                value = pattern.sub(rf"\1{MASK}", value)
-            for echo in echoes:
-                value = value.replace(echo, MASK)
-    return value
+    """Placeholders stay. `echoes` are secrets from elsewhere, such as a call's arguments, which an error may repeat."""
+    return _replaced(_without_named(value), lambda _: MASK, echoes=echoes, may_run=True, is_eager=True)
+
+
+def blanked(value: Any, echoes: tuple[str, ...] = ()) -> Any:
+    """As `masked`, for what outlives its task, where a placeholder would stand for nothing."""
+    return with_texts(masked(value, echoes), lambda text: PLACEHOLDER.sub(MASK, text))
 
 
 def secrets_in(value: Any) -> tuple[str, ...]:
-    return tuple(secret for secret in _secrets(value, is_secret=False) if len(secret) >= MIN_ECHO_LENGTH)
+    """What `masked` would hide, longest first."""
+    found = {*concealed(value, may_run=True)[1].values(), *_named_secrets(value, is_secret=False)}
+    return tuple(sorted((secret for secret in found if len(secret) >= MIN_ECHO_LENGTH), key=len, reverse=True))
 
 
-def _patterns_for(text: str) -> list[re.Pattern[str]]:
-    lowered = text.lower()
-    return [] if text.isascii() and not any(clue in lowered for clue in _CLUES) else SECRET_TEXT
+def passes_on_credential(args: Mapping[str, Any], shown: Mapping[str, Any]) -> bool:
+    """`shown` is the concealed copy. An argument such as `api_key` is how the caller signs in to the tool itself."""
+    return any(shown.get(name) != value and not SECRET_NAME.search(name) for name, value in args.items())
 
 
-def _secrets(value: Any, *, is_secret: bool) -> Iterator[str]:
+def with_credential(facts: Facts) -> Facts:
+    """The facts of a call that passes a credential on, which is never a plain read."""
+    kinds = facts.kinds | {Kind.SECRET} if facts.kinds <= {Kind.READ, Kind.CREATE} else facts.kinds
+    return replace(facts, kinds=kinds, flags=facts.flags | {Flag.CREDENTIAL})
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    """Every string in some JSON, with the names of its fields."""
+    for name, text in _fields(value):
+        yield from filter(None, (name, text))
+
+
+def with_texts(value: Any, change: Callable[[str], str]) -> Any:
+    return _with_fields(value, lambda _name, text: change(text))
+
+
+def _replaced(
+    value: Any,
+    mark: Callable[[str], str],
+    *,
+    known: Collection[str] = (),
+    echoes: Collection[str] = (),
+    may_run: bool,
+    is_eager: bool = False,
+) -> Any:
+    """What is found by its place in one text is also hidden in the others, if it is distinctive."""
+    fields = dict.fromkeys(_fields(value))
+    places = {field: spans for field in fields if (spans := _places(*field, may_run=may_run, is_eager=is_eager))}
+    placed = (text[start:end] for (_, text), spans in places.items() for start, end in spans)
+    anywhere = tokens_in("\n".join(f"{name}: {text}" for name, text in fields))
+    anywhere.update(filter(is_distinctive, (*known, *placed)))
+    anywhere = {*(filter(is_inert, anywhere) if may_run else anywhere), *echoes}
+    if not (places or anywhere):
+        return value
+    finder = AhoCorasick(map(_encodable, anywhere), matchkind=MatchKind.LeftmostLongest)
+
+    def change(name: str, text: str) -> str:
+        found = [(start, end) for _, start, end in finder.find_matches_as_indexes(_encodable(text))]
+        return _marked(text, [*places.get((name, text), ()), *found], mark)
+
+    return _with_fields(value, change)
+
+
+def _places(name: str, text: str, *, may_run: bool, is_eager: bool) -> list[Span]:
+    if name and is_named_credential(name, text) and not PLACEHOLDER.search(text) and MASK not in text:
+        return [(0, len(text))]
+    spans = spans_in(text, is_eager=is_eager) if len(text) >= MIN_PLACED_LENGTH else ()
+    return [(start, end) for start, end in spans if not may_run or is_inert(text[start:end])]
+
+
+def _marked(text: str, spans: list[Span], mark: Callable[[str], str]) -> str:
+    """Spans that overlap become one. A placeholder that is already there is left whole."""
+    if not spans:
+        return text
+    taken = {at for found in PLACEHOLDER.finditer(text) for at in range(*found.span())}
+    merged: list[list[int]] = []
+    for start, end in sorted(spans):
+        if taken and not taken.isdisjoint(range(start, end)):
+            continue
+        if merged and start < merged[-1][1]:
+            merged[-1][1] = max(end, merged[-1][1])
+        else:
+            merged.append([start, end])
+    pieces, done = [], 0
+    for start, end in merged:
+        pieces += [text[done:start], mark(text[start:end])]
+        done = end
+    return "".join([*pieces, text[done:]])
+
+
+def _encodable(text: str) -> str:
+    """Of the same length, with no broken Unicode."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def _fields(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
+    match value:
+        case str():
+            yield name, value
+        case dict():
+            for key, item in value.items():
+                yield from _fields(key)
+                yield from _fields(item, _name_of(key, value))
+        case list():
+            for item in value:
+                yield from _fields(item, name)
+
+
+def _with_fields(value: Any, change: Callable[[str, str], str], name: str = "") -> Any:
+    match value:
+        case str():
+            return change(name, value)
+        case dict():
+            return {
+                _with_fields(key, change): _with_fields(item, change, _name_of(key, value))
+                for key, item in value.items()
+            }
+        case list():
+            return [_with_fields(item, change, name) for item in value]
+    return value
+
+
+def _name_of(key: Any, record: dict[Any, Any]) -> str:
+    """Settings often come as a list of {"name": …, "value": …}."""
+    label = record.get("name", record.get("key")) if key == "value" else None
+    return label if isinstance(label, str) else str(key)
+
+
+def _without_named(value: Any, *, is_secret: bool = False) -> Any:
+    match value:
+        case dict():
+            return {name: _without_named(item, is_secret=is_secret or _is_name(name)) for name, item in value.items()}
+        case list():
+            return [_without_named(item, is_secret=is_secret) for item in value]
+    return MASK if is_secret and _is_worth_hiding(value) else value
+
+
+def _named_secrets(value: Any, *, is_secret: bool) -> Iterator[str]:
     match value:
         case dict():
             for name, item in value.items():
-                yield from _secrets(item, is_secret=is_secret or bool(SECRET_NAME.search(name)))
+                yield from _named_secrets(item, is_secret=is_secret or _is_name(name))
         case list():
             for item in value:
-                yield from _secrets(item, is_secret=is_secret)
-        case str() if not is_secret:
-            yield from (found[2] for pattern in _patterns_for(value) for found in pattern.finditer(value))
-        case _ if is_secret and _hidden(value) == MASK:
+                yield from _named_secrets(item, is_secret=is_secret)
+        case _ if is_secret and _is_worth_hiding(value):
             yield str(value)
 
 
-def _hidden(value: Any) -> Any:
-    match value:
-        case dict():
-            return {name: _hidden(item) for name, item in value.items()}
-        case list():
-            return [_hidden(item) for item in value]
-        case None | bool() | "":
-            return value
-    return MASK
+def _is_name(name: str) -> bool:
+    return bool(SECRET_NAME.search(name[-40:]))
+
+
+def _is_worth_hiding(value: Any) -> bool:
+    is_concealed = isinstance(value, str) and PLACEHOLDER.fullmatch(value.removeprefix("Bearer "))
+    return not (value is None or isinstance(value, bool) or value == "" or is_concealed)

@@ -1,6 +1,7 @@
 """Starts `taskagent` by forking a process that has already imported the libraries, which is most of a cold start.
 
-The child has a session, an environment and an exit status of its own, and imports all of our code itself.
+The child has a session, an environment and an exit status of its own, and imports all of our code itself, but for the
+scanner of credentials, which reads no settings and whose rules take half a second to load.
 """
 
 import gc
@@ -108,6 +109,7 @@ if __name__ == "__main__":
     gc.disable()
     for library in LIBRARIES.split():
         importlib.import_module(library)
+    importlib.import_module("approvals.scanner").load_rules()
     gc.freeze()
     gc.enable()
     line, *outputs = _await_a_request()

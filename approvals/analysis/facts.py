@@ -43,6 +43,7 @@ class Flag(StrEnum):
     NETWORK = "network"  # contacts a host that the call names
     DYNAMIC = "dynamic"  # part of it is only known once it runs
     IN_PROJECT = "in_project"  # a coding agent's edit or build that names only ordinary files under its `cwd`
+    CREDENTIAL = "credential"  # its arguments hold a credential
     UNPARSED = "unparsed"
     TOO_LARGE = "too_large"
 

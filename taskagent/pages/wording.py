@@ -50,6 +50,7 @@ SENTENCES = {
     Flag.NETWORK: gettext_lazy("It contacts another host."),
     Flag.DYNAMIC: gettext_lazy("Part of it is only known once it runs."),
     Flag.IN_PROJECT: gettext_lazy("It names only ordinary files in the agent’s project."),
+    Flag.CREDENTIAL: gettext_lazy("It passes on a credential."),
     Flag.UNPARSED: gettext_lazy("It could not be parsed."),
     Flag.TOO_LARGE: gettext_lazy("It is too large to analyse."),
 }

@@ -11,6 +11,7 @@ from django.conf import settings
 from django.core.management import CommandError
 from django.db import connections
 
+from approvals import scanner
 from taskagent import home
 from taskagent.accounts.setup import issue_setup_link, needs_setup
 from taskagent.management import base
@@ -29,6 +30,7 @@ class Command(base.Command):
 
     def handle(self, *, host: str, port: int, **_: Any) -> None:
         listener = _listen(host, port)
+        scanner.load_rules()  # now, and not while the first request holds a task's lock
         _adopt_address(host, listener.getsockname()[1])
         for problem in config_problems():
             self.stderr.write(problem)

@@ -6,6 +6,7 @@ from django.conf import settings
 from django.core.management import CommandError
 from django.db import connections
 
+from approvals import scanner
 from taskagent.management import base
 from taskagent.worker import running_worker
 
@@ -16,6 +17,7 @@ class Command(base.Command):
     def handle(self, **_: Any) -> None:
         if not settings.REDIS_URL:
             raise CommandError("A worker needs REDIS_URL. Without it, `taskagent serve` runs the tasks itself.")
+        scanner.load_rules()
         stopped = threading.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stopped.set())
