@@ -75,11 +75,13 @@ def replay_calls(draft: list[Rule], calls: Iterable[tuple[Revision, str]]) -> Ba
 
 
 def reclassify(rulebook: Rulebook, revision: Revision) -> Verdict:
-    return rulebook.classify(call_in(revision), revision.facts, revision.action.context)
+    return rulebook.classify(call_in(revision), revision.exact.facts, revision.action.context)
 
 
 def call_in(revision: Revision) -> Call:
-    call = Call(revision.action.tool, revision.args, annotations=revision.action.annotations, cwd=revision.action.cwd)
+    call = Call(
+        revision.action.tool, revision.exact.args, annotations=revision.action.annotations, cwd=revision.action.cwd
+    )
     return without_hints(call) if revision.is_overruled else call
 
 

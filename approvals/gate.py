@@ -11,7 +11,9 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from approvals.analysis import Call
+from approvals.encryption import encrypt
 from approvals.errors import Conflict
+from approvals.masking import masked
 from approvals.models import Action, Effect, Policy, Revision
 from approvals.proposal import Proposal
 from approvals.rulebook import Rulebook, Verdict
@@ -42,7 +44,7 @@ def present(
     action = Action.objects.create(
         tool=call.tool,
         description=call.description,
-        annotations=dict(call.annotations),
+        annotations=masked(dict(call.annotations)),
         cwd=call.cwd,
         context=dict(context),
         reason=reason,
@@ -135,7 +137,7 @@ def withdraw(action: Action, cause: str) -> None:
 
 
 def call_of(action: Action) -> Call:
-    return Call(action.tool, action.revision.args, action.description, action.annotations, action.cwd)
+    return Call(action.tool, action.revision.exact.args, action.description, action.annotations, action.cwd)
 
 
 def _deadlines(policy: Policy) -> dict[str, Any]:
@@ -155,14 +157,14 @@ def _wait_ended(action: Action) -> dict[str, Any]:
 
 
 def _add_revision(action: Action, number: int, proposal: Proposal, verdict: Verdict, **origin: Any) -> None:
+    exact = {"args": proposal.call.args, "facts": proposal.facts.as_json(), "preview": storable(proposal.preview)}
     action.revision = Revision.objects.create(
         action=action,
         number=number,
-        args=proposal.call.args,
+        **(proposal.shown or exact),
+        sealed=encrypt(exact) if proposal.shown else "",
         fingerprint=proposal.fingerprint,
         schema=proposal.schema,
-        facts=proposal.facts.as_json(),
-        preview=storable(proposal.preview),
         files=proposal.files,
         destination=proposal.destination and proposal.destination.as_json(),
         is_overruled=proposal.is_overruled,

@@ -28,9 +28,12 @@ def placeholder_for(secret: str) -> str:
     return f"[secret:{digest[:12]}]"
 
 
-def concealed(value: Any, known: Collection[str] = (), *, may_run: bool = False) -> tuple[Any, dict[str, str]]:
-    """A copy with placeholders, and the secret behind each. `known` are credentials that were met before.
+def concealed(
+    value: Any, known: Collection[str] = (), *, echoes: Collection[str] = (), may_run: bool = False
+) -> tuple[Any, dict[str, str]]:
+    """A copy with placeholders, and the secret behind each.
 
+    `known` are credentials that were met before, and `echoes` those to hide even if they are ordinary words.
     Approvers read the copy, so in text that `may_run` nothing is hidden that a shell or a database would act on.
     """
     secrets: dict[str, str] = {}
@@ -39,7 +42,7 @@ def concealed(value: Any, known: Collection[str] = (), *, may_run: bool = False)
         secrets[placeholder := placeholder_for(secret)] = secret
         return placeholder
 
-    return _replaced(value, mark, known=known, may_run=may_run), secrets
+    return _replaced(value, mark, known=known, echoes=echoes, may_run=may_run), secrets
 
 
 def filled(value: Any, secrets: Mapping[str, str]) -> Any:
@@ -49,6 +52,11 @@ def filled(value: Any, secrets: Mapping[str, str]) -> Any:
 
 def placeholders_in(value: Any) -> set[str]:
     return {placeholder for text in texts_in(value) for placeholder in PLACEHOLDER.findall(text)}
+
+
+def redacted(value: Any, mark: str) -> Any:
+    """A copy with `mark` in place of just what `concealed` would hide."""
+    return _replaced(value, lambda _: mark, may_run=False)
 
 
 def masked(value: Any, echoes: tuple[str, ...] = ()) -> Any:
@@ -103,7 +111,10 @@ def _replaced(
     placed = (text[start:end] for (_, text), spans in places.items() for start, end in spans)
     anywhere = tokens_in("\n".join(f"{name}: {text}" for name, text in fields))
     anywhere.update(filter(is_distinctive, (*known, *placed)))
-    anywhere = {*(filter(is_inert, anywhere) if may_run else anywhere), *echoes}
+    anywhere = {
+        *(filter(is_inert, anywhere) if may_run else anywhere),
+        *(one for one in echoes if len(one) >= MIN_ECHO_LENGTH),
+    }
     if not (places or anywhere):
         return value
     finder = AhoCorasick(map(_encodable, anywhere), matchkind=MatchKind.LeftmostLongest)

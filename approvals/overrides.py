@@ -9,6 +9,7 @@ from django.db import transaction
 
 from approvals import audit
 from approvals.analysis import Call, Facts, Kind, analyse
+from approvals.masking import concealed, passes_on_credential, with_credential
 from approvals.models import Override
 from approvals.proposal import Proposal, without_hints
 
@@ -19,9 +20,11 @@ def examine(call: Call, own: Facts | None = None, overrides: Iterable[Override] 
     call = without_hints(call) if matching else call
     facts = own or analyse(call)
     classes = [one.treatment for one in matching if one.treatment != Override.Treatment.DISTRUST]
-    if not classes:
-        return call, facts
-    return call, replace(facts, kinds=frozenset({Kind(classes[-1])}), unrecognised=frozenset())
+    if classes:
+        facts = replace(facts, kinds=frozenset({Kind(classes[-1])}), unrecognised=frozenset())
+    if own is None and passes_on_credential(call.args, concealed(dict(call.args), may_run=True)[0]):
+        facts = with_credential(facts)
+    return call, facts
 
 
 def overruled(proposal: Proposal) -> Proposal:

@@ -33,6 +33,9 @@ class Proposal:
     problem: str = ""  # why it cannot run at all
     is_analysed: bool = False  # the facts come from analysis, which heeds annotations, and not from a built-in tool
     is_overruled: bool = False  # an admin's override applies to its tool
+    stays_in_task: bool = False  # its tool only writes to the task, and is given placeholders
+    written: Mapping[str, Any] | None = None  # its arguments as written, if they name credentials by placeholder
+    shown: Mapping[str, Any] | None = None  # its args, facts and preview with placeholders, if they hold credentials
 
     @property
     def fingerprint(self) -> str:

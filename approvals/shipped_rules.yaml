@@ -62,6 +62,16 @@
     sql UPDATE orders SET total = 0
   must_not_match: |-
     sql UPDATE orders SET total = 0 WHERE id = 7
+- shipped_as: credentials
+  name: Passing on a credential asks
+  condition: '"credential" in facts.flags && "secret" in facts.kinds'
+  effect: ask
+  risk: high
+  why: It would hand a credential to a tool, a file or another host.
+  must_match: |-
+    shell grep -r password=hunter22 .
+  must_not_match: |-
+    shell cat .env
 - shipped_as: secrets
   name: Reading secrets asks
   condition: '"secret" in facts.kinds'

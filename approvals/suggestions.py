@@ -132,6 +132,8 @@ def _is_sound(rule: Rule, evidence: list[Revision]) -> bool:
     except ValidationError:
         return False
     return all(
-        masked([one.args, one.facts]) == [one.args, one.facts] and try_rule(rule, call_in(one), one.facts).matches
+        not one.sealed
+        and masked([one.args, one.facts]) == [one.args, one.facts]
+        and try_rule(rule, call_in(one), one.facts).matches
         for one in evidence
     )

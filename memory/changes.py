@@ -10,7 +10,8 @@ from typing import Any, Literal
 MASK = "•••"
 MAX_VALUE = 120  # longer text is prose
 MAX_ITEMS = 10  # a list with more changes was rewritten
-UNQUOTABLE = re.compile(r"[\x00-\x1f\ud800-\udfff]")
+PLACEHOLDER = re.compile(r"\[secret:[0-9a-f]{12}\]")  # it stands for a credential, but only in its own task
+UNQUOTABLE = re.compile(rf"[\x00-\x1f\ud800-\udfff]|{PLACEHOLDER.pattern}")
 WORDINGS = {"set": "set {0} to {1}", "unset": "leave out {0}", "add": "add {1} to {0}", "remove": "remove {1} from {0}"}
 
 Path = tuple[str, ...]

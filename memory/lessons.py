@@ -8,6 +8,7 @@ from django.utils import timezone
 from django.utils.text import Truncator
 
 from memory import standing
+from memory.changes import MASK, PLACEHOLDER
 from memory.evidence import Citation, cite, is_spent
 from memory.keys import digest
 from memory.models import Memory
@@ -72,7 +73,8 @@ def for_failure(scope: Scope, tool: str, error: str, limit: int = 3) -> list[Mem
 
 
 def quoted(words: str) -> str:
-    return f"“{Truncator(' '.join(words[:2000].split())).chars(MAX_QUOTE).replace('”', chr(34))}”"
+    words = PLACEHOLDER.sub(MASK, words[:2000])
+    return f"“{Truncator(' '.join(words.split())).chars(MAX_QUOTE).replace('”', chr(34))}”"
 
 
 def _failure_key(tool: str, error: str) -> str:

@@ -1,3 +1,4 @@
+from copy import copy
 from functools import cached_property
 from typing import Any
 
@@ -6,6 +7,7 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from approvals.encryption import decrypt
 from approvals.fields import JSONText
 from approvals.models.policy import Policy
 from approvals.models.rule import Effect, Rule
@@ -90,7 +92,8 @@ class Revision(Policy):
 
     action = models.ForeignKey(Action, models.CASCADE, related_name="revisions")
     number = models.PositiveIntegerField()
-    args = JSONText()
+    args = JSONText(help_text="Like the facts and the preview, with placeholders for credentials.")
+    sealed = models.TextField(blank=True, default="", help_text="Those three as they are, encrypted, if they differ.")
     fingerprint = models.CharField(max_length=64, db_index=True)
     schema = JSONText(null=True)
     facts = JSONText()
@@ -117,6 +120,20 @@ class Revision(Policy):
         if not self._state.adding:
             raise TypeError("A revision is immutable: make a new one.")
         super().save(**options)
+
+    @cached_property
+    def exact(self) -> "Revision":
+        """A copy with the credentials in place, to judge, run or reveal. Itself if there are none to be had."""
+        if not (parts := self.sealed and decrypt(self.sealed)):
+            return self
+        exact = copy(self)
+        exact.args, exact.facts, exact.preview, exact.sealed = parts["args"], parts["facts"], parts["preview"], ""
+        return exact
+
+    @property
+    def is_unreadable(self) -> bool:
+        """Whether its credentials were encrypted under another secret key."""
+        return bool(self.exact.sealed)
 
 
 class Decision(models.Model):

@@ -69,7 +69,7 @@ class ActionOut(Schema):
     status: Action.Status = Field(validation_alias="action.status")
     revision: int = Field(validation_alias="action.revision.number")
     tool: str = Field(validation_alias="action.tool")
-    args: dict[str, Any] = Field(validation_alias="action.revision.args")
+    args: dict[str, Any] = Field(description="With placeholders for credentials, except to the caller that runs it.")
     facts: dict[str, Any] = Field(validation_alias="action.revision.facts")
     rule: str = Field(validation_alias="action.revision.rule_name")
     why: str = Field(validation_alias="action.revision.why")
@@ -86,6 +86,11 @@ class ActionOut(Schema):
     observed: bool = Field(validation_alias="is_observed", description="It was approved, whatever the rules say.")
     would: Effect = Field(validation_alias="action.revision.effect", description="What the rules say.")
     claimed: bool = Field(description="Whether this very request holds the claim.")
+
+    @staticmethod
+    def resolve_args(step: Step, context: dict[str, Any]) -> Any:
+        revision = step.action.revision
+        return revision.exact.args if step.caller_id == context["request"].auth.account_id else revision.args
 
     @staticmethod
     def resolve_claimed(step: Step, context: dict[str, Any]) -> bool:

@@ -12,6 +12,7 @@ from ninja import Field, Query, Router
 
 from approvals.analysis import Call
 from approvals.errors import Conflict
+from approvals.masking import placeholders_in
 from approvals.models import Action
 from taskagent import live
 from taskagent.accounts.models import Token
@@ -29,6 +30,8 @@ from taskagent.tasks.models import Step, Task
 from taskagent.tasks.outcomes import Answered
 from taskagent.tasks.redo import redo
 from taskagent.tasks.reopen import reopen
+from taskagent.tasks.vault import reveal
+from taskagent.tools.ask_person import ASK_PERSON
 
 MAX_WAIT = 120
 LOOK_AGAIN_SECONDS = 2  # in case a push is lost
@@ -45,6 +48,7 @@ def present_action(request: Request, body: ActionIn) -> Step:
         if body.task is not None:
             visible_task(request, body.task)  # only now, so that a sound call does not pay for it
         raise
+    _reveal_result(step)  # a caller that presents a finished call again goes on with what it had reported
     return _claim_if_possible(request, step, body.claimant or "") if body.claim else step
 
 
@@ -152,6 +156,12 @@ async def _wait_for_decision(request: Request, step: Step, deadline: float) -> S
     return step
 
 
+def _reveal_result(step: Step) -> None:
+    """For this answer only. An outside agent runs its own tools, so a placeholder is of no use to it."""
+    if placeholders_in(step.action.result):
+        step.action.result = reveal(step.task, step.action.result)
+
+
 def _visible_step(request: Request, action_id: int) -> Step:
     step = get_object_or_404(Step.objects.visible_to(request.auth.account).with_actions(), action__id=action_id)
     found_task(step.task_id)
@@ -161,6 +171,8 @@ def _visible_step(request: Request, action_id: int) -> Step:
 @sync_to_async
 def _look(request: Request, action_id: int) -> Step:
     step = _visible_step(request, action_id)
+    if step.action.tool == ASK_PERSON.name and step.caller_id == request.auth.account_id:
+        _reveal_result(step)
     if not connection.in_atomic_block:
         connection.close()  # or every waiting request would hold one of the pool's connections
     return step

@@ -7,10 +7,11 @@ from django.shortcuts import get_object_or_404
 from ninja import Field, Query, Router
 
 from approvals.masking import masked
+from taskagent.accounts.people import require_operator
 from taskagent.api.auth import Request
 from taskagent.api.paging import Cursor, Page
 from taskagent.api.task_schemas import EndingIn, InstructionIn, ReplyIn, ReviewIn, TaskIn, TaskInFull, TaskOut
-from taskagent.tasks import outside, steer
+from taskagent.tasks import outside, steer, vault
 from taskagent.tasks.cancel import cancel
 from taskagent.tasks.models import Agent, Task
 from taskagent.tasks.reply import reply
@@ -64,8 +65,13 @@ def list_tasks(
 
 
 @router.get("/tasks/{int:task_id}", response=TaskInFull)
-def get_task(request: Request, task_id: int) -> Task:
-    return visible_task(request, task_id)
+def get_task(request: Request, task_id: int, reveal: bool = False) -> Task:
+    """With `reveal`, an operator gets the result with its credentials in place of their placeholders."""
+    task = visible_task(request, task_id)
+    if reveal:
+        require_operator(request.auth.account)
+        task.result = vault.reveal(task, task.result)
+    return task
 
 
 @router.post("/tasks/{int:task_id}/review", response=TaskOut)

@@ -16,6 +16,7 @@ Under all of them:
 
     journal       the task's lock and its events; `lifecycle` resumes and ends it
     lease         a worker's hold on it; `in_hand` is what that worker need not read again
+    vault         credentials that enter it, and the placeholders that stand for them
     phrases       the runtime's own sentences, in a form that pages can translate; also `stock_phrases`
 
 What the loop consults:

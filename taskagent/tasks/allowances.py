@@ -56,7 +56,7 @@ def allowance_for(task: Task, proposal: Proposal, verdict: Verdict) -> Allowance
 
 
 def _covers(allowance: Allowance, proposal: Proposal, verdict: Verdict) -> bool:
-    approved, groups = allowance.step.action.revision, voting.deciding_groups(allowance.step.action)
+    approved, groups = allowance.step.action.revision.exact, voting.deciding_groups(allowance.step.action)
     has_counted_rows = bool(approved.preview and approved.preview.get("kind") == "sql")
     return (
         (approved.rule, approved.terms()) == (verdict.rule, verdict.policy.terms())

@@ -6,6 +6,7 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
+from approvals.masking import placeholders_in
 from approvals.values import require_storable
 from taskagent.tasks.models import Agent, Brief, Task, TaskType
 
@@ -62,5 +63,8 @@ def _validate(brief: Brief, task_type: str) -> None:
         raise ValidationError(_("A task type can have at most %(limit)d characters.") % {"limit": MAX_TYPE_NAME})
     if len(brief.attachments) > MAX_ATTACHMENTS:
         raise ValidationError(_("A task can have at most %(limit)d attachments.") % {"limit": MAX_ATTACHMENTS})
+    if not isinstance(brief, Task) and (used := placeholders_in([brief.goal, brief.constraints])):
+        words = _("%(placeholder)s works only in the task that it came from. Put the credential in a connection.")
+        raise ValidationError(words % {"placeholder": min(used)})
     for name, value in {"goal": brief.goal, "constraints": brief.constraints, "task_type": task_type}.items():
         require_storable(value, name)

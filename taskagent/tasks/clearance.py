@@ -28,6 +28,7 @@ from taskagent.tasks.phrases import for_reader, say
 from taskagent.tasks.propose import look_again, propose_again
 from taskagent.tasks.settle import give_up
 from taskagent.tasks.stock_phrases import recognised
+from taskagent.tasks.vault import conceal_call
 from taskagent.tasks.verdict import as_ruled, verdict_on
 from taskagent.tools import destinations
 from taskagent.tools.ask_person import ASK_PERSON
@@ -117,7 +118,7 @@ def enforce(task: Task, step: Step, look: Proposal) -> Clearance:
 
 
 def _change_since_shown(action: Action, now: Proposal, verdict: Verdict) -> str:
-    shown = action.revision
+    shown = action.revision.exact
     if moved := _change_of_destination(action, now):
         return moved
     if shown.preview and (drift := previews.drift(shown.preview, storable(now.preview))):
@@ -164,8 +165,8 @@ def _note_new_grounds(task: Task, step: Step, found: Clearance) -> None:
     """
     before, now, verdict = step.action.revision, found.proposal, found.verdict
     grounds = verdict.rule_name, now.facts.as_json(), now.is_overruled, now.destination and now.destination.as_json()
-    if grounds != (before.rule_name, before.facts, before.is_overruled, before.destination):
-        gate.allow_afresh(step.action, replace(now, preview=before.preview), verdict)
+    if grounds != (before.rule_name, before.exact.facts, before.is_overruled, before.destination):
+        gate.allow_afresh(step.action, conceal_call(task, replace(now, preview=before.exact.preview)), verdict)
         step.keep_wordings(verdict.why)
         summary = say("{call} is still allowed. {why}", call=describe(step.action), why=recognised(verdict.why))
         record(task, Kind.ALLOWED, summary, step=step, rule=verdict.rule_name, why=verdict.why)

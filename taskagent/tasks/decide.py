@@ -22,6 +22,7 @@ from taskagent.tasks.lifecycle import close, resume
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.phrases import say
 from taskagent.tasks.propose import propose_edit
+from taskagent.tasks.vault import conceal
 from taskagent.tasks.verdict import as_ruled, rejections, verdict_on
 from taskagent.tools.ask_person import ASK_PERSON
 
@@ -54,6 +55,7 @@ def decide(
         voting.require_pending(step.action, revision)
         voting.require_eligible(step.action, voter(task, by), approving=approve)
         seen = step.action.revision
+        comment, answer = conceal(task, [comment, answer])
         if not approve:
             kind = _reject(task, step, by, comment)
         elif step.action.tool == ASK_PERSON.name:
@@ -126,7 +128,7 @@ def _edit(step: Step, args: dict[str, Any]) -> Proposal | None:
     proposal = as_ruled(step.task, propose_edit(step, args))
     if proposal.problem:
         raise ValidationError(proposal.problem)
-    return proposal if changes(step.action.revision.args, proposal.call.args) else None
+    return proposal if changes(step.action.revision.exact.args, proposal.call.args) else None
 
 
 def _approve(task: Task, step: Step, by: Account, edit: Proposal | None, comment: str) -> str:
@@ -148,10 +150,11 @@ def _approve(task: Task, step: Step, by: Account, edit: Proposal | None, comment
 def _revise(task: Task, step: Step, by: Account, edit: Proposal, comment: str) -> None:
     if rejections(task, edit.fingerprint):
         raise ValidationError(_("The edited call was already rejected in this task. Reopen that one instead."))
-    before, after = step.action.revision.args, edit.call.args
+    before = step.action.revision.args
     verdict = verdict_on(task, edit, repeats=step.action.repeats, skill_id=step.skill_id, is_asked=True)
     gate.revise(step.action, edit, verdict, author=by)
     step.keep_wordings(verdict.why)
+    after = step.action.revision.args
     changed = list(changes(before, after))
     summary = say("{by} changed {names} of {tool}.", by=by, names=", ".join(changed), tool=step.action.tool)
     record(

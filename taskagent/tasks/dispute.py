@@ -8,6 +8,7 @@ from taskagent.tasks.journal import Kind, changing, record
 from taskagent.tasks.learning.sources import citing
 from taskagent.tasks.models import Task
 from taskagent.tasks.phrases import say
+from taskagent.tasks.vault import conceal
 
 
 def dispute(task: Task, memory: Memory, by: Account, comment: str = "") -> None:
@@ -21,7 +22,7 @@ def dispute(task: Task, memory: Memory, by: Account, comment: str = "") -> None:
             say("{by} says that this is wrong: {memory}", by=by, memory=memory.text),
             actor=by,
             memory=memory.pk,
-            comment=comment,
+            comment=conceal(task, comment),
         )
         curation.dispute(memory, citing(event), event.data["comment"])
         live.push("memory")

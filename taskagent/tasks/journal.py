@@ -78,7 +78,7 @@ def record(
         task.learn_at = timezone.now()
     if kind in NOTIFYING_KINDS and not is_member_ending:
         task.notify_at = task.notify_at or timezone.now() + NOTICE_DELAY
-    echoes = secrets_in(step.action.revision.args) if step else ()
+    echoes = secrets_in(step.action.revision.exact.args) if step else ()
     if step:
         data = {"action": step.action_id, "tool": step.action.tool, **data}
         if kind in INBOX_KINDS or (kind in (Kind.DENIED, Kind.FAILED) and step.action.decided_at):
@@ -111,7 +111,7 @@ def audit_step(by: Account | None, kind: str, step: Step, **details: Any) -> Non
     args = masked(revision.args)
     details |= {
         "destination": revision.destination and {key: revision.destination[key] for key in ("name", "address")},
-        "targets": revision.facts["targets"][:50],
+        "targets": masked(revision.facts["targets"][:50]),
         "args": args if len(str(args)) <= MAX_AUDITED else "(too long)",
     }
     given = {name: value for name, value in details.items() if value not in (None, "", {})}

@@ -13,6 +13,7 @@ from taskagent.tasks.moves import Calls, End, Move, Stuck, TryLater, Wanted
 from taskagent.tasks.phrases import say
 from taskagent.tasks.propose import folder_for, propose, tools_for, unrunnable
 from taskagent.tasks.rights import Rights
+from taskagent.tasks.vault import conceal
 from taskagent.tasks.working_memory.digest import fold_if_due
 from taskagent.tasks.working_memory.notes import note_of
 from taskagent.tasks.working_memory.prompt import build_prompt
@@ -47,6 +48,7 @@ def next_move(in_hand: InHand) -> Move:
         return TryLater(str(fault), fault.retry_after)
     except ToolError as error:
         return End(Task.Status.FAILED, str(error))
+    reply = replace(reply, text=conceal(task, reply.text))
     warnings = (
         []
         if task.model_calls

@@ -1,11 +1,17 @@
 """The three ways in which a call can come out."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 
 @dataclass(frozen=True)
-class Answered:
+class WithSecrets:
+    secrets: Mapping[str, str] = field(default_factory=dict, kw_only=True, repr=False)  # behind its placeholders
+
+
+@dataclass(frozen=True)
+class Answered(WithSecrets):
     """The tool said what happened."""
 
     result: Any = None
@@ -13,7 +19,7 @@ class Answered:
 
 
 @dataclass(frozen=True)
-class NotMade:
+class NotMade(WithSecrets):
     """Nothing happened, and it may work later."""
 
     error: str
@@ -21,7 +27,7 @@ class NotMade:
 
 
 @dataclass(frozen=True)
-class Lost:
+class Lost(WithSecrets):
     """The call was made, and nobody knows what came of it."""
 
     error: str

@@ -31,6 +31,7 @@ from taskagent.tasks.settle import settle, settle_late
 from taskagent.tasks.skills.recognising import source_of
 from taskagent.tasks.start import start
 from taskagent.tasks.submit import submit
+from taskagent.tasks.vault import Vault, conceal, conceal_outcome
 
 MAX_NOTE = 20_000
 
@@ -101,6 +102,7 @@ def claim(step: Step, by: Account, claimant: str = "", *, is_observed: bool = Fa
 
 def report(step: Step, by: Account, answer: outcomes.Answered) -> Step:
     _require_caller(step, by)
+    answer = conceal_outcome(answer, Vault(step.task).known, step.action.revision)
     with changing(step.task_id) as task:
         step = task.step(step.pk)
         action = step.action
@@ -119,7 +121,7 @@ def report(step: Step, by: Account, answer: outcomes.Answered) -> Step:
 def finish_task(task: Task, by: Account, *, ok: bool, result: str) -> Task:
     with changing(task.pk) as task:
         _require_own_open_task(task, by)
-        end(task, Task.Status.SUCCEEDED if ok else Task.Status.FAILED, result, actor=by)
+        end(task, Task.Status.SUCCEEDED if ok else Task.Status.FAILED, conceal(task, storable(result)), actor=by)
     return task
 
 
@@ -129,6 +131,7 @@ def add_note(task: Task, by: Account, text: str) -> Event:
         raise ValidationError(_("A note needs text, of at most %(limit)d characters.") % {"limit": MAX_NOTE})
     with changing(task.pk) as task:
         _require_own_open_task(task, by)
+        text = conceal(task, text)
         event = record(task, Kind.NOTED, say("{by} noted: {text}", by=by, text=text), actor=by, text=text)
         resume(task)
     return event
@@ -152,6 +155,7 @@ def _present(task: Task, by: Account, proposal: Proposal, *, skill: str, is_obse
         _require_own_open_task(task, by)
         task.is_observed |= is_observed
         details |= source_of(task, proposal, skill)._asdict()
+        details["reason"] = conceal(task, details["reason"])
         step = present(task, proposal, caller=by, is_observed=is_observed, **details)
         if step.is_cleared and task.status == Task.Status.RUNNING:  # then nothing waited, and nothing does
             keep_alive(task)

@@ -10,6 +10,7 @@ from approvals.values import storable
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.outcomes import Answered, Lost, NotMade, Outcome
 from taskagent.tasks.propose import folder_for
+from taskagent.tasks.vault import Vault, conceal_outcome
 from taskagent.tools.errors import NoAnswer, PassingFault, ToolError
 from taskagent.tools.scrub import scrubber
 from taskagent.tools.tool import Args, Grant, Tool
@@ -18,7 +19,12 @@ logger = logging.getLogger(__name__)
 
 
 def perform(task: Task, step: Step, tools: Mapping[str, Tool]) -> Outcome:
-    name, revision, scrub = step.action.tool, step.action.revision, scrubber()
+    known = list(Vault(task).secrets.values())  # read first, so that no query stands between the call and its outcome
+    return conceal_outcome(_call(task, step, tools), known, step.action.revision)
+
+
+def _call(task: Task, step: Step, tools: Mapping[str, Tool]) -> Outcome:
+    name, revision, scrub = step.action.tool, step.action.revision.exact, scrubber()
     tool = tools.get(name)
     if tool is None:
         return NotMade(f"The tool {name} is not available to this agent now.")

@@ -12,6 +12,7 @@ from taskagent.tasks.models import Step, Task
 from taskagent.tasks.moves import Wanted
 from taskagent.tasks.phrases import say
 from taskagent.tasks.stock_phrases import recognised
+from taskagent.tasks.vault import conceal
 from taskagent.tasks.verdict import as_ruled, context_of, verdict_on
 from taskagent.tasks.working_memory import notes
 
@@ -42,7 +43,7 @@ def present(
     step.save()
     kind = Kind.ALLOWED if is_observed else _KINDS[action.status]
     summary = _observed(action, verdict) if is_observed else _presented(action, verdict)
-    event = record(task, kind, summary, step=step, args=proposal.call.args, rule=verdict.rule_name, why=verdict.why)
+    event = record(task, kind, summary, step=step, args=action.revision.args, rule=verdict.rule_name, why=verdict.why)
     if proposal.problem:
         notes.log_failure(task, event.summary)
     return step
@@ -53,7 +54,7 @@ def present_turn(task: Task, calls: Sequence[Wanted]) -> list[Step]:
     turn = task.step_count + 1
     steps = []
     for call in calls:
-        place: dict[str, Any] = {"label": call.label, "given": call.given, "skill_id": call.skill_id}
+        place: dict[str, Any] = {"label": call.label, "given": conceal(task, call.given), "skill_id": call.skill_id}
         step = present(task, call.proposal, reason=call.reason, turn=turn, **place)
         if call.preferences:
             step.preferences.add(*call.preferences)

@@ -13,15 +13,17 @@ from django.core.exceptions import ValidationError
 from django.utils import translation
 
 from approvals import gate
-from approvals.analysis import Call, Facts, Kind, analyse
+from approvals.analysis import Call, Facts, Flag, Kind, analyse
 from approvals.analysis.coding.diffs import edit_preview
 from approvals.arguments import conform
-from approvals.models import Action
+from approvals.masking import filled, placeholders_in
+from approvals.models import Action, Revision
 from approvals.proposal import Destination, Proposal
-from approvals.values import canonical, storable
+from approvals.values import canonical, require_storable, storable
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.rights import Rights
 from taskagent.tasks.teamwork import teamwork
+from taskagent.tasks.vault import Vault, problem_with_secrets
 from taskagent.tasks.working_memory.note_tools import ReadNotes, SaveNote, SetPlan, UpdateNote
 from taskagent.tasks.working_memory.variable_tool import ReadVariable
 from taskagent.tools.ask_person import ASK_PERSON
@@ -48,7 +50,25 @@ def folder_for(task: Task, pinned: Mapping[str, str] | None = None) -> Folder:
 
 @translation.override(settings.LANGUAGE_CODE)  # its problem and preview are stored, whoever's request asks for them
 def propose(tools: Mapping[str, Tool], name: str, args: Any, folder: Folder) -> Proposal:
-    """A call by our own agent. One that cannot run is a proposal too, so that it gets its step and its error."""
+    """A call by our own agent. One that cannot run is a proposal too, so that it gets its step and its error.
+
+    Placeholders are filled in first, so that the tool and the rules judge the call that would run.
+    """
+    secrets, written = {}, None
+    if name in tools and not tools[name].stays_in_task and isinstance(args, dict) and placeholders_in(storable(args)):
+        vault = Vault(Task.objects.get(pk=folder.task_id))
+        try:
+            require_storable(args, "args")
+            vault.require_known(args)
+        except ValidationError as error:
+            return unrunnable(name, args, " ".join(error.messages))
+        secrets, written = vault.secrets, args
+    proposal = replace(_inspected(tools, name, filled(args, secrets) if written else args, folder), written=written)
+    return replace(proposal, problem=proposal.problem or problem_with_secrets(proposal, secrets))
+
+
+@translation.override(settings.LANGUAGE_CODE)
+def _inspected(tools: Mapping[str, Tool], name: str, args: Any, folder: Folder) -> Proposal:
     tool = tools.get(name)
     if tool is None:
         return unrunnable(name, args, f"There is no tool named {name}. The tools are: {', '.join(tools)}.")
@@ -65,7 +85,8 @@ def propose(tools: Mapping[str, Tool], name: str, args: Any, folder: Folder) -> 
         return unrunnable(name, args, scrubber()(f"{name} broke while checking the call: {error!r}"))
     preview = found.preview and scrubber()(found.preview)
     facts = found.facts or analyse(call)
-    return Proposal(call, facts, tool.schema, preview, found.files, destination, is_analysed=found.facts is None)
+    proposal = Proposal(call, facts, tool.schema, preview, found.files, destination)
+    return replace(proposal, is_analysed=found.facts is None, stays_in_task=tool.stays_in_task)
 
 
 def propose_outside(call: Call, schema: Mapping[str, Any] | None = None) -> Proposal:
@@ -76,23 +97,36 @@ def propose_outside(call: Call, schema: Mapping[str, Any] | None = None) -> Prop
 
 
 def propose_edit(step: Step, args: Any) -> Proposal:
+    """A person's edit, in which placeholders stand for credentials."""
     revision = step.action.revision
-    if step.task.is_outside:
-        return propose_outside(replace(gate.call_of(step.action), args=args), revision.schema)
-    return propose(tools_for(step.task), step.action.tool, args, folder_for(step.task, revision.files))
+    if not step.task.is_outside:
+        return propose(tools_for(step.task), step.action.tool, args, folder_for(step.task, revision.files))
+    vault, as_text = Vault(step.task), placeholders_in(revision.exact.args)
+    vault.require_known(list(placeholders_in(args) - as_text))
+    exact = filled(args, {one: secret for one, secret in vault.secrets.items() if one not in as_text})
+    proposal = propose_outside(replace(gate.call_of(step.action), args=exact), revision.schema)
+    return replace(proposal, written=None if exact == args else args)
 
 
 def look_again(step: Step) -> Proposal:
     """The same call, against the world as it is now."""
-    return propose_edit(step, step.action.revision.args)
+    call, revision = gate.call_of(step.action), step.action.revision
+    if revision.is_unreadable:
+        return unrunnable(call.tool, call.args, "Its credentials were stored under another secret key.")
+    if step.task.is_outside:
+        found = propose_outside(call, revision.schema)
+    else:
+        found = _inspected(tools_for(step.task), call.tool, call.args, folder_for(step.task, revision.files))
+    return replace(found, written=_as_written(revision))
 
 
 def propose_again(action: Action) -> Proposal:
     """The same call, as it was stored. Unlike `look_again` it asks no tool, so it may run under a lock."""
-    revision = action.revision
-    facts = Facts.from_json(revision.facts)
+    revision = action.revision.exact
+    facts, written = Facts.from_json(revision.facts), _as_written(action.revision)
     destination = Destination(**revision.destination) if revision.destination else None
-    return Proposal(gate.call_of(action), facts, revision.schema, revision.preview, revision.files, destination)
+    call = gate.call_of(action)
+    return Proposal(call, facts, revision.schema, revision.preview, revision.files, destination, written=written)
 
 
 def unrunnable(name: str, args: Any, problem: str) -> Proposal:
@@ -100,3 +134,7 @@ def unrunnable(name: str, args: Any, problem: str) -> Proposal:
     if len(text := canonical(kept)) > 20_000:
         kept = {"cut_short": text[:20_000]}
     return Proposal(Call(storable(name)[:200], kept), Facts.of(Kind.UNKNOWN), problem=storable(problem))
+
+
+def _as_written(revision: Revision) -> dict[str, Any] | None:
+    return dict(revision.args) if Flag.CREDENTIAL in revision.facts["flags"] else None

@@ -20,6 +20,7 @@ from taskagent.tasks.phrases import say
 from taskagent.tasks.propose import folder_for, propose, tools_for
 from taskagent.tasks.skills.pinning import PINNED
 from taskagent.tasks.submit import submit
+from taskagent.tasks.vault import Vault
 from taskagent.tasks.working_memory.notes import note_of
 from taskagent.tools import llm
 from taskagent.tools.folder import Folder
@@ -44,9 +45,13 @@ def redo(step: Step, by: Account, *, args: Args | None = None, comment: str = ""
     corrected = _corrected(step, args, comment)
     with transaction.atomic():
         with changing(step.task_id) as old:
+            vault = Vault(old)
+            vault.require_known(corrected)
+            corrected, comment = vault.conceal(corrected, may_run=True), vault.conceal(comment)
+            vault.keep()
             _close(old, step, by, corrected, comment)
         same = {name: getattr(old, name) for name in ("requester", "follows", "zone", "is_type_inferred")}
-        new = submit(by, **fields_of(old), **same, driver=Task.Driver.MODEL)
+        new = submit(by, **fields_of(old), **same, driver=Task.Driver.MODEL, copies=old)
         with changing(new.pk) as new:
             _inherit(new, old, step, keeps_skill=corrected is not None)
             new.corrected_args = corrected

@@ -7,6 +7,7 @@ from taskagent.tasks.comments import require_comment
 from taskagent.tasks.journal import Kind, changing, record
 from taskagent.tasks.models import Task
 from taskagent.tasks.phrases import say
+from taskagent.tasks.vault import conceal
 
 
 def review(task: Task, by: Account, *, accepted: bool, comment: str = "") -> Task:
@@ -17,7 +18,7 @@ def review(task: Task, by: Account, *, accepted: bool, comment: str = "") -> Tas
             raise Conflict(_("A task can be reviewed once it has ended."))
         if accepted and task.status != Task.Status.SUCCEEDED:
             raise Conflict(_("Only a task that succeeded can be accepted."))
-        pass_verdict(task, by, accepted=accepted, comment=comment)
+        pass_verdict(task, by, accepted=accepted, comment=conceal(task, comment))
     return task
 
 

@@ -17,6 +17,7 @@ from taskagent.tasks.lifecycle import end, resume
 from taskagent.tasks.models import Task
 from taskagent.tasks.phrases import say
 from taskagent.tasks.submit import submit
+from taskagent.tasks.vault import conceal
 
 
 def open_session(by: Account, key: str, goal: str | None = None, **options: Any) -> Task:
@@ -58,7 +59,7 @@ def _rejoin(session: Task, by: Account, goal: str) -> Task:
         if not task.has_goal:
             checked = Task(requester=task.requester)
             fill_in(checked, goal)
-            task.goal = checked.goal
+            task.goal = conceal(task, checked.goal)
             record(task, Kind.SUBMITTED, say("{by} asked: {goal}", by=by, goal=task.goal), actor=by, goal=task.goal)
         resume(task)
     return task

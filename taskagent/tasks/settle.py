@@ -15,6 +15,7 @@ from taskagent.tasks.models import Step, Task
 from taskagent.tasks.outcomes import Answered, Lost, NotMade, Outcome
 from taskagent.tasks.phrases import say
 from taskagent.tasks.remembering import recall_lessons
+from taskagent.tasks.vault import keep
 from taskagent.tasks.working_memory import notes
 from taskagent.tasks.working_memory.variables import set_aside
 
@@ -24,6 +25,7 @@ JOURNALLED_RESULT_LENGTH = 2000  # a longer one is on its action only
 
 
 def settle(task: Task, step: Step, outcome: Outcome) -> None:
+    keep(task, outcome.secrets)
     action, is_read = step.action, step.action.revision.facts["read_only"]
     may_retry = action.attempts < MAX_ATTEMPTS and not task.has_ended and not task.is_outside
     if isinstance(outcome, NotMade) and step.events.filter(kind=Kind.UNKNOWN).exists():
@@ -44,6 +46,7 @@ def settle_late(task: Task, step: Step, outcome: Outcome) -> None:
     """An outcome from a caller that had been given up on."""
     if isinstance(outcome, Lost):
         return
+    keep(task, outcome.secrets)
     answer = outcome if isinstance(outcome, Answered) else Answered(error=outcome.error)
     action, said = step.action, say("failed") if answer.error else say("succeeded")
     summary = say("A late answer says that {tool} {failed_or_succeeded}.", tool=action.tool, failed_or_succeeded=said)

@@ -22,6 +22,7 @@ from taskagent.tasks.models import Step, Task
 from taskagent.tasks.phrases import say
 from taskagent.tasks.present import place_of, present
 from taskagent.tasks.propose import look_again
+from taskagent.tasks.vault import conceal
 from taskagent.tools import llm
 
 
@@ -35,7 +36,7 @@ def instruct(task: Task, by: Account, text: str) -> Task:
         raise ValidationError(_("Only a model that taskagent runs can follow an instruction."))
     with changing(task.pk) as task:
         require_open(task)
-        _instruct(task, by, text.strip())
+        _instruct(task, by, conceal(task, text.strip()))
     return task
 
 

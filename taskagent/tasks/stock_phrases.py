@@ -20,6 +20,8 @@ SHIPPED_RULES = [
     gettext_noop("It deletes something, which may not be possible to undo."),
     gettext_noop("Forced and unbounded changes ask"),
     gettext_noop("It overrides a safeguard, or changes every row of a table."),
+    gettext_noop("Passing on a credential asks"),
+    gettext_noop("It would hand a credential to a tool, a file or another host."),
     gettext_noop("Reading secrets asks"),
     gettext_noop("It reads something that is probably a credential, which the model would then see."),
     gettext_noop("Coding: edits inside the project pass"),

@@ -8,6 +8,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils.translation import gettext as _
 
+from approvals.masking import placeholders_in
 from memory import choosing
 from memory.choosing import find_skill
 from memory.plan import Plan
@@ -21,6 +22,7 @@ from taskagent.tasks.phrases import say
 from taskagent.tasks.remembering import inferred_type, recall_for_goal
 from taskagent.tasks.skills.pinning import leave_to_model, pin, request_of
 from taskagent.tasks.teamwork import teamwork
+from taskagent.tasks.vault import Vault
 from taskagent.tasks.working_memory import notes
 from taskagent.tools import llm
 from taskagent.tools.folder import Folder
@@ -35,6 +37,7 @@ def submit(
     driver: str = "",
     parent: Task | None = None,
     follows: Task | None = None,
+    copies: Task | None = None,
     schedule: Schedule | None = None,
     key: str = "",
     is_observed: bool = False,
@@ -46,6 +49,7 @@ def submit(
     """`brief` is as for `fill_in`. Unless `driver` or a team is given, a skill drives if one fits, else the model.
 
     The goal's "today" is the day of `asked_at` in `zone`. They default to now, in the requester's zone.
+    If the brief `copies` that of an earlier task, the credentials in it come along.
     """
     new = Task(submitter=by, requester=requester or by, parent=parent, follows=follows, schedule=schedule)
     new.key, new.is_observed, new.is_type_inferred = key, is_observed, is_type_inferred
@@ -60,10 +64,15 @@ def submit(
     new.driver = driver or Task.Driver.MODEL
     for name, limit in (new.agent.limits() | ({"max_steps": max_steps} if max_steps else {})).items():
         setattr(new, name, limit)
+    vault = _conceal_brief(new, copies)
     # Fixed steps would leave attachments and earlier tasks unread.
     is_for_skills = not (driver or follows or new.attachments)
     # Chosen before the transaction, since a process's first choice has every skill to read.
-    return enter(new, choosing.choose(request_of(new)) if is_for_skills else None, is_for_skills=is_for_skills)
+    plan = choosing.choose(request_of(new)) if is_for_skills else None
+    with transaction.atomic(savepoint=False):
+        task = enter(new, plan, is_for_skills=is_for_skills)
+        vault.keep()
+    return task
 
 
 def submit_again(brief: Brief, by: Account, **options: Any) -> Task:
@@ -71,7 +80,7 @@ def submit_again(brief: Brief, by: Account, **options: Any) -> Task:
     if isinstance(brief, Task) and brief.is_member and brief.parent:
         brief = brief.parent
     if isinstance(brief, Task):
-        options |= {"follows": brief.follows, **carried_over(brief, options.get("requester") or by)}
+        options |= {"follows": brief.follows, "copies": brief, **carried_over(brief, options.get("requester") or by)}
     return submit(by, **fields_of(brief), **options)
 
 
@@ -110,6 +119,19 @@ def enter(new: Task, plan: Plan | None, *, is_for_skills: bool = False) -> Task:
         if task.driver not in (Task.Driver.SINGLE, Task.Driver.TEAM):
             _recall(task)
     return task
+
+
+def _conceal_brief(new: Task, copies: Task | None) -> Vault:
+    vault, brief = Vault(new), [new.goal, new.constraints]
+    if new.driver == Task.Driver.SINGLE:  # whose goal is ours
+        return vault
+    if copies and (used := placeholders_in(brief)):
+        vault.add({one: secret for one, secret in Vault(copies).secrets.items() if one in used})
+    if not new.is_outside:
+        vault.require_known(brief)
+    new.goal, new.constraints = vault.conceal(brief)
+    new.has_secrets = bool(vault.new)
+    return vault
 
 
 def _recall(task: Task) -> None:

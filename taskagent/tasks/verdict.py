@@ -17,6 +17,7 @@ from taskagent.tasks.phrases import say, sentences
 from taskagent.tasks.rights import Rights, within_rights
 from taskagent.tasks.skills.doubts import doubt_about_skill
 from taskagent.tasks.stock_phrases import QUESTIONS_ASK, recognised
+from taskagent.tasks.vault import conceal_call
 from taskagent.tools.ask_person import ASK_PERSON
 
 
@@ -27,8 +28,12 @@ def context_of(task: Task) -> dict[str, str]:
 
 
 def as_ruled(task: Task, proposal: Proposal) -> Proposal:
-    """The proposal under the overrides and the task's rights. No tool is asked, so it may run under the lock."""
-    return proposal if proposal.call.tool == ASK_PERSON.name else within_rights(task, overruled(proposal))
+    """The proposal under the overrides and the task's rights, with its credentials concealed for the record.
+
+    No tool is asked, so it may run under the lock.
+    """
+    is_question = proposal.call.tool == ASK_PERSON.name
+    return conceal_call(task, proposal if is_question else within_rights(task, overruled(proposal)))
 
 
 def verdict_on(

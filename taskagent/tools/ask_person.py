@@ -7,6 +7,7 @@ from taskagent.tools.tool import Args, Grant, Inspection, Tool
 
 
 class AskPerson(Tool):
+    stays_in_task = True
     name = "ask_person"
     description = (
         "Ask a person, and wait for the answer. Use it for a value judgement or for something only a person knows. "

@@ -31,10 +31,11 @@ class CredentialFilter(logging.Filter):
 
 def without_credentials(text: str) -> str:
     """Unlike `scrubber`, this also knows credentials that were tried and not saved, or have been replaced."""
+    from approvals.masking import masked
     from taskagent.tools.scrub import configured_secrets, scrubber_of
 
     met = (secret for secrets in list(_met.values()) for secret in secrets)
-    return str(scrubber_of([*configured_secrets(), *met])(text))
+    return str(masked(scrubber_of([*configured_secrets(), *met])(text)))
 
 
 @receiver(post_init, sender="tools.Connection")

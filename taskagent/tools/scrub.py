@@ -35,6 +35,11 @@ def scrubber_of(secrets: Iterable[str]) -> Callable[[Any], Any]:
     return partial(_scrub, _pattern(frozenset(form for form in forms if len(form) >= MIN_LENGTH)))
 
 
+def own_credentials() -> list[str]:
+    """Those of the settings and of connections, which someone may type into a goal or an argument."""
+    return [SCHEME.sub("", secret) for secret in (*configured_secrets(), *_of_connections())]
+
+
 def source_of_secrets(source: Source) -> Source:
     """Marks a function that lists stored credentials, so that an app above this one can have its own scrubbed."""
     _sources.append(source)

@@ -47,6 +47,7 @@ class Tool(ABC):
     annotations: Mapping[str, Any] = {}
     source = "built-in"
     repertoire: Repertoire | None = None
+    stays_in_task = False  # it only writes to the task or its team, so it is given placeholders and not credentials
 
     def inspect(self, args: Args, folder: Folder) -> Inspection:
         """Has no side effect. Raises ToolError if the call cannot work, so that nobody is asked about it."""

@@ -99,16 +99,16 @@ class Card:
 
     @cached_property
     def args(self) -> dict[str, Any]:
-        return dict(self._shown(self.revision.args))
+        return dict(self._shown(self._source.args))
 
     @cached_property
     def preview(self) -> dict[str, Any]:
-        return dict(self._shown(self.revision.preview or {}))
+        return dict(self._shown(self._source.preview or {}))
 
     @cached_property
     def has_secrets(self) -> bool:
         exact = [self.revision.args, self.revision.preview]
-        return bool(masked(exact) != exact)
+        return bool(self.revision.sealed or masked(exact) != exact)
 
     @property
     def has_unseen(self) -> bool:
@@ -138,7 +138,7 @@ class Card:
 
     @property
     def named(self) -> dict[str, list[str]]:
-        return wording.named(self._shown(self.revision.facts))
+        return wording.named(self._shown(self._source.facts))
 
     @cached_property
     def attachments(self) -> list[Attachment]:
@@ -153,7 +153,11 @@ class Card:
     @property
     def edits(self) -> list[tuple[str, dict[str, Any]]]:
         first = self.action.revisions.all()[0]
-        return list(self._shown(changes(first.args, self.revision.args)).items())
+        return list(self._shown(changes((first.exact if self.is_revealed else first).args, self._source.args)).items())
+
+    @property
+    def _source(self) -> Revision:
+        return self.revision.exact if self.is_revealed else self.revision
 
     def _shown(self, value: Any) -> Any:
         return value if self.is_revealed else masked(value)

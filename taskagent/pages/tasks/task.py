@@ -9,7 +9,7 @@ from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
-from approvals.masking import masked
+from approvals.masking import masked, placeholders_in
 from memory.models import SkillVersion
 from taskagent.pages.access import SignedIn, for_operators
 from taskagent.pages.files import PICTURE_SUFFIXES
@@ -26,6 +26,7 @@ from taskagent.tasks.models import Event, Step, Task, Variable
 from taskagent.tasks.review import review
 from taskagent.tasks.steer import instruct
 from taskagent.tasks.submit import submit_again
+from taskagent.tasks.vault import reveal
 from taskagent.tasks.working_memory.variables import is_set_aside
 from taskagent.tools import llm
 
@@ -66,7 +67,9 @@ def task_page(request: SignedIn, pk: int) -> HttpResponse:
         "memory": None if task.is_outside or is_team else WorkingMemory(task),
         "run": TeamProgress(task) if is_team else None,
     }
-    return render(request, "task/task.html", context | _result(task) | _timeline(request, task))
+    return render(
+        request, "task/task.html", context | _result(task) | _secrets(request, task) | _timeline(request, task)
+    )
 
 
 @for_operators
@@ -102,6 +105,13 @@ def _skills(task: Task) -> list[SkillVersion]:
 
 def _can_be_instructed(task: Task) -> bool:
     return not task.has_ended and not task.is_outside and llm.has_model()
+
+
+def _secrets(request: SignedIn, task: Task) -> dict[str, Any]:
+    """A task may have been asked to make a credential, or to find one."""
+    placeholders = sorted(placeholders_in(task.result))
+    revealed = dict(zip(placeholders, reveal(task, placeholders), strict=True)) if "reveal" in request.GET else {}
+    return {"has_secrets": bool(placeholders), "revealed": revealed}
 
 
 def _result(task: Task) -> dict[str, Any]:

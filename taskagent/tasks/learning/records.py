@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from approvals.masking import MASK, masked, secrets_in
+from approvals.masking import MASK, blanked, concealed, secrets_in
 from approvals.values import storable
 from memory.models import Run
+from taskagent.tools.scrub import own_credentials
 
 MAX_STEPS = 500
 MAX_SIZE = 2_000_000  # characters, as JSON
@@ -20,8 +21,10 @@ def as_record(
     asked = [goal, *constraints, *(step["args"] for step in steps)]
     echoes = secrets_in(asked)
     parts = {"constraints": constraints, "steps": steps, "answer": answer}
-    content = masked(storable(parts, depth=-3), echoes) | {"now": now.isoformat()}  # the wrapping is not nesting
-    run = Run(goal=masked(goal, echoes), content=_as_text(content), **fields)
+    whole = storable([goal, parts], depth=-4)  # the wrapping is not nesting
+    goal, content = blanked(concealed(whole, own_credentials())[0], echoes)
+    content["now"] = now.isoformat()
+    run = Run(goal=goal, content=_as_text(content), **fields)
     if len(steps) > MAX_STEPS or len(run.content) > MAX_SIZE:
         run.content, run.obstacle = _as_text(content | {"steps": [], "answer": ""}), Run.Obstacle.TOO_LARGE
     elif MASK in _as_text([run.goal, content["constraints"], [step["args"] for step in content["steps"]]]):

@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import F, Q
 
 from approvals.arguments import changes
-from approvals.masking import MASK, masked
+from approvals.masking import MASK, blanked, masked
 from approvals.models import Action
 from memory import lessons, procedures
 from memory.changes import MAX_VALUE
@@ -90,7 +90,7 @@ def _details(task: Task, step: Step) -> dict[str, Any]:
     personal = set(changes(action.revisions.all()[0].args, action.revision.args))
     preferences = Memory.objects.filter(kind=Memory.Kind.PREFERENCE, tool=action.tool, owner=task.requester_id)
     personal |= {detail["path"][0] for detail in preferences.values_list("detail", flat=True) if "path" in detail}
-    args = masked(action.revision.args).items()
+    args = blanked(action.revision.args).items()
     return {name: value for name, value in args if name not in personal and _is_detail(value, task.goal)}
 
 

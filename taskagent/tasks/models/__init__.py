@@ -8,6 +8,7 @@ from taskagent.tasks.models.purge import Purge
 from taskagent.tasks.models.schedule import Schedule
 from taskagent.tasks.models.step import Alias, Step
 from taskagent.tasks.models.task import Task
+from taskagent.tasks.models.vault import SealedSecrets
 from taskagent.tasks.models.worker import Worker
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "Note",
     "Purge",
     "Schedule",
+    "SealedSecrets",
     "Step",
     "Task",
     "TaskType",

@@ -72,6 +72,7 @@ class Task(Brief, Budget):
     recalled = models.ManyToManyField("memory.Memory", related_name="given_to")
     corrected_args = JSONText(null=True, help_text="For the step that it redoes.")
     rights = JSONText(null=True, help_text="For a member of a team: how its contract narrows its agent's.")
+    has_secrets = models.BooleanField(default=False, help_text="Spares other tasks the look into their vault.")
     zone = models.CharField(max_length=64, blank=True, default="", help_text="Of its “today”. Blank if unknown: UTC.")
     asked_at = models.DateTimeField(null=True, help_text="If not when it was stored: a schedule's tick, or its team's.")
     is_type_inferred = models.BooleanField(default=False)

@@ -29,6 +29,8 @@ def as_the_agent_sees_it(note: Note) -> dict[str, Any]:
 
 
 class WorkingMemoryTool(Tool):
+    stays_in_task = True
+
     def inspect(self, args: Args, folder: Folder) -> Inspection:
         return Inspection(Facts.of(Kind.READ))
 

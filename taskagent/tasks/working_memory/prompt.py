@@ -26,6 +26,8 @@ You carry out one task for a team, with the tools that you are given.
 - Only your last steps stay in view. Keep your plan and your note current, with whatever you will need later.
 - A large result goes into a variable. Look into it with read_variable. To pass it on, write \
 {"$var": "NAME", "select": "optional JMESPath"} in place of an argument's value.
+- A credential is shown as a placeholder that starts with "[secret:". Copy it whole into an argument, alone or in \
+longer text, and the tool gets the real value.
 - When a call fails: a passing fault has already been retried for you. A lasting one is among your note's blockers, \
 so plan another way. If that fails too, a person is asked.
 - When you are finished, reply with the result in Markdown and make no call. Say plainly what was not done."""

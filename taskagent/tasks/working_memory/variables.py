@@ -11,7 +11,6 @@ import jmespath
 from django.db.models.functions import Coalesce
 from jmespath.exceptions import JMESPathError
 
-from approvals.masking import masked
 from approvals.values import MAX_DEPTH
 from taskagent.tasks.models import Step, Task, Variable
 from taskagent.tools.errors import ToolError
@@ -47,7 +46,7 @@ def set_aside(step: Step, result: Any) -> Any:
     name = f"{re.sub(r'[^0-9A-Za-z]+', '_', subject)[:60]}_{step.number}"
     if step.task.follows_id:  # whose variables it can use, and whose steps had the same numbers
         name = f"{name}_t{step.task_id}"
-    size, shape = _size(result), masked(_shape(result))[:500]
+    size, shape = _size(result), _shape(result)[:500]
     details = {"step": step, "shape": f"{size}: {shape}", "content": content}
     Variable.objects.create(task_id=step.task_id, name=name, **details)
     checksum = hashlib.sha256(content).hexdigest()[:16]

@@ -24,6 +24,8 @@ HELD = (
 
 
 class BusTool(Tool):
+    stays_in_task = True
+
     def inspect(self, args: Args, folder: Folder) -> Inspection:
         return Inspection(Facts.of(Kind.READ))
 

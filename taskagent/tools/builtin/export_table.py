@@ -2,10 +2,12 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from approvals.analysis import Kind
 from approvals.analysis.sql import analyse_sql
+from approvals.masking import redacted
 from approvals.proposal import Destination
 from taskagent.spreadsheets import SpreadsheetError, write_csv, write_xlsx
 from taskagent.tools.builtin.databases import Databases
@@ -23,7 +25,8 @@ from taskagent.tools.tool import Args, Grant, Inspection, Repertoire, Tool
 SECONDS = 120.0
 LOSES_DIGITS = re.compile(r"0[0-9]+|[0-9]{16,}")
 DIGITS_NOTE = "The file keeps leading zeros and long ids, but Excel drops them on opening a CSV. XLSX is safer."
-MASK_NOTE = "Cells changed: {:,}. Text in them matched a stored credential, and reads {} in the file. Say so."
+BATCH = 500  # rows that are scanned together
+MASK_NOTE = "Cells changed: {:,}. Text in them was a credential, and reads {} in the file. Say so."
 
 
 class ExportTable(Tool):
@@ -59,13 +62,13 @@ class ExportTable(Tool):
         return self.databases.destination(args) if args["query"] and not args["files"] else None
 
     def run(self, args: Args, grant: Grant) -> Any:
-        name, tally = clean_name(args["path"]), Tally()
+        name, tally = clean_name(args["path"]), Tally(is_unseen=not args.get("rows"))
         is_csv = name.lower().endswith(".csv")
         try:
             with self._records(args, grant.folder) as ((columns, records), remarks):
                 if not columns:
                     raise ToolError("The query returns no table.")
-                rows = tally.watch(records)
+                rows = tally.watch(columns, records)
                 content = write_csv(columns, rows, args["delimiter"]) if is_csv else write_xlsx(columns, rows)
         except SpreadsheetError as error:
             raise ToolError(f"{name} was not saved. {error}") from None
@@ -103,21 +106,24 @@ class ExportTable(Tool):
 
 @dataclass
 class Tally:
+    is_unseen: bool  # rows that are given in the call have passed the gate as they are
     rows: int = 0
     masked: int = 0
     identifiers: bool = False
 
-    def watch(self, records: Iterable[Sequence[Any]]) -> Iterator[Sequence[Any]]:
-        """These rows never pass the loop, which scrubs other results."""
-        scrub = scrubber()
-        for record in records:
-            self.rows += 1
-            self.identifiers |= any(
-                isinstance(value, str | int) and LOSES_DIGITS.fullmatch(str(value)) for value in record
-            )
-            cleaned = scrub(record)
-            self.masked += sum(new != old and MASK in str(new) for old, new in zip(record, cleaned, strict=True))
-            yield cleaned
+    def watch(self, columns: Sequence[str], records: Iterable[Sequence[Any]]) -> Iterator[Sequence[Any]]:
+        """Rows from a query never pass the loop, which takes the credentials out of other results."""
+        scrub, rest = scrubber(), iter(records)
+        while batch := list(islice(rest, BATCH)):
+            named = [[{name: value} for name, value in zip(columns, scrub(record), strict=True)] for record in batch]
+            for record, cells in zip(batch, redacted(named, MASK) if self.is_unseen else named, strict=True):
+                self.rows += 1
+                self.identifiers |= any(
+                    isinstance(value, str | int) and LOSES_DIGITS.fullmatch(str(value)) for value in record
+                )
+                cleaned = [value for cell in cells for value in cell.values()]
+                self.masked += sum(new != old and MASK in str(new) for old, new in zip(record, cleaned, strict=True))
+                yield cleaned
 
 
 def _given(args: Args) -> Records:

@@ -42,24 +42,24 @@ def test_a_change_that_the_tools_default_undoes_approves_nothing(edit):
 
 
 def test_only_the_touched_field_changes(edit):
-    assert edit(AWKWARD, {0: "7"})[0].revision.args == AWKWARD | {"amount": 7}
+    assert edit(AWKWARD, {0: "7"})[0].revision.exact.args == AWKWARD | {"amount": 7}
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
 def test_edited_text_keeps_its_line_endings(edit, ending):
-    assert edit({"text": f"a{ending}b"}, {0: "a\r\nc"})[0].revision.args == {"text": f"a{ending}c"}
+    assert edit({"text": f"a{ending}b"}, {0: "a\r\nc"})[0].revision.exact.args == {"text": f"a{ending}c"}
 
 
 def test_pasted_addresses_are_split_and_absent_fields_stay_absent(edit):
     addresses = {"type": "array", "items": {"type": "string", "format": "email"}}
     schema = {"type": "object", "properties": {"cc": addresses, "bcc": addresses, "kind": {"enum": ["a", "b"]}}}
     action, _ = edit({}, {0: ["a@example.com; b@example.com", ""], 2: '"b"'}, schema=schema)
-    assert action.revision.args == {"cc": ["a@example.com", "b@example.com"], "kind": "b"}
+    assert action.revision.exact.args == {"cc": ["a@example.com", "b@example.com"], "kind": "b"}
 
 
 def test_raw_json_keeps_the_secrets_behind_its_masks(edit):
     action, _ = edit({"token": "hunter2", "n": 1}, {0: '{"token": "•••", "n": 2}'}, "json")
-    assert action.revision.args == {"token": "hunter2", "n": 2}
+    assert action.revision.exact.args == {"token": "hunter2", "n": 2}
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,7 @@ def opened(ask, as_operator):
 def approved_args():
     action = Action.objects.get()
     assert action.status == "approved"
-    return action.revision.args
+    return action.revision.exact.args
 
 
 @pytest.mark.parametrize(
@@ -156,7 +156,7 @@ def test_an_edit_that_loses_a_race_is_put_on_top_of_the_new_revision(ask, as_ope
     assert "with your changes on top" in page.text
     assert Action.objects.get().revision.number == 2
     send(page)
-    assert Action.objects.get().revision.args == {"memo": "rent", "amount": 7, "to": "bob"}
+    assert Action.objects.get().revision.exact.args == {"memo": "rent", "amount": 7, "to": "bob"}
 
 
 def test_an_unreadable_edit_that_loses_a_race_does_not_undo_the_winners(ask, as_operator, send, teammate):
@@ -167,7 +167,7 @@ def test_an_unreadable_edit_that_loses_a_race_does_not_undo_the_winners(ask, as_
     page = send(page, {"argument-0": "seven"})
     assert 'value="seven"' in page.text
     send(send(page, {"argument-0": "7"}))
-    assert Action.objects.get().revision.args == {"amount": 7, "to": "bob"}
+    assert Action.objects.get().revision.exact.args == {"amount": 7, "to": "bob"}
 
 
 @pytest.mark.parametrize("typed", ["7", "seven"])

@@ -6,6 +6,7 @@ from asgiref.sync import async_to_sync
 from django.test import AsyncClient
 from django.utils import translation
 
+from approvals.masking import placeholder_for
 from taskagent import downloads
 from taskagent.tasks import journal_export, journal_search, outside
 from taskagent.tasks.journal import Kind, changing, record
@@ -58,7 +59,7 @@ def test_what_is_masked_is_neither_found_nor_exported(as_operator, session, ask,
     assert found(as_operator, session, q='"is wrong"')
     assert found(as_operator, session, q="hunter") == []
     assert "hunter" not in str(lines := exported(as_operator, session))
-    assert lines[-1]["data"]["error"] == "••• is wrong"
+    assert lines[-1]["data"]["error"] == f"{placeholder_for('hunter2222')} is wrong"
 
 
 def test_filters_narrow_one_another(as_operator, session, ask, note, robot, operator):

@@ -12,6 +12,7 @@ NOT_PLANTED = {
         memory.Run.task_key memory.Run.draft_kind memory.Vector.digest memory.Vector.model accounts.Account.password
         accounts.Token.digest accounts.Token.hint accounts.Link.digest accounts.SetupLink.digest notices.Webhook.sealed
         tasks.Worker.key_marker tasks.Worker.workspace_markers tools.Blob.sha256 tools.Connection.sealed
+        approvals.Revision.sealed tasks.SealedSecrets.sealed
     """,
     "names and values of a checked form": """
         approvals.RuleVersion.author approvals.AuditEntry.actor memory.Memory.window memory.Skill.name

@@ -8,7 +8,7 @@ from taskagent.tasks.lease import Lease
 from taskagent.tasks.submit import submit
 from tests.driving import kinds, run, start
 
-QUERIES_OF_A_STEP = 31
+QUERIES_OF_A_STEP = 32
 
 
 def find(number):

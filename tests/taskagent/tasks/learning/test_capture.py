@@ -75,7 +75,9 @@ def test_a_run_with_results_past_the_limit_is_not_compiled(model, operator, monk
 
 def test_a_run_with_a_secret_is_masked_and_not_compiled(model, operator):
     model.play([("find_invoice", {"number": "password=hunter2hunter2"})], "It was hunter2hunter2.")
-    stored = judged(start(operator), operator)
+    task = start(operator)
+    approve(*pending(task), operator)
+    stored = judged(run(task), operator)
     assert stored.obstacle == "secret"
     assert "hunter2" not in stored.content
 

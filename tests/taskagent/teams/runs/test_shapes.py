@@ -3,6 +3,7 @@ import json
 import pytest
 from django.core.exceptions import ValidationError
 
+from approvals.masking import placeholder_for
 from memory.models import Memory, Run
 from taskagent.tasks.learning.cursor import learn
 from taskagent.tasks.loop import work
@@ -14,6 +15,7 @@ from taskagent.tasks.submit import submit, submit_again
 from taskagent.tasks.templates import save_template
 from taskagent.teams import library
 from taskagent.tools.folder import Folder, store_blob
+from tests.invented_credentials import token
 from tests.teamwork import result, run_team, team_source
 
 READER = {"tools": ["read_file"]}
@@ -37,6 +39,16 @@ def test_a_stage_gets_the_result_before_it_and_none_of_its_steps(launch, cast, s
     [prompt] = cast.prompts("second")
     assert "41" in prompt
     assert not any(private in prompt for private in ("The secret", "Private thought", "a.txt"))
+
+
+def test_a_credential_that_one_member_read_goes_to_the_next_by_its_placeholder(launch, cast, settings):
+    (settings.WORKSPACE / "a.txt").write_text(token())
+    write = [("write_file", {"path": "key.txt", "content": placeholder_for(token())})]
+    cast.play(first=[read("workspace/a.txt"), result(placeholder_for(token()), [1])], second=[write])
+    parent = launch({"first": READER, "second": {"tools": ["write_file"]}}, shape="pipeline")
+    [step] = parent.children.latest("pk").steps.pending()
+    assert step.action.revision.exact.args["content"] == token()
+    assert token() not in str(cast.prompts("first") + cast.prompts("second"))
 
 
 def test_neither_the_lead_nor_another_worker_sees_a_workers_steps(launch, cast, sources):
