@@ -162,7 +162,10 @@ def measure() -> None:
     report("recall, 300 words", lambda scope: recall(sentence(300, 300), scope), ROUNDS // 4)
     report("pinned entries", pinned)
     report("windows", lambda scope: facts.closed_until(draw.choice(TOOLS), scope, timezone.now()))
-    report("a tool's lessons", lambda scope: lessons.for_failure(scope, draw.choice(TOOLS), sentence(5, 10)))
+    report(
+        "a tool's lessons",
+        lambda scope: lessons.for_failure(scope, lessons.Failure(draw.choice(TOOLS), sentence(5, 10))),
+    )
 
 
 def measure_vectors() -> None:

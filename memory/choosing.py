@@ -8,7 +8,7 @@ from typing import Any
 
 from django.utils import timezone
 
-from memory import shelf, trust
+from memory import audience, shelf, trust
 from memory.health import chance_of_success
 from memory.models import Skill
 from memory.plan import Plan
@@ -27,6 +27,7 @@ class Request:
     constraints: Collection[str]
     now: datetime
     allows_learned: bool = True
+    confined_to: int | None = None  # the requester, unless whoever asks may see every task
 
     def admits(self, skill: Definition) -> bool:
         return skill.heeds(self.constraints) and skill.is_valid_on(self.now.date())
@@ -71,7 +72,9 @@ def hint_for(request: Request) -> Definition | None:
     """A skill that fits the goal, but is no longer trusted to run."""
     stock = shelf.hinting.current()
     skills = (stock.versions[reading[0].name].definition for reading in stock.index.readings(request.goal))
-    return next(filter(request.admits, skills), None)
+    fitting = list(filter(request.admits, skills))
+    known = served(request, [skill.name for skill in fitting])
+    return next((skill for skill in fitting if skill.name in known), None)
 
 
 def expected_benefit(parts: Sequence[Skill]) -> float:
@@ -82,8 +85,18 @@ def expected_benefit(parts: Sequence[Skill]) -> float:
     return round(chance - (1 - chance) * cost, 1)
 
 
+def served(request: Request, names: Collection[str]) -> set[str]:
+    """Those of these skills that whoever asks may know of."""
+    if request.confined_to is None or not names:
+        return set(names)
+    skills = Skill.objects.filter(audience.serving(request.confined_to), name__in=names)
+    return set(skills.values_list("name", flat=True))
+
+
 def _weighed(plans: Sequence[Plan], request: Request) -> Iterator[tuple[Plan, float]]:
     plans = [plan for plan in plans if all(request.admits(plan.definitions[name]) for name in plan.names)]
+    known = served(request, [name for plan in plans for name in plan.names])
+    plans = [plan for plan in plans if known.issuperset(plan.names)]
     names = {name for plan in plans for name in plan.versions}
     skills = {skill.name: skill for skill in Skill.objects.filter(name__in=names).select_related("trust")}
     for plan in plans:

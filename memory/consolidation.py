@@ -106,7 +106,7 @@ def _gist(memory: Memory) -> tuple[object, ...]:
     text = memory.worded_from or memory.text
     reason = REASON.search(text) if memory.kind == Memory.Kind.LESSON and not memory.detail else None
     words = PADDING.sub(" ", unicodedata.normalize("NFKC", reason[1] if reason else text).casefold()).split()
-    return Scope.of(memory), memory.kind, memory.tool, str(memory.window), *words
+    return Scope.of(memory), memory.kind, memory.tool, str(memory.window), str(memory.needs.get("connections")), *words
 
 
 @transaction.atomic

@@ -35,15 +35,20 @@ def add(kind: str, text: str, author: AbstractBaseUser, **fields: Any) -> Memory
 
 @transaction.atomic
 def edit(memory: Memory, by: AbstractBaseUser, **fields: Any) -> None:
-    """Takes any of Memory.EDITABLE. Widening it is an edit of its owner or task type."""
+    """Takes any of Memory.EDITABLE, and `cue`. Widening it is an edit of its owner or task type.
+
+    Recall betrays the words of a cue, so it does not go along to another owner unless it is given.
+    """
     standing.lock(memory)
-    before = memory.snapshot()
+    before, cue = memory.snapshot(), memory.cue
+    if memory.owner_id not in (None, fields.get("owner_id", memory.owner_id)):
+        memory.cue = ""
     for name, value in fields.items():
         setattr(memory, name, value.strip() if name == "text" else value)
     memory.validate()
-    if memory.snapshot() == before:
+    if (memory.snapshot(), memory.cue) == (before, cue):
         return
-    if not memory.detail and not memory.cue:  # a learned one keeps the key by which a repeat finds it
+    if memory.key == text_key(memory.kind, before["text"]):  # a learned one keeps the key by which a repeat finds it
         memory.key = text_key(memory.kind, memory.text)
     if memory.change and memory.tool != before["tool"]:
         raise ValidationError(_("A learned preference keeps the tool that it was learned for."))
@@ -128,6 +133,22 @@ def delete(memory: Memory, used_in: Iterable[int] = ()) -> None:
     merged_copies.exclude(memory=memory).update(quote="Evidence for a memory that has been deleted.")
     index.remove(memory)
     memory.delete()
+
+
+@transaction.atomic
+def rename_connection(old: str, new: str) -> None:
+    """What was learned about it goes on reaching the tasks that can use it."""
+
+    def renamed(names: Iterable[str]) -> list[str]:
+        return sorted(new if name == old else name for name in names)
+
+    standing.take_turn()
+    for memory in Memory.objects.filter(needs__has_key="connections").iterator():
+        if old in memory.needs["connections"]:
+            for step in (step for run in memory.detail.get("runs", []) for step in run["steps"]):
+                step["connections"] = renamed(step.get("connections", []))
+            needs = memory.needs | {"connections": renamed(memory.needs["connections"])}
+            Memory.objects.filter(pk=memory.pk).update(needs=needs, detail=memory.detail)
 
 
 def _require_no_twin(memory: Memory) -> None:

@@ -9,7 +9,6 @@ from collections.abc import Collection, Iterable
 from heapq import nlargest
 
 from django.db import connection
-from django.db.models import Q
 
 from memory import vectors
 from memory.models import Memory, Term
@@ -62,9 +61,8 @@ def search(text: str, scope: Scope) -> dict[int, float]:
 
 def _size(scope: Scope) -> int:
     """Naming every kind, and leaving validity aside, lets one index answer this alone."""
-    active = Memory.objects.filter(status=Memory.Status.ACTIVE, kind__in=Memory.Kind.values).order_by()
-    in_scope = active.filter(Q(owner=scope.owner_id) | Q(owner=None), task_type__in=[scope.task_type, ""])
-    return in_scope.values("kind")[:MAX_COUNTED].count()
+    active = scope.covering().filter(status=Memory.Status.ACTIVE, kind__in=Memory.Kind.values).order_by()
+    return active.values("kind")[:MAX_COUNTED].count()
 
 
 def _rows(query: Collection[str], scope: Scope) -> list[Row]:

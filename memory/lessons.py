@@ -1,7 +1,9 @@
 """Lessons: what went wrong, and once it is known, what fixed it. A tool's or a person's words stay a quotation."""
 
 import re
+from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
@@ -12,10 +14,13 @@ from memory.changes import MASK, PLACEHOLDER
 from memory.evidence import Citation, cite, is_spent
 from memory.keys import digest
 from memory.models import Memory
-from memory.scope import Scope
+from memory.scope import ANYTHING, Needs, Reach, Scope, needing
 
 LIFETIME = timedelta(days=90)  # from its last occurrence, unless an accepted run has confirmed its fix
 MAX_QUOTE = 400
+MAX_CUE = 500
+MAX_FIXES = 20  # of a tool, from which those within reach are taken
+FIXED_BY, WORKED = " What fixed it: ", "It then worked: "
 # Names in quotes, and words that hold a digit, an address or a file's ending. Three digits alone are a status code.
 PARTICULARS = re.compile(
     r"""(?<!\w)'[^'\s]*'|"[^"\s]*"(?!:)|“[^”\s]*”"""
@@ -24,29 +29,48 @@ PARTICULARS = re.compile(
 )
 
 
-def learn_from_failure(scope: Scope, tool: str, error: str, goal: str, citation: Citation) -> Memory | None:
-    """None if there was nothing new in it."""
-    text = f"{tool} failed, and said: {quoted(error)}"
-    return _learn(scope, _failure_key(tool, error), citation, tool=tool, text=text, cue=goal, detail={"failure": text})
+@dataclass(frozen=True)
+class Failure:
+    tool: str
+    error: str
+    connection: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.tool} failed, and said: {quoted(self.error)}"
+
+    @property
+    def key(self) -> str:
+        """The same failure with another file, number or address is the same lesson."""
+        gist = PARTICULARS.sub("_", self.error[:1000]).casefold().split()
+        return key_on(self.connection, digest("failure", self.tool, gist))
+
+
+def learn_from_failure(
+    scope: Scope, failure: Failure, goal: str, citation: Citation, *, is_apart: bool = False
+) -> Memory | None:
+    """None if there was nothing new in it. With `is_apart`, the scope gets its own even beside a wider one."""
+    text, needs = str(failure), needing(connections=[failure.connection])
+    fields = {"tool": failure.tool, "text": text, "needs": needs, "detail": {"failure": text}}
+    return _learn(scope, failure.key, citation, goal, fields, is_apart=is_apart)
 
 
 def learn_from_objection(
-    scope: Scope, tool: str, what: str, reason: str, goal: str, citation: Citation
+    scope: Scope, tool: str, what: str, reason: str, goal: str, citation: Citation, connection: str = ""
 ) -> Memory | None:
     """`what` says what a person did, such as rejecting a call. Without a tool, it is about a whole result."""
-    key = digest("objection", tool, reason.casefold().split())
-    return _learn(scope, key, citation, tool=tool, text=f"{what}, and said: {quoted(reason)}", cue=goal)
+    key = key_on(connection, digest("objection", tool, reason.casefold().split()))
+    fields = {"tool": tool, "text": f"{what}, and said: {quoted(reason)}", "needs": needing(connections=[connection])}
+    return _learn(scope, key, citation, goal, fields)
 
 
 @transaction.atomic
-def learn_fix(lesson: Memory, fix: str, citation: Citation) -> bool:
+def learn_fix(lesson: Memory, fix: str, citation: Citation, needs: Needs) -> bool:
     """The first fix stands, since later runs were told of it. Says whether this one was news."""
     standing.lock(lesson)
     if lesson.status == Memory.Status.RETIRED or "fix" in lesson.detail or "failure" not in lesson.detail:
         return False
-    cite(lesson, citation, f"It then worked: {fix}", supports=True)
-    text = f"{lesson.detail['failure']} What fixed it: {fix}"
-    standing.reword(lesson, text, detail=lesson.detail | {"fix": fix})
+    cite(lesson, citation, WORKED + fix, supports=True)
+    standing.reword(lesson, lesson.detail["failure"] + FIXED_BY + fix, detail=lesson.detail | {"fix": fix}, needs=needs)
     return True
 
 
@@ -66,10 +90,11 @@ def doubt(lesson: Memory, citation: Citation) -> bool:
     return False
 
 
-def for_failure(scope: Scope, tool: str, error: str, limit: int = 3) -> list[Memory]:
+def for_failure(scope: Scope, failure: Failure, reach: Reach = ANYTHING, limit: int = 3) -> list[Memory]:
     """The lesson of this very failure, then the tool's others that know a fix."""
-    key, lessons = _failure_key(tool, error), scope.active().filter(kind=Memory.Kind.LESSON, tool=tool)
-    return [*lessons.filter(key=key), *lessons.filter(detail__has_key="fix").exclude(key=key)[:limit]][:limit]
+    key, lessons = failure.key, scope.active().filter(kind=Memory.Kind.LESSON, tool=failure.tool)
+    fixed = lessons.filter(detail__has_key="fix").exclude(key=key)[:MAX_FIXES]
+    return reach.within([*lessons.filter(key=key), *fixed])[:limit]
 
 
 def quoted(words: str) -> str:
@@ -77,21 +102,31 @@ def quoted(words: str) -> str:
     return f"“{Truncator(' '.join(words.split())).chars(MAX_QUOTE).replace('”', chr(34))}”"
 
 
-def _failure_key(tool: str, error: str) -> str:
-    """The same failure with another file, number or address is the same lesson."""
-    return digest("failure", tool, PARTICULARS.sub("_", error[:1000]).casefold().split())
+def closed(quote: str) -> str:
+    """A piece of evidence as a lesson's text. It may have been cut off inside its quotation."""
+    return quote if quote.endswith("”") else f"{quote}”"
+
+
+def key_on(connection: str, key: str) -> str:
+    """The same words about another database or host are another lesson, since other tasks can reach it."""
+    return digest(key, connection) if connection else key
 
 
 @transaction.atomic
-def _learn(scope: Scope, key: str, citation: Citation, *, cue: str, **fields: object) -> Memory | None:
+def _learn(
+    scope: Scope, key: str, citation: Citation, goal: str, fields: dict[str, Any], *, is_apart: bool = False
+) -> Memory | None:
     if is_spent(key, citation):
         return None
-    defaults = {"kind": Memory.Kind.LESSON, "cue": cue[:500], "valid_until": timezone.now() + LIFETIME, **fields}
-    lesson, is_new = scope.own().get_or_create(
-        key=key, owner_id=scope.owner_id, task_type=scope.task_type, defaults=defaults
-    )
+    lesson, is_new = scope.own().filter(key=key).first(), False
+    if lesson is None and not is_apart:
+        lesson = scope.active().filter(key=key).first()
+    if lesson is None:
+        fresh = {"kind": Memory.Kind.LESSON, "cue": goal[:MAX_CUE], "valid_until": timezone.now() + LIFETIME}
+        where = {"key": key, "owner_id": scope.owner_id, "task_type": scope.task_type}
+        lesson, is_new = Memory.objects.get_or_create(**where, defaults=fresh | fields)
     standing.lock(lesson)
-    if not cite(lesson, citation, str(fields["text"]), supports=True):
+    if not cite(lesson, citation, fields["text"], supports=True):
         return None
     if lesson.valid_until and not lesson.is_curated:
         lesson.valid_until = timezone.now() + LIFETIME

@@ -7,10 +7,11 @@ from memory import index, meaning
 from memory.meaning import Embedder
 from memory.models import Memory
 from memory.preferences import in_force
-from memory.scope import Scope
+from memory.scope import ANYTHING, Reach, Scope
 
 MAX_GOAL = 4000
 MAX_PINNED = 20
+MAX_PROCEDURES = 20  # of a type, from which those within reach are taken
 BUDGET = 6000  # characters, or about 1,500 tokens
 LEAST_SHARE_OF_BEST = 0.25
 RANK_OFFSET = 10  # the higher, the more it counts that both searches found an entry
@@ -18,7 +19,9 @@ RANK_OFFSET = 10  # the higher, the more it counts that both searches found an e
 Scores = dict[int, float]
 
 
-def recall(goal: str, scope: Scope, limit: int = 8, embedder: Embedder | None = None) -> list[Memory]:
+def recall(
+    goal: str, scope: Scope, limit: int = 8, embedder: Embedder | None = None, reach: Reach = ANYTHING
+) -> list[Memory]:
     """The task type's procedure, the preferences in force, then the entries related to the goal, best first.
 
     Preferences and related entries do not crowd each other out. Pinned entries come on top, whatever the limit.
@@ -28,21 +31,15 @@ def recall(goal: str, scope: Scope, limit: int = 8, embedder: Embedder | None = 
     scores = _fused([by_words, by_meaning])
     procedures = scope.active().filter(kind=Memory.Kind.PROCEDURE, task_type=scope.task_type)
     preferences = sorted(in_force(scope), key=lambda memory: -scores.get(memory.pk, 0))
-    standing = [*(procedures[:2] if scope.task_type else ()), *preferences]
-    related = _related([by_words, by_meaning], scope, 2 * limit)  # with spares for those over the budget
+    standing = [*(reach.within(procedures[:MAX_PROCEDURES])[:2] if scope.task_type else ()), *preferences]
+    related = _related([by_words, by_meaning], scope, reach, 2 * limit)  # with spares for those over the budget
     room = limit - min(len(related), limit // 2)
     chosen = _within_budget(dict.fromkeys([*standing[:room], *related]))[:limit]
-    return list(dict.fromkeys([*chosen, *pinned(scope)]))
+    return list(dict.fromkeys([*chosen, *reach.within(pinned(scope))]))
 
 
 def pinned(scope: Scope) -> list[Memory]:
     return list(scope.active().filter(pinned=True)[:MAX_PINNED])
-
-
-def is_current(memory: Memory) -> bool:
-    now = timezone.now()
-    is_valid = (memory.valid_from or now) <= now and (memory.valid_until is None or now < memory.valid_until)
-    return is_valid and memory.status == Memory.Status.ACTIVE
 
 
 def _within_budget(memories: Iterable[Memory]) -> list[Memory]:
@@ -54,16 +51,17 @@ def _within_budget(memories: Iterable[Memory]) -> list[Memory]:
     return kept
 
 
-def _related(searches: list[Scores], scope: Scope, most: int) -> list[Memory]:
+def _related(searches: list[Scores], scope: Scope, reach: Reach, most: int) -> list[Memory]:
     if not any(searches):
         return []
     # By id alone: given the scope too, SQLite walks the scope's index in place of these few rows.
     now, rows = timezone.now(), Memory.objects.filter(pk__in=set().union(*searches)).order_by()
     unfit = Q(kind=Memory.Kind.PREFERENCE) | Q(valid_from__gt=now) | Q(valid_until__lte=now)
-    fit = set(rows.exclude(unfit).values_list("pk", flat=True))
+    about = rows.exclude(unfit).values_list("pk", "kind", "tool", "needs")
+    fit = {pk for pk, kind, tool, needs in about if reach.suffices(kind, tool, needs)}
     best = _ranked(_fused(_near_best({pk: scores[pk] for pk in scores if pk in fit}) for scores in searches))[:most]
     found = sorted(Memory.objects.filter(pk__in=best), key=lambda memory: best.index(memory.pk))
-    return [memory for memory in found if is_current(memory) and Scope.of(memory) in scope.outwards()]
+    return list(filter(scope.admits, found))
 
 
 def _near_best(scores: Scores) -> Scores:

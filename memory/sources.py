@@ -7,7 +7,7 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Avg, F, Q, QuerySet
 
-from memory import library, standing
+from memory import audience, library, standing
 from memory.compiler.runs import Compiled
 from memory.models import Memory, Run, Skill, SkillUse
 from memory.models.skill import FULL_SUPPORT
@@ -25,16 +25,21 @@ def save_with_sources(text: str, compiled: Compiled, seen: Collection[int], orig
     unreproduced = linked.intersection(seen) - compiled.sources if compiled.support < FULL_SUPPORT else ()
     runs = Run.objects.filter(Q(pk__in=older) | Q(pk__in=compiled.sources - linked)).exclude(pk__in=unreproduced)
     preferences = Run.preferences.through.objects.filter(run__in=compiled.sources).values("memory")
+    unchanged = Skill.objects.filter(Q(is_edited=True) | Q(current__source=text), key=compiled.key)
+    purged_support = unchanged.values_list("purged_support", flat=True).first()
     skill = library.save_compiled(
         text,
         key=compiled.key,
         writes=compiled.writes,
-        support=_support(runs, compiled.key),
+        support=support_of(runs, compiled.key) + (purged_support or 0),
         origin=origin,
         rests_on=Memory.objects.filter(pk__in=preferences),
         source_usage=_usage(runs),
     ).skill
     skill.sources.add(*(compiled.sources - linked))
+    if purged_support is None:  # nothing shows that runs which are gone support the new text
+        Skill.objects.filter(pk=skill.pk).update(purged_support=0)
+    audience.extend(skill, compiled.sources, is_new_text=purged_support is None)
     return skill
 
 
@@ -47,7 +52,7 @@ def with_fingerprints(document: dict[str, Any], run_ids: Collection[int]) -> dic
     return document | {"tools": tools} if tools else document
 
 
-def _support(runs: QuerySet[Run], key: str) -> int:
+def support_of(runs: QuerySet[Run], key: str) -> int:
     """The library counts for itself the tasks that the skill drove."""
     own = SkillUse.objects.filter(skill__key=key, outcome=SkillUse.Outcome.ACCEPTED, task_id__isnull=False)
     return runs.exclude(task_id__in=own.values("task_id")).values("task_key").distinct().count()

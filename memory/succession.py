@@ -15,6 +15,7 @@ from memory.batches import Batch
 from memory.compiler.replay import sources_of
 from memory.compiler.runs import Compiled
 from memory.models import Induction, Skill, SkillVersion
+from memory.skills.parse import parse
 from memory.skills.writing import as_yaml
 
 UNSUPPORTED = "No skill reproduces its accepted runs and avoids the refused ones any more."
@@ -24,6 +25,9 @@ logger = logging.getLogger(__name__)
 
 def hand_on(batch: Batch, compiled: Sequence[Compiled]) -> None:
     compiled = sorted((one for one in compiled if _is_sound(one)), key=lambda one: -one.support)
+    # What the remaining runs give is poorer than a skill that more runs gave, so it has to cover something new.
+    lasting = [found for skill in batch.skills if skill.purged_support and (found := _borne_out(skill, batch))]
+    compiled = [one for one in compiled if not any(one.sources <= found for found in lasting)]
     keys = {one.key for one in compiled}
     for one in compiled:
         _inherit(one, batch, keys)
@@ -88,10 +92,19 @@ def _save(one: Compiled, shared: dict[str, Any] | None, seen: frozenset[int]) ->
         Induction.objects.update_or_create(skill=skill, defaults={"document": json.dumps(one.document)})
 
 
+def _borne_out(skill: Skill, batch: Batch) -> frozenset[int] | None:
+    """The runs that it reproduces, or None if they go against it. One that lost its runs cannot come back."""
+    if skill.current is None or (skill.purged_support and skill.withdrawn_because):
+        return None
+    plain = Induction.objects.filter(skill=skill).first()  # with the steps of its routines in it
+    return sources_of(parse(as_yaml(json.loads(plain.document))) if plain else skill.current.definition, batch.evidence)
+
+
 def _reconsider(skill: Skill, batch: Batch, heirs: Sequence[Compiled]) -> None:
-    """It has no successor. A draft never had one, and stays for as long as the evidence bears it out."""
-    version = skill.current if skill.origin == Skill.Origin.DRAFTED else None
-    if version and (found := sources_of(version.definition, batch.evidence)):
+    """It has no successor. A draft, or a skill whose runs were purged, stays while the evidence bears it out."""
+    version = skill.current if skill.origin == Skill.Origin.DRAFTED or skill.purged_support else None
+    found = _borne_out(skill, batch) if version else None
+    if version and found is not None and (found or skill.purged_support):
         draft = Compiled(skill.key, {}, tuple(skill.writes), found, support=0)
         sources.save_with_sources(version.source, draft, {run.id for run in batch.evidence}, skill.origin)
         return

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Q
 
 from memory import standing
 from memory.changes import MASK, UNQUOTABLE
@@ -34,8 +33,7 @@ class Wish:
 
 def known(scope: Scope) -> list[Memory]:
     """What a comment may repeat. Retired entries are among them, so that other words do not start one afresh."""
-    own = Q(owner=scope.owner_id, task_type=scope.task_type)
-    preferences = Memory.objects.filter(own | Q(pk__in=scope.active()), kind=Memory.Kind.PREFERENCE)
+    preferences = (scope.own() | scope.active()).filter(kind=Memory.Kind.PREFERENCE)
     return list(preferences.order_by("status", "-updated_at")[:MAX_KNOWN])
 
 

@@ -2,11 +2,13 @@
 
 from django.utils import timezone
 
+from approvals.models import Rule
 from taskagent.tasks.decide import decide
 from taskagent.tasks.learning.cursor import learn
 from taskagent.tasks.loop import work
 from taskagent.tasks.models import Task
 from taskagent.tasks.submit import submit
+from taskagent.tools.folder import store_blob
 
 
 def run(task):
@@ -43,3 +45,13 @@ def kinds(task):
 
 def pay(payee, amount=100):
     return "pay", {"payee": payee, "amount": amount}
+
+
+def unreadable(*names):
+    """Attachments on which read_file itself fails."""
+    return dict.fromkeys(names, store_blob(bytes(range(8))))
+
+
+def allow_files():
+    """So that overwriting and deleting do not ask."""
+    Rule.objects.create(name="Files pass", tool="*_file", effect="allow", position=0)

@@ -47,6 +47,7 @@ class Memory(models.Model):
     key = models.CharField(max_length=64, help_text="A digest of what it says, so that a repeat finds it.")
     topic = models.CharField(max_length=64, blank=True, help_text="A digest of what it is about. Rivals share it.")
     detail = models.JSONField(default=dict)
+    needs = models.JSONField(default=dict, help_text="The further tools, and the connections, that it is about.")
     strength = models.PositiveSmallIntegerField(default=0, help_text="Tasks for it less tasks against it, 0 to 3.")
     superseded_by = models.ForeignKey("self", models.SET_NULL, null=True, related_name="superseded")
     pinned = models.BooleanField(_("pinned"), default=False)

@@ -1,3 +1,4 @@
+from django.conf import settings
 from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
@@ -26,6 +27,7 @@ class Run(models.Model):
 
     key = models.CharField(max_length=64, unique=True, help_text="A digest, so that a repeat finds it.")
     task_id = models.PositiveBigIntegerField(null=True, db_index=True, help_text="Null if it was imported.")
+    requester = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
     task_key = models.CharField(max_length=64, help_text="Runs of one task share it, and count once.")
     goal = models.TextField(_("goal"))
     task_type = models.CharField(_("task type"), max_length=200, blank=True)

@@ -1,14 +1,15 @@
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
-from django.db.models import Q, QuerySet, prefetch_related_objects
+from django.core.exceptions import PermissionDenied
+from django.db.models import Prefetch, Q, QuerySet, prefetch_related_objects
 from django.shortcuts import get_object_or_404
 from ninja import Field, Query, Router, Schema, Status
 from pydantic import AfterValidator, AwareDatetime
 
-from memory.models import Memory
+from memory.models import Evidence, Memory
 from memory.recall import recall
-from memory.scope import Scope
+from memory.scope import Scope, readable_for
 from taskagent.api.auth import Request
 from taskagent.api.paging import Cursor, Id, Page
 from taskagent.api.tasks import visible_task
@@ -17,6 +18,8 @@ from taskagent.embeddings.embedder import for_goals
 from taskagent.tasks import outside
 from taskagent.tasks.brief import MAX_GOAL
 from taskagent.tasks.learning.consolidate import consolidate_all
+from taskagent.tasks.models import Task, TaskType
+from taskagent.tasks.remembering import inferred_type
 
 router = Router(tags=["memories"])
 Text = Annotated[str, Field(max_length=MAX_GOAL, pattern=r"^[^\x00]*$")]
@@ -45,6 +48,12 @@ class MemoryEdit(Schema):
 class MemoryIn(MemoryEdit):
     kind: Memory.Kind
     text: str
+
+
+class WideningIn(Schema):
+    everyone: bool = False
+    all_types: bool = False
+    text: str | None = Field(None, description="What others are to read, in place of the present text.")
 
 
 class EvidenceOut(Schema):
@@ -84,7 +93,7 @@ def list_memories(
     request: Request, cursor: Query[Cursor], kind: Memory.Kind | None = None, status: Memory.Status | None = None
 ) -> dict[str, Any]:
     wanted = {name: value for name, value in (("kind", kind), ("status", status)) if value}
-    return cursor.newest_first(_visible(request).filter(**wanted).prefetch_related("evidence"))
+    return cursor.newest_first(_visible(request).filter(**wanted))
 
 
 @router.get("/memories/{int:pk}", response=MemoryOut)
@@ -99,11 +108,19 @@ def edit_memory(request: Request, pk: int, body: MemoryEdit) -> Memory:
     return memory
 
 
+@router.post("/memories/{int:pk}/widen", response=MemoryOut)
+def widen_memory(request: Request, pk: int, body: WideningIn) -> Memory:
+    """Its text reaches others. Its evidence stays with those who may see the tasks."""
+    memory = get_memory(request, pk)
+    memory_verbs.widen(memory, request.auth.account, **body.model_dump(exclude_none=True))
+    return memory
+
+
 @router.post("/memories/{int:pk}/activate", response=MemoryOut)
 def activate_memory(request: Request, pk: int) -> Memory:
     memory = get_memory(request, pk)
     memory_verbs.activate(memory, request.auth.account)
-    return memory
+    return get_memory(request, pk)
 
 
 @router.post("/memories/{int:pk}/retire", response=MemoryOut)
@@ -111,7 +128,7 @@ def retire_memory(request: Request, pk: int) -> Memory:
     """An admin can retire any memory, and others their own preferences."""
     memory = get_memory(request, pk)
     memory_verbs.retire(memory, request.auth.account)
-    return memory
+    return get_memory(request, pk)
 
 
 @router.delete("/memories/{int:pk}", response={204: None})
@@ -130,11 +147,13 @@ def recall_memories(
 ) -> dict[str, Any]:
     """The memories that the caller's task with this goal would be given, best first. `task` gives the scope."""
     given_to = None if task is None else visible_task(request, task)
-    scope = given_to.scope if given_to else Scope(request.auth.requester.pk, task_type)
+    if given_to and given_to.requester_id != request.auth.requester.pk:
+        raise PermissionDenied("This task has another requester than this token.")
+    scope = given_to.scope if given_to else Scope(request.auth.requester.pk, _type_name(request, q, task_type))
     memories = recall(q, scope, limit, for_goals())
     if given_to:
         outside.note_recalled(given_to, request.auth.account, memories)
-    prefetch_related_objects(memories, "evidence", "owner")
+    prefetch_related_objects(memories, _evidence(request), "owner")
     return {"items": memories}
 
 
@@ -145,7 +164,20 @@ def learn(request: Request) -> dict[str, str]:
 
 
 def _visible(request: Request) -> QuerySet[Memory]:
-    memories = Memory.objects.select_related("owner")
-    if request.auth.account.is_operator:
-        return memories
-    return memories.filter(Q(owner=request.auth.requester) | Q(owner=None))
+    memories = Memory.objects.all() if request.auth.account.is_operator else readable_for(request.auth.requester.pk)
+    return memories.select_related("owner").prefetch_related(_evidence(request))
+
+
+def _evidence(request: Request) -> "Prefetch[str]":
+    """Evidence quotes a task, so it is for those who may see that task, however wide its memory is."""
+    account, evidence = request.auth.account, Evidence.objects.all()
+    if not account.is_operator:
+        evidence = evidence.filter(Q(task_id=None) | Q(task_id__in=Task.objects.visible_to(account).values("pk")))
+    return Prefetch("evidence", evidence)
+
+
+def _type_name(request: Request, goal: str, given: str) -> str:
+    """The type that a task would have."""
+    if name := " ".join(given.split()):
+        return str(TaskType.objects.filter(name__iexact=name).first() or name)
+    return str(inferred_type(goal, request.auth.account, request.auth.requester) or "")

@@ -13,6 +13,7 @@ from memory.scope import Scope
 from memory.skills import run
 from taskagent.api.auth import Request
 from taskagent.tasks.brief import MAX_CONSTRAINT, MAX_CONSTRAINTS, MAX_GOAL
+from taskagent.tasks.reach import confined_to
 from taskagent.tasks.skills.recognising import MAX_STEPS
 from taskagent.tasks.task_types import type_name_of
 from taskagent.tasks.working_memory.variables import as_text
@@ -54,7 +55,8 @@ def next_move(request: Request, body: NextIn) -> dict[str, Any]:
     """What a skill would do next. It runs and stores nothing, so send all the steps each time."""
     now = body.now or timezone.localtime(timezone=ZoneInfo(request.auth.requester.known_zone or "UTC"))
     constraints = [text for text in body.constraints if text.strip()]
-    plan = choosing.choose(choosing.Request(body.goal.strip(), constraints, now))
+    requester = confined_to(request.auth.account, request.auth.requester)
+    plan = choosing.choose(choosing.Request(body.goal.strip(), constraints, now, confined_to=requester))
     if plan is None:
         return {"status": "abstain", "why": "No skill covers this goal."}
     move = plan.next_move([step.as_done() for step in body.steps], now)

@@ -12,12 +12,13 @@ from django.utils.translation import gettext as _
 
 from memory import importing
 from memory.models import Memory
+from memory.scope import Needs, needing
 from memory.windows import Window
 from taskagent.spreadsheets.dates import parse_date
 
 COLUMNS = (
     *("kind", "text", "status", "owner", "task_type", "tool"),
-    *("pinned", "valid_from", "valid_until", "window", "change", "cue"),
+    *("pinned", "valid_from", "valid_until", "window", "change", "cue", "needs"),
 )
 YES = {"true", "yes", "y", "1", "x", "是", "wahr", "vrai", "verdadero"}  # spreadsheets translate their truth values
 NO = {"", "false", "no", "n", "0", "否", "falsch", "faux", "falso"}
@@ -39,6 +40,7 @@ def record_of(memory: Memory) -> Record:
         "window": memory.window,
         "change": memory.change.as_json() if memory.change else None,
         "cue": memory.cue,
+        "needs": memory.needs or None,
     }
 
 
@@ -57,7 +59,19 @@ def draft_of(record: Record, owner_named: Callable[[str], int | None], type_name
         window=None if window is None else Window.from_json(window).as_json(),
         change=_object(record, "change"),
         cue=_text(record, "cue"),
+        needs=_needs(record),
     )
+
+
+def _needs(record: Record) -> Needs:
+    given = _object(record, "needs") or {}
+    if not (given.keys() <= {"tools", "connections"} and all(map(_are_names, given.values()))):
+        raise ValidationError(_("needs can have only tools and connections, each a list of names."))
+    return needing(**given)
+
+
+def _are_names(names: Any) -> bool:
+    return isinstance(names, list) and all(isinstance(one, str) and one.isprintable() for one in names)
 
 
 def _text(record: Record, name: str) -> str:

@@ -15,6 +15,7 @@ from approvals.errors import Conflict
 from memory import curation, standing
 from memory.keys import digest
 from memory.models import Memory, Version
+from memory.scope import Scope
 from taskagent import live
 from taskagent.accounts.models import Account
 from taskagent.accounts.people import require_admin
@@ -37,16 +38,36 @@ def edit(memory: Memory, by: Account, *, seen: str | None = None, **fields: Any)
     standing.lock(memory)
     if seen is not None and seen != stamp_of(memory):
         raise Conflict(_("It has changed since you opened it. Save again to replace it with yours."))
-    before = memory.snapshot()
+    before, scope = memory.snapshot(), Scope.of(memory)
     curation.edit(memory, by, **_with_known_type(fields))
-    if changed := [name.removesuffix("_id") for name, value in memory.snapshot().items() if value != before[name]]:
+    changed = [name.removesuffix("_id") for name, value in memory.snapshot().items() if value != before[name]]
+    is_widened = _announce_widening(by, memory, scope)
+    if changed := [name for name in changed if not (is_widened and name in ("owner", "task_type"))]:
         _announce(by, "edited", memory, fields=changed)
+
+
+@transaction.atomic
+def widen(
+    memory: Memory, by: Account, *, everyone: bool, all_types: bool, seen: str | None = None, **words: str
+) -> None:
+    """`words` may have the `text` and the `cue` that others are to get in place of those that were learned."""
+    require_admin(by)
+    standing.lock(memory)
+    if seen is not None and seen != stamp_of(memory):
+        raise Conflict(_("It has changed since you opened it. Look at it again."))
+    wider = Scope(None if everyone else memory.owner_id, "" if all_types else memory.task_type)
+    if wider == Scope.of(memory):
+        raise ValidationError(_("Choose whom else it is for: everyone, or all task types."))
+    edit(memory, by, seen=None, owner_id=wider.owner_id, task_type=wider.task_type, **words)
 
 
 @transaction.atomic
 def restore(version: Version, by: Account) -> None:
     require_admin(by)
+    standing.lock(version.memory)
+    scope = Scope.of(version.memory)
     curation.restore(version, by)
+    _announce_widening(by, version.memory, scope)
     _announce(by, "restored", version.memory, version=version.pk)
 
 
@@ -110,6 +131,19 @@ def known_type(name: str) -> str:
 
 def _with_known_type(fields: dict[str, Any]) -> dict[str, Any]:
     return {name: known_type(value) if name == "task_type" else value for name, value in fields.items()}
+
+
+def _announce_widening(by: Account, memory: Memory, before: Scope) -> bool:
+    """Says whether it now reaches a task that it did not reach before."""
+    is_widened = before not in Scope.of(memory).outwards()
+    if is_widened:
+        _announce(by, "widened", memory, before=_in_words(before), after=_in_words(Scope.of(memory)))
+    return is_widened
+
+
+def _in_words(scope: Scope) -> str:
+    owner = Account.objects.get(pk=scope.owner_id) if scope.owner_id else "everyone"
+    return f"{owner}, {scope.task_type or 'all task types'}"
 
 
 def _announce(by: Account, act: str, memory: Memory, **data: Any) -> None:

@@ -115,6 +115,17 @@ def withdraw_trust(skill: Skill, by: Account) -> None:
 
 
 @transaction.atomic
+def set_shared(skill: Skill, by: Account, *, is_shared: bool, seen: int | None = None) -> None:
+    """Whether every agent gets a learned skill, and so reads its constants. It holds until it is compiled anew."""
+    _lock(skill, by)
+    if is_shared and seen is not None and skill.current and seen != skill.current.number:
+        raise Conflict(_("It has changed since you opened it. Look at it again."))
+    skill.is_shared = is_shared
+    skill.save(update_fields=["is_shared"])
+    _announce(by, "shared" if is_shared else "unshared", skill, version=skill.current and skill.current.number)
+
+
+@transaction.atomic
 def rest_on(skill: Skill, memories: Iterable[Memory], by: Account) -> None:
     """Sets the memories whose retirement suspends it."""
     _lock(skill, by)

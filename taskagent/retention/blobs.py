@@ -14,7 +14,7 @@ from django.utils import timezone
 from approvals.models import Revision
 from taskagent.tasks.models import Schedule, Task, Template
 from taskagent.tasks.uploads import TICKET_LIFE
-from taskagent.tools.models import Blob, File
+from taskagent.tools.models import Blob, File, FormerFile
 
 # Whoever stores a blob or issues a ticket for it renews it, and may name it only later.
 GRACE = TICKET_LIFE + Blob.RENEWED_EVERY + timedelta(hours=1)
@@ -36,7 +36,8 @@ def remove_blobs() -> Iterator[Counter[str]]:
 
 def _idle() -> QuerySet[Blob]:
     in_a_folder = Exists(File.objects.filter(blob=OuterRef("pk")))
-    return Blob.objects.filter(~in_a_folder, renewed_at__lt=timezone.now() - GRACE)
+    was_in_a_folder = Exists(FormerFile.objects.filter(blob=OuterRef("pk")))
+    return Blob.objects.filter(~in_a_folder, ~was_in_a_folder, renewed_at__lt=timezone.now() - GRACE)
 
 
 def _unused() -> set[str]:

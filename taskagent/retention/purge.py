@@ -15,6 +15,7 @@ from django.utils import timezone
 from approvals import audit
 from taskagent.insights.counting import uncounted
 from taskagent.retention.blobs import count_blobs, remove_blobs
+from taskagent.retention.learned import remove_learned
 from taskagent.retention.leftovers import count_leftovers, remove_leftovers
 from taskagent.retention.tasks import count_tasks, remove_tasks
 from taskagent.tasks.models import Purge
@@ -94,6 +95,7 @@ def _removals(retention: Retention) -> Iterator[Counter[str]]:
     if retention.days:
         before = _ago(retention.days)
         yield from remove_tasks(before)
+        yield from remove_learned()
         yield from remove_leftovers(before)
         yield from remove_blobs()
     if retention.audit_days:

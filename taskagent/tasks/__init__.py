@@ -24,6 +24,7 @@ What the loop consults:
     guards        budgets and going in circles; `accounting` enters what a model's reply cost
     questions     what the runtime asks people, and what their answers do
     rights        what a task may use; `allowances` are what a person let it repeat
+    reach         the tools, connections and requesters that bound what it is given
     remembering   what long-term memory gives a task; `working_memory` is its prompt, note and variables
 
 Verbs, which pages and the API call:

@@ -16,6 +16,7 @@ class Answered(WithSecrets):
 
     result: Any = None
     error: str = ""
+    is_local: bool = False  # the error is about this task or its agent, and so is no lesson
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class NotMade(WithSecrets):
 
     error: str
     retry_after: float | None = None
+    is_local: bool = False
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from taskagent.tasks.models import Step, Task
 from taskagent.tasks.outcomes import Answered, Lost, NotMade, Outcome
 from taskagent.tasks.propose import folder_for
 from taskagent.tasks.vault import Vault, conceal_outcome
-from taskagent.tools.errors import NoAnswer, PassingFault, ToolError
+from taskagent.tools.errors import LocalError, NoAnswer, PassingFault, ToolError
 from taskagent.tools.scrub import scrubber
 from taskagent.tools.tool import Args, Grant, Tool
 
@@ -27,12 +27,13 @@ def _call(task: Task, step: Step, tools: Mapping[str, Tool]) -> Outcome:
     name, revision, scrub = step.action.tool, step.action.revision.exact, scrubber()
     tool = tools.get(name)
     if tool is None:
-        return NotMade(f"The tool {name} is not available to this agent now.")
+        return NotMade(f"The tool {name} is not available to this agent now.", is_local=True)
     if tool.schema != revision.schema and not _means_the_same(revision.args, tool):
-        return Answered(error=f"The tool {name} has changed since the call was approved. Make the call again.")
+        changed = f"The tool {name} has changed since the call was approved. Make the call again."
+        return Answered(error=changed, is_local=True)
     try:
         if (to := tool.destination(revision.args)) and revision.destination not in (None, to.as_json()):
-            return NotMade("Its connection was changed just as it was to run.")
+            return NotMade("Its connection was changed just as it was to run.", is_local=True)
         grant = Grant(folder_for(task, revision.files), revision.facts, revision.preview, step.pk)
         return Answered(scrub(storable(tool.run(revision.args, grant))))
     except PassingFault as fault:
@@ -40,7 +41,7 @@ def _call(task: Task, step: Step, tools: Mapping[str, Tool]) -> Outcome:
     except NoAnswer as error:
         return Lost(scrub(str(error)))
     except ToolError as error:
-        return Answered(error=scrub(str(error)) or "The tool gave no reason.")
+        return Answered(error=scrub(str(error)) or "The tool gave no reason.", is_local=isinstance(error, LocalError))
     except Exception as error:
         logger.exception("The tool %s broke", name)
         return Lost(scrub(f"The tool broke: {error!r}"))

@@ -2,7 +2,6 @@
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from approvals.arguments import changes, conform
@@ -119,12 +118,8 @@ def _inherit(new: Task, old: Task, step: Step, *, keeps_skill: bool) -> None:
     if keeps_skill and old.driver == Task.Driver.SKILL:
         for name in PINNED:
             setattr(new, name, getattr(old, name))
-    before = old.history().filter(number__lt=step.number).with_actions()
-    made = {name for one in before for name in one.action.revision.facts["targets"]}
-    was_there = Q(updated_at__lt=step.action.started_at) | Q(name__in=made)
-    earlier = dict(old.files.filter(was_there).values_list("name", "blob"))
-    new.files.filter(name__in=earlier).delete()
-    Folder(new.pk).place(earlier)
+    assert step.action.started_at, "Only a step that has run can be redone."
+    Folder(new.pk).copy_from(Folder(old.pk), step.action.started_at)
     note = note_of(old)
     kept = {"digest": note.digest, "folded_through": min(note.folded_through, new.step_count)}
     Note.objects.filter(task=new).update(instructions=note.instructions, resources=note.resources, **kept)

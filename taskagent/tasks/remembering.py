@@ -1,5 +1,6 @@
 """Where long-term memory reaches into a locked task."""
 
+from collections.abc import Collection
 from datetime import datetime, timedelta
 
 from django.db import transaction
@@ -9,21 +10,28 @@ from memory import facts, lessons
 from memory.likeness import likest_type
 from memory.meaning import Embedder
 from memory.models import Memory
-from memory.recall import is_current, pinned, recall
+from memory.recall import pinned, recall
+from taskagent.accounts.models import Account
 from taskagent.embeddings.embedder import GOAL_SECONDS, for_goals
 from taskagent.tasks.journal import Kind, changing, record
 from taskagent.tasks.lifecycle import resume
 from taskagent.tasks.models import Step, Task, TaskType
 from taskagent.tasks.phrases import say
+from taskagent.tasks.reach import confined_to, connection_of, reach_of, reach_with
 
 TYPED_GOALS = 200
 MAX_RECALLED = 30
 WAIT_FOR_MEANING = timedelta(seconds=GOAL_SECONDS + 3)
 
 
-def inferred_type(goal: str) -> TaskType | None:
-    """Only from types that were given, so that one guess never leads to the next."""
+def inferred_type(goal: str, submitter: Account, requester: Account) -> TaskType | None:
+    """Only from types that were given, so that one guess never leads to the next.
+
+    A guess shows a type's name, and that a goal like this one had it. So an agent's is from its requester's tasks.
+    """
     typed = Task.objects.filter(type__isnull=False, is_type_inferred=False, follows=None, rights=None).order_by("-id")
+    if requester_id := confined_to(submitter, requester):
+        typed = typed.filter(requester=requester_id)
     return TaskType.named(likest_type(goal, typed.values_list("goal", "type__name")[:TYPED_GOALS]))
 
 
@@ -39,7 +47,7 @@ def give(task: Task, memories: list[Memory]) -> None:
 
 def recall_for_goal(task: Task) -> None:
     """The goal can only be embedded after the commit. Should the process die first, the words' findings stand."""
-    by_words = recall(task.goal, task.scope)
+    by_words = recall(task.goal, task.scope, reach=reach_of(task))
     if (embedder := for_goals()) is None:
         give(task, by_words)
         return
@@ -50,7 +58,7 @@ def recall_for_goal(task: Task) -> None:
 
 
 def _recall_with_meaning(new: Task, embedder: Embedder) -> None:
-    memories = recall(new.goal, new.scope, embedder=embedder)
+    memories = recall(new.goal, new.scope, embedder=embedder, reach=reach_of(new))
     with changing(new.pk) as task:
         task.recalled.clear()
         give(task, memories)
@@ -59,13 +67,14 @@ def _recall_with_meaning(new: Task, embedder: Embedder) -> None:
 
 
 def recall_lessons(task: Task, step: Step) -> None:
-    give(task, lessons.for_failure(task.scope, step.action.tool, step.action.error))
+    failure = lessons.Failure(step.action.tool, step.action.error, connection_of(step))
+    give(task, lessons.for_failure(task.scope, failure, reach_of(task)))
 
 
-def in_mind(task: Task) -> list[Memory]:
-    """What the next prompt holds. An entry that is retired or pinned in mid-task goes or comes at once."""
-    recalled = filter(is_current, task.recalled.order_by("id"))
-    return _not_from_teammates(task, list(dict.fromkeys([*recalled, *pinned(task.scope)])))
+def in_mind(task: Task, tools: Collection[str]) -> list[Memory]:
+    """What the next prompt holds. An entry that is retired, narrowed or pinned in mid-task goes or comes at once."""
+    recalled = filter(task.scope.admits, task.recalled.order_by("id"))
+    return _not_from_teammates(task, reach_with(task, tools).within(dict.fromkeys([*recalled, *pinned(task.scope)])))
 
 
 def _not_from_teammates(task: Task, memories: list[Memory]) -> list[Memory]:

@@ -38,7 +38,9 @@ def settle(task: Task, step: Step, outcome: Outcome) -> None:
         case NotMade() | Lost() if may_retry:
             gate.retry(action)
             _try_later(task, step, outcome.error, outcome.retry_after if isinstance(outcome, NotMade) else None)
-        case NotMade(error) | Lost(error):
+        case NotMade(error, is_local=is_local):
+            _finish(task, step, Answered(error=error, is_local=is_local))
+        case Lost(error):
             _finish(task, step, Answered(error=error))
 
 
@@ -86,9 +88,8 @@ def _finish(task: Task, step: Step, answer: Answered) -> None:
         plan_purge(task)
     details = _details(Answered(action.result, answer.error))
     if answer.error:
-        event = record(
-            task, Kind.FAILED, say("{tool} failed: {error}", tool=action.tool, error=answer.error), step=step, **details
-        )
+        summary = say("{tool} failed: {error}", tool=action.tool, error=answer.error)
+        event = record(task, Kind.FAILED, summary, step=step, from_tool=not answer.is_local, **details)
         notes.log_failure(task, event.summary)
         recall_lessons(task, step)
     else:

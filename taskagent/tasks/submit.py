@@ -135,6 +135,7 @@ def _conceal_brief(new: Task, copies: Task | None) -> Vault:
 
 
 def _recall(task: Task) -> None:
-    if task.type is None and not task.is_member and (likest := inferred_type(task.goal)):
+    is_untyped = task.type is None and not task.is_member
+    if is_untyped and (likest := inferred_type(task.goal, task.submitter, task.requester)):
         task.type, task.is_type_inferred = likest, True
     recall_for_goal(task)

@@ -17,6 +17,8 @@ from taskagent.tools.builtin.shell import Shell
 from taskagent.tools.builtin.sql import Sql
 from taskagent.tools.builtin.zip import Zip
 from taskagent.tools.mcp import mcp_tools
+from taskagent.tools.mcp.config import read_config
+from taskagent.tools.mcp.names import may_be_of
 from taskagent.tools.models import Connection
 from taskagent.tools.tool import Tool
 
@@ -27,6 +29,13 @@ def available_tools(may_reach: Callable[[str], bool] = lambda name: True) -> dic
     for tool in mcp_tools():
         tools.setdefault(tool.name, tool)
     return tools
+
+
+def offers(name: str, may_reach: Callable[[str], bool]) -> bool:
+    """Whether there is such a tool, as far as can be told without asking the MCP servers."""
+    if "__" in name:
+        return any(may_be_of(server.name, name) for server in read_config().servers)
+    return any(tool.name == name for tool in _built_in(may_reach))
 
 
 def _built_in(may_reach: Callable[[str], bool]) -> Iterator[Tool]:

@@ -21,6 +21,10 @@ class ToolError(Exception):
     """The call failed, and would fail again. The message is for the model and for people."""
 
 
+class LocalError(ToolError):
+    """The cause lies in this task or its agent, such as a missing file or a right. It says nothing of the tool."""
+
+
 class PassingFault(ToolError):
     """The call did nothing, and may work later."""
 

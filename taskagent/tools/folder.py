@@ -4,6 +4,7 @@ import hashlib
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from fnmatch import fnmatchcase
 
 from django.db import transaction
@@ -12,8 +13,8 @@ from django.db.models.functions import Length
 from django.utils import timezone
 
 from taskagent.tools import workspace
-from taskagent.tools.errors import ToolError
-from taskagent.tools.models import Blob, File
+from taskagent.tools.errors import LocalError, ToolError
+from taskagent.tools.models import Blob, File, FormerFile
 
 MAX_FILE_BYTES = 25 * 1024 * 1024
 MAX_NAME_LENGTH = 255
@@ -76,7 +77,7 @@ class Folder:
             return workspace.read(name, MAX_FILE_BYTES)
         content = self._files.filter(name=name).values_list("blob__content", flat=True).first()
         if content is None:
-            raise ToolError(f"There is no file named {name}.")
+            raise LocalError(f"There is no file named {name}.")
         return bytes(content)
 
     def write(self, name: str, content: bytes) -> None:
@@ -85,6 +86,7 @@ class Folder:
         if is_shared(name):
             return workspace.write(name, content)
         with transaction.atomic():
+            self._keep_former(name)
             values = {"blob_id": store_blob(content), "size": len(content), "updated_at": timezone.now()}
             File.objects.update_or_create(task_id=self.task_id, name=name, defaults=values)
         return None
@@ -98,9 +100,20 @@ class Folder:
     def delete(self, name: str) -> None:
         name = self._admit(name)
         if is_shared(name):
-            workspace.delete(name)
-        elif not self._files.filter(name=name).delete()[0]:
-            raise ToolError(f"There is no file named {name}.")
+            return workspace.delete(name)
+        with transaction.atomic():
+            self._keep_former(name)
+            if not self._files.filter(name=name).delete()[0]:
+                raise LocalError(f"There is no file named {name}.")
+        return None
+
+    def copy_from(self, other: "Folder", moment: datetime) -> None:
+        """Makes its files what the other's were at that moment. One that the other never had stays."""
+        former = FormerFile.objects.filter(task_id=other.task_id, written_at__lt=moment)
+        then = dict(former.filter(replaced_at__gte=moment).values_list("name", "blob"))
+        then |= dict(other._files.filter(updated_at__lt=moment).values_list("name", "blob"))
+        self._files.filter(name__in={*then, *former.values_list("name", flat=True)}).delete()
+        self.place(then)
 
     def exists(self, name: str) -> bool:
         name = self._admit(name)
@@ -124,9 +137,13 @@ class Folder:
         """Keeps the file's present content, so that a later change cannot alter an approved call."""
         return store_blob(self.read(name))
 
+    def _keep_former(self, name: str) -> None:
+        if file := self._files.filter(name=name).first():
+            FormerFile.objects.create(task_id=self.task_id, name=name, blob_id=file.blob_id, written_at=file.updated_at)
+
     def _admit(self, name: str) -> str:
         if not self.may_use(name := clean_name(name)):
-            raise ToolError(f"{name} is outside the paths that this agent may use.")
+            raise LocalError(f"{name} is outside the paths that this agent may use.")
         return name
 
     @property

@@ -37,6 +37,19 @@ class File(models.Model):
         return self.name
 
 
+class FormerFile(models.Model):
+    """What a task's file held until it was overwritten or deleted, for a task that goes on from an earlier step."""
+
+    task = models.ForeignKey("tasks.Task", models.CASCADE, related_name="former_files")
+    name = models.CharField(max_length=255)
+    blob = models.ForeignKey(Blob, models.PROTECT, related_name="+")
+    written_at = models.DateTimeField()
+    replaced_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return self.name
+
+
 class Connection(models.Model):
     """Something outside that an admin lets agents reach."""
 

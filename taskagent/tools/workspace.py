@@ -14,10 +14,10 @@ from pathlib import Path
 
 from django.conf import settings
 
-from taskagent.tools.errors import ToolError
+from taskagent.tools.errors import LocalError, ToolError
 
 
-class Missing(ToolError):
+class Missing(LocalError):
     pass
 
 

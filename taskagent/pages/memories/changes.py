@@ -21,8 +21,6 @@ from taskagent.pages.refusals import warned_of
 EDITS: dict[str, tuple[dict[str, Any], Any]] = {
     "pin": ({"pinned": True}, gettext_lazy("Pinned. While it is active, it enters every prompt in its scope.")),
     "unpin": ({"pinned": False}, gettext_lazy("Unpinned.")),
-    "everyone": ({"owner_id": None}, gettext_lazy("It is now for everyone.")),
-    "all-types": ({"task_type": ""}, gettext_lazy("It is now for all task types.")),
     "renew": ({"valid_until": None}, gettext_lazy("It is valid again, with no end.")),
 }
 

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from taskagent.pages.memories import changes, editor, files, memory, merging, review, table
+from taskagent.pages.memories import changes, editor, files, memory, merging, review, table, widening
 
 urlpatterns = [
     path("memories", table.memories, name="memories"),
@@ -14,6 +14,7 @@ urlpatterns = [
     path("memories/new", editor.add, name="new-memory"),
     path("memories/<int:pk>", memory.memory_page, name="memory"),
     path("memories/<int:pk>/edit", editor.edit, name="edit-memory"),
+    path("memories/<int:pk>/widen", widening.widen, name="widen-memory"),
     path("memories/<int:pk>/merge", merging.choose, name="merge-memory"),
     path("memories/<int:pk>/curate", changes.curate, name="curate"),
 ]

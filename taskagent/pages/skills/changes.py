@@ -47,6 +47,12 @@ def _make(request: SignedIn, skill: Skill) -> str:
         case "restore":
             skill_verbs.restore(get_object_or_404(skill.versions, number=_number(request, "version")), by)
             return _("Restored.")
+        case "share":
+            skill_verbs.set_shared(skill, by, is_shared=True, seen=_number(request, "version"))
+            return _("Every agent now gets it.")
+        case "unshare":
+            skill_verbs.set_shared(skill, by, is_shared=False)
+            return _("Agents now get it only if their requester’s runs taught it.")
         case "rest":
             skill_verbs.rest_on(skill, [*skill.rests_on.all(), _memory(request)], by)
             return _("It now rests on that memory.")

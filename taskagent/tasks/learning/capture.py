@@ -118,6 +118,7 @@ def _as_record(task: Task, steps: list[dict[str, Any]], obstacle: str) -> Run:
         constraints=task.constraints,
         key=digest("task", task.pk),
         task_id=task.pk,
+        requester_id=task.requester_id,
         task_key=digest("task", task.lineage[-1] if task.redoes_id else task.pk),
         task_type=task.type_name,
         accepted=task.accepted,

@@ -4,8 +4,9 @@ from approvals.masking import masked
 from memory import lessons, preferences
 from memory.models import Memory
 from taskagent.tasks.journal import Kind, describe
-from taskagent.tasks.learning.sources import citing, shared_scope
+from taskagent.tasks.learning.sources import citing
 from taskagent.tasks.models import Event, Task
+from taskagent.tasks.reach import connection_of
 
 LEAST_REASON = 8  # bytes; "no" and "wrong" teach nothing
 
@@ -28,15 +29,14 @@ def from_approval(task: Task, event: Event) -> list[Memory]:
 
 
 def from_objection(task: Task, event: Event) -> list[Memory | None]:
-    """A rejected call concerns the whole team. A remark on a result or a step concerns its requester."""
     step, reason = event.step, event.data["comment"].strip()
     if len(reason.encode()) < LEAST_REASON or (step and step.purpose) or event.data.get("accepted"):
         return []
     if step is None:
-        scope, what = task.scope, f"{event.actor} refused the result of {lessons.quoted(masked(task.goal)[:120])}"
+        what = f"{event.actor} refused the result of {lessons.quoted(masked(task.goal)[:120])}"
     elif event.kind == Kind.REJECTED:
-        scope, what = shared_scope(task), f"{event.actor} rejected {describe(step.action)}"
+        what = f"{event.actor} rejected {describe(step.action)}"
     else:
-        scope, what = task.scope, f"{event.actor} corrected {describe(step.action)}"
-    tool = step.action.tool if step else ""
-    return [lessons.learn_from_objection(scope, tool, what, reason, masked(task.goal), citing(event))]
+        what = f"{event.actor} corrected {describe(step.action)}"
+    tool, connection = (step.action.tool, connection_of(step)) if step else ("", "")
+    return [lessons.learn_from_objection(task.scope, tool, what, reason, masked(task.goal), citing(event), connection)]

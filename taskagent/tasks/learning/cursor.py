@@ -59,6 +59,8 @@ def _back_off(task_id: int) -> timedelta:
 
 
 def announce(task: Task, memory: Memory, source: Event) -> None:
+    if not task.scope.may_read(memory):  # a merge can pass this task's evidence to another requester's memory
+        return
     summary = {
         "active": say("Remembered: {memory}", memory=memory.text),
         "candidate": say("Noted, but not yet in use: {memory}", memory=memory.text),

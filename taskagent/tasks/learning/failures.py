@@ -9,11 +9,14 @@ from approvals.arguments import changes
 from approvals.masking import masked
 from approvals.models import Action
 from memory import lessons
+from memory.lessons import Failure
 from memory.models import Memory
+from memory.scope import Needs, needing
 from taskagent.tasks.journal import Kind
-from taskagent.tasks.learning.sources import citing, shared_scope
+from taskagent.tasks.learning.sources import citing
 from taskagent.tasks.models import Event, Step, Task
 from taskagent.tasks.propose import OWN_TOOL_NAMES
+from taskagent.tasks.reach import connection_of
 
 MAX_FAILURES = 50
 MAX_FIX_STEPS = 10  # a success further off than this had other causes
@@ -24,54 +27,87 @@ class Recovery:
     """A failure, and the later call of the same tool that worked."""
 
     lesson: Memory
+    is_own: bool  # the lesson is the requester's, and not one that an admin gave to everyone
+    event: Event
     failed: Step
     worked: Step
-    between: list[str]  # the tools that changed something in the meantime
+    between: list[Step]  # those that changed something in the meantime
 
     @property
     def fix(self) -> str:
         """Empty if the same call simply worked the next time. It names arguments, and never their values."""
         changed = list(changes(self.failed.action.revision.args, self.worked.action.revision.args))
-        first = f"call {', '.join(self.between)} first, then " if self.between else ""
-        again = f"call {self.lesson.tool} again{' with another value for ' + ', '.join(changed) if changed else ''}"
+        tools = dict.fromkeys(step.action.tool for step in self.between)
+        first = f"call {', '.join(tools)} first, then " if tools else ""
+        again = (
+            f"call {self.failed.action.tool} again{' with another value for ' + ', '.join(changed) if changed else ''}"
+        )
         return f"{first}{again}." if self.between or changed else ""
 
 
 def from_failure(task: Task, event: Event) -> list[Memory | None]:
-    """A mistyped call never reached its tool, and says nothing about the world."""
-    error, tool = event.data.get("error"), event.data["tool"]
-    if not error or tool in OWN_TOOL_NAMES:
+    """Only a tool's own answer teaches. A mistyped call, a missing file or an agent's rights say nothing of others."""
+    if not event.data.get("from_tool") or event.data["tool"] in OWN_TOOL_NAMES:
         return []
-    return [lessons.learn_from_failure(shared_scope(task), tool, error, masked(task.goal), citing(event))]
+    return [lessons.learn_from_failure(task.scope, _failure(event), masked(task.goal), citing(event))]
 
 
 def from_ending(task: Task, event: Event) -> Iterator[Memory]:
     for recovery in recoveries(task):
-        lesson, citation = recovery.lesson, citing(recovery.worked.events.filter(kind=Kind.SUCCEEDED).latest("seq"))
-        if lessons.learn_fix(lesson, recovery.fix, citation) if recovery.fix else lessons.doubt(lesson, citation):
+        citation = citing(recovery.worked.events.filter(kind=Kind.SUCCEEDED).latest("seq"))
+        if not recovery.fix:
+            if recovery.is_own and lessons.doubt(recovery.lesson, citation):
+                yield recovery.lesson
+        elif (lesson := _to_fix(task, recovery)) and lessons.learn_fix(
+            lesson, recovery.fix, citation, _needs(recovery)
+        ):
             yield lesson
-    worked = task.steps.filter(action__status=Action.Status.SUCCEEDED).values("action__tool")
-    others = shared_scope(task).own().filter(kind=Memory.Kind.LESSON, status=Memory.Status.ACTIVE, tool__in=worked)
-    for lesson in others.exclude(evidence__task_id=task.pk).exclude(detail__has_key="fix")[:20]:
-        lessons.doubt(lesson, citing(event))
+    _doubt_others(task, event)
 
 
 def recoveries(task: Task) -> Iterator[Recovery]:
     """Of its own failures, and of the failed step that it redoes."""
     own = Q(task=task) | Q(step=task.redoes_id) if task.redoes_id else Q(task=task)
     for event in Event.objects.filter(own, kind=Kind.FAILED).select_related("step__action")[:MAX_FAILURES]:
-        cited = Memory.objects.filter(evidence__task_id=event.task_id, evidence__event_seq=event.seq)
+        cited = task.scope.covering().filter(evidence__task_id=event.task_id, evidence__event_seq=event.seq)
         lesson = cited.filter(detail__has_key="failure").exclude(status=Memory.Status.RETIRED).first()
-        if lesson and event.step and (recovery := _recovery(task, lesson, event.step)):
+        if lesson and event.step and (recovery := _recovery(task, lesson, event, event.step)):
             yield recovery
 
 
-def _recovery(task: Task, lesson: Memory, failed: Step) -> Recovery | None:
+def _failure(event: Event) -> Failure:
+    return Failure(event.data["tool"], event.data["error"], connection_of(event.step) if event.step else "")
+
+
+def _to_fix(task: Task, recovery: Recovery) -> Memory | None:
+    """Everyone's lesson says what an admin saw, so a fix that it lacks goes into one of the requester's own."""
+    if recovery.is_own:
+        return recovery.lesson
+    if "fix" in recovery.lesson.detail:
+        return None
+    failure, citation = _failure(recovery.event), citing(recovery.event)
+    return lessons.learn_from_failure(task.scope, failure, masked(task.goal), citation, is_apart=True)
+
+
+def _needs(recovery: Recovery) -> Needs:
+    connections = (connection_of(step) for step in (recovery.failed, *recovery.between))
+    return needing((step.action.tool for step in recovery.between), connections)
+
+
+def _doubt_others(task: Task, ending: Event) -> None:
+    """The requester's lessons that know no fix, of tools that worked in this task."""
+    worked = task.steps.filter(action__status=Action.Status.SUCCEEDED).values("action__tool")
+    others = task.scope.active().filter(kind=Memory.Kind.LESSON, owner=task.requester_id, tool__in=worked)
+    for lesson in others.exclude(evidence__task_id=task.pk).exclude(detail__has_key="fix")[:20]:
+        lessons.doubt(lesson, citing(ending))
+
+
+def _recovery(task: Task, lesson: Memory, event: Event, failed: Step) -> Recovery | None:
     later = task.steps.filter(id__gt=failed.pk, purpose="", action__status=Action.Status.SUCCEEDED)
-    between: list[str] = []
+    between: list[Step] = []
     for step in later.with_actions()[:MAX_FIX_STEPS]:
         if step.action.tool == failed.action.tool:
-            return Recovery(lesson, failed, step, list(dict.fromkeys(between)))
+            return Recovery(lesson, lesson.owner_id == task.requester_id, event, failed, step, between)
         if not step.action.revision.facts["read_only"]:
-            between.append(step.action.tool)
+            between.append(step)
     return None

@@ -15,10 +15,11 @@ from memory.models import Memory
 from taskagent.tasks.acceptance import judge
 from taskagent.tasks.journal import Kind, record
 from taskagent.tasks.learning.failures import recoveries
-from taskagent.tasks.learning.sources import citing, shared_scope
+from taskagent.tasks.learning.sources import citing
 from taskagent.tasks.models import Event, Step, Task, TaskType
 from taskagent.tasks.phrases import say
 from taskagent.tasks.propose import OWN_TOOL_NAMES
+from taskagent.tasks.reach import connection_of
 from taskagent.tasks.review import pass_verdict
 from taskagent.tasks.working_memory.recent import standing
 
@@ -50,17 +51,16 @@ def from_ending(task: Task, event: Event) -> list[Memory]:
 def from_review(task: Task, event: Event) -> Iterator[Memory | None]:
     if not event.data["accepted"]:
         involved = Q(given_to=task) | Q(evidence__task_id=task.pk)
-        for procedure in Memory.objects.filter(involved, kind=Memory.Kind.PROCEDURE).distinct():
+        for procedure in task.scope.covering().filter(involved, kind=Memory.Kind.PROCEDURE).distinct():
             yield procedure if procedures.learn_from_refusal(procedure, citing(event)) else None
     elif task.accepted and not task.is_teamwork and not task.is_redone:
-        fixed = [recovery for recovery in recoveries(task) if recovery.fix]
+        fixed = [recovery for recovery in recoveries(task) if recovery.fix and recovery.is_own]
         for recovery in fixed:
             lessons.confirm_fix(recovery.lesson)
-        steps = [procedures.Done(step.action.tool, _details(task, step)) for step in _work(task)]
+        steps = [procedures.Done(step.action.tool, _details(task, step), connection_of(step)) for step in _work(task)]
         amendments = [f"If {one.lesson.detail['failure']} then {one.fix}" for one in fixed if one.between]
         given = set(task.recalled.values_list("pk", flat=True))
-        scope = shared_scope(task, task.type_name)
-        yield procedures.learn_from_run(scope, masked(task.goal), steps, amendments, citing(event), given=given)
+        yield procedures.learn_from_run(task.scope, masked(task.goal), steps, amendments, citing(event), given=given)
 
 
 def as_checked(task: Task) -> dict[str, Any]:

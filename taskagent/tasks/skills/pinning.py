@@ -8,6 +8,7 @@ from memory.skills.plain import describe
 from taskagent.tasks.journal import Kind, record
 from taskagent.tasks.models import Task, TaskType
 from taskagent.tasks.phrases import say, sentences
+from taskagent.tasks.reach import confined_to
 from taskagent.tasks.stock_phrases import recognised
 from taskagent.tasks.working_memory.recent import clip
 from taskagent.tools import llm
@@ -18,7 +19,8 @@ MAX_ADVICE = 1500
 
 def request_of(task: Task) -> choosing.Request:
     allows_learned = task.type is None or task.type.is_compiled
-    return choosing.Request(task.goal, task.constraints, task.local_now, allows_learned)
+    requester = confined_to(task.submitter, task.requester)
+    return choosing.Request(task.goal, task.constraints, task.local_now, allows_learned, requester)
 
 
 def pin(task: Task, plan: Plan, *, is_aided: bool = False) -> None:

@@ -35,7 +35,7 @@ class Source(NamedTuple):
 
 def source_of(task: Task, proposal: Proposal, named: str) -> Source:
     """`named` is the `skill` of an answer of /skills/next. Of several, one that makes a write ask comes first."""
-    found = [*_recognised(task, proposal), *_named(named)]
+    found = [*_recognised(task, proposal), *_named(task, named)]
     doubted = (one for one in found if trust.untrusted(*plan_behind(task, one.skill_id)))
     return next(doubted, found[0]) if found[1:] else next(iter(found), Source())
 
@@ -51,9 +51,10 @@ def was_finished_by(task: Task, version: SkillVersion) -> bool:
     )
 
 
-def _named(named: str) -> list[Source]:
+def _named(task: Task, named: str) -> list[Source]:
     names = {name.strip() for name in named.split(",")} - {""}
-    versions = list(SkillVersion.objects.filter(current_of__name__in=names).order_by("pk"))
+    served = choosing.served(request_of(task), names) if names else ()
+    versions = list(SkillVersion.objects.filter(current_of__name__in=served).order_by("pk"))
     if unknown := names - {one.definition.name for one in versions if one.definition.triggers}:
         raise ValidationError(_("There is no skill named %(name)s that takes a goal.") % {"name": min(unknown)})
     return [Source(one.pk) for one in versions]

@@ -36,13 +36,13 @@ so plan another way. If that fails too, a person is asked.
 def build_prompt(task: Task, note: Note, turns: Sequence[PastTurn], tools: Sequence[Tool]) -> Prompt:
     briefing = teamwork().briefing(task) if task.is_member else Briefing(INSTRUCTIONS, "", "")
     instructions = _join([briefing.instructions, task.agent.prompt, _scope(task.agent)])
-    opening = _join([_lasting_knowledge(task, note), briefing.contract, _digest(note)])
+    opening = _join([_lasting_knowledge(task, note, tools), briefing.contract, _digest(note)])
     closing = _join([_present_state(task, note), briefing.objection])
     return Prompt(instructions, opening, [turn.told for turn in turns], closing, tools)
 
 
-def _lasting_knowledge(task: Task, note: Note) -> str:
-    memories = in_mind(task)
+def _lasting_knowledge(task: Task, note: Note, tools: Sequence[Tool]) -> str:
+    memories = in_mind(task, {tool.name for tool in tools})
     parts = [
         f"# Lasting knowledge\nThe task was given on {_when(task)}.",
         _section("Earlier in this conversation", _conversation(task), bullet=""),

@@ -12,7 +12,7 @@ from taskagent.teams.messages.roster import Seat
 from taskagent.teams.messages.round_trips import begins_one_too_many
 from taskagent.teams.models import Message, Subtask
 from taskagent.teams.plan.talk import WAIT
-from taskagent.tools.errors import ToolError
+from taskagent.tools.errors import LocalError
 
 TYPES = {"request": say("request"), "response": say("response"), "notice": say("notice"), "approval": say("approval")}
 SPENT = "The team has sent all the messages that it may. Finish now, with what you have."
@@ -64,15 +64,17 @@ def is_spent(parent: Task) -> bool:
 
 def _require_open(parent: Task, seat: Seat, recipient: str, earlier: list[Message]) -> None:
     if parent.has_ended:
-        raise ToolError("The team’s task has ended.")
+        raise LocalError("The team’s task has ended.")
     if is_spent(parent):
-        raise ToolError(SPENT)
+        raise LocalError(SPENT)
     if recipient not in seat.recipients:
-        raise ToolError(f"You cannot write to {recipient}. You can write to: {', '.join(seat.recipients) or 'nobody'}.")
+        raise LocalError(
+            f"You cannot write to {recipient}. You can write to: {', '.join(seat.recipients) or 'nobody'}."
+        )
     if recipient in seat.peers and seat.peers[recipient].is_settled:
-        raise ToolError(f"{recipient} has finished, and reads no more messages.")
+        raise LocalError(f"{recipient} has finished, and reads no more messages.")
     if any(one.is_held and one.awaits_answer for one in earlier):
-        raise ToolError(f"Your disagreement with {recipient} awaits a ruling. Call {WAIT} to get it.")
+        raise LocalError(f"Your disagreement with {recipient} awaits a ruling. Call {WAIT} to get it.")
 
 
 def _wake_recipients(parent: Task, message: Message) -> None:

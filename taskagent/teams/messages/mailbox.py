@@ -14,7 +14,7 @@ from taskagent.teams.messages.roster import Seat
 from taskagent.teams.messages.round_trips import MAX_ROUND_TRIPS
 from taskagent.teams.models import Message
 from taskagent.teams.plan.talk import SEND, WAIT
-from taskagent.tools.errors import ToolError
+from taskagent.tools.errors import LocalError
 
 AUTHORITIES = [Message.LEAD, Message.PERSON, Message.RUNTIME]
 RULINGS_SHOWN = 5
@@ -37,7 +37,7 @@ def receive(member_id: int, step_id: int, sender: str) -> dict[str, Any]:
     with changing(member_id):
         message = Message.objects.filter(read_in=step_id).first() or unread(seat, member_id, sender).first()
         if message is None:
-            raise ToolError("There is no message to read.")
+            raise LocalError("There is no message to read.")
         message.read_in.add(step_id)
     return message.as_json()
 

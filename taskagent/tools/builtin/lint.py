@@ -12,7 +12,7 @@ from taskagent.tools import workspace
 from taskagent.tools.builtin.code.edits import plain
 from taskagent.tools.builtin.code.findings import find
 from taskagent.tools.builtin.schema import arguments, field
-from taskagent.tools.errors import ToolError
+from taskagent.tools.errors import LocalError, ToolError
 from taskagent.tools.folder import Folder, shared_folder
 from taskagent.tools.tool import Args, Grant, Inspection, Repertoire, Tool
 
@@ -67,7 +67,7 @@ def _sources(root: str, folder: Folder) -> list[str]:
     if len(names) > MAX_FILES:
         raise ToolError(f"{root} has more than {MAX_FILES:,} Python files. Lint a smaller folder.")
     if not names:
-        raise ToolError(f"{root} has no Python file that this agent may read.")
+        raise LocalError(f"{root} has no Python file that this agent may read.")
     return names
 
 

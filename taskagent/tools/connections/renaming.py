@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 
 from approvals import renames
 from approvals.conditions import Subject
+from memory import curation
 from taskagent.accounts.models import Account
 from taskagent.tools.mcp.names import start_of_names
 from taskagent.tools.models import Connection
@@ -22,6 +23,7 @@ def follow_rename(stored: Connection, new: str, by: Account) -> None:
         renames.rename_tools(old, new, by)
     elif stored.kind in (Connection.Kind.SQL, Connection.Kind.HTTP):
         _require_alike("connections", stored.name, new, _covers)
+        curation.rename_connection(stored.name, new)
         if stored.kind == Connection.Kind.SQL:  # a request names its host, and not the connection
             renames.rename(Subject.CONNECTION, stored.name, new, by)
 

@@ -27,6 +27,12 @@ def start_of_names(server: str) -> str:
     return f"{_prefix(server)}__"
 
 
+def may_be_of(server: str, name: str) -> bool:
+    """Whether `tool_names` could have given this name. One of the greatest length may have lost its prefix."""
+    prefix = _prefix(server)
+    return len(name) == LONGEST or re.match(rf"{re.escape(prefix)}(-[0-9a-f]{{{TAG}}})?__", name) is not None
+
+
 def _prefix(server: str) -> str:
     plain = "_".join(re.findall(r"[A-Za-z0-9-]+", server))
     plain = plain if plain[:1].isalpha() else f"mcp{plain}"

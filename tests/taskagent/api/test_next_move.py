@@ -21,7 +21,7 @@ FOUND = {"tool": "find", "args": {}, "result": {"total": 5}, "error": None}
 
 @pytest.fixture
 def ask(api, robot):
-    save_compiled(SOURCE, key="k", support=1)
+    save_compiled(SOURCE, key="k", support=1).skill.requesters.add(robot)
     return lambda **body: api(robot, "/skills/next", {"goal": "Settle F-7", "steps": []} | body)
 
 

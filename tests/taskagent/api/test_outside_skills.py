@@ -24,8 +24,10 @@ pytestmark = pytest.mark.usefixtures("skill")
 
 
 @pytest.fixture
-def skill(bot, allowed):
-    return save_compiled(SOURCE, key="k", writes=["pay"], support=9).skill
+def skill(bot, allowed, operator):
+    learned = save_compiled(SOURCE, key="k", writes=["pay"], support=9).skill
+    learned.requesters.add(operator)
+    return learned
 
 
 def carry_out(bot, action, **outcome):

@@ -29,7 +29,7 @@ def change(client, memory, name, **data):
 def test_an_operator_can_only_drop_their_own_preferences(fact, operator, teammate, as_operator):
     own, other = learned(operator, "bar"), learned(teammate, "pie")
     assert "pie" not in as_operator.get("/memories/yours").text
-    for memory, name in [(fact, "retire"), (other, "retire"), (own, "activate"), (own, "everyone"), (own, "delete")]:
+    for memory, name in [(fact, "retire"), (other, "retire"), (own, "activate"), (own, "pin"), (own, "delete")]:
         assert change(as_operator, memory, name).status_code == 403
     assert "No preferences of yours" in change(as_operator, own, "retire", next="/memories/yours").text
 
@@ -66,7 +66,9 @@ def test_a_fact_is_added_with_a_window_then_edited_and_restored(as_admin):
 def test_a_widened_preference_shows_its_change_and_its_tasks(as_admin, operator, task):
     preference = learned(operator, "bar")
     task.recalled.add(preference)
-    for name in ("activate", "everyone", "all-types", "pin"):
+    wider = {"everyone": "on", "all_types": "on", "text": preference.text, "seen": stamp_of(preference)}
+    as_admin.post(f"/memories/{preference.pk}/widen", wider)
+    for name in ("activate", "pin"):
         page = change(as_admin, preference, name).text
     preference.refresh_from_db()
     assert (preference.owner, preference.task_type, preference.pinned) == (None, "", True)

@@ -15,6 +15,7 @@ from django.utils import timezone
 from approvals import audit
 from approvals.models import Action, AuditEntry, Revision
 from memory.models import Evidence, Memory, Run, SkillUse
+from taskagent.curation import memory_verbs
 from taskagent.examples.install import FIRST_GOAL, install_examples
 from taskagent.examples.install_teams import install_teams
 from taskagent.insights.counting import count_all
@@ -46,6 +47,7 @@ OF_TASKS = [
     "tasks.Note",
     "tasks.Variable",
     "tools.File",
+    "tools.FormerFile",
     "tools.Blob",
     "teams.Subtask",
     "teams.Attempt",
@@ -76,7 +78,7 @@ def step_of(task, status="succeeded"):
     return Step.objects.create(task=task, action=action, number=1, turn=1, is_open=status in Action.OPEN)
 
 
-def test_the_demos_work_goes_and_what_it_taught_stays(admin, rules, client):
+def test_the_demos_work_goes_with_what_quotes_it(admin, rules, client):
     install_examples()
     install_teams(admin)
     report = start(admin, FIRST_GOAL)
@@ -89,14 +91,16 @@ def test_the_demos_work_goes_and_what_it_taught_stays(admin, rules, client):
     count_all()
     age(*kept())
     Blob.objects.update(renewed_at=LONG_AGO)
-    taught = [model.objects.count() for model in (Memory, Evidence, Run, SkillUse)]
+    preference = Memory.objects.get(kind="preference", text__contains="finance")
+    memory_verbs.activate(preference, admin)
+    uses = SkillUse.objects.count()
     foreseen = foresee(MONTH)
 
     removed = purged()
 
-    assert removed - Counter(files=removed["files"]) == foreseen
+    assert removed == foreseen + Counter({"files": removed["files"], "tasks erased from memory": 1})
     assert [label for label in OF_TASKS if apps.get_model(label).objects.exists()] == []
-    assert [model.objects.count() for model in (Memory, Evidence, Run, SkillUse)] == taught
+    assert (list(Memory.objects.all()), Run.objects.count(), SkillUse.objects.count()) == ([preference], 0, uses)
     connection.check_constraints()
     entry = AuditEntry.objects.get(seq=audit.verify().seq)
     assert (entry.kind, entry.data["ids"][0], entry.data["tasks"]) == ("tasks.purged", report.pk, 10)
@@ -104,7 +108,6 @@ def test_the_demos_work_goes_and_what_it_taught_stays(admin, rules, client):
     client.force_login(admin)
     cited = {
         "memory": Evidence.objects.filter(task_id=report.pk)[0].memory_id,
-        "run": Run.objects.get(task_id=report.pk).pk,
         "skill": SkillUse.objects.get(task_id=report.pk).skill_id,
     }
     for url in [reverse("audit"), *(reverse(name, args=[pk]) for name, pk in cited.items())]:

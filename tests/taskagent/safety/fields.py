@@ -21,6 +21,7 @@ NOT_PLANTED = {
         accounts.Account.browser_language tasks.Schedule.cron tasks.Schedule.zone tasks.Step.label tasks.Variable.name
         teams.Message.sender teams.Message.recipient teams.Team.name teams.Subtask.member teams.Subtask.assignee
         teams.Attempt.member tools.Connection.name approvals.ToolAlias.start approvals.ToolAlias.other
+        memory.Memory.needs
     """,
     "the product's own bookkeeping": """
         approvals.Rule.shipped_as approvals.AuditEntry.kind accounts.FailedSignIn.address tasks.Task.skill_versions
@@ -31,6 +32,7 @@ NOT_PLANTED = {
     "made from text that is planted in another field": """
         memory.Induction.document memory.Memory.worded_from memory.Term.text memory.Skill.key tasks.Task.parameters
         tasks.Task.skill_parts tasks.Task.result_wording tasks.Step.given teams.TeamRun.plan
+        tools.FormerFile.name
     """,
 }
 # The labels of planted text that is stored, and that no page of the tour shows.

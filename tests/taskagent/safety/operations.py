@@ -49,6 +49,7 @@ OPERATIONS = [
     patch("/api/v1/memories/$fact", ADMINS, {"text": "The shop opens at ten."}),
     delete("/api/v1/memories/$fact", ADMINS),
     post("/api/v1/memories/$candidate/activate", ADMINS),
+    post("/api/v1/memories/$preference/widen", ADMINS, {"everyone": True}),
     post("/api/v1/memories/$fact/retire", ADMINS),
     post("/api/v1/memories/$preference/retire", OWNER),
     get("/api/v1/recall?q=stock", TOKENS),

@@ -154,6 +154,12 @@ PAGES = [
         ADMINS,
         {"text": "It opens at ten.", "seen": lambda site: memory_verbs.stamp_of(site.fact)},
     ),
+    get("/memories/$preference/widen", ADMINS),
+    post(
+        "/memories/$preference/widen",
+        ADMINS,
+        {"everyone": "on", "text": "Be brief.", "seen": lambda site: memory_verbs.stamp_of(site.preference)},
+    ),
     get("/memories/$fact/merge", ADMINS),
     post("/memories/$fact/curate", ADMINS, {"change": "retire"}),
     post("/memories/$preference/curate", OWNER, {"change": "retire"}),

@@ -102,8 +102,11 @@ def test_no_form_is_taken_from_another_site(site):
 @pytest.mark.parametrize("path", ["/api/v1/tasks", "/api/v1/actions", "/api/v1/memories"])
 def test_an_agent_lists_nothing_of_anothers(site, path):
     own, others = (visit(site, get(path, ANYONE), role).json()["items"] for role in ("agent", "other agent"))
-    assert [item for item in own if item.get("owner", True)]
-    assert [item for item in others if item.get("owner", True)] == []
+    assert len(own) > len(others)
+    # An admin wrote these two for everyone.
+    shared = [site.procedure.pk, site.fact.pk] if path.endswith("memories") else []
+    assert [item["id"] for item in others] == shared
+    assert [one for item in others for one in item.get("evidence", []) if one["task"]] == []
 
 
 @async_to_sync

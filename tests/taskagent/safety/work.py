@@ -14,6 +14,7 @@ from taskagent.notices.outbox import deliver
 from taskagent.tasks import loop, outside, steer
 from taskagent.tasks.decide import decide
 from taskagent.tasks.dispute import dispute
+from taskagent.tasks.learning.cursor import learn
 from taskagent.tasks.models import Note, Schedule, Task, Variable
 from taskagent.tasks.outcomes import Answered
 from taskagent.tasks.redo import redo
@@ -126,6 +127,7 @@ def from_outside(site):
     for step in (site.claimed, broken):
         outside.claim(step, site.robot, planted("claimant"))
     outside.report(broken, site.robot, Answered(None, planted("error")))
+    learn(broken.task_id)
     outside.report(
         outside.claim(approve(present("four"), site.operator), site.robot), site.robot, Answered(planted("outcome"))
     )

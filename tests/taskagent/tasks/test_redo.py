@@ -10,8 +10,8 @@ from taskagent.examples.install import FIRST_GOAL, install_examples
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.redo import redo
 from taskagent.tasks.steer import retry
-from taskagent.tools.folder import Folder
-from tests.driving import pay, pending, run, start
+from taskagent.tools.folder import Folder, store_blob
+from tests.driving import allow_files, pay, pending, run, start, unreadable
 from tests.scripted import Fault
 
 
@@ -45,7 +45,7 @@ def test_a_model_gets_the_correction_the_earlier_results_and_the_effects_made(mo
 
 def test_a_redo_keeps_earlier_files_learns_the_fix_and_closes_the_old_task_for_good(model, operator):
     model.play([("write_file", {"path": "a.txt", "content": "a"}), ("read_file", {"path": "b.txt"})], Fault(401))
-    old = start(operator)
+    old = start(operator, attachments=unreadable("b.txt"))
     new = run(redo(old.steps.last(), operator, args={"path": "a.txt"}))
     assert new.steps.get().action.result["content"] == "a"
     assert "another value for path" in Memory.objects.get(kind="lesson").text
@@ -59,3 +59,17 @@ def test_a_model_that_redoes_a_step_on_a_later_day_is_told_the_day_of_the_goal(m
     Task.objects.filter(pk=old.pk).update(created_at=datetime(2020, 3, 2, 9, tzinfo=UTC))
     run(redo(Step.objects.get(task=old), operator, comment="It is invoice F-9"))
     assert "given on Monday 2020-03-02" in model.prompts[-1]
+
+
+def test_a_redo_has_the_files_as_they_were_before_its_step(model, operator):
+    def write(name, content):
+        return [("write_file", {"path": name, "content": content})]
+
+    allow_files()
+    before = [write("draft.txt", "first"), write("kept.txt", "kept"), [("delete_file", {"path": "given.txt"})]]
+    after = [write("draft.txt", "second"), write("draft.txt", "third"), write("late.txt", "late")]
+    model.play(*before, [("find_invoice", {"number": "F-7"})], *after, [("delete_file", {"path": "kept.txt"})])
+    old = start(operator, attachments={"given.txt": store_blob(b"given")})
+    assert (old.status, Folder(old.pk).names()) == ("succeeded", ["draft.txt", "late.txt"])
+    folder = Folder(redo(old.steps.get(number=4), operator, args={"number": "F-8"}).pk)
+    assert {name: folder.read(name) for name in folder.names()} == {"draft.txt": b"first", "kept.txt": b"kept"}

@@ -26,6 +26,9 @@ from tests.driving import approve, pending, run
 DUMPS = sorted((Path(__file__).parent / "dumps").glob("*.zip"))
 # What is meant to differ afterwards. A migration that moves or rewrites a column says so here.
 REWRITTEN = {("tasks_task", "probation"), ("approvals_audithead", "seq"), ("approvals_audithead", "digest")}
+# Learned lessons and procedures went to their requesters, with the connections that they are about.
+REWRITTEN |= {("memory_memory", column) for column in ("owner_id", "task_type", "key", "detail")}
+REWRITTEN |= {("memory_term", "scope")}
 
 
 @pytest.mark.parametrize("engine", ["sqlite", "postgresql"])
@@ -40,6 +43,9 @@ def test_a_dump_opens_whole_and_its_waiting_task_finishes(move_to, monkeypatch, 
             assert (home / entry.path).read_bytes() == archive.zip.read(entry.content.name)
         assert audit.verify().seq == archive.manifest.tables["approvals_auditentry"].rows + 1
 
+    assert {(one.kind, str(one.owner)) for one in Memory.objects.all()} == {
+        (kind, "demo") for kind in ("preference", "lesson", "procedure")
+    }
     count_all()
     client, demo = Client(), Account.objects.get(name="demo")
     client.force_login(demo)

@@ -12,8 +12,8 @@ from taskagent.tasks.submit import submit
 from tests.driving import approve, pay, pending, run, start
 from tests.scripted import Fault
 
-PLAIN = "read_file failed, and said: “There is no file named may.csv.”"
-WORDED = "Earlier, read_file failed with “There is no file named may.csv.”"
+PLAIN = "ledger__open_archive failed, and said: “The archive is closed for stocktaking.”"
+WORDED = "Earlier, ledger__open_archive failed with “The archive is closed for stocktaking.”"
 
 
 def reflected(task):
@@ -23,7 +23,7 @@ def reflected(task):
 
 
 def fail(model, by):
-    model.play([("read_file", {"path": "may.csv"})])
+    model.play([("open_archive", {"year": 2020})])
     return start(by)
 
 
@@ -68,7 +68,7 @@ def test_a_lesson_is_worded_outside_any_transaction_and_its_plain_text_is_kept(m
     assert (lesson.text, str(lesson.versions.get()), task.model_calls) == (WORDED, PLAIN, 2)
 
 
-@pytest.mark.parametrize("reply", ["ok", WORDED.replace("may", "june"), Fault(400)])
+@pytest.mark.parametrize("reply", ["ok", WORDED.replace("closed", "open"), Fault(400)])
 def test_a_bad_reply_changes_nothing(model, operator, reply):
     model.play_aside(reply)
     task = reflected(fail(model, operator))

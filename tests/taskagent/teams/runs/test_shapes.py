@@ -63,7 +63,10 @@ def test_neither_the_lead_nor_another_worker_sees_a_workers_steps(launch, cast, 
     assert not any(private in seen for private in ("The secret", "Private thought", "a.txt"))
 
 
-def test_a_lesson_from_one_member_does_not_reach_the_next(launch, cast):
+def test_a_lesson_from_one_member_does_not_reach_the_next(launch, cast, settings):
+    settings.WORKSPACE.mkdir(exist_ok=True)
+    for name in ("hidden.txt", "other.txt"):
+        (settings.WORKSPACE / name).write_bytes(bytes(range(8)))
     cast.play(first=[read("workspace/hidden.txt")], second=[read("workspace/other.txt")])
     launch({"first": READER, "second": READER}, shape="pipeline")
     assert Memory.objects.filter(kind="lesson", text__contains="hidden.txt").exists()
