@@ -32,7 +32,8 @@ def has_a_secrets_name(path: str) -> bool:
         return True
     if any(map(pattern("secrets", "secret_files").search, {path, name.strip("*")})):
         return True
-    is_named = names_a_secret(written.rpartition("/")[2]) or pattern("secrets", "secret_folders").search(path)
+    stem = posixpath.splitext(written.rpartition("/")[2])[0]
+    is_named = names_a_secret(stem) or names_a_secret(name) or pattern("secrets", "secret_folders").search(path)
     holds_them = pattern("secrets", "code_with_secrets").search(path) and not _is_in_source_folder(path)
     return bool(is_named and (holds_them or not is_source(path)))
 
@@ -66,7 +67,8 @@ def _is_among_settings(path: str) -> bool:
     starts = (place.start() for place in pattern("secrets", "settings").finditer(path))
     if all(pattern("secrets", "ordinary_settings").match(path, start) for start in starts):
         return False
-    return not is_source(path) and not pattern("secrets", "public_files").search(path)
+    is_code = is_source(path) and not pattern("secrets", "settings_as_code").search(path)
+    return not is_code and not pattern("secrets", "public_files").search(path)
 
 
 def file_read(path: str) -> Facts:

@@ -83,8 +83,8 @@ def _prints_secrets(found: Arguments, words: Sequence[Word]) -> bool:
     if pattern("secrets", "printing_programs").match(found.name):
         named = (word.text for word in words if not word.text.startswith("-") and "://" not in word.text)
         return any(names_a_secret(text) or has_a_secrets_name(text) or text == "mysql" for text in named)
-    if " " not in found.name:
-        return any(pattern("secrets", "printing_options").fullmatch(f"{found.name} {word.text}") for word in words)
+    if any(pattern("secrets", "printing_options").fullmatch(f"{found.name} {word.text}") for word in words):
+        return True
     if pattern("secrets", "printing_commands").fullmatch(found.name):
         return True
     if _is_local(found):

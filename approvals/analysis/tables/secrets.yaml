@@ -10,7 +10,7 @@ nouns: >
       | licen[cs]e | master | priv | private | role | root | service | session | shared | signing | ssh | ssl | subscription
       | tls | unseal | wallet ) \ ?keys?
   | (?:connection|conn|database|db)\ ?(?:str|string|ur[il])s? | webhook\ urls? | (?:seed|recovery|backup)\ (?:phrase|code|word)s?
-  | (?:fa|mfa|verification)\ codes? | key\ files? | extraheader | authorization\ header ) \b
+  | (?:fa|mfa|verification)\ codes? | key\ files? | extraheader | auth(?:orization)?\ headers? ) \b
 lookalikes: >
   \b (?: max | min | num | n | count | total | input | output | prompt | completion | cached | reasoning | used | estimate | design
   | page | next | sync | continuation | pagination | special | added | first | second | last | one | two ) \ (?:[a-z]+\ )? (?:tokens|pass) \b
@@ -32,13 +32,15 @@ secret_files: >
     \.env (?:[.*?_-][^/]*|rc)? | [^/]*\.env (?:\.(?!(?:d\.)?[jt]s$)\w+)? | \.e[*?][^/]* | \.en[*?]
     | env\.(?:local|dev\w*|prod\w*|stag\w*|json|ya?ml|sh|list|txt)
     | id_(?:rsa|dsa|ecdsa|ed25519|\*)[^/]* | id_\w+ | krb5cc\w* | wallet\.\w+ | ssh_host_\w+_key
-    | [^/]*\.(?: pem | key | p8 | p12 | pk8 | pfx | jks | keystore | kdbx? | ppk | gpg | age | ovpn | keytab | tfstate | tfvars | har
+    | [^/]*\.(?: pem | key | p8 | p12 | pk8 | pfx | jks | keystore | kdbx? | ppk | gpg | asc | age | ovpn | keytab | tfstate | tfvars | har
                | kubeconfig | publishsettings | pubxml | ccache | rdp ) (?:\.json)?
     | wp-config\.php | (?:config\.inc|env|localsettings)\.php | (?:local_settings|settings_local)\.py | g?shadow-? | master\.passwd
-    | (?:database|vault|auth)\.ya?ml | auth\.json | (?:web|nuget)\.config | (?:local|gradle)\.properties
-    | [^/]* (?: (?:service[_-]?account|adminsdk)[^/]* | (?<![a-z])(?:sa|mcp|keys?|oauth2?|s?ftp|logins)(?:[_.-][^/]*)? ) \.(?:json|txt)
+    | (?:database|vault|auth)\.ya?ml | (?:auth|session)\.(?:json|toml) | (?:web|nuget)\.config | (?:local|gradle)\.properties
+    | [^/]* (?: (?:service[_-]?account|adminsdk)[^/]* | (?<![a-z])(?:sa|mcp|keys?|oauth2?|s?ftp|logins|desktop_config)(?:[_.-][^/]*)? ) \.(?:json|txt)
     | (?: [^/]*(?:settings|config|application|values) [._-] (?:local|prod|production|staging|private)
         | (?:local|prod|production|private) [._-] (?:settings|config) | appsettings[^/]* ) \.(?:json|ya?ml|toml|ini|properties|xml)
+    | (?:[^/]*[_.-])? (?:seed|webhooks?|login) \.txt | (?:envs?|auth|private)/[^/.]+(?:\.(?:json|ya?ml|toml|txt))?
+    | (?:config|conf|settings)/(?:[^/]*[._-])? (?:live|local|prod|production|staging) \.(?:json|ya?ml|toml)
     | (?: \.ssh | \.aws | \.gnupg | \.kube | \.azure | \.docker | \.password-store | run/secrets | ssl/private ) (?:/.*)?
     | proc/.+/(?:environ|mem) | proc/kcore | dev/k?mem | system32/config/.* | ntds\.dit | (?:auto)?unattend\.xml
   ) /?$
@@ -48,7 +50,9 @@ source_files: >
   | vim | el | zig | hs | proto | graphql | sql | tf | s?css | less | html? | md[xc]? | rst | adoc | po | svg | png | jpe?g | gif | lock | map | snap ) $
 # Code that is named for secrets holds the real ones if it is kept with the settings, or outside the source folders.
 code_with_secrets: >
-  (?:^|/) (?: (?:config|settings|instance|initializers)/[^/]* | (?:secrets?|credentials|creds|api_?keys?) ) \.(?:py|js|rb|php)$
+  (?:^|/) (?: (?:config|settings|instance|initializers|secrets)/[^/]* | (?:secrets?|credentials|creds|api_?keys?) ) \.(?:py|js|rb|php)$
+# Among hidden files, settings are sometimes written as code.
+settings_as_code: (?:config|settings|rc|keys)\.\w+$
 source_folders: >
   (?:^|/) (?: src | lib | app | apps | packages | pkg | internal | cmd | tests? | spec | docs? | templates | node_modules ) (?:/|$)
 secret_folders: >
@@ -104,7 +108,7 @@ plain_variables: >
 # A program with its subcommands. These print settings that hold credentials, though their names do not say so.
 printing_commands: >
   (?:gh|glab|aws|az|gcloud)\ .*\b(?:variables?|vars|connections?|key-string|config-helper)\b.*
-  | az\ .*\bkeys?\b.* | az\ (?:container|containerapp|deployment|webapp\ config|functionapp\ config)\ (?:.+\ )?(?:show|list)
+  | az\ .*\bkeys?\b.* | az\ (?:appconfig\ kv|container|containerapp|deployment|webapp\ config|functionapp\ config)\ (?:.+\ )?(?:show|list)
   | aws\ (?: lambda\ (?:list-functions|list-versions-by-function) | ssm\ get-parameter.* | (?:amplify|apprunner)\ (?:get|list|describe)-(?:app|branch|service).*
            | \S+\ (?:batch-)?(?:get|describe)-(?: (?:task|job)-definitions? | launch-(?:configurations|template-(?:versions|data)) | projects | builds
              | instance-attribute | configuration-settings | user-pool-client | identity-provider | authorizers? | stages? ) )
@@ -112,7 +116,7 @@ printing_commands: >
   | doctl\ databases\ .* | (?:pip3?|conda|mamba)\ config\ (?:list|get) | pm2\ (?:jlist|show|describe) | launchctl\ print
   | crictl\ inspectp? | systemctl\ cat | git\ var
 # A program and one of its arguments.
-printing_options: ps\ -[A-Za-z]*E\w*
+printing_options: ps\ -[A-Za-z]*E\w* | git\ config\ --get-regexp | (?:conda|mamba)\ config\ --show.*
 # These print the table, key or file that an argument names.
 printing_programs: pg_dump | mysqldump | mongo(?:sh)? | defaults | gsettings | dconf | unzip | terraform\ state\ show
 # These name secrets, and print only what they are called.
@@ -121,7 +125,7 @@ listing_commands: >
   | aws\ iam\ list-.* | az\ keyvault\ key\ list | (?:gh|glab)\ ssh-key\ list | doctl\ .*ssh-key\ .*
 # An option that asks for what would be masked, and the words of a tool's switch that does.
 revealing: >
-  \b(?: reveal\w* | unmask\w* | unredact\w* | decrypt\w* | sensitive | (?:include|show|with)\ values? ) \b (?<!case\ sensitive)
+  \b(?: reveal\w* | unmask\w* | unredact\w* | decrypt\w* | sensitive | (?:include|show|with)\ (?:values?|env\w*|user\ data) ) \b (?<!case\ sensitive)
 
 # The words of a tool's name, and what the first sentence of its description offers.
 tools: >

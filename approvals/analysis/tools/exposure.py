@@ -61,6 +61,8 @@ def _is_a_secrets_name(key: str, text: str) -> bool:
     """A file's, or that of a kind of object such as "Secret". A credential that is handed over is not being read."""
     if len(text) > LONGEST_VALUE or names_a_secret(key):
         return False
+    if key in ("args", "arguments", "options", "flags"):
+        return any(map(is_secret, text.split()))
     return bool(PATH.fullmatch(text) or _is_in(key, "path_words")) and any(map(is_secret, unquote(text).split(",")))
 
 

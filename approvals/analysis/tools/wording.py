@@ -128,10 +128,11 @@ def describes_a_run(description: str) -> bool:
 
 def offers_a_secret(description: str) -> bool:
     """By what its first sentence says that it returns, and not by what it needs for that."""
-    offer = pattern("tools", "needs").split(_first_sentence(description))[0]
+    sentence = _first_sentence(description)
+    offer = pattern("tools", "needs").split(sentence)[0]
     # In prose, a token is as often a coin or a piece of text.
     offer = re.sub(r"(?<!access )(?<!auth )(?<!api )(?<!bearer )(?<!session )(?<!refresh )\btoken", "", offer)
-    return names_a_secret(offer[:255]) or bool(pattern("secrets", "offered").search(offer))
+    return names_a_secret(offer[:255]) or bool(pattern("secrets", "offered").search(sentence))
 
 
 def _first_sentence(description: str) -> str:

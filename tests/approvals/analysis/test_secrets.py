@@ -42,6 +42,10 @@ aws lambda get-function-configuration --function-name a
 cat ops/mailer_passwords.csv
 cat serviceAccountKey.json
 cat creds/mail
+cat mail_pass.txt
+cat config/billing.live.json
+cat ~/.frobnicate/config.ts
+git config --get-regexp url
 cat staging.env.old
 cat config/initializers/secret_token.rb
 cat .frobnicaterc

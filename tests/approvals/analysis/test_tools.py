@@ -100,6 +100,7 @@ def test_a_change_names_what_it_acts_on():
         (Call("get_settings", {}, "Returns the settings, including credentials."), Kind.SECRET),
         (Call("bitwarden__get_item", {}), Kind.SECRET),
         (Call("get_item", {"reveal": True}), Kind.SECRET),
+        (Call("head", {"args": "-n 5 .env"}), Kind.SECRET),
         (Call("get_object", {"what": "secret/db"}), Kind.SECRET),
         (Call("text_editor", {"command": "view", "path": "a/.env"}, "View, create or edit a file."), Kind.SECRET),
         (Call("get_report", {"export_to": "a.csv"}), Kind.WRITE),
