@@ -51,7 +51,7 @@ class AgentForm(ScopesForm, forms.ModelForm):  # type: ignore[type-arg]
         widgets = {"prompt": forms.Textarea({"rows": 5})}
         labels = {"max_cost": _("Cost in dollars")}
         help_texts = {
-            "name": _("Rules and API calls refer to the agent by this name."),
+            "name": _("API calls refer to the agent by this name. If you change it, rules that name it follow."),
             "prompt": _("Its role and manner, in a few sentences. It is added to taskagent’s own instructions."),
         }
 

@@ -21,7 +21,7 @@ class Link:
 
     def __init__(self, server: Server) -> None:
         self.server = server
-        self.recognised_with: object = None  # the tools that it had when it was last compared with known servers
+        self.recognised_with: object = None  # its tools and the servers, when it was last compared with known ones
         self._lock = threading.Lock()
         self._session = Session(server)
         self._retired = False

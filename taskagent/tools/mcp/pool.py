@@ -39,12 +39,13 @@ class McpTool(Tool):
 
 def mcp_tools() -> list[Tool]:
     """Cheap enough for every step. What is wrong with a server is left to mcp_problems."""
-    links = links_to(read_config().servers)
-    listings = {link: link.tools() for link in links}
+    servers = read_config().servers
+    listings = {link: link.tools() for link in links_to(servers)}
     for link, tools in listings.items():
-        if link.recognised_with is not tools:
-            recognise(link.server, [listed["name"] for listed in tools.values()], [one.server for one in links])
-            link.recognised_with = tools
+        own_names = [listed["name"] for listed in tools.values()]
+        if link.recognised_with != (own_names, servers):
+            recognise(link.server, own_names, servers)
+            link.recognised_with = (own_names, servers)
     return [McpTool(name, listed, link) for link, tools in listings.items() for name, listed in tools.items()]
 
 

@@ -231,3 +231,12 @@ def test_a_second_server_beside_the_first_is_no_rename(home, ledger):
     configure(home, ledger=ledger.entry, staging=ledger.entry | {"env": {"SITE": "staging"}})
     assert "staging__find_invoice" in available_tools()
     assert verdict("staging__find_invoice").effect == "allow"
+
+
+def test_a_server_that_is_copied_first_and_removed_later_is_a_rename(home, ledger):
+    deny(tool="ledger__*")
+    configure(home, ledger=ledger.entry, books=ledger.entry)
+    available_tools()
+    configure(home, books=ledger.entry)
+    available_tools()
+    assert verdict("books__find_invoice").effect == "deny"
