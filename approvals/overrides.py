@@ -50,5 +50,6 @@ def remove_override(tool: str, by: AbstractBaseUser) -> None:
 
 
 def _matching(tool: str, overrides: Iterable[Override]) -> list[Override]:
-    """The longest pattern comes last."""
-    return sorted((one for one in overrides if fnmatchcase(tool, one.tool)), key=lambda one: len(one.tool))
+    """The longest pattern comes last, and of two as long the graver."""
+    matching = (one for one in overrides if fnmatchcase(tool, one.tool))
+    return sorted(matching, key=lambda one: (len(one.tool), Override.Treatment.values.index(one.treatment)))

@@ -4,7 +4,8 @@ from django.db import transaction
 
 from approvals.analysis import Call, Facts, Kind
 from approvals.errors import Conflict
-from approvals.models import AuditEntry, Rule, RuleVersion
+from approvals.models import AuditEntry, Override, Rule, RuleVersion
+from approvals.overrides import examine
 from approvals.rule_entries import stamp_of
 from approvals.rule_examples import require_examples_hold
 from approvals.rulebook import Rulebook
@@ -181,3 +182,8 @@ def test_a_rule_that_was_rolled_back_is_forgotten():
         transaction.set_rollback(True)
     save_rule(Rule(name="Ours", effect="deny"))
     assert classify().effect == "deny"
+
+
+def test_of_two_overrides_as_long_the_graver_wins():
+    overrides = [Override(tool="*__drop", treatment="delete"), Override(tool="crm__d*", treatment="read")]
+    assert examine(Call("crm__drop", {}), overrides=overrides)[1].kinds == {Kind.DELETE}
