@@ -55,7 +55,7 @@ class Rulebook:
     def __init__(self, rules: Iterable[Rule], aliases: Iterable[ToolAlias] = ()) -> None:
         self.rules = [rule for rule in rules if rule.enabled]
         self.aliases = list(aliases)
-        self.rules_for = lru_cache(maxsize=1024)(self._rules_for)
+        self._naming = lru_cache(maxsize=1024)(self._rules_naming)
 
     @classmethod
     def current(cls) -> "Rulebook":
@@ -89,6 +89,11 @@ class Rulebook:
                 verdict = _stricter(verdict, other)
         return verdict
 
+    def rules_for(self, tool: str) -> list[Rule]:
+        """Those that may have a say: the ones that name the tool, and those that guard it under another name."""
+        guards = [rule for name in self.other_names(tool) for rule in self._naming(name) if rule.effect != Effect.ALLOW]
+        return [rule for rule in self.rules if rule in guards or fnmatchcase(tool, rule.tool)]
+
     def other_names(self, tool: str) -> list[str]:
         return [one.other + tool.removeprefix(one.start) for one in self.aliases if tool.startswith(one.start)]
 
@@ -115,9 +120,9 @@ class Rulebook:
         """The verdict, then what it would be without the rule that gave it, and so on."""
         doubts: list[Verdict] = []
         is_covered = False
-        for rule in self.rules_for(call.tool):
+        for rule in self._naming(call.tool):
             try:
-                matches = fnmatchcase(call.tool, rule.tool) and holds(rule.condition, variables)
+                matches = holds(rule.condition, variables)
             except Exception as error:
                 doubts.append(Verdict(Effect.ASK, _failure(error), rule, rule))
                 continue
@@ -127,14 +132,8 @@ class Rulebook:
         if doubts or not is_covered:
             yield _despite(doubts, Verdict(Effect.ASK, "No rule covers this call."))
 
-    def _rules_for(self, tool: str) -> list[Rule]:
-        """With those that guard it under another name."""
-        others = self.other_names(tool)
-        return [
-            rule
-            for rule in self.rules
-            if any(fnmatchcase(name, rule.tool) for name in [tool, *(others if rule.effect != Effect.ALLOW else ())])
-        ]
+    def _rules_naming(self, tool: str) -> list[Rule]:
+        return [rule for rule in self.rules if fnmatchcase(tool, rule.tool)]
 
 
 def inherit(policy: Policy, below: Policy) -> Policy:

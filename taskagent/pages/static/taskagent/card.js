@@ -47,7 +47,7 @@ function setBusy(form, isBusy) {
   form.ariaBusy = isBusy ? "true" : null;
 }
 
-document.addEventListener("input", ({ target }) => target.closest("#editor")?.form.toggleAttribute("data-edited", true));
+document.addEventListener("input", ({ target }) => target.closest("#editor")?.form?.toggleAttribute("data-edited", true));
 
 // A push leaves a card that is in use as it is, so the card says when it no longer shows the latest revision.
 document.addEventListener("live:fetched", ({ detail: page }) => {
