@@ -115,7 +115,15 @@ def start(action: Action, *, answer_by: datetime | None) -> None:
 
 def finish(action: Action, *, result: Any = None, error: str = "") -> None:
     outcome = {"result": storable(result), "error": storable(error), "finished_at": timezone.now()}
-    _move(action, [Status.RUNNING, Status.UNKNOWN], Status.FAILED if error else Status.SUCCEEDED, **outcome)
+    sources = [Status.RUNNING, Status.UNKNOWN]
+    if action.status == Status.CANCELLED and action.started_at:  # it was called off, and ran after all
+        sources, outcome["comment"] = [Status.CANCELLED], ""
+    _move(action, sources, Status.FAILED if error else Status.SUCCEEDED, **outcome)
+
+
+def call_off(action: Action, cause: str) -> None:
+    """It was claimed, and its caller did not go through with it."""
+    _move(action, [Status.RUNNING], Status.CANCELLED, comment=storable(cause))
 
 
 def answer(action: Action, result: Mapping[str, Any]) -> None:

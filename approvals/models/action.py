@@ -81,6 +81,11 @@ class Action(models.Model):
         return set(self.revision.facts["kinds"]) <= HARMLESS
 
     @property
+    def only_reads(self) -> bool:
+        """Even if it reads a secret."""
+        return set(self.revision.facts["kinds"]) <= {"read", "secret"}
+
+    @property
     def is_repeatable(self) -> bool:
         """Whether running it twice does no more than running it once."""
         is_idempotent = self.annotations.get("idempotentHint") is True and not self.revision.is_overruled

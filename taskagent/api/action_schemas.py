@@ -1,14 +1,19 @@
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from django.conf import settings
 from django.db.models import Q
 from django.urls import reverse
 from ninja import Field, FilterLookup, FilterSchema, Schema
+from pydantic import model_validator
 
 from approvals.models import Action, Effect
+from approvals.values import storable
 from taskagent.api.paging import Id
+from taskagent.tasks import outcomes
+from taskagent.tasks.cleared_by import ClearedBy, cleared_by
 from taskagent.tasks.models import Step
+from taskagent.tools.errors import tells_of_lost_answer
 
 
 class ClaimIn(Schema):
@@ -32,6 +37,7 @@ class ActionIn(ClaimIn):
     cwd: str | None = Field(None, max_length=4096, description="The folder that a coding agent works in.")
     skill: str | None = Field(None, max_length=2000, description="If /skills/next gave this call: its `skill`.")
     resumes: bool = Field(False, description="Takes up the same call under an earlier key, if it is still unclaimed.")
+    may_be_retry: bool = Field(False, description="Asks a person if the same write is running, or has just run.")
     claim: bool = Field(False, description="Also claims it, if it is approved. Run it only if the answer is `claimed`.")
 
 
@@ -55,6 +61,25 @@ class OutcomeIn(Schema):
     ok: bool
     result: Any = None
     error: str | None = None
+    status: Literal["failed", "unknown", "cancelled"] | None = Field(
+        None,
+        description="If not `ok`: it did nothing, it may have taken effect, or you did not run it. "
+        "By default, an `error` that tells of a time-out or a broken connection is unknown, and any other failed.",
+    )
+
+    @model_validator(mode="after")
+    def _agrees(self) -> Self:
+        if self.ok and self.status:
+            raise ValueError("a status needs ok to be false")
+        return self
+
+    def outcome(self) -> outcomes.Outcome:
+        error = "" if self.ok else storable(self.error) or "The caller gave no reason."
+        if self.status == "cancelled":
+            return outcomes.CalledOff(error)
+        if self.status == "unknown" or (self.status is None and tells_of_lost_answer(error)):
+            return outcomes.Lost(error)
+        return outcomes.Answered(self.result, error)
 
 
 class DestinationOut(Schema):
@@ -86,6 +111,11 @@ class ActionOut(Schema):
     observed: bool = Field(validation_alias="is_observed", description="It was approved, whatever the rules say.")
     would: Effect = Field(validation_alias="action.revision.effect", description="What the rules say.")
     claimed: bool = Field(description="Whether this very request holds the claim.")
+    cleared_by: ClearedBy | None = Field(description="If `claimed`: on whose word it runs.")
+
+    @staticmethod
+    def resolve_cleared_by(step: Step, context: dict[str, Any]) -> ClearedBy | None:
+        return cleared_by(step) if ActionOut.resolve_claimed(step, context) else None
 
     @staticmethod
     def resolve_args(step: Step, context: dict[str, Any]) -> Any:

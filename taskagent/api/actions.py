@@ -27,7 +27,6 @@ from taskagent.monitoring.context import found_task
 from taskagent.tasks import outside
 from taskagent.tasks.decide import decide
 from taskagent.tasks.models import Step, Task
-from taskagent.tasks.outcomes import Answered
 from taskagent.tasks.redo import redo
 from taskagent.tasks.reopen import reopen
 from taskagent.tasks.vault import reveal
@@ -104,8 +103,7 @@ def claim_action(request: Request, action_id: int, body: ClaimIn = NO_CLAIMANT) 
 
 @router.post("/actions/{int:action_id}/outcome", response=ActionOut)
 def report_outcome(request: Request, action_id: int, body: OutcomeIn) -> Step:
-    answer = Answered(body.result, "" if body.ok else body.error or "The caller gave no reason.")
-    return outside.report(_visible_step(request, action_id), request.auth.account, answer)
+    return outside.report(_visible_step(request, action_id), request.auth.account, body.outcome())
 
 
 @router.post("/actions/{int:action_id}/redo", response=TaskOut)
@@ -126,6 +124,7 @@ def _present(token: Token, body: ActionIn) -> Step:
         schema=body.input_schema,
         skill=body.skill or "",
         resumes=body.resumes,
+        may_be_retry=body.may_be_retry,
         is_observed=token.observe_only,
     )
 

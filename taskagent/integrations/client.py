@@ -49,6 +49,7 @@ class Action(NamedTuple):
     url: str = ""
     observed: bool = False
     would: str = ""
+    cleared_by: str | None = None
 
 
 class GateError(Exception):
@@ -111,6 +112,7 @@ class Details(TypedDict, total=False):
     skill: str | None
     cwd: str | None
     resumes: bool
+    may_be_retry: bool
 
 
 class _Request(NamedTuple):
@@ -176,7 +178,9 @@ class _Verbs:
         """Takes the one right to run an approved action, waiting out a pause for up to `timeout` seconds."""
         body, deadline = {"claimant": _random_name()}, _deadline(timeout)
         while (answer := (yield from self._exchange(f"/actions/{action.id}/claim", body))).status == 409:
-            action = _action((yield from self._fetch(f"/actions/{action.id}")))
+            refused, action = action, _action((yield from self._fetch(f"/actions/{action.id}")))
+            if action.status == "approved" and (action.status, action.revision) != (refused.status, refused.revision):
+                continue  # it was asked about again, and a person was quick
             if action.status != "approved" or not _left(deadline):
                 raise _stopped(action)
             if answer.retry_after is None:
@@ -203,13 +207,22 @@ class _Verbs:
                     raise
                 action = held.action  # a changed rule asks for it again
 
-    def _report(self, action: Action, result: Any = None, error: str = "") -> _Flow[Action]:
-        """Records what came of a claimed action. What JSON cannot hold is recorded as text."""
-        path, body = f"/actions/{action.id}/outcome", {"ok": not error, "error": error[:MAX_OUTCOME]}
+    def _report(self, action: Action, result: Any = None, error: str = "", status: str | None = None) -> _Flow[Action]:
+        """Records what came of a claimed action. What JSON cannot hold is recorded as text.
+
+        An error's `status` is failed, unknown or cancelled. Without one, the server goes by the error's words.
+        """
+        path = f"/actions/{action.id}/outcome"
+        body = {"ok": not (error or status), "error": error[:MAX_OUTCOME], "status": status}
         answer = yield from self._exchange(path, body | {"result": _recordable(result)})
         if answer.status in (413, 422):
             answer = yield from self._exchange(path, body | {"result": ascii(result)[: MAX_OUTCOME // 10]})
         return _action(answer.accepted())
+
+    def _report_exception(self, action: Action, error: BaseException) -> _Flow[Action]:
+        """Records that a claimed action raised. After Ctrl+C or a cancellation, it does not wait for the server."""
+        client = self if isinstance(error, Exception) else _Verbs(self.url, self.token, patience=0)
+        return (yield from client._report(action, error=described(error), status=status_after(error)))
 
     def _find(self, key: str) -> _Flow[Action | None]:
         """The action that this account presented under `key`."""
@@ -380,6 +393,7 @@ class Client(_Verbs):
     claim = _blocking(_Verbs._claim)
     clear = _blocking(_Verbs._clear)
     report = _blocking(_Verbs._report)
+    report_exception = _blocking(_Verbs._report_exception)
     find = _blocking(_Verbs._find)
     open_task = _blocking(_Verbs._open_task)
     finish = _blocking(_Verbs._finish)
@@ -397,6 +411,7 @@ class AsyncClient(_Verbs):
     claim = _awaitable(_Verbs._claim)
     clear = _awaitable(_Verbs._clear)
     report = _awaitable(_Verbs._report)
+    report_exception = _awaitable(_Verbs._report_exception)
     find = _awaitable(_Verbs._find)
     open_task = _awaitable(_Verbs._open_task)
     finish = _awaitable(_Verbs._finish)
@@ -429,26 +444,29 @@ class _Gated:
         self.is_async = inspect.iscoroutinefunction(function)
 
     def wrapper(self) -> Callable[..., Any]:
-        run, run_async = self.client._run, self.client._run_async
+        client = self.client
+        run, run_async = client._run, client._run_async
 
         def blocking(*args: Any, **kwargs: Any) -> Any:
             action, call = run(self.cleared(args, kwargs))
             try:
                 result = call()
-            except Exception as error:
-                run(self.reported(action, error=f"{type(error).__name__}: {error}"))
+            except BaseException as error:
+                run(_quietly(action, client._report_exception(action, error)))
                 raise
-            run(self.reported(action, result))
+            run(_quietly(action, client._report(action, result)))
             return result
 
         async def awaitable(*args: Any, **kwargs: Any) -> Any:
+            from asyncio import CancelledError, shield
+
             action, call = await run_async(self.cleared(args, kwargs))
             try:
                 result = await call()
-            except Exception as error:
-                await run_async(self.reported(action, error=f"{type(error).__name__}: {error}"))
+            except (Exception, CancelledError) as error:
+                await shield(run_async(_quietly(action, client._report_exception(action, error))))
                 raise
-            await run_async(self.reported(action, result))
+            await shield(run_async(_quietly(action, client._report(action, result))))
             return result
 
         return wraps(self.function)(awaitable if self.is_async else blocking)
@@ -474,14 +492,42 @@ class _Gated:
 
         return action, call
 
-    def reported(self, action: Action, result: Any = None, error: str = "") -> _Flow[None]:
-        """The function has run, so raising here would invite the caller to run it again."""
-        try:
-            yield from self.client._report(action, result, error)
-        except GateError as failure:
-            import logging
 
-            logging.getLogger("taskagent").warning("The outcome of action %s was not recorded: %s", action.id, failure)
+def _quietly(action: Action, report: _Flow[Action]) -> _Flow[None]:
+    """The function has run, so raising here would invite the caller to run it again."""
+    try:
+        yield from report
+    except GateError as failure:
+        import logging
+
+        logging.getLogger("taskagent").warning("The outcome of action %s was not recorded: %s", action.id, failure)
+
+
+def described(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".removesuffix(": ")
+
+
+def status_after(error: BaseException) -> str | None:
+    """Unknown if the exception, or one that led to it, is an interruption, a time-out or a lost answer."""
+    chain = [error]
+    while (cause := chain[-1].__cause__ or chain[-1].__context__) and cause not in chain:
+        chain.append(cause)
+    return "unknown" if any(map(_cuts_short, chain)) else None
+
+
+def _cuts_short(error: BaseException) -> bool:
+    """HTTP and database libraries have time-outs and statuses of their own, which share no base class."""
+    if isinstance(error, BaseExceptionGroup):
+        return any(map(status_after, error.exceptions))
+    is_broken = isinstance(error, ConnectionError | EOFError) and not isinstance(error, ConnectionRefusedError)
+    names = " ".join(kind.__name__ for kind in type(error).__mro__)
+    status = getattr(getattr(error, "response", error), "status_code", None)
+    return (
+        is_broken
+        or not isinstance(error, Exception)
+        or any(word in names for word in ("Timeout", "Cancelled", "ProtocolError", "JSONDecodeError"))
+        or (isinstance(status, int) and status >= 500)
+    )
 
 
 def _restored(approved: Any, original: Any) -> Any:

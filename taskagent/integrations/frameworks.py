@@ -1,5 +1,6 @@
 """What the framework adapters share: a model's call goes to the gate, and comes back cleared or answered."""
 
+import asyncio
 import hashlib
 import json
 import logging
@@ -23,6 +24,7 @@ from taskagent.integrations.client import (
 MAX_GOAL = 20_000
 SUSPENDED = "The tool suspended its run before it had a result."
 UNKNOWN = "This call was already started, and its outcome is unknown. Check whether it took effect before repeating it."
+MAY_HAVE_LANDED = "The call may have taken effect, so check before you repeat it."
 
 logger = logging.getLogger("taskagent")
 
@@ -56,6 +58,7 @@ class Call:
     description: str
     schema: Mapping[str, Any]
     annotations: Mapping[str, Any] = field(default_factory=dict)
+    may_be_retry: bool = False  # if `origin` might be another after a resume
 
     @property
     def key(self) -> str:
@@ -67,6 +70,7 @@ class Call:
             "session": self.run.session,
             "description": self.description,
             "schema": self.schema,
+            "may_be_retry": self.may_be_retry,
             "annotations": {name: hint for name, hint in self.annotations.items() if hint is not None},
         }
 
@@ -91,12 +95,8 @@ class Answer:
         return with_notice(self.error or result, self.notice)
 
 
-def with_notice(text: str, notice: str) -> str:
-    return f"{text}\n\n{notice}" if notice else text
-
-
-def described(error: Exception) -> str:
-    return f"{type(error).__name__}: {error}"
+def with_notice(text: str, *notices: str) -> str:
+    return "\n\n".join(filter(None, [text, *notices]))
 
 
 class Passage:
@@ -129,13 +129,30 @@ class Passage:
                     return _answer(call, stop)
                 attempt = resumed
 
-    def report(self, action: Action, result: Any = None, error: str = "") -> None:
+    def report(self, action: Action, result: Any = None, error: str = "", status: str | None = None) -> str:
+        """Returns a warning for the model if the outcome is unknown, since an error reads as "nothing happened"."""
         with _recording(f"The outcome of action {action.id}"):
-            self.client.report(action, result, error)
+            status = self.client.report(action, result, error, status).status
+        return MAY_HAVE_LANDED if status == "unknown" else ""
 
-    async def areport(self, action: Action, result: Any = None, error: str = "") -> None:
+    async def areport(self, action: Action, result: Any = None, error: str = "", status: str | None = None) -> str:
         with _recording(f"The outcome of action {action.id}"):
-            await self.async_client.report(action, result, error)
+            status = (await asyncio.shield(self.async_client.report(action, result, error, status))).status
+        return MAY_HAVE_LANDED if status == "unknown" else ""
+
+    def report_exception(self, action: Action, error: BaseException, *, suspends: bool = False) -> None:
+        with _recording(f"The outcome of action {action.id}"):
+            if suspends:
+                self.client.report(action, error=SUSPENDED)
+            else:
+                self.client.report_exception(action, error)
+
+    async def areport_exception(self, action: Action, error: BaseException, *, suspends: bool = False) -> None:
+        client = self.async_client
+        with _recording(f"The outcome of action {action.id}"):
+            await asyncio.shield(
+                client.report(action, error=SUSPENDED) if suspends else client.report_exception(action, error)
+            )
 
     def finish(self, run: Run, result: str) -> None:
         task, run.task = run.task, None

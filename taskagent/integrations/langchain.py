@@ -1,5 +1,6 @@
 """The gate as LangChain middleware: `create_agent(model, tools, middleware=[Gate()])`."""
 
+from asyncio import CancelledError
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
 from uuid import uuid4
@@ -16,12 +17,10 @@ from pydantic.alias_generators import to_camel
 
 from taskagent.integrations.client import Action
 from taskagent.integrations.frameworks import (
-    SUSPENDED,
     Answer,
     Call,
     Passage,
     Run,
-    described,
     digest,
     run_named,
     with_notice,
@@ -44,11 +43,11 @@ class Gate(AgentMiddleware[Any, Any, Any]):
             return _message(request, action)
         try:
             reply = handler(_approved(request, action))
-        except Exception as error:
-            self._passage.report(action, error=_failure(error))
+        except BaseException as error:
+            self._passage.report_exception(action, error, suspends=isinstance(error, GraphBubbleUp))
             raise
-        self._passage.report(action, **_outcome(request, reply))
-        return _told(request, reply, call.notice(action))
+        warning = self._passage.report(action, **_outcome(request, reply))
+        return _told(request, reply, with_notice(call.notice(action), warning))
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Reply]]
@@ -59,11 +58,11 @@ class Gate(AgentMiddleware[Any, Any, Any]):
             return _message(request, action)
         try:
             reply = await handler(_approved(request, action))
-        except Exception as error:
-            await self._passage.areport(action, error=_failure(error))
+        except (Exception, CancelledError) as error:
+            await self._passage.areport_exception(action, error, suspends=isinstance(error, GraphBubbleUp))
             raise
-        await self._passage.areport(action, **_outcome(request, reply))
-        return _told(request, reply, call.notice(action))
+        warning = await self._passage.areport(action, **_outcome(request, reply))
+        return _told(request, reply, with_notice(call.notice(action), warning))
 
     def after_agent(self, state: Any, runtime: Runtime[Any]) -> None:
         if messages := _messages(state):
@@ -105,10 +104,6 @@ def _annotations(tool: BaseTool | None) -> dict[str, Any]:
 
 def _approved(request: ToolCallRequest, action: Action) -> ToolCallRequest:
     return request.override(tool_call={**request.tool_call, "args": action.args})
-
-
-def _failure(error: Exception) -> str:
-    return SUSPENDED if isinstance(error, GraphBubbleUp) else described(error)
 
 
 def _message(request: ToolCallRequest, answer: Answer) -> ToolMessage:

@@ -2,9 +2,11 @@
 
 import json
 import re
+from asyncio import CancelledError
+from collections.abc import Callable
 from contextvars import ContextVar
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 from uuid import uuid4
@@ -13,17 +15,18 @@ from agents import Agent, AgentHooks, FunctionTool, RunContextWrapper, Tool, Too
 from agents import tool as sdk
 from agents.agent_tool_state import get_agent_tool_state_scope, peek_agent_tool_run_result
 from agents.items import ItemHelpers
+from agents.run_config import ToolErrorFormatterArgs
 from agents.run_context import TContext
 from agents.tool_context import ToolContext
 from agents.tracing import get_current_trace
 
+from taskagent.integrations.client import status_after
 from taskagent.integrations.frameworks import (
     SUSPENDED,
     Answer,
     Call,
     Passage,
     Run,
-    described,
     digest,
     run_named,
     with_notice,
@@ -89,32 +92,43 @@ async def _invoke(passage: Passage, tool: FunctionTool, context: ToolContext[Any
         return _told(context, action.result, action.notice)
     context.tool_arguments = json.dumps(action.args)
     try:
-        result, has_failed = await _execute(tool, context)
-    except Exception as error:
-        await passage.areport(action, error=described(error))
+        result, has_failed, cause = await _execute(tool, context)
+    except (Exception, CancelledError) as error:
+        await passage.areport_exception(action, error)
         raise
     if _is_suspended(context):
         await passage.areport(action, error=SUSPENDED)
     elif has_failed:
-        await passage.areport(action, error=str(result) or "The tool failed.")
-        return _in_words(context, with_notice(str(result), call.notice(action)))
+        status = status_after(cause) if cause else "unknown"  # a time-out or a cancellation
+        warning = await passage.areport(action, error=str(result) or "The tool failed.", status=status)
+        return _in_words(context, with_notice(str(result), call.notice(action), warning))
     else:
         await passage.areport(action, result)
     return _told(context, result, call.notice(action))
 
 
-async def _execute(tool: FunctionTool, context: ToolContext[Any]) -> tuple[Any, bool]:
-    """The output, and whether it stands for a failure: the SDK turns exceptions into text for the model."""
-    failures = []
-    watched = copy(tool)
-    explain = sdk.resolve_function_tool_failure_error_function(tool)
-    if explain and explain is not sdk.default_tool_error_function:
+async def _execute(tool: FunctionTool, context: ToolContext[Any]) -> tuple[Any, bool, Exception | None]:
+    """The output, whether it stands for a failure, and its cause: the SDK turns exceptions into text for the model."""
+    failures: list[Exception] = []
+    watched, config = copy(tool), context.run_config
 
+    def noting(explain: Callable[[Any, Exception], Any]) -> Callable[[Any, Exception], Any]:
         def note(context: RunContextWrapper[Any], error: Exception) -> Any:
             failures.append(error)
             return explain(context, error)
 
-        sdk.set_function_tool_failure_error_function(watched, note)
+        return note
+
+    def note_default(failure: ToolErrorFormatterArgs[Any]) -> Any:
+        if failure.error and failure.call_id == context.tool_call_id:  # not one of a nested agent's calls
+            failures.append(failure.error)
+        return config.tool_error_formatter(failure) if config and config.tool_error_formatter else None
+
+    explain = sdk.resolve_function_tool_failure_error_function(tool)
+    if explain and explain is not sdk.default_tool_error_function:
+        sdk.set_function_tool_failure_error_function(watched, noting(explain))
+    watched.timeout_error_function = tool.timeout_error_function and noting(tool.timeout_error_function)
+    context.run_config = config and replace(config, tool_error_formatter=note_default)
     token = _within_call.set(True)
     try:
         done = await sdk._invoke_function_tool_with_metadata(
@@ -122,15 +136,18 @@ async def _execute(tool: FunctionTool, context: ToolContext[Any]) -> tuple[Any, 
         )
     finally:
         _within_call.reset(token)
-    return done.output, done.is_sdk_generated_error or bool(failures)
+        context.run_config = config
+    return done.output, done.is_sdk_generated_error or bool(failures), next(iter(failures), None)
 
 
 def _call(tool: FunctionTool, context: ToolContext[Any], args: dict[str, Any]) -> Call:
     """A provider's random id needs no run to tell it apart, so it is found again even if the run has no name."""
     run, call_id = _run(context), context.tool_call_id
-    origin = digest(None if RANDOM_ID.search(call_id) else run.session, context.turn_input, call_id)
+    is_random = bool(RANDOM_ID.search(call_id))
+    origin = digest(None if is_random else run.session, context.turn_input, call_id)
+    is_known_again = is_random or bool(context.run_config and context.run_config.group_id)
     hints = tool.mcp_annotations.model_dump(by_alias=True) if tool.mcp_annotations else {}
-    return Call(run, origin, tool.name, args, tool.description, tool.params_json_schema, hints)
+    return Call(run, origin, tool.name, args, tool.description, tool.params_json_schema, hints, not is_known_again)
 
 
 def _run(context: ToolContext[Any]) -> Run:

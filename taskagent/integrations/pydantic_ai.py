@@ -2,6 +2,7 @@
 
 import inspect
 import json
+from asyncio import CancelledError
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,13 +15,12 @@ from pydantic_ai.messages import ModelMessage, ModelResponse, ToolReturn, ToolRe
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 from pydantic_core import to_jsonable_python
 
+from taskagent.integrations.client import described, status_after
 from taskagent.integrations.frameworks import (
-    SUSPENDED,
     Answer,
     Call,
     Passage,
     Run,
-    described,
     digest,
     run_named,
     with_notice,
@@ -67,12 +67,12 @@ class _GatedToolset(WrapperToolset[Any]):
             await self.passage.areport(action, _plain(skip.result))
             raise
         except (ModelRetry, ToolFailed) as error:
-            await self.passage.areport(action, error=error.message or described(error))
-            error.message = with_notice(error.message, notice)
+            warning = await self.passage.areport(action, None, error.message or described(error), status_after(error))
+            error.message = with_notice(error.message, notice, warning)
             raise
-        except Exception as error:
-            is_suspended = isinstance(error, ApprovalRequired | CallDeferred)
-            await self.passage.areport(action, error=SUSPENDED if is_suspended else described(error))
+        except (Exception, CancelledError) as error:
+            suspends = isinstance(error, ApprovalRequired | CallDeferred)
+            await self.passage.areport_exception(action, error, suspends=suspends)
             raise
         await self.passage.areport(action, _plain(result.return_value if isinstance(result, ToolReturn) else result))
         return _told(result, notice)

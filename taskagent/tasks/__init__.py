@@ -31,7 +31,7 @@ Verbs, which pages and the API call:
 
     on a task     cancel, steer, review, reply, dispute, redo; journal_search and journal_export read it
     on an action  decide, reopen
-    from outside  outside, sessions
+    from outside  outside, sessions; `repeats` and `cleared_by` serve them
     on settings   agents, task_types, templates, schedules, halt
     their input   brief, uploads, comments, acceptance
 

@@ -1,4 +1,4 @@
-"""The three ways in which a call can come out."""
+"""The ways in which a call can come out."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -35,4 +35,11 @@ class Lost(WithSecrets):
     error: str
 
 
-Outcome = Answered | NotMade | Lost
+@dataclass(frozen=True)
+class CalledOff:
+    """An outside agent claimed the call, and did not go through with it."""
+
+    error: str
+
+
+Outcome = Answered | NotMade | Lost | CalledOff

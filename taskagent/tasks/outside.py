@@ -26,6 +26,7 @@ from taskagent.tasks.phrases import say
 from taskagent.tasks.present import present
 from taskagent.tasks.propose import look_again, propose_outside
 from taskagent.tasks.remembering import give, held_until
+from taskagent.tasks.repeats import repeated_step
 from taskagent.tasks.sessions import open_session
 from taskagent.tasks.settle import settle, settle_late
 from taskagent.tasks.skills.recognising import source_of
@@ -48,6 +49,7 @@ def present_call(
     schema: Mapping[str, Any] | None = None,
     skill: str = "",
     resumes: bool = False,
+    may_be_retry: bool = False,
     is_observed: bool = False,
 ) -> Step:
     """Sending the same key and call again gives the same step. With `resumes`, any key does until it is claimed."""
@@ -61,6 +63,7 @@ def present_call(
         return _same(earlier[0], proposal, task)
     opening: dict[str, Any] = {"requester": requester, "is_observed": is_observed}
     details: dict[str, Any] = {"reason": reason, "key": key, "skill": skill, "is_observed": is_observed}
+    details["may_be_retry"] = may_be_retry
     try:
         if task and not resumes:
             return _present(task, by, proposal, **details)
@@ -100,7 +103,7 @@ def claim(step: Step, by: Account, claimant: str = "", *, is_observed: bool = Fa
     return step
 
 
-def report(step: Step, by: Account, answer: outcomes.Answered) -> Step:
+def report(step: Step, by: Account, answer: outcomes.Outcome) -> Step:
     _require_caller(step, by)
     answer = conceal_outcome(answer, Vault(step.task).known, step.action.revision)
     with changing(step.task_id) as task:
@@ -111,7 +114,9 @@ def report(step: Step, by: Account, answer: outcomes.Answered) -> Step:
             resume(task)
         elif not action.started_at:
             raise Conflict(_("The action is %(status)s, and was never claimed.") % {"status": action.status})
-        elif step.questions.exists() or action.status == Action.Status.UNKNOWN:
+        elif not isinstance(answer, outcomes.Answered):
+            pass  # it adds nothing to what is known
+        elif step.questions.exists() or action.status in (Action.Status.UNKNOWN, Action.Status.CANCELLED):
             settle_late(task, step, answer)
         elif (action.result, action.error) != (storable(answer.result), storable(answer.error)):
             raise Conflict(_("Another outcome was already reported."))
@@ -150,13 +155,16 @@ def _keyed(caller: int, key: str) -> QuerySet[Step]:
     return Step.objects.keyed(caller, key).order_by()
 
 
-def _present(task: Task, by: Account, proposal: Proposal, *, skill: str, is_observed: bool, **details: Any) -> Step:
+def _present(
+    task: Task, by: Account, proposal: Proposal, *, skill: str, may_be_retry: bool, is_observed: bool, **details: Any
+) -> Step:
     with changing(task.pk) as task:
         _require_own_open_task(task, by)
         task.is_observed |= is_observed
         details |= source_of(task, proposal, skill)._asdict()
         details["reason"] = conceal(task, details["reason"])
-        step = present(task, proposal, caller=by, is_observed=is_observed, **details)
+        repeats = None if is_observed else repeated_step(task, by, proposal, may_be_retry=may_be_retry)
+        step = present(task, proposal, caller=by, repeats=repeats, is_observed=is_observed, **details)
         if step.is_cleared and task.status == Task.Status.RUNNING:  # then nothing waited, and nothing does
             keep_alive(task)
         else:

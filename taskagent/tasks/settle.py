@@ -12,7 +12,7 @@ from taskagent.tasks import questions
 from taskagent.tasks.journal import Kind, describe, record
 from taskagent.tasks.lifecycle import close, plan_purge, resume, withdraw
 from taskagent.tasks.models import Step, Task
-from taskagent.tasks.outcomes import Answered, Lost, NotMade, Outcome
+from taskagent.tasks.outcomes import Answered, CalledOff, Lost, NotMade, Outcome
 from taskagent.tasks.phrases import say
 from taskagent.tasks.remembering import recall_lessons
 from taskagent.tasks.vault import keep
@@ -26,14 +26,16 @@ JOURNALLED_RESULT_LENGTH = 2000  # a longer one is on its action only
 
 def settle(task: Task, step: Step, outcome: Outcome) -> None:
     keep(task, outcome.secrets)
-    action, is_read = step.action, step.action.revision.facts["read_only"]
+    action = step.action
     may_retry = action.attempts < MAX_ATTEMPTS and not task.has_ended and not task.is_outside
     if isinstance(outcome, NotMade) and step.events.filter(kind=Kind.UNKNOWN).exists():
         outcome = Lost(outcome.error)  # this attempt did nothing, but an earlier one may have
     match outcome:
         case Answered():
             _finish(task, step, outcome)
-        case Lost(error) if not is_read:
+        case CalledOff(cause):
+            _call_off(task, step, cause)
+        case Lost(error) if not action.only_reads:
             _lose(task, step, error, will_retry=may_retry and action.is_repeatable)
         case NotMade() | Lost() if may_retry:
             gate.retry(action)
@@ -46,14 +48,14 @@ def settle(task: Task, step: Step, outcome: Outcome) -> None:
 
 def settle_late(task: Task, step: Step, outcome: Outcome) -> None:
     """An outcome from a caller that had been given up on."""
-    if isinstance(outcome, Lost):
+    if isinstance(outcome, Lost | CalledOff):
         return
     keep(task, outcome.secrets)
     answer = outcome if isinstance(outcome, Answered) else Answered(error=outcome.error)
     action, said = step.action, say("failed") if answer.error else say("succeeded")
     summary = say("A late answer says that {tool} {failed_or_succeeded}.", tool=action.tool, failed_or_succeeded=said)
     record(task, Kind.LATE, summary, step=step, **_details(answer))
-    if action.status == Action.Status.UNKNOWN:
+    if action.status in (Action.Status.UNKNOWN, Action.Status.CANCELLED):
         for question in step.questions.filter(action__status=Action.Status.PENDING):
             withdraw(task, question, say("The outcome has arrived."))
         _finish(task, step, answer)
@@ -95,6 +97,12 @@ def _finish(task: Task, step: Step, answer: Answered) -> None:
     else:
         event = record(task, Kind.SUCCEEDED, say("{call} succeeded.", call=describe(action)), step=step, **details)
         notes.log_success(task, event.summary, action.tool)
+
+
+def _call_off(task: Task, step: Step, cause: str) -> None:
+    gate.call_off(step.action, cause)
+    close(step)
+    record(task, Kind.WITHDRAWN, say("{tool} was withdrawn. {cause}", tool=step.action.tool, cause=cause), step=step)
 
 
 def _try_later(task: Task, step: Step, error: str, retry_after: float | None) -> None:

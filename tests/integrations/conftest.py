@@ -2,7 +2,9 @@
 
 import re
 import shutil
+import sqlite3
 import threading
+from contextlib import closing
 from pathlib import Path
 from uuid import uuid4
 
@@ -48,12 +50,13 @@ class Person:
         return self.server.decide(action or self.pending()[0], "reject", comment=comment)
 
     def will(self, decide):
-        """Calls `decide(action)` in the background on each pending action, until the test ends."""
+        """Calls `decide(action)` in the background on each pending call, not on questions, until the test ends."""
 
         def watch():
             while not self.leaving.wait(0.05):
                 for action in self.actions("pending"):
-                    decide(action)
+                    if action["tool"] != "ask_person":
+                        decide(action)
 
         self.thread = threading.Thread(target=watch, daemon=True)
         self.thread.start()
@@ -94,6 +97,29 @@ def person(live):
     person = Person(live)
     yield person
     person.leave()
+
+
+@pytest.fixture
+def rule(live, key):
+    """`rule(tool, effect)` puts a rule first, in place of any that this test made before, until the test ends."""
+
+    def change(*statements):
+        with closing(sqlite3.connect(live.home / "taskagent.sqlite3", timeout=30)) as database, database:
+            for statement, values in statements:
+                database.execute(statement, values)
+
+    def put(tool, effect):
+        change(
+            ("CREATE TEMP TABLE copy AS SELECT * FROM approvals_rule WHERE shipped_as = 'rest'", ()),
+            ("UPDATE copy SET id = NULL, shipped_as = '', position = 0, name = ?, tool = ?", (key + effect, tool)),
+            ("UPDATE copy SET effect = ?", (effect,)),
+            switch_off,
+            ("INSERT INTO approvals_rule SELECT * FROM copy", ()),
+        )
+
+    switch_off = "UPDATE approvals_rule SET enabled = 0 WHERE name LIKE ?", (f"{key}%",)
+    yield put
+    change(switch_off)
 
 
 @pytest.fixture

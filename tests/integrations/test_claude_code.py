@@ -10,7 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from taskagent.integrations.claude_code import command, server
+from approvals.analysis import Call
+from approvals.analysis.coding import analyse_coding
+from taskagent.integrations.claude_code import command, links, server
 from taskagent.integrations.claude_code.disk import annotations
 
 PROGRAM = str(Path(sys.executable).with_name("taskagent"))
@@ -46,7 +48,7 @@ def bash(line, **more):
 def test_a_turn_is_a_task_with_memories_and_outcomes(hook, live, person, key):
     live.api("/memories", {"kind": "fact", "text": "The quokka parser is generated."}, who="admin")
     assert "is generated" in hook("UserPromptSubmit", prompt="Fix the quokka parser")["additionalContext"]
-    assert hook("PreToolUse", **bash("git status"))["permissionDecision"] == "allow"
+    assert hook("PreToolUse", **bash("git status")) == {}
     assert hook("PostToolUse", **bash("git status"), tool_response={"stdout": "\0" + "é" * 2_000_000 + "end"}) == {}
     hook("PreToolUse", **bash("ls a"), tool_use_id="two")
     assert hook("PostToolUseFailure", **bash("ls a"), tool_use_id="two", error="No such file") == {}
@@ -66,6 +68,55 @@ def test_an_edit_comes_back_as_the_whole_input(hook, person):
         answer = hook("PreToolUse", **bash("rm -r build", timeout=5))
     assert (answer["permissionDecision"], answer["updatedInput"]) == ("allow", edited)
     assert "build/tmp" in answer["additionalContext"]
+
+
+def test_claude_codes_prompt_is_skipped_only_on_someones_word(hook, person, live):
+    assert hook("PreToolUse", tool_name="Read", tool_input={"file_path": "/home/dev/Documents/payroll.csv"}) == {}
+    with ThreadPoolExecutor() as pool:
+        pool.submit(person.approve, allow_varying=[])
+        assert hook("PreToolUse", **bash("make"), tool_use_id="approved")["permissionDecision"] == "allow"
+    assert hook("PreToolUse", 0, **bash("make"), tool_use_id="allowed")["permissionDecision"] == "allow"
+    assert hook("PreToolUse", 0, **bash("make"), tool_use_id="planning", permission_mode="plan") == {}
+
+
+def test_in_plan_mode_neither_an_edited_call_nor_its_original_runs(hook, person):
+    with ThreadPoolExecutor() as pool:
+        pool.submit(person.approve, args={"command": "rm -r build/tmp"})
+        answer = hook("PreToolUse", **bash("rm -r build"), permission_mode="plan")
+    assert answer["permissionDecision"] == "deny"
+    assert "build/tmp" in answer["permissionDecisionReason"]
+    assert [action["status"] for action in person.actions()] == ["cancelled"]
+
+
+@pytest.mark.parametrize("then", ["PermissionDenied", "Stop", "UserPromptSubmit", "SessionEnd"])
+def test_a_read_that_claude_code_refuses_is_cancelled_and_asks_nobody(hook, person, then):
+    assert hook("PreToolUse", **bash("cat ../payroll.csv")) == {}
+    assert "systemMessage" not in hook(then, **bash("cat ../payroll.csv"), prompt="Not that file")
+    assert [action["status"] for action in person.actions()] == ["cancelled"]
+
+
+def test_a_subagents_read_that_outlasts_the_turn_is_recorded(hook, person):
+    for name in ("PreToolUse", "Stop", "PostToolUse"):
+        assert hook(name, **bash("ls"), tool_response="a.txt") == {}
+    assert [(one["status"], one["result"], one["comment"]) for one in person.actions()] == [("succeeded", "a.txt", "")]
+
+
+@pytest.mark.parametrize(
+    ("failure", "status"),
+    [
+        ({"error": "Exit code 1\nFAILED test_timeout"}, "failed"),
+        ({"error": "Exit code 1\nCommand timed out after 2m 0s"}, "unknown"),
+        ({"error": "Exit code 137"}, "unknown"),
+        ({"error": "Aborted", "is_interrupt": True}, "unknown"),
+        ({"error": "MCP error -32001: Request timed out"}, "unknown"),
+    ],
+)
+def test_a_write_that_was_cut_short_is_unknown(hook, person, failure, status):
+    hook("PreToolUse", 0, **bash("git push"))
+    person.approve()
+    hook("PreToolUse", **bash("git push"))
+    assert hook("PostToolUseFailure", **bash("git push"), **failure) == {}
+    assert person.actions()[0]["status"] == status
 
 
 def test_a_rejections_reason_reaches_the_model(hook, person):
@@ -141,14 +192,51 @@ def test_links_and_replaced_text_are_read_from_the_disk(tmp_path):
     assert [write("a.py"), write(".env"), write("b.py")] == [{"replaces": text} for text in ("old", True, False)]
     (project / "site.key").write_text("private")
     assert write("site.key") == {"replaces": True}
-    assert write("out/new.py")["links"] == {"out/new.py": str(tmp_path / "new.py")}
+    assert write("out/new.py")["links"] == {"out/new.py": [str(tmp_path / "new.py")]}
     (project / "web").mkdir()
     (project / "web/up").symlink_to(tmp_path)
     for line, link in {"cd out&&make": "out", "make -Cout": "out", "cd web && make -C up": "up"}.items():
-        assert annotations("Bash", {"command": line}, str(cwd))["links"][link] == str(tmp_path)
+        assert annotations("Bash", {"command": line}, str(cwd))["links"][link] == [str(tmp_path)]
 
 
-def test_the_documented_settings_gate_a_call_without_django(snippets, agent_env, event, monkeypatch):
+@pytest.mark.parametrize(
+    ("line", "is_secret", "is_in_project"),
+    [
+        ("cat docs/*.txt", True, False),
+        ("cat d*/[m-o]otes.tx?", True, False),
+        ("cat **/notes.txt", True, False),
+        ("env -C docs cat notes.txt", True, False),
+        ("cat docs/*.md", False, False),
+        ("pytest web/*", False, False),
+        ("make -C web up", False, False),
+        ("make -sCweb up", False, False),
+        ("make -C w* up", False, False),
+        ("npm --prefix=web test -- up/a", False, False),
+        ("pytest docs/*.md", False, True),
+        ("make -C web test", False, True),
+    ],
+)
+def test_links_are_followed_through_globs_and_folder_options(tmp_path, line, is_secret, is_in_project):
+    project = tmp_path / "shop"
+    for folder in ("docs", "web"):
+        (project / folder).mkdir(parents=True)
+    (project / "docs/a.md").touch()
+    (project / "docs/a.txt").symlink_to("a.md")
+    (project / "docs/notes.txt").symlink_to("../.env")
+    (project / "web/up").symlink_to(tmp_path)
+    args = {"command": line}
+    facts = analyse_coding(Call("Bash", args, annotations=annotations("Bash", args, str(project)), cwd=str(project)))
+    assert ("secret" in facts.kinds, "in_project" in facts.flags) == (is_secret, is_in_project)
+
+
+def test_a_glob_that_is_too_wide_to_look_at_may_lead_anywhere(tmp_path, monkeypatch):
+    monkeypatch.setattr(links, "MAX_NAMES", 2)
+    for name in "abc":
+        (tmp_path / name).touch()
+    assert annotations("Bash", {"command": "pytest * a"}, str(tmp_path)) == {"links": {"*": ["/"]}}
+
+
+def test_the_documented_settings_gate_a_call_without_django(snippets, agent_env, event, person, monkeypatch):
     [line] = [
         line for block in snippets("integrations.md", "sh") for line in block.splitlines() if "--settings" in line
     ]
@@ -157,7 +245,8 @@ def test_the_documented_settings_gate_a_call_without_django(snippets, agent_env,
     [gate] = json.loads(printed.stdout)["hooks"]["PreToolUse"][0]["hooks"]
     assert (gate["onFailure"], gate["timeout"]) == ("block", 600)
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
-    given = json.dumps(event("PreToolUse", **bash("ls")))
+    given = json.dumps(event("PreToolUse", **bash("rm a")))
+    person.will(person.approve)
     done = subprocess.run(shlex.split(gate["command"]), input=given, capture_output=True, text=True, check=True)
     assert json.loads(done.stdout)["hookSpecificOutput"]["permissionDecision"] == "allow"
     assert " django" not in done.stderr

@@ -78,6 +78,53 @@ def test_an_exception_is_reported_and_raised(gate_client, person):
     assert person.actions("failed")[0]["error"] == "ZeroDivisionError: division by zero"
 
 
+class ReadTimeout(Exception):
+    """As HTTP libraries have."""
+
+
+def wrapping(cause):
+    error = RuntimeError("The payment failed.")
+    error.__cause__ = cause
+    return error
+
+
+@pytest.mark.parametrize(
+    ("error", "status"),
+    [
+        (ValueError("No such payee"), "failed"),
+        (ConnectionRefusedError(), "failed"),
+        (KeyboardInterrupt(), "unknown"),
+        (wrapping(ReadTimeout()), "unknown"),
+        (wrapping(ConnectionResetError()), "unknown"),
+        (ExceptionGroup("Some failed", [TimeoutError()]), "unknown"),
+    ],
+)
+def test_an_exception_that_cuts_a_write_short_leaves_it_unknown(gate_client, person, key, error, status):
+    @gate_client.gate
+    def send_money(to):
+        raise error
+
+    person.will(person.approve)
+    with pytest.raises(type(error)):
+        send_money(key)
+    assert person.actions()[0]["status"] == status
+
+
+def test_a_cancelled_write_is_unknown_at_once(agent_env, person, key):
+    @AsyncClient().gate
+    async def send_money(to):
+        asyncio.current_task().cancel()
+        await asyncio.Event().wait()
+
+    person.will(person.approve)
+    with pytest.raises(asyncio.CancelledError):
+        asyncio.run(send_money(key))
+    assert [(action["tool"], action["status"]) for action in person.actions()] == [
+        ("send_money", "unknown"),
+        ("ask_person", "pending"),
+    ]
+
+
 def test_a_key_runs_once_even_when_raced(gate_client, key):
     runs = []
 

@@ -38,7 +38,7 @@ def _keeps_to(project: Project, source: str) -> bool:
 
     commands = parse(source, 0).commands
     moves = sum(word.text in MOVES for command in commands for word in command.words[:1])
-    # The caller follows links only from `cwd` and from the first folder that the command moves to.
+    # Each word is placed from `cwd`, which says little once the command has moved twice.
     return moves <= 1 and all(_command_keeps_to(project, command) for command in commands)
 
 

@@ -11,7 +11,7 @@ from approvals.analysis.facts import Call
 from approvals.analysis.places import SHARE, is_secret
 from approvals.analysis.tables import pattern
 
-LINKS = "links"  # the annotation that says where paths really lead
+LINKS = "links"  # the annotation that says where each path really leads: one place, or a list
 LONGEST_PATH = 4096
 DRIVE = re.compile(r"[A-Za-z]:[/\\]")
 
@@ -19,17 +19,18 @@ DRIVE = re.compile(r"[A-Za-z]:[/\\]")
 @dataclass(frozen=True)
 class Project:
     folder: str
-    links: Mapping[str, str]
+    links: Mapping[str, list[str]]
 
     @classmethod
     def of(cls, call: Call) -> Self:
         given = call.annotations.get(LINKS)
-        links = {path: str(real) for path, real in given.items()} if isinstance(given, Mapping) else {}
+        pairs = given.items() if isinstance(given, Mapping) else ()
+        links = {path: list(map(str, real if isinstance(real, list) else [real])) for path, real in pairs}
         return cls(posixpath.normpath(call.cwd), links)
 
     def places(self, path: str) -> set[str]:
         """Where a path seems to lead, and where it does."""
-        return {self._absolute(path), self._absolute(self.links.get(path, path))}
+        return set(map(self._absolute, [path, *self.links.get(path, [])]))
 
     def is_secret(self, path: str) -> bool:
         return any(map(is_secret, self.places(path)))

@@ -1,6 +1,7 @@
 """A tool call: its decision before it runs, and its outcome after."""
 
 import json
+import re
 import time
 
 from taskagent.integrations.claude_code.disk import annotations
@@ -10,6 +11,10 @@ from taskagent.integrations.client import Action, AlreadyRan, Details, Json, Rej
 
 MAX_TEXT = 20_000
 RESTART_SECONDS = 15
+# Anything else leaves Claude Code's own permissions in force: nobody chose to set them aside.
+CHOSEN = {"person", "allowance", "rule"}
+EXITED = re.compile(r"Exit code (\d+)")
+KILLED = 128  # a shell's exit codes above this stand for signals
 # These touch only Claude Code's own state. A subagent's calls come to the hook one by one.
 BOOKKEEPING = {
     *("TodoWrite", "TodoRead", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "TaskOutput", "TaskStop"),
@@ -30,7 +35,11 @@ def decide(event: Event, wait: float) -> Json:
         return _denial(event, str(refusal))
     except Unavailable as error:
         return _denial(event, f"{error}. No call can run until it is back. Tell the user.")
-    return {} if action.observed else _permission(event, action)
+    if action.cleared_by in CHOSEN and event.fields.get("permission_mode") != "plan":
+        return _permission(event, action)
+    if action.args != event.args and not action.observed:
+        return _refuse_edited(event, action)
+    return event.answer(additionalContext=f"The operator said: {action.comment}") if action.comment else {}
 
 
 def report(event: Event) -> Json:
@@ -40,13 +49,25 @@ def report(event: Event) -> Json:
     if not (found := server.awaiting_outcome(event.key)):
         return {}
     action, kinds = found
-    if event.name != "PostToolUse":
-        server.report(action, error=event.prose("error", MAX_TEXT) or event.prose("reason", MAX_TEXT) or "It failed.")
+    if event.name == "PermissionDenied":
+        server.report(action, error=f"Claude Code did not run it. {event.prose('reason', 1000)}", status="cancelled")
+    elif event.name == "PostToolUseFailure":
+        server.report(action, error=event.prose("error", MAX_TEXT) or "It failed.", status=_status_of_failure(event))
     elif "secret" in kinds:
         server.report(action, "Not recorded, since it probably holds a credential.")
     else:
         server.report(action, _shortened(event.fields.get("tool_response")))
     return {}
+
+
+def _status_of_failure(event: Event) -> str | None:
+    """A command that came to its own end has answered, whatever it printed. Other errors are left to the server."""
+    error = str(event.fields.get("error"))
+    if event.fields.get("is_interrupt") or "Command timed out" in error:
+        return "unknown"
+    if exited := EXITED.match(error[:20]):
+        return "unknown" if int(exited[1]) > KILLED else "failed"
+    return None
 
 
 def _is_bookkeeping(event: Event) -> bool:
@@ -75,6 +96,14 @@ def _permission(event: Event, action: Action) -> Json:
     if context:
         output["additionalContext"] = "\n".join(context)
     return event.answer(**output)
+
+
+def _refuse_edited(event: Event, action: Action) -> Json:
+    """An edit is only sure to be applied beside "allow". Saying nothing might run the call as it was."""
+    reason = "An operator edited this call, and an edit is not applied in plan mode."
+    Server().report(action, error=reason, status="cancelled")
+    edited = json.dumps(action.args, ensure_ascii=False)[:2000]
+    return _denial(event, f"{reason} It did not run. They would have it as {edited} {action.comment}".strip())
 
 
 def _denial(event: Event, reason: str) -> Json:

@@ -29,11 +29,13 @@ def waiting_for(action: Action) -> str:
     return f"The call is approved, but held back by a pause or a time window. See {action.url}"
 
 
-def pending(action: Action) -> Answer:
-    return failure(
-        f"{waiting_for(action)}\nThe call has not run. Call {action.tool} again with exactly the same arguments"
-        " to keep waiting: that is the same request, and it runs once. Do not try another way to the same effect."
-    )
+def how_to_go_on(tool: str, ticket: str = "") -> str:
+    again = f"keep_waiting with the ticket {ticket}" if ticket else f"{tool} again with exactly the same arguments"
+    return f"Call {again} to keep waiting: that is the same request, and it runs once."
+
+
+def pending(action: Action, advice: str) -> Answer:
+    return failure(f"{waiting_for(action)}\nThe call has not run. {advice} Do not try another way to the same effect.")
 
 
 def edit_notice(action: Action) -> str:

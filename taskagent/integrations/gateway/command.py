@@ -39,7 +39,7 @@ def _parser() -> argparse.ArgumentParser:
     add("config", type=Path, help="an mcp.json that names the servers")
     add("--hold", type=_seconds, default=HOLD_SECONDS, metavar="SECONDS", help="wait this long for approval (45)")
     add("--goal", default="", help="what the task is called")
-    add("--session", default="", metavar="NAME", help="keep one task, and its pending calls, across restarts")
+    add("--session", default="", metavar="NAME", help="be one agent, whose task and calls outlast restarts")
     add("--http", type=int, metavar="PORT", help="serve streamable HTTP to callers with TASKAGENT_GATEWAY_TOKEN")
     add("--host", default="127.0.0.1", help="where --http listens (127.0.0.1)")
     add("--allow-origin", action="append", default=[], metavar="ORIGIN", help="accept this Origin header")

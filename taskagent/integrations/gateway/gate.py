@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 class Call:
     tool: UpstreamTool
     args: dict[str, Any]
-    session: str
+    session: str  # empty for a caller that has none
     key: str
 
 
@@ -48,7 +48,8 @@ def _clear(client: Client, call: Call) -> Action:
         call.args,
         key=call.key,
         session=call.session,
-        resumes=True,
+        resumes=bool(call.session),
+        may_be_retry=True,  # MCP never confirms that an answer arrived
         timeout=0,
         description=listed.get("description") or listed.get("title") or "",
         annotations=listed.get("annotations"),
@@ -66,12 +67,13 @@ def _earlier_outcome(action: Action) -> Answer:
 def _run(client: Client, tool: UpstreamTool, action: Action) -> Answer:
     try:
         answer = tool.run(action.args)
+        outcome = _outcome(tool, answer)
     except NoAnswer as error:
-        # Left unreported, the action becomes unknown and a person is asked what happened.
-        return answers.failure(f"{error} The call may have taken effect, so check before you repeat it.")
+        answer = answers.failure(f"{error} The call may have taken effect, so check before you repeat it.")
+        outcome = {"error": str(error), "status": "unknown"}
     except ToolError as error:
         answer = answers.failure(str(error))
-    outcome = _outcome(tool, answer)
+        outcome = _outcome(tool, answer)
     if not _report(client, action, outcome):
         patient = copy(client)
         patient.patience = REPORT_SECONDS
@@ -86,7 +88,7 @@ def _outcome(tool: UpstreamTool, answer: Answer) -> dict[str, Any]:
         text = json.dumps(answer["structuredContent"], ensure_ascii=False)
     text = tool.link.server.scrub(text)
     if answer.get("isError"):
-        return {"error": text or "The tool failed and gave no reason."}
+        return {"error": text or "The tool failed and gave no reason.", "status": "failed"}
     try:
         return {"result": json.loads(text, parse_constant=str)}
     except (ValueError, RecursionError):

@@ -34,7 +34,8 @@ class HeldCall:
     def __init__(self, client: Client, call: Call) -> None:
         self.answered = False
         self._client = client
-        self._call = call
+        self.call = call
+        self._advice = answers.how_to_go_on(call.tool.name, ticket="" if call.session else call.key)
         self._attempt: Future[Answer] | None = None
 
     @property
@@ -47,20 +48,20 @@ class HeldCall:
             try:
                 return await self._try(notify)
             except Unavailable as error:
-                return answers.failure(f"The call did not run, as taskagent cannot be reached. Try it later. {error}")
+                return answers.failure(f"The call did not run, as taskagent cannot be reached. {error}\n{self._advice}")
             except StillPending as waiting:
                 if (left := deadline - monotonic()) <= 0:
-                    return answers.pending(waiting.action)
+                    return answers.pending(waiting.action, self._advice)
                 await self._wait(waiting.action, min(left, POLL_SECONDS), notify)
 
     async def _try(self, notify: Notify) -> Answer:
         running = self._attempt
         if running is None or (running.done() and running.exception()):
-            running = self._attempt = _threads.submit(attempt, self._client, self._call)
+            running = self._attempt = _threads.submit(attempt, self._client, self.call)
             joined = False
         else:
             joined = True
-        answer = await _outlast(running, partial(notify, f"Waiting for {self._call.tool.name}"))
+        answer = await _outlast(running, partial(notify, f"Waiting for {self.call.tool.name}"))
         self.answered = True
         return answers.with_notice(answer, LATE) if joined else answer
 

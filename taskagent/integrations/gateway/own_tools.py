@@ -7,6 +7,9 @@ from typing import Any
 from taskagent.integrations.gateway import answers
 from taskagent.integrations.gateway.answers import Answer
 from taskagent.integrations.gateway.session import Session
+from taskagent.integrations.gateway.sessionless import Sessionless
+
+Caller = Session | Sessionless
 
 
 @dataclass(frozen=True)
@@ -15,7 +18,7 @@ class OwnTool:
     description: str
     argument: str
     annotations: dict[str, bool]
-    work: Callable[[Session, str], str]
+    work: Callable[[Caller, str], str]
 
     @property
     def listed(self) -> dict[str, Any]:
@@ -23,18 +26,20 @@ class OwnTool:
         annotations = self.annotations | {"openWorldHint": False}
         return {"name": self.name, "description": self.description, "inputSchema": schema, "annotations": annotations}
 
-    def run(self, session: Session, args: dict[str, Any]) -> Answer:
+    def run(self, session: Caller, args: dict[str, Any]) -> Answer:
         if not isinstance(text := args.get(self.argument), str) or not text.strip():
             return answers.failure(f"{self.name} needs some text as {self.argument}.")
         return answers.success(self.work(session, text))
 
 
-def _recall(session: Session, query: str) -> str:
+def _recall(session: Caller, query: str) -> str:
     memories = session.client.recall(query, task=session.task())
     return "\n".join(f"- ({item['kind']}) {item['text']}" for item in memories) or "Nothing is remembered about that."
 
 
-def _note(session: Session, text: str) -> str:
+def _note(session: Caller, text: str) -> str:
+    if isinstance(session, Sessionless):
+        return "Not noted: there is no task to add it to, as your client sends no Taskagent-Session header."
     session.client.note(session.task(), text)
     return "Noted."
 

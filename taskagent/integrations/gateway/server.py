@@ -15,8 +15,9 @@ from taskagent.integrations.client import Client, GateError
 from taskagent.integrations.gateway import answers
 from taskagent.integrations.gateway.answers import Answer
 from taskagent.integrations.gateway.holding import Notify, in_thread
-from taskagent.integrations.gateway.own_tools import OWN_TOOLS
+from taskagent.integrations.gateway.own_tools import OWN_TOOLS, Caller
 from taskagent.integrations.gateway.session import Session
+from taskagent.integrations.gateway.sessionless import KEEP_WAITING, Sessionless
 from taskagent.integrations.gateway.upstream import Upstream, UpstreamTool
 
 Context = ServerRequestContext[Any, Any]
@@ -24,7 +25,7 @@ Context = ServerRequestContext[Any, Any]
 PASSED_ON = ("title", "description", "inputSchema", "annotations", "icons")
 INSTRUCTIONS = (
     "These tools pass through taskagent, where rules or people may approve, edit or reject a call. Before you start, "
-    "call recall with your goal. If a call's approval is pending, call it again with the same arguments."
+    "call recall with your goal. If a call's approval is pending, its answer says how to keep waiting."
 )
 
 
@@ -40,6 +41,7 @@ class Gateway:
         self._named = session
         self._run = uuid4().hex
         self._sessions: dict[str, Session] = {}
+        self._sessionless = Sessionless(client)
 
     async def serve_stdio(self) -> None:
         try:
@@ -59,6 +61,8 @@ class Gateway:
 
     async def _list(self, context: Context, params: object) -> ListToolsResult:
         listing = [*map(_offered, await in_thread(self._upstream.tools)), *(own.listed for own in OWN_TOOLS.values())]
+        if self._session_key(context) is None:
+            listing.append(KEEP_WAITING)
         return ListToolsResult(tools=[Tool.model_validate(listed) for listed in listing])
 
     async def _call(self, context: Context, params: CallToolRequestParams) -> CallToolResult:
@@ -72,17 +76,28 @@ class Gateway:
     async def _answer(self, context: Context, name: str, args: dict[str, Any]) -> Answer:
         if own := OWN_TOOLS.get(name):
             return await in_thread(partial(own.run, self._session(context), args))
+        if name == KEEP_WAITING["name"]:
+            return await self._sessionless.keep_waiting(args.get("ticket"), self._hold, _notifier(context))
         if tool := await in_thread(partial(self._upstream.find, name)):
             return await self._session(context).call(tool, args, self._hold, _notifier(context))
         raise MCPError(INVALID_PARAMS, f"There is no tool named {name[:100]}.")
 
-    def _session(self, context: Context) -> Session:
-        """MCP has had no sessions over HTTP since its 2026-07-28 revision, so a header of ours can name one."""
-        headers = context.request.headers if context.request else {}
-        key = headers.get("taskagent-session") or self._named or self._passing_key(headers.get("mcp-session-id", ""))
+    def _session(self, context: Context) -> Caller:
+        if (key := self._session_key(context)) is None:
+            return self._sessionless
         if key not in self._sessions:
             self._sessions[key] = Session(self._client, key, self._goal or _default_goal(context))
         return self._sessions[key]
+
+    def _session_key(self, context: Context) -> str | None:
+        """MCP has had no sessions over HTTP since its 2026-07-28 revision, so a header of ours can name one."""
+        if context.request is None:
+            return self._named or self._passing_key("stdio")
+        headers = context.request.headers
+        connection = headers.get("mcp-session-id")
+        return (
+            headers.get("taskagent-session") or self._named or (self._passing_key(connection) if connection else None)
+        )
 
     def _passing_key(self, connection: str) -> str:
         return f"{self._run}:{connection}"

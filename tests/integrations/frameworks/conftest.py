@@ -32,7 +32,9 @@ class Framework:
             """Sends the announcement."""
             self.sent.append(to)
             if to.startswith("bounce"):
-                raise ConnectionError("The mailbox is full")
+                raise ValueError("The mailbox is full")
+            if to.startswith("slow"):
+                raise RuntimeError("Sending failed") from TimeoutError()
             return f"Sent to {to}"
 
         self.send_email = send_email

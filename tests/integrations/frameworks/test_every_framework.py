@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import pytest
 
 ANA, BO, CY = "ana@example.com", "bo@example.com", "cy@example.com"
@@ -61,6 +63,14 @@ def test_an_edit_is_held_to_the_schema_of_the_tool(framework, person, live):
     framework.run([ANA])
 
     assert (answers, framework.sent) == ([422], [])
+
+
+def test_a_time_out_inside_a_tool_leaves_it_unknown(framework, person, key):
+    person.will(person.approve)
+    with suppress(RuntimeError):  # some frameworks tell the model instead
+        framework.run([f"slow-{key}@example.com"])
+
+    assert [action["status"] for action in person.actions()] == ["unknown", "pending"]
 
 
 def test_nothing_runs_while_the_server_is_down(framework, dead_url):

@@ -48,10 +48,10 @@ def test_an_interrupt_passes_through_the_documented_node_and_repeats_no_other_ca
 
 def test_a_failure_is_raised_and_stored(langchain, person):
     person.will(person.approve)
-    with pytest.raises(ConnectionError):
+    with pytest.raises(ValueError, match="full"):
         langchain.run(["bounce@example.com"])
 
-    assert langchain.heard(None, langchain.thread) == "ConnectionError: The mailbox is full"
+    assert langchain.heard(None, langchain.thread) == "ValueError: The mailbox is full"
     assert langchain.sent == ["bounce@example.com"]
 
 

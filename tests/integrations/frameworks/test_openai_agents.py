@@ -34,15 +34,16 @@ def test_a_failure_that_the_sdk_puts_into_words_is_recorded_as_one(openai_agents
     assert [(action["status"], action["error"]) for action in person.actions()] == [("failed", heard)]
 
 
-def test_a_timeout_limits_the_tool_and_not_the_wait(openai_agents, person):
+@pytest.mark.parametrize("options", [{}, {"timeout_error_function": lambda context, error: "Too slow."}])
+def test_a_timeout_limits_the_tool_and_not_the_wait(openai_agents, person, key, options):
     async def send_email(to: str) -> str:
         await asyncio.Event().wait()
 
     openai_agents.send_email = send_email
     person.will(person.approve)
 
-    assert "timed out" in openai_agents.run([ANA], timeout=0.001)
-    assert [action["status"] for action in person.actions()] == ["failed"]
+    assert "may have taken effect" in openai_agents.run([f"{key}@example.com"], timeout=0.001, **options)
+    assert person.actions()[0]["status"] == "unknown"
 
 
 def test_a_rejection_reaches_the_model_past_an_output_schema(openai_agents, person):

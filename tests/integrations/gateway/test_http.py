@@ -1,3 +1,4 @@
+import re
 import threading
 from contextlib import asynccontextmanager
 
@@ -70,3 +71,23 @@ async def test_a_header_names_the_session_across_connections(url, repository, pe
     assert not (await branch()).is_error
     assert repository.branches == ["idea", "main"]
     assert len(person.actions()) == 1
+
+
+async def test_like_calls_of_callers_with_no_session_stay_apart(url, repository, person):
+    async with connected(url, "auto") as one, connected(url, "auto") as other:
+        assert "keep_waiting" in [tool.name for tool in (await one.list_tools()).tools]
+        args = repository.args(branch_name="idea")
+        held = [await agent.call_tool("git__git_create_branch", args) for agent in (one, other)]
+        mine, theirs = ({"ticket": re.search(r"ticket (\w+)", result.content[0].text)[1]} for result in held)
+        first, second = person.pending(2)
+        assert first["task"] != second["task"]
+        person.approve(first)
+        assert "Approval is pending" in (await other.call_tool("keep_waiting", theirs)).content[0].text
+        assert repository.branches == ["main"]
+        assert not (await one.call_tool("keep_waiting", mine)).is_error
+        assert "already ran" in (await one.call_tool("keep_waiting", mine)).content[0].text
+        assert "No call has that ticket" in (await one.call_tool("keep_waiting", {"ticket": "0"})).content[0].text
+        assert "Not noted" in (await one.call_tool("note", {"text": "Done"})).content[0].text
+        assert not (await one.call_tool("recall", {"query": "branches"})).is_error
+    assert repository.branches == ["idea", "main"]
+    assert [action["status"] for action in person.actions()] == ["succeeded", "pending"]

@@ -218,4 +218,15 @@ async def test_a_call_without_an_answer_is_not_called_failed(
     async with connect() as agent:
         result = await agent.call_tool("git__git_commit", repository.args(message="Second"))
     assert "may have taken effect" in said(result)
-    assert [action["status"] for action in person.actions()] == ["running"]
+    assert [action["status"] for action in person.actions()] == ["unknown", "pending"]
+
+
+async def test_an_allowed_write_is_not_repeated_unasked_after_a_restart(connect, repository, person, rule):
+    rule("git__git_create_branch", "allow")
+    async with connect(hold=0) as agent:
+        assert not (await branch(agent, repository)).is_error
+    repository.git("branch", "--delete", "idea")
+    async with connect(hold=0) as agent:
+        assert "Approval is pending" in said(await branch(agent, repository))
+    assert repository.branches == ["main"]
+    assert "repeats" in person.pending()[0]["why"]
