@@ -1,4 +1,5 @@
 import re
+import tomllib
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -47,6 +48,18 @@ def test_the_readme_links_to_every_page():
 
 def test_the_pages_that_the_source_names_exist():
     assert [name for name in in_source(r"docs/[\w/-]+\.md") if not (ROOT / name).exists()] == []
+
+
+def test_nothing_says_to_install_a_name_that_is_not_ours_on_pypi():
+    """Only a direct reference, as in `NAME[extra] @ git+…`, keeps an installer from looking the name up."""
+    name = r"(?:django[-_])?taskagent"
+    installer = r"(?:(?:pip3?|pipx|tool) (?:install|run)|(?:uv|poetry) add|uvx)(?: +-[-\w]+)* +['\"]?"
+    by_name = re.compile(rf"(?:{installer}{name}\b(?!\[)|{name}\[[-\w,%()]+\])(?! @ git\+)", re.IGNORECASE)
+    others = [*(ROOT / "templates").rglob("*.html"), *(ROOT / "taskagent").rglob("*.po"), ROOT / "CHANGELOG.md"]
+    texts = {path: path.read_text() for path in [*PAGES, *SOURCES, *others, ROOT / "Dockerfile", ROOT / "Makefile"]}
+    assert [(path.name, found) for path, text in texts.items() for found in by_name.findall(text)] == []
+    named = {extra for text in texts.values() for extra in re.findall(r"install '\.\[([-\w]+)\]'", text)}
+    assert named == set(tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"])
 
 
 def test_every_setting_is_listed():

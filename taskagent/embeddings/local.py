@@ -8,7 +8,7 @@ from typing import Any
 from memory.meaning import EmbeddingFailed
 
 NO_EXTRA = (
-    "A local model needs the embeddings extra: pip install 'django-taskagent[embeddings]'. "
+    "A local model needs the embeddings extra: run pip install '.[embeddings]' in a clone of taskagent. "
     "Or set TASKAGENT_EMBEDDINGS_URL to an OpenAI-compatible server."
 )
 _in_use = threading.Lock()  # threads cannot share a tokenizer, and the model is to be loaded once

@@ -27,7 +27,8 @@ class MySQL(Database):
 
     def transaction(self, *, read_only: bool, seconds: float) -> AbstractContextManager[Session]:
         if not find_spec("pymysql"):
-            raise ToolError(f"{self.name} needs the MySQL driver. Install django-taskagent[mysql], and restart.")
+            advice = "Run pip install '.[mysql]' in a clone of taskagent, and restart."
+            raise ToolError(f"{self.name} needs the MySQL driver. {advice}")
         from taskagent.tools.connections.mysql_session import transaction
 
         return transaction(self, read_only, seconds)

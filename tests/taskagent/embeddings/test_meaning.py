@@ -151,7 +151,7 @@ def test_a_slow_model_is_given_up_on_and_left_alone(refunds, endpoint, monkeypat
 def test_doctor_names_the_missing_extra(settings, monkeypatch):
     settings.EMBEDDINGS = "local"
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
-    assert "django-taskagent[embeddings]" in diagnosis()
+    assert "pip install '.[embeddings]'" in diagnosis()
 
 
 def test_a_goal_is_embedded_after_the_commit_and_before_the_task_starts(refunds, endpoint, operator):

@@ -200,5 +200,5 @@ def test_mysql_says_why_it_cannot_connect(mysql, connect, closed_port, monkeypat
     with pytest.raises(PassingFault, match="cannot be reached"):
         probe(connect("sql", "shop", **mysql.options | {"port": closed_port}))
     monkeypatch.setitem(sys.modules, "pymysql", None)
-    with pytest.raises(ToolError, match=r"django-taskagent\[mysql\]"):
+    with pytest.raises(ToolError, match=r"pip install '\.\[mysql\]'"):
         probe(mysql)
