@@ -4,7 +4,7 @@ import fcntl
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -37,6 +37,18 @@ def secret_key(home: Path) -> str:
             path.touch(mode=0o600)
             path.write_text(secrets.token_urlsafe(48))
         return path.read_text().strip()
+
+
+def protect_database(path: Path) -> None:
+    """It holds people's sessions, and a data folder that was made by hand is often open to all.
+
+    SQLite gives the files that it makes beside a database that database's mode.
+    """
+    with suppress(OSError):  # connecting says better what is wrong
+        if not path.exists():
+            path.touch(mode=0o600)
+        for file in path.parent.glob(f"{path.name}*"):
+            file.chmod(file.stat().st_mode & 0o700)
 
 
 def last_address(home: Path) -> str:

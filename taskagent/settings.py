@@ -109,6 +109,8 @@ if _database_url := os.environ.get("DATABASE_URL"):
     _pool = {"min_size": 1, "max_size": WORKER_THREADS + 12, "reconnect_timeout": 5}
     _options = {"connect_timeout": 10, "pool": _pool}
     DATABASES["default"]["OPTIONS"] = _options | DATABASES["default"].get("OPTIONS", {})
+else:
+    home.protect_database(DATABASES["default"]["NAME"])
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 REDIS_URL = os.environ.get("REDIS_URL", "")

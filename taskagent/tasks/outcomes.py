@@ -36,7 +36,7 @@ class Lost(WithSecrets):
 
 
 @dataclass(frozen=True)
-class CalledOff:
+class CalledOff(WithSecrets):
     """An outside agent claimed the call, and did not go through with it."""
 
     error: str

@@ -12,6 +12,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils import timezone
 
+from approvals.models import AuditEntry
 from taskagent import live
 from taskagent.accounts.models import Account
 from taskagent.tasks.brief import fields_of, fill_in
@@ -79,7 +80,9 @@ def _start(schedule: Schedule, due: datetime, now: datetime) -> str:
         return f"{run} was skipped, because task #{earlier.pk} was still open."
     try:
         when = {"zone": schedule.zone, "asked_at": max(due, schedule.last_tick_before(now))}
-        submit_again(schedule, schedule.requester, schedule=schedule, **when)
+        task = submit_again(schedule, schedule.requester, schedule=schedule, **when)
     except ValidationError as refusal:
         return one_line(f"{run} could not start. {' '.join(refusal.messages)}")
+    if AuditEntry.objects.filter(kind="backup.restored", at__gte=due).exists():  # this run may have been made already
+        Task.objects.filter(pk=task.pk).update(is_restored=True)
     return f"{run} was missed. One late run stood in for it and any since." if now - due > LATE else ""

@@ -53,6 +53,8 @@ def verdict_on(
         return Verdict(Effect.DENY, why, policy=rejected.revision)  # so that only its deciders can reopen it
     if repeats:
         warning = say("This repeats a call whose first attempt may still land.")
+        if repeats.status == Action.Status.SUCCEEDED:
+            warning = say("This repeats a call that has already taken effect.")
         return replace(verdict, effect=Effect.ASK, why=warning if repeats.started_at else verdict.why)
     if not proposal.facts.read_only and (why := _doubt_about_write(task, proposal, verdict, skill_id)):
         return replace(verdict, effect=Effect.ASK, why=why)
@@ -76,6 +78,8 @@ def _doubt_about_write(task: Task, proposal: Proposal, verdict: Verdict, skill_i
     """Why it must ask, whatever rules and allowances say. Other arguments can still mean the same effect."""
     if made := _made_before_correction(task, proposal.call.tool):
         return say("The task that this one corrects has already made {call}.", call=describe(made))
+    if task.is_restored or (task.is_member and task.parent and task.parent.is_restored):
+        return say("A backup was restored, and this may already have been done after it was taken.")
     if why := Rights.of(task).caution or doubt_about_skill(task, skill_id, proposal):
         return sentences(recognised(why), recognised(verdict.why) if verdict.effect == Effect.ASK else "")
     if verdict.effect == Effect.ALLOW and (refused := _rejected_against_rules(task, proposal.call.tool)):

@@ -30,6 +30,12 @@ def follow_workspace(old: Path) -> None:
             Connection.objects.filter(pk=connection.pk).update(options=options)
 
 
+def doubt_unfinished_tasks() -> None:
+    """They go on from where the backup left them, so each of their writes asks. No outside agent was turned back."""
+    outside = (Task.Driver.OUTSIDE, Task.Driver.SINGLE)
+    Task.objects.filter(ended_at=None).exclude(driver__in=outside).update(is_restored=True)
+
+
 def doubt_started_actions(taken_at: datetime) -> int:
     """Each write that was free to run becomes unknown, for a person to settle. Returns how many."""
     cause = f"It may have run after the backup of {taken_at:%Y-%m-%d %H:%M} UTC, which has been restored."

@@ -96,6 +96,7 @@ def _install(archive: Reader, staging: Path) -> int:
         prepare.upgrade()
         reconcile.forget_workers()
         reconcile.follow_workspace(Path(archive.manifest.workspace))
+        reconcile.doubt_unfinished_tasks()
         unknown_actions = reconcile.doubt_started_actions(archive.manifest.taken_at)
         taken_at = archive.manifest.taken_at.isoformat()
         audit.append(None, "backup.restored", archive.path.name, taken_at=taken_at, unknown_actions=unknown_actions)

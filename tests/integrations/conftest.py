@@ -101,25 +101,23 @@ def person(live):
 
 @pytest.fixture
 def rule(live, key):
-    """`rule(tool, effect)` puts a rule first, in place of any that this test made before, until the test ends."""
+    """`rule(tool, effect, risk)` puts a rule first until the test ends."""
 
     def change(*statements):
         with closing(sqlite3.connect(live.home / "taskagent.sqlite3", timeout=30)) as database, database:
             for statement, values in statements:
                 database.execute(statement, values)
 
-    def put(tool, effect):
+    def put(tool, effect, risk="medium"):
         change(
             ("CREATE TEMP TABLE copy AS SELECT * FROM approvals_rule WHERE shipped_as = 'rest'", ()),
             ("UPDATE copy SET id = NULL, shipped_as = '', position = 0, name = ?, tool = ?", (key + effect, tool)),
-            ("UPDATE copy SET effect = ?", (effect,)),
-            switch_off,
+            ("UPDATE copy SET effect = ?, risk = ?", (effect, risk)),
             ("INSERT INTO approvals_rule SELECT * FROM copy", ()),
         )
 
-    switch_off = "UPDATE approvals_rule SET enabled = 0 WHERE name LIKE ?", (f"{key}%",)
     yield put
-    change(switch_off)
+    change(("UPDATE approvals_rule SET enabled = 0 WHERE name LIKE ?", (f"{key}%",)))
 
 
 @pytest.fixture

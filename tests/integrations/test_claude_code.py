@@ -79,6 +79,14 @@ def test_claude_codes_prompt_is_skipped_only_on_someones_word(hook, person, live
     assert hook("PreToolUse", 0, **bash("make"), tool_use_id="planning", permission_mode="plan") == {}
 
 
+def test_an_approval_that_a_new_rule_overtakes_is_waited_for_again(hook, person, rule):
+    hook("PreToolUse", 0, **bash("git push"))
+    person.approve()
+    rule("Bash", "ask", "critical")
+    person.will(lambda action: person.approve(action, args={"command": "git push origin idea"}))
+    assert hook("PreToolUse", **bash("git push"))["updatedInput"] == {"command": "git push origin idea"}
+
+
 def test_in_plan_mode_neither_an_edited_call_nor_its_original_runs(hook, person):
     with ThreadPoolExecutor() as pool:
         pool.submit(person.approve, args={"command": "rm -r build/tmp"})

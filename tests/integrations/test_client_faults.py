@@ -1,8 +1,9 @@
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from threading import Event, Thread
+from threading import Event, Thread, Timer
 
 import pytest
 
@@ -115,3 +116,25 @@ def test_it_outlives_the_server_while_waiting_and_while_reporting(live, tmp_path
         assert has_run.wait(60)
         server.start()
         assert (call.result(), runs, client.find(key).result) == ("sent", ["a@example.com"], "sent")
+
+
+@pytest.mark.parametrize("is_quick", [False, True])
+def test_a_call_that_its_claim_asks_about_again_runs_as_finally_approved(live, person, rule, key, is_quick):
+    """If the person `is_quick`, the call is approved again before the client has seen it pending."""
+    claims, tool = [], f"send_{key}"
+
+    def approve_then_tighten(request):
+        if request.path.endswith("claim") and not claims:
+            rule(tool, "ask", "critical")
+            claims.append(relayed(live, request))
+            approve = partial(person.approve, args={"amount": 3})
+            approve() if is_quick else Timer(0.1, approve).start()
+            return claims[0]
+        reply = relayed(live, request)
+        if request.path.endswith("actions"):
+            person.approve()
+        return reply
+
+    with serving(approve_then_tighten) as url:
+        assert Client(url, live.token("agent")).gate(name=tool, timeout=60)(lambda amount: amount)(5) == 3
+    assert (claims[0][0], [action["status"] for action in person.actions()]) == (409, ["succeeded"])

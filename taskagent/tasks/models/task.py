@@ -78,6 +78,7 @@ class Task(Brief, Budget):
     is_type_inferred = models.BooleanField(default=False)
     key = models.CharField(max_length=200, blank=True, default="", help_text="An outside agent's id for its session.")
     is_observed = models.BooleanField(default=False, help_text="An observe-only token opened it, or made calls in it.")
+    is_restored = models.BooleanField(default=False, help_text="It may redo what was done after a restored backup.")
 
     status = models.CharField(max_length=9, choices=Status, default=Status.QUEUED)
     result = models.TextField(blank=True, help_text="The answer, or why there is none.")

@@ -107,7 +107,7 @@ def _parse(path: Path) -> Message:
 
 def _folder() -> Path:
     folder = Path(settings.HOME, "mailbox")
-    folder.mkdir(exist_ok=True)
+    folder.mkdir(mode=0o700, exist_ok=True)
     return folder
 
 

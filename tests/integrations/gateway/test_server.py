@@ -97,6 +97,17 @@ async def test_retries_after_the_hold_are_the_same_action(connect, repository, p
         assert "Approval is pending" in said(await branch(agent, repository))
 
 
+async def test_an_approval_that_a_new_rule_overtakes_is_waited_for_again(connect, repository, person, rule):
+    async with connect(hold=0) as agent:
+        await branch(agent, repository)
+        person.approve()
+        rule("git__git_create_branch", "ask", "critical")
+        assert "Approval is pending" in said(await branch(agent, repository))
+        person.approve(args=repository.args(branch_name="plan"))
+        assert "edited" in said(await branch(agent, repository))
+    assert (repository.branches, len(person.actions())) == (["main", "plan"], 1)
+
+
 async def test_a_named_session_outlasts_its_gateway(connect, repository, person, key):
     async with connect(hold=0, session=key) as agent:
         await branch(agent, repository)

@@ -18,8 +18,13 @@ from approvals.models import Action, AuditEntry, AuditHead, Rule
 from memory.models import Memory, Skill, SkillVersion
 from taskagent.accounts.models import Account
 from taskagent.tasks import outside
-from taskagent.tasks.models import Step, Task, TaskType
+from taskagent.tasks.journal import changing
+from taskagent.tasks.models import Schedule, Step, Task, TaskType
 from taskagent.tasks.outcomes import Answered
+from taskagent.tasks.present import present
+from taskagent.tasks.propose import propose_outside
+from taskagent.tasks.schedules import save_schedule, tick
+from taskagent.tasks.submit import submit
 from taskagent.tools.credentials import seal, unseal
 from taskagent.tools.models import Blob, Connection
 from taskagent.upkeep.backup import back_up
@@ -96,6 +101,29 @@ def test_a_write_that_was_free_to_run_is_unknown_afterwards(robot, file, move_to
     with pytest.raises(Conflict):
         outside.claim(approved, robot)
     assert outside.report(approved, robot, Answered("paid")).action.status == "succeeded"
+
+
+@pytest.mark.parametrize("is_scheduled", [False, True])
+def test_what_may_have_gone_on_after_the_backup_asks_before_each_write(operator, file, move_to, settings, is_scheduled):
+    def statuses(task):
+        calls = Call("pay", {}), Call("shell", {"command": "ls"})
+        with changing(task.pk) as locked:
+            return [present(locked, propose_outside(call, None)).action.status for call in calls]
+
+    settings.MODEL = "openai:any"
+    Rule.objects.create(name="Pay freely", tool="pay", effect="allow")
+    if is_scheduled:
+        schedule = save_schedule(Schedule(requester=operator), operator, "0 9 * * *", "UTC", goal="Pay the rent")
+        Schedule.objects.update(next_at=datetime.now(UTC))
+    else:
+        submit(operator, "Pay the rent")
+    back_up(file)
+    move_to("new")
+    restore(file, replace=False)
+    if is_scheduled:
+        tick(schedule.pk)
+    assert statuses(Task.objects.get()) == ["pending", "approved"]
+    assert statuses(submit(operator, "Pay the gas")) == ["approved", "approved"]
 
 
 def test_data_is_replaced_only_on_request_and_after_a_backup(home, file, operator):
