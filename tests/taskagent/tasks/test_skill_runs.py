@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from approvals.masking import placeholder_for
 from memory.fingerprints import schema_fingerprint
 from memory.library import save_skill
 from memory.models import Skill, SkillSettings, SkillUse
@@ -12,6 +13,7 @@ from taskagent.tasks.propose import tools_for
 from taskagent.tasks.review import review
 from taskagent.tasks.skills import driver as skill_driver
 from tests.driving import approve, kinds, pay, pending, reject, run, start
+from tests.invented_credentials import token
 from tests.scripted import Fault
 from tests.skills import CALL_TIP, PAY, TIP, learn, text, trusted
 
@@ -42,6 +44,17 @@ def test_a_fault_counts_only_against_its_part_and_the_model_repeats_no_effect(al
     assert "already made this very call" in pending(task)[0].action.revision.why
     assert ("do not make them again" in model.prompts[0], len(ledger.calls("pay"))) == (True, 1)
     assert outcomes() == ["stopped", "fault"]
+
+
+def test_a_skill_passes_a_credential_on_from_a_result(ledger, operator, settings):
+    (settings.WORKSPACE / "key.txt").write_text(token())
+    read = "{id: key, tool: read_file, why: For the memo., args: {path: workspace/key.txt}}"
+    learn(read, PAY.replace("amount: 100", 'amount: 100, memo: "key ${{ key.content }}"'))
+    task = start(operator, "Pay ann")
+    [step] = pending(task)
+    assert step.action.revision.args["memo"] == f"key {placeholder_for(token())}"
+    approve(step, operator)
+    assert (run(task).status, ledger.calls("pay")[0]["memo"]) == ("succeeded", f"key {token()}")
 
 
 def test_after_three_faults_the_skill_is_a_hint_in_the_prompt(model, operator):

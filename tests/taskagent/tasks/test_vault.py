@@ -7,19 +7,25 @@ from django.test import Client
 from django.urls import reverse
 from django.utils import timezone
 
+from approvals.analysis import Call
 from approvals.masking import placeholder_for
 from approvals.models import Rule
 from approvals.overrides import set_override
 from memory.models import Memory, Run
 from taskagent.accounts.tokens import issue_token
 from taskagent.retention.tasks import remove_tasks
+from taskagent.tasks import outside
+from taskagent.tasks.journal import changing
 from taskagent.tasks.models import SealedSecrets, Task, Template
+from taskagent.tasks.outcomes import Answered, Lost
 from taskagent.tasks.redo import redo
 from taskagent.tasks.reply import reply
 from taskagent.tasks.review import review
+from taskagent.tasks.settle import settle
 from taskagent.tasks.steer import instruct
 from taskagent.tasks.submit import submit, submit_again
 from taskagent.tasks.templates import save_template
+from taskagent.tasks.vault import reveal
 from taskagent.tools.credentials import seal
 from taskagent.tools.folder import Folder
 from taskagent.tools.models import Connection
@@ -253,6 +259,16 @@ def test_an_outside_agent_signs_in_to_its_tool_and_hears_real_answers(api, robot
     url = f"/actions/{api(robot, '/actions', {'key': 'q', 'tool': 'ask_person', 'args': {'question': 'Key?'}})['id']}"
     api(operator, f"{url}/decision", {"decision": "approve", "revision": 1, "answer": TOKEN})
     assert api(robot, url)["result"]["answer"] == TOKEN
+    assert_nowhere(model, TOKEN)
+
+
+def test_a_late_outcome_is_concealed_too(robot, operator, model):
+    step = outside.present_call(robot, "k", Call("send_invoice", {"number": 7}))
+    outside.claim(approve(step, operator), robot)
+    with changing(step.task_id) as task:
+        settle(task, task.step(step.pk), Lost("It did not report in time."))
+    late = outside.report(step, robot, Answered(error=f"{TOKEN} has expired"))
+    assert reveal(late.task, late.action.error) == f"{TOKEN} has expired"
     assert_nowhere(model, TOKEN)
 
 

@@ -8,9 +8,12 @@ from django.core.exceptions import ValidationError
 from django.core.management import CommandError
 
 from taskagent.management.commands.backup import Command
+from taskagent.tasks.models import Task
+from taskagent.tasks.vault import conceal, reveal
 from taskagent.upkeep import backup
 from taskagent.upkeep.backup import back_up, back_up_before_upgrade
 from taskagent.upkeep.restore import restore
+from tests.invented_credentials import token
 
 pytestmark = pytest.mark.usefixtures("db")
 
@@ -44,6 +47,15 @@ def test_files_come_back_as_they_were_and_links_are_named(home, file, move_to):
         assert ((new / name).stat().st_mode & 0o777, (new / name).stat().st_mtime) == (0o750, 1000)
     assert (new / "workspace/empty").is_dir()
     assert not os.path.lexists(new / "workspace/link")
+
+
+def test_a_tasks_credentials_come_back_and_are_not_in_the_clear(file, task, move_to):
+    placeholder = conceal(task, token())
+    back_up(file)
+    assert not any(token().encode() in ZipFile(file).read(name) for name in ZipFile(file).namelist())
+    move_to("new")
+    restore(file, replace=False)
+    assert reveal(Task.objects.get(), placeholder) == token() != placeholder
 
 
 def test_a_database_in_the_workspace_is_copied_as_last_committed(home, file, tmp_path):
