@@ -21,10 +21,11 @@ _NAME = re.compile(rf"(?:{NAMES})$")
 _PASSWORD_NAME = re.compile(rf"(?:{PASSWORDS})$")
 _BOOKMARK = re.compile(r"(?:page|paging|pagination|next|prev|continuation|cursor|sync|delta|idempotency)[_-]?token$")
 _STAND_IN = re.compile(rf"[$<{{%*•]|.*://|[/~.][\w./-]{{0,30}}$|0x|[a-z_.-]*(?:(?:{NAMES})\d?$|your[_-]|xxxx)")
-_KEY_LINE, _BREAK = "[A-Za-z0-9+/=]", r"(?:\s|\\[rn])"
+# Groups are atomic and not possessive, which Python before 3.11.5 matches wrongly.
+_KEY_LINE, _BREAK = "[A-Za-z0-9+/=]", r"(?>(?:\s|\\[rn])+)"
 _KEY_BODY = (
-    rf"{_KEY_LINE}{{40,}}+(?:{_BREAK}++{_KEY_LINE}{{40,}}+)*+"
-    rf"(?:(?:{_BREAK}++{_KEY_LINE}++){{1,2}}(?={_BREAK}*+(?:-----end|$)))?"
+    rf"{_KEY_LINE}{{40,}}+(?>(?:{_BREAK}{_KEY_LINE}{{40,}}+)*)"
+    rf"(?:(?:{_BREAK}{_KEY_LINE}++){{1,2}}(?={_BREAK}?(?:-----end|$)))?"
 )
 _INERT = re.compile(rf"[\w+/=.:@!#%^~-]+|{_KEY_BODY}")
 # These three are matched against lower case.
@@ -34,8 +35,8 @@ _ASSIGNMENT = re.compile(
 )
 _SHAPES = {  # by a clue that is quick to look for
     "-----begin": re.compile(
-        rf"-----begin [a-z ]{{0,20}}private key(?: block)?-----(?:{_BREAK}++[\w-]++: [^\n\\]{{0,100}}+){{0,5}}"
-        rf"{_BREAK}*+({_KEY_BODY})"
+        rf"-----begin [a-z ]{{0,20}}private key(?: block)?-----(?:{_BREAK}[\w-]++: [^\n\\]{{0,100}}+){{0,5}}"
+        rf"{_BREAK}?({_KEY_BODY})"
     ),
     "://": re.compile(r"""://[^\s:/@]{0,100}+:([^\s/@"'`\\]{1,200}+)@"""),
     "bearer ": re.compile(r"bearer (?=[a-z_.-]{0,40}\d)([\w~+/=-][\w.~+/=-]{14,}[\w~+/=-])"),

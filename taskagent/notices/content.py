@@ -8,7 +8,7 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from approvals.masking import masked
+from approvals.masking import blanked
 from approvals.models import Action
 from taskagent.tasks.journal import describe, one_line
 from taskagent.tasks.models import Task
@@ -62,5 +62,5 @@ def _link(page: str, pk: int) -> str:
 
 
 def _line(text: str) -> str:
-    line = one_line(masked(scrubber()(text[:10_000])))
+    line = one_line(blanked(scrubber()(text[:10_000])))
     return "".join(character if character.isprintable() else "\ufffd" for character in line)

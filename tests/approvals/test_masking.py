@@ -105,6 +105,12 @@ def test_a_password_is_known_by_its_place(value, secret):
     assert list(concealed(value)[1].values()) == [secret]
 
 
+@pytest.mark.parametrize("may_run", [False, True])
+def test_a_private_key_is_one_placeholder_between_its_markers(may_run):
+    text, body = invented("private-key")
+    assert concealed(text, may_run=may_run)[0] == text.replace(body, placeholder_for(body))
+
+
 def test_an_address_keeps_its_host_in_view():
     for kind, rest in {"mongodb": "@cluster0.shop.example.net/orders", "slack-webhook": "hooks.slack.com"}.items():
         assert rest in concealed(invented(kind)[0])[0]

@@ -216,7 +216,7 @@ def test_an_edit_is_what_gets_approved(desk):
     with desk.slow():
         desk.button("JSON").click()
         assert desk.is_refused()
-    expect(desk.page.get_by_label("Arguments")).to_have_value(re.compile("make docs.*•••", re.DOTALL))
+    expect(desk.page.get_by_label("Arguments")).to_have_value(re.compile(r"make docs.*\[secret:", re.DOTALL))
     desk.button("Reveal").click()
     expect(desk.page.get_by_label("Arguments")).to_have_value(re.compile("make docs.*hunter2", re.DOTALL))
     desk.button("Fields").click()

@@ -36,8 +36,8 @@ def test_a_variable_can_be_read_with_its_secrets_masked_until_it_is_purged(as_op
     url = f"/tasks/{task.pk}/variables/{variable.name}"
     assert url in as_operator.get(f"/tasks/{task.pk}").text
     assert url in as_operator.get(f"/steps/{variable.step_id}").text
-    assert "password=•••" in as_operator.get(url).text
-    assert "password=•••" in as_operator.get(f"{url}/download").text
+    assert "password=[secret:" in as_operator.get(url).text
+    assert "password=[secret:" in as_operator.get(f"{url}/download").text
     Task.objects.update(purge_at=timezone.now())
     purge_variables(task.pk)
     assert "was purged" in as_operator.get(f"/steps/{variable.step_id}").text
