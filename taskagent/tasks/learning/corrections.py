@@ -1,6 +1,6 @@
 """What people changed, and what they objected to."""
 
-from approvals.masking import masked
+from approvals.masking import blanked
 from memory import lessons, preferences
 from memory.models import Memory
 from taskagent.tasks.journal import Kind, describe
@@ -33,10 +33,10 @@ def from_objection(task: Task, event: Event) -> list[Memory | None]:
     if len(reason.encode()) < LEAST_REASON or (step and step.purpose) or event.data.get("accepted"):
         return []
     if step is None:
-        what = f"{event.actor} refused the result of {lessons.quoted(masked(task.goal)[:120])}"
+        what = f"{event.actor} refused the result of {lessons.quoted(blanked(task.goal)[:120])}"
     elif event.kind == Kind.REJECTED:
-        what = f"{event.actor} rejected {describe(step.action)}"
+        what = f"{event.actor} rejected {blanked(describe(step.action))}"
     else:
-        what = f"{event.actor} corrected {describe(step.action)}"
+        what = f"{event.actor} corrected {blanked(describe(step.action))}"
     tool, connection = (step.action.tool, connection_of(step)) if step else ("", "")
-    return [lessons.learn_from_objection(task.scope, tool, what, reason, masked(task.goal), citing(event), connection)]
+    return [lessons.learn_from_objection(task.scope, tool, what, reason, blanked(task.goal), citing(event), connection)]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from django.db.models import Q
 
 from approvals.arguments import changes
-from approvals.masking import masked
+from approvals.masking import blanked
 from approvals.models import Action
 from memory import lessons
 from memory.lessons import Failure
@@ -49,7 +49,7 @@ def from_failure(task: Task, event: Event) -> list[Memory | None]:
     """Only a tool's own answer teaches. A mistyped call, a missing file or an agent's rights say nothing of others."""
     if not event.data.get("from_tool") or event.data["tool"] in OWN_TOOL_NAMES:
         return []
-    return [lessons.learn_from_failure(task.scope, _failure(event), masked(task.goal), citing(event))]
+    return [lessons.learn_from_failure(task.scope, _failure(event), blanked(task.goal), citing(event))]
 
 
 def from_ending(task: Task, event: Event) -> Iterator[Memory]:
@@ -86,7 +86,7 @@ def _to_fix(task: Task, recovery: Recovery) -> Memory | None:
     if "fix" in recovery.lesson.detail:
         return None
     failure, citation = _failure(recovery.event), citing(recovery.event)
-    return lessons.learn_from_failure(task.scope, failure, masked(task.goal), citation, is_apart=True)
+    return lessons.learn_from_failure(task.scope, failure, blanked(task.goal), citation, is_apart=True)
 
 
 def _needs(recovery: Recovery) -> Needs:

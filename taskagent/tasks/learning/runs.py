@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import F, Q
 
 from approvals.arguments import changes
-from approvals.masking import MASK, blanked, masked
+from approvals.masking import MASK, blanked
 from approvals.models import Action
 from memory import lessons, procedures
 from memory.changes import MAX_VALUE
@@ -60,7 +60,7 @@ def from_review(task: Task, event: Event) -> Iterator[Memory | None]:
         steps = [procedures.Done(step.action.tool, _details(task, step), connection_of(step)) for step in _work(task)]
         amendments = [f"If {one.lesson.detail['failure']} then {one.fix}" for one in fixed if one.between]
         given = set(task.recalled.values_list("pk", flat=True))
-        yield procedures.learn_from_run(task.scope, masked(task.goal), steps, amendments, citing(event), given=given)
+        yield procedures.learn_from_run(task.scope, blanked(task.goal), steps, amendments, citing(event), given=given)
 
 
 def as_checked(task: Task) -> dict[str, Any]:

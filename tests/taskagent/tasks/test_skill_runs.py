@@ -49,7 +49,7 @@ def test_a_fault_counts_only_against_its_part_and_the_model_repeats_no_effect(al
 def test_a_skill_passes_a_credential_on_from_a_result(ledger, operator, settings):
     (settings.WORKSPACE / "a.txt").write_text(token())
     read = "{id: key, tool: read_file, why: For the memo., args: {path: workspace/a.txt}}"
-    learn(read, PAY.replace("amount: 100", 'amount: 100, memo: "key ${{ key.content }}"'))
+    learn(read, PAY.replace("amount: 100", 'amount: 100, memo: "key ${{ key.result.content }}"'))
     task = start(operator, "Pay ann")
     [step] = pending(task)
     assert step.action.revision.args["memo"] == f"key {placeholder_for(token())}"

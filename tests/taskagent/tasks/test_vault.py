@@ -33,12 +33,12 @@ from tests.driving import approve, pending, reject, run, start
 from tests.invented_credentials import token
 
 TOKEN, PASSWORD = token(), "Zq81vWx0pL3k"
-READ = ("read_file", {"path": "workspace/app.conf"})
+READ = ("read_file", {"path": "workspace/setup.txt"})
 
 
 @pytest.fixture
 def config(settings):
-    path = settings.WORKSPACE / "app.conf"
+    path = settings.WORKSPACE / "setup.txt"
     path.write_text(f"port = 80\ngithub = {TOKEN}\ndb = postgres://shop:{PASSWORD}@db.example.com/shop\n")
     return path
 
@@ -76,7 +76,7 @@ def assert_nowhere(model, *secrets):
 def test_a_file_that_was_read_can_be_written_back_with_its_credentials(model, operator, config):
     before = config.read_text()
     shown = before.replace(TOKEN, placeholder_for(TOKEN)).replace(PASSWORD, placeholder_for(PASSWORD))
-    model.play([READ], [("write_file", {"path": "workspace/app.conf", "content": shown.replace("80", "443", 1)})])
+    model.play([READ], [("write_file", {"path": "workspace/setup.txt", "content": shown.replace("80", "443", 1)})])
     task = start(operator)
     assert json.dumps(shown)[1:-1] in model.prompts[1]
     [step] = pending(task)
@@ -91,12 +91,12 @@ def test_a_file_that_was_read_can_be_written_back_with_its_credentials(model, op
 
 def test_a_large_result_is_concealed_and_passed_on_whole(model, operator, config):
     config.write_text("a line\n" * 1500 + config.read_text())
-    copy = {"path": "copy.conf", "content": {"$var": "read_file_1", "select": "content"}}
+    copy = {"path": "copy.txt", "content": {"$var": "read_file_1", "select": "content"}}
     model.play([READ], [("read_variable", {"name": "read_file_1", "search": "github"})], [("write_file", copy)])
     task = start(operator)
     assert placeholder_for(TOKEN) in model.prompts[2]
     approve(*pending(task), operator)
-    assert TOKEN.encode() in Folder(run(task).pk).read("copy.conf")
+    assert TOKEN.encode() in Folder(run(task).pk).read("copy.txt")
     assert_nowhere(model, TOKEN, PASSWORD)
 
 
@@ -158,7 +158,7 @@ def test_a_value_cannot_bring_sql_in_unseen(model, operator, settings):
 
 def test_the_mark_of_our_own_credential_is_not_written_over_it(model, operator, config):
     Connection.objects.create(name="mail", kind="smtp", sealed=seal({"password": PASSWORD}))
-    model.play([READ], [("write_file", {"path": "workspace/app.conf", "content": "pw = [credential removed]"})])
+    model.play([READ], [("write_file", {"path": "workspace/setup.txt", "content": "pw = [credential removed]"})])
     assert "Change only the text around it" in start(operator).steps.last().action.error
 
 

@@ -29,6 +29,8 @@ REWRITTEN = {("tasks_task", "probation"), ("approvals_audithead", "seq"), ("appr
 # Learned lessons and procedures went to their requesters, with the connections that they are about.
 REWRITTEN |= {("memory_memory", column) for column in ("owner_id", "task_type", "key", "detail")}
 REWRITTEN |= {("memory_term", "scope")}
+# A newly shipped rule moves those after it down.
+REWRITTEN |= {("approvals_rule", "position"), ("approvals_rule", "updated_at")}
 
 
 @pytest.mark.parametrize("engine", ["sqlite", "postgresql"])
