@@ -24,8 +24,10 @@ def extend(skill: Skill, run_ids: Collection[int], *, is_new_text: bool) -> None
     if is_new_text:
         skill.is_shared = False
         skill.requesters.clear()
-    if not skill.is_shared:
-        runs = Run.objects.filter(pk__in=run_ids)
+    runs = Run.objects.filter(pk__in=run_ids)
+    # A model may have put the words of any run that it was shown into its draft.
+    is_mixed = skill.origin == Skill.Origin.DRAFTED and len(set(runs.values_list("requester"))) > 1
+    if not (skill.is_shared or is_mixed):
         imported = runs.filter(task_id=None).values_list("content", flat=True)
         skill.is_shared = _show_all(skill, list(imported))
         by_requester = defaultdict(list)
