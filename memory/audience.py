@@ -21,20 +21,18 @@ def serving(requester_id: int) -> Q:
 
 def extend(skill: Skill, run_ids: Collection[int], *, is_new_text: bool) -> None:
     """After compiling, with the runs that it reproduces. A new text may hold new constants, so it starts afresh."""
-    if is_new_text:
-        skill.is_shared = False
-        skill.requesters.clear()
     runs = Run.objects.filter(pk__in=run_ids)
     # A model may have put the words of any run that it was shown into its draft.
-    is_mixed = skill.origin == Skill.Origin.DRAFTED and len(set(runs.values_list("requester"))) > 1
-    if not (skill.is_shared or is_mixed):
-        imported = runs.filter(task_id=None).values_list("content", flat=True)
-        skill.is_shared = _show_all(skill, list(imported))
-        by_requester = defaultdict(list)
-        for requester, content in runs.exclude(requester=None).values_list("requester", "content"):
-            by_requester[requester].append(content)
-        skill.requesters.add(*(pk for pk, contents in by_requester.items() if _show_all(skill, contents)))
-    skill.save(update_fields=["is_shared"])
+    if skill.origin == Skill.Origin.DRAFTED and len(set(runs.values_list("requester"))) > 1:
+        runs = runs.none()
+    if is_new_text:  # only then, or more imported runs would undo an admin's choice to stop sharing it
+        skill.is_shared = _show_all(skill, list(runs.filter(task_id=None).values_list("content", flat=True)))
+        skill.save(update_fields=["is_shared"])
+        skill.requesters.clear()
+    by_requester = defaultdict(list)
+    for requester, content in runs.exclude(requester=None).values_list("requester", "content"):
+        by_requester[requester].append(content)
+    skill.requesters.add(*(pk for pk, contents in by_requester.items() if _show_all(skill, contents)))
 
 
 def _show_all(skill: Skill, contents: Collection[str]) -> bool:

@@ -289,3 +289,12 @@ def test_nothing_is_drafted_unless_it_is_turned_on_and_the_work_is_not_writing(m
     SkillSettings(uses_drafts=is_on).save()
     teach(*trays(3, 5, 11, **more))
     assert not due_drafts()
+
+
+def test_imported_runs_give_a_skill_to_every_agent_until_an_admin_stops_that(admin, robot):
+    request = choosing.Request("Renew loan L-9", [], timezone.now(), confined_to=robot.pk)
+    teach(renewal(1), renewal(2), renewal(3))
+    assert choosing.choose(request)
+    skill_verbs.set_shared(Skill.objects.get(), admin, is_shared=False)
+    teach(renewal(4))
+    assert (choosing.choose(request), fires(request.goal)) == (None, True)
