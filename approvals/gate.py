@@ -145,7 +145,9 @@ def withdraw(action: Action, cause: str) -> None:
 
 
 def call_of(action: Action) -> Call:
-    return Call(action.tool, action.revision.exact.args, action.description, action.annotations, action.cwd)
+    """With its credentials in place."""
+    annotations = action.revision.unsealed.get("annotations", action.annotations)
+    return Call(action.tool, action.revision.exact.args, action.description, annotations, action.cwd)
 
 
 def _deadlines(policy: Policy) -> dict[str, Any]:
@@ -166,11 +168,13 @@ def _wait_ended(action: Action) -> dict[str, Any]:
 
 def _add_revision(action: Action, number: int, proposal: Proposal, verdict: Verdict, **origin: Any) -> None:
     exact = {"args": proposal.call.args, "facts": proposal.facts.as_json(), "preview": storable(proposal.preview)}
+    hints = dict(proposal.call.annotations)  # a coding agent sends the text that it overwrites among them
+    has_secrets = proposal.shown or masked(hints) != hints
     action.revision = Revision.objects.create(
         action=action,
         number=number,
         **(proposal.shown or exact),
-        sealed=encrypt(exact) if proposal.shown else "",
+        sealed=encrypt(exact | {"annotations": hints}) if has_secrets else "",
         fingerprint=proposal.fingerprint,
         schema=proposal.schema,
         files=proposal.files,

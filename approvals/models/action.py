@@ -127,9 +127,13 @@ class Revision(Policy):
         super().save(**options)
 
     @cached_property
+    def unsealed(self) -> dict[str, Any]:
+        return dict((self.sealed and decrypt(self.sealed)) or {})
+
+    @cached_property
     def exact(self) -> "Revision":
         """A copy with the credentials in place, to judge, run or reveal. Itself if there are none to be had."""
-        if not (parts := self.sealed and decrypt(self.sealed)):
+        if not (parts := self.unsealed):
             return self
         exact = copy(self)
         exact.args, exact.facts, exact.preview, exact.sealed = parts["args"], parts["facts"], parts["preview"], ""

@@ -278,3 +278,12 @@ def test_an_imported_run_keeps_no_credential(api, admin, model):
     api(admin, "/runs", {"goal": "Read ticket 1", "accepted": True, "steps": steps})
     assert "I use •••, and •••." in Run.objects.get().content
     assert_nowhere(model, TOKEN, PASSWORD)
+
+
+def test_the_text_that_a_coding_agent_overwrites_is_not_kept_in_the_clear(robot, operator, model):
+    args = {"file_path": "/srv/shop/setup.txt", "content": f"port 443\n{TOKEN}\n"}
+    step = outside.present_call(robot, "k", Call("Write", args, "", {"replaces": f"port 80\n{TOKEN}\n"}, "/srv/shop"))
+    assert f" {placeholder_for(TOKEN)}" in step.action.revision.preview["diff"]
+    started = outside.claim(approve(step, operator), robot).action
+    assert (started.status, started.revision.number, started.revision.exact.args) == ("running", 1, args)
+    assert_nowhere(model, TOKEN)
