@@ -113,3 +113,12 @@ def test_every_shipped_rule_that_allows_from_the_start_counts_as_a_default():
     shipped = yaml.safe_load(files("approvals").joinpath("shipped_rules.yaml").read_text())
     passes = {rule["shipped_as"] for rule in shipped if rule["effect"] == "allow" and rule.get("enabled", True)}
     assert passes == DEFAULT_PASSES
+
+
+def test_the_card_of_a_repeat_says_what_came_of_the_first(bot, client, admin):
+    paid = bot.present(**PAY)
+    card = bot.present(**PAY, may_be_retry=True)["url"]
+    client.force_login(admin)
+    assert "may still land" in client.get(card).text
+    report(bot, paid, ok=True)
+    assert "has already taken effect" in client.get(card).text
