@@ -77,6 +77,12 @@ class Action(models.Model):
         return self.status == self.Status.PENDING or self.decided_at is not None
 
     @property
+    def is_edited(self) -> bool:
+        """By a person. Their revision need not be the last, since the call may have been asked again."""
+        latest = self.revision
+        return latest.number > 1 and any(one.author_id for one in (latest, *self.revisions.all()))
+
+    @property
     def is_harmless(self) -> bool:
         return set(self.revision.facts["kinds"]) <= HARMLESS
 

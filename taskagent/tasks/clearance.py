@@ -25,7 +25,7 @@ from taskagent.tasks.journal import Kind, audit_step, describe, record
 from taskagent.tasks.lifecycle import close
 from taskagent.tasks.models import Allowance, Step, Task
 from taskagent.tasks.phrases import for_reader, say
-from taskagent.tasks.propose import look_again, propose_again
+from taskagent.tasks.propose import as_last_listed, look_again, propose_again
 from taskagent.tasks.settle import give_up
 from taskagent.tasks.stock_phrases import recognised
 from taskagent.tasks.vault import conceal_call
@@ -86,11 +86,17 @@ def look_at_waiting(step: Step) -> Clearance:
         return may_run(step.task, step, look_again(step))
     stored, shown = propose_again(step.action), step.action.revision
     if stored.destination:
-        stored = replace(stored, destination=destinations.current(stored.destination.kind, stored.destination.name))
+        stored = replace(stored, destination=destinations.current(stored.destination))
     found = may_run(step.task, step, stored)
     if found.answer == Answer.UNDECIDED and found.proposal.is_overruled == shown.is_overruled:
         return found
-    return may_run(step.task, step, look_again(step))
+    return may_run(step.task, step, as_last_listed(step) or look_again(step))
+
+
+def look_before_start(step: Step) -> Proposal:
+    """For the worker. A server that has not come up yet lists no tools, and a call to it should be tried again."""
+    look = look_again(step)
+    return (as_last_listed(step) or look) if look.problem else look
 
 
 def can_be_mended(step: Step, found: Clearance) -> bool:

@@ -18,6 +18,7 @@ from approvals.models import Action, Pause
 from taskagent.compiled import compiled
 from taskagent.tasks import guards, model_driver, questions
 from taskagent.tasks.accounting import account_for
+from taskagent.tasks.clearance import look_before_start
 from taskagent.tasks.in_hand import InHand
 from taskagent.tasks.journal import Kind, changing, record, recording_together
 from taskagent.tasks.lease import Lease, LeaseLost, release
@@ -41,7 +42,7 @@ from taskagent.tasks.outcomes import Lost, Outcome
 from taskagent.tasks.perform import perform
 from taskagent.tasks.phrases import say
 from taskagent.tasks.present import place_of, present, present_turn
-from taskagent.tasks.propose import look_again, tools_for
+from taskagent.tasks.propose import tools_for
 from taskagent.tasks.redo import corrected_call
 from taskagent.tasks.settle import MAX_ATTEMPTS, back_off, settle, settle_late
 from taskagent.tasks.skills import aid as skill_aid
@@ -115,7 +116,7 @@ def _next_move(in_hand: InHand) -> Move | None:
     if task.has_ended or task.paused_by_id:
         return None
     if step := in_hand.next_step():
-        return SecondLook(step.action.revision.pk, look_again(step)) if step.is_cleared else None
+        return SecondLook(step.action.revision.pk, look_before_start(step)) if step.is_cleared else None
     if Pause.objects.exists():
         return None
     if task.driver == Task.Driver.TEAM:

@@ -26,10 +26,12 @@ from taskagent.tasks.teamwork import teamwork
 from taskagent.tasks.vault import Vault, problem_with_secrets
 from taskagent.tasks.working_memory.note_tools import ReadNotes, SaveNote, SetPlan, UpdateNote
 from taskagent.tasks.working_memory.variable_tool import ReadVariable
+from taskagent.tools import destinations
 from taskagent.tools.ask_person import ASK_PERSON
 from taskagent.tools.catalogue import available_tools
 from taskagent.tools.errors import ToolError
 from taskagent.tools.folder import Folder
+from taskagent.tools.models import Connection
 from taskagent.tools.scrub import scrubber
 from taskagent.tools.tool import Tool
 
@@ -118,6 +120,20 @@ def look_again(step: Step) -> Proposal:
     else:
         found = _inspected(tools_for(step.task), call.tool, call.args, folder_for(step.task, revision.files))
     return replace(found, written=_as_written(revision))
+
+
+def as_last_listed(step: Step) -> Proposal | None:
+    """A call to an MCP server, by what the server said of its tool when the call was presented. Nothing is contacted.
+
+    None for any other call, and if the server is gone or the task may no longer use the tool.
+    """
+    stored = propose_again(step.action)
+    if not stored.destination or stored.destination.kind != Connection.Kind.MCP or step.action.revision.is_unreadable:
+        return None
+    destination = destinations.current(stored.destination)
+    if not destination or not Rights.of(step.task).may_use(step.action.tool):
+        return None
+    return replace(stored, facts=analyse(stored.call), destination=destination, is_analysed=True)
 
 
 def propose_again(action: Action) -> Proposal:

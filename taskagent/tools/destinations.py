@@ -43,12 +43,19 @@ def of_server(server: Server) -> Destination:
     return Destination(Kind.MCP, server.name, address, _digest(parts))
 
 
-def current(kind: str, name: str) -> Destination | None:
-    """Where calls by this name go now, if anywhere. Nothing is contacted."""
-    if kind == Kind.MCP:
-        return next((of_server(server) for server in read_config().servers if server.name == name), None)
+def current(shown: Destination) -> Destination | None:
+    """Where calls by its name go now, if anywhere. Nothing is contacted.
+
+    A web process may not be able to tell, since its environment need not be the worker's. It then takes the destination
+    to be unchanged, and leaves the check to the worker, which compares the one that it is about to use.
+    """
+    if shown.kind == Kind.MCP:
+        config = read_config()
+        if server := next((one for one in config.servers if one.name == shown.name), None):
+            return shown if server.name in config.with_variables else of_server(server)
+        return shown if config.problems else None
     with suppress(Connection.DoesNotExist, ToolError):
-        return of_connection(Connection.objects.get(kind=kind, name=name))
+        return of_connection(Connection.objects.get(kind=shown.kind, name=shown.name))
     return None
 
 

@@ -72,7 +72,7 @@ def as_checked(task: Task) -> dict[str, Any]:
             "args": one.revision.args,
             "status": one.status,
             "result": one.result,
-            "edited": bool(one.revision.author_id),
+            "edited": one.is_edited,
         }
         for one in actions
     ]

@@ -116,7 +116,7 @@ def _decided(digest: Digest, old: Sequence[PastTurn]) -> list[str]:
 def _has_a_persons_word(step: Step) -> bool:
     action = step.action
     is_answered = action.status == Action.Status.SUCCEEDED and not action.started_at
-    return bool(action.decided_at and (action.comment or action.revision.author_id or is_answered))
+    return bool(action.decided_at and (action.comment or action.is_edited or is_answered))
 
 
 def _outcomes(turns: Sequence[PastTurn]) -> list[tuple[Step, str]]:

@@ -21,6 +21,7 @@ class Config:
 
     servers: list[Server] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    with_variables: set[str] = field(default_factory=set)  # the servers whose entries read this process's environment
 
 
 def read_file(path: Path) -> Config:
@@ -33,6 +34,8 @@ def read_file(path: Path) -> Config:
         try:
             if _is_enabled(entry):
                 config.servers.append(_expand_entry(name, entry))
+                if VARIABLE.search(str(entry)):
+                    config.with_variables.add(name)
         except ToolError as error:
             config.problems.append(f"The MCP server {name} in {path} is not valid: {error}.")
     return config

@@ -21,12 +21,15 @@ from taskagent.accounts.models import Group
 from taskagent.accounts.standing import deactivate
 from taskagent.tasks.deadlines import meet_deadline, overdue_actions
 from taskagent.tasks.decide import bring_up_to_date, decide
+from taskagent.tasks.loop import work
+from taskagent.tasks.models import TaskType
 from taskagent.tasks.outside import claim, present_call
 from taskagent.tasks.reopen import reopen
 from taskagent.tasks.steer import instruct
 from taskagent.tools.builtin import sql
 from taskagent.tools.connections.editing import remove_connection, save_connection
 from taskagent.tools.connections.mailbox import list_messages
+from taskagent.tools.mcp.link import Link
 from taskagent.tools.models import Connection
 from tests.driving import approve, kinds, pay, pending, reject, run, start
 
@@ -366,3 +369,56 @@ def test_a_waiting_call_whose_connection_is_gone_can_be_closed(shop, model, oper
     remove_connection(Connection.objects.get(), by=admin)
     assert bring_up_to_date(step, operator).answer == "impossible"
     assert (audited(), run(task).status) == (["action.failed"], "succeeded")
+
+
+@pytest.fixture
+def keyed_payment(model, operator, ledger, home, monkeypatch):
+    """It waits, and its server takes a key from the worker's environment."""
+    servers = {"ledger": ledger.entry | {"env": {"KEY": "${LEDGER_KEY}"}}}
+    (home / "mcp.json").write_text(json.dumps({"mcpServers": servers}))
+    monkeypatch.setenv("LEDGER_KEY", "the worker's")
+    model.play([pay("ann")])
+    return start(operator)
+
+
+@pytest.mark.parametrize("key", ["", "the web server's"])
+def test_a_call_can_be_decided_in_a_process_with_another_environment(keyed_payment, operator, ledger, monkeypatch, key):
+    rule("Paying is risky", "*pay", "ask", risk="high")
+    with monkeypatch.context() as web:
+        web.setenv("LEDGER_KEY", key)
+        assert bring_up_to_date(pending(keyed_payment)[0], operator).answer == "changed"
+        approve(pending(keyed_payment)[0], operator)
+    assert (run(keyed_payment).status, len(ledger.calls("pay"))) == ("succeeded", 1)
+
+
+def test_a_new_key_in_the_workers_environment_is_a_new_destination(keyed_payment, operator, ledger, monkeypatch):
+    approve(pending(keyed_payment)[0], operator)
+    monkeypatch.setenv("LEDGER_KEY", "another account's")
+    assert ("somewhere else" in pending(run(keyed_payment))[0].action.revision.drift, ledger.records) == (True, [])
+
+
+def test_an_approved_call_is_tried_again_if_its_server_is_not_up_after_a_restart(queued, ledger, monkeypatch):
+    with monkeypatch.context() as restarted:
+        restarted.setattr(Link, "tools", lambda link: {})
+        work(queued.pk)
+    assert (run(queued).status, len(ledger.calls("pay"))) == ("succeeded", 1)
+
+
+def test_a_slip_in_the_servers_file_does_not_end_a_call_that_is_approved_meanwhile(model, operator, ledger, home):
+    model.play([pay("ann")])
+    task, file = start(operator), home / "mcp.json"
+    file.write_text((whole := file.read_text()) + ",")
+    approve(pending(task)[0], operator)
+    file.write_text(whole)
+    assert (run(task).status, len(ledger.calls("pay"))) == ("succeeded", 1)
+
+
+def test_an_edited_call_that_is_asked_again_still_counts_as_edited(model, operator, ledger, client):
+    TaskType.objects.create(name="Payments", acceptance="!steps.exists(step, step.edited)")
+    model.play([pay("ann")])
+    approve(pending(task := start(operator, task_type="Payments"))[0], operator, amount=40)
+    rule("Paying is risky", "*pay", "ask", risk="high")
+    approve(pending(run(task))[0], operator)
+    client.force_login(operator)
+    assert (run(task).status, task.accepted) == ("succeeded", None)
+    assert "Edited" in client.get(f"/tasks/{task.pk}").text
