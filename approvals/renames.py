@@ -15,9 +15,10 @@ from django.utils.translation import gettext as _
 
 from approvals import audit
 from approvals.conditions import Subject, with_new_name
-from approvals.models import Effect, Override, Rule, RuleVersion, ToolAlias
+from approvals.models import Dismissal, Effect, Override, Rule, RuleVersion, ToolAlias
 from approvals.rule_entries import EXAMPLES, GROUPS, Entry, entry_of, fill
 from approvals.rules import Author, locked_rules, store_followers
+from approvals.values import fingerprint
 
 
 def rename(subject: Subject, old: str, new: str, by: Author) -> None:
@@ -47,8 +48,10 @@ def rename_tools(old: str, new: str, by: Author) -> None:
         raise ValidationError(
             _("An override says that tools of this name only read. Remove it, or choose another name.")
         )
-    for start, other in ((new, old), (old, new)):  # an outside agent may go on with the old names
-        ToolAlias.objects.get_or_create(start=start, other=other)
+    for other in _known_as(old, but=new):
+        ToolAlias.objects.get_or_create(start=new, other=other)
+    for start in sorted({old, *ToolAlias.objects.filter(other=old).values_list("start", flat=True)} - {new}):
+        ToolAlias.objects.get_or_create(start=start, other=new)  # an outside agent may go on with any old name
     copies = _copy_overrides(Override.objects.all(), old, new)
     _carry(carried, old, new, by)
     _audit_copies(copies, by)
@@ -62,13 +65,22 @@ def keep_guards(starts: Iterable[tuple[str, str]]) -> None:
     """
     added, copies = [], []
     for new, old in starts:
-        for other in sorted({old, *ToolAlias.objects.filter(start=old).values_list("other", flat=True)} - {new}):
-            if ToolAlias.objects.get_or_create(start=new, other=other)[1]:
+        for other in _known_as(old, but=new):
+            is_dismissed = Dismissal.objects.filter(key=_dismissal_key(new, other)).exists()
+            if not is_dismissed and ToolAlias.objects.get_or_create(start=new, other=other)[1]:
                 added.append((new, other))
                 copies += _copy_overrides(Override.objects.exclude(treatment=Override.Treatment.READ), other, new)
     for new, other in added:
         audit.append(None, "rule.extended", f"{new}*", renamed_from=f"{other}*")
     _audit_copies(copies, None)
+
+
+@transaction.atomic
+def remove_alias(alias: ToolAlias, by: Author) -> None:
+    """The two names belong to different servers, so this is never inferred again. Copied overrides stay."""
+    Dismissal.objects.get_or_create(key=_dismissal_key(alias.start, alias.other))
+    if ToolAlias.objects.filter(pk=alias.pk).delete()[0]:
+        audit.append(by, "rule.extension_ended", f"{alias.start}*", rules_of=f"{alias.other}*")
 
 
 def extended_guards(rules: list[Rule]) -> list[tuple[ToolAlias, list[Rule]]]:
@@ -97,6 +109,15 @@ def endings(patterns: Iterable[str], start: str) -> set[str]:
         if fnmatchcase(start, pattern[:cut])
     }
     return {"*"} if "*" in found else found
+
+
+def _known_as(start: str, *, but: str) -> list[str]:
+    """This start of tools' names, and the others whose guards hold for it."""
+    return sorted({start, *ToolAlias.objects.filter(start=start).values_list("other", flat=True)} - {but})
+
+
+def _dismissal_key(start: str, other: str) -> str:
+    return fingerprint(start, {"alias_of": other})
 
 
 def _carry(carried: Callable[[Entry], Entry], old: str, new: str, by: Author) -> None:

@@ -92,7 +92,7 @@ class ToolAlias(models.Model):
 
 
 class Dismissal(models.Model):
-    """A suggestion that is never made again."""
+    """A rule that is never suggested again, or an alias that is never inferred again."""
 
     key = models.CharField(max_length=64, primary_key=True)
 

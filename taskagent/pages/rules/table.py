@@ -6,10 +6,9 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from approvals import rule_drafts
+from approvals import renames, rule_drafts
 from approvals.backtest import backtest
-from approvals.models import Rule
-from approvals.renames import extended_guards
+from approvals.models import Rule, ToolAlias
 from approvals.rules import delete_rule, move_rule, require_deletable, switch_rule
 from taskagent import live
 from taskagent.pages.access import SignedIn, for_admins, for_operators
@@ -20,7 +19,7 @@ from taskagent.pages.rules.confirming import is_confirmed
 @for_operators
 def rules(request: SignedIn) -> HttpResponse:
     table = rule_drafts.table()
-    return render(request, "rules/rules.html", {"rules": table, "extended": extended_guards(table)})
+    return render(request, "rules/rules.html", {"rules": table, "extended": renames.extended_guards(table)})
 
 
 @require_POST
@@ -36,6 +35,15 @@ def change(request: SignedIn, pk: int) -> HttpResponse:
             return render(request, "rules/change.html", context)
         apply()
     live.push("rules")
+    return redirect("rules")
+
+
+@require_POST
+@for_admins
+def remove_alias(request: SignedIn, pk: int) -> HttpResponse:
+    if alias := ToolAlias.objects.filter(pk=pk).first():
+        renames.remove_alias(alias, request.user)
+        live.push("rules")
     return redirect("rules")
 
 

@@ -5,6 +5,7 @@ from taskagent.pages.rules import editor, files, history, observed, suggested, t
 urlpatterns = [
     path("rules", table.rules, name="rules"),
     path("rules/<int:pk>/change", table.change, name="change-rule"),
+    path("rules/aliases/<int:pk>/remove", table.remove_alias, name="remove-alias"),
     path("rules/new", editor.edit, name="new-rule"),
     path("rules/new/backtest", editor.forecast, name="backtest-rule"),
     path("rules/new/try", editor.try_draft, name="try-rule"),

@@ -7,7 +7,7 @@ from django.conf import settings
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 
-from approvals.models import Override, Rule
+from approvals.models import Override, Rule, ToolAlias
 from approvals.overrides import set_override
 from approvals.rules import install_shipped_rules, save_rule
 from taskagent.accounts import standing, throttle
@@ -103,6 +103,7 @@ def rules(site):
     site.rule.why = planted("why")
     save_rule(site.rule, site.admin)
     site.spare_rule = save_rule(Rule(name="Spare", tool=planted("rule-tool"), effect="deny"), site.admin)
+    site.tool_alias = ToolAlias.objects.create(start="books__", other="ledger__")
     set_override(planted_line("override"), Override.Treatment.values[0], site.admin)
 
 

@@ -207,6 +207,7 @@ PAGES = [
     get("/rules", OPERATORS),
     post("/rules/$spare_rule/change", ADMINS, {"change": "off"}),
     post("/rules/$rule/change", ADMINS, {"change": "off"}, stores=False),
+    post("/rules/aliases/$tool_alias/remove", ADMINS),
     get("/rules/new", ADMINS),
     post("/rules/new", ADMINS, RULE),
     post("/rules/new/backtest", ADMINS, RULE, stores=False),

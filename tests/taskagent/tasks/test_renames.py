@@ -185,6 +185,29 @@ def test_rules_and_overrides_follow_a_server_that_is_renamed_on_its_page(admin):
     assert examine(Call("sales__tidy_up", {}))[1].kinds == {Kind.DELETE}
 
 
+def test_guards_hold_under_every_name_of_a_server_that_is_renamed_twice(admin):
+    server = Connection.objects.create(kind="mcp", name="crm", options={"command": "crm-server"})
+    deny(tool="crm__drop")
+    deny('tool.contains("crm")', name="Loosely", tool="*__export")
+    renamed(renamed(server, "sales", admin), "leads", admin)
+    tools = [f"{name}__{tool}" for name in ("crm", "sales", "leads") for tool in ("drop", "export")]
+    assert [verdict(tool).rule_name for tool in tools] == ["Guard", "Loosely"] * 3
+
+
+def test_an_admin_frees_the_old_name_for_another_server(client, admin):
+    server = Connection.objects.create(kind="mcp", name="crm", options={"command": "crm-server"})
+    renamed(server, "retired", admin)
+    deny(tool="retired__*")
+    client.force_login(admin)
+    [(alias, _guards)] = client.get("/rules").context["extended"]
+    assert verdict("crm__find").effect == "deny"
+    for _ in range(2):  # as from a second window
+        page = client.post(f"/rules/aliases/{alias.pk}/remove", follow=True)
+    assert (verdict("crm__find").effect, verdict("retired__find").effect) == ("allow", "deny")
+    assert "also hold for" not in page.text
+    assert AuditEntry.objects.get(kind="rule.extension_ended").subject == "crm__*"
+
+
 @pytest.mark.parametrize(
     "in_the_way",
     [
@@ -240,3 +263,15 @@ def test_a_server_that_is_copied_first_and_removed_later_is_a_rename(home, ledge
     configure(home, books=ledger.entry)
     available_tools()
     assert verdict("books__find_invoice").effect == "deny"
+
+
+def test_a_rename_that_an_admin_has_denied_is_not_inferred_again(home, ledger, client, admin):
+    deny(tool="ledger__*")
+    recognise_configured()
+    configure(home, books=ledger.entry)
+    recognise_configured()
+    client.force_login(admin)
+    [(alias, _guards)] = client.get("/rules").context["extended"]
+    client.post(f"/rules/aliases/{alias.pk}/remove")
+    recognise_configured()
+    assert verdict("books__find_invoice").effect == "allow"
