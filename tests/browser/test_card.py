@@ -198,6 +198,24 @@ def test_taps_decide_nothing_that_has_just_appeared_or_moved(desk):
     expect(desk.page.locator(f"#tick-{fourth}")).to_be_checked()
 
 
+def test_a_tap_does_not_close_a_denied_call_that_has_just_appeared(desk):
+    pk, database = desk.present("pay", amount=5), desk.server.home / "taskagent.sqlite3"
+    change(database, "UPDATE approvals_rule SET effect = 'deny', updated_at = '2020-01-03' WHERE effect = 'ask'")
+    try:
+        desk.page.goto(f"{desk.server.url}/inbox/{pk}")
+        desk.arrive(pk)
+        close = desk.button("Close it and tell the agent")
+        with desk.slow() as requests:
+            close.dispatch_event("click")
+            expect(desk.page.locator(".card[aria-busy]")).to_have_count(0)
+        assert requests == []
+        desk.read()
+        close.click()
+        assert desk.decided(pk)["status"] == "rejected"
+    finally:
+        change(database, "UPDATE approvals_rule SET effect = 'ask', updated_at = '2020-01-04' WHERE effect = 'deny'")
+
+
 def test_an_edit_is_what_gets_approved(desk):
     pk, other = desk.present(command="make test", token="hunter2hunter2"), desk.present(command="make lint")
     desk.open(pk)

@@ -1,6 +1,6 @@
 """The card's one form. It holds the controls of every mode, so that changing mode loads no page and loses no text.
 
-A button named `decision` decides, and says how. One named `show` decides nothing, and has the card drawn again.
+A button named `decision` decides, and says how. One named `show` casts no vote, and has the card drawn again.
 """
 
 import time

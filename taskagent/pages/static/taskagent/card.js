@@ -1,5 +1,7 @@
-// A card's buttons named "show" decide nothing. Those for a mode act at once, and the server redraws for the others.
+// A card's buttons named "show" cast no vote. Those for a mode act at once, and the server redraws for the others.
+// One marked [data-closes] ends the call, so it is held like a decision.
 
+import { hold, isHeld } from "./hold.js";
 import { refresh, replace } from "./live.js";
 
 const MODES = ["approve", "answer", "reject", "edit", "allow"];
@@ -11,6 +13,7 @@ document.addEventListener("click", (event) => {
   const { form, value, dataset } = button;
   if (form.hasAttribute("aria-busy") || (dataset.confirm && !confirm(dataset.confirm))) return;
   if (MODES.includes(value)) enter(form, value);
+  else if ("closes" in dataset && isHeld(form)) hold(form);
   else redraw(form, button);
 });
 

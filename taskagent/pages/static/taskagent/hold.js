@@ -33,7 +33,7 @@ function release(element) {
   for (const control of controls(element)) control.removeAttribute("aria-disabled");
 }
 
-const controls = (element) => (element.matches("form") ? element.querySelectorAll("[name=decision]") : [element]);
+const controls = (element) => (element.matches("form") ? element.querySelectorAll("[name=decision], [data-closes]") : [element]);
 
 // Each early try starts the wait again, so that no run of taps or keys gets through.
 document.addEventListener(
