@@ -8,7 +8,8 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from heapq import nlargest
 
-from django.db import connection
+from django.db import connection, transaction
+from django.db.models import Exists, OuterRef
 
 from memory import vectors
 from memory.models import Memory, Term
@@ -29,6 +30,14 @@ def add(memory: Memory) -> None:
     scope, found = str(Scope.of(memory)), weighted_terms(f"{memory.text}\n{memory.cue}").items()
     Term.objects.bulk_create(Term(memory=memory, scope=scope, text=text, weight=weight) for text, weight in found)
     vectors.request(memory)
+
+
+@transaction.atomic
+def add_missing() -> None:
+    """A migration cannot read words as today's code does, so it deletes the rows that it outdates."""
+    unlisted = Memory.objects.filter(~Exists(Term.objects.filter(memory=OuterRef("pk"))), status=Memory.Status.ACTIVE)
+    for memory in unlisted.order_by().select_for_update(no_key=True):
+        add(memory)
 
 
 def weighted_terms(text: str) -> dict[str, float]:

@@ -8,6 +8,7 @@ from django.core.management import call_command
 from django.db import connection
 
 from approvals.rules import install_shipped_rules
+from memory import index
 from taskagent import home
 from taskagent.tasks.models import Agent, Purge
 from taskagent.tools.mcp.renames import recognise_configured
@@ -31,6 +32,7 @@ def prepare() -> None:
 def upgrade() -> None:
     if schema.is_behind():
         call_command("migrate", verbosity=0, skip_checks=True)
+    index.add_missing()
     install_shipped_rules()
     Agent.default()
     recognise_configured()

@@ -2,9 +2,12 @@
 
 An entry that several requesters, task types or connections taught becomes one entry for each, in that one's own words
 and with its own evidence. Nothing is deleted: a text that changes is kept as a version.
+
+Keys and texts are worked out here as they were at this migration, so that later code cannot change what it does.
 """
 
 import copy
+import hashlib
 import json
 import re
 from collections import defaultdict
@@ -13,22 +16,27 @@ from urllib.parse import urlsplit
 
 from django.db import migrations
 
-from memory.index import weighted_terms
-from memory.keys import digest
-from memory.lessons import FIXED_BY, WORKED, closed, key_on
-from memory.procedures import describe
-from memory.scope import needing
-
+FIXED_BY, WORKED = " What fixed it: ", "It then worked: "
 SNAPSHOT = ("text", "owner_id", "task_type", "tool", "pinned", "valid_from", "valid_until", "window")
 NO_LESSON = "it is about one task or one agent"
 DATABASE_TOOLS = ("sql", "describe_database", "export_table")
 # Failures had no kind yet, so those of our own tools that came after the start are known by what our code said.
 OUR_WORDS = re.compile(
-    r"There is no (tool|file|folder) named |The tool \S+ (is not available to this agent|has changed since)"
+    r"There is no tool named |The tool \S+ (is not available to this agent|has changed since)"
     r"|.* (is outside the paths that this agent may use|has no Python file that this agent may read)\.$"
     r"|You cannot write to |There is no message to read|\S+ has finished, and reads no more messages"
 )
-
+MISSING_FILE = re.compile(
+    r"""
+      \bno\ such\ (?:file|folder|directory) | \bno\ (?:file|folder)\ named | \bENOENT\b
+    | (?:File|Directory)NotFound | NoSuchFile
+    | \b(?:file|folder|directory|path)\W{1,3} (?:\S+\ )? (?:was\ |is\ )? (?:not\ found|does\ ?n.t\ exist)
+    | (?:not\ found|does\ ?n.t\ exist)\W{1,3}file\b
+    | (?:can\ ?n.t|can.t|could\ ?n.t|unable\ to)\ find\W{1,3} (?:the\ )? (?:file|folder|directory|path)\b
+    | (?:文件夹?|目录|路径|file)\W{0,3}不存在 | 找不到.{0,3}(?:文件|目录|路径|file) | 没有那个文件
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
 
 Row = Any  # of a model as this migration has it
 
@@ -115,11 +123,8 @@ class Narrowing:
 
     def settle(self, memory: Row, home: Home, evidence: list[Row], *, is_first: bool) -> None:
         """Puts it in its home, with nothing in it that another's task said."""
-        memory.owner_id, memory.task_type, memory.key = (
-            home.owner_id,
-            home.task_type,
-            key_on(home.connection, memory.key),
-        )
+        memory.owner_id, memory.task_type = home.owner_id, home.task_type
+        memory.key = key_on(home.connection, memory.key)
         plain = memory.worded_from or memory.text
         text = (
             self.lesson(memory, home, evidence, is_first)
@@ -137,7 +142,7 @@ class Narrowing:
         if is_first:
             text = memory.detail.get("failure") or memory.worded_from or memory.text
         else:
-            text = closed(_occurrence(evidence).quote)
+            text = _occurrence(evidence).quote.removesuffix("”") + "”"  # it may have been cut off
         fix = memory.detail.get("fix") if any(one.quote.startswith(WORKED) for one in evidence) else None
         if "failure" in memory.detail:
             memory.detail = {"failure": text} | ({"fix": fix} if fix else {})
@@ -190,21 +195,15 @@ class Narrowing:
         self.save(memory)
 
     def save(self, memory: Row) -> None:
-        """With its rows in the word index, and its vector, in step."""
-        updated_at = memory.updated_at
+        """If its words have changed it leaves both indexes, and taskagent enters it again when it starts."""
+        updated_at, has_same_words = memory.updated_at, self.memories.filter(pk=memory.pk, text=memory.text).exists()
         memory.save()
         self.memories.filter(pk=memory.pk).update(updated_at=updated_at)
-        found = weighted_terms(f"{memory.text}\n{memory.cue}") if memory.status == "active" else {}
-        scope, terms = f"{memory.owner_id or 0}:{memory.task_type}", self.terms.filter(memory=memory)
-        terms.update(scope=scope)
-        if dict(terms.values_list("text", "weight")) != found:
-            terms.delete()
-            rows = (self.terms.model(memory=memory, scope=scope, text=text, weight=found[text]) for text in found)
-            self.terms.bulk_create(rows)
-        if memory.status == "active":
-            wanted = digest(memory.text, memory.cue)
-            self.vectors.filter(memory=memory).exclude(digest=wanted).delete()
-            self.vectors.get_or_create(memory=memory, defaults={"digest": wanted})
+        if has_same_words and memory.status == "active":
+            self.terms.filter(memory=memory).update(scope=f"{memory.owner_id or 0}:{memory.task_type}")
+        else:
+            self.terms.filter(memory=memory).delete()
+            self.vectors.filter(memory=memory).delete()
 
     def twin(self, memory: Row, home: Home) -> Row:
         there = self.memories.filter(owner=home.owner_id, task_type=home.task_type).exclude(pk=memory.pk)
@@ -224,10 +223,12 @@ class Narrowing:
     def is_local(self, memory: Row, first: Row) -> bool:
         if "failure" not in memory.detail:
             return False
-        event = self.event_of(first)
+        event, said = self.event_of(first), memory.detail["failure"].partition("“")[2][:-1]
+        if MISSING_FILE.search(said):
+            return True
         if event and event.step and (event.step.caller_id or not event.step.action.started_at):
             return not event.step.caller_id
-        return "__" not in memory.tool and bool(OUR_WORDS.match(memory.detail["failure"].partition("“")[2][:-1]))
+        return "__" not in memory.tool and bool(OUR_WORDS.match(said))
 
     def connection_of(self, step: Row) -> str:
         tool = step.action.tool
@@ -241,6 +242,37 @@ class Narrowing:
             steps = self.steps.filter(task=run["task"], action__tool=done["tool"], action__status="succeeded")
             if found := sorted(set(map(self.connection_of, steps.select_related("action"))) - {""}):
                 done["connections"] = found
+
+
+def key_on(connection: str, key: str) -> str:
+    return hashlib.sha256(json.dumps([key, connection]).encode()).hexdigest() if connection else key
+
+
+def needing(tools: list[str], connections: list[str]) -> dict[str, list[str]]:
+    names = {"tools": sorted(set(tools) - {""}), "connections": sorted(set(connections) - {""})}
+    return {kind: found for kind, found in names.items() if found}
+
+
+def describe(task_type: str, runs: list[Any], amendments: list[str]) -> tuple[str, dict[str, list[str]]]:
+    """A procedure's text and needs. It follows the latest of the runs with the commonest order of tools."""
+    orders = [[step["tool"] for step in run["steps"]] for run in runs]
+    usual = runs[max(reversed(range(len(runs))), key=lambda index: orders.count(orders[index]))]["steps"]
+    title = f"The steps of “{task_type}”:" if task_type else "The steps for such a goal:"
+    lines = [f"{number}. {_line(step, runs)}" for number, step in enumerate(usual, start=1)]
+    connections = [name for step in usual for name in step.get("connections", ())]
+    return "\n".join([title, *lines, *amendments]), needing([step["tool"] for step in usual], connections)
+
+
+def _line(step: dict[str, Any], runs: list[Any]) -> str:
+    alike = [[one["details"] for one in run["steps"] if one["tool"] == step["tool"]] for run in runs]
+    enough = 0.8 * len(runs)
+    fixed = [
+        f"{name}={json.dumps(value, ensure_ascii=False)}"
+        for name, value in sorted(step["details"].items())
+        if sum(any(details.get(name) == value for details in run) for run in alike) >= max(enough, 2)
+    ]
+    details = f", with {', '.join(fixed[:4])}" if fixed else ""
+    return f"{step['tool']}{details}{'' if sum(map(bool, alike)) >= enough else ' (not always needed)'}"
 
 
 def _was_chosen_by_an_admin(memory: Row) -> bool:
@@ -286,6 +318,8 @@ def narrow_skills(apps: Any, _editor: object) -> None:
         for task_id, requester, content in skill.sources.values_list("task_id", "requester", "content").iterator():
             if task_id is None or requester:
                 used[requester].update(step["tool"] for step in json.loads(content)["steps"])
+        if skill.origin == "drafted" and len(set(skill.sources.values_list("requester"))) > 1:
+            continue  # a model may have put the words of any of them into its draft
         shown_to = {requester for requester, tools in used.items() if tools.issuperset(skill.writes)}
         skill.is_shared = None in shown_to
         skill.save(update_fields=["is_shared"])

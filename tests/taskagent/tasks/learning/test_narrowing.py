@@ -5,7 +5,7 @@ from importlib import import_module
 import pytest
 from django.apps import apps
 
-from memory import lessons, procedures
+from memory import index, lessons, procedures
 from memory.evidence import Citation
 from memory.models import Evidence, Memory, Run, Skill
 from memory.recall import recall
@@ -31,6 +31,7 @@ def failed(citation, name, scope=EVERYONE, error="{} is over the limit", tool="m
 
 def narrow():
     migration.narrow_memories(apps, None)
+    index.add_missing()
 
 
 def texts(account, task_type=""):
@@ -109,9 +110,11 @@ def test_an_agents_limits_and_missing_files_are_retired(model, ledger, rules, op
     for event in task.events.filter(kind="failed"):
         action = event.step.action
         failed(Citation(task.pk, event.seq, None), action.error, error="{}", tool=action.tool)
+    failed(cited(operator), "a.txt", error="ENOENT: no such file or directory, open '{}'", tool="files__read")
     narrow()
-    statuses = dict(Memory.objects.values_list("tool", "status"))
-    assert statuses == {"no_such_tool": "retired", "read_file": "retired", "ledger__open_archive": "active"}
+    local = {"no_such_tool", "read_file", "files__read"}
+    assert set(Memory.objects.filter(status="retired").values_list("tool", flat=True)) == local
+    assert Memory.objects.get(status="active").tool == "ledger__open_archive"
 
 
 def test_a_learned_skill_serves_those_whose_runs_taught_it(operator):
@@ -119,8 +122,10 @@ def test_a_learned_skill_serves_those_whose_runs_taught_it(operator):
         content = '{"steps": [{"tool": "pay"}]}'
         source = Run.objects.create(key=name, task_id=task_id, accepted=True, content=content, size=1)
         Skill.objects.create(name=name, key=name, writes=["pay"]).sources.add(source)
+    Skill.objects.create(name="draft", key="draft", origin="drafted", writes=["pay"]).sources.set(Run.objects.all())
     migration.narrow_skills(apps, None)
     assert list(Skill.objects.values_list("name", "is_shared", "requesters")) == [
+        ("draft", False, None),
         ("imported", True, None),
         ("ours", False, operator.pk),
         ("purged", False, None),
