@@ -1,6 +1,7 @@
 """How a tool says that a call went wrong. Only an answer which shows that nothing happened is a failure."""
 
 import re
+from collections.abc import Iterable
 
 _LOST_ANSWER = re.compile(
     r"""
@@ -12,6 +13,17 @@ _LOST_ANSWER = re.compile(
     | \b(?:HTTP|status|code|error)\W{1,3}(?:50[0234]|52\d)\b | MCP\ error\ -32(?:00[01]|603)
     # MCP's SDKs say these after the tool has run: its result did not fit its schema, or it crashed.
     | output\ validation\ error | \AError\ executing\ tool\ [^\s:]+\Z
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+_MISSING_FILE = re.compile(
+    r"""
+      \bno\ such\ (?:file|folder|directory) | \bno\ (?:file|folder)\ named | \bENOENT\b
+    | (?:File|Directory)NotFound | NoSuchFile
+    | \b(?:file|folder|directory|path)\W{1,3} (?:\S+\ )? (?:was\ |is\ )? (?:not\ found|does\ ?n.t\ exist)
+    | (?:not\ found|does\ ?n.t\ exist)\W{1,3}file\b
+    | (?:can\ ?n.t|can.t|could\ ?n.t|unable\ to)\ find\W{1,3} (?:the\ )? (?:file|folder|directory|path)\b
+    | (?:文件夹?|目录|路径|file)\W{0,3}不存在 | 找不到.{0,3}(?:文件|目录|路径|file) | 没有那个文件
     """,
     re.IGNORECASE | re.VERBOSE,
 )
@@ -40,3 +52,11 @@ class NoAnswer(ToolError):
 def tells_of_lost_answer(error: str) -> bool:
     """Whether an error says only that a reply went missing further on. Proxies and wrappers pass that on as text."""
     return bool(_LOST_ANSWER.search(error[:4000]))
+
+
+def tells_of_missing_file(error: str, paths: Iterable[str]) -> bool:
+    """Other programs say so only in words. `paths` are the call's, which a message may give in place of "file"."""
+    words = error[:4000]
+    for path in sorted((path for path in paths if len(path) > 2), key=len, reverse=True):
+        words = words.replace(path, "file")
+    return bool(_MISSING_FILE.search(words))

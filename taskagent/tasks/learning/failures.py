@@ -17,6 +17,7 @@ from taskagent.tasks.learning.sources import citing
 from taskagent.tasks.models import Event, Step, Task
 from taskagent.tasks.propose import OWN_TOOL_NAMES
 from taskagent.tasks.reach import connection_of
+from taskagent.tools.errors import tells_of_missing_file
 
 MAX_FAILURES = 50
 MAX_FIX_STEPS = 10  # a success further off than this had other causes
@@ -48,6 +49,8 @@ class Recovery:
 def from_failure(task: Task, event: Event) -> list[Memory | None]:
     """Only a tool's own answer teaches. A mistyped call, a missing file or an agent's rights say nothing of others."""
     if not event.data.get("from_tool") or event.data["tool"] in OWN_TOOL_NAMES:
+        return []
+    if event.step and tells_of_missing_file(event.data["error"], event.step.action.revision.facts["paths"]):
         return []
     return [lessons.learn_from_failure(task.scope, _failure(event), blanked(task.goal), citing(event))]
 

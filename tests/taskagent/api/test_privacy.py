@@ -208,11 +208,12 @@ def test_an_agents_limits_and_a_missing_file_are_no_lessons(model, operator):
     assert list(Memory.objects.all()) == []
 
 
-def test_a_tool_that_says_the_same_words_still_teaches(bot, person):
-    action = bot.present("ls", claim=True)
-    bot.post(f"/actions/{action['id']}/outcome", ok=False, error="There is no file named ledger.db.")
+def test_an_outside_agents_missing_file_is_no_lesson_either(bot, person):
+    for error in ("cat: may.csv: No such file or directory", "may.csv not found", "The disk is being checked"):
+        action = bot.present(tool="read_file", args={"path": "may.csv"}, key=error, claim=True)
+        bot.post(f"/actions/{action['id']}/outcome", ok=False, error=error)
     person.post("/learn")
-    assert "ledger.db" in Memory.objects.get().text
+    assert "The disk" in Memory.objects.get().text
 
 
 def settle(model, by, reviewer, number, payee="zelda"):

@@ -1,6 +1,6 @@
 import pytest
 
-from taskagent.tools.errors import tells_of_lost_answer
+from taskagent.tools.errors import tells_of_lost_answer, tells_of_missing_file
 
 LOST = [
     "ReadTimeout: The read operation timed out",
@@ -27,3 +27,30 @@ ANSWERED = [
 @pytest.mark.parametrize("error", LOST + ANSWERED)
 def test_an_error_that_only_tells_of_a_missing_reply_is_known(error):
     assert tells_of_lost_answer(error) == (error in LOST)
+
+
+MISSING = [
+    "[Errno 2] No such file or directory: 'june.csv'",
+    "Error: ENOENT, open '/srv/june.csv'",
+    "java.nio.file.NoSuchFileException: june.csv",
+    "File does not exist.",
+    "File 'june.csv' was not found",
+    "The system cannot find the path specified.",
+    "Error executing tool read: data/may.csv doesn't exist",
+    "Not found: data/may.csv",
+    "文件不存在",
+    "系统找不到指定的文件",
+]
+ABOUT_THE_TOOL = [
+    'psql:data/may.csv:1: ERROR: relation "public.sales" does not exist',
+    "column o.name does not exist",
+    "bash: jq: command not found",
+    "The profile was not found",
+    "HTTP 404 Not Found",
+    "data/may.csv is over the limit for one file",
+]
+
+
+@pytest.mark.parametrize("error", MISSING + ABOUT_THE_TOOL)
+def test_a_missing_file_is_told_from_other_things_that_are_missing(error):
+    assert tells_of_missing_file(error, [".", "data/may.csv"]) == (error in MISSING)
