@@ -35,13 +35,13 @@ def rename(subject: Subject, old: str, new: str, by: Author) -> None:
 
 def rename_tools(old: str, new: str, by: Author) -> None:
     """`old` and `new` are what the names of one server's tools start with, such as `ledger__`."""
+    old_start, new_start = (re.compile(rf"(?<![\w-]){re.escape(start)}") for start in (old, new))
 
     def carried(entry: Entry) -> Entry:
-        if new in entry["condition"] or endings([entry["tool"]], new) - endings([entry["tool"]], old):
+        if new_start.search(entry["condition"]) or endings([entry["tool"]], new) - endings([entry["tool"]], old):
             raise ValueError("it already names the new tools")
-        start = re.compile(rf"(?<![\w-]){re.escape(old)}")
-        texts = {name: start.sub(new, entry[name]) for name in ("tool", "condition")}
-        return texts | {name: [start.sub(new, line) for line in entry[name]] for name in EXAMPLES}
+        texts = {name: old_start.sub(new, entry[name]) for name in ("tool", "condition")}
+        return texts | {name: [old_start.sub(new, line) for line in entry[name]] for name in EXAMPLES}
 
     reads = Override.objects.filter(treatment=Override.Treatment.READ).values_list("tool", flat=True)
     if endings(reads, new) - endings(reads, old):
@@ -69,7 +69,7 @@ def keep_guards(starts: Iterable[tuple[str, str]]) -> None:
             is_dismissed = Dismissal.objects.filter(key=_dismissal_key(new, other)).exists()
             if not is_dismissed and ToolAlias.objects.get_or_create(start=new, other=other)[1]:
                 added.append((new, other))
-                copies += _copy_overrides(Override.objects.exclude(treatment=Override.Treatment.READ), other, new)
+                copies += _copy_overrides(_guarding_overrides(other, new), other, new)
     for new, other in added:
         audit.append(None, "rule.extended", f"{new}*", renamed_from=f"{other}*")
     _audit_copies(copies, None)
@@ -88,7 +88,7 @@ def extended_guards(rules: list[Rule]) -> list[tuple[ToolAlias, list[Rule]]]:
 
     def names(rule: Rule, alias: ToolAlias) -> bool:
         only_other = endings([rule.tool], alias.other) - endings([rule.tool], alias.start)
-        return bool(only_other) or (alias.other in rule.condition and alias.start not in rule.condition)
+        return bool(only_other) or alias.has_only_other_in(rule.condition)
 
     guards = [rule for rule in rules if rule.enabled and rule.effect != Effect.ALLOW]
     pairs = ((alias, [rule for rule in guards if names(rule, alias)]) for alias in ToolAlias.objects.all())
@@ -147,6 +147,16 @@ def _rewrite_history(carried: Callable[[Entry], Entry]) -> None:
         with suppress(ValueError):
             if (entry := version.entry | carried(version.entry)) != version.entry:
                 RuleVersion.objects.filter(pk=version.pk).update(entry=entry)
+
+
+def _guarding_overrides(old: str, new: str) -> list[Override]:
+    """Not those that say "read", nor one whose copy would replace a graver one that an admin has set."""
+    gravity = {one.tool: Override.Treatment.values.index(one.treatment) for one in Override.objects.all()}
+    return [
+        one
+        for one in Override.objects.exclude(treatment=Override.Treatment.READ)
+        if gravity[one.tool] >= gravity.get(one.tool.replace(old, new, 1), 0)
+    ]
 
 
 def _copy_overrides(overrides: Iterable[Override], old: str, new: str) -> list[Override]:

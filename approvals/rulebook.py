@@ -85,7 +85,8 @@ class Rulebook:
         verdict = self._decide(call, facts, certain)
         for other_call, other_context in readings + ([] if certain is context else [(call, context)]):
             other = self._decide(other_call, facts, other_context)
-            if other.rule and (other.rule == verdict.rule or try_rule(other.rule, call, facts, certain).misses):
+            is_named = other.rule and (other.rule == verdict.rule or try_rule(other.rule, call, facts, certain).misses)
+            if is_named or self._leaves_out(verdict.rule, call.tool, other_call.tool):
                 verdict = _stricter(verdict, other)
         return verdict
 
@@ -103,6 +104,12 @@ class Rulebook:
             yield (trial := try_rule(rule, call, facts, context))
             if trial.matches:
                 return
+
+    def _leaves_out(self, rule: Rule | None, tool: str, other_name: str) -> bool:
+        """Whether the rule may exclude the tool by its other name, as one that allows all but `prod__*` does."""
+        if rule is None or not fnmatchcase(other_name, rule.tool):
+            return False
+        return any(one.has_only_other_in(rule.condition) for one in self.aliases if tool.startswith(one.start))
 
     def _decide(self, call: Call, facts: Mapping[str, Any], context: Mapping[str, str]) -> Verdict:
         """A rule that asks is not the last to be tried, since it inherits from what the rules below would say."""

@@ -161,7 +161,7 @@ def measure() -> None:
     report("recall, 5 to 30 words", lambda scope: recall(sentence(5, 30), scope))
     report("recall, 300 words", lambda scope: recall(sentence(300, 300), scope), ROUNDS // 4)
     report("pinned entries", pinned)
-    report("windows", lambda scope: facts.closed_until(draw.choice(TOOLS), scope, timezone.now()))
+    report("windows", lambda scope: facts.closed_now(scope, timezone.now()))
     report(
         "a tool's lessons",
         lambda scope: lessons.for_failure(scope, lessons.Failure(draw.choice(TOOLS), sentence(5, 10))),

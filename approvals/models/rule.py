@@ -1,3 +1,4 @@
+import re
 from typing import Any
 
 from django.db import models
@@ -89,6 +90,12 @@ class ToolAlias(models.Model):
 
     def __str__(self) -> str:
         return f"{self.start}* as {self.other}*"
+
+    def has_only_other_in(self, condition: str) -> bool:
+        """Whether a rule's condition knows the server by its other name alone."""
+        names = (re.escape(start.removesuffix("__")) for start in (self.start, self.other))
+        has_start, has_other = (re.search(rf"(?<![\w-]){name}(?=__|[^\w-])", condition) for name in names)
+        return bool(has_other and not has_start)
 
 
 class Dismissal(models.Model):

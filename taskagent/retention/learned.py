@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from django.db.models import Exists, OuterRef
 
-from approvals.masking import masked
+from approvals.masking import blanked
 from memory import erasure
 from memory.models import Evidence, Run, SkillUse
 from taskagent import live
@@ -36,4 +36,4 @@ def _still_quoted() -> list[int]:
 
 def _goal_of(task_id: int, requester_id: int | None) -> str:
     task = Task.objects.filter(pk=task_id, requester=requester_id or 0).only("goal").first()
-    return str(masked(task.goal)) if task else ""
+    return str(blanked(task.goal)) if task else ""

@@ -2,10 +2,12 @@
 
 from collections.abc import Collection
 from datetime import datetime, timedelta
+from fnmatch import fnmatchcase
 
 from django.db import transaction
 from django.utils import timezone
 
+from approvals.rulebook import Rulebook
 from memory import facts, lessons
 from memory.likeness import likest_type
 from memory.meaning import Embedder
@@ -88,7 +90,8 @@ def _not_from_teammates(task: Task, memories: list[Memory]) -> list[Memory]:
 
 def held_until(task: Task, step: Step) -> datetime | None:
     """If the step's tool is in a window now, the step waits for its end, and the journal says why."""
-    closed = facts.closed_until(step.action.tool, task.scope, timezone.now())
+    windows = facts.closed_now(task.scope, timezone.now())
+    closed = next(((until, fact) for until, fact in windows if _is_about(fact, step.action.tool)), None)
     if closed is None:
         return None
     until, fact = closed
@@ -97,3 +100,8 @@ def held_until(task: Task, step: Step) -> datetime | None:
         summary = say("{tool} waits until {time}. {why}", tool=step.action.tool, time=until, why=fact.text)
         record(task, Kind.HELD, summary, step=step, memory=fact.pk, at=until.isoformat(), why=fact.text)
     return until
+
+
+def _is_about(fact: Memory, tool: str) -> bool:
+    """Like a rule that asks, a window holds under each name that the tool's server has had."""
+    return any(fnmatchcase(name, fact.tool) for name in (tool, *Rulebook.current().other_names(tool)))

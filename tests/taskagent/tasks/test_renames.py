@@ -1,29 +1,36 @@
 """No rename makes a rule or an override lapse."""
 
 import json
+from datetime import timedelta
 
 import cel
 import pytest
 from django.core.exceptions import ValidationError
+from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
 
 from approvals.analysis import Call, Facts, Kind
 from approvals.backtest import backtest
 from approvals.conditions import Subject, holds, with_new_name
+from approvals.errors import Conflict
 from approvals.models import AuditEntry, Override, Rule, RuleVersion
 from approvals.overrides import examine
 from approvals.rule_import import plan_import
 from approvals.rulebook import Rulebook
 from approvals.rules import delete_rule, save_rule
+from memory import curation
+from memory.windows import DAYS
 from taskagent.tasks.agents import save_agent
 from taskagent.tasks.models import Agent, TaskType
+from taskagent.tasks.outside import claim, present_call
 from taskagent.tasks.task_types import save_task_type
 from taskagent.teams import library
 from taskagent.tools.catalogue import available_tools
 from taskagent.tools.connections.editing import save_connection
 from taskagent.tools.mcp.renames import recognise_configured
 from taskagent.tools.models import Connection
+from tests.driving import approve
 
 TEAM = """
 name: readers
@@ -175,10 +182,11 @@ def test_rules_and_overrides_follow_a_server_that_is_renamed_on_its_page(admin):
     deny(tool="crm__*", must_match="crm__drop {}")
     deny('tool.contains("crm")', name="Loosely", tool="*__export")
     deny('tool == "crm__find"', name="Except", effect="allow")
+    deny('task_type != "crm"', name="Notes", tool="crm__note", effect="allow")
     Override.objects.create(tool="crm__tidy*", treatment="delete")
     renamed(server, "sales", admin)
     rules = [verdict(tool).rule_name for tool in ("sales__drop", "crm__drop", "sales__export", "sales__find")]
-    assert rules == ["Guard", "Guard", "Guard", "Except"]
+    assert (rules, verdict("sales__note", task_type="").effect) == (["Guard", "Guard", "Guard", "Except"], "allow")
     save_rule(Rule.objects.get(name="Guard", tool="sales__*", must_match="sales__drop {}"))
     delete_rule(Rule.objects.get(name="Guard"))
     assert verdict("sales__export").rule_name == "Loosely"
@@ -192,6 +200,22 @@ def test_guards_hold_under_every_name_of_a_server_that_is_renamed_twice(admin):
     renamed(renamed(server, "sales", admin), "leads", admin)
     tools = [f"{name}__{tool}" for name in ("crm", "sales", "leads") for tool in ("drop", "export")]
     assert [verdict(tool).rule_name for tool in tools] == ["Guard", "Loosely"] * 3
+
+
+def test_a_server_can_take_a_name_that_its_old_one_ends_with(admin):
+    server = Connection.objects.create(kind="mcp", name="new-crm", options={"command": "crm-server"})
+    deny('tool == "new-crm__drop"')
+    renamed(server, "crm", admin)
+    assert Rule.objects.get(name="Guard").condition == 'tool == "crm__drop"'
+
+
+def test_a_weekly_window_closes_a_renamed_servers_tools(rules, admin, robot):
+    start, end = (f"{timezone.now() + timedelta(hours=hours):%H:%M}" for hours in (-1, 1))
+    window = {"days": DAYS, "start": start, "end": end, "zone": "UTC"}
+    curation.add("fact", "It is being serviced.", admin, tool="crm__*", window=window)
+    renamed(Connection.objects.create(kind="mcp", name="crm", options={"command": "crm-server"}), "sales", admin)
+    with pytest.raises(Conflict, match="being serviced"):
+        claim(approve(present_call(robot, "key", Call("sales__pay", {})), admin), robot)
 
 
 def test_an_admin_frees_the_old_name_for_another_server(client, admin):
@@ -246,6 +270,29 @@ def test_guards_hold_for_a_server_that_is_renamed_in_the_file(home, ledger, clie
     assert "also hold for <code>books__*</code>" in client.get("/rules").text
     deny(tool="books__wire_abroad", name="Chosen since", effect="allow")
     assert Rulebook.current().classify(Call("books__wire_abroad", {}), Facts.of(Kind.WRITE).as_json()).effect == "allow"
+
+
+@pytest.mark.parametrize("condition", ['!tool.startsWith("prod__")', 'tool != "prod__pay"', '!tool.contains("prod")'])
+@pytest.mark.parametrize("is_in_file", [False, True])
+def test_a_server_that_a_rule_leaves_out_is_not_allowed_by_a_rename(home, admin, condition, is_in_file):
+    deny(condition, tool="*__pay", effect="allow")
+    if is_in_file:
+        for name in ("prod", "live"):
+            configure(home, **{name: {"command": "pay-server"}})
+            recognise_configured()
+    else:
+        renamed(Connection.objects.create(kind="mcp", name="prod", options={"command": "pay-server"}), "live", admin)
+    calls, facts = [Call(f"{name}__pay", {}) for name in ("prod", "live", "test")], Facts.of(Kind.WRITE).as_json()
+    assert [Rulebook.current().classify(call, facts).effect for call in calls] == ["ask", "ask", "allow"]
+
+
+def test_a_rename_in_the_file_replaces_no_graver_override(home, db):
+    Override.objects.create(tool="crm__tidy", treatment="distrust")
+    Override.objects.create(tool="sales__tidy", treatment="delete")
+    for name in ("crm", "sales"):
+        configure(home, **{name: {"command": "crm-server"}})
+        recognise_configured()
+    assert examine(Call("sales__tidy", {}))[1].kinds == {Kind.DELETE}
 
 
 def test_a_second_server_beside_the_first_is_no_rename(home, ledger):
