@@ -11,8 +11,8 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from taskagent.curation.memory_records import COLUMNS, Record
+from taskagent.plain_text import decode
 from taskagent.spreadsheets import Row, SpreadsheetError, csv_lines, read_rows
-from taskagent.spreadsheets.encoding import decode
 from taskagent.spreadsheets.json_lines import json_line
 from taskagent.spreadsheets.writing import FORMULA
 

@@ -16,7 +16,7 @@ from memory import recording
 from memory.models import Run
 from taskagent.curation.message_logs import conversation_in, is_log, is_message
 from taskagent.curation.runs import ReportedRun, checked
-from taskagent.spreadsheets.encoding import decode
+from taskagent.plain_text import decode
 
 MAX_BYTES = 50 * 2**20
 MAX_RUNS = 10_000

@@ -9,7 +9,7 @@ from django.core.exceptions import ValidationError
 from django.utils.functional import Promise
 from django.utils.translation import gettext as _
 
-from taskagent.spreadsheets.encoding import decode
+from taskagent.plain_text import decode
 
 SEPARATOR = re.compile(r"^---[ \t]*(?:#.*)?$\n?", re.MULTILINE)
 CONTENT = re.compile(r"^(?!%|\.\.\.\s*$)[^\S\n]*[^\s#]", re.MULTILINE)
@@ -48,7 +48,7 @@ class Reader:
     def _documents(self, file: str, content: bytes) -> Iterator[tuple[int, str]]:
         """Each with its first line. Splitting the text, and not its values, keeps people's comments."""
         decoded = decode(content)
-        if decoded is None:
+        if decoded is None or "\0" in decoded[0]:
             raise ValidationError(_("%s is not text. Save it as YAML.") % file)
         text, line = re.sub(r"\r*\n|\r", "\n", decoded[0]), 1
         if not CONTENT.search(SEPARATOR.sub("", text)):

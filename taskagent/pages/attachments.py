@@ -9,7 +9,7 @@ from django.utils.safestring import SafeString
 
 from taskagent.pages.files import picture_type
 from taskagent.pages.markdown import render_markdown
-from taskagent.spreadsheets.encoding import decode
+from taskagent.plain_text import decode
 
 MAX_SHOWN = 50_000
 

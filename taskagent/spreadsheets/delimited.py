@@ -8,10 +8,11 @@ from contextlib import suppress
 from io import StringIO
 from itertools import islice
 
-from taskagent.spreadsheets.encoding import SAMPLE, decode
+from taskagent.plain_text import decode
 from taskagent.spreadsheets.limits import SpreadsheetError, check_cells
 from taskagent.spreadsheets.sheet import Row, Sheet
 
+SAMPLE = 100_000
 DELIMITERS = "\t;|,"  # In a tie the comma loses, as it is also a decimal mark.
 DECLARED = re.compile(r'"?sep=([^\r\n"])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
 NOT_TEXT = "The file is not CSV, TSV or XLSX: it has NUL bytes, or is in no known encoding."
@@ -19,14 +20,14 @@ AS_TEXT = re.compile(r'="([^"]*)"')  # how exports keep leading zeros from Excel
 
 
 def read_delimited(content: bytes, encoding: str | None) -> Sheet:
-    if (decoded := decode(content, encoding)) is None:
+    if (decoded := decode(content, encoding)) is None or "\0" in decoded[0]:
         raise SpreadsheetError(f"The file is not {encoding} text." if encoding else NOT_TEXT)
     text, found = decoded[0].rstrip("\x1a"), decoded[1]
     if re.match(r"\s*(<(\?xml|!doctype|html|table)|%PDF)", text, re.IGNORECASE):
         raise SpreadsheetError("The file is a web page, XML or a PDF. Save its table as CSV or XLSX.")
     declared = DECLARED.match(text)
     rows = _rows(text[declared.end() :], declared[1]) if declared else _rows(text, _delimiter(text[:SAMPLE]))
-    guessed = not encoding and not found.startswith("utf")
+    guessed = not encoding and not found.startswith("utf") and not text.isascii()
     return Sheet("", list(rows), [f"The text was read as {found}. If it looks wrong, set encoding."] if guessed else [])
 
 

@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from approvals.analysis.limits import MAX_CHARACTERS, TooLargeError
+from taskagent.plain_text import ENCODINGS
 from taskagent.spreadsheets import Hints, SpreadsheetError, Table, read_tables
 from taskagent.spreadsheets.limits import check_cells
 from taskagent.tools.builtin.schema import Schema, field
@@ -16,19 +17,6 @@ from taskagent.tools.folder import Folder, clean_name
 from taskagent.tools.tool import Args
 
 MAX_FILES = 10
-ENCODINGS = [
-    "utf-8",
-    "utf-16-le",
-    "utf-16-be",
-    "gb18030",
-    "big5",
-    "cp932",
-    "cp949",
-    "cp1250",
-    "cp1251",
-    "cp1252",
-    "mac-roman",
-]
 HINTS = {
     "decimal_mark": field("string", "Decimal mark", "Settles numbers like 1.234.", enum=[".", ","]),
     "date_order": field("string", "Date order", "Settles dates like 01/02/2024.", enum=["day_first", "month_first"]),

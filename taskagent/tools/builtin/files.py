@@ -4,7 +4,7 @@ from typing import Any
 
 from approvals.analysis import Facts, Kind
 from approvals.analysis.places import file_read
-from taskagent.spreadsheets.encoding import decode
+from taskagent.plain_text import ENCODINGS, decode
 from taskagent.tools import workspace
 from taskagent.tools.builtin.reads import READS
 from taskagent.tools.builtin.saving import SAVES, check_unchanged, fingerprint, present_content, save, saving_facts
@@ -30,6 +30,7 @@ class ReadFile(Tool):
         limit=field(
             "integer", "Length", "How many characters to read.", minimum=1, maximum=1_000_000, default=PAGE_CHARACTERS
         ),
+        encoding=field("string", "Encoding", "If the one that the result names was guessed wrong.", enum=ENCODINGS),
     )
 
     def inspect(self, args: Args, folder: Folder) -> Inspection:
@@ -38,9 +39,11 @@ class ReadFile(Tool):
     def run(self, args: Args, grant: Grant) -> Any:
         name = clean_name(args["path"])
         content = grant.folder.read(name)
-        if (decoded := decode(content)) is None:
-            hint = " Read it with query_table." if name.lower().endswith((".xlsx", ".xlsm")) else ""
-            raise ToolError(f"{name} is not a text file. Its {len(content):,} bytes can be attached as they are.{hint}")
+        if (decoded := decode(content, args.get("encoding"))) is None:
+            kind = args.get("encoding", "a")
+            is_workbook = name.lower().endswith((".xlsx", ".xlsm"))
+            hint = "Read it with query_table." if is_workbook else "If it is text after all, set encoding."
+            raise ToolError(f"{name} is not {kind} text file. Its {len(content):,} bytes can be attached. {hint}")
         text, encoding = decoded
         start, end = int(args["offset"]), int(args["offset"] + args["limit"])
         page = {"content": text[start:end], "length": len(text), "next_offset": end if end < len(text) else None}

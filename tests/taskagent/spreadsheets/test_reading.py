@@ -45,18 +45,6 @@ def test_a_table_reads_the_same_however_it_was_saved(text, note):
 
 
 @pytest.mark.parametrize(
-    ("name", "encoding"),
-    [
-        *[("茶叶", encoding) for encoding in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gbk")],
-        ("王堃", "gbk"),
-        *[(name, "cp1252") for name in ("Größe", "Müller", "ação", "Café €")],
-    ],
-)
-def test_encodings(name, encoding):
-    assert read(f"name,n\n{name},1\n".encode(encoding))[0]["name"] == [name]
-
-
-@pytest.mark.parametrize(
     ("cells", "values"),
     [
         (["(1,200.00)", "5-", "\u22123"], [-1200, -5, -3]),

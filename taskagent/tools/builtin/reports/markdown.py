@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from liquid.stringify import to_liquid_string
 
-from taskagent.spreadsheets.encoding import decode
+from taskagent.plain_text import decode
 from taskagent.tools.builtin.reports.language import ONLY_TAGS, PLACEHOLDER, render
 from taskagent.tools.errors import ToolError
 

@@ -58,6 +58,15 @@ def test_reading_text_as_people_save_it(call, folder, text, encoding):
     assert call("read_file", path="a.csv")["content"] == text
 
 
+def test_the_encoding_is_named_and_can_be_corrected(call, folder):
+    folder.write("a.txt", "茶叶".encode("gbk"))
+    guessed = call("read_file", path="a.txt")
+    assert guessed["content"].encode(guessed["encoding"]) == folder.read("a.txt")
+    assert call("read_file", path="a.txt", encoding="gb18030")["content"] == "茶叶"
+    with pytest.raises(ToolError, match="not utf-8 text"):
+        call("read_file", path="a.txt", encoding="utf-8")
+
+
 def test_a_binary_file_is_not_read_as_text(call, folder):
     folder.write("a.png", b"\x89PNG\0\0")
     with pytest.raises(ToolError, match="not a text file"):

@@ -1,0 +1,36 @@
+import pytest
+
+from taskagent.plain_text import ENCODINGS, decode
+from taskagent.spreadsheets import Hints, read_rows, read_tables
+
+
+@pytest.mark.parametrize(
+    ("items", "encoding"),
+    [
+        *[("茶叶 咖啡 杯子 纸巾", encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be", "gbk")],
+        ("茶葉 咖啡 電腦 報紙", "big5"),
+        ("お茶 コーヒー 電池 新聞", "cp932"),
+        ("녹차 커피 전지 신문", "cp949"),
+        ("чай кофе бумага стол", "cp1251"),
+        ("książka łyżka żarówka ołówek", "cp1250"),
+        ("Größe Müller Käse 5€", "cp1252"),
+        ("£5 £7.50", "cp1252"),
+    ],
+)
+def test_an_export_is_read_in_its_own_encoding(items, encoding):
+    text = "item;sold\r\n" + "".join(f"{item};{n}\r\n" for n, item in enumerate(items.split() * 10))
+    found, guess = decode(text.encode(encoding))
+    assert found == text
+    assert guess in ENCODINGS
+
+
+def test_an_accent_far_into_a_file_is_seen():
+    text = "tea,1\n" * 100_000 + "café,2\n"
+    assert decode(text.encode()) == (text, "utf-8")
+
+
+def test_a_table_names_the_guess_and_takes_a_correction():
+    content = "name,n\n茶叶,1\n".encode("gbk")
+    assert f"read as {decode(content)[1]}" in " ".join(read_rows(content)[0].notes)
+    (table,) = read_tables(content, Hints(encoding="gb18030"))
+    assert (table.columns[0].values, table.notes) == (["茶叶"], [])
