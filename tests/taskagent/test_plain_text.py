@@ -14,7 +14,6 @@ from taskagent.spreadsheets import Hints, read_rows, read_tables
         ("чай кофе бумага стол", "cp1251"),
         ("książka łyżka żarówka ołówek", "cp1250"),
         ("Größe Müller Käse 5€", "cp1252"),
-        ("£5 £7.50", "cp1252"),
     ],
 )
 def test_an_export_is_read_in_its_own_encoding(items, encoding):
@@ -29,8 +28,9 @@ def test_an_accent_far_into_a_file_is_seen():
     assert decode(text.encode()) == (text, "utf-8")
 
 
-def test_a_table_names_the_guess_and_takes_a_correction():
-    content = "name,n\n茶叶,1\n".encode("gbk")
+@pytest.mark.parametrize(("name", "encoding"), [("茶叶", "gb18030"), ("£ rate", "cp1252")])
+def test_with_little_to_go_on_a_table_names_the_guess_and_takes_a_correction(name, encoding):
+    content = f"name,n\n{name},1\n".encode(encoding)
     assert f"read as {decode(content)[1]}" in " ".join(read_rows(content)[0].notes)
-    (table,) = read_tables(content, Hints(encoding="gb18030"))
-    assert (table.columns[0].values, table.notes) == (["茶叶"], [])
+    (table,) = read_tables(content, Hints(encoding=encoding))
+    assert (table.columns[0].values, table.notes) == ([name], [])
