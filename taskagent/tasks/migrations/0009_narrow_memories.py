@@ -6,11 +6,11 @@ and with its own evidence. Nothing is deleted: a text that changes is kept as a 
 Keys and texts are worked out here as they were at this migration, so that later code cannot change what it does.
 """
 
-import copy
 import hashlib
 import json
 import re
 from collections import defaultdict
+from copy import deepcopy
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -111,8 +111,8 @@ class Narrowing:
 
     def branch_off(self, memory: Row, home: Home, evidence: list[Row], *, is_local: bool) -> None:
         if (branch := self.twin(memory, home)) is None:
-            branch = copy.copy(memory)
-            branch.pk, branch.detail, branch._state.adding = None, copy.deepcopy(memory.detail), True
+            branch = self.memories.get(pk=memory.pk)  # `copy` would give an instance of today's model
+            branch.pk, branch.detail, branch._state.adding = None, deepcopy(memory.detail), True
             branch.cue, branch.created_at = "", evidence[0].created_at
             self.settle(branch, home, evidence, is_first=False)
             for task in self.tasks.filter(recalled=memory, requester=home.owner_id, ended_at=None):

@@ -1,9 +1,10 @@
 """The migration that gives shared lessons and procedures to the requesters whose tasks taught them."""
 
+from functools import cache
 from importlib import import_module
 
 import pytest
-from django.apps import apps
+from django.db.migrations.loader import MigrationLoader
 
 from memory import index, lessons, procedures
 from memory.evidence import Citation
@@ -29,8 +30,14 @@ def failed(citation, name, scope=EVERYONE, error="{} is over the limit", tool="m
     return lessons.learn_from_failure(scope, failure, f"Mail {name}", citation, is_apart=True)
 
 
+@cache
+def historical_apps():
+    """The models as a migration gets them, which today's cannot be mixed with."""
+    return MigrationLoader(None).project_state().apps
+
+
 def narrow():
-    migration.narrow_memories(apps, None)
+    migration.narrow_memories(historical_apps(), None)
     index.add_missing()
 
 
@@ -123,7 +130,7 @@ def test_a_learned_skill_serves_those_whose_runs_taught_it(operator):
         source = Run.objects.create(key=name, task_id=task_id, accepted=True, content=content, size=1)
         Skill.objects.create(name=name, key=name, writes=["pay"]).sources.add(source)
     Skill.objects.create(name="draft", key="draft", origin="drafted", writes=["pay"]).sources.set(Run.objects.all())
-    migration.narrow_skills(apps, None)
+    migration.narrow_skills(historical_apps(), None)
     assert list(Skill.objects.values_list("name", "is_shared", "requesters")) == [
         ("draft", False, None),
         ("imported", True, None),
