@@ -25,7 +25,7 @@ from taskagent.tasks.journal import Kind, audit_step, describe, record
 from taskagent.tasks.lifecycle import close
 from taskagent.tasks.models import Allowance, Step, Task
 from taskagent.tasks.phrases import for_reader, say
-from taskagent.tasks.propose import as_last_listed, look_again, propose_again
+from taskagent.tasks.propose import as_last_listed, destination_now, look_again, propose_again
 from taskagent.tasks.settle import give_up
 from taskagent.tasks.stock_phrases import recognised
 from taskagent.tasks.vault import conceal_call
@@ -84,11 +84,8 @@ def look_at_waiting(step: Step) -> Clearance:
     """For a card or a vote. A tool can take seconds to look, so it is asked only if a setting has changed."""
     if step.task.is_outside:
         return may_run(step.task, step, look_again(step))
-    stored, shown = propose_again(step.action), step.action.revision
-    if stored.destination:
-        stored = replace(stored, destination=destinations.current(stored.destination))
-    found = may_run(step.task, step, stored)
-    if found.answer == Answer.UNDECIDED and found.proposal.is_overruled == shown.is_overruled:
+    found = may_run(step.task, step, replace(propose_again(step.action), destination=destination_now(step)))
+    if found.answer == Answer.UNDECIDED and found.proposal.is_overruled == step.action.revision.is_overruled:
         return found
     return may_run(step.task, step, as_last_listed(step) or look_again(step))
 

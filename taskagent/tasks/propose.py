@@ -5,6 +5,7 @@ What admins have ruled is applied later, under the lock: see `verdict.as_ruled`.
 
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -28,9 +29,10 @@ from taskagent.tasks.working_memory.note_tools import ReadNotes, SaveNote, SetPl
 from taskagent.tasks.working_memory.variable_tool import ReadVariable
 from taskagent.tools import destinations
 from taskagent.tools.ask_person import ASK_PERSON
-from taskagent.tools.catalogue import available_tools
+from taskagent.tools.catalogue import available_tools, built_in
 from taskagent.tools.errors import ToolError
 from taskagent.tools.folder import Folder
+from taskagent.tools.mcp.last_listed import LastListed
 from taskagent.tools.models import Connection
 from taskagent.tools.scrub import scrubber
 from taskagent.tools.tool import Tool
@@ -102,7 +104,8 @@ def propose_edit(step: Step, args: Any) -> Proposal:
     """A person's edit, in which placeholders stand for credentials."""
     revision = step.action.revision
     if not step.task.is_outside:
-        return propose(tools_for(step.task), step.action.tool, args, folder_for(step.task, revision.files))
+        tools = {tool.name: tool} if (tool := _last_listed(step)) else tools_for(step.task)
+        return propose(tools, step.action.tool, args, folder_for(step.task, revision.files))
     vault, as_text = Vault(step.task), placeholders_in(revision.exact.args)
     vault.require_known(list(placeholders_in(args) - as_text))
     exact = filled(args, {one: secret for one, secret in vault.secrets.items() if one not in as_text})
@@ -127,13 +130,18 @@ def as_last_listed(step: Step) -> Proposal | None:
 
     None for any other call, and if the server is gone or the task may no longer use the tool.
     """
+    if not (tool := _last_listed(step)):
+        return None
     stored = propose_again(step.action)
-    if not stored.destination or stored.destination.kind != Connection.Kind.MCP or step.action.revision.is_unreadable:
-        return None
-    destination = destinations.current(stored.destination)
-    if not destination or not Rights.of(step.task).may_use(step.action.tool):
-        return None
-    return replace(stored, facts=analyse(stored.call), destination=destination, is_analysed=True)
+    return replace(stored, facts=analyse(stored.call), destination=tool.server, is_analysed=True)
+
+
+def destination_now(step: Step) -> Destination | None:
+    """Where the call would go now, if anywhere. Nothing is contacted."""
+    tool = _last_listed(step) or built_in(step.action.tool, Rights.of(step.task).may_reach)
+    with suppress(ToolError):
+        return tool.destination(step.action.revision.exact.args) if tool else None
+    return None
 
 
 def propose_again(action: Action) -> Proposal:
@@ -154,3 +162,13 @@ def unrunnable(name: str, args: Any, problem: str) -> Proposal:
 
 def _as_written(revision: Revision) -> dict[str, Any] | None:
     return dict(revision.args) if Flag.CREDENTIAL in revision.facts["flags"] else None
+
+
+def _last_listed(step: Step) -> LastListed | None:
+    revision = step.action.revision
+    if not revision.destination or revision.destination["kind"] != Connection.Kind.MCP or revision.is_unreadable:
+        return None
+    server = destinations.of_server_now(Destination(**revision.destination))
+    if not server or not Rights.of(step.task).may_use(step.action.tool):
+        return None
+    return LastListed(gate.call_of(step.action), revision.schema, server)

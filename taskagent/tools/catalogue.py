@@ -35,7 +35,11 @@ def offers(name: str, may_reach: Callable[[str], bool]) -> bool:
     """Whether there is such a tool, as far as can be told without asking the MCP servers."""
     if "__" in name:
         return any(may_be_of(server.name, name) for server in read_config().servers)
-    return any(tool.name == name for tool in _built_in(may_reach))
+    return built_in(name, may_reach) is not None
+
+
+def built_in(name: str, may_reach: Callable[[str], bool]) -> Tool | None:
+    return next((tool for tool in _built_in(may_reach) if tool.name == name), None)
 
 
 def _built_in(may_reach: Callable[[str], bool]) -> Iterator[Tool]:

@@ -4,7 +4,6 @@ A password only opens the place that the other options name, so a new one change
 server's key also picks the account, as a test key and a live key do, so it counts.
 """
 
-from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import urlsplit
@@ -15,7 +14,6 @@ from django.utils.crypto import salted_hmac
 from approvals.proposal import Destination
 from approvals.values import canonical
 from taskagent.tools.credentials import unseal
-from taskagent.tools.errors import ToolError
 from taskagent.tools.mcp.config import read_config
 from taskagent.tools.mcp.server import Server
 from taskagent.tools.models import Connection
@@ -43,20 +41,16 @@ def of_server(server: Server) -> Destination:
     return Destination(Kind.MCP, server.name, address, _digest(parts))
 
 
-def current(shown: Destination) -> Destination | None:
-    """Where calls by its name go now, if anywhere. Nothing is contacted.
+def of_server_now(shown: Destination) -> Destination | None:
+    """Where calls to the server of that name go now, if anywhere. Nothing is contacted.
 
     A web process may not be able to tell, since its environment need not be the worker's. It then takes the destination
     to be unchanged, and leaves the check to the worker, which compares the one that it is about to use.
     """
-    if shown.kind == Kind.MCP:
-        config = read_config()
-        if server := next((one for one in config.servers if one.name == shown.name), None):
-            return shown if server.name in config.with_variables else of_server(server)
-        return shown if config.problems else None
-    with suppress(Connection.DoesNotExist, ToolError):
-        return of_connection(Connection.objects.get(kind=shown.kind, name=shown.name))
-    return None
+    config = read_config()
+    if server := next((one for one in config.servers if one.name == shown.name), None):
+        return shown if server.name in config.with_variables else of_server(server)
+    return shown if config.problems else None
 
 
 def edited_since(destination: Destination, moment: datetime) -> bool:

@@ -363,6 +363,16 @@ def test_a_call_stored_with_no_destination_runs_if_its_connection_is_untouched(
     assert (run(task).status, len(list_messages())) == (status, not is_edited)
 
 
+def test_an_edit_does_not_approve_a_new_place_for_a_call_stored_with_no_destination(model, operator, admin):
+    edit(admin, "mailbox")
+    model.play([EMAIL])
+    task = start(operator)
+    Revision.objects.update(destination=None)
+    edit(admin, "mailbox", **{"from": "board@example.com"})
+    with pytest.raises(Conflict, match="somewhere else"):
+        approve(pending(task)[0], operator, subject="Hello again")
+
+
 def test_a_waiting_call_whose_connection_is_gone_can_be_closed(shop, model, operator, admin):
     model.play([DELETE])
     [step] = pending(task := start(operator))
@@ -389,6 +399,34 @@ def test_a_call_can_be_decided_in_a_process_with_another_environment(keyed_payme
         assert bring_up_to_date(pending(keyed_payment)[0], operator).answer == "changed"
         approve(pending(keyed_payment)[0], operator)
     assert (run(keyed_payment).status, len(ledger.calls("pay"))) == ("succeeded", 1)
+
+
+def test_a_call_can_be_edited_in_a_process_without_its_servers_key(keyed_payment, operator, ledger, monkeypatch):
+    with monkeypatch.context() as web:
+        web.delenv("LEDGER_KEY")
+        with pytest.raises(ValidationError, match="do not fit"):
+            approve(pending(keyed_payment)[0], operator, amount="plenty")
+        approve(pending(keyed_payment)[0], operator, amount=40)
+    assert (run(keyed_payment).status, [call["amount"] for call in ledger.calls("pay")]) == ("succeeded", [40])
+
+
+def test_an_edit_does_not_approve_a_server_that_nobody_saw(keyed_payment, operator, ledger, monkeypatch):
+    monkeypatch.setenv("LEDGER_KEY", "another account's")
+    approve(pending(keyed_payment)[0], operator, amount=40)
+    run(keyed_payment)
+    assert ledger.records == []
+    assert "somewhere else" in pending(keyed_payment)[0].action.revision.drift
+
+
+@pytest.mark.parametrize("edits", [{}, {"subject": "Hello again"}])
+def test_a_mail_server_that_takes_over_from_the_mailbox_is_shown_first(model, operator, admin, edits):
+    edit(admin, "mailbox")
+    model.play([EMAIL])
+    task = start(operator)
+    edit(admin, "smtp", host="127.0.0.1", port=9, **{"from": "agents@example.com"})
+    with pytest.raises(Conflict, match="somewhere else"):
+        approve(pending(task)[0], operator, **edits)
+    assert pending(task)[0].action.revision.destination["kind"] == "smtp"
 
 
 def test_a_new_key_in_the_workers_environment_is_a_new_destination(keyed_payment, operator, ledger, monkeypatch):
