@@ -37,7 +37,7 @@ class ActionIn(ClaimIn):
     cwd: str | None = Field(None, max_length=4096, description="The folder that a coding agent works in.")
     skill: str | None = Field(None, max_length=2000, description="If /skills/next gave this call: its `skill`.")
     resumes: bool = Field(False, description="Takes up the same call under an earlier key, if it is still unclaimed.")
-    may_be_retry: bool = Field(False, description="Asks a person if the same write is running, or has just run.")
+    may_be_retry: bool = Field(False, description="Asks a person if the same write waits, runs or has just run.")
     claim: bool = Field(False, description="Also claims it, if it is approved. Run it only if the answer is `claimed`.")
 
 

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+from django.db.models import F, Q
 from django.utils import timezone
 
 from approvals.models import Action
@@ -13,27 +14,33 @@ RETRY_WINDOW = timedelta(minutes=10)
 
 
 def repeated_step(task: Task, by: Account, proposal: Proposal, *, may_be_retry: bool) -> Step | None:
-    """The caller's latest attempt at the same write, if its outcome is unknown.
+    """An attempt by this caller at the same write, whose outcome is still unknown.
 
-    With `may_be_retry`, the caller cannot tell whether its agent heard the last answer. Then an attempt that still
-    runs or has just succeeded counts too, unless a person has allowed the call for the rest of the task.
+    With `may_be_retry`, the caller cannot tell whether its agent heard the last answer. Then an attempt that runs, or
+    has just been presented or succeeded, counts too, unless a person has allowed the call for the rest of the task.
     """
-    if proposal.problem or proposal.facts.read_only or not (earlier := _latest_attempt(by, proposal)):
+    if proposal.problem or proposal.facts.read_only:
         return None
-    action = earlier.action
-    if action.is_repeatable or action.only_reads:
-        return None
-    if action.status == Action.Status.UNKNOWN:
-        return earlier
-    is_recent = action.finished_at is None or action.finished_at > timezone.now() - RETRY_WINDOW
-    if not (may_be_retry and is_recent) or action.status == Action.Status.FAILED:
+    if unknown := _attempt(by, proposal, Q(action__status=Action.Status.UNKNOWN)):
+        return unknown
+    if not may_be_retry or not (recent := _attempt(by, proposal, _is_recent())):
         return None
     is_meant = task.allowances.filter(step__action__revisions__fingerprint=proposal.fingerprint).exists()
-    return None if is_meant else earlier
+    return None if is_meant else recent
 
 
-def _latest_attempt(by: Account, proposal: Proposal) -> Step | None:
-    """In any task, since an agent that starts again has a new one."""
+def _is_recent() -> Q:
+    since = timezone.now() - RETRY_WINDOW
+    return (
+        Q(action__status__in=Action.UNSTARTED, action__created_at__gt=since)
+        | Q(action__status=Action.Status.RUNNING)
+        | Q(action__status=Action.Status.SUCCEEDED, action__finished_at__gt=since)
+    )
+
+
+def _attempt(by: Account, proposal: Proposal, state: Q) -> Step | None:
+    """The last to start, if repeating it could do harm. In any task, since an agent that restarts has a new one."""
     alike = Step.objects.filter(caller=by, is_observed=False, action__revisions__fingerprint=proposal.fingerprint)
-    started = alike.filter(action__cwd=proposal.call.cwd, action__started_at__isnull=False)
-    return started.exclude(action__status=Action.Status.CANCELLED).select_related("action").order_by("-id").first()
+    found = alike.filter(state, action__cwd=proposal.call.cwd).select_related("action")
+    step = found.order_by(F("action__started_at").desc(nulls_last=True), "-id").first()
+    return step if step and not (step.action.is_repeatable or step.action.only_reads) else None

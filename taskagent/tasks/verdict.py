@@ -12,8 +12,9 @@ from approvals.rulebook import INFERRED, Verdict
 from taskagent.compiled import compiled
 from taskagent.tasks.allowances import allowance_for
 from taskagent.tasks.journal import describe
-from taskagent.tasks.models import Task
+from taskagent.tasks.models import Step, Task
 from taskagent.tasks.phrases import say, sentences
+from taskagent.tasks.propose import propose_again
 from taskagent.tasks.rights import Rights, within_rights
 from taskagent.tasks.skills.doubts import doubt_about_skill
 from taskagent.tasks.stock_phrases import QUESTIONS_ASK, recognised
@@ -52,15 +53,19 @@ def verdict_on(
         why = say("This same call was already rejected in this task. {comment}", comment=rejected.comment)
         return Verdict(Effect.DENY, why, policy=rejected.revision)  # so that only its deciders can reopen it
     if repeats:
-        warning = say("This repeats a call whose first attempt may still land.")
-        if repeats.status == Action.Status.SUCCEEDED:
-            warning = say("This repeats a call that has already taken effect.")
-        return replace(verdict, effect=Effect.ASK, why=warning if repeats.started_at else verdict.why)
-    if not proposal.facts.read_only and (why := _doubt_about_write(task, proposal, verdict, skill_id)):
+        return replace(verdict, effect=Effect.ASK, why=_warning_about(repeats) or verdict.why)
+    if why := _doubt_about_write(task, proposal, verdict, skill_id):
         return replace(verdict, effect=Effect.ASK, why=why)
     if verdict.effect == Effect.ASK and not is_asked and (allowance := allowance_for(task, proposal, verdict)):
         return Verdict(Effect.ALLOW, say("{by} allowed this call for the rest of the task.", by=allowance.by))
     return verdict
+
+
+def asks_despite_allowances(step: Step) -> bool:
+    """Whether the same call would ask again even if a person allowed it for the rest of the task."""
+    proposal = propose_again(step.action)
+    verdict = gate.classify(proposal, context_of(step.task))
+    return bool(_doubt_about_write(step.task, proposal, verdict, step.skill_id))
 
 
 def rejections(task: Task, fingerprint: str) -> list[Action]:
@@ -74,11 +79,21 @@ def _rejections(fingerprint: str, *binding: int) -> QuerySet[Action]:
     return rejected.filter(revisions__fingerprint=fingerprint).order_by("id")
 
 
+def _warning_about(repeated: Action) -> str:
+    if repeated.status == Action.Status.SUCCEEDED:
+        return say("This repeats a call that has already taken effect.")
+    if repeated.started_at or repeated.status in Action.UNSTARTED:
+        return say("This repeats a call whose first attempt may still land.")
+    return ""
+
+
 def _doubt_about_write(task: Task, proposal: Proposal, verdict: Verdict, skill_id: int | None) -> str:
     """Why it must ask, whatever rules and allowances say. Other arguments can still mean the same effect."""
+    if proposal.facts.read_only:
+        return ""
     if made := _made_before_correction(task, proposal.call.tool):
         return say("The task that this one corrects has already made {call}.", call=describe(made))
-    if task.is_restored or (task.is_member and task.parent and task.parent.is_restored):
+    if task.was_turned_back:
         return say("A backup was restored, and this may already have been done after it was taken.")
     if why := Rights.of(task).caution or doubt_about_skill(task, skill_id, proposal):
         return sentences(recognised(why), recognised(verdict.why) if verdict.effect == Effect.ASK else "")

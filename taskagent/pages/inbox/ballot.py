@@ -14,7 +14,7 @@ from taskagent.tasks.decide import voter
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.models.step import StepQuerySet
 from taskagent.tasks.reopen import can_be_reopened
-from taskagent.tasks.skills.trust import untrusted_behind
+from taskagent.tasks.verdict import asks_despite_allowances
 
 
 def with_votes(steps: StepQuerySet) -> StepQuerySet:
@@ -74,8 +74,8 @@ class Ballot:
     @property
     def may_allow(self) -> bool:
         has_more_calls = self.step.task.driver != Task.Driver.SINGLE
-        would_help = has_more_calls and not untrusted_behind(self.step)
-        return would_help and not self.obstacle and can_be_allowed(self.step.action)
+        is_possible = has_more_calls and not self.obstacle and can_be_allowed(self.step.action)
+        return is_possible and not asks_despite_allowances(self.step)
 
     @property
     def can_be_reopened(self) -> bool:

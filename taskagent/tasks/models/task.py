@@ -199,6 +199,11 @@ class Task(Brief, Budget):
         return self.steps.filter(redone_in__isnull=False).exists()
 
     @property
+    def was_turned_back(self) -> bool:
+        """By a restore, itself or with its team."""
+        return self.is_restored or bool(self.is_member and self.parent and self.parent.is_restored)
+
+    @property
     def is_member(self) -> bool:
         return self.rights is not None
 

@@ -23,6 +23,10 @@ def report(caller, action, **outcome):
     return caller.post(f"/actions/{action['id']}/outcome", **outcome).json()
 
 
+def pass_minutes(count):
+    Action.objects.update(**{name: F(name) - timedelta(minutes=count) for name in ("created_at", "finished_at")})
+
+
 def questions(person):
     return [one for one in person.get("/actions", status="pending").json()["items"] if one["tool"] == "ask_person"]
 
@@ -57,6 +61,21 @@ def test_an_unknown_write_holds_up_no_other_call_or_caller_and_nothing_once_sett
     assert (questions(person), bot.present(**PAY)["claimed"]) == ([], True)
 
 
+@pytest.mark.parametrize("outcome", [{"ok": True}, {"ok": False, "status": "failed"}])
+def test_an_unknown_write_still_holds_up_a_third_try_after_a_second_has_run(bot, person, outcome):
+    report(bot, bot.present(**PAY), ok=False, status="unknown")
+    person.decide(second := bot.present(**PAY))
+    report(bot, bot.post(f"/actions/{second['id']}/claim").json(), **outcome)
+    assert bot.present(**PAY)["status"] == "pending"
+
+
+def test_a_possible_retry_asks_while_the_first_is_unclaimed(bot):
+    held = bot.present(**PAY | {"claim": False}, may_be_retry=True)
+    assert (held["status"], bot.present(**PAY, may_be_retry=True)["status"]) == ("approved", "pending")
+    pass_minutes(11)
+    assert bot.present(**PAY, may_be_retry=True)["claimed"]
+
+
 def test_a_lost_read_asks_nobody_even_of_a_secret(bot, person):
     read = bot.present("cat .env")
     person.decide(read)
@@ -69,7 +88,7 @@ def test_a_possible_retry_asks_while_the_write_runs_and_for_a_while_after(bot):
     assert bot.present(**PAY, may_be_retry=True)["status"] == "pending"
     report(bot, paid, ok=True)
     assert bot.present(**PAY, may_be_retry=True)["status"] == "pending"
-    Action.objects.update(finished_at=F("finished_at") - timedelta(minutes=11))
+    pass_minutes(11)
     assert bot.present(**PAY, may_be_retry=True)["claimed"]
 
 
@@ -115,10 +134,21 @@ def test_every_shipped_rule_that_allows_from_the_start_counts_as_a_default():
     assert passes == DEFAULT_PASSES
 
 
-def test_the_card_of_a_repeat_says_what_came_of_the_first(bot, client, admin):
+@pytest.mark.parametrize(
+    ("outcome", "notice"),
+    [
+        ({"ok": True}, "has already taken effect"),
+        ({"ok": False, "status": "unknown"}, "whose outcome was lost"),
+        ({"ok": False, "status": "failed"}, "did not take effect"),
+    ],
+)
+def test_the_card_of_a_repeat_says_what_came_of_the_first(bot, client, admin, outcome, notice):
     paid = bot.present(**PAY)
     card = bot.present(**PAY, may_be_retry=True)["url"]
     client.force_login(admin)
-    assert "may still land" in client.get(card).text
-    report(bot, paid, ok=True)
-    assert "has already taken effect" in client.get(card).text
+    before = client.get(card)
+    version = before.context["card"].version
+    report(bot, paid, **outcome)
+    after = client.get(card)
+    assert ("has not finished" in before.text, notice in after.text) == (True, True)
+    assert after.context["card"].version != version

@@ -4,11 +4,13 @@ import pytest
 
 from approvals.models import Action, AuditEntry, Rule
 from approvals.rules import save_rule
+from taskagent.tasks.models import Task
 from taskagent.tools.connections.editing import save_connection
 from taskagent.tools.models import Connection
-from tests.driving import pending, start
+from tests.driving import pending, reject, start
 
 APPROVE, EDIT = 'name="decision" value="approve" data-primary', 'name="decision" value="edit"'
+ALLOW, RESTORED = "Allow for the rest of the task", "A backup was restored"
 
 
 @pytest.fixture
@@ -45,3 +47,22 @@ def test_a_card_names_its_destination_and_shows_a_new_one(as_operator, send, mod
     page = send(stale, {"show": "update", "comment": "Looks right."}).text
     assert "It was to go to <code>smtp://mail.example.com</code>." in page
     assert ("smtp://relay.example.org" in page, APPROVE in page, "Looks right." in page) == (True, True, True)
+
+
+def test_a_restored_task_warns_of_its_writes_and_offers_no_allowance_that_would_not_hold(as_operator, ask):
+    steps = [ask(session="s"), ask("ask_person", {"question": "Which account?"}, session="s")]
+    write, question = (f"/inbox/{step.action_id}" for step in steps)
+    assert ALLOW in as_operator.get(write).text
+    Task.objects.update(is_restored=True)
+    page = as_operator.get(write).text
+    assert (RESTORED in page, ALLOW in page) == (True, False)
+    assert RESTORED not in as_operator.get(question).text
+
+
+def test_no_allowance_is_offered_once_a_person_has_overruled_a_rule(as_operator, ask, operator):
+    save_rule(Rule(name="Payments pass", tool="pay", effect="allow"), ahead_of=Rule.objects.first())
+    _, repeat = (ask(session="s", may_be_retry=True) for _ in range(2))
+    assert ALLOW in as_operator.get(f"/inbox/{repeat.action_id}").text
+    reject(repeat, operator)
+    page = as_operator.get(f"/inbox/{ask(args={'amount': 6}, session='s').action_id}").text
+    assert (APPROVE in page, ALLOW in page) == (True, False)
