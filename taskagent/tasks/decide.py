@@ -93,8 +93,11 @@ def decide_together(seen: Mapping[Step, int], by: Account, *, approve: bool, com
 
 
 def is_for_bulk(step: Step) -> bool:
+    """A row shows none of its card's warnings, so a call that has one must be opened."""
     action, revision = step.action, step.action.revision
-    return revision.risk == Risk.LOW and action.tool != ASK_PERSON.name and not action.repeats_id and not revision.drift
+    if revision.risk != Risk.LOW or action.tool == ASK_PERSON.name:
+        return False
+    return not (action.repeats_id or revision.drift or step.task.was_turned_back)
 
 
 def voter(task: Task, account: Account) -> voting.Voter:

@@ -83,7 +83,7 @@ class Queue:
     def steps(self) -> list[Step]:
         ids = list(self._matching().values_list("pk", flat=True)[:MAX_ROWS])  # so that only these are worked out
         steps = with_votes(Step.objects.annotate(is_mine=self._is_mine()))
-        found = steps.select_related("task__requester", "caller", "skill__skill").in_bulk(ids)
+        found = steps.select_related("task__requester", "task__parent", "caller", "skill__skill").in_bulk(ids)
         return [found[pk] for pk in ids if pk in found]
 
     @property

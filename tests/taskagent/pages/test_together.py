@@ -2,6 +2,7 @@ import pytest
 
 from approvals.models import Action, Rule
 from taskagent.tasks.decide import decide
+from taskagent.tasks.models import Task
 
 URL = "/inbox/together"
 
@@ -30,6 +31,14 @@ def test_it_says_which_were_left_and_why(as_operator, ask, build, teammate):
     assert f"(#{taken.action_id}). tess already rejected this." in page
     assert f"(#{stale.action_id}). You answered revision 2" in page
     assert f"(#{risky.action_id}). Only low-risk" in page
+
+
+def test_a_call_that_may_have_run_before_a_restore_must_be_opened(as_operator, build):
+    step = build()
+    Task.objects.update(is_restored=True)
+    assert 'name="tick"' not in as_operator.get("/inbox").text
+    as_operator.post(URL, {"decision": "approve", "tick": ticks(step)})
+    assert statuses() == ["pending"]
 
 
 def test_rejecting_gives_each_the_comment_and_keeps_the_filters(as_operator, build):
