@@ -110,6 +110,7 @@ if __name__ == "__main__":
     for library in LIBRARIES.split():
         importlib.import_module(library)
     importlib.import_module("approvals.scanner").load_rules()
+    del sys.modules["approvals"]  # a test may put another release of it on the path
     gc.freeze()
     gc.enable()
     line, *outputs = _await_a_request()

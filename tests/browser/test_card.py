@@ -188,7 +188,7 @@ def test_taps_decide_nothing_that_has_just_appeared_or_moved(desk):
 
     desk.page.goto(f"{desk.server.url}/inbox")
     desk.read()
-    box = desk.page.locator(f"#tick-{third}").bounding_box()
+    box = until(desk.page.locator(f"#tick-{third}").bounding_box)  # there is none while the list is being redrawn
     desk.server.decide(desk.action(second))
     expect(desk.page.locator(".tick")).to_have_count(2)
     desk.page.mouse.click(box["x"] + 5, box["y"] + 5)

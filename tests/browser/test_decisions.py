@@ -67,7 +67,7 @@ def test_a_preview_that_drifts_while_paused_is_asked_again(page, server):
     page.goto(card)
     page.get_by_role("button", name="Resume").click()
 
-    expect(page.locator("#card")).to_contain_text("This has changed since people last saw it")
+    expect(page.locator("#card")).to_contain_text("This has changed since it was presented")
     expect(page.locator("#card")).to_contain_text("and would now affect")
     expect(page.get_by_label("To approve, type")).to_have_value("")
 

@@ -6,6 +6,7 @@ from taskagent.tools.mcp.pool import links_to
 from taskagent.tools.models import Connection
 
 URL = "/settings/tools"
+READ_OF_ANY_TEXT = (None, ["reads", "credentials", "secrets"])  # its argument could name a secret
 
 
 @pytest.fixture
@@ -33,10 +34,11 @@ def test_it_says_which_rules_can_decide(outlook, ledger):
     Connection.objects.create(kind="sql", name="shop", options={"engine": "sqlite", "path": "shop.db"})
     assert outlook("list_files") == ("allow", ["reads"])
     assert outlook("send_email") == ("ask", ["sends"])
-    assert outlook("ledger__find_invoice") == ("allow", ["reads"])
+    assert outlook("ledger__find_invoice") == READ_OF_ANY_TEXT
     assert outlook("write_file") == (None, ["own-files", "rest"])
     assert outlook("zip") == (None, ["own-files", "secrets", "rest"])
-    assert outlook("sql") == (None, ["reads", "whole-tables", "sweeping", "deletes", "blunt", "secrets", "rest"])
+    of_sql = ["reads", "whole-tables", "sweeping", "deletes", "blunt", "credentials", "secrets", "rest"]
+    assert outlook("sql") == (None, of_sql)
 
 
 @pytest.mark.parametrize("condition", ["has(args.cc)", 'requester == "otto"', 'facts.hosts.all(h, h == "example.com")'])
@@ -69,7 +71,7 @@ def test_an_admin_overrules_a_tool(as_admin, as_operator, outlook, ledger):
     assert outlook("ledger__find_invoice") == ("ask", ["blunt", "sends"])
     assert "Overruled" in as_admin.get(URL).text
     as_admin.post(f"{URL}/overrides", {"tool": "ledger__find_*"})
-    assert outlook("ledger__find_invoice") == ("allow", ["reads"])
+    assert outlook("ledger__find_invoice") == READ_OF_ANY_TEXT
     kinds = AuditEntry.objects.filter(actor="ada").values_list("kind", flat=True)
     assert [kind for kind in kinds if kind.startswith("override")] == ["override.set", "override.removed"]
 

@@ -206,7 +206,7 @@ PAGES = [
     # Rules
     get("/rules", OPERATORS),
     post("/rules/$spare_rule/change", ADMINS, {"change": "off"}),
-    post("/rules/$rule/change", ADMINS, {"change": "off"}, stores=False),
+    post("/rules/$rule/change", ADMINS, {"change": "off"}, stores=False, warns=True),
     post("/rules/aliases/$tool_alias/remove", ADMINS),
     get("/rules/new", ADMINS),
     post("/rules/new", ADMINS, RULE),

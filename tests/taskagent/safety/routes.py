@@ -27,6 +27,7 @@ class Route:
     allowed: set
     body: dict = field(default_factory=dict)
     stores: bool = True  # whether a request other than a GET changes anything
+    warns: bool = False  # whether being served is a warning to confirm
     given: Callable | None = None  # what must have happened first
     status: int | None = None  # if being served is not simply a success or a redirect
 

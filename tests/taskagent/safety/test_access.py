@@ -43,7 +43,7 @@ def complains(response):
 def outcome(route, response):
     is_sent_to_sign_in = response.get("Location", "").startswith("/sign-in?next=")
     is_success = response.status_code == route.status if route.status else response.status_code < 400
-    if is_success and not is_sent_to_sign_in and not complains(response):
+    if is_success and not is_sent_to_sign_in and complains(response) == route.warns:
         return "served" if response.has_stored == route.is_write else f"served, stored: {response.has_stored}"
     if response.status_code in (200, 302, 401, 403, 404):
         return "refused, but stored" if response.has_stored else "refused"

@@ -70,6 +70,7 @@ def test_the_card_and_the_timeline_say_why_and_lead_to_the_learned_skill(client,
 
 
 def test_an_outside_agents_reason_is_not_passed_off_as_the_skills(client, rules, operator, robot, skill):
+    skill.requesters.add(robot)
     step = outside.present_call(robot, "k", Call("refund", {"items": 4}), skill="refund", reason="It is safe.")
     client.force_login(operator)
     page = client.get(reverse("card", args=[step.action_id])).text
