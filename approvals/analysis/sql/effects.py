@@ -34,7 +34,7 @@ def foreign_syntax(statement: Statement) -> Facts:
     found = [
         token
         for before, token, after in _places(statement)
-        if (token in listed("sql", "batch_words") and before != "." and (token, after) != ("truncate", "("))
+        if _starts_a_statement(before, token, after)
         or (token, after) == ("/", "/")
         or (token in ("q", "nq") and after.startswith("'"))
         or (token[:3] in ("'''", '"""') and len(token) > 4)
@@ -50,6 +50,11 @@ def unknown_functions(statement: Statement, aliases: tuple[str, ...]) -> Facts:
 def _places(statement: Statement) -> Iterator[tuple[str, str, str]]:
     tokens = statement.tokens
     return zip(("", *tokens), tokens, (*tokens[1:], ""), strict=False)
+
+
+def _starts_a_statement(before: str, token: str, after: str) -> bool:
+    is_part_of_one = before in ("", ".") or (before, token) == ("show", "create") or (token, after) == ("truncate", "(")
+    return token in listed("sql", "batch_words") and not is_part_of_one
 
 
 def _effect(before: str, token: str, after: str) -> Facts | None:

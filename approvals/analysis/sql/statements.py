@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from approvals.analysis.facts import NOTHING, READ, UNPARSED, Facts, Flag, Kind, combined, unknown
+from approvals.analysis.facts import CHANGES, NOTHING, READ, UNPARSED, Facts, Flag, Kind, combined, unknown
 from approvals.analysis.sql.effects import clause_effects, foreign_syntax, secrets_named, unknown_functions
 from approvals.analysis.sql.tokens import Statement, unquoted
 from approvals.analysis.tables import inverted, listed, pattern
@@ -12,6 +12,11 @@ DISCARDING = {"drop", "truncate"}
 
 
 def statement_facts(statement: Statement, dialects: tuple[str, ...]) -> Facts:
+    facts = _by_first_word(statement, dialects)
+    return facts | foreign_syntax(statement) if "tsql" in dialects and not facts.kinds & CHANGES else facts
+
+
+def _by_first_word(statement: Statement, dialects: tuple[str, ...]) -> Facts:
     verb = statement.tokens[0]
     if verb in listed("sql", "queries"):
         return _query(statement, dialects)
@@ -27,19 +32,18 @@ def statement_facts(statement: Statement, dialects: tuple[str, ...]) -> Facts:
         case "pragma":
             return _pragma(statement.tokens[1:])
         case "set":
-            return _setting(statement) | (foreign_syntax(statement.after(1)) if "tsql" in dialects else NOTHING)
+            return _setting(statement)
     return READ if _is_session_control(statement.tokens) else unknown(verb[:60].upper())
 
 
 def _query(statement: Statement, dialects: tuple[str, ...]) -> Facts:
     from approvals.analysis.sql.tree import parse  # sqlglot is slow to import
 
-    effects = clause_effects(statement)
-    doubts = secrets_named(statement) | (foreign_syntax(statement) if "tsql" in dialects else NOTHING)
+    effects, secrets = clause_effects(statement), secrets_named(statement)
     if tree := parse(statement, dialects):
         writes = WRITE if tree.facts.targets and not effects.kinds else NOTHING
-        return combined([READ, tree.facts, effects, doubts, writes, unknown_functions(statement, tree.aliases)])
-    return UNPARSED | effects | doubts | unknown_functions(statement, ())
+        return combined([READ, tree.facts, effects, secrets, writes, unknown_functions(statement, tree.aliases)])
+    return UNPARSED | effects | secrets | unknown_functions(statement, ())
 
 
 def _change(statement: Statement, kind: Kind, dialects: tuple[str, ...]) -> Facts:

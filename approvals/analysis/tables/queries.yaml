@@ -5,7 +5,7 @@ reads:
     (?!.*\b(?:mutation|subscription)\b) (?:query\b[\w\s()\[\]:,$!=']*)?
     \{ (?: [\w\s{}:,@] | \.\.\. | \(\s*\w+\s*:[\w\s{}\[\]:,.$'-]*\) )* \}
   cypher: >
-    (?i: (?!.*(?<![.:$\w])(?:create|insert|merge|set|delete|remove|drop|foreach|load|call|use|alter|grant|deny|revoke|terminate)\b(?!:))
+    (?i: (?!.*(?<![.:$a-z_])(?:create|insert|merge|set|delete|remove|drop|foreach|load|call|use|alter|grant|deny|revoke|terminate)\b)
       (?!.*\w\s*\.\s*\w+\s*\() (?:(?:explain|profile)\s+)? (?:optional\s+)? match\s*(?:\w+\s*=\s*\w*)?\( [\w\s{}()\[\]:,.$*+%|=~<>!'-]* \breturn\b
       [\w\s{}()\[\]:,.$*+%|=<>!'-]* ;?
     | call\s+db\.(?:labels|relationshipTypes|propertyKeys|schema\.\w+)\(\) ;? )
@@ -39,6 +39,10 @@ filter: >
   | (?i:order\s+by\s+\w+(?:\s+(?:asc|desc))?) )++
 # Plain words, for a tool that does not say that it runs anything.
 keywords: '[^;{}$`|\\]*'
+# SQL Server runs one of these even if it cannot make sense of the words before it.
+inner_statement: >
+  (?i: (?<![a-z_]) (?: delete\s+from | (?:insert|merge)\s+into | update\s+\S+\s+set
+    | (?:create|alter|drop|truncate)\s+(?:table|view|index|schema|database|procedure|login) ) \b )
 # The starts of programs, by which one is noticed under an argument of any name.
 program_shape: >
   (?is: \s* (?: (?:optional\s+)?match\s*\( | (?:create|merge)\s*\(\w*: | mutation\b[^{]{0,200}\{ | g\.\w+\( | db\.\w+(?:\.\w+)?\(

@@ -26,7 +26,7 @@ about: >
 copy_suffix: '(?i: \.(?:bak|backup|old|orig|save|swp|tmp|gz|enc|\d+) | ~ | ::\$data | (?<=[^./])[.\ ]++ )++ $'
 public_files: >
   (?: [._-](?:pub|example|sample|template|dist) (?:\.(?:json|ya?ml|toml|ini|env|php|properties))? | ^/etc/passwd | /known_hosts | /authorized_keys | \.(?:ssh|aws)/config
-  | (?:cert|chain|ca|public)\.pem ) $
+  | (?:cert|chain|ca|public)\.pem | (?:^|/)(?:locales?|i18n|translations)/(?:[\w-]+/)?\w[\w.-]*\.(?:json|ya?ml) ) $
 secret_files: >
   (?:^|[/:=]) (?:
     \.env (?:[.*?_-][^/]*|rc)? | [^/]*\.env (?:\.(?!(?:d\.)?[jt]s$)\w+)? | \.e[*?][^/]* | \.en[*?]
@@ -61,8 +61,8 @@ secret_folders: >
 # be complete. So such a file is secret unless `ordinary_settings` matches the path from that point on.
 settings: >
   (?<![^/:=]) \.(?![./]|$) | (?: ^ | (?<=^/) | (?<=\.\.) | (?<=^/private) | (?<=^/usr/local) | (?<=/root) ) /etc/
-  | (?<=/)(?: appdata | library/(?:application\ support|preferences) ) / | ^/var/lib/
-  | (?<![^/:]) [^/:]+ \.(?:conf|cnf|cfg|ini|properties|vars)$
+  | (?<=/)(?: appdata | programdata | library/(?:application\ support|preferences) ) / | ^/var/lib/
+  | (?<![^/:]) (?: [^/:]+ \.(?:conf|cnf|cfg|ini|properties|vars) | _\w+rc ) $
 ordinary_settings: >
   \.(?: [\w*.-]*ignore | git(?:attributes|modules|keep|config|message|\*\w+|-blame-ignore-revs) | editorconfig | mailmap | ds_store
       | [\w-]+-versions? | (?:nvm|babel|swc|browserslist|coverage|pylint|input|vim|nano|screen|mocha|nyc)rc[\w.*]*
@@ -131,7 +131,7 @@ revealing: >
 tools: >
   \b (?: envs? | dotenv | environ | (?:environment|config|ci|project)\ (?:variable|var)s? ) \b (?!\ (?:names|list))
   | \b (?:variables?|vars|(?<!foreign\ )(?<!primary\ )(?<!public\ )(?<!issue\ )(?<!project\ )(?<!by\ )keys?) (?:\ (?:list|get))? $
-  | \b inspect\ container | \b container\ inspect | \b (?:helm|release)\ (?:get\ )?values | \b (?:local|session)\ storage
+  | \b connection\ (?:info|details) | \b inspect\ container | \b container\ inspect | \b (?:helm|release)\ (?:get\ )?values | \b (?:local|session)\ storage
 offered: >
   \b (?: environment\ variables? | env\ vars? | config\ vars? ) \b
 # Servers that hold nothing else.

@@ -18,6 +18,8 @@ offering: >
 describing_reads: >
   get list read search find fetch show view describe look return retrieve display count calculate compute inspect
 searches: search grep find glob lookup
+# In the name of a tool that searches, or as an argument's, these say that it shows what files hold.
+searches_in_files: grep ripgrep regex substring
 closing_reads: list get read search view show describe info status details history stats count
 runs: run execute exec eval evaluate invoke call perform do dispatch process handle manage
 describing_runs: run runs execute executes invoke invokes evaluates compiles
@@ -48,7 +50,7 @@ changes:
     refresh rebuild reindex redeem configure alter promote cordon snooze request place sign login logout react vote
     persist expire invalidate reload transition bump rewrite amend adjust correct override seed populate ingest
     enqueue launch spawn abort interrupt freeze swap switch allocate bind mount unmount encrypt squash duplicate clone
-    materialize redact hide unhide enroll remember memorize upvote rsvp
+    materialize redact hide unhide enroll remember memorize upvote rsvp vacuum compact
 # Changing verbs that are taken for nouns after a verb that reads.
 also_nouns: >
   post reply email mail message comment order book charge refund transfer purchase deposit payout share invite tweet sms
@@ -65,7 +67,8 @@ harmless_switches: resolve_names resolve_links follow follow_redirects follow_sy
 # Regular expressions over a description in lower case.
 clause: >
   (?: ^ | [.;:!\n]\s* | (?:,|\b(?:and|then|or|also|will|may|can))\s+ ) (?:(?:also|then|\w+ly)\s+)?
-  (?!returns?\b|formats?\b|resolves?\s[^.]*\b(?:to|into)\s|set\s+\S+\s+to\b) (?P<verb>[a-z]+)
+  (?!returns?\b|formats?\b|resolves?\s[^.]*\b(?:to|into)\s|set\s+\S+\s+to\b|captures?\s[^.,]*\b(?:snap|screen)shot\ of\ [^.,]*\bpage\b)
+  (?P<verb>[a-z]+)
   (?= (?P<object>\s+(?:the|an?|it|its|them|all|any|each|every|this|that|these|those|one|new|to)\b)? )
 not_about_this_call: >
   \b(?:not|never|without|nothing|no|doesn't|don't|cannot|use|before|instead)\b [^.;\n]*
@@ -92,11 +95,14 @@ settings: >
   collection region profile connection workgroup time start end from to step limit sort params parameters args values
 prose_keys: description reason explanation title thought
 carriers: input text body request payload data source content line raw document search
-payloads: headers body data json form params cookies payload
+payloads: headers body data json form params cookies payload query
+# Beside an address, these say what to do with the answer.
+kept_by_the_tool: prompt question instructions selector selectors description reason explanation
 path_words: path paths file files filename filepath dir directory folder
 addresses: url urls uri link links href host hostname domain site website server endpoint address proxy
 deliveries: callback webhook notify deliver send forward postback redirect
-sought: pattern patterns term terms text keyword keywords regex glob name
+sought: pattern patterns term terms text keyword keywords regex name
+file_filters: glob globs include includes
 # What these hold is matched or left out, and is never opened.
 searching_keys: exclude excludes ignore selector selectors symbol extension extensions ext suffix jq jsonpath thought question topic
 hiding: mask redact hide exclude omit skip no without

@@ -7,6 +7,7 @@ Its arguments   arguments, queries, exposure
 from approvals.analysis.facts import CHANGES, READ, SECRET, SWEEPING, Call, Facts, Kind, unknown
 from approvals.analysis.limits import TOO_LARGE, TooLargeError
 from approvals.analysis.tools.arguments import Evidence, read_arguments, read_further
+from approvals.analysis.tools.queries import language_only_reads
 from approvals.analysis.tools.wording import (
     Name,
     described_change,
@@ -50,4 +51,6 @@ def _tool_facts(call: Call, name: Name, evidence: Evidence) -> Facts:
     if hints.get("readOnlyHint") is True:
         runs = not evidence.has_code and (name.runs_code or describes_a_run(call.description))
         return unknown(call.tool) if runs else READ
+    if name.is_bare and "query" in name.words and language_only_reads(call, name):
+        return READ
     return READ if name.reads or (name.is_neutral and describes_a_read(call.description)) else unknown(call.tool)

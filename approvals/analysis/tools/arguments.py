@@ -14,7 +14,14 @@ from approvals.analysis.places import file_read, file_written
 from approvals.analysis.powershell import analyse_powershell
 from approvals.analysis.shell import analyse_shell
 from approvals.analysis.tables import inverted, listed, pattern
-from approvals.analysis.tools.exposure import exposed_by_switch, exposed_by_text, url_facts
+from approvals.analysis.tools.exposure import (
+    exposed_by_search,
+    exposed_by_switch,
+    exposed_by_text,
+    picks_files,
+    sent_along,
+    url_facts,
+)
 from approvals.analysis.tools.queries import (
     Use,
     looks_like_a_program,
@@ -75,10 +82,11 @@ def read_further(call: Call, name: Name, evidence: Evidence) -> None:
     if sum(len(text) for _, text in evidence.texts) > MAX_TEXT:
         raise TooLargeError
     evidence.parts += map(exposed_by_switch, evidence.switches)
+    evidence.parts += [sent_along(evidence.texts, name), exposed_by_search(evidence.texts, name)]
     has_query = evidence.has_code or any(_meaning(key) == "query" for key, _ in evidence.texts)
     for key, text in evidence.texts:
         is_sought = _meaning(key) == "query" or (name.searches and bool(listed("tools", "sought") & {*key.split("_")}))
-        evidence.parts.append(exposed_by_text(key, text, call, is_sought=is_sought))
+        evidence.parts.append(exposed_by_text(key, text, call, is_sought=is_sought and not picks_files(key)))
         evidence.parts.append(_possible_program(key, text, call, name, evidence, has_query))
     if evidence.use is Use.RUNS:
         documents = {key: value for key, value in call.args.items() if isinstance(value, Mapping)}

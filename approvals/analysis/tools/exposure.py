@@ -5,16 +5,29 @@ from urllib.parse import unquote
 
 from approvals.analysis.facts import NOTHING, SECRET, Call, Facts, Kind, combined, unknown
 from approvals.analysis.names import names_a_secret, words
-from approvals.analysis.places import SHARE, file_read, file_written, host_contacted, is_secret, url_fetched
+from approvals.analysis.places import (
+    SHARE,
+    file_read,
+    file_written,
+    holds_secrets,
+    host_contacted,
+    is_secret,
+    search_finds_secrets,
+    url_fetched,
+)
 from approvals.analysis.tables import listed, pattern
+from approvals.analysis.tools.wording import Name
 
-ADDRESS = re.compile(r"\s*(?:https?:|//|[\w-]++(?:\.[\w-]++)+(?:[:/?]|$)|localhost\b|\[[\da-f:]+\])", re.IGNORECASE)
-# With its scheme, anywhere in a text. Without one, only as the whole value and with a query.
+DOMAIN = r"[\w-]++(?:\.[\w-]++)+"
+ANY_SCHEME = rf"[\w+]++://(?:[^/@\s]*+@)?{DOMAIN}"
+ADDRESS = re.compile(rf"\s*(?:https?:|//|{ANY_SCHEME}|{DOMAIN}(?:[:/?]|$)|localhost\b|\[[\da-f:]+\])", re.IGNORECASE)
+# One of the web, anywhere in a text. At its start, also one with another scheme, or with none but with a query.
 URL = re.compile(
-    r"""\b(?:https?|ftps?|wss?):[/\\]{1,2}[^\s"'<>]+|^(?://)?[\w-]++(?:\.[\w-]++)+(?::\d+)?(?:/[^\s?]*)?\?\S+""",
+    rf"""\b(?:https?|ftps?|wss?):[/\\]{{1,2}}[^\s"'<>]+|^{ANY_SCHEME}\S*|^(?://)?{DOMAIN}(?::\d+)?(?:/[^\s?]*)?\?\S+""",
     re.IGNORECASE,
 )
-PATH = re.compile(r"\S+|(?:[A-Za-z]:|~|\.*)[/\\].*")
+PATH = re.compile(r"\S+|(?:[A-Za-z]:|~|\.*)[/\\].*|.*[/\\][^\s/\\]+")
+SETTING = re.compile(r"[\w./:-]{1,60}")  # such as a format, a locale or an id
 LONGEST_VALUE = 2_000
 
 
@@ -27,7 +40,7 @@ def url_facts(key: str, url: str, call: Call) -> Facts:
     if not ADDRESS.match(url):
         return NOTHING
     # Unlike curl's, this tool's request is not known. Only its own word can make that a plain GET.
-    has_payload = any(call.args.get(name) for name in listed("tools", "payloads"))
+    has_payload = any(value and _is_in("_".join(words(name)[-1:]), "payloads") for name, value in call.args.items())
     if call.annotations.get("readOnlyHint") is True and not has_payload and not _is_in(key, "deliveries"):
         return url_fetched(url)
     facts = host_contacted(url[:LONGEST_VALUE])
@@ -48,6 +61,33 @@ def exposed_by_text(key: str, text: str, call: Call, *, is_sought: bool) -> Fact
     if not is_sought and not _is_in(key, "searching_keys") and not URL.match(text) and _is_a_secrets_name(key, text):
         parts.append(Facts.of(Kind.SECRET, paths=[text[:200]]) if _is_in(key, "path_words") else SECRET)
     return combined([*parts, file_read(text[:LONGEST_VALUE]) if SHARE.match(text) else NOTHING])
+
+
+def sent_along(texts: list[tuple[str, str]], name: Name) -> Facts:
+    """A tool that is given an address may pass its other arguments to it, whatever they are called."""
+    addresses = {text for _, text in texts if URL.fullmatch(text)}
+    if not name.searches:  # to a search, a bare domain is a filter
+        addresses |= {text for key, text in texts if _is_in(key, "addresses") and ADDRESS.match(text)}
+    others = (text for key, text in texts if text not in addresses and not _is_in(key, "kept_by_the_tool"))
+    if not addresses or all(map(SETTING.fullmatch, others)):
+        return NOTHING
+    return Facts.of(Kind.SEND, targets=combined(host_contacted(each[:LONGEST_VALUE]) for each in addresses).hosts)
+
+
+def exposed_by_search(texts: list[tuple[str, str]], name: Name) -> Facts:
+    """A tool that searches inside files is judged as `grep` is."""
+    places = [text for key, text in texts if picks_files(key)]
+    sought = {key: text for key, text in texts if _is_in(key, "sought") and not picks_files(key)}
+    if not name.searches or not any(_is_in(word, "searches_in_files") for word in (*name.words, *sought)):
+        return NOTHING
+    finds_them = search_finds_secrets("|".join(sought.values()), places or ["."])
+    return SECRET if finds_them or any(map(holds_secrets, places)) else NOTHING
+
+
+def picks_files(key: str) -> bool:
+    """An argument such as `file_pattern`, which says where to search and not what for."""
+    is_a_place = _is_in(key, "path_words") or _is_in(key, "file_filters")
+    return is_a_place and not _is_in(key, "searching_keys") and "name" not in key.split("_")
 
 
 def exposed_by_switch(key: str) -> Facts:

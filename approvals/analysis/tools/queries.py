@@ -30,20 +30,25 @@ class Use(Enum):
 
 def use_of(call: Call, name: Name) -> Use:
     own = {*name.words, *name.server}
-    said = own | set(words(call.description[:100].lower()))
-    languages, prose = listed("queries", "languages") | listed("tools", "sql_names"), listed("queries", "prose")
+    said, languages, prose = _said(call, name), _languages(), listed("queries", "prose")
     looks_up = name.searches or "list" in name.words
     if own & languages:
         if looks_up:
             return Use.UNCLEAR if prose.isdisjoint(name.words) else Use.SEARCHES
         return Use.RUNS
-    if said & listed("queries", "reading_languages"):
+    if language_only_reads(call, name):
         return Use.SEARCHES
     if not looks_up and (name.runs_code or said & languages):
         return Use.RUNS
     if own & prose or looks_up:
         return Use.UNCLEAR if said & languages and not said & prose else Use.SEARCHES
     return Use.RUNS if name.only_runs and said.isdisjoint({"search", "searches", *prose}) else Use.UNCLEAR
+
+
+def language_only_reads(call: Call, name: Name) -> bool:
+    """Whether the tool names a language that cannot change anything, such as PromQL, and no other."""
+    said = _said(call, name)
+    return not said.isdisjoint(listed("queries", "reading_languages")) and said.isdisjoint(_languages())
 
 
 def looks_like_a_program(text: str) -> bool:
@@ -91,6 +96,14 @@ def pipes_into_a_command(text: str) -> bool:
     return bool(FIELD_SEARCH.match(text)) and _language(text) != "pipeline"
 
 
+def _said(call: Call, name: Name) -> set[str]:
+    return {*name.words, *name.server, *words(call.description[:100].lower())}
+
+
+def _languages() -> frozenset[str]:
+    return listed("queries", "languages") | listed("tools", "sql_names")
+
+
 def _language(text: str) -> str:
     bare = _without_strings(text)
     return next((language for language, shape in _reads() if bare and shape.fullmatch(bare)), "")
@@ -105,7 +118,7 @@ def _without_strings(text: str) -> str | None:
     if len(text) > LONGEST_QUERY or RUNS_IN_A_STRING.search(text):
         return None
     bare = STRING.sub("''", text.strip())
-    return None if DOUBTFUL.search(bare) else bare
+    return None if DOUBTFUL.search(bare) or pattern("queries", "inner_statement").search(bare) else bare
 
 
 def _is_a_command(text: str) -> bool:

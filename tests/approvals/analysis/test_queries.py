@@ -37,6 +37,11 @@ OTHERS = [
     "GET a\nDEL a",
     '{"drop": "parcels"}',
     "FOR p IN parcels REMOVE p IN parcels",
+    "match (p) set:Late return p",
+    "match (p) where p.a = 1delete p return 1",
+    "select * {a} update parcels set late = 1",
+    "info drop table parcels",
+    "what delete from parcels",
 ]
 
 
@@ -62,6 +67,8 @@ def test_a_query_tool_passes_only_what_is_recognised(key):
         Call("mongo__query", {"query": {"drop": "parcels"}}),
         Call("calculate", {"expression": "__import__('os').system('a')"}),
         Call("run_script", {"code": "{ a }"}),
+        Call("memory__execute_query", {"query": "del a"}),
+        Call("depot__execute_query", {"query": "tidy_parcels"}, "Executes SQL or PromQL."),
     ],
     ids=lambda call: call.tool,
 )
@@ -74,10 +81,13 @@ def test_a_program_is_noticed_in_other_tools(call):
     [
         Call("desk__get_ticket", {"id": "T-1", "page_token": "abc"}, "Gets a ticket. Requires an API key."),
         Call("web__search", {"query": "drop table syntax | rotate a password"}),
+        Call("web__search", {"query": "late parcels", "site": "example.org"}),
+        Call("code__find_symbol", {"name_path": "Mailer/password"}),
         Call("mail__list_messages", {"q": "update from:ada is:unread"}),
         Call("handbook__query_docs", {"query": "create an account"}),
         Call("handbook__query", {"query": "parental leave in Norway"}, "Searches the handbook."),
         Call("metrics__query", {"query": 'sum(rate(hits{job="a"}[5m]))'}, "Runs a PromQL query."),
+        Call("metrics__execute_query", {"query": "max(load)"}, "Executes a PromQL query."),
         Call("shop__query_orders", {"status": "open", "customer": "Ada L"}),
         Call("pages__query_database", {"database_id": "a", "filter": {"equals": "In progress"}}),
         Call("get_forecast", {"q": "St John's, CA"}),
@@ -98,6 +108,12 @@ def test_searches_and_look_ups_pass(call):
         ("select 2 reconfigure", Kind.UNKNOWN),
         ("select * from parcels exec(a)", Kind.UNKNOWN),
         ("set statement_timeout = 1 shutdown", Kind.UNKNOWN),
+        ("show parcels drop table parcels", Kind.UNKNOWN),
+        ("describe parcels shutdown", Kind.UNKNOWN),
+        ("copy parcels to stdout exec tidy", Kind.UNKNOWN),
+        ("explain update parcels set a = 1 drop table parcels", Kind.UNKNOWN),
+        ("show create table parcels", Kind.READ),
+        ("describe table depot.north.parcels", Kind.READ),
         ("select 2 // '\n; drop table a --'", Kind.UNKNOWN),
         ("select [a]]'] /* /* */ ' */; drop table a --'", Kind.DELETE),
         ("select * from parcels with (tablockx)", Kind.WRITE),

@@ -83,6 +83,7 @@ git config -l
 redis-cli config get '*'
 pg_dump -t api_tokens app
 unzip -p a.zip .env
+sqlite3 ~/.frobnicate/state.db 'select * from a'
 """
 READS = r"""
 find . -name .env
@@ -110,6 +111,7 @@ echo $JAVA_HOME "$PATH" ${MAIL_PASSWORD:+set}
 printenv NODE_ENV
 cat .prettierrc .github/workflows/ci.yml tox.ini
 cat /etc/passwd /etc/os-release /etc/nginx/nginx.conf
+cat locales/de/passwords.json
 cat app/password_reset.rb docs/credentials.md tokenizer.json
 find . -not -path '*/.git/*' -name '*.py' | xargs grep -n TODO
 grep -rn password src/
@@ -137,7 +139,11 @@ def test_a_variable_that_is_not_known_to_be_plain_is_not_shown(command):
 
 
 @pytest.mark.parametrize(
-    "path", [r"C:\app\.ENV.", r"C:\app\.env::$DATA", r"..\.aws\credentials", r"C:\Users\Ada L\AppData\Roaming\a\b.json"]
+    "path",
+    [
+        *(r"C:\app\.ENV.", r"C:\app\.env::$DATA", r"..\.aws\credentials", r"C:\Users\Ada L\AppData\Roaming\a\b.json"),
+        *(r"C:\Users\ada\_frobnicaterc", r"C:\ProgramData\Frobnicate\state.xml", r"my app\.env"),
+    ],
 )
 def test_a_secret_is_known_on_windows_under_any_argument(path):
     assert analyse(Call("Read", {"file_path": path}, cwd=r"C:\app")).kind is Kind.SECRET
@@ -156,6 +162,23 @@ def test_a_secret_is_known_on_windows_under_any_argument(path):
 )
 def test_a_coding_agents_search_is_judged_like_grep(args, kind):
     assert analyse(Call("Grep", args, cwd="/srv/site")).kind is kind
+
+
+@pytest.mark.parametrize(
+    ("tool", "args", "kind"),
+    [
+        ("grep", {"pattern": "a", "file_pattern": ".env"}, Kind.SECRET),
+        ("search_text", {"text": "a", "glob": "**/*.pem"}, Kind.SECRET),
+        ("search_files", {"regex": "a", "path": "/home/ada"}, Kind.SECRET),
+        ("search_code", {"regex": "password"}, Kind.SECRET),
+        ("grep", {"pattern": "password", "path": "src"}, Kind.READ),
+        ("grep", {"pattern": ".env", "include": "*.py"}, Kind.READ),
+        ("search_files", {"pattern": ".env", "path": "/home/ada"}, Kind.READ),
+        ("search_articles", {"text": "password"}, Kind.READ),
+    ],
+)
+def test_any_tool_that_searches_in_files_is_judged_like_grep(tool, args, kind):
+    assert analyse(Call(f"disk__{tool}", args)).kind is kind
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,10 @@ def test_a_setting_cannot_carry_data_to_a_client():
         {"url": "https://example.org/a?b=1"},
         {"url": "https://example.org/cart/clear"},
         {"url": "https://example.org/", "headers": {"X-Note": "figures"}},
+        {"url": "https://example.org/", "query_params": {"a": "figures"}},
+        {"url": "https://example.org/", "options": {"anything": "Ada earns 900"}},
+        {"host": "example.org", "page": "/a?b=1"},
+        {"source_repo": "ssh://figures@example.org/a"},
         {"src": "HTTPS://example.org/a.png?b"},
         {"pages": [{"at": "example.org/a?b=1"}]},
         {"prompt": "Compare " + "https://example.org/a " * 30 + "with https://example.org/?b=1"},
@@ -64,7 +68,7 @@ def test_an_address_sends_under_any_argument_and_despite_a_hint(args):
 
 
 def test_a_plain_address_is_a_read_only_on_the_tools_own_word():
-    args = {"src": "https://example.org/a.png"}
+    args = {"src": "https://example.org/a.png", "formats": ["text/plain"], "prompt": "What is in it?"}
     facts = analyse(Call("site__describe", args, annotations=READ_ONLY))
     assert (facts.kind, facts.hosts) == (Kind.READ, {"example.org"})
     assert analyse(Call("site__describe", args)).kind is Kind.SEND

@@ -17,14 +17,14 @@ mysql mariadb:
 sqlite3:
   style: words
   needs: sqlite
-  operands: path sqlite
+  operands: file sqlite
   options: >
     -header -noheader -column -csv -json -line -list -table -box -markdown -html -quote -tabs -readonly -batch -bail -safe
     -separator= -nullvalue= -version:read
 duckdb:
   style: words
   needs: duckdb
-  operands: path duckdb
+  operands: file duckdb
   options: >
     -c=duckdb -s=duckdb -header -noheader -column -csv -json -line -list -table -box -markdown -html -readonly -batch -bail
     -safe -separator= -nullvalue= -version:read
