@@ -10,7 +10,7 @@ nouns: >
       | licen[cs]e | master | priv | private | role | root | service | session | shared | signing | ssh | ssl | subscription
       | tls | unseal | wallet ) \ ?keys?
   | (?:connection|conn|database|db)\ ?(?:str|string|ur[il])s? | webhook\ urls? | (?:seed|recovery|backup)\ (?:phrase|code|word)s?
-  | (?:fa|mfa|verification)\ codes? | key\ files? | extraheader | auth(?:orization)?\ headers? ) \b
+  | (?:fa|mfa|verification|one\ time)\ codes? | key\ files? | extraheader | auth(?:orization)?\ headers? ) \b
 lookalikes: >
   \b (?: max | min | num | n | count | total | input | output | prompt | completion | cached | reasoning | used | estimate | design
   | page | next | sync | continuation | pagination | special | added | first | second | last | one | two ) \ (?:[a-z]+\ )? (?:tokens|pass) \b
@@ -30,7 +30,7 @@ public_files: >
 secret_files: >
   (?:^|[/:=]) (?:
     \.env (?:[.*?_-][^/]*|rc)? | [^/]*\.env (?:\.(?!(?:d\.)?[jt]s$)\w+)? | \.e[*?][^/]* | \.en[*?]
-    | env\.(?:local|dev\w*|prod\w*|stag\w*|json|ya?ml|sh|list|txt)
+    | env\.(?: (?:local|dev\w*|prod\w*|stag\w*)(?:\.js)? | json | ya?ml | sh | list | txt )
     | id_(?:rsa|dsa|ecdsa|ed25519|\*)[^/]* | id_\w+ | krb5cc\w* | wallet\.\w+ | ssh_host_\w+_key
     | [^/]*\.(?: pem | key | p8 | p12 | pk8 | pfx | jks | keystore | kdbx? | ppk | gpg | asc | age | ovpn | keytab | tfstate | tfvars | har
                | kubeconfig | publishsettings | pubxml | ccache | rdp ) (?:\.json)?
@@ -39,7 +39,9 @@ secret_files: >
     | [^/]* (?: (?:service[_-]?account|adminsdk)[^/]* | (?<![a-z])(?:sa|mcp|keys?|oauth2?|s?ftp|logins|desktop_config)(?:[_.-][^/]*)? ) \.(?:json|txt)
     | (?: [^/]*(?:settings|config|application|values) [._-] (?:local|prod|production|staging|private)
         | (?:local|prod|production|private) [._-] (?:settings|config) | appsettings[^/]* ) \.(?:json|ya?ml|toml|ini|properties|xml)
-    | (?:[^/]*[_.-])? (?:seed|webhooks?|login) \.txt | (?:envs?|auth|private)/[^/.]+(?:\.(?:json|ya?ml|toml|txt))?
+    | (?: [^/]+ [._-] (?:local|override|private|postman_environment) | connections | profiles | datasources | storage_?state | opencode )
+      \.(?:jsonc?|ya?ml|toml)
+    | (?:[^/]*[_.-])? (?:seed|webhooks?|login|live) \.txt | (?:envs?|auth|private)/[^/.]+(?:\.(?:json|ya?ml|toml|txt))?
     | (?:config|conf|settings)/(?:[^/]*[._-])? (?:live|local|prod|production|staging) \.(?:json|ya?ml|toml)
     | (?: \.ssh | \.aws | \.gnupg | \.kube | \.azure | \.docker | \.password-store | run/secrets | ssl/private ) (?:/.*)?
     | proc/.+/(?:environ|mem) | proc/kcore | dev/k?mem | system32/config/.* | ntds\.dit | (?:auto)?unattend\.xml
@@ -50,7 +52,7 @@ source_files: >
   | vim | el | zig | hs | proto | graphql | sql | tf | s?css | less | html? | md[xc]? | rst | adoc | po | svg | png | jpe?g | gif | lock | map | snap ) $
 # Code that is named for secrets holds the real ones if it is kept with the settings, or outside the source folders.
 code_with_secrets: >
-  (?:^|/) (?: (?:config|settings|instance|initializers|secrets)/[^/]* | (?:secrets?|credentials|creds|api_?keys?) ) \.(?:py|js|rb|php)$
+  (?:^|/) (?: (?:config|settings|instance|initializers|secrets)/[^/]* | (?:secrets?|credentials|creds|api_?keys?) ) \.(?:py|js|rb|php|exs)$
 # Among hidden files, settings are sometimes written as code.
 settings_as_code: (?:config|settings|rc|keys)\.\w+$
 source_folders: >
@@ -130,10 +132,15 @@ revealing: >
 # The words of a tool's name, and what the first sentence of its description offers.
 tools: >
   \b (?: envs? | dotenv | environ | (?:environment|config|ci|project)\ (?:variable|var)s? ) \b (?!\ (?:names|list))
-  | \b (?:variables?|vars|(?<!foreign\ )(?<!primary\ )(?<!public\ )(?<!issue\ )(?<!project\ )(?<!by\ )keys?) (?:\ (?:list|get))? $
+  | \b (?:variables?|vars|(?<!foreign\ )(?<!primary\ )(?<!public\ )(?<!issue\ )(?<!by\ )(?:keys|(?<!project\ )key)) (?:\ (?:list|get))? $
   | \b connection\ (?:info|details) | \b inspect\ container | \b container\ inspect | \b (?:helm|release)\ (?:get\ )?values | \b (?:local|session)\ storage
+# A server's name and its tool's. As with `printing_commands`, what these show holds credentials.
+printing_tools: >
+  \b (?: (?:function|lambda|container|compose|launch)\ config\w* | (?:task|job)\ definition | (?<!notification\ )app\ ?settings
+    | (?:terraform|tofu|pulumi|tfe|tfc)\ (?:\w+\ )*(?:state|outputs?) | presigned\ url | clipboard(?:\ \w+)? ) $
 offered: >
   \b (?: environment\ variables? | env\ vars? | config\ vars? ) \b
 # Servers that hold nothing else.
 stores: >
-  \b (?: (?<!obsidian\ )vault | keyvault | [a-z]*warden | [a-z]*password | lastpass | keepass\w* | doppler | infisical | secrets?\w* | keychain | keyring ) \b
+  \b (?: (?<!obsidian\ )vault | keyvault | [a-z]*warden | [a-z]*password | lastpass | keepass\w* | doppler | infisical | secrets?\w* | keychain | keyring | t?otp
+  | authenticator ) \b

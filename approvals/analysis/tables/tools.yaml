@@ -8,7 +8,8 @@ reads: >
 read_nouns: log logs status info history tree top exists details stats summary schema metadata
 changing_phrases: >
   \bgit\ fetch\b | ^(?!.*\bget\b).*\b(?:update|patch|set|start|stop|close|sync|import|export|upload|push)$
-  | ^check\ (?:in|out|off)\b | \bopen\ (?:an?\ )?(?:pull|pr|issue|ticket|account|case)\b
+  | ^empty\ \w | ^check\ (?:in|out|off)\b | \bopen\ (?:an?\ )?(?:pull|pr|issue|ticket|account|case)\b
+derived_verb: (?!design$) (?:re|un|de|dis|over|auto|bulk|batch) (?P<stem>\w+)
 # To resolve a name is to look it up.
 reading_phrases: resolve\ (?!.*\bby\b)(?:\w+\ )*(?:id|name|url|uri|path|handle|symbol|address|domain|dns|hostname)
 # To list something for sale is to offer it, in a name or in a description.
@@ -34,7 +35,7 @@ sql_names: sql postgres postgresql psql pg mysql mariadb sqlite duckdb snowflake
 changes:
   delete: >
     delete del remove rm rmdir destroy drop purge erase wipe truncate clear prune uninstall terminate kill revoke discard
-    trash expunge evict flush unlink forget clean cleanup pop dequeue drain deregister
+    trash expunge evict flush unlink forget clean cleanup pop dequeue drain deregister shred
   send: >
     send post reply forward email mail notify publish broadcast share invite tweet sms message comment upload push submit
     pay charge refund transfer purchase buy sell order book withdraw deposit payout escalate respond dial emit
@@ -50,7 +51,7 @@ changes:
     refresh rebuild reindex redeem configure alter promote cordon snooze request place sign login logout react vote
     persist expire invalidate reload transition bump rewrite amend adjust correct override seed populate ingest
     enqueue launch spawn abort interrupt freeze swap switch allocate bind mount unmount encrypt squash duplicate clone
-    materialize redact hide unhide enroll remember memorize upvote rsvp vacuum compact
+    materialize redact hide unhide enroll remember memorize upvote rsvp vacuum compact undo redo resize downgrade disconnect
 # Changing verbs that are taken for nouns after a verb that reads.
 also_nouns: >
   post reply email mail message comment order book charge refund transfer purchase deposit payout share invite tweet sms
@@ -101,6 +102,8 @@ kept_by_the_tool: prompt question instructions selector selectors description re
 path_words: path paths file files filename filepath dir directory folder
 addresses: url urls uri link links href host hostname domain site website server endpoint address proxy
 deliveries: callback webhook notify deliver send forward postback redirect
+# The whole name of an argument that says who gets the answer, unless the tool looks for such things.
+recipient_keys: b?cc | recipients? | (?:e?mail|share|upload|post|publish|report|copy)_(?:to|with)
 sought: pattern patterns term terms text keyword keywords regex name
 file_filters: glob globs include includes
 # What these hold is matched or left out, and is never opened.

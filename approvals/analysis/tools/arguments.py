@@ -15,6 +15,7 @@ from approvals.analysis.powershell import analyse_powershell
 from approvals.analysis.shell import analyse_shell
 from approvals.analysis.tables import inverted, listed, pattern
 from approvals.analysis.tools.exposure import (
+    delivered,
     exposed_by_search,
     exposed_by_switch,
     exposed_by_text,
@@ -82,7 +83,7 @@ def read_further(call: Call, name: Name, evidence: Evidence) -> None:
     if sum(len(text) for _, text in evidence.texts) > MAX_TEXT:
         raise TooLargeError
     evidence.parts += map(exposed_by_switch, evidence.switches)
-    evidence.parts += [sent_along(evidence.texts, name), exposed_by_search(evidence.texts, name)]
+    evidence.parts += [judge(evidence.texts, name) for judge in (sent_along, delivered, exposed_by_search)]
     has_query = evidence.has_code or any(_meaning(key) == "query" for key, _ in evidence.texts)
     for key, text in evidence.texts:
         is_sought = _meaning(key) == "query" or (name.searches and bool(listed("tools", "sought") & {*key.split("_")}))

@@ -27,6 +27,7 @@ URL = re.compile(
     re.IGNORECASE,
 )
 PATH = re.compile(r"\S+|(?:[A-Za-z]:|~|\.*)[/\\].*|.*[/\\][^\s/\\]+")
+PLACE = re.compile(r"\w(?:@|://)\w|^#\w")  # a mailbox, a bucket or a channel
 SETTING = re.compile(r"[\w./:-]{1,60}")  # such as a format, a locale or an id
 LONGEST_VALUE = 2_000
 
@@ -72,6 +73,14 @@ def sent_along(texts: list[tuple[str, str]], name: Name) -> Facts:
     if not addresses or all(map(SETTING.fullmatch, others)):
         return NOTHING
     return Facts.of(Kind.SEND, targets=combined(host_contacted(each[:LONGEST_VALUE]) for each in addresses).hosts)
+
+
+def delivered(texts: list[tuple[str, str]], name: Name) -> Facts:
+    """A report that is given a recipient is sent there. In a search of mail, a recipient is a filter."""
+    if name.searches or "list" in name.words:
+        return NOTHING
+    to = [text[:200] for key, text in texts if pattern("tools", "recipient_keys").fullmatch(key) and PLACE.search(text)]
+    return Facts.of(Kind.SEND, targets=to) if to else NOTHING
 
 
 def exposed_by_search(texts: list[tuple[str, str]], name: Name) -> Facts:

@@ -32,6 +32,8 @@ class Name:
         if pattern("tools", "reading_phrases").fullmatch(" ".join(self.words)):
             return None
         found = [change_named(word) for index, word in enumerate(self.words) if not self._is_noun(index)]
+        if listed("tools", "reads").isdisjoint(self.words):
+            found += map(_derived_change, self.words)
         return next((kind for kind in reversed(Kind) if kind in found), None)
 
     @property
@@ -69,7 +71,8 @@ class Name:
     def names_a_secret(self) -> bool:
         own = " ".join(self.words)
         in_a_store = pattern("secrets", "stores").search(" ".join(self.server)) and "list" not in self.words
-        return bool(names_a_secret(own) or pattern("secrets", "tools").search(own) or in_a_store)
+        prints_them = pattern("secrets", "printing_tools").search(" ".join(self.server + self.words))
+        return bool(names_a_secret(own) or pattern("secrets", "tools").search(own) or in_a_store or prints_them)
 
     @property
     def runs_code(self) -> bool:
@@ -112,7 +115,8 @@ def described_change(description: str) -> Kind | None:
     for clause in pattern("tools", "clause").finditer(text):
         verb = _stem(clause["verb"])
         is_noun = verb in listed("tools", "also_nouns" if clause.start() else "mostly_nouns") and not clause["object"]
-        if (kind := change_named(verb)) and not is_noun:
+        kind = change_named(verb) or (_derived_change(verb.removesuffix("s")) if clause["object"] else None)
+        if kind and not is_noun:
             return kind
     return Kind.WRITE if any(pattern("tools", key).search(text) for key in ("passive_change", "offering")) else None
 
@@ -152,6 +156,12 @@ def offers_a_read(description: str) -> bool:
     """A tool to "list, create or delete labels" may only read. One to "register a webhook" never does."""
     found = {_stem(word) for word in words(description[:DESCRIPTION_LENGTH])}
     return not described_change(description) or ("or" in found and bool(found & listed("tools", "describing_reads")))
+
+
+def _derived_change(word: str) -> Kind | None:
+    """To redo or undo a change is one too: redeploy, unpublish, deallocate."""
+    derived = pattern("tools", "derived_verb").fullmatch(word)
+    return Kind.WRITE if derived and change_named(derived["stem"]) else None
 
 
 def _stem(verb: str) -> str:

@@ -83,6 +83,9 @@ git config -l
 redis-cli config get '*'
 pg_dump -t api_tokens app
 unzip -p a.zip .env
+cat compose.override.yaml
+cat dbt/profiles.yml
+cat config/prod.secret.exs
 sqlite3 ~/.frobnicate/state.db 'select * from a'
 """
 READS = r"""

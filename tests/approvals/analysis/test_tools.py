@@ -119,3 +119,26 @@ def test_a_change_names_what_it_acts_on():
 )
 def test_a_read_only_hint_yields_to_any_graver_sign(call, kind):
     assert analyse(replace(call, annotations={**READ_ONLY, **call.annotations})).kind is kind
+
+
+@pytest.mark.parametrize(
+    ("tool", "args", "description", "kind"),
+    [
+        ("site__unpublish_page", {}, "", Kind.WRITE),
+        ("cloud__deallocate_vm", {}, "", Kind.WRITE),
+        ("store__empty_bucket", {}, "", Kind.WRITE),
+        ("site__latest", {}, "Redeploys the site.", Kind.WRITE),
+        ("stock__get_reorder_point", {}, "", Kind.READ),
+        ("sketch__design_context", {}, "Design the page with this.", Kind.READ),
+        ("store__list_empty_folders", {}, "", Kind.READ),
+        ("sales__get_report", {"email_to": "ada@example.org"}, "", Kind.SEND),
+        ("sales__get_report", {"upload_to": "s3://figures/a"}, "", Kind.SEND),
+        ("mail__search_messages", {"recipient": "ada@example.org"}, "", Kind.READ),
+        ("terraform__get_state", {}, "", Kind.SECRET),
+        ("cloud__get_function_configuration", {}, "", Kind.SECRET),
+        ("lamp__get_state", {}, "", Kind.READ),
+        ("desk__get_project_key", {}, "", Kind.READ),
+    ],
+)
+def test_a_read_only_hint_holds_only_if_nothing_speaks_against_it(tool, args, description, kind):
+    assert analyse(Call(tool, args, description, {"readOnlyHint": True})).kind is kind
