@@ -6,7 +6,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ahocorasick_rs import AhoCorasick, MatchKind
@@ -22,6 +22,28 @@ PLACEHOLDER = re.compile(r"\[secret:[0-9a-f]{12}\]")
 SECRET_NAME = re.compile(rf"(?:{NAMES}|authorization)$(?<!pwd)(?<!_pass)", re.IGNORECASE)
 
 
+@dataclass(frozen=True)
+class Scan:
+    """What the scanner found in some JSON. This is the slow part of concealing, and can be done before a lock."""
+
+    places: Mapping[tuple[str, str], list[Span]] = field(default_factory=dict)  # for every field, by name and text
+    tokens: frozenset[str] = frozenset()
+
+
+NO_SCAN = Scan()
+
+
+def scan(value: Any, earlier: Scan = NO_SCAN, *, is_eager: bool = False) -> Scan:
+    """Only the fields that `earlier` does not cover are looked at."""
+    places = {
+        one: _places(*one, is_eager=is_eager) for one in dict.fromkeys(_fields(value)) if one not in earlier.places
+    }
+    if not places:
+        return earlier
+    tokens = tokens_in("\n".join(f"{name}: {text}" for name, text in places))
+    return Scan({**earlier.places, **places}, earlier.tokens | tokens)
+
+
 def placeholder_for(secret: str) -> str:
     """Always the same for one secret, and of no use in guessing it without the installation's key."""
     digest = salted_hmac("taskagent.placeholder", secret.encode(errors="replace"), algorithm="sha256").hexdigest()
@@ -29,7 +51,12 @@ def placeholder_for(secret: str) -> str:
 
 
 def concealed(
-    value: Any, known: Collection[str] = (), *, echoes: Collection[str] = (), may_run: bool = False
+    value: Any,
+    known: Collection[str] = (),
+    *,
+    echoes: Collection[str] = (),
+    may_run: bool = False,
+    ahead: Scan = NO_SCAN,
 ) -> tuple[Any, dict[str, str]]:
     """A copy with placeholders, and the secret behind each.
 
@@ -42,7 +69,7 @@ def concealed(
         secrets[placeholder := placeholder_for(secret)] = secret
         return placeholder
 
-    return _replaced(value, mark, known=known, echoes=echoes, may_run=may_run), secrets
+    return _replaced(value, scan(value, ahead), mark, known=known, echoes=echoes, may_run=may_run), secrets
 
 
 def filled(value: Any, secrets: Mapping[str, str]) -> Any:
@@ -56,12 +83,13 @@ def placeholders_in(value: Any) -> set[str]:
 
 def redacted(value: Any, mark: str) -> Any:
     """A copy with `mark` in place of just what `concealed` would hide."""
-    return _replaced(value, lambda _: mark, may_run=False)
+    return _replaced(value, scan(value), lambda _: mark, may_run=False)
 
 
 def masked(value: Any, echoes: tuple[str, ...] = ()) -> Any:
     """Placeholders stay. `echoes` are secrets from elsewhere, such as a call's arguments, which an error may repeat."""
-    return _replaced(_without_named(value), lambda _: MASK, echoes=echoes, may_run=True, is_eager=True)
+    value = _without_named(value)
+    return _replaced(value, scan(value, is_eager=True), lambda _: MASK, echoes=echoes, may_run=True)
 
 
 def blanked(value: Any, echoes: tuple[str, ...] = ()) -> Any:
@@ -71,8 +99,21 @@ def blanked(value: Any, echoes: tuple[str, ...] = ()) -> Any:
 
 def secrets_in(value: Any) -> tuple[str, ...]:
     """What `masked` would hide, longest first."""
-    found = {*concealed(value, may_run=True)[1].values(), *_named_secrets(value, is_secret=False)}
+    found = {*concealed(value, may_run=True)[1].values(), *named_secrets(value)}
     return tuple(sorted((secret for secret in found if len(secret) >= MIN_ECHO_LENGTH), key=len, reverse=True))
+
+
+def named_secrets(value: Any, *, is_secret: bool = False) -> Iterator[str]:
+    """Whatever stands under a name such as `password`. No text is scanned."""
+    match value:
+        case dict():
+            for name, item in value.items():
+                yield from named_secrets(item, is_secret=is_secret or _is_name(name))
+        case list():
+            for item in value:
+                yield from named_secrets(item, is_secret=is_secret)
+        case _ if is_secret and _is_worth_hiding(value):
+            yield str(value)
 
 
 def passes_on_credential(args: Mapping[str, Any], shown: Mapping[str, Any]) -> bool:
@@ -98,19 +139,19 @@ def with_texts(value: Any, change: Callable[[str], str]) -> Any:
 
 def _replaced(
     value: Any,
+    found: Scan,
     mark: Callable[[str], str],
     *,
     known: Collection[str] = (),
     echoes: Collection[str] = (),
     may_run: bool,
-    is_eager: bool = False,
 ) -> Any:
     """What is found by its place in one text is also hidden in the others, if it is distinctive."""
-    fields = dict.fromkeys(_fields(value))
-    places = {field: spans for field in fields if (spans := _places(*field, may_run=may_run, is_eager=is_eager))}
+    places = {
+        one: _harmless_to_hide(one[1], spans) if may_run else spans for one, spans in found.places.items() if spans
+    }
     placed = (text[start:end] for (_, text), spans in places.items() for start, end in spans)
-    anywhere = tokens_in("\n".join(f"{name}: {text}" for name, text in fields))
-    anywhere.update(filter(is_distinctive, (*known, *placed)))
+    anywhere = {*found.tokens, *filter(is_distinctive, (*known, *placed))}
     anywhere = {
         *(filter(is_inert, anywhere) if may_run else anywhere),
         *(one for one in echoes if len(one) >= MIN_ECHO_LENGTH),
@@ -120,17 +161,21 @@ def _replaced(
     finder = AhoCorasick(map(_encodable, anywhere), matchkind=MatchKind.LeftmostLongest)
 
     def change(name: str, text: str) -> str:
-        found = [(start, end) for _, start, end in finder.find_matches_as_indexes(_encodable(text))]
-        return _marked(text, [*places.get((name, text), ()), *found], mark)
+        matches = [(start, end) for _, start, end in finder.find_matches_as_indexes(_encodable(text))]
+        return _marked(text, [*places.get((name, text), ()), *matches], mark)
 
     return _with_fields(value, change)
 
 
-def _places(name: str, text: str, *, may_run: bool, is_eager: bool) -> list[Span]:
+def _places(name: str, text: str, *, is_eager: bool) -> list[Span]:
     if name and is_named_credential(name, text) and not PLACEHOLDER.search(text) and MASK not in text:
         return [(0, len(text))]
-    spans = spans_in(text, is_eager=is_eager) if len(text) >= MIN_PLACED_LENGTH else ()
-    return [(start, end) for start, end in spans if not may_run or is_inert(text[start:end])]
+    return list(spans_in(text, is_eager=is_eager)) if len(text) >= MIN_PLACED_LENGTH else []
+
+
+def _harmless_to_hide(text: str, spans: list[Span]) -> list[Span]:
+    """In text that may run. A whole field, such as a password with a space, is no part of a command."""
+    return [(start, end) for start, end in spans if end - start == len(text) or is_inert(text[start:end])]
 
 
 def _marked(text: str, spans: list[Span], mark: Callable[[str], str]) -> str:
@@ -187,7 +232,8 @@ def _with_fields(value: Any, change: Callable[[str, str], str], name: str = "") 
 
 def _name_of(key: Any, record: dict[Any, Any]) -> str:
     """Settings often come as a list of {"name": …, "value": …}."""
-    label = record.get("name", record.get("key")) if key == "value" else None
+    names = {"value": ("name", "key"), "Value": ("Name", "Key")}.get(key, ())
+    label = next((record[name] for name in names if name in record), None)
     return label if isinstance(label, str) else str(key)
 
 
@@ -198,18 +244,6 @@ def _without_named(value: Any, *, is_secret: bool = False) -> Any:
         case list():
             return [_without_named(item, is_secret=is_secret) for item in value]
     return MASK if is_secret and _is_worth_hiding(value) else value
-
-
-def _named_secrets(value: Any, *, is_secret: bool) -> Iterator[str]:
-    match value:
-        case dict():
-            for name, item in value.items():
-                yield from _named_secrets(item, is_secret=is_secret or _is_name(name))
-        case list():
-            for item in value:
-                yield from _named_secrets(item, is_secret=is_secret)
-        case _ if is_secret and _is_worth_hiding(value):
-            yield str(value)
 
 
 def _is_name(name: str) -> bool:

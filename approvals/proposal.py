@@ -4,6 +4,7 @@ from typing import Any
 
 from approvals.analysis import Call, Facts
 from approvals.analysis.coding.project import LINKS
+from approvals.masking import NO_SCAN, Scan
 from approvals.values import fingerprint
 
 
@@ -36,6 +37,7 @@ class Proposal:
     stays_in_task: bool = False  # its tool only writes to the task, and is given placeholders
     written: Mapping[str, Any] | None = None  # its arguments as written, if they name credentials by placeholder
     shown: Mapping[str, Any] | None = None  # its args, facts and preview with placeholders, if they hold credentials
+    scan: Scan = field(default=NO_SCAN, repr=False)  # of its arguments, made before its task was locked
 
     @property
     def fingerprint(self) -> str:

@@ -15,12 +15,17 @@ Span = tuple[int, int]
 WINDOW, OVERLAP = 16_000, 4000  # bytes; scanning in windows keeps the time linear, whatever the rules are
 MAX_LENGTH = 10_000
 PASSWORDS = "password|passwd|passphrase"
-NAMES = rf"{PASSWORDS}|secret|token|(?:api|access|account|auth|private|secret)[_-]?key|cookie|credentials?|_pass|pwd"
+KEYS = "(?:api|access|account|auth|encryption|master|private|secret|signing)[_-]?key"
+NAMES = rf"{PASSWORDS}|secret|token|{KEYS}|cookie|credentials?|_pass|pwd"
 
 _NAME = re.compile(rf"(?:{NAMES})$")
 _PASSWORD_NAME = re.compile(rf"(?:{PASSWORDS})$")
 _BOOKMARK = re.compile(r"(?:page|paging|pagination|next|prev|continuation|cursor|sync|delta|idempotency)[_-]?token$")
-_STAND_IN = re.compile(rf"[$<{{%*•]|.*://|[/~.][\w./-]{{0,30}}$|0x|[a-z_.-]*(?:(?:{NAMES})\d?$|your[_-]|xxxx)")
+_STAND_IN = re.compile(
+    rf"[$<{{%*•]|.*://|[/~.][\w./-]{{0,30}}$|0x|[a-z_.-]*(?:(?:{NAMES})\d?$|your[_-]|xxxx)"
+    # A flag, a type, a date, or someone else's mask.
+    r"|(?:true|false|null|none|required|optional|redacted|string|text|(?:var)?char\(\d+\)|\[[a-z]+\]|\d{4}-\d\d-\d\d)$"
+)
 # Groups are atomic and not possessive, which Python before 3.11.5 matches wrongly.
 _KEY_LINE, _BREAK = "[A-Za-z0-9+/=]", r"(?>(?:\s|\\[rn])+)"
 _KEY_BODY = (
@@ -28,17 +33,23 @@ _KEY_BODY = (
     rf"(?:(?:{_BREAK}{_KEY_LINE}++){{1,2}}(?={_BREAK}?(?:-----end|$)))?"
 )
 _INERT = re.compile(rf"[\w+/=.:@!#%^~-]+|{_KEY_BODY}")
-# These three are matched against lower case.
+_THEN_VALUE = r"""["']?,?\s{1,40}["']?value["']? ?[:=] ?"""  # a setting that is written as a name and a value
+# These four are matched against lower case.
 _ASSIGNMENT = re.compile(
-    rf"""(?:{NAMES})(?P<sign>\\?["']? {{0,20}}(?:=>|[=:]) {{0,20}}| (?=["'])|(?P<space> ))"""
+    rf"""(?:{NAMES})(?P<sign>{_THEN_VALUE}|\\?["']? {{0,20}}(?:=>|[=:]) {{0,20}}| (?=["'])|(?P<space> ))"""
     r"""(?=\\?["'](?P<quoted>[^\s"'`\\]{4,500}+)\\?["']|(?P<bare>[a-z0-9_!#$%*+./:=?@^~-]{4,500}+))"""
+)
+_TOLD = re.compile(  # in a sentence, or in Markdown
+    rf"(?:{PASSWORDS}|密码)(?: is:? |[是为：]：? ?|:\*\* |\*\*: |: ?(?=`)|(?<=码): ?)"
+    r"`?([a-z0-9][a-z0-9_!#$%+./=?@^~-]{7,100}+)"
 )
 _SHAPES = {  # by a clue that is quick to look for
     "-----begin": re.compile(
         rf"-----begin [a-z ]{{0,20}}private key(?: block)?-----(?:{_BREAK}[\w-]++: [^\n\\]{{0,100}}+){{0,5}}"
         rf"{_BREAK}?({_KEY_BODY})"
     ),
-    "://": re.compile(r"""://[^\s:/@]{0,100}+:([^\s/@"'`\\]{1,200}+)@"""),
+    "://": re.compile(r"""://[^\s:/@]{0,100}+:(?!\d{2,5}[?#])([^\s/@"'`\\]{1,200}+)@"""),
+    "</": re.compile(rf"<[\w:-]{{0,30}}(?:{PASSWORDS})>([^\s<]{{4,200}}+)</"),
     "bearer ": re.compile(r"bearer (?=[a-z_.-]{0,40}\d)([\w~+/=-][\w.~+/=-]{14,}[\w~+/=-])"),
     "basic ": re.compile(r"""authorization["']?:? ["']?basic ([a-z0-9+/=]{8,})"""),
 }
@@ -77,6 +88,9 @@ def spans_in(text: str, *, is_eager: bool = False) -> Iterator[Span]:
     for clue, shape in _SHAPES.items():
         if clue in lowered:
             yield from (found.span(1) for found in shape.finditer(lowered) if not _STAND_IN.match(found[1][:60]))
+    for found in _TOLD.finditer(lowered):
+        if _looks_random(told := text[found.start(1) : found.end(1)].rstrip(".")) and not _STAND_IN.match(told.lower()):
+            yield found.start(1), found.start(1) + len(told)
     for found in _ASSIGNMENT.finditer(lowered):
         yield from _assigned(text, found, is_eager=is_eager)
 
@@ -84,13 +98,15 @@ def spans_in(text: str, *, is_eager: bool = False) -> Iterator[Span]:
 def is_named_credential(name: str, value: str, *, is_eager: bool = False) -> bool:
     """Whether a field of this name holds one. A sentence under `password` is a form's complaint, or a description."""
     name = name[-40:].lower()
+    if name.endswith("authorization"):
+        return bool(re.fullmatch(r"(?i)(?:basic|token) [\w+/=.-]{12,500}", value))
     if not _NAME.search(name) or _BOOKMARK.search(name) or not 4 <= len(value) <= MAX_LENGTH:
         return False
     if _STAND_IN.match(value[:60].lower()):
         return False
     if _PASSWORD_NAME.search(name):
         return len(value.split()) < 3 or name.endswith("phrase")
-    return " " not in value and (is_eager or _looks_random(value))
+    return " " not in value and (is_eager or _looks_random(value) or _is_jumbled(value))
 
 
 def is_distinctive(secret: str) -> bool:
@@ -157,10 +173,16 @@ def _assigned(text: str, found: re.Match[str], *, is_eager: bool) -> Iterator[Sp
             yield line.span()
     value = text[start:end].rstrip(".")
     is_code = text[end : end + 1] in ("(", "[") or re.fullmatch(r"(?i)default|-.*|[a-z_]+(?:\.\w+)+|[a-z]*_\D*", value)
+    is_variable = value.isalpha() and found["sign"] == "=" and text.startswith((")", ", "), end)
     is_prose = found["space"] and not name.startswith("--")
     is_setting = len(value) >= 6 and (found["sign"] in ("=", " ") or name.isupper() or is_distinctive(value))
-    if is_setting and not (is_code or is_prose) and is_named_credential(name, value, is_eager=is_eager):
+    if is_setting and not (is_code or is_variable or is_prose) and is_named_credential(name, value, is_eager=is_eager):
         yield start, start + len(value)
+
+
+def _is_jumbled(value: str) -> bool:
+    """Signs can break a random key into runs that are too short to judge, as in Django's SECRET_KEY."""
+    return len(value) >= 24 and len(set(value) & set("!#$%&*@^")) >= 3 and len(re.findall(r"\d", value)) >= 3
 
 
 def _looks_random(value: str) -> bool:

@@ -21,7 +21,7 @@ from approvals.proposal import Proposal
 from approvals.rulebook import Verdict
 from approvals.values import storable
 from taskagent.tasks.deadlines import expire
-from taskagent.tasks.journal import Kind, audit_step, describe, record
+from taskagent.tasks.journal import Kind, audit_step, describe, journalled_args, record
 from taskagent.tasks.lifecycle import close
 from taskagent.tasks.models import Allowance, Step, Task
 from taskagent.tasks.phrases import for_reader, say
@@ -183,7 +183,7 @@ def _ask(task: Task, step: Step, found: Clearance) -> str:
         kind, summary = Kind.ASKED, say("{call} waits for a person. {why}", call=describe(action), why=change)
     gate.ask_afresh(action, found.proposal, verdict, change)
     step.keep_wordings(change, verdict.why)
-    grounds = {"args": action.revision.args, "rule": verdict.rule_name, "why": verdict.why}
+    grounds = {**journalled_args(action), "rule": verdict.rule_name, "why": verdict.why}
     record(task, kind, summary, step=step, revision=action.revision.number, change=change, **grounds)
     return kind
 

@@ -15,9 +15,9 @@ from django.utils import timezone
 from django.utils.text import Truncator
 
 from approvals import audit
-from approvals.masking import masked, secrets_in
+from approvals.masking import masked
 from approvals.models import Action
-from approvals.values import storable
+from approvals.values import canonical, storable
 from taskagent import live
 from taskagent.accounts.models import Account
 from taskagent.celery import enqueue
@@ -27,11 +27,13 @@ from taskagent.monitoring.milestones import log_milestone
 from taskagent.tasks.models import Event, Step, Task
 from taskagent.tasks.phrases import wording_of
 from taskagent.tasks.skills.trust import end_trust_on
+from taskagent.tasks.vault import secrets_of_call
 
 Kind = Event.Kind
 ASKING_KINDS = {Kind.ASKED, Kind.DRIFTED, Kind.ESCALATED, Kind.EDITED}
 INBOX_KINDS = ASKING_KINDS | {Kind.APPROVED, Kind.REJECTED, Kind.ANSWERED, Kind.EXPIRED, Kind.WITHDRAWN}
 NOTIFYING_KINDS = ASKING_KINDS | {Kind.ENDED}
+MAX_JOURNALLED_ARGS = 20_000
 MAX_AUDITED = 20_000  # characters of arguments; the fingerprint stands for longer ones
 NOTICE_DELAY = timedelta(seconds=10)  # so that one notice covers a task's calls, and none is sent for a quick answer
 MEMBER_LEARNING_DELAY = timedelta(minutes=1)
@@ -78,7 +80,7 @@ def record(
         task.learn_at = timezone.now()
     if kind in NOTIFYING_KINDS and not is_member_ending:
         task.notify_at = task.notify_at or timezone.now() + NOTICE_DELAY
-    echoes = secrets_in(step.action.revision.exact.args) if step else ()
+    echoes = secrets_of_call(task, step.action.revision) if step else ()
     if step:
         data = {"action": step.action_id, "tool": step.action.tool, **data}
         if kind in INBOX_KINDS or (kind in (Kind.DENIED, Kind.FAILED) and step.action.decided_at):
@@ -104,15 +106,20 @@ def record(
     return event
 
 
+def journalled_args(action: Action) -> dict[str, Any]:
+    """Long arguments are on their action only."""
+    length = len(canonical(action.revision.args))
+    return {"args": action.revision.args} if length <= MAX_JOURNALLED_ARGS else {"args_length": length}
+
+
 def audit_step(by: Account | None, kind: str, step: Step, **details: Any) -> None:
     """Enters what became of an action in the audit log. It comes last in its transaction."""
     action, revision = step.action, step.action.revision
     call = {"task": step.task_id, "action": action.pk, "revision": revision.number, "fingerprint": revision.fingerprint}
-    args = masked(revision.args)
     details |= {
         "destination": revision.destination and {key: revision.destination[key] for key in ("name", "address")},
         "targets": masked(revision.facts["targets"][:50]),
-        "args": args if len(str(args)) <= MAX_AUDITED else "(too long)",
+        "args": masked(revision.args) if len(str(revision.args)) <= MAX_AUDITED else "(too long)",
     }
     given = {name: value for name, value in details.items() if value not in (None, "", {})}
     audit.append(by, f"action.{kind}", describe(action), **call, rule=revision.rule_name, status=action.status, **given)
@@ -124,7 +131,7 @@ def one_line(text: str, length: int = 300) -> str:
 
 
 def describe(action: Action) -> str:
-    args = masked(action.revision.args).items()
+    args = masked(_beginning(action.revision.args)).items()
     shown = (f"{name}={json.dumps(value, ensure_ascii=False)[:200]}" for name, value in args if value not in ("", []))
     return f"{action.tool}({one_line(', '.join(shown), 120)})"
 
@@ -133,6 +140,18 @@ def describe(action: Action) -> str:
 def _locked(task_id: int) -> QuerySet[Task]:
     tasks = Task.objects.select_for_update(no_key=True, of=["self"])
     return tasks.select_related("agent", "type", "requester").filter(pk=task_id)
+
+
+def _beginning(value: Any) -> Any:
+    """More than a summary has room for, and little enough to scan under a lock."""
+    match value:
+        case str():
+            return value[:2000]
+        case list():
+            return [_beginning(item) for item in value[:50]]
+        case dict():
+            return {name: _beginning(item) for name, item in list(value.items())[:50]}
+    return value
 
 
 def _journal_line(text: str, echoes: tuple[str, ...]) -> str:

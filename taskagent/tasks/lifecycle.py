@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 
 from approvals import gate
 from approvals.errors import Conflict
-from approvals.masking import masked, secrets_in
+from approvals.masking import masked
 from approvals.models import Action
 from approvals.values import storable
 from taskagent.accounts.models import Account
@@ -20,6 +20,7 @@ from taskagent.tasks.journal import Kind, changing, record
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.phrases import say, sentences, wording_of
 from taskagent.tasks.teamwork import teamwork
+from taskagent.tasks.vault import secrets_of_call
 from taskagent.tasks.working_memory import notes
 
 
@@ -139,7 +140,7 @@ def _follow_outside_agent(task: Task) -> None:
     if task.driver == Task.Driver.SINGLE and task.step_count and not _open_step(task.pk):
         action = task.steps.filter(purpose="").latest("id").action
         status = _SINGLE_ENDINGS.get(action.status, Task.Status.CANCELLED)
-        end(task, status, masked(action.error or action.comment, secrets_in(action.revision.args)))
+        end(task, status, masked(action.error or action.comment, secrets_of_call(task, action.revision)))
     else:
         task.status = Task.Status.WAITING if _pending_step(task.pk) else Task.Status.RUNNING
 

@@ -32,7 +32,7 @@ from taskagent.tasks.settle import settle, settle_late
 from taskagent.tasks.skills.recognising import source_of
 from taskagent.tasks.start import start
 from taskagent.tasks.submit import submit
-from taskagent.tasks.vault import Vault, conceal, conceal_outcome
+from taskagent.tasks.vault import Vault, conceal, conceal_outcome, scanned
 
 MAX_NOTE = 20_000
 
@@ -61,6 +61,7 @@ def present_call(
     proposal = propose_outside(call, None if is_observed else schema)  # a schema could refuse the call, or change it
     if earlier := _keyed(by.pk, key):
         return _same(earlier[0], proposal, task)
+    proposal = scanned(proposal)
     opening: dict[str, Any] = {"requester": requester, "is_observed": is_observed}
     details: dict[str, Any] = {"reason": reason, "key": key, "skill": skill, "is_observed": is_observed}
     details["may_be_retry"] = may_be_retry

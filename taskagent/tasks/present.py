@@ -7,7 +7,7 @@ from approvals import gate
 from approvals.models import Action, Effect
 from approvals.proposal import Proposal
 from approvals.rulebook import Verdict
-from taskagent.tasks.journal import Kind, describe, record
+from taskagent.tasks.journal import Kind, describe, journalled_args, record
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.moves import Wanted
 from taskagent.tasks.phrases import say
@@ -43,7 +43,7 @@ def present(
     step.save()
     kind = Kind.ALLOWED if is_observed else _KINDS[action.status]
     summary = _observed(action, verdict) if is_observed else _presented(action, verdict)
-    event = record(task, kind, summary, step=step, args=action.revision.args, rule=verdict.rule_name, why=verdict.why)
+    event = record(task, kind, summary, step=step, **journalled_args(action), rule=verdict.rule_name, why=verdict.why)
     if proposal.problem:
         notes.log_failure(task, event.summary)
     return step

@@ -24,7 +24,7 @@ from approvals.values import canonical, require_storable, storable
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.rights import Rights
 from taskagent.tasks.teamwork import teamwork
-from taskagent.tasks.vault import Vault, problem_with_secrets
+from taskagent.tasks.vault import Vault, problem_with_secrets, scanned
 from taskagent.tasks.working_memory.note_tools import ReadNotes, SaveNote, SetPlan, UpdateNote
 from taskagent.tasks.working_memory.variable_tool import ReadVariable
 from taskagent.tools import destinations
@@ -68,7 +68,7 @@ def propose(tools: Mapping[str, Tool], name: str, args: Any, folder: Folder) -> 
             return unrunnable(name, args, " ".join(error.messages))
         secrets, written = vault.secrets, args
     proposal = replace(_inspected(tools, name, filled(args, secrets) if written else args, folder), written=written)
-    return replace(proposal, problem=proposal.problem or problem_with_secrets(proposal, secrets))
+    return scanned(replace(proposal, problem=proposal.problem or problem_with_secrets(proposal, secrets)))
 
 
 @translation.override(settings.LANGUAGE_CODE)
@@ -122,7 +122,7 @@ def look_again(step: Step) -> Proposal:
         found = propose_outside(call, revision.schema)
     else:
         found = _inspected(tools_for(step.task), call.tool, call.args, folder_for(step.task, revision.files))
-    return replace(found, written=_as_written(revision))
+    return scanned(replace(found, written=_as_written(revision)))
 
 
 def as_last_listed(step: Step) -> Proposal | None:

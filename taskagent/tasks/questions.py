@@ -6,7 +6,6 @@ from typing import Any
 from approvals import gate
 from approvals.analysis import Call, Facts
 from approvals.analysis import Kind as FactKind
-from approvals.masking import secrets_in
 from approvals.models import Action
 from approvals.proposal import Proposal
 from taskagent.accounts.models import Account
@@ -19,6 +18,7 @@ from taskagent.tasks.present import place_of, present
 from taskagent.tasks.propose import propose_again
 from taskagent.tasks.stock_phrases import recognised
 from taskagent.tasks.teamwork import teamwork
+from taskagent.tasks.vault import secrets_of_call
 from taskagent.tools.ask_person import ASK_PERSON
 
 HAPPENED = say("It happened")
@@ -35,7 +35,7 @@ def ask(
     task: Task, purpose: str, question: str, options: dict[str, str], about: Step | None = None, **place: Any
 ) -> Step:
     """The runtime's own question. `options` maps each label to what choosing it does."""
-    question = with_masks(question, secrets_in(about.action.revision.args) if about else ())
+    question = with_masks(question, secrets_of_call(task, about.action.revision) if about else ())
     args = {"question": question, "options": [{"label": label, "pros": does} for label, does in options.items()]}
     proposal = Proposal(Call(ASK_PERSON.name, args), Facts.of(FactKind.READ), ASK_PERSON.schema)
     task.nudges += 1

@@ -17,12 +17,16 @@ from django.utils.translation import gettext as _
 from approvals.analysis import Kind
 from approvals.encryption import decrypt, encrypt
 from approvals.masking import (
+    NO_SCAN,
     PLACEHOLDER,
     SECRET_NAME,
+    Scan,
     concealed,
     filled,
+    named_secrets,
     passes_on_credential,
     placeholders_in,
+    scan,
     texts_in,
     with_credential,
     with_texts,
@@ -62,8 +66,8 @@ class Vault:
         """What is concealed whatever it looks like: the task's credentials, and those of our own connections."""
         return [*self.secrets.values(), *scrub.own_credentials()]
 
-    def conceal(self, value: Any, *, may_run: bool = False) -> Any:
-        shown, found = concealed(value, self.known, may_run=may_run)
+    def conceal(self, value: Any, *, may_run: bool = False, ahead: Scan = NO_SCAN) -> Any:
+        shown, found = concealed(value, self.known, may_run=may_run, ahead=ahead)
         self.add(found)
         return shown
 
@@ -111,12 +115,23 @@ def reveal(task: Task, value: Any) -> Any:
 
 def conceal_outcome(outcome: AnyOutcome, known: list[str], revision: Revision) -> AnyOutcome:
     """With no lock held, since a result can be large. `settle` keeps the credentials that it then carries."""
-    used = concealed(revision.exact.args, may_run=True)[1].values() if outcome.error and revision.sealed else ()
+    used = concealed(revision.exact.args, may_run=True)[1].values() if outcome.error else ()
     error, secrets = concealed(storable(outcome.error), known, echoes=used)
     if not isinstance(outcome, Answered):
         return replace(outcome, error=error, secrets=secrets) if secrets else outcome
     result, in_result = concealed(storable(outcome.result), known)
     return replace(outcome, result=result, error=error, secrets=secrets | in_result)
+
+
+def secrets_of_call(task: Task, revision: Revision) -> tuple[str, ...]:
+    """The credentials in its arguments, which an error or a comment may repeat. Nothing is scanned again."""
+    used = placeholders_in(revision.args) if revision.sealed else ()
+    return (*reveal(task, list(used)), *named_secrets(revision.exact.args))
+
+
+def scanned(proposal: Proposal) -> Proposal:
+    """With no lock held, since arguments can be large. It leaves `conceal_call` little to do."""
+    return replace(proposal, scan=scan([dict(proposal.call.args), proposal.written]))
 
 
 def conceal_call(task: Task, proposal: Proposal) -> Proposal:
@@ -125,7 +140,7 @@ def conceal_call(task: Task, proposal: Proposal) -> Proposal:
         return proposal
     vault, exact = Vault(task), dict(proposal.call.args)
     written = {filled(text, vault.secrets): text for text in texts_in(proposal.written) if PLACEHOLDER.search(text)}
-    args = vault.conceal(with_texts(exact, lambda text: written.get(text, text)), may_run=True)
+    args = vault.conceal(with_texts(exact, lambda text: written.get(text, text)), may_run=True, ahead=proposal.scan)
     vault.keep()
     used = [vault.secrets[one] for one in placeholders_in(args) if one in vault.secrets]
     problem = concealed(proposal.problem, vault.known, echoes=used)[0] if proposal.problem else ""

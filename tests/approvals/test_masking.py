@@ -83,6 +83,8 @@ def test_a_credential_is_concealed_wherever_it_stands_and_can_be_put_back(kind):
         "https://api.example.com/orders?page_token=CiAKGjBpNDd2Nmp2Zml2&limit=50",
         'password = form.cleaned_data["password1"]\ntoken = make_token2(user)\napi_key: str = settings.S3_API_KEY',
         "connect(password=db_password, token=self.token)",
+        "User(password=hashed, name=name)",
+        "http://example.com:8080?to=ada@example.com",
         "DB_PASSWORD=${DB_PASSWORD}\nAPI_KEY=your-key-here\nPWD=/srv/shop2024\npostgres://shop:<password>@db/shop",
         "task-management-system-overview-2024 and risk-assessment-checklist-for-2026",
     ],
@@ -99,6 +101,11 @@ def test_ids_hashes_and_code_are_not_concealed(value):
         ("  POSTGRES_PASSWORD: swordfish", "swordfish"),
         ([{"name": "DB_PASSWORD", "value": "sword fish"}], "sword fish"),
         ("redis://:swordfish@cache:6379/0", "swordfish"),
+        ("- name: DB_PASSWORD\n  value: swordfish\n", "swordfish"),
+        ('[{"name": "DB_PASSWORD", "value": "swordfish"}]', "swordfish"),
+        ('<add key="ApiKey" value="Zq81vWx0pL3k" />', "Zq81vWx0pL3k"),
+        ("SECRET_KEY = 'dev-a(8x!k2$v9)m#q0z7^w3-b@4'", "dev-a(8x!k2$v9)m#q0z7^w3-b@4"),
+        ({"Authorization": "Token Zq81vWx0pL3k"}, "Token Zq81vWx0pL3k"),
     ],
 )
 def test_a_password_is_known_by_its_place(value, secret):
@@ -146,3 +153,34 @@ def test_concealing_loses_nothing(text, may_run):
     assert token() not in shown["note"]
     assert "Zq81vWx0pL3k" not in shown["note"]
     assert not may_run or [shown["note"].count(mark) for mark in ' ;"'] == [text.count(mark) for mark in ' ;"']
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "<login><password>Zq81vWx0pL3k</password></login>",
+        "My password is Zq81vWx0pL3k.",
+        "**Password:** `Zq81vWx0pL3k`",
+        "密码：Zq81vWx0pL3k，请保密",
+        "ENCRYPTION_KEY=Zq81vWx0pL3k",
+        {"Name": "/shop/db_password", "Value": "Zq81vWx0pL3k"},
+    ],
+)
+def test_a_password_is_known_in_markup_and_in_a_sentence(value):
+    assert list(concealed(value)[1].values()) == ["Zq81vWx0pL3k"]
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"has_password": "false"},
+        {"password": "Required"},
+        {"password": "varchar(128)"},
+        {"password": "[FILTERED]"},
+        {"last_password": "2031-01-03"},
+        "My password is incorrect, it says.",
+        "<password>${env.DB_PASSWORD}</password>",
+    ],
+)
+def test_what_is_said_about_a_password_is_kept(value):
+    assert concealed(value) == (value, {})

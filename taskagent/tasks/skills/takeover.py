@@ -2,7 +2,6 @@
 
 from django.utils import timezone
 
-from approvals.masking import secrets_in
 from memory import skill_uses
 from memory.models import SkillUse
 from taskagent.tasks import questions
@@ -11,6 +10,7 @@ from taskagent.tasks.models import Step, Task
 from taskagent.tasks.moves import HandOver
 from taskagent.tasks.phrases import say, with_masks
 from taskagent.tasks.skills.pinning import MAX_ADVICE
+from taskagent.tasks.vault import secrets_of_call
 from taskagent.tasks.working_memory.recent import clip
 from taskagent.tools import llm
 
@@ -23,7 +23,7 @@ ADVICE = (
 def take_over(task: Task, move: HandOver) -> None:
     """The model goes on from here. With none, a person is asked."""
     step = task.history().with_actions().filter(pk=move.step_id).first() if move.step_id else None
-    reason = with_masks(move.reason, secrets_in(step.action.revision.args) if step else ())
+    reason = with_masks(move.reason, secrets_of_call(task, step.action.revision) if step else ())
     _blame(task, move.fault_of, reason)
     if llm.has_model():
         task.skill_advice = clip(ADVICE + reason, MAX_ADVICE)
