@@ -9,7 +9,8 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, pgettext
 
-from approvals.analysis import Flag, Kind
+from approvals.analysis import Facts, Flag, Kind
+from approvals.analysis.places import is_secret
 from approvals.masking import masked
 from approvals.models import Action
 from memory.skills.definition import Definition
@@ -89,8 +90,9 @@ def headline(action: Action) -> str:
         return TALKING[action.tool] % {"recipient": _brief(str(action.revision.args.get("recipient", "")))}
     if not names:
         return _("Call %(tool)s") % {"tool": action.tool}
-    drops_rows = facts["kind"] == Kind.DELETE and facts["tables"] and Flag.SCHEMA not in facts["flags"]
-    return (_("Delete from %(names)s") if drops_rows else HEADLINES[facts["kind"]]) % {"names": few(names)}
+    kind = Facts.of(*map(Kind, _own_kinds(facts))).kind
+    drops_rows = kind == Kind.DELETE and facts["tables"] and Flag.SCHEMA not in facts["flags"]
+    return (_("Delete from %(names)s") if drops_rows else HEADLINES[kind]) % {"names": few(names)}
 
 
 def plain_headline(action: Action) -> str:
@@ -115,7 +117,7 @@ def is_question(action: Action) -> bool:
 
 
 def effects(facts: Mapping[str, Any]) -> list[str]:
-    found = {*facts["kinds"], *facts["flags"]} - (set() if facts["read_only"] else {Kind.READ})
+    found = {*_own_kinds(facts), *facts["flags"]} - (set() if facts["read_only"] else {Kind.READ})
     return [str(words) for fact, words in SENTENCES.items() if fact in found]
 
 
@@ -128,6 +130,13 @@ def named(facts: Mapping[str, Any]) -> dict[str, list[str]]:
 def few(names: Sequence[str], most: int = 2) -> str:
     shown = pgettext("between the items of a list", ", ").join(map(_brief, names[:most]))
     return _("%(names)s and %(count)d more") % {"names": shown, "count": len(names) - most} if names[most:] else shown
+
+
+def _own_kinds(facts: Mapping[str, Any]) -> set[str]:
+    """A read or a new file that passes a credential on counts as `secret`, though it may read none."""
+    others = set(facts["kinds"]) - {Kind.SECRET}
+    is_added = Flag.CREDENTIAL in facts["flags"] and others <= {Kind.READ, Kind.CREATE}
+    return others if is_added and others and not any(map(is_secret, facts["paths"])) else set(facts["kinds"])
 
 
 def _subjects(facts: Mapping[str, Any], args: Mapping[str, Any]) -> Sequence[str]:

@@ -3,16 +3,20 @@ import json
 import pytest
 from django.apps import apps
 from django.core.exceptions import ValidationError
+from django.db import connection
 from django.test import Client
 from django.urls import reverse
 from django.utils import timezone
 
+from approvals import masking
 from approvals.analysis import Call
 from approvals.masking import placeholder_for
 from approvals.models import Rule
 from approvals.overrides import set_override
+from approvals.scanner import tokens_in
 from memory.models import Memory, Run
 from taskagent.accounts.tokens import issue_token
+from taskagent.pages.wording import effects, headline
 from taskagent.retention.tasks import remove_tasks
 from taskagent.tasks import outside
 from taskagent.tasks.journal import changing
@@ -211,6 +215,41 @@ def test_an_approver_reveals_it_on_the_card(model, operator, config):
     assert placeholder_for(TOKEN) in page
     assert "Reveal" in page
     assert TOKEN in browser.get(url, {"reveal": 1}).text
+
+
+@pytest.mark.parametrize(
+    ("call", "title"),
+    [
+        (("write_file", {"path": "out.txt", "content": TOKEN}), "Create out.txt"),
+        (("find_invoice", {"number": TOKEN}), "find_invoice"),
+    ],
+)
+def test_the_card_does_not_say_that_a_call_reads_the_credential_it_passes_on(model, operator, call, title):
+    model.play([call])
+    [step] = pending(start(operator))
+    said = effects(step.action.revision.facts)
+    assert title in headline(step.action)
+    assert "It passes on a credential." in said
+    assert not any("read" in sentence.lower() for sentence in said)
+
+
+def test_large_arguments_are_not_scanned_under_the_lock(model, operator, robot, monkeypatch):
+    locked, unlocked_depth = [], len(connection.atomic_blocks)
+
+    def watched(text):
+        locked.append(len(text) * (len(connection.atomic_blocks) > unlocked_depth))
+        return tokens_in(text)
+
+    monkeypatch.setattr(masking, "tokens_in", watched)
+    text = "a line\n" * 5000 + TOKEN
+    step = outside.present_call(robot, "k", Call("send_rows", {"text": text, "rows": list(map(str, range(9000)))}))
+    outside.report(outside.claim(approve(step, operator), robot), robot, Answered(error="Too long."))
+    model.play([memo(text)])
+    task = start(operator)
+    approve(*pending(task), operator)
+    assert run(task).status == "succeeded"
+    assert 0 < max(locked) < 10_000
+    assert_nowhere(model, TOKEN)
 
 
 def test_an_operator_reveals_a_credential_in_the_result(api, client, model, operator, robot, config):
