@@ -1,142 +1,361 @@
 """Gives columns their types. A value with two readings is settled by the rest of its table or a hint, or not at all."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
 from itertools import islice
 
-from taskagent.spreadsheets.dates import parse_date
-from taskagent.spreadsheets.numbers import is_formatted, is_identifier, parse_number
-from taskagent.spreadsheets.sheet import Column, Hints, StoredNumber, Value
+from taskagent.spreadsheets import units
+from taskagent.spreadsheets.dates import (
+    looks_like_date,
+    month_number,
+    parse_hours,
+    parse_period,
+    split_zone,
+    zone_offsets,
+)
+from taskagent.spreadsheets.numbers import Number, is_formatted, is_identifier, looks_like_amount, parse_number
+from taskagent.spreadsheets.sheet import Cell, Column, Hints, Type, Value
+from taskagent.spreadsheets.truths import are_truths
 
 MISSING = {"-", "--", "\u2013", "\u2014", "n/a", "na", "n.a.", "null", "none", "nan", "\\n"}
-ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
 SETTLE = {"number": 'decimal_mark to "." or ","', "date": "date_order to day_first or month_first"}
+AS_TEXT = "To work on the text itself, list the column in text_columns."
 DATE_NAME = re.compile(r"date|datum|fecha|日期", re.IGNORECASE)
+CODE_NAME = re.compile(
+    r"(?:.*[\W_])?(?:version|release|ver|code|account|konto|section|clause|wbs|版本)s?", re.IGNORECASE
+)
+UNIT_NAME = re.compile(
+    r"currency|ccy|curr?\b|währung|devise|moneda|valuta|валюта|币种|货币|^(unit|uom|einheit|单位)$", re.I
+)
 DAY_NUMBER = re.compile(r"[345][0-9]{4}(\.[0-9]+)?")
 PADDED = re.compile(r"0[0-9]{1,14}")
+DECIMAL = re.compile(r"[0-9]+\.[0-9]*[1-9][0-9]*")
+NIL = re.compile(r"(\S{1,4}) *-|- *(\S{1,4})")  # how an accounting format shows 0
 SAMPLE = 200
-Readings = Mapping[str, Value]
 
 
 @dataclass
 class Cells:
-    """One column's text."""
+    """One column, as the file has it."""
 
     name: str
-    cells: list[str]
+    cells: list[Cell]
     lines: list[int]
+    units: list[str]  # that the cells' formats show; empty if none does
 
     @cached_property
-    def present(self) -> list[str]:
-        return [cell for cell in self.cells if cell and not _is_missing(cell)]
+    def texts(self) -> list[str]:
+        """Each different text once, without those that mean an empty cell."""
+        return [text for text in self._written if not is_missing(text)]
 
     @cached_property
-    def sample(self) -> list[str]:
-        return list(islice(self.present, 0, None, len(self.present) // SAMPLE + 1))
+    def blanks(self) -> set[str]:
+        return {"", *filter(is_missing, self._written)}
 
     @cached_property
-    def kind(self) -> str:
-        if sum(bool(parse_date(cell)) for cell in self.sample) * 2 > len(self.sample):
+    def _written(self) -> list[str]:
+        return list(dict.fromkeys(cell for cell in self.cells if isinstance(cell, str)))
+
+    @cached_property
+    def sample(self) -> list[Cell]:
+        present = [cell for cell in self.cells if not isinstance(cell, str) or cell not in self.blanks]
+        return list(islice(present, 0, None, len(present) // SAMPLE + 1))
+
+    @cached_property
+    def kind(self) -> Type:
+        if not self.texts:
+            return "number" if self.sample else "text"
+        written = [str(cell) for cell in self.sample]
+        if are_truths(set(written)) and are_truths({*written, *self.texts}):
+            return "boolean"
+        if len(self.texts) <= 24 and len(written) > 1 and all(map(month_number, {*written, *self.texts})):
+            return "month"
+        if self._mostly(lambda cell: parse_period(split_zone(cell)[0])):
             return "date"
+        if self._mostly(lambda cell: parse_hours(cell) is not None):
+            return "time"
         return "number" if self._is_numeric() else "text"
 
+    def _mostly(self, test: Callable[[str], object]) -> bool:
+        """A placeholder counts once, however often it is repeated."""
+        others = [str(cell) for cell in self.sample if not test(str(cell))]
+        words = [cell for cell in others if not has_digit(cell)]
+        return len(self.sample) - len(others) > len(others) - len(words) + len(set(words))
+
     def _is_numeric(self) -> bool:
-        """Formatted amounts outweigh a placeholder however often it is repeated, and a stray 05."""
-        words = [cell for cell in self.sample if not parse_number(cell)]
-        amounts = sum(map(is_formatted, self.sample))
-        if len(words) * 2 >= len(self.sample) and amounts < max(len(set(words)), 1):
+        """Formatted amounts outweigh as many placeholders, and a stray 05."""
+        written = [cell for cell in self.sample if isinstance(cell, str)]
+        numbers = list(filter(None, map(parse_number, self.sample)))
+        if all(number.may_be_name for number in numbers):
             return False
-        if amounts < max(sum(map(is_identifier, self.sample)), 1):
-            return not any(map(is_identifier, self.present))
-        return all(PADDED.fullmatch(cell) for cell in self.present if is_identifier(cell))
+        amounts = sum(map(is_formatted, written))
+        if not self._mostly(parse_number) and amounts < len({cell for cell in written if not parse_number(cell)}):
+            return False
+        if amounts < max(sum(map(is_identifier, written)), 1):
+            return not any(map(is_identifier, self.texts))
+        return all(PADDED.fullmatch(text) for text in self.texts if is_identifier(text))
 
     @cached_property
-    def readings(self) -> list[Readings]:
-        parse = parse_date if self.kind == "date" else _number_readings
-        known = {cell: parse(cell) for cell in set(self.cells) if not isinstance(cell, StoredNumber)}
-        return [_number_readings(cell) if isinstance(cell, StoredNumber) else known[cell] for cell in self.cells]
+    def numbers(self) -> dict[str, Number]:
+        return {text: number for text in self.texts if (number := parse_number(text))}
+
+    @cached_property
+    def dates(self) -> dict[str, dict[str, str]]:
+        return {text: readings for text in self.texts if (readings := parse_period(split_zone(text)[0]))}
+
+    @cached_property
+    def ambiguous(self) -> list[str]:
+        if self.kind == "date":
+            return [text for text, readings in self.dates.items() if len(set(readings.values())) > 1]
+        return [text for text, number in self.numbers.items() if number.is_ambiguous]
 
     @cached_property
     def evidence(self) -> set[str]:
         """The conventions that some value can only be read by."""
-        return {convention for readings in self.readings if len(readings) == 1 for convention in readings}
+        if self.kind == "date":
+            return {order for readings in self.dates.values() if len(readings) == 1 for order in readings}
+        if self.kind != "number" or self.code:
+            return set()
+        return {number.only_mark for number in self.numbers.values()} - {""} or self._whole_money()
 
-    def example(self, places: Iterable[int]) -> str:
-        return next((f"{self.cells[place][:40]!r} on line {self.lines[place]}" for place in places), "")
+    def _whole_money(self) -> set[str]:
+        """Beside 900 €, 4.000 € is not four euros to three places."""
+        money = {text: number for text, number in self.numbers.items() if units.currency(number.unit)}
+        if any(units.has_thousandths(number.unit) for number in money.values()):
+            return set()
+        if not any(number.with_point and not number.is_ambiguous for number in money.values()):
+            return set()
+        grouped = filter(None, (re.search(r"\d([.,])\d\d0", text) for text in money))
+        return {"," if match[1] == "." else "." for match in grouped}
+
+    @cached_property
+    def code(self) -> str:
+        """A value that is no decimal, or that would become the same number as another, as 1.10 would beside 1.1."""
+        decimals = list(filter(DECIMAL.fullmatch, self.texts))
+        if any(number.unit for number in self.numbers.values()) or not decimals:
+            return ""
+        stored = {cell for cell in self.cells if isinstance(cell, float)}
+        counts = Counter(map(float, decimals))
+        twins = [text for text in decimals if counts[float(text)] > 1 or (text[-1] == "0" and float(text) in stored)]
+        if not twins and CODE_NAME.fullmatch(self.name):
+            twins = [text for text in decimals if text.endswith("0")]
+        return max(twins, key=len, default="")
+
+    def example(self, texts: Iterable[Cell]) -> str:
+        return next((f"{str(text)[:40]!r} on line {self.lines[self.cells.index(text)]}" for text in texts), "")
 
 
-def typed_columns(columns: Sequence[Cells], hints: Hints) -> Iterator[Column]:
+def is_missing(cell: str) -> bool:
+    if not cell or (lowered := cell.lower()) in MISSING or lowered in ERRORS:
+        return True
+    return len(cell) < 12 and bool((match := NIL.fullmatch(cell)) and _is_sign(match[1] or match[2]))
+
+
+def has_digit(text: str) -> bool:
+    return any(map(str.isnumeric, text)) and (any(map(str.isdigit, text)) or len(text) == 1 or text.isnumeric())
+
+
+def typed_columns(columns: Sequence[Cells], hints: Hints) -> list[Column]:
+    """One for each given, in order, and then one for the units of each column that mixes them."""
     as_text = {name.casefold() for name in hints.text_columns}
-    typed = [column for column in columns if column.name.casefold() not in as_text and column.kind != "text"]
+    typed, added, taken = [], [], {column.name.casefold() for column in columns}
+    read = [column for column in columns if column.name.casefold() not in as_text]
+    evidence = {kind: {each for c in read if c.kind == kind for each in c.evidence} for kind in ("number", "date")}
     for column in columns:
-        if not any(column is other for other in typed):
-            yield _text(column, *([] if column.name.casefold() in as_text else _text_notes(column)))
+        if column.name.casefold() in as_text:
+            typed.append(_text(column))
+        elif column.kind in evidence:
+            converted, each_unit = _converted(column, evidence[column.kind], hints)
+            if each_unit:
+                name = free_name(f"{column.name}_unit", taken)
+                added.append(Column(name, "text", each_unit))
+                converted = replace(converted, unit_column=name, notes=[*converted.notes, _mixed(column, added[-1])])
+                converted = replace(converted, doubt=converted.notes[-1])
+            typed.append(converted)
+        else:
+            typed.append(_as_written(column))
+    return [*_with_unit_columns(typed), *added]
+
+
+def free_name(name: str, taken: set[str]) -> str:
+    while name.casefold() in taken:
+        name += "_"
+    taken.add(name.casefold())
+    return name
+
+
+def _converted(column: Cells, nearby: set[str], hints: Hints) -> tuple[Column, list[Value]]:
+    """With each value's unit, if they differ."""
+    if column.kind == "number" and column.code:
+        return _codes(column), []
+    hint = hints.date_order if column.kind == "date" else hints.decimal_mark
+    conventions = column.evidence if len(column.evidence) == 1 else {hint} if hint else nearby
+    open_value = column.example(column.ambiguous)
+    if open_value and len(conventions) != 1:
+        return _doubted(column, f"as {open_value} can be read in two ways. Set {SETTLE[column.kind]}."), []
+    convention, notes = min(conventions, default=""), []
+    if open_value and not column.evidence:
+        how = convention.replace("_", " ") if column.kind == "date" else f"with {convention!r} as the decimal mark"
+        notes.append(f"In {column.name}, {open_value} was read {how}.")
+    return (_dates(column, convention, notes), []) if column.kind == "date" else _numbers(column, convention, notes)
+
+
+def _numbers(column: Cells, mark: str, notes: list[str]) -> tuple[Column, list[Value]]:
+    values = _values(column, {text: number.read(mark) for text, number in column.numbers.items()})
+    notes += _stray_notes(column, [text for text in column.texts if text not in column.numbers])
+    if padded := column.example(filter(PADDED.fullmatch, column.texts)):
+        notes.append(f"In {column.name}, values like {padded} were read as numbers. text_columns keeps their zeros.")
+    if DATE_NAME.search(column.name) and all(DAY_NUMBER.fullmatch(str(cell)) for cell in column.sample):
+        notes.append(
+            f"{column.name} may hold Excel's day numbers, which date('1899-12-30', n || ' days') turns into dates."
+        )
+    each_unit = _units(column, values)
+    found = {unit for unit, value in zip(each_unit, values, strict=False) if value and unit is not None}
+    if len(found) == 2 and "" in found and _covers_bare(column, max(found)):
+        found.remove("")
+    if unit := max(found) if len(found) == 1 else "":
+        notes.append(f"{column.name} is in {unit}{', so 5% is 0.05' if unit == '%' else ''}.")
+    kind: Type = "integer" if set(map(type, values)) <= {int, type(None)} else "number"
+    return Column(column.name, kind, values, notes, unit), list(each_unit) if len(found) > 1 else []
+
+
+def _units(column: Cells, values: list[Value]) -> list[str | None]:
+    if not column.units and not any(number.unit for number in column.numbers.values()):
+        return []
+    written = {text: number.unit for text, number in column.numbers.items()}
+    shown = column.units or [""] * len(values)
+    return [
+        written.get(cell) if isinstance(cell, str) else unit for cell, unit in zip(column.cells, shown, strict=True)
+    ]
+
+
+def _covers_bare(column: Cells, unit: str) -> bool:
+    """Beside $5, a 7 is in dollars too. Beside 5% or 5m, a written 7 could be anything."""
+    is_written = any(number.unit for number in column.numbers.values())
+    return bool(units.currency(unit)) or not (is_written or unit in units.SIDES.values())
+
+
+def _mixed(column: Cells, unit_column: Column) -> str:
+    first: dict[Value, int] = {}
+    for place, unit in enumerate(unit_column.values):
+        if unit is not None and column.cells[place]:
+            first.setdefault(unit, place)
+    examples = ", ".join(
+        f"{unit or 'none'} in {column.cells[place]!r} on line {column.lines[place]}"
+        for unit, place in islice(first.items(), 4)
+    )
+    return (
+        f"{column.name} mixes currencies or units: {examples}. Each row's is in {unit_column.name}, "
+        "so group or filter by that, or convert with CASE."
+    )
+
+
+def _with_unit_columns(columns: list[Column]) -> list[Column]:
+    """A column of several currencies belongs to the amounts beside it."""
+    for place, column in enumerate(columns):
+        if column.type != "text" or not UNIT_NAME.search(column.name):
             continue
-        nearby = {convention for other in typed if other.kind == column.kind for convention in other.evidence}
-        hint = hints.date_order if column.kind == "date" else hints.decimal_mark
-        own = column.evidence if len(column.evidence) == 1 else None
-        yield _converted(column, own or ({hint} if hint else nearby))
+        found = {units.unit(str(value)) or str(value).casefold(): value for value in set(column.values) if value}
+        if len(found) < 2 or not any(units.unit(str(value)) for value in found.values()):
+            continue
+        listed = ", ".join(sorted(map(str, found.values()))[:5])
+        note = f"{column.name} has several currencies or units ({listed}). Group or filter by it before adding up."
+        columns[place] = replace(column, notes=[*column.notes, note])
+        numeric = [
+            near for near, other in enumerate(columns) if other.is_numeric and not other.unit + other.unit_column
+        ]
+        beside = [near for near in numeric if abs(near - place) == 1 or len(numeric) == 1]
+        for near in beside:
+            if not any(map(units.currency, re.findall(r"[^\W_]{3}\b|[$€£]", columns[near].name[-5:].lower()))):
+                columns[near] = replace(columns[near], unit_column=column.name)
+    return columns
 
 
-def _converted(column: Cells, conventions: set[str]) -> Column:
-    doubt = column.example(place for place, each in enumerate(column.readings) if len(set(each.values())) > 1)
-    if doubt and len(conventions) != 1:
-        note = f"{column.name} was left as text, as {doubt} can be read in two ways. Set {SETTLE[column.kind]}."
-        return _text(column, note)
-    convention = min(conventions, default="")
-    values = [_value(cell, each, convention) for cell, each in zip(column.cells, column.readings, strict=True)]
-    notes = list(_notes(column))
-    if doubt and not column.evidence and column.kind == "number":
-        notes.append(f"In {column.name}, {doubt} was read with {convention!r} as the decimal mark.")
-    elif doubt and not column.evidence:
-        notes.append(f"In {column.name}, {doubt} was read {convention.replace('_', ' ')}.")
-    whole = all(isinstance(value, int | None) for value in values)
-    return Column(column.name, "date" if column.kind == "date" else "integer" if whole else "number", values, notes)
+def _dates(column: Cells, order: str, notes: list[str]) -> Column:
+    read = {text: readings.get(order) or min(readings.values()) for text, readings in column.dates.items()}
+    zones = {text: split_zone(text)[1] for text in read}
+    names = set(zones.values())
+    offsets, zone = zone_offsets(names), max(names)
+    if len(names) > 1:
+        if unknown := column.example(text for text in read if zones[text] not in offsets):
+            return _doubted(column, f"as it mixes time zones, and that of {unknown} is missing or unclear. {AS_TEXT}")
+        try:
+            read = {text: str(datetime.fromisoformat(value) - offsets[zones[text]]) for text, value in read.items()}
+        except OverflowError:
+            return _doubted(column, f"as {column.example([min(read)])} and others are in several zones. {AS_TEXT}")
+        zone = "UTC"
+        notes.append(f"{column.name} mixes time zones, so it was converted to UTC.")
+    elif zone:
+        zone = "UTC" if zone in offsets and not offsets[zone] else zone
+        notes.append(f"The times in {column.name} are in {zone}.")
+    values = [value if value is None else str(value) for value in _values(column, read)]
+    strays = [cell for cell in dict.fromkeys(column.cells) if cell not in column.blanks and cell not in read]
+    notes += _stray_notes(column, strays)
+    return Column(column.name, "date", values, notes, zone)
 
 
-def _value(cell: str, readings: Readings, convention: str) -> Value:
-    if readings:
-        return readings.get(convention, next(iter(readings.values())))
-    return None if not cell or _is_missing(cell) else str(cell)
+def _values(column: Cells, read: dict[str, Value] | dict[str, str]) -> list[Value]:
+    known: dict[str, Value] = {**read, **dict.fromkeys(column.blanks)}
+    return [known.get(cell, cell) if isinstance(cell, str) else cell for cell in column.cells]
 
 
-def _notes(column: Cells) -> Iterator[str]:
-    unread = [place for place, each in enumerate(column.readings) if not each and column.cells[place]]
-    if missing := column.example(place for place in unread if _is_missing(column.cells[place])):
+def _stray_notes(column: Cells, strays: Sequence[Cell]) -> Iterator[str]:
+    if missing := column.example(sorted(column.blanks - {""})):
         yield f"In {column.name}, values like {missing} are empty."
-    if odd := [place for place in unread if not _is_missing(column.cells[place])]:
-        yield f"In {column.name}, what is not a {column.kind} stays text: {len(odd):,}, first {column.example(odd)}."
-    if column.kind == "number" and (
-        padded := column.example(place for place, cell in enumerate(column.cells) if PADDED.fullmatch(cell))
-    ):
-        yield f"In {column.name}, values like {padded} were read as numbers. text_columns keeps their zeros."
-    if DATE_NAME.search(column.name) and all(map(DAY_NUMBER.fullmatch, column.present)):
-        yield f"{column.name} may hold Excel's day numbers, which date('1899-12-30', n || ' days') turns into dates."
-    if column.kind == "number":
-        dressed = (cell for cell in set(column.present) if not (cell[0].isdigit() and cell[-1].isdigit()))
-        units = sorted({number.unit for number in map(parse_number, dressed) if number and number.unit})
-        if len(units) > 1:
-            yield f"{column.name} mixes {' and '.join(units)}, which were dropped. text_columns keeps them."
-        elif units:
-            yield f"{column.name} is in {units[0]}{', so 5% is 0.05' if units == ['%'] else ''}."
+    if word := column.example(text for text in strays if not has_digit(str(text))):
+        yield f"In {column.name}, words like {word} stay text. Sums, averages and comparisons leave them out."
+    if odd := column.example(text for text in strays if has_digit(str(text))):
+        yield f"In {column.name}, values like {odd} were not understood as a {column.kind}, and stay text."
 
 
-def _text_notes(column: Cells) -> Iterator[str]:
-    if amount := next(filter(is_formatted, column.sample), None):
-        example = column.example([column.cells.index(amount)])
-        yield f"{column.name} is text, as much of it is not amounts. A sum would misread values like {example}."
+def _codes(column: Cells) -> Column:
+    why = f"as {column.example([column.code])} would lose digits as a number."
+    way_out = f"If these are amounts, order by CAST(… AS REAL). {AS_TEXT}"
+    return replace(_doubted(column, f"{why} {way_out}"), is_code=True)
 
 
-def _text(column: Cells, *notes: str) -> Column:
-    unsettled = bool(notes) and column.kind == "number"
-    return Column(column.name, "text", [str(cell) or None for cell in column.cells], list(notes), unsettled)
+def _as_written(column: Cells) -> Column:
+    if column.kind == "time":
+        return _text(column, "time", notes=[f"In calculations, {column.name} counts in hours: 7:30 is 7.5."])
+    if column.kind != "text":
+        return _text(column, column.kind)
+    present = {str(cell) for cell in column.cells if cell not in column.blanks}
+    if present and all(text.isascii() and text.isdigit() for text in present):
+        return replace(_text(column), is_code=True)
+    if dated := _suspects(column, looks_like_date):
+        return _doubted(column, f"as dates like {dated} were not understood. {AS_TEXT}")
+    codes = len(set(map(len, present))) == 1 and not any(map(is_formatted, map(str, column.sample)))
+    if not codes and (amount := _suspects(column, _is_amount)):
+        return _doubted(column, f"as values like {amount} are not all plain amounts. {AS_TEXT}")
+    return _text(column)
 
 
-def _number_readings(cell: str) -> Readings:
-    return number.readings if (number := parse_number(cell)) else {}
+def _suspects(column: Cells, test: Callable[[str], bool]) -> str:
+    """An example, if at least a third of the column passes the test."""
+    found = [cell for cell in column.sample if test(str(cell))]
+    unread = sorted(found, key=lambda cell: bool(parse_number(cell)))
+    return column.example(unread) if len(found) * 3 >= len(column.sample) else ""
 
 
-def _is_missing(cell: str) -> bool:
-    return (lowered := cell.lower()) in MISSING or lowered in ERRORS
+def _is_amount(cell: str) -> bool:
+    number = parse_number(cell)
+    is_name = is_identifier(cell) or (number and number.may_be_name and cell[1].isdigit())
+    return not is_name and looks_like_amount(cell)
+
+
+def _is_sign(marker: str) -> bool:
+    return not marker.isalpha() and bool(units.currency(marker))
+
+
+def _doubted(column: Cells, reason: str) -> Column:
+    doubt = f"{column.name} was left as text, {reason}"
+    return replace(_text(column, notes=[doubt]), doubt=doubt)
+
+
+def _text(column: Cells, kind: Type = "text", notes: Iterable[str] = ()) -> Column:
+    return Column(column.name, kind, [str(cell) or None for cell in column.cells], list(notes))

@@ -1,37 +1,149 @@
-"""Dates as people write them."""
+"""Dates and times as people write them."""
 
 import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from contextlib import suppress
-from datetime import date, time
+from datetime import date, time, timedelta
+from functools import cache
+
+from babel import Locale
 
 ORDERS = ("day_first", "month_first")
-MONTHS = "january february march april may june july august september october november december"
-MONTH_NUMBERS = {name[:length]: n for n, name in enumerate(MONTHS.split(), 1) for length in (3, 4, 9)}
-CLOCK = r"(?:(?:T|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?P<fraction>\.\d+)?)? ?(?P<half>[ap]m)?)?"
-YEAR = r"(?P<year>\d{4}|\d\d)"
+LANGUAGES = "de fr es it pt nl sv da nb fi pl cs sk hr sl hu ro bg ru uk el tr id ms ca et lv lt he ar hi ja ko zh"
+ISO = re.compile(r"\d{4}-\d\d(-\d\d( \d\d:\d\d:\d\d(\.\d+)?)?)?", re.ASCII)
+TIME = r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?P<fraction>\.\d+)?)? ?(?P<half>[ap]\.? ?m\.?)?"
+CLOCK = rf"(?:(?:T|,? (?:at |um |à |- )?){TIME}(?: Uhr)?)?"
+YEAR = r"(?P<year>\d{4}|\d\d)(?: ?[гр]\.|\.)?"
+NAME = r"(?P<name>[^\d\s.,/:-]{3,20})\.?"
+WEEKDAY = r"(?:(?P<weekday>[^\d\s.,]{2,15})\.?,? (?:den )?)??"
 FORMS = [
-    re.compile(form + CLOCK, re.IGNORECASE | re.ASCII)
+    re.compile(WEEKDAY + form + CLOCK, re.IGNORECASE)
     for form in (
-        r"(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)日?",
-        rf"(?P<first>\d\d?)(?P<mark>[-/]|\.(?=\d\d?\.\d{{4}})|(?<=\d\d)\.(?=\d\d\.))(?P<next>\d\d?)(?P=mark){YEAR}",
-        rf"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?[- ](?P<month>[a-z]{{3,9}})\.?[- ]{YEAR}",
-        r"(?P<month>[a-z]{3,9})\.? (?P<day>\d\d?)(?:st|nd|rd|th)?,? (?P<year>\d{4})",
+        r"(?P<year>\d{4})[-/.年년] ?(?P<month>\d\d?)[-/.月월] ?(?P<day>\d\d?)[日일.]?",
+        rf"(?P<first>\d\d?)(?P<mark>[-/]|\. ?(?=\d\d?\. ?\d{{4}})|(?<=\d\d)\.(?=\d\d\.))(?P<next>\d\d?)(?P=mark){YEAR}",
+        rf"(?P<day>\d\d?)(?:st|nd|rd|th|er|º|\.)?[-/ ]?(?:de |of )?{NAME},?[-/ ]?(?:de )?{YEAR}",
+        rf"{NAME}[- ](?P<day>\d\d?)(?:st|nd|rd|th)?(?:,? |[-,])(?P<year>\d{{4}})",
+        rf"(?P<year>\d{{4}})\.?[- ]{NAME}[- ](?P<day>\d\d?)\.?",
     )
 ]
+MONTH_FORMS = [
+    re.compile(form, re.IGNORECASE)
+    for form in (
+        rf"{NAME},?[- ](?:de )?(?P<year>(?:19|20)\d\d)",
+        r"(?P<month>\d\d?)/(?P<year>(?:19|20)\d\d)",
+        r"(?P<year>(?:19|20)\d\d)[年년] ?(?P<month>\d\d?)[月월]",
+        r"(?P<year>(?:19|20)\d\d)-(?P<month>\d\d)",
+    )
+]
+TIME_ALONE = re.compile(r"(?P<sign>-)?" + TIME.replace(r"\d\d?", r"\d{1,6}"), re.IGNORECASE)
+ZONE = re.compile(r"(?<=:\d\d)(?:\.\d+)?(?: ?[AaPp][Mm])?+ ?(?P<zone>(?:UTC|GMT)? ?[-+]\d\d?(?::?\d\d)?|Z|[A-Z]{3,4})$")
+OFFSET = re.compile(r"(?:UTC|GMT)? ?(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?")
+# Hours from UTC. IST, BST, CST and the like are missing, as each names several zones.
+ZONES = {"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2, "EET": 2, "EEST": 3}
+ZONES |= {"MSK": 3, "SGT": 8, "HKT": 8, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13}
+AMERICAN_ZONES = {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+LOOKS_DATED = re.compile(
+    r"(?:\S+ )?(?:\d\d?[-/]\d\d?[-/]\d\d(?:\d\d)?|\d\d?\.\d\d?\.\d{4}|\d{4}[-/.]\d\d?[-/.]\d\d?)(?:[ T,].{0,30})?"
+    r"|\d\d?\.? (?:de )?[^\d\s]+ (?:de )?(?:19|2\d)\d\d\b.{0,20}|\d\d?/\d\d?|\d\d?\.\d\d?\.|[QH][1-4][-/ ](?:20)?\d\d",
+)
+NAME_AND_NUMBER = re.compile(rf"(?:\d\d?\.?[- ]{NAME}|{NAME.replace('name', 'leading')}[- ]'?\d\d?)(?:,? \d\d?:.*)?")
+SPACES = str.maketrans("\u00a0\u202f", "  ", "\u200e\u200f")
 
 
 def parse_date(cell: str) -> dict[str, str]:
     """Each reading that the calendar has, in ISO form, by the order of day and month."""
+    if len(cell) > 70 or not re.search(r"\d", cell):
+        return {}
+    cell = " ".join(cell.translate(SPACES).split())
     match = next(filter(None, (form.fullmatch(cell) for form in FORMS)), None)
-    if not match:
+    if not match or (match["weekday"] and not _is_weekday(match["weekday"])):
         return {}
     parts, readings = match.groupdict(), {}
-    pair = (parts["first"], parts["next"]) if "first" in parts else (parts["day"], parts["month"])
+    pair = (parts["first"], parts["next"]) if "first" in parts else (parts["day"], _month(parts))
     for order, (day, month) in zip(ORDERS, (pair, pair[::-1] if "first" in parts else pair), strict=True):
         with suppress(ValueError):
-            number = MONTH_NUMBERS.get(month.lower()) or int(month)
-            readings[order] = f"{date(_year(parts['year']), number, int(day))}{_clock(parts)}"
+            readings[order] = f"{date(_year(parts['year']), int(month), int(day))}{_clock(parts)}"
     return readings
+
+
+def parse_period(cell: str) -> dict[str, str]:
+    """As `parse_date`, but a month of some year will do, and is written 2031-03."""
+    for form in MONTH_FORMS:
+        if (match := form.fullmatch(cell)) and 1 <= (month := _month(match.groupdict())) <= 12:
+            return dict.fromkeys(ORDERS, f"{int(match['year'])}-{month:02}")
+    return parse_date(cell)
+
+
+def parse_hours(cell: str) -> float | None:
+    """A time of day, or a length of time: 7:30 is 7.5."""
+    if not (match := TIME_ALONE.fullmatch(cell.translate(SPACES))) or int(match["minute"]) > 59:
+        return None
+    seconds = int(match["minute"]) * 60 + int(match["second"] or 0) + float(match["fraction"] or 0)
+    return (_hour(match.groupdict()) + seconds / 3600) * (-1 if match["sign"] else 1)
+
+
+def month_number(name: str) -> int | None:
+    name = name.casefold().rstrip(".")
+    return _months(("en",)).get(name) or (9 if name == "sept" else _months(tuple(LANGUAGES.split())).get(name))
+
+
+def split_zone(cell: str) -> tuple[str, str]:
+    match = ZONE.search(cell.translate(SPACES)) if len(cell) < 80 else None
+    return (match.string[: match.start("zone")].rstrip(), match["zone"].strip()) if match else (cell, "")
+
+
+def zone_offsets(zones: Collection[str]) -> dict[str, timedelta]:
+    """Of those that are known. Beside other American zones, CST is the American one."""
+    named = ZONES | AMERICAN_ZONES | ({"CST": -6} if AMERICAN_ZONES.keys() & zones else {})
+    offsets = {zone: timedelta(hours=named[zone]) for zone in zones if zone in named}
+    for match in filter(None, map(OFFSET.fullmatch, zones)):
+        size = timedelta(hours=int(match["hours"]), minutes=int(match["minutes"] or 0))
+        offsets[match.string] = -size if match["sign"] == "-" else size
+    return offsets
+
+
+def is_iso(text: str) -> bool:
+    """Whether it is a date as tables hold them."""
+    return ISO.fullmatch(text) is not None and text in parse_period(text).values()
+
+
+def looks_like_date(cell: str) -> bool:
+    if match := NAME_AND_NUMBER.fullmatch(cell):
+        return bool(month_number(match["name"] or match["leading"]))
+    return bool(LOOKS_DATED.fullmatch(cell) or parse_period(cell))
+
+
+def _month(parts: dict[str, str]) -> int:
+    return (month_number(parts["name"]) or 0) if "name" in parts else int(parts["month"])
+
+
+@cache
+def _months(languages: tuple[str, ...]) -> dict[str, int]:
+    """Without the names that differ between languages: listopad is November in Polish, and October in Croatian."""
+    numbers = defaultdict(set)
+    for language in languages:
+        for number, name in _names(Locale(language).months.values()):
+            numbers[name].add(number)
+    numbers |= {"mrz": {3}, "jänner": {1}, "jän": {1}}
+    return {name: min(found) for name, found in numbers.items() if len(found) == 1}
+
+
+def _is_weekday(name: str) -> bool:
+    return any(name.casefold() in _weekdays(language) for language in ("en", *LANGUAGES.split()))
+
+
+@cache
+def _weekdays(language: str) -> set[str]:
+    return {name for _, name in _names(Locale(language).days.values())}
+
+
+def _names(contexts: Iterable[dict[str, dict[int, str]]]) -> Iterable[tuple[int, str]]:
+    for widths in contexts:
+        for width in ("wide", "abbreviated"):
+            for number, name in widths[width].items():
+                if not (name := name.casefold().rstrip(".").removeprefix("de ")).isdigit():
+                    yield number, name
 
 
 def _year(digits: str) -> int:
@@ -39,10 +151,12 @@ def _year(digits: str) -> int:
     return int(digits) + (0 if len(digits) == 4 else 2000 if int(digits) < 30 else 1900)
 
 
+def _hour(parts: dict[str, str]) -> int:
+    hour = int(parts["hour"])
+    return hour % 12 + 12 * (parts["half"][0] in "pP") if parts["half"] else hour
+
+
 def _clock(parts: dict[str, str]) -> str:
     if not parts["hour"]:
         return ""
-    hour = int(parts["hour"])
-    if parts["half"]:
-        hour = hour % 12 + (12 if parts["half"].lower() == "pm" else 0)
-    return f" {time(hour, int(parts['minute']), int(parts['second'] or 0))}{parts['fraction'] or ''}"
+    return f" {time(_hour(parts), int(parts['minute']), int(parts['second'] or 0))}{parts['fraction'] or ''}"

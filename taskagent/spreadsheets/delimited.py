@@ -15,7 +15,7 @@ from taskagent.spreadsheets.sheet import Row, Sheet
 SAMPLE = 100_000
 DELIMITERS = "\t;|,"  # In a tie the comma loses, as it is also a decimal mark.
 DECLARED = re.compile(r'"?sep=([^\r\n"])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
-NOT_TEXT = "The file is not CSV, TSV or XLSX: it has NUL bytes, or is in no known encoding."
+NOT_TEXT = "The file is not CSV, TSV or a workbook: it has NUL bytes, or is in no known encoding."
 AS_TEXT = re.compile(r'="([^"]*)"')  # how exports keep leading zeros from Excel
 
 
@@ -54,7 +54,7 @@ def _rows(text: str, delimiter: str) -> Iterator[Row]:
     line, count, last = 1, 0, Row(0, [])
     try:
         for cells in records:
-            last, line = Row(line, cells), records.line_num + 1
+            last, line = Row(line, [*cells]), records.line_num + 1
             if "".join(cells).strip():
                 check_cells(count := count + len(cells), len(cells))
                 yield Row(last.line, [_unwrapped(cell) if cell.startswith('="') else cell for cell in cells])

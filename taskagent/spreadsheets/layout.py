@@ -22,7 +22,7 @@ class Layout:
 
 
 def find_layout(rows: list[Row], hints: Hints) -> Layout:
-    start = _header_place(rows, hints.header_line)
+    start = header_place(rows, hints.header_line)
     header, body = (Row(0, []), rows) if start is None else _header(rows[start], rows[start + 1 :])
     footnotes = _footnotes(header, body)
     units = body[:1] if len(body) > 1 and _is_units(body[0], body[1]) else []
@@ -31,16 +31,16 @@ def find_layout(rows: list[Row], hints: Hints) -> Layout:
     skipped = {
         "above the header (set header_line if that is wrong)": rows[: start or 0],
         "as units": units,
-        "as a repeat of the header": [row for row in body if row.cells == header.cells and len(row.cells) > 1],
+        "as a repeat of the header": [row for row in body if row.values == header.values and len(row.values) > 1],
         "as totals (set keep_totals to keep them)": totals,
         "as text below the table": footnotes,
     }
     lines = {row.line for each in skipped.values() for row in each}
-    notes = [f"Left out {why}: {_listed(each)}." for why, each in skipped.items() if each]
+    notes = [f"Left out {why}: {listed(each)}." for why, each in skipped.items() if each]
     if doubtful:
-        notes.append(f"Kept as data, though labelled like a total: {_listed(doubtful)}.")
+        notes.append(f"Kept as data, though labelled like a total: {listed(doubtful)}.")
     if hints.header_line is None and any(
-        _is_value(cell) and not re.fullmatch(r"(19|20)\d\d", cell) for cell in header.cells
+        is_value(cell) and not re.fullmatch(r"(19|20)\d\d", cell) for cell in header.cells
     ):
         notes.append(f"Line {header.line} was taken as the header, but may be data. If so, set header_line to 0.")
     return Layout(header, [row for row in body if row.line not in lines], notes)
@@ -61,7 +61,7 @@ def column_names(header: Row, places: Sequence[int]) -> Iterator[str]:
         yield candidate
 
 
-def _header_place(rows: list[Row], line: int | None) -> int | None:
+def header_place(rows: list[Row], line: int | None) -> int | None:
     if line is None:
         top = rows[:TOP_ROWS]
         widths = sorted(len(row.filled) for row in top)
@@ -76,13 +76,13 @@ def _header_place(rows: list[Row], line: int | None) -> int | None:
 def _is_title(row: Row, typical: Row) -> bool:
     filled, width = row.filled, len(typical.filled)
     if len(filled) >= width or (
-        len(filled) > 1 and max([*filled, *row.spanned]) >= typical.filled[-1] and not _labels(row)
+        len(filled) > 1 and max([*filled, *row.spanned]) >= typical.filled[-1] and not is_labelled(row)
     ):
         return False
-    return len(filled) * 2 <= width or _labels(row) or any(map(_is_value, row.cells))
+    return len(filled) * 2 <= width or is_labelled(row) or any(map(is_value, row.cells))
 
 
-def _labels(row: Row) -> bool:
+def is_labelled(row: Row) -> bool:
     """As in `Printed by:`, with the answer in the next cell."""
     return row.cells[row.filled[0]].rstrip().endswith((":", "："))
 
@@ -105,7 +105,7 @@ def _footnotes(header: Row, rows: list[Row]) -> list[Row]:
         start -= 1
     for place in range(start, len(rows)):
         before = rows[place - 1]
-        if rows[place].line > before.line + 1 + "".join(before.cells).count("\n") or has_total_label(before):
+        if rows[place].gap_after(before) or has_total_label(before):
             return rows[place:]
     return []
 
@@ -115,10 +115,10 @@ def _is_units(row: Row, below: Row) -> bool:
     return over_numbers and all(UNIT.fullmatch(row.cells[place].strip()) for place in row.filled)
 
 
-def _is_value(cell: str) -> bool:
+def is_value(cell: str) -> bool:
     return bool(parse_number(cell) or parse_date(cell))
 
 
-def _listed(rows: list[Row]) -> str:
-    shown = [f"line {row.line} ({' | '.join(row.cells[place] for place in row.filled)[:80]})" for row in rows[:5]]
+def listed(rows: list[Row]) -> str:
+    shown = [f"line {row.line} ({' | '.join(row.cell(place) for place in row.filled)[:80]})" for row in rows[:5]]
     return ", ".join(shown) + (f" and {len(rows) - 5:,} more" if len(rows) > 5 else "")

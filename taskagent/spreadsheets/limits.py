@@ -9,6 +9,7 @@ MAX_UNPACKED_BYTES = 100 * 2**20
 MAX_PARTS = 2_000
 MAX_CELLS = 2_000_000
 MAX_COLUMNS = 1_000
+MAX_AREA = 12_000_000  # from the first cell of a sheet to its furthest value
 ZIP = b"PK\x03\x04"
 COMPOUND = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"  # holds both the old Office formats and encrypted new ones
 
@@ -27,6 +28,20 @@ def check_cells(cells: int, columns: int) -> None:
         raise SpreadsheetError(f"There are more than {MAX_CELLS:,} cells. Split the table into parts.")
     if columns > MAX_COLUMNS:
         raise SpreadsheetError(f"There are more than {MAX_COLUMNS:,} columns.")
+
+
+def check_characters(characters: int) -> None:
+    """A workbook can store a text once, and use it in any number of cells."""
+    if characters > MAX_UNPACKED_BYTES:
+        raise SpreadsheetError(f"The cells come to more than {MAX_UNPACKED_BYTES // 2**20} MB of text.")
+
+
+def check_area(lines: int, places: int) -> None:
+    """Memory is set aside for a sheet's whole rectangle, however little of it is filled."""
+    if lines * places > MAX_AREA:
+        raise SpreadsheetError(
+            f"A sheet's values reach to row {lines:,} and column {places:,}. Delete the stray ones, or split it."
+        )
 
 
 def office_parts(content: bytes, suffix: str) -> list[str]:

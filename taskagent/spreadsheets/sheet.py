@@ -1,28 +1,45 @@
-"""A sheet is the text that a file holds. A table is what it means."""
+"""A sheet is what a file holds. A table is what it means."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+from types import MappingProxyType
 from typing import Literal
 
-Value = str | int | float | None
+from taskagent.spreadsheets.dates import is_iso
 
-
-class StoredNumber(str):
-    """A cell that a workbook holds as a number, so that its point is a decimal point."""
+Cell = str | int | float  # a number where a workbook stores one, and otherwise text
+Value = Cell | None
+NO_UNITS: Mapping[int, str] = MappingProxyType({})
 
 
 @dataclass(slots=True)
 class Row:
     line: int  # where it starts in a text file, or its number in a workbook
-    cells: list[str]
+    values: list[Cell]
+    units: Mapping[int, str] = field(default_factory=lambda: NO_UNITS)  # that cell formats show, by place
     spanned: frozenset[int] = frozenset()  # the places that a merged cell to their left covers
+    struck: bool = False
+
+    def value(self, place: int) -> Cell:
+        return self.values[place] if place < len(self.values) else ""
 
     def cell(self, place: int) -> str:
-        return self.cells[place] if place < len(self.cells) else ""
+        return str(self.value(place))
+
+    @property
+    def cells(self) -> list[str]:
+        return list(map(str, self.values))
 
     @property
     def filled(self) -> list[int]:
-        return [place for place, cell in enumerate(self.cells) if cell.strip()]
+        return [place for place, value in enumerate(self.values) if not isinstance(value, str) or value.strip()]
+
+    def gap_after(self, before: "Row") -> int:
+        """How many empty lines there are between them."""
+        if (gap := self.line - before.line - 1) > 0:
+            gap -= "".join(before.cells).count("\n")
+        return max(gap, 0)
 
 
 @dataclass(frozen=True)
@@ -30,6 +47,7 @@ class Sheet:
     name: str  # empty for a text file
     rows: list[Row]  # without the empty ones
     notes: list[str] = field(default_factory=list)
+    hidden_columns: frozenset[int] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -40,17 +58,35 @@ class Hints:
     header_line: int | None = None  # 0 if there is no header
     decimal_mark: str | None = None  # "." or ","
     date_order: str | None = None  # "day_first" or "month_first"
-    text_columns: Collection[str] = ()
+    text_columns: tuple[str, ...] = ()
     keep_totals: bool = False
+    one_table: bool = False
+
+
+# The first four keep their text as written. A number or date column may hold stray text as well.
+Type = Literal["text", "boolean", "time", "month", "integer", "number", "date"]
 
 
 @dataclass(frozen=True)
 class Column:
     name: str
-    type: Literal["text", "integer", "number", "date"]
+    type: Type
     values: list[Value]
     notes: list[str] = field(default_factory=list)
-    unsettled: bool = False  # numbers with two readings, left as text
+    unit: str = ""  # the currency, unit or time zone of all its values
+    unit_column: str = ""  # the column that has each value's unit, where they differ
+    doubt: str = ""  # why it cannot be ordered or compared as it is, and the way out
+    is_code: bool = False  # like 007 or 1.10: each is a plain number, but would lose digits as one
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.type in ("integer", "number")
+
+    @cached_property
+    def has_strays(self) -> bool:
+        if self.type == "date":
+            return any(value and not is_iso(str(value)) for value in set(self.values))
+        return self.is_numeric and str in set(map(type, self.values))
 
 
 @dataclass(frozen=True)
@@ -59,3 +95,4 @@ class Table:
     columns: list[Column]
     lines: list[int]  # of each row
     notes: list[str]  # what was skipped, changed or left open, including the columns' notes
+    number: int = 1  # among the tables of its sheet

@@ -1,22 +1,45 @@
-"""Tells totals from data. A label that a real row could have too is believed only if the numbers bear it out."""
+"""Tells summary rows from data. A label that a real row could have too is believed only if the numbers bear it out."""
 
 import math
 import re
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from itertools import takewhile
+from statistics import fmean, median, pstdev, stdev
 
-from taskagent.spreadsheets.numbers import parse_number
+from taskagent.spreadsheets.numbers import MARKS, parse_number
 from taskagent.spreadsheets.sheet import Column, Row, Value
 
 WORD = (
-    r"(?:(?:grand|sub)[- ]?)?totals?|total (?:général|general)|sum|(?:gesamt|zwischen)?summe|(?:gesamt|teil)ergebnis"
-    r"|gesamt|insgesamt|totale|totaal|[合总小共]\s*计|[合總小]\s*計|汇总"
+    r"(?:(?:grand|sub|sous)[- ]?)?totals?|total (?:général|general|geral)|sum|(?:gesamt|zwischen)?summe"
+    r"|(?:gesamt|teil)ergebnis|gesamt|insgesamt|totale|totales|totaal|totalt|i alt|summa|suma|somme|yhteensä|razem"
+    r"|celkem|spolu|összesen|ukupno|(?:genel )?toplam|jumlah|tổng cộng|итого|всего|разом|σύνολο|المجموع|الإجمالي"
+    r"|कुल|합계|총계|소계|[合总小共]\s*计|[合總総小]\s*計|汇总"
 )
 PLAIN = re.compile(WORD, re.IGNORECASE)
-QUALIFIED = re.compile(rf"(?:{WORD})[ :]+(?P<of>.+)|.+(?: (?:{WORD}|ergebnis)|汇总|[合总小]计)", re.IGNORECASE)
+QUALIFIED = re.compile(
+    rf"(?:{WORD})[ :(-]+(?P<of>.+)|.+(?: (?:{WORD}|ergebnis)\)?|汇总|[合总小]计)|all(?: \w+){{0,2}}|overall|combined|全部",
+    re.IGNORECASE,
+)
 MEASURE = re.compile(r"\b(?:sales|revenue|income|amount|costs?|expenses|due|net|gross|umsatz|kosten)\b", re.IGNORECASE)
+STATISTICS: dict[str, Callable[[list[float]], float]] = {
+    r"average|avg|mean|durchschnitt|mittelwert|moyenne|promedio|m[eé]dia|gemiddelde|среднее|平均[值値]?|평균|ø": fmean,
+    r"mediane?|médiane|mediana|中位数": median,
+    r"max(?:imum)?|highest|最大[值値]?": max,
+    r"min(?:imum)?|lowest|最小[值値]?": min,
+    r"count|anzahl|计数|件数": len,
+    r"st(?:d|andard)?\.? ?dev(?:iation)?": stdev,
+    r"st(?:d|andard)?\.? ?dev(?:iation)?p?": pstdev,
+}
+STATISTIC = re.compile(rf"(?:{'|'.join(STATISTICS)})\b.{{0,30}}", re.IGNORECASE)
+NAMES = ("Max", "Min")
 ROUNDING = 0.011
 GROUPS = 50  # how many subtotals a total of a higher level may span
+LABEL_PLACES = 4
+EDGE = 10  # how many summary rows may open or close a table
+
+Key = tuple[int, str]  # a column's place, and a decimal mark
 
 
 class Sums:
@@ -24,9 +47,9 @@ class Sums:
 
     def __init__(self) -> None:
         self.unread: list[Row] = []
-        self.sums: defaultdict[tuple[int, str], float] = defaultdict(float)
+        self.sums: defaultdict[Key, float] = defaultdict(float)
         self.labels: set[str] = set()
-        self.group_starts: deque[dict[tuple[int, str], float]] = deque(maxlen=GROUPS)
+        self.group_starts: deque[dict[Key, float]] = deque(maxlen=GROUPS)
 
     def close_group(self) -> None:
         self._catch_up()
@@ -49,15 +72,41 @@ class Sums:
 
 
 def find_totals(header: Row, rows: list[Row]) -> tuple[list[Row], list[Row]]:
-    """The totals, and the rows that are only labelled like one."""
+    """The totals and other summaries, and the rows that are only labelled like a total."""
+    statistics = _statistics(rows)
+    data = _without(rows, statistics)
+    below, doubtful = _closing_totals(header, data)
+    data = _without(data, below)
+    above = _closing_totals(header, data[::-1], strict=True)[0] if doubtful else []
+    data = _without(data, above)
+    totals = sorted([*statistics, *below, *above, *_unknown_total(data)], key=lambda row: row.line)
+    return totals, _without(doubtful, totals)
+
+
+def has_total_label(row: Row) -> bool:
+    return _is_total_label(_label(row))
+
+
+def sum_notes(columns: Sequence[Column], lines: list[int]) -> Iterator[str]:
+    """Finds a total in any language. That two rows add up to a third in just one of many columns is mere chance."""
+    numeric = [column for column in columns if column.is_numeric]
+    found = Counter(place for column in numeric for place in _running_totals(column.values))
+    if places := [place for place, count in found.items() if place > 2 or count == len(numeric)]:
+        yield f"{_named(columns, lines, max(places))} equals the sum of the rows above it. It was kept, but may be a total."
+    elif len(lines) > 3 and any(_leads_with_total(column.values) for column in numeric):
+        yield f"{_named(columns, lines, 0)} equals the sum of the rows below it. It was kept, but may be a total."
+
+
+def _closing_totals(header: Row, rows: list[Row], strict: bool = False) -> tuple[list[Row], list[Row]]:
+    """Those that follow their rows. If `strict`, even the plainest label needs the numbers to agree."""
     totals, doubtful, sums = [], [], Sums()
-    sums.unread += rows[:1]
-    for place, row in enumerate(rows[1:], 1):
-        before, is_last = rows[place - 1], row is rows[-1]
+    for place, row in enumerate(rows):
+        before, is_last = rows[place - 1], place == len(rows) - 1
         unlabelled = is_last and place > 1 and row.filled[0] > before.filled[0] and _are_numbers(row, row.filled)
-        labelled = has_total_label(row)
-        if _is_plain_total(row, before, is_last) or (
-            (labelled or unlabelled) and sums.come_to(row) and not _is_name(row, header, sums.labels)
+        labelled = any(isinstance(value, str) and _is_total_label(value) for value in row.values[:LABEL_PLACES])
+        labelled = labelled or (row.values[0] == "" and has_total_label(row))
+        if (labelled and place and not strict and _is_plain_total(row, before, is_last)) or (
+            (labelled or unlabelled) and place and sums.come_to(row) and not _is_name(row, header, sums.labels)
         ):
             totals.append(row)
             if not is_last:
@@ -68,56 +117,139 @@ def find_totals(header: Row, rows: list[Row]) -> tuple[list[Row], list[Row]]:
     return totals, doubtful
 
 
-def has_total_label(row: Row) -> bool:
-    return len(label := _label(row)) < 100 and bool(PLAIN.fullmatch(label) or QUALIFIED.fullmatch(label))
+def _statistics(rows: list[Row]) -> list[Row]:
+    """Averages and the like, among the summaries that open or close a table, or just below a subtotal."""
+    if not any(isinstance(row.values[0], str) and _is_statistic(_label(row)) for row in rows):
+        return []
+    opening, closing = (list(takewhile(_is_summary, edge)) for edge in (rows[:EDGE], rows[: -EDGE - 1 : -1]))
+    data = [row for row in rows if not _is_summary(row)]
+    found = {
+        row.line: row
+        for block in (opening, closing)
+        for row in block
+        if _is_statistic(_label(row)) and (len(block) > 1 or _label(row) not in NAMES) and _is_statistic_of(row, data)
+    }
+    group: list[Row] = []
+    for place, row in enumerate(rows):
+        if not _is_summary(row):
+            if place and _is_summary(rows[place - 1]):
+                group = []
+            group.append(row)
+        elif _is_statistic(_label(row)) and _label(row) not in NAMES and place:
+            after_total = bool(PLAIN.fullmatch(_label(rows[place - 1])))
+            is_apart = after_total or row.gap_after(rows[place - 1]) or len(row.filled) < len(rows[place - 1].filled)
+            if (after_total and place >= len(rows) - len(closing)) or (is_apart and _is_statistic_of(row, group)):
+                found[row.line] = row
+    return list(found.values())
 
 
-def sum_notes(columns: Sequence[Column], lines: list[int]) -> Iterator[str]:
-    """Finds a total in any language. That two rows add up to a third in just one of many columns is mere chance."""
-    numeric = [column for column in columns if column.type in ("integer", "number")]
-    found = Counter(place for column in numeric for place in _running_totals(column.values))
-    if places := [place for place, count in found.items() if place > 2 or count == len(numeric)]:
-        yield f"Line {lines[max(places)]} equals the sum of the rows above it. It was kept, but may be a total."
+def _is_statistic_of(row: Row, data: list[Row]) -> bool:
+    columns = defaultdict(list)
+    for each in data:
+        for key, value in _numbers(each):
+            columns[key].append(value)
+    return any(
+        len(columns[key]) > 1 and abs(value - function(columns[key])) <= _precision(value) / 2
+        for pattern, function in STATISTICS.items()
+        if re.match(rf"(?:{pattern})\b", _label(row), re.IGNORECASE)
+        for key, value in _numbers(row)
+    )
+
+
+def _unknown_total(rows: list[Row]) -> list[Row]:
+    """A first or last row under any label, if it is the sum of the others too exactly for chance."""
+    for row, others in ((rows[-1], rows[:-1]), (rows[0], rows[1:])) if len(rows) > 3 else ():
+        numbers = dict(_numbers(row))
+        places = {place for place, _ in numbers}
+        if len(row.filled) - len(places) > 1 or not any(len(f"{n:.2f}".strip("-0.")) > 2 for n in numbers.values()):
+            continue
+        if all(any(_sums_to(others, key, n) for key, n in numbers.items() if key[0] == at) for at in places):
+            return [row]
+    return []
+
+
+def _sums_to(rows: list[Row], key: Key, total: float) -> bool:
+    place, mark = key
+    numbers = [number.read(mark) for row in rows if (number := parse_number(row.value(place)))]
+    return sum(map(bool, numbers)) > 2 and _equal(total, sum(numbers))
 
 
 def _running_totals(values: list[Value]) -> Iterator[int]:
     total, count = 0.0, 0
     for place, value in enumerate(values):
         if value and not isinstance(value, str):
-            if count > 1 and _equal(value, total):
+            if count > 1 and abs(value - total) <= ROUNDING and _equal(value, total):
                 yield place
             total, count = total + value, count + 1
 
 
+def _leads_with_total(values: list[Value]) -> bool:
+    first = values[0]
+    return isinstance(first, int | float) and _equal(first, sum(v for v in values[1:] if v and not isinstance(v, str)))
+
+
+def _named(columns: Sequence[Column], lines: list[int], place: int) -> str:
+    label = next(
+        (str(column.values[place]) for column in columns if column.type == "text" and column.values[place]), ""
+    )
+    return f"Line {lines[place]} ({label[:40]})" if label else f"Line {lines[place]}"
+
+
 def _is_plain_total(row: Row, before: Row, is_last: bool) -> bool:
-    """Total is also a company's name, so above the last row a total must have fewer cells or be named otherwise."""
+    """Total is also a company's name, and Suma a person's, so above the last row they must have fewer cells."""
     return (
-        bool(PLAIN.fullmatch(_label(row)))
+        bool(PLAIN.fullmatch(label := _label(row)))
         and _are_numbers(row, row.filled[1:])
-        and (is_last or len(row.filled) < len(before.filled) or "Total" not in row.cells)
+        and (
+            len(row.filled) < len(before.filled) or label not in ("Suma", "Summa", "Somme", *["Total"] * (not is_last))
+        )
     )
 
 
 def _is_name(row: Row, header: Row, labels: set[str]) -> bool:
     """As Total Energies is, unlike Total Sales, or Total North below rows of North."""
     match = None if PLAIN.fullmatch(label := _label(row)) else QUALIFIED.fullmatch(label)
-    if not match or not (rest := match["of"]) or not rest[0].isupper() or MEASURE.search(rest):
+    if not match or not (rest := match["of"]) or not rest[0].isupper() or rest.isupper() or MEASURE.search(rest):
         return False
-    return rest.casefold() not in labels and rest.casefold() not in " ".join(header.cells).casefold()
+    return rest.casefold() not in labels and rest.casefold().rstrip("s") not in " ".join(header.cells).casefold()
+
+
+@lru_cache(maxsize=4096)
+def _is_total_label(text: str) -> bool:
+    label = text.strip(":：* ")
+    return len(label) < 100 and bool(PLAIN.fullmatch(label) or QUALIFIED.fullmatch(label))
+
+
+def _is_statistic(label: str) -> bool:
+    return STATISTIC.fullmatch(label) is not None
+
+
+def _is_summary(row: Row) -> bool:
+    return _is_statistic(label := _label(row)) or _is_total_label(label)
 
 
 def _label(row: Row) -> str:
-    return next(filter(None, map(str.strip, row.cells)), "").rstrip(":： ")
+    return next(filter(None, (str(value).strip() for value in row.values)), "").strip(":：* ")
+
+
+def _without(rows: list[Row], others: list[Row]) -> list[Row]:
+    lines = {row.line for row in others}
+    return [row for row in rows if row.line not in lines] if lines else rows
 
 
 def _are_numbers(row: Row, places: list[int]) -> bool:
-    return all(row.cells[place].strip() == "-" or parse_number(row.cells[place]) for place in places)
+    return all(row.cell(place).strip() == "-" or parse_number(row.value(place)) for place in places)
 
 
-def _numbers(row: Row) -> Iterator[tuple[tuple[int, str], float]]:
-    for place, cell in enumerate(row.cells):
-        if number := parse_number(cell):
-            yield from (((place, mark), value) for mark, value in number.readings.items())
+def _numbers(row: Row) -> Iterator[tuple[Key, float]]:
+    for place, value in enumerate(row.values):
+        if number := parse_number(value):
+            yield from (((place, mark), number.read(mark)) for mark in MARKS)
+
+
+def _precision(value: float) -> float:
+    """The size of its last digit, and a little for the error of floats."""
+    return 10.0 ** -len(f"{value:.6f}".rstrip("0").partition(".")[2]) + 1e-9
 
 
 def _equal(value: float, total: float) -> bool:

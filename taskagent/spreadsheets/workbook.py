@@ -1,38 +1,55 @@
-"""Reads XLSX. Formulas are never run: a cell has the value that was saved with it."""
+"""Reads XLSX, XLS and ODS. Formulas are never run: a cell has the value that was saved with it.
+
+Calamine reads the values. It knows nothing of formats and bounds nothing, so each sheet's appearance is found first.
+"""
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Iterator, Mapping
 from datetime import datetime, time, timedelta
 from io import BytesIO
-from itertools import islice
-from typing import Any
+from operator import attrgetter
 
-from openpyxl import load_workbook
-from openpyxl.utils.cell import coordinate_to_tuple
-from openpyxl.utils.escape import unescape
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from taskagent.spreadsheets.limits import SpreadsheetError, check_cells, office_parts
-from taskagent.spreadsheets.sheet import Row, Sheet, StoredNumber
+from taskagent.spreadsheets.formats import Appearance, Style, masked
+from taskagent.spreadsheets.limits import COMPOUND, SpreadsheetError, check_cells, office_parts
+from taskagent.spreadsheets.ods import ods_appearances
+from taskagent.spreadsheets.sheet import Cell, Row, Sheet
+from taskagent.spreadsheets.xls import xls_appearances
+from taskagent.spreadsheets.xlsx import xlsx_appearances
 
-LAST_ROW = 1_048_576
-MERGE = re.compile(rb"""mergeCell ref=["']([A-Z]+\d+):([A-Z]+\d+)""")
-UNCALCULATED = re.compile(rb'<c r="(\w+)"(?![^<>]*t="str")[^<>]*><f[^<>]*>(?:[^<]*</f>)?(?:<v ?/>|<v></v>)?</c>')
+LINE = attrgetter("line")
+ENCRYPTED = "The file is encrypted. Save a copy without a password."
 
 
 def read_workbook(content: bytes) -> list[Sheet]:
-    parts = office_parts(content, ".xlsx")
-    if not any(re.fullmatch(r"xl/workbook\d*\.xml", part) for part in parts):
-        raise SpreadsheetError("The file is not an XLSX workbook. Save an .ods, .xlsb or .numbers file as .xlsx.")
     try:
-        with closing(load_workbook(BytesIO(content), read_only=True, data_only=True, keep_links=False)) as book:
-            reader = Reader()
-            return [reader.sheet(source) for source in book.worksheets]
-    except SpreadsheetError:
+        appearances, reader = _appearances(content), Reader()
+        with CalamineWorkbook.from_filelike(BytesIO(content)) as book:
+            return [
+                reader.sheet(book.get_sheet_by_name(each.name), appearances[each.name], each.visible)
+                for each in book.sheets_metadata
+                if each.typ == SheetTypeEnum.WorkSheet
+            ]
+    except (SpreadsheetError, KeyboardInterrupt, SystemExit):
         raise
-    except Exception as error:  # openpyxl lets through whatever its parsers raise
-        raise SpreadsheetError(f"The workbook is damaged: {str(error).partition(chr(10))[0][:200]}") from error
+    except BaseException as error:  # The readers let through whatever their parsers raise, and a panic is no Exception.
+        cause = str(error).partition("\n")[0][:200]
+        raise SpreadsheetError(ENCRYPTED if "encrypted" in cause else f"The workbook is damaged: {cause}") from error
+
+
+def _appearances(content: bytes) -> dict[str, Appearance]:
+    if content.startswith(COMPOUND) and "EncryptedPackage".encode("utf-16-le") not in content:
+        return xls_appearances(content)
+    parts = office_parts(content, ".xlsx")
+    if "encrypted-package" in parts:
+        raise SpreadsheetError(ENCRYPTED)
+    is_xlsx = any(re.fullmatch(r"xl/workbook\d*\.xml", part) for part in parts)
+    is_ods = {"content.xml", "META-INF/manifest.xml"} <= set(parts)
+    if is_xlsx == is_ods:
+        raise SpreadsheetError("The file is not an XLSX, XLS or ODS workbook. Save an .xlsb or .numbers file as .xlsx.")
+    return xlsx_appearances(content) if is_xlsx else ods_appearances(content)
 
 
 class Reader:
@@ -40,63 +57,93 @@ class Reader:
 
     cells = 0
 
-    def sheet(self, source: Any) -> Sheet:
-        source.reset_dimensions()  # Programs often state them wrongly.
-        rows = list(self._rows(source))
-        with source._get_source() as part:  # A read-only sheet offers no other way to its merged cells.
-            xml = part.read()
-        notes = [] if source.sheet_state == "visible" else ["This sheet is hidden."]
-        if merges := MERGE.findall(xml):
+    def sheet(self, source: CalamineSheet, appearance: Appearance, visible: SheetVisibleEnum) -> Sheet:
+        rows = list(self._rows(source, appearance))
+        notes = [] if visible == SheetVisibleEnum.Visible else ["This sheet is hidden."]
+        if formula := next(_uncalculated(rows, appearance), None):
+            notes.append(f"Formulas such as {formula} were saved without values, so they are empty here.")
+        if appearance.merges:
             notes.append("A merged cell's text is repeated in each of its rows. A merged number counts once.")
-        for first, last in merges:
-            self._merge(rows, *coordinate_to_tuple(first.decode()), *coordinate_to_tuple(last.decode()))
-        if formula := UNCALCULATED.search(xml):
-            notes.append(f"Formulas such as {formula[1].decode()} were saved without values, so they are empty here.")
-        if re.search(rb'<row [^<>]*hidden="(?:1|true)"', xml):
+        for merge in appearance.merges:
+            self._merge(rows, *merge)
+        if appearance.has_hidden_rows:
             notes.append("Hidden and filtered rows are included.")
-        return Sheet(source.title, rows, notes)
+        return Sheet(source.name, rows, notes, frozenset(appearance.hidden_columns))
 
-    def _rows(self, source: Any) -> Iterator[Row]:
-        for line, stored in enumerate(islice(source.iter_rows(), LAST_ROW), 1):
-            cells = ["" if cell.value is None else _text(cell.value, cell.number_format) for cell in stored]
-            while cells and not cells[-1].strip():
-                cells.pop()
-            self._count(len(stored), len(cells))
-            if cells:
-                yield Row(line, cells)
+    def _rows(self, source: CalamineSheet, appearance: Appearance) -> Iterator[Row]:
+        if not source.start:
+            return
+        margin: list[Cell] = [""] * source.start[1]
+        texts: dict[object, str] = {}  # so that equal cells share their memory
+        units: Mapping[int, str] = {}
+        for line, stored in enumerate(source.iter_rows(), 1):
+            values = margin + [
+                (
+                    int(value) if value.is_integer() and abs(value) < 2**53 else float(f"{value:.15g}")
+                )  # as Excel shows it
+                if type(value) is float
+                else value
+                if type(value) is int
+                else texts.get(value) or texts.setdefault(value, _text(value))
+                for value in stored
+            ]
+            for place, error in appearance.errors.get(line, {}).items():
+                values += [""] * (place + 1 - len(values))
+                values[place] = error
+            while values and isinstance(values[-1], str) and not values[-1].strip():
+                values.pop()
+            if not values:
+                continue
+            self._count(len(values), len(values))
+            row = Row(line, values)
+            if styles := appearance.styles.get(line):
+                _apply(row, styles)
+                row.units = units = units if units == row.units else row.units
+            yield row
 
     def _merge(self, rows: list[Row], top: int, left: int, bottom: int, right: int) -> None:
-        covered = rows[bisect_left(rows, top, key=_line) : bisect_right(rows, bottom, key=_line)]
+        covered = rows[bisect_left(rows, top, key=LINE) : bisect_right(rows, bottom, key=LINE)]
         if covered and covered[0].line == top:
-            self._count(len(covered) * right, left)
-            covered[0].spanned |= set(range(left, right))
-            if not isinstance(text := covered[0].cell(left - 1), StoredNumber):
+            self._count(len(covered) * (right + 1), left)
+            covered[0].spanned |= set(range(left + 1, right + 1))
+            if isinstance(text := covered[0].value(left), str):
                 for row in covered[1:]:
-                    row.cells += [""] * (left - len(row.cells))
-                    row.cells[left - 1] = text
+                    row.values += [""] * (left + 1 - len(row.values))
+                    row.values[left] = text
 
     def _count(self, cells: int, columns: int) -> None:
         self.cells += cells
         check_cells(self.cells, columns)
 
 
-def _line(row: Row) -> int:
-    return row.line
+def _apply(row: Row, styles: Mapping[int, Style]) -> None:
+    row.units = {place: style.unit for place, style in styles.items() if style.unit}
+    for place, style in styles.items():
+        if style.struck and row.value(place) != "":
+            row.struck = True
+        if style.mask and isinstance(value := row.value(place), int) and value >= 0:
+            row.values[place] = masked(value, style.mask)
 
 
-def _text(value: Any, number_format: str | None) -> str:
+def _uncalculated(rows: list[Row], appearance: Appearance) -> Iterator[str]:
+    by_line = {row.line: row for row in rows} if appearance.formulas else {}
+    for line, places in appearance.formulas.items():
+        for place in places:
+            if line not in by_line or by_line[line].value(place) == "":
+                yield f"{_letters(place)}{line}"
+
+
+def _letters(place: int) -> str:
+    return (_letters(place // 26 - 1) if place >= 26 else "") + chr(ord("A") + place % 26)
+
+
+def _text(value: object) -> str:
     match value:
         case bool():
             return str(value).upper()
-        case int() if re.fullmatch("0{2,40}", number_format or ""):
-            return str(value).zfill(len(number_format or ""))
-        case int():
-            return StoredNumber(value)
-        case float():
-            return StoredNumber(f"{value:.15g}")  # Excel's own precision, which hides 0.1 + 0.2
         case datetime():
             return value.date().isoformat() if value.time() == time() else value.isoformat(" ")
         case timedelta():
-            minutes, seconds = divmod(round(value.total_seconds()), 60)
-            return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
-    return unescape(str(value))
+            minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
+            return f"{'-' * (value.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    return str(value)

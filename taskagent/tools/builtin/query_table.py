@@ -21,7 +21,7 @@ class QueryTable(Tool):
     description = (
         f"Runs a SQLite SELECT on spreadsheets, for up to {MAX_ROWS:,} rows. Call it first with no query to see the "
         "tables and columns. Read the notes: they say what was left out or is ambiguous. Ask a person, never guess. "
-        "Division is real: 1 / 4 is 0.25, so CAST where you want a whole number."
+        "Dates compare as '2031-03-04'. Division is real: 1 / 4 is 0.25, so CAST where you want a whole number."
     )
     schema = arguments(
         "files",

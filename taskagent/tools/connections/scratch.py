@@ -4,15 +4,18 @@ import sqlite3
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from typing import Any
 
 from approvals.analysis.sql.tokens import split_statements
-from taskagent.spreadsheets import Table
-from taskagent.tools.connections.database import Session
+from taskagent.spreadsheets import SpreadsheetError, Table
+from taskagent.spreadsheets.guard import Guard, as_written, collation
+from taskagent.tools.connections.database import Records, Session, table
 from taskagent.tools.connections.sqlite import SQLite, SQLiteSession, confine, quoted
 from taskagent.tools.errors import ToolError
 from taskagent.tools.models import Connection
 
-TYPES = {"text": "TEXT", "date": "TEXT", "integer": "INTEGER", "number": "REAL"}
+TYPES = {"integer": "INTEGER", "number": "REAL"}
 READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
 
 
@@ -21,12 +24,6 @@ class Scratch(SQLite):
         super().__init__(Connection(name="files"))
         self.tables = tables
         self.refusal = ""
-        self.unsettled = {
-            (name, column.name): column.notes[0]
-            for name, table in tables.items()
-            for column in table.columns
-            if column.unsettled
-        }
 
     def statements(self, query: str) -> list[str]:
         parsed = (split_statements(text, self.dialect)[0] for text in super().statements(query))
@@ -34,39 +31,58 @@ class Scratch(SQLite):
 
     @contextmanager
     def transaction(self, *, read_only: bool, seconds: float) -> Iterator[Session]:
-        try:
-            with closing(sqlite3.connect(":memory:")) as link:
-                for name, table in self.tables.items():
-                    _load(link, name, table)
-                link.commit()
+        with closing(sqlite3.connect(":memory:")) as link:
+            guard = Guard(link, self.tables)
+            try:
+                load_tables(link, self.tables)
                 link.execute("SELECT * FROM json_each('[]')")  # Its first use counts as a change of schema.
                 confine(link, True, time.monotonic() + seconds)
                 link.set_authorizer(self._authorise)
-                yield SQLiteSession(link)
-        except sqlite3.Error as error:
-            if str(error).startswith("no such"):
-                raise ToolError(
-                    f"{str(error).replace('no', 'There is no', 1)}. The tables are {self._outline()}."
-                ) from None
-            raise ToolError(self.refusal) if self.refusal else self._explain(error, seconds) from None
+                yield GuardedSession(link, guard)
+            except sqlite3.Error as error:
+                if str(error).startswith("no such"):
+                    raise ToolError(
+                        f"{str(error).replace('no', 'There is no', 1)}. The tables are {self._outline()}."
+                    ) from None
+                refusal = self.refusal or guard.refusal
+                raise ToolError(refusal) if refusal else self._explain(error, seconds) from None
 
-    def _authorise(self, action: int, table: str | None, column: str | None, *_: str | None) -> int:
-        """SQLite would sum the text 1,234 as 1, so a column that was left open cannot be read."""
+    def _authorise(self, action: int, *_: str | None) -> int:
         if action not in READING:
             self.refusal = "Files can only be queried with SELECT. Save a changed table with export_table."
-        elif action == sqlite3.SQLITE_READ and (note := self.unsettled.get((table or "", column or ""))):
-            self.refusal = f"{note} If these are not numbers, list the column in text_columns."
         return sqlite3.SQLITE_DENY if self.refusal else sqlite3.SQLITE_OK
 
     def _outline(self) -> str:
         return "; ".join(f"{name} ({', '.join(c.name for c in t.columns)})" for name, t in self.tables.items())[:2000]
 
 
-def _load(link: sqlite3.Connection, name: str, table: Table) -> None:
-    columns = ", ".join(f"{quoted(column.name)} {TYPES[column.type]}" for column in table.columns)
-    link.execute(f"CREATE TABLE {quoted(name)} ({columns})")
-    rows = zip(*(column.values for column in table.columns), strict=True)
-    link.executemany(f"INSERT INTO {quoted(name)} VALUES ({', '.join('?' * len(table.columns))})", rows)
+@dataclass
+class GuardedSession(SQLiteSession):
+    guard: Guard
+
+    def execute(self, statement: str) -> dict[str, Any]:
+        with self.stream(statement) as records:
+            return table(*records)
+
+    @contextmanager
+    def stream(self, query: str) -> Iterator[Records]:
+        if query.lstrip()[:7].upper() != "EXPLAIN":
+            self.link.execute(f"EXPLAIN {query}").close()  # SQLite is best at saying what is wrong with a query.
+        try:
+            checked = self.guard.checked(query)
+        except SpreadsheetError as error:
+            raise ToolError(str(error)) from None
+        with super().stream(checked) as (names, rows):
+            yield list(map(as_written, names)), rows
+
+
+def load_tables(link: sqlite3.Connection, tables: Mapping[str, Table]) -> None:
+    for name, each in tables.items():
+        columns = (f"{quoted(c.name)} {TYPES.get(c.type, 'TEXT')} COLLATE {collation(c)}" for c in each.columns)
+        link.execute(f"CREATE TABLE {quoted(name)} ({', '.join(columns)})")
+        rows = zip(*(column.values for column in each.columns), strict=True)
+        link.executemany(f"INSERT INTO {quoted(name)} VALUES ({', '.join('?' * len(each.columns))})", rows)
+    link.commit()
 
 
 def _as_meant(piece: str) -> str:
