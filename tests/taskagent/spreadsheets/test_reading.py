@@ -111,7 +111,7 @@ REFUSED = {
     "empty": lambda: b" \n,,\n",
     "larger than 25 MB": lambda: bytes(MAX_BYTES + 1),
     "unpacks to more than": lambda: packed("xl/workbook.xml", bytes(101 * 2**20)),
-    "old .xls": lambda: COMPOUND + bytes(512),
+    "workbook is damaged": lambda: COMPOUND + bytes(512),
     "encrypted": lambda: COMPOUND + "EncryptedPackage".encode("utf-16-le"),
     "incomplete": lambda: packed("xl/workbook.xml", "<a/>")[:-30],
     "damaged": lambda: packed("xl/workbook.xml", "<a"),
@@ -144,8 +144,8 @@ def test_any_text_is_a_rectangle_or_refused(pieces):
         ("1.200,50 tbd 2.000,10 tbd", [1200.5, "tbd", 2000.1, "tbd"], "'tbd' on line 3"),
         ("1.200,50 300,25 00", [1200.5, 300.25, 0], "'00' on line 4"),
         ("1,200.50 2,300.25 05", [1200.5, 2300.25, 5], "'05' on line 4"),
-        ("1.200,50 soon never", ["1.200,50", "soon", "never"], "would misread"),
-        ("01067 04109 1,5", ["01067", "04109", "1,5"], "would misread"),
+        ("1.200,50 soon never", ["1.200,50", "soon", "never"], "not all plain amounts"),
+        ("01067 04109 1,5", ["01067", "04109", "1,5"], "not all plain amounts"),
     ],
 )
 def test_amounts_never_become_text_unnoticed(cells, values, note):
@@ -166,10 +166,42 @@ def test_amounts_never_become_text_unnoticed(cells, values, note):
         ("N;;10|S;;20|Total Energies;;30", [10, 20, 30], "Kept as data"),
         ("Colgate;;10|Colgate Total;;20", [10, 20], "Kept as data"),
         ("N;;10|S;;20|;;7", [10, 20, 7], ""),
-        ("N;;10|S;;20|Yhteensä;;30", [10, 20, 30], "Line 4 equals the sum"),
+        ("N;;10|S;;20|Kokku;;30", [10, 20, 30], "Line 4 (Kokku) equals the sum"),
+        ("N;;101|S;;20|W;;3|Kokku;;124", [101, 20, 3], "as totals"),
+        ("Firm;;60|N;;10|S;;20|W;;30", [60, 10, 20, 30], "Line 2 (Firm) equals the sum of the rows below"),
+        *[(f"{label};;30|N;;10|S;;20", [10, 20], "as totals") for label in ("Total", "All shops", "Итого")],
+        ("Total;;5|N;;10|S;;20", [5, 10, 20], "Kept as data"),
+        ("Total;;35|N total;;30|a;;10|b;;20|S total;;5|c;;5", [10, 20, 5], "as totals"),
+        ("N;a;10|N;b;20|N;Subtotal;30|S;c;5", [10, 20, 5], "as totals"),
+        ("N;;10|S;;21|Total;;31|Average;;15,5|Max;;21|Count;;2", [10, 21], "as totals"),
+        ("Mean;;16|N;;10|S;;21", [10, 21], "as totals"),
+        ("Ann;;10|Bo;;20|Max;;20", [10, 20, 20], ""),
+        ("Good;;30|Average;;20|Poor;;10", [30, 20, 10], ""),
     ],
 )
 def test_totals_are_told_from_data(rows, amounts, note):
     columns, notes = read("region;currency;amount\n" + rows.replace("|", "\n"))
     assert columns["amount"] == amounts
     assert note in notes
+
+
+@pytest.mark.parametrize(
+    ("text", "tables"),
+    [
+        ("item,n|a,1|b,2||name,pay|c,30|d,40", [("n", [1, 2]), ("pay", [30, 40])]),
+        ("item,n|a,1|b,2|Total,3||Staff|name,pay|c,30", [("n", [1, 2]), ("pay", [30])]),
+        ("item,n|a,1|b,2||name,a,b,c,pay|c,x,x,x,30|d,x,x,x,40", [("n", [1, 2]), ("pay", [30, 40])]),
+        ("item,n,m|a,1,5|b,2,7|name,age,pay|c,20,30", [("m", [5, 7]), ("pay", [30])]),
+        ("Plan|item,n|a,1|b,2||Actual|item,n|a,4|b,5", [("n", [1, 2]), ("n", [4, 5])]),
+        ("item,n,,name,pay|a,1,,c,30|b,2,,d,40|e,7", [("n", [1, 2, 7]), ("pay", [30, 40])]),
+        ("item,n,,name,pay|a,1,,c,30|b,2,,d,40", [("pay", [30, 40])]),
+        ("item,n|a,1|b,2||c,pending|d,4", [("n", [1, 2, "pending", 4])]),
+        ("item,n||a,1||b,2||c,soon||d,4", [("n", [1, 2, "soon", 4])]),
+        ("item,n|a,1|b,2||item,n|c,4", [("n", [1, 2, 4])]),
+        ("name,town|a,x|b,y|||c,z|d,w", [("town", ["x", "y", "z", "w"])]),
+    ],
+)
+def test_a_second_table_is_kept_apart(text, tables):
+    content = text.replace("|", "\n").encode()
+    assert [(table.columns[-1].name, table.columns[-1].values) for table in read_tables(content)] == tables
+    assert len(read_tables(content, Hints(one_table=True))) == 1

@@ -5,6 +5,7 @@ import pytest
 
 from taskagent.spreadsheets import read_rows, write_xlsx
 from taskagent.tools.builtin import query_table
+from taskagent.tools.builtin.file_tables import open_files
 from taskagent.tools.errors import ToolError
 
 FILES = ["Q1 sales.csv", "shops.xlsx"]
@@ -35,6 +36,30 @@ def test_an_ambiguous_column_cannot_be_summed_until_it_is_settled(call, folder):
         call("query_table", files=["a.csv"], query="SELECT sum(n) FROM a")
     assert call("query_table", files=["a.csv"], query="SELECT count(k) AS c FROM a")["rows"] == [{"c": 1}]
     assert call("query_table", files=["a.csv"], query="SELECT n FROM a", decimal_mark=".")["rows"] == [{"n": 1234}]
+
+
+def test_an_export_is_refused_like_a_query(call, folder):
+    folder.write("a.csv", b"k;n\nx;5\ny;7\nz;about 9\n")
+    with pytest.raises(ToolError, match="'about 9' on line 4"):
+        call("export_table", path="out.csv", files=["a.csv"], query="SELECT n * 2 FROM a")
+    assert not folder.exists("out.csv")
+
+
+def test_a_second_table_has_a_name_of_its_own(call, folder):
+    folder.write("a.csv", b"item,n\na,1\nb,2\n\nname,pay\nc,30\n")
+    result = call("query_table", files=["a.csv"], query="SELECT sum(n) AS n, pay FROM a, a_table_2")
+    assert result["rows"] == [{"n": 3, "pay": 30}]
+    assert "another table, which is a_table_2 (name, pay)" in result["notes"][0]
+
+
+def test_a_file_is_parsed_once_until_it_changes(folder):
+    def table():
+        return open_files({"files": ["a.csv"]}, folder).tables["a"]
+
+    folder.write("a.csv", b"n\n1\n")
+    assert table() is table()
+    folder.write("a.csv", b"n\n2\n")
+    assert table().columns[0].values == [2]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,220 @@
+"""A query on a file gives the right value, or is refused with the column, a value and the way out."""
+
+import random
+from datetime import date, timedelta
+from decimal import Decimal
+
+import pytest
+from babel.dates import format_date
+from babel.numbers import format_currency, format_decimal
+
+from taskagent.spreadsheets import Hints, read_tables
+from taskagent.tools.connections.scratch import Scratch
+from taskagent.tools.errors import ToolError
+
+
+def run(cells, query, name="v", **hints):
+    """The table t has the cells in its column v, and numbers them in n."""
+    cells = cells.split("|") if isinstance(cells, str) else cells
+    text = f"k;n;{name}\n" + "".join(f"x;{number * 11 % 100};{cell}\n" for number, cell in enumerate(cells, 1))
+    (table,) = read_tables(text.encode(), Hints(**hints))
+    scratch = Scratch({"t": table})
+    with scratch.transaction(read_only=True, seconds=5) as session:
+        return session.execute(scratch.statements(query)[0])
+
+
+def values(cells, query, **hints):
+    return [value for row in run(cells, query, **hints)["rows"] for value in row.values()]
+
+
+@pytest.mark.parametrize(
+    ("cells", "total"),
+    [
+        ("Rs. 1,500|Rs 20|Rs. 1,00,000", 101_520),
+        ("1 500,50 Kč|20,00 Kč", 1520.5),
+        ("CHF 1'500.-|Fr. 20.50|-3.– CHF", 1517.5),
+        ("1.500,-|20,-", 1520),
+        ("1.500 €|EUR 20|3 euros", 1523),
+        ("$1,500|$ -|20|($5)|$-2", 1513),
+        ("1,500.00-|20.00", -1480),
+        ("2.5万|3亿|1万2000|7", 300_037_007),
+        ("$1.5M|$20K|$3", 1_520_003),
+        ("₹1.5 lakh|₹2 crore", 20_150_000),
+        ("12 kg|2.5 kilograms|3kg", 17.5),
+        ("١٢٣|５", 128),
+        ("%5|%20", 0.25),
+        ("7:30|26:45:00", 34.25),
+        ("Yes|no|YES", 2),
+        ("12.5|12.50|1", 26),
+        ("4|pending|pending|pending|6", 10),
+        ("007|010", 17),
+    ],
+)
+def test_sums(cells, total):
+    assert values(cells, "SELECT sum(v) FROM t") == [total]
+
+
+@pytest.mark.parametrize(
+    ("cells", "query", "right"),
+    [
+        *[
+            ("100|pending|50|30", query, right)
+            for query, right in {
+                "SELECT avg(v), max(v), count(*) FROM t": [60, 100, 4],
+                "SELECT v FROM t WHERE v > '60' OR v = 'pending'": [100, "pending"],
+                "SELECT v FROM t WHERE v NOT BETWEEN 0 AND 60": [100],
+                "SELECT v FROM t ORDER BY v": [30, 50, 100, "pending"],
+                "SELECT v FROM t ORDER BY t.v DESC": [100, 50, 30, "pending"],
+                "SELECT n, v AS due FROM t ORDER BY 2 DESC LIMIT 1": [11, 100],
+                "SELECT max(v) AS v FROM t GROUP BY n ORDER BY v DESC LIMIT 1": [100],
+                "SELECT v AS due FROM t WHERE due > 60": [100],
+                "WITH a(x, y, z) AS (SELECT * FROM t) SELECT max(z) FROM a": [100],
+                "SELECT max(w) FROM (SELECT coalesce(V, 0) AS w FROM T UNION ALL SELECT 1)": [100],
+                "SELECT n FROM t WHERE v = (SELECT max(v) FROM t)": [11],
+                "SELECT count(*) FROM t a WHERE EXISTS (SELECT 1 FROM t b WHERE a.v > b.n + 50)": [1],
+                "SELECT rank() OVER (ORDER BY v DESC) FROM t ORDER BY n LIMIT 1": [1],
+            }.items()
+        ],
+        *[
+            (cells, f"SELECT count(*) FROM t WHERE {condition}", [count])
+            for cells in ("True|FALSE|true", "ja|nein|ja", "Y|N|Y", "是|否|是")
+            for condition, count in {"v": 2, "NOT v": 1, "v = true": 2, "v IS FALSE": 1, "v = 'TRUE'": 2}.items()
+        ],
+        ("Yes|No|Yes", "SELECT v FROM t WHERE lower(v) LIKE 'n%' OR v = 'No'", ["No"]),
+        ("1.9|1.10|1.1", "SELECT count(DISTINCT v), sum(v = '1.10') FROM t", [3, 1]),
+        ("05|100|20", "SELECT v FROM t WHERE v > 6 ORDER BY 1", ["20", "100"]),
+        ("9:00 AM|10:30|1:15 PM", "SELECT max(v), sum(v > '9:30'), min(time(v)) FROM t", ["1:15 PM", 2, "09:00:00"]),
+        ("März|Januar|Dezember", "SELECT v FROM t ORDER BY v", ["Januar", "März", "Dezember"]),
+        ("5 €|7 $|1 €", "SELECT v_unit, sum(v) FROM t GROUP BY 1", ["$", 7, "€", 6]),
+        ("5 Cr|7 Dr", "SELECT sum(CASE v_unit WHEN 'Cr' THEN v ELSE -v END) FROM t", [-2]),
+        ("5|about 40|7", "SELECT sum(v) FROM t WHERE v NOT LIKE 'about%'", [12]),
+        ("5 €|1.200,50 €", "SELECT n FROM t WHERE v = '1.200,50 €'", [22]),
+        ("1,234|2,345", "SELECT v FROM t WHERE v = '1,234'", ["1,234"]),
+        ("2. Mai 2031|4 août 2031|tbd", "SELECT max(v) FROM t", ["2031-08-04"]),
+        ("13/01/2031|14/01/2031", "SELECT n FROM t WHERE v >= '2031-01-14T00:00:00'", [22]),
+        ("13/01/2031|14/01/2031", "SELECT n FROM t WHERE v = '14/01/2031'", [22]),
+        ("Dec 2030|Jan 2031", "SELECT max(v) FROM t", ["2031-01"]),
+        ("1/13/2031 11:00 PM EST|1/2/2031 9:00 AM EST", "SELECT max(v) FROM t", ["2031-01-13 23:00:00"]),
+        ("2031-01-01 23:00 PST|2031-01-02T08:00:00.5+02:00", "SELECT max(v) FROM t", ["2031-01-02 07:00:00"]),
+        ("INV-9|INV-10|Room 4", "SELECT min(v) FROM t", ["INV-10"]),
+        ("R1|R2|R10", "SELECT v FROM t ORDER BY v LIMIT 1", ["R1"]),
+        ("12 Mill Lane|5 High Street", "SELECT max(v) FROM t", ["5 High Street"]),
+    ],
+)
+def test_answers(cells, query, right):
+    assert values(cells, query) == right
+
+
+@pytest.mark.parametrize(
+    ("cells", "query", "message"),
+    [
+        *[
+            ("1,234|2,345", query, "v was left as text, as '1,234' on line 2.*decimal_mark")
+            for query in (
+                "SELECT sum(v) FROM t",
+                "SELECT * FROM t ORDER BY 3",
+                "SELECT 1 FROM t WHERE v = 1234",
+                "SELECT sum(CAST(replace(v, ',', '') AS REAL)) FROM t",
+                "SELECT w * 2 FROM (SELECT v AS w FROM t)",
+                "SELECT v FROM t UNION SELECT k FROM t ORDER BY v",
+                "SELECT printf('%s %.2f', k, v) FROM t",
+            )
+        ],
+        ("5|about 40|7", "SELECT sum(v) FROM t", "In v, 'about 40' on line 3 was not understood. Leave"),
+        ("5|100¹|7", "SELECT v FROM t ORDER BY v", "'100¹' on line 3"),
+        ("900 crates|85 crates", "SELECT max(v) FROM t", "'900 crates' on line 2.*text_columns"),
+        ("red|green", "SELECT sum(v) FROM t", "In v, 'red' on line 2 is not a number"),
+        ("paid|open", "SELECT 1 FROM t WHERE NOT v", "'paid' on line 2"),
+        ("5 €|7 $", "SELECT sum(v) FROM t", "v mixes currencies or units: € in '5 €' on line 2.*v_unit"),
+        ("5 €|7 $", "SELECT sum(v), v_unit FROM t", "mixes"),
+        ("900 g|2 kg", "SELECT v FROM t ORDER BY v", "mixes"),
+        ("100|40 Cr|7", "SELECT sum(v) FROM t", "Cr in '40 Cr' on line 3"),
+        ("5%|7", "SELECT avg(v) FROM t", "mixes"),
+        ("1.9|1.10|1.1", "SELECT max(v) FROM t", "'1.10' on line 3 would lose digits"),
+        ("1.9|1.10|1.1", "SELECT 1 FROM t WHERE v = 1.10", "would lose digits"),
+        ("01/02/2031|02/01/2031", "SELECT max(v) FROM t", "'01/02/2031' on line 2.*date_order"),
+        ("01/02/2031|02/01/2031", "SELECT strftime('%m', v) FROM t", "date_order"),
+        ("3 Mar|14 Oct", "SELECT max(v) FROM t", "dates like '3 Mar' on line 2"),
+        ("2031-01-01|2031-02-30|2031-01-05", "SELECT max(v) FROM t", "'2031-02-30' on line 3"),
+        ("2031-01-01 9:00 IST|2031-01-01 9:00 UTC", "SELECT max(v) FROM t", "zones.*IST' on line 2"),
+        ("2031-01-01|2031-03-01", "SELECT max(v) - min(v) FROM t", "julianday"),
+        ("2031-01-01|2031-03-01", "SELECT 1 FROM t WHERE v > '1/2/2031'", "not '1/2/2031'"),
+        ("2031-01-01|2031-03-01", "SELECT 1 FROM t WHERE strftime('%Y', v) = 2031", "CAST"),
+        ("5|7", "SELECT 1 FROM t WHERE v > '1,200'", "not '1,200'"),
+        ("5|soon|7", "SELECT * FROM t ORDER BY 3 DESC", "Name the column"),
+    ],
+)
+def test_refusals(cells, query, message):
+    with pytest.raises(ToolError, match=message):
+        run(cells, query)
+
+
+def test_a_column_in_text_columns_is_the_querys_to_convert():
+    query = "SELECT sum(CAST(replace(v, ' crates', '') AS REAL)) FROM t"
+    assert values("900 crates|85 crates", query, text_columns=("v",)) == [985]
+    with pytest.raises(ToolError, match="is not a number"):
+        run("900 crates|85 crates", "SELECT sum(CAST(v AS REAL)) FROM t", text_columns=("v",))
+
+
+def test_a_result_keeps_the_names_that_the_query_gave():
+    assert run("1|tbd|2", "SELECT sum(v), v, max(t.v) + 1 FROM t ORDER BY 2")["columns"] == ["sum(v)", "v", "max(t.v) + 1"]
+
+
+def test_a_version_keeps_its_zero():
+    assert values("1.9|1.10", "SELECT version FROM t", name="version") == ["1.9", "1.10"]
+
+
+def test_columns_in_different_currencies_are_not_added():
+    with pytest.raises(ToolError, match=r"v is in € and w is in \$"):
+        run("5 €;$1|7 €;$2", "SELECT sum(v + w) FROM t", name="v;w")
+    with pytest.raises(ToolError, match=r"currency has several currencies or units \(EUR, USD\)"):
+        run("5;EUR|7;USD", "SELECT sum(v) FROM t", name="v;currency")
+    assert values("5;EUR|7;USD", "SELECT sum(v) FROM t WHERE currency = 'USD'", name="v;currency") == [7]
+
+
+CURRENCIES = {
+    **{"en_US": "USD", "en_GB": "GBP", "en_IN": "INR", "en_ZA": "ZAR", "de_DE": "EUR", "de_CH": "CHF", "de_AT": "EUR"},
+    **{"fr_FR": "EUR", "fr_CA": "CAD", "es_ES": "EUR", "es_CL": "CLP", "es_MX": "MXN", "it_IT": "EUR", "pt_BR": "BRL"},
+    **{"nl_NL": "EUR", "sv_SE": "SEK", "da_DK": "DKK", "fi_FI": "EUR", "pl_PL": "PLN", "cs_CZ": "CZK", "hr_HR": "EUR"},
+    **{"hu_HU": "HUF", "ru_RU": "RUB", "uk_UA": "UAH", "tr_TR": "TRY", "el_GR": "EUR", "id_ID": "IDR", "vi_VN": "VND"},
+    **{"ja_JP": "JPY", "ko_KR": "KRW", "zh_CN": "CNY", "hi_IN": "INR", "he_IL": "ILS", "ar_KW": "KWD", "th_TH": "THB"},
+}
+
+
+def answer_or_none(cells, query):
+    try:
+        return values(cells, query)
+    except ToolError as refusal:
+        message = str(refusal)
+    assert " on line " in message
+    return None
+
+
+def test_numbers_of_any_locale_give_their_sum_or_a_refusal():
+    chance, answered = random.Random(16), []
+    for locale, currency in [*CURRENCIES.items()] * 10:
+        places, style = chance.choice([0, 0, 2, 3]), chance.choice(["decimal", "standard", "accounting"])
+        sizes = [10 ** chance.randint(1, 8) for _ in range(chance.randint(1, 4))]
+        numbers = [Decimal(chance.randint(-size // 4, size)).scaleb(-places) for size in sizes]
+        if style == "decimal":
+            cells = [format_decimal(number, locale=locale) for number in numbers]
+        else:
+            options = {"locale": locale, "format_type": style, "decimal_quantization": False}
+            cells = [format_currency(number, currency, **options) for number in numbers]
+        if answer := answer_or_none(cells, "SELECT sum(v), max(v) FROM t"):
+            assert answer == pytest.approx([float(sum(numbers)), float(max(numbers))], abs=1e-6), (locale, cells)
+        answered.append(bool(answer))
+    assert sum(answered) > 0.85 * len(answered)
+
+
+def test_dates_of_any_locale_give_their_order_or_a_refusal():
+    chance, answered = random.Random(16), []
+    for locale in [*CURRENCIES] * 8:
+        days = [date(2019, 1, 1) + timedelta(chance.randrange(3000)) for _ in range(chance.randint(1, 4))]
+        style = chance.choice(["short", "medium", "long", "full"])
+        cells = [format_date(day, style, locale) for day in days]
+        if answer := answer_or_none(cells, "SELECT v FROM t ORDER BY v"):
+            right = sorted(zip(days, cells, strict=True))
+            assert answer in ([str(day) for day, _ in right], [cell for _, cell in right]), (locale, cells)
+        answered.append(bool(answer))
+    assert sum(answered) > 0.7 * len(answered)
