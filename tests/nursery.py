@@ -22,7 +22,7 @@ from pathlib import Path
 LIBRARIES = """
     cel celery.app.task celery.apps.worker celery.beat celery.worker.consumer cryptography.fernet django.contrib.admin
     django.core.management django.db.migrations.executor django.db.models filelock genai_prices.data httpx2 jsonschema
-    liquid markdown_it matplotlib.backends.backend_agg matplotlib.figure mcp openpyxl psycopg pydantic_ai.direct
+    liquid markdown_it matplotlib.backends.backend_agg matplotlib.figure mcp psycopg pydantic_ai.direct
     pydantic_ai.models.openai pydantic_ai.providers.openai redis.asyncio sqlglot uvicorn websockets.server yaml
 """
 

@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
-from itertools import islice
+from itertools import filterfalse, islice
 
 from taskagent.spreadsheets import units
 from taskagent.spreadsheets.dates import (
@@ -25,10 +25,8 @@ MISSING = {"-", "--", "\u2013", "\u2014", "n/a", "na", "n.a.", "null", "none", "
 ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
 SETTLE = {"number": 'decimal_mark to "." or ","', "date": "date_order to day_first or month_first"}
 AS_TEXT = "To work on the text itself, list the column in text_columns."
-DATE_NAME = re.compile(r"date|datum|fecha|日期", re.IGNORECASE)
-CODE_NAME = re.compile(
-    r"(?:.*[\W_])?(?:version|release|ver|code|account|konto|section|clause|wbs|版本)s?", re.IGNORECASE
-)
+DATE_NAME = re.compile(r"date|datum|fecha|日期|^(day|when|created|updated)$|[ _](at|on)$", re.IGNORECASE)
+CODE_NAME = re.compile(r"(?:.*[\W_])?(?:version|release|code|section|clause|wbs|版本)|account|konto", re.IGNORECASE)
 UNIT_NAME = re.compile(
     r"currency|ccy|curr?\b|währung|devise|moneda|valuta|валюта|币种|货币|^(unit|uom|einheit|单位)$", re.I
 )
@@ -59,12 +57,12 @@ class Cells:
 
     @cached_property
     def _written(self) -> list[str]:
-        return list(dict.fromkeys(cell for cell in self.cells if isinstance(cell, str)))
+        return list(dict.fromkeys([cell for cell in self.cells if isinstance(cell, str)]))
 
     @cached_property
     def sample(self) -> list[Cell]:
-        present = [cell for cell in self.cells if not isinstance(cell, str) or cell not in self.blanks]
-        return list(islice(present, 0, None, len(present) // SAMPLE + 1))
+        present = list(filterfalse(self.blanks.__contains__, self.cells)) if self._written else self.cells
+        return present[:: len(present) // SAMPLE + 1]
 
     @cached_property
     def kind(self) -> Type:
@@ -208,7 +206,7 @@ def _converted(column: Cells, nearby: set[str], hints: Hints) -> tuple[Column, l
 def _numbers(column: Cells, mark: str, notes: list[str]) -> tuple[Column, list[Value]]:
     values = _values(column, {text: number.read(mark) for text, number in column.numbers.items()})
     notes += _stray_notes(column, [text for text in column.texts if text not in column.numbers])
-    if padded := column.example(filter(PADDED.fullmatch, column.texts)):
+    if padded := column.example(text for text in column.texts if PADDED.fullmatch(text)):
         notes.append(f"In {column.name}, values like {padded} were read as numbers. text_columns keeps their zeros.")
     if DATE_NAME.search(column.name) and all(DAY_NUMBER.fullmatch(str(cell)) for cell in column.sample):
         notes.append(
@@ -293,13 +291,13 @@ def _dates(column: Cells, order: str, notes: list[str]) -> Column:
     elif zone:
         zone = "UTC" if zone in offsets and not offsets[zone] else zone
         notes.append(f"The times in {column.name} are in {zone}.")
-    values = [value if value is None else str(value) for value in _values(column, read)]
+    values: list[Value] = [value if value is None else str(value) for value in _values(column, read)]
     strays = [cell for cell in dict.fromkeys(column.cells) if cell not in column.blanks and cell not in read]
     notes += _stray_notes(column, strays)
     return Column(column.name, "date", values, notes, zone)
 
 
-def _values(column: Cells, read: dict[str, Value] | dict[str, str]) -> list[Value]:
+def _values(column: Cells, read: Mapping[str, Value]) -> list[Value]:
     known: dict[str, Value] = {**read, **dict.fromkeys(column.blanks)}
     return [known.get(cell, cell) if isinstance(cell, str) else cell for cell in column.cells]
 

@@ -16,7 +16,7 @@ TIME = r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?P<fraction>\.\d+)
 CLOCK = rf"(?:(?:T|,? (?:at |um |à |- )?){TIME}(?: Uhr)?)?"
 YEAR = r"(?P<year>\d{4}|\d\d)(?: ?[гр]\.|\.)?"
 NAME = r"(?P<name>[^\d\s.,/:-]{3,20})\.?"
-WEEKDAY = r"(?:(?P<weekday>[^\d\s.,]{2,15})\.?,? (?:den )?)??"
+WEEKDAY = r"(?:(?P<weekday>[^\d\s.,،]{2,15})\.?[,،]? (?:den )?)??"
 FORMS = [
     re.compile(WEEKDAY + form + CLOCK, re.IGNORECASE)
     for form in (
@@ -45,7 +45,9 @@ ZONES |= {"MSK": 3, "SGT": 8, "HKT": 8, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 
 AMERICAN_ZONES = {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 LOOKS_DATED = re.compile(
     r"(?:\S+ )?(?:\d\d?[-/]\d\d?[-/]\d\d(?:\d\d)?|\d\d?\.\d\d?\.\d{4}|\d{4}[-/.]\d\d?[-/.]\d\d?)(?:[ T,].{0,30})?"
-    r"|\d\d?\.? (?:de )?[^\d\s]+ (?:de )?(?:19|2\d)\d\d\b.{0,20}|\d\d?/\d\d?|\d\d?\.\d\d?\.|[QH][1-4][-/ ](?:20)?\d\d",
+    r"|\d\d?\. ?\d\d?\. ?\d\d\.?|\d{4}[年년].*[月월].*"
+    r"|(?:\D{1,25} )?\d\d?\.? \D{2,25}(?:\d\d?,? \D{0,8})?(?:19|2\d)\d\d\b.{0,25}"  # a day, a word and a year
+    r"|\d\d?/\d\d?|\d\d?\.\d\d?\.|[QH][1-4][-/ ](?:20)?\d\d"
 )
 NAME_AND_NUMBER = re.compile(rf"(?:\d\d?\.?[- ]{NAME}|{NAME.replace('name', 'leading')}[- ]'?\d\d?)(?:,? \d\d?:.*)?")
 SPACES = str.maketrans("\u00a0\u202f", "  ", "\u200e\u200f")
@@ -90,7 +92,9 @@ def month_number(name: str) -> int | None:
 
 def split_zone(cell: str) -> tuple[str, str]:
     match = ZONE.search(cell.translate(SPACES)) if len(cell) < 80 else None
-    return (match.string[: match.start("zone")].rstrip(), match["zone"].strip()) if match else (cell, "")
+    if not match or re.search(r" \d\d?:\d\d ?-\d\d?:\d\d$", cell):  # 9:00-12:00 is a span of time
+        return cell, ""
+    return match.string[: match.start("zone")].rstrip(), match["zone"].strip()
 
 
 def zone_offsets(zones: Collection[str]) -> dict[str, timedelta]:
@@ -109,9 +113,14 @@ def is_iso(text: str) -> bool:
 
 
 def looks_like_date(cell: str) -> bool:
+    if len(cell) > 80 or not re.search(r"\d", cell):
+        return False
+    cell = cell.translate(SPACES)
     if match := NAME_AND_NUMBER.fullmatch(cell):
         return bool(month_number(match["name"] or match["leading"]))
-    return bool(LOOKS_DATED.fullmatch(cell) or parse_period(cell))
+    words = re.findall(r"[^\W\d]+", cell) if len(re.findall(r"\d+", cell)) > 1 else []
+    is_dated = len(words) <= 4 and re.search(r"\b(?:19|20)\d\d\b", cell) and any(map(month_number, words))
+    return bool(is_dated or LOOKS_DATED.fullmatch(cell) or parse_period(cell))
 
 
 def _month(parts: dict[str, str]) -> int:

@@ -7,7 +7,7 @@ text is used as a number or a date, the query is changed to read each value thro
 import re
 import sqlite3
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import lru_cache, partial
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
@@ -29,9 +29,11 @@ MEANINGS: dict[str, Callable[[str], float | None]] = {
 CALCULATIONS = (Way.TOTAL, Way.ARITHMETIC)
 COMPARISONS = (Way.RANGE, Way.EQUALITY)
 PLAIN_NUMBER = re.compile(r" *[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)? *")
-SQLITE_TIME = re.compile(r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d.*)?|\d\d:\d\d(?::[\d.]+)?|[\d.]+")
+SQLITE_TIME = re.compile(r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d.*)?|\d\d:\d\d(?::[\d.]+)?|\d{9,}")
 START_OF_DATE = re.compile(r"\d{4}(?:-\d\d){0,2}")
 MEANT = re.compile(r"meant\((.+?), \d+\)(?: COLLATE (?:boolean|time|month))?")
+
+Reader = Callable[[Origin, str], Value]
 
 
 class Guard:
@@ -41,14 +43,16 @@ class Guard:
         self.tables = tables
         self.refusal = ""  # SQLite drops the message of an error that a function raises
         self._readers: list[Callable[[str], Value]] = []
-        self._text, self._edits = "", dict[tuple[int, int], str]()
+        self._text = ""
+        self._edits: dict[tuple[int, int], str] = {}  # by where they start and end in the text
+        self._done: set[tuple[int, Reader, int]] = set()
         link.create_function("meant", 2, self.meant, deterministic=True)
         for kind, parse in {**MEANINGS, "digits": _plain_number}.items():
             link.create_collation(kind, partial(_compare, parse))
 
     def checked(self, text: str) -> str:
         """The query to run instead. Raises SpreadsheetError if there is none."""
-        self._text, self._edits = text, {}
+        self._text, self._edits, self._done = text, {}, set()
         try:
             query = Query(text, self.tables)
             for use in query.uses():
@@ -79,38 +83,36 @@ class Guard:
         elif column.type == "date":
             self._check_date(use, origin, column)
         elif origin.is_direct:
-            for other in use.against if use.way in COMPARISONS else []:
-                if (
-                    other.text
-                    and has_digit(other.text)
-                    and not (use.way is Way.EQUALITY and other.text in column.values)
-                ):
-                    self._replace(other.node, str(_number_for(column, other.text)))
+            self._check_number(use, origin, column)
         if column.has_strays and use.way is not Way.EQUALITY:
-            self._read(origin, partial(_stray, origin, use.way is Way.ASCENDING))
+            self._read(origin, _stray_kept if use.way is Way.ASCENDING else _stray)
+
+    def _check_number(self, use: Use, origin: Origin, column: Column) -> None:
+        if use.way is Way.CALENDAR and (first := next(filter(None, column.values), "")) and not _is_moment(first):
+            raise SpreadsheetError(
+                f"{_like(origin)} holds numbers, not dates. date('1899-12-30', n || ' days') reads Excel's day "
+                "numbers, and substr() takes one like 20310304 apart."
+            )
+        for literal in _literals(use, column):
+            self._replace(literal, f" {_number_for(column, literal.name)} ")
 
     def _check_worded(self, use: Use, origin: Origin, column: Column) -> None:
-        if not origin.is_direct or use.way is Way.ASCENDING:
-            return  # The column's collation sorts it.
+        """Its collation sorts it, so only calculations and comparisons need the numbers."""
         parse = MEANINGS[column.type]
-        texts = [other for other in use.against if other.text is not None]
-        others = [other for other in use.against if other.column and other.column.type == column.type]
-        if use.way is Way.EQUALITY and not (others or any(other.is_number for other in use.against)):
-            if all(other.text in column.values or parse(other.text or "") is None for other in texts):
-                return
+        if not origin.is_direct or use.way is Way.ASCENDING:
+            return
         if use.way is Way.CALENDAR:
-            self._read(origin, partial(_as_time, origin, parse))
-            return
-        if use.way is Way.EXTREME:
-            if any(isinstance(value, str) and parse(value) is None for value in set(column.values)):
-                self._read(origin, partial(_if_understood, origin, parse), f" COLLATE {column.type}")
-            return
-        self._read(origin, partial(_worded, origin, parse))
-        for other in texts:
-            if (number := parse(other.text or "")) is not None:
-                self._replace(other.node, repr(number))
-            elif use.way is Way.RANGE:
-                raise SpreadsheetError(f"{other.text!r} cannot be compared with {_like(origin)}. Write it like that.")
+            self._read(origin, _as_time)
+        elif use.way is Way.EXTREME:
+            if any(parse(text) is None for text in column.texts):
+                self._read(origin, _if_worded, f" COLLATE {column.type}")
+        elif use.way is not Way.EQUALITY or any(_has_meaning(other, column) for other in use.against):
+            self._read(origin, _worded_or_kept if use.way is Way.EQUALITY else _worded)
+            for literal in (other.node for other in use.against if other.text and other.node):
+                if (number := parse(literal.name)) is not None:
+                    self._replace(literal, f" {number} ")
+                elif use.way is not Way.EQUALITY:
+                    raise SpreadsheetError(f"{literal.name!r} must be written like the values of {_like(origin)}.")
 
     def _check_text(self, use: Use, origin: Origin, column: Column) -> None:
         numbers = [other for other in use.against if other.is_number]
@@ -119,49 +121,48 @@ class Guard:
         if not origin.is_direct:
             return
         if use.way in CALCULATIONS or (use.way is Way.RANGE and numbers):
-            self._read(origin, partial(_text_as_number, origin))
+            self._read(origin, _text_as_number)
         elif use.way is Way.CALENDAR or (use.way is Way.RANGE and any(map(_is_date, use.against))):
-            self._read(origin, partial(_text_as_date, origin))
+            self._read(origin, _text_as_date)
 
     def _check_date(self, use: Use, origin: Origin, column: Column) -> None:
         if origin.is_direct and use.way in CALCULATIONS:
             raise SpreadsheetError(
-                f"{_like(origin)} is a date, and SQLite would calculate with its year alone. Use julianday() or strftime()."
+                f"{_like(origin)} is a date, and SQLite would calculate with its year alone. "
+                "Use julianday() or strftime()."
             )
         if use.way in COMPARISONS and any(other.is_number for other in use.against):
             raise SpreadsheetError(
                 f"{_like(origin)} is a date. It, and what strftime() makes of it, is text that no number matches. "
                 "Compare it with a text such as '2031-03-04' or '2031', or CAST the part to INTEGER."
             )
-        for other in use.against if origin.is_direct and use.way in COMPARISONS else []:
-            if other.text and has_digit(other.text) and not (use.way is Way.EQUALITY and other.text in column.values):
-                self._replace(other.node, f"'{_date_for(column, other.text)}'")
+        for literal in _literals(use, column) if origin.is_direct else []:
+            self._replace(literal, f"'{_date_for(column, literal.name)}'")
 
-    def _read(self, origin: Origin, reader: Callable[[str], Value], collate: str = "") -> None:
+    def _read(self, origin: Origin, reader: Reader, collate: str = "") -> None:
         """Has the query read this column's text through `reader`, at this place."""
-        if not isinstance(node := origin.node, exp.Column):
+        if not isinstance(node := origin.node, exp.Column) or not origin.column:
             raise SpreadsheetError(
-                f"{_like(origin)} holds text that must be read first. Name the column, not its number, and join with ON."
+                f"{_like(origin)} has text that must be read first. Name the column, not its number, and join with ON."
             )
         start, end = node.parts[0].meta["start"], node.parts[-1].meta["end"] + 1
-        name = f" AS {self._text[node.this.meta['start'] : end]}" if isinstance(node.parent, exp.Select) else ""
-        inner = self._edits.get((start, end), self._text[start:end]).removesuffix(name)
-        self._edits[start, end] = f"meant({inner}, {len(self._readers)}){collate}{name}"
-        self._readers.append(reader)
+        if (key := (start, reader, id(origin.column))) not in self._done:
+            self._done.add(key)
+            name = f" AS {self._text[node.this.meta['start'] : end]}" if isinstance(node.parent, exp.Select) else ""
+            inner = self._edits.get((start, end), self._text[start:end]).removesuffix(name)
+            self._edits[start, end] = f"meant({inner}, {len(self._readers)}){collate}{name}"
+            self._readers.append(lru_cache(maxsize=4096)(partial(reader, origin)))
 
-    def _replace(self, literal: Node | None, replacement: str) -> None:
-        assert literal is not None
-        self._edits[literal.meta["start"], literal.meta["end"] + 1] = (
-            f" {replacement} " if replacement[0] != "'" else replacement
-        )
+    def _replace(self, literal: Node, replacement: str) -> None:
+        self._edits[literal.meta["start"], literal.meta["end"] + 1] = replacement
 
 
 def collation(column: Column) -> str:
     """What sorts a column that keeps its text, where the alphabet would do it wrongly."""
     if column.type in MEANINGS:
-        parse, texts = MEANINGS[column.type], sorted({value for value in column.values if isinstance(value, str)})
+        parse, texts = MEANINGS[column.type], sorted(column.texts)
         return "binary" if texts == sorted(texts, key=partial(_rank, parse)) else column.type
-    is_ragged = column.is_code and len({len(str(value)) for value in column.values if value}) > 1
+    is_ragged = column.is_code and len(set(map(len, column.texts))) > 1
     return "digits" if is_ragged and not column.doubt else "binary"
 
 
@@ -173,15 +174,35 @@ def as_written(name: str) -> str:
 
 
 def _is_safe_in_doubt(use: Use, origin: Origin, column: Column) -> bool:
-    """Such a column may still be matched as the text that it is."""
+    """Such a column may still be matched as the text that it is. 1.10 and 1.1 may be added up."""
     if use.way is not Way.EQUALITY:
-        return column.is_code and origin.is_direct and use.way in CALCULATIONS
-    return not origin.is_direct or not any(
-        other.is_number
-        or _is_date(other)
-        or (not column.is_code and other.text and has_digit(other.text) and other.text not in column.values)
+        are_whole = use.way is Way.RANGE and all(other.node and other.node.is_int for other in use.against)
+        return column.is_code and origin.is_direct and (use.way in CALCULATIONS or are_whole)
+    if not origin.is_direct:
+        return True
+    respelt = (parse_number(each.name) or parse_period(each.name) for each in _literals(use, column))
+    return not any(other.is_number or _is_date(other) for other in use.against) and (column.is_code or not any(respelt))
+
+
+def _literals(use: Use, column: Column) -> list[Node]:
+    """The texts that it is compared with, which may spell a value in another way than the column does."""
+    return [
+        other.node
         for other in use.against
-    )
+        if use.way in COMPARISONS and other.node and other.text and has_digit(other.text)
+        if use.way is Way.RANGE or other.text not in column.texts
+    ]
+
+
+def _has_meaning(other: Origin, column: Column) -> bool:
+    if other.text is not None:
+        return MEANINGS[column.type](other.text) is not None
+    return other.is_number or (other.is_direct and other.column is not None and other.column.type == column.type)
+
+
+def _is_moment(value: Value) -> bool:
+    """Whether it could be a Julian day or a Unix time, which are the numbers that SQLite takes for dates."""
+    return isinstance(value, str) or 2e6 < (value or 0) < 3e6 or (value or 0) > 1e8
 
 
 def _check_units(use: Use, query: Query) -> None:
@@ -226,30 +247,40 @@ def _date_for(column: Column, text: str) -> str:
         raise SpreadsheetError(
             f"{column.name} holds dates. Compare it with one like '2031-03-04' or '2031-03-04 17:00', not {text!r}."
         )
-    has_days = any(isinstance(value, str) and len(value) == len("2031-03-04") for value in column.values)
+    has_days = any(len(each) == len("2031-03-04") for each in column.texts)
     return min(readings).removesuffix(" 00:00:00") if has_days else min(readings)
 
 
-def _stray(origin: Origin, keeps_words: bool, text: str) -> Value:
+def _stray(origin: Origin, text: str) -> Value:
     """A word among numbers or dates is no value. Anything with a digit in it may be one that was not understood."""
     if not has_digit(text):
-        return text if keeps_words else None
-    if origin.column and origin.column.type == "date" and is_iso(text):
+        return None
+    if _type(origin) == "date" and is_iso(text):
         return text
     raise _refusal(origin, text, f"was not understood. Leave such rows out with WHERE, or correct the file. {AS_TEXT}")
 
 
-def _worded(origin: Origin, parse: Callable[[str], float | None], text: str) -> Value:
-    number = parse(text)
-    return _stray(origin, False, text) if number is None else number
+def _stray_kept(origin: Origin, text: str) -> Value:
+    """From the smallest up, text comes last anyway."""
+    return _stray(origin, text) or text
 
 
-def _if_understood(origin: Origin, parse: Callable[[str], float | None], text: str) -> Value:
-    return None if _worded(origin, parse, text) is None else text
+def _worded(origin: Origin, text: str) -> Value:
+    number = MEANINGS[_type(origin)](text)
+    return _stray(origin, text) if number is None else number
 
 
-def _as_time(origin: Origin, parse: Callable[[str], float | None], text: str) -> Value:
-    if not isinstance(hours := _worded(origin, parse, text), float):
+def _worded_or_kept(origin: Origin, text: str) -> Value:
+    number = MEANINGS[_type(origin)](text)
+    return text if number is None else number
+
+
+def _if_worded(origin: Origin, text: str) -> Value:
+    return None if _worded(origin, text) is None else text
+
+
+def _as_time(origin: Origin, text: str) -> Value:
+    if not isinstance(hours := _worded(origin, text), float):
         return _text_as_date(origin, text)
     if not 0 <= hours < 24:
         raise _refusal(origin, text, "is no time of day. Calculate with the column itself, which counts in hours.")
@@ -282,10 +313,15 @@ def _plain_number(text: str) -> float | None:
 
 
 def _refusal(origin: Origin, text: str, why: str) -> SpreadsheetError:
-    assert origin.column and origin.table
-    lines = (line for line, value in zip(origin.table.lines, origin.column.values, strict=False) if value == text)
+    assert origin.column
+    numbered = zip(origin.table.lines if origin.table else [], origin.column.values, strict=False)
+    lines = (line for line, value in numbered if value == text)
     where = next((f" on line {line}" for line in lines), "")
     return SpreadsheetError(f"In {origin.column.name}, {text[:40]!r}{where} {why}")
+
+
+def _type(origin: Origin) -> str:
+    return origin.column.type if origin.column else ""
 
 
 def _like(origin: Origin) -> str:

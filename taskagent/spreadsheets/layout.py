@@ -95,7 +95,7 @@ def _header(top: Row, below: list[Row]) -> tuple[Row, list[Row]]:
     for place in range(max(len(top.cells), len(below[0].cells))):
         group = group if place in top.spanned else top.cell(place)
         names.append(" ".join(dict.fromkeys([group, below[0].cell(place)])))
-    return Row(top.line, names), below[1:]
+    return Row(top.line, [*names]), below[1:]
 
 
 def _footnotes(header: Row, rows: list[Row]) -> list[Row]:
@@ -105,7 +105,7 @@ def _footnotes(header: Row, rows: list[Row]) -> list[Row]:
         start -= 1
     for place in range(start, len(rows)):
         before = rows[place - 1]
-        if rows[place].gap_after(before) or has_total_label(before):
+        if rows[place].gap_after(before) or has_total_label(before) or rows[place].cell(0) == "```":
             return rows[place:]
     return []
 

@@ -1,8 +1,10 @@
 """From a file's bytes to sheets and tables. The content says what a file is, as its name may not."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import zip_longest
+from unicodedata import normalize
 
 from taskagent.spreadsheets.blocks import find_blocks
 from taskagent.spreadsheets.columns import Cells, free_name, typed_columns
@@ -13,6 +15,7 @@ from taskagent.spreadsheets.sheet import Cell, Column, Hints, Row, Sheet, Table
 from taskagent.spreadsheets.totals import sum_notes
 
 NO_HINTS = Hints()
+ACCENTED = re.compile(r".[\u0300-\u036f\u3099\u309a]{1,4}")
 PADDING = " \t\r\n\u200b\u202f\u3000\ufeff"
 
 
@@ -66,8 +69,15 @@ def _cells(layout: Layout) -> dict[int, list[Cell]]:
     ):
         if str(name).strip() or any(cell != "" and str(cell).strip() for cell in stored):
             check_cells((len(cells) + 1) * len(stored), len(cells) + 1)
-            cells[place] = [c.replace("\u00a0", " ").strip(PADDING) if isinstance(c, str) else c for c in stored]
+            cells[place] = [_tidy(cell) if isinstance(cell, str) else cell for cell in stored]
     return cells
+
+
+def _tidy(text: str) -> str:
+    """macOS writes an accent as a character of its own, and no query would match that."""
+    if not text.isascii():
+        text = ACCENTED.sub(lambda match: normalize("NFC", match[0]), text.replace("\u00a0", " "))
+    return text.strip(PADDING)
 
 
 def _struck_out(rows: list[Row], columns: list[Column]) -> Column:

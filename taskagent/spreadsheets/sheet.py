@@ -83,10 +83,12 @@ class Column:
         return self.type in ("integer", "number")
 
     @cached_property
+    def texts(self) -> set[str]:
+        return {value for value in self.values if isinstance(value, str)}
+
+    @cached_property
     def has_strays(self) -> bool:
-        if self.type == "date":
-            return any(value and not is_iso(str(value)) for value in set(self.values))
-        return self.is_numeric and str in set(map(type, self.values))
+        return not all(map(is_iso, self.texts)) if self.type == "date" else self.is_numeric and bool(self.texts)
 
 
 @dataclass(frozen=True)

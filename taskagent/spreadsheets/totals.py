@@ -4,8 +4,7 @@ import math
 import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from statistics import fmean, median, pstdev, stdev
 
 from taskagent.spreadsheets.numbers import MARKS, parse_number
@@ -19,7 +18,8 @@ WORD = (
 )
 PLAIN = re.compile(WORD, re.IGNORECASE)
 QUALIFIED = re.compile(
-    rf"(?:{WORD})[ :(-]+(?P<of>.+)|.+(?: (?:{WORD}|ergebnis)\)?|汇总|[合总小]计)|all(?: \w+){{0,2}}|overall|combined|全部",
+    rf"(?:{WORD})[ :(-]+(?P<of>.+)|.+(?: (?:{WORD}|ergebnis)\)?|汇总|[合总小]计)"
+    r"|all(?: \w+){0,2}|overall|combined|全部",
     re.IGNORECASE,
 )
 MEASURE = re.compile(r"\b(?:sales|revenue|income|amount|costs?|expenses|due|net|gross|umsatz|kosten)\b", re.IGNORECASE)
@@ -33,7 +33,8 @@ STATISTICS: dict[str, Callable[[list[float]], float]] = {
     r"st(?:d|andard)?\.? ?dev(?:iation)?p?": pstdev,
 }
 STATISTIC = re.compile(rf"(?:{'|'.join(STATISTICS)})\b.{{0,30}}", re.IGNORECASE)
-NAMES = ("Max", "Min")
+NAME = re.compile(r"(?:Max|Min)\b")
+KEPT = "It was kept, but may be a total."
 ROUNDING = 0.011
 GROUPS = 50  # how many subtotals a total of a higher level may span
 LABEL_PLACES = 4
@@ -73,14 +74,14 @@ class Sums:
 
 def find_totals(header: Row, rows: list[Row]) -> tuple[list[Row], list[Row]]:
     """The totals and other summaries, and the rows that are only labelled like a total."""
-    statistics = _statistics(rows)
+    statistics, unproven = _statistics(rows)
     data = _without(rows, statistics)
     below, doubtful = _closing_totals(header, data)
     data = _without(data, below)
     above = _closing_totals(header, data[::-1], strict=True)[0] if doubtful else []
     data = _without(data, above)
     totals = sorted([*statistics, *below, *above, *_unknown_total(data)], key=lambda row: row.line)
-    return totals, _without(doubtful, totals)
+    return totals, _without(doubtful + unproven, totals)
 
 
 def has_total_label(row: Row) -> bool:
@@ -92,20 +93,21 @@ def sum_notes(columns: Sequence[Column], lines: list[int]) -> Iterator[str]:
     numeric = [column for column in columns if column.is_numeric]
     found = Counter(place for column in numeric for place in _running_totals(column.values))
     if places := [place for place, count in found.items() if place > 2 or count == len(numeric)]:
-        yield f"{_named(columns, lines, max(places))} equals the sum of the rows above it. It was kept, but may be a total."
+        yield f"{_named(columns, lines, max(places))} equals the sum of the rows above it. {KEPT}"
     elif len(lines) > 3 and any(_leads_with_total(column.values) for column in numeric):
-        yield f"{_named(columns, lines, 0)} equals the sum of the rows below it. It was kept, but may be a total."
+        yield f"{_named(columns, lines, 0)} equals the sum of the rows below it. {KEPT}"
 
 
 def _closing_totals(header: Row, rows: list[Row], strict: bool = False) -> tuple[list[Row], list[Row]]:
     """Those that follow their rows. If `strict`, even the plainest label needs the numbers to agree."""
     totals, doubtful, sums = [], [], Sums()
+    texts = {value for row in rows for value in row.values[:LABEL_PLACES] if isinstance(value, str)}
+    labels = set(filter(_is_total_label, texts))
     for place, row in enumerate(rows):
         before, is_last = rows[place - 1], place == len(rows) - 1
         unlabelled = is_last and place > 1 and row.filled[0] > before.filled[0] and _are_numbers(row, row.filled)
-        labelled = any(isinstance(value, str) and _is_total_label(value) for value in row.values[:LABEL_PLACES])
-        labelled = labelled or (row.values[0] == "" and has_total_label(row))
-        if (labelled and place and not strict and _is_plain_total(row, before, is_last)) or (
+        labelled = not labels.isdisjoint(row.values[:LABEL_PLACES]) or (row.values[0] == "" and has_total_label(row))
+        if (labelled and len(rows) > 1 and not strict and _is_plain_total(row, before, is_last)) or (
             (labelled or unlabelled) and place and sums.come_to(row) and not _is_name(row, header, sums.labels)
         ):
             totals.append(row)
@@ -117,43 +119,48 @@ def _closing_totals(header: Row, rows: list[Row], strict: bool = False) -> tuple
     return totals, doubtful
 
 
-def _statistics(rows: list[Row]) -> list[Row]:
-    """Averages and the like, among the summaries that open or close a table, or just below a subtotal."""
-    if not any(isinstance(row.values[0], str) and _is_statistic(_label(row)) for row in rows):
-        return []
+def _statistics(rows: list[Row]) -> tuple[list[Row], list[Row]]:
+    """Averages and the like, and the rows at either end that are only labelled like one."""
+    if not any(map(_is_statistic, {_label(row) for row in rows if isinstance(row.values[0], str)})):
+        return [], []
     opening, closing = (list(takewhile(_is_summary, edge)) for edge in (rows[:EDGE], rows[: -EDGE - 1 : -1]))
-    data = [row for row in rows if not _is_summary(row)]
-    found = {
-        row.line: row
-        for block in (opening, closing)
-        for row in block
-        if _is_statistic(_label(row)) and (len(block) > 1 or _label(row) not in NAMES) and _is_statistic_of(row, data)
-    }
-    group: list[Row] = []
-    for place, row in enumerate(rows):
+    candidates = [row for row in opening + closing if _is_statistic(_label(row))]
+    if len(candidates) == 1 and NAME.match(_label(candidates[0])) and candidates[0] not in closing[:-1]:
+        candidates = []
+    data = [row for row in _without(rows, candidates) if not has_total_label(row)]
+    numbers = _by_column(data) if candidates else {}
+    found = {row.line: row for row in candidates if _is_statistic_of(row, numbers)}
+    group = rows[:1]
+    for place, (before, row) in enumerate(pairwise(rows), 1):
         if not _is_summary(row):
-            if place and _is_summary(rows[place - 1]):
-                group = []
+            group = [] if _is_summary(before) else group
             group.append(row)
-        elif _is_statistic(_label(row)) and _label(row) not in NAMES and place:
-            after_total = bool(PLAIN.fullmatch(_label(rows[place - 1])))
-            is_apart = after_total or row.gap_after(rows[place - 1]) or len(row.filled) < len(rows[place - 1].filled)
-            if (after_total and place >= len(rows) - len(closing)) or (is_apart and _is_statistic_of(row, group)):
+        elif _is_statistic(_label(row)) and not NAME.match(_label(row)):
+            after_total = bool(PLAIN.fullmatch(_label(before)))
+            is_apart = after_total or row.gap_after(before) or len(row.filled) < len(before.filled)
+            is_closing = after_total and place >= len(rows) - len(closing)
+            if is_closing or (is_apart and len(group) < 1_000 and _is_statistic_of(row, _by_column(group))):
                 found[row.line] = row
-    return list(found.values())
+    return list(found.values()), [row for row in candidates if row.line not in found and any(_numbers(row))]
 
 
-def _is_statistic_of(row: Row, data: list[Row]) -> bool:
+def _by_column(rows: list[Row]) -> dict[Key, list[float]]:
     columns = defaultdict(list)
-    for each in data:
-        for key, value in _numbers(each):
+    for row in rows:
+        for key, value in _numbers(row):
             columns[key].append(value)
-    return any(
-        len(columns[key]) > 1 and abs(value - function(columns[key])) <= _precision(value) / 2
-        for pattern, function in STATISTICS.items()
-        if re.match(rf"(?:{pattern})\b", _label(row), re.IGNORECASE)
+    return columns
+
+
+def _is_statistic_of(row: Row, columns: dict[Key, list[float]]) -> bool:
+    functions = [each for words, each in STATISTICS.items() if re.match(rf"(?i)(?:{words})\b", _label(row))]
+    agreeing = {
+        key[0]
         for key, value in _numbers(row)
-    )
+        for function in functions
+        if len(columns.get(key, ())) > 1 and abs(value - function(columns[key])) <= _precision(value) / 2
+    }
+    return bool(agreeing) and agreeing == {place for (place, _), _ in _numbers(row)}
 
 
 def _unknown_total(rows: list[Row]) -> list[Row]:
@@ -196,13 +203,12 @@ def _named(columns: Sequence[Column], lines: list[int], place: int) -> str:
 
 
 def _is_plain_total(row: Row, before: Row, is_last: bool) -> bool:
-    """Total is also a company's name, and Suma a person's, so above the last row they must have fewer cells."""
+    """Total is also a company's name, and Suma a person's, so such a row must have fewer cells than others."""
+    may_be_name = _label(row) in ("Suma", "Summa", "Somme") or (_label(row) == "Total" and not is_last)
     return (
-        bool(PLAIN.fullmatch(label := _label(row)))
+        bool(PLAIN.fullmatch(_label(row)))
         and _are_numbers(row, row.filled[1:])
-        and (
-            len(row.filled) < len(before.filled) or label not in ("Suma", "Summa", "Somme", *["Total"] * (not is_last))
-        )
+        and (len(row.filled) < len(before.filled) or not may_be_name)
     )
 
 
@@ -214,7 +220,6 @@ def _is_name(row: Row, header: Row, labels: set[str]) -> bool:
     return rest.casefold() not in labels and rest.casefold().rstrip("s") not in " ".join(header.cells).casefold()
 
 
-@lru_cache(maxsize=4096)
 def _is_total_label(text: str) -> bool:
     label = text.strip(":：* ")
     return len(label) < 100 and bool(PLAIN.fullmatch(label) or QUALIFIED.fullmatch(label))
@@ -229,7 +234,10 @@ def _is_summary(row: Row) -> bool:
 
 
 def _label(row: Row) -> str:
-    return next(filter(None, (str(value).strip() for value in row.values)), "").strip(":：* ")
+    for value in row.values:
+        if text := str(value).strip():
+            return text.strip(":：* ")
+    return ""
 
 
 def _without(rows: list[Row], others: list[Row]) -> list[Row]:

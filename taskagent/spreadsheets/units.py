@@ -72,7 +72,7 @@ def _native_symbols() -> set[str]:
 def _measures() -> dict[str, str]:
     """A spelling that several measures share, such as m, stands for itself."""
     meanings = defaultdict(set)
-    for name in Locale("en").unit_display_names:
+    for name in map(str, Locale("en").unit_display_names):
         if name.startswith(QUANTITIES) and not name.endswith("-person"):
             short = _tidy(format_unit(1, name, "short", locale="en"))
             for language, length, count in product(LANGUAGES[:-1], ("short", "long"), (1, 5)):

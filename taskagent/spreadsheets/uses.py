@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from functools import cached_property
 
 from sqlglot import exp, parse_one
 from sqlglot.optimizer.scope import Scope, traverse_scope
@@ -88,14 +89,18 @@ class Query:
                 yield from self._joined(node)
 
     def groups_or_filters_by(self, column: Column) -> bool:
-        deciding = (exp.Where, exp.Group, exp.Join, exp.Case, exp.If, exp.Predicate, exp.Window, exp.Order)
+        return any(origin.column is column for origin in self._deciding)
+
+    @cached_property
+    def _deciding(self) -> list[Origin]:
+        deciding = (exp.Where, exp.Group, exp.Join, exp.Case, exp.If, exp.Predicate, exp.Window)
         nodes: list[Node] = [node for node in self.tree.find_all(exp.Column) if node.find_ancestor(*deciding)]
         origins = [origin for node in nodes for origin in self.origins(node)]
         for group in self.tree.find_all(exp.Group):
             origins += [origin for key in group.expressions for origin in self._output(key, group.parent) or []]
         for join in self.tree.find_all(exp.Join):
             origins += [origin for use in self._joined(join) for origin in use.origins]
-        return any(origin.column is column for origin in origins)
+        return origins
 
     def origins(self, node: Node | None) -> list[Origin]:
         name = _function(node)

@@ -7,18 +7,22 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping
 from datetime import datetime, time, timedelta
+from functools import lru_cache
 from io import BytesIO
 from operator import attrgetter
 
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from xlsxwriter.utility import xl_col_to_name  # type: ignore[import-untyped]
 
 from taskagent.spreadsheets.formats import Appearance, Style, masked
 from taskagent.spreadsheets.limits import COMPOUND, SpreadsheetError, check_cells, office_parts
+from taskagent.spreadsheets.numbers import whole
 from taskagent.spreadsheets.ods import ods_appearances
 from taskagent.spreadsheets.sheet import Cell, Row, Sheet
 from taskagent.spreadsheets.xls import xls_appearances
 from taskagent.spreadsheets.xlsx import xlsx_appearances
 
+SPAN = re.compile(r"(-?)PT(\d{1,9})H(\d\d)M(\d\d)(?:\.\d+)?S")  # how ODS holds a time of a day or more
 LINE = attrgetter("line")
 ENCRYPTED = "The file is encrypted. Save a copy without a password."
 
@@ -74,17 +78,14 @@ class Reader:
         if not source.start:
             return
         margin: list[Cell] = [""] * source.start[1]
-        texts: dict[object, str] = {}  # so that equal cells share their memory
+        cell = lru_cache(maxsize=2**16, typed=True)(_cell)  # Equal cells share their memory.
         units: Mapping[int, str] = {}
         for line, stored in enumerate(source.iter_rows(), 1):
+            # Excel shows 15 digits, which hides the error in 0.1 + 0.2.
             values = margin + [
-                (
-                    int(value) if value.is_integer() and abs(value) < 2**53 else float(f"{value:.15g}")
-                )  # as Excel shows it
+                (whole(value) if value.is_integer() else float(f"{value:.15g}"))
                 if type(value) is float
-                else value
-                if type(value) is int
-                else texts.get(value) or texts.setdefault(value, _text(value))
+                else cell(value)
                 for value in stored
             ]
             for place, error in appearance.errors.get(line, {}).items():
@@ -130,17 +131,17 @@ def _uncalculated(rows: list[Row], appearance: Appearance) -> Iterator[str]:
     for line, places in appearance.formulas.items():
         for place in places:
             if line not in by_line or by_line[line].value(place) == "":
-                yield f"{_letters(place)}{line}"
+                yield f"{xl_col_to_name(place)}{line}"
 
 
-def _letters(place: int) -> str:
-    return (_letters(place // 26 - 1) if place >= 26 else "") + chr(ord("A") + place % 26)
-
-
-def _text(value: object) -> str:
+def _cell(value: object) -> Cell:
     match value:
         case bool():
             return str(value).upper()
+        case int():
+            return value
+        case str() if span := SPAN.fullmatch(value):
+            return f"{span[1]}{int(span[2])}:{span[3]}:{span[4]}"
         case datetime():
             return value.date().isoformat() if value.time() == time() else value.isoformat(" ")
         case timedelta():

@@ -1,8 +1,8 @@
 """Finds how the sheets of an XLSX workbook look. It streams their XML, which may come to 100 MB."""
 
 import posixpath
+import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from io import BytesIO
 from typing import IO, NoReturn
 from xml.etree.ElementTree import Element
@@ -10,14 +10,15 @@ from xml.parsers import expat
 from zipfile import ZipFile
 
 from defusedxml.ElementTree import fromstring, iterparse  # type: ignore[import-untyped]
+from xlsxwriter.utility import xl_col_to_name  # type: ignore[import-untyped]
 
 from taskagent.spreadsheets.formats import PLAIN, Appearance, Style, style_of
 from taskagent.spreadsheets.limits import MAX_COLUMNS, SpreadsheetError, check_area, check_cells, check_characters
 
-# Those that mean something here. The currency formats show the currency of whoever opens the file.
-BUILT_IN = {"9": "0%", "10": "0%"} | dict.fromkeys(["5", "6", "7", "8", "42", "44"], '"¤"#,##0')
+# Those that mean something here.
+BUILT_IN = {"9": "0%", "10": "0%"} | dict.fromkeys(["5", "6", "7", "8", "42", "44"], '"$"#,##0')
 TRUE = ("1", "true")
-SHEET_COLUMNS = 16_384
+PLACES = {xl_col_to_name(place): place for place in range(MAX_COLUMNS)}
 
 
 def xlsx_appearances(content: bytes) -> dict[str, Appearance]:
@@ -73,31 +74,39 @@ class Scan:
 
     def read(self, part: IO[bytes]) -> Appearance:
         self.found = Appearance()
-        self.parser = expat.ParserCreate()
         self.line = self.last_line = self.last_place = 0
-        self.row: list[dict[str, str]] = []  # the attributes of its cells
+        self.suffix, self.place = "", -1  # the row's number as references end in it, and the present cell's place
+        self.cell: dict[str, str] = {}
+        self.filled: list[int] = []
+        self.row: dict[int, Style] = {}
+        self.parser = expat.ParserCreate()
         self.parser.StartElementHandler = self._start
         self.parser.StartDoctypeDeclHandler = _refuse
         self.parser.ParseFile(part)
-        self._end_row()
+        self._start_row(0)
         return self.found
 
     def _start(self, name: str, attributes: dict[str, str]) -> None:
         if name == "c":
-            self.row.append(attributes)
-            if len(self.row) > SHEET_COLUMNS:
-                check_cells(0, len(self.row))
+            self.cell = attributes
+            try:
+                self.place = PLACES[attributes["r"].removesuffix(self.suffix)]
+            except KeyError:
+                self._locate(attributes.get("r"))
         elif name == "v" or name == "is":
-            cell = self.row[-1]
-            cell["value"] = ""
+            self.filled.append(self.place)
+            cell = self.cell
+            if "s" in cell and cell["s"] in self.styles:
+                self.row[self.place] = self.styles[cell["s"]]
             if "t" in cell and cell["t"] in ("s", "e"):
                 self.parser.CharacterDataHandler = self._read_value
         elif name == "row":
-            self._end_row()
-            self.line = int(attributes.get("r", self.line + 1))
+            self._start_row(int(attributes.get("r", self.line + 1)))
             self.found.has_hidden_rows |= attributes.get("hidden") in TRUE
-        elif name == "f" and self.row:
-            self.row[-1]["formula"] = ""
+        elif name == "f" and self.cell and self.cell.get("t") != "str":
+            self.found.formulas.setdefault(self.line, []).append(self.place)
+        elif name == "extLst":
+            self.cell = {}  # After the data, f is the formula of some rule.
         elif name == "col" and attributes.get("hidden") in TRUE:
             places = range(max(int(attributes["min"]) - 1, 0), min(int(attributes["max"]), MAX_COLUMNS))
             self.found.hidden_columns.update(places)
@@ -107,51 +116,35 @@ class Scan:
         elif ":" in name:
             self._start(name.rpartition(":")[2], attributes)
 
+    def _locate(self, reference: str | None) -> None:
+        line, place = _position(reference) if reference else (self.line, self.place + 1)
+        if line != self.line:
+            self._start_row(line)
+        self.place = place
+
     def _read_value(self, text: str) -> None:
         """The number of a shared text, or an error."""
         self.parser.CharacterDataHandler = None
-        cell = self.row[-1] if self.row else {}
-        if cell.get("t") == "s" and text.strip():
+        if self.cell.get("t") == "s" and text.strip():
             self.characters += self.lengths[int(text)]
-        elif cell.get("t") == "e":
-            cell["value"] = text.strip()
+        elif self.cell.get("t") == "e":
+            self.found.errors.setdefault(self.line, {})[self.place] = text.strip()
 
-    def _end_row(self) -> None:
-        styles, line, place = {}, self.line, -1
-        for cell in self.row:
-            if reference := cell.get("r"):
-                letters = reference.rstrip("0123456789")
-                line, place = int(reference[len(letters) :]), _place(letters)
-            else:
-                place += 1
-            if "formula" in cell and cell.get("t") != "str":
-                self.found.formulas.setdefault(line, []).append(place)
-            if (value := cell.get("value")) is None:
-                continue
-            self.cells += 1
-            if line > self.last_line:
-                self.last_line = line
-            if place > self.last_place:
-                self.last_place = place
-            if value:
-                self.found.errors.setdefault(line, {})[place] = value
-            elif "s" in cell and (style := self.styles.get(cell["s"])):
-                styles[place] = style
-        self.found.add_row(line, styles)
-        self.row = []
-        check_cells(self.cells, 0)
-        check_characters(self.characters)
-        check_area(self.last_line, self.last_place + 1)
+    def _start_row(self, line: int) -> None:
+        if self.filled:
+            self.cells += len(self.filled)
+            self.last_line, self.last_place = max(self.last_line, self.line), max(self.last_place, *self.filled)
+            check_area(self.last_line, self.last_place + 1)
+            check_cells(self.cells, 0)
+            check_characters(self.characters)
+            self.found.add_row(self.line, self.row)
+        self.line, self.suffix, self.place, self.filled, self.row = line, str(line), -1, [], {}
 
 
 def _position(reference: str) -> tuple[int, int]:
-    letters = reference.rstrip("0123456789")
-    return int(reference[len(letters) :]), _place(letters)
-
-
-@lru_cache(maxsize=SHEET_COLUMNS)
-def _place(letters: str) -> int:
-    return sum((ord(letter) - 64) * 26**power for power, letter in enumerate(reversed(letters.upper()[:8]))) - 1
+    if not (match := re.fullmatch(r"([A-Z]{1,3})([1-9][0-9]{0,6})", reference.upper())):
+        raise SpreadsheetError(f"The workbook is damaged: {reference[:20]!r} names no cell.")
+    return int(match[2]), sum((ord(letter) - 64) * 26**power for power, letter in enumerate(match[1][::-1])) - 1
 
 
 def _refuse(*_: object) -> NoReturn:

@@ -47,7 +47,7 @@ def file_names(args: Args) -> list[str]:
 
 def open_files(args: Args, folder: Folder) -> Scratch:
     given = {hint.name: args[hint.name] for hint in fields(Hints) if hint.name in args}
-    hints = Hints(**given | {"text_columns": tuple(args.get("text_columns", ()))})
+    hints = replace(Hints(**given), text_columns=tuple(args.get("text_columns", ())))
     tables: dict[str, Table] = {}
     for name in file_names(args):
         try:

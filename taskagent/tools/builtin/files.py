@@ -41,7 +41,7 @@ class ReadFile(Tool):
         content = grant.folder.read(name)
         if (decoded := decode(content, args.get("encoding"))) is None:
             kind = args.get("encoding", "a")
-            is_workbook = name.lower().endswith((".xlsx", ".xlsm"))
+            is_workbook = name.lower().endswith((".xlsx", ".xlsm", ".xls", ".ods"))
             hint = "Read it with query_table." if is_workbook else "If it is text after all, set encoding."
             raise ToolError(f"{name} is not {kind} text file. Its {len(content):,} bytes can be attached. {hint}")
         text, encoding = decoded

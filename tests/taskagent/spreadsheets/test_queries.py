@@ -157,7 +157,11 @@ def test_a_column_in_text_columns_is_the_querys_to_convert():
 
 
 def test_a_result_keeps_the_names_that_the_query_gave():
-    assert run("1|tbd|2", "SELECT sum(v), v, max(t.v) + 1 FROM t ORDER BY 2")["columns"] == ["sum(v)", "v", "max(t.v) + 1"]
+    assert run("1|tbd|2", "SELECT sum(v), v, max(t.v) + 1 FROM t ORDER BY 2")["columns"] == [
+        "sum(v)",
+        "v",
+        "max(t.v) + 1",
+    ]
 
 
 def test_a_version_keeps_its_zero():
@@ -173,11 +177,11 @@ def test_columns_in_different_currencies_are_not_added():
 
 
 CURRENCIES = {
-    **{"en_US": "USD", "en_GB": "GBP", "en_IN": "INR", "en_ZA": "ZAR", "de_DE": "EUR", "de_CH": "CHF", "de_AT": "EUR"},
-    **{"fr_FR": "EUR", "fr_CA": "CAD", "es_ES": "EUR", "es_CL": "CLP", "es_MX": "MXN", "it_IT": "EUR", "pt_BR": "BRL"},
-    **{"nl_NL": "EUR", "sv_SE": "SEK", "da_DK": "DKK", "fi_FI": "EUR", "pl_PL": "PLN", "cs_CZ": "CZK", "hr_HR": "EUR"},
-    **{"hu_HU": "HUF", "ru_RU": "RUB", "uk_UA": "UAH", "tr_TR": "TRY", "el_GR": "EUR", "id_ID": "IDR", "vi_VN": "VND"},
-    **{"ja_JP": "JPY", "ko_KR": "KRW", "zh_CN": "CNY", "hi_IN": "INR", "he_IL": "ILS", "ar_KW": "KWD", "th_TH": "THB"},
+    "en_US": "USD", "en_GB": "GBP", "en_IN": "INR", "en_ZA": "ZAR", "de_DE": "EUR", "de_CH": "CHF", "de_AT": "EUR",
+    "fr_FR": "EUR", "fr_CA": "CAD", "es_ES": "EUR", "es_CL": "CLP", "es_MX": "MXN", "it_IT": "EUR", "pt_BR": "BRL",
+    "nl_NL": "EUR", "sv_SE": "SEK", "da_DK": "DKK", "fi_FI": "EUR", "pl_PL": "PLN", "cs_CZ": "CZK", "hr_HR": "EUR",
+    "hu_HU": "HUF", "ru_RU": "RUB", "uk_UA": "UAH", "tr_TR": "TRY", "el_GR": "EUR", "id_ID": "IDR", "vi_VN": "VND",
+    "ja_JP": "JPY", "ko_KR": "KRW", "zh_CN": "CNY", "hi_IN": "INR", "he_IL": "ILS", "ar_KW": "KWD", "th_TH": "THB",
 }
 
 
