@@ -13,6 +13,9 @@ from taskagent.spreadsheets.totals import has_total_label
 MAX_TABLES = 50
 NEARBY = 20  # how many rows above a possible header show what its columns hold
 YEAR = re.compile(r"(19|20)\d\d")
+HEADING = re.compile(
+    r"amount|price|cost|salary|pay|qty|quantity|units|sales|hours|budget|date|金额|数量", re.IGNORECASE
+)
 PLACEHOLDER = re.compile(r"pending|tb[acd]|unknown|free|open|missing|void|cancell?ed|\?+", re.IGNORECASE)
 
 
@@ -64,7 +67,8 @@ def _new_table(rows: list[Row], header: int, place: int) -> int:
     if any(row.value(at) == each.value(at) for each in above for at in over_values):
         return 0
     if not gap:
-        return top if len(over_values & _valued([below])) > 1 else 0
+        headed = over_values & _valued([below])
+        return top if len(headed) > 1 or any(HEADING.fullmatch(row.cell(at).strip()) for at in headed) else 0
     is_reshaped = row.filled != rows[header].filled and (
         gap > 1 or top < place or bool(_valued([below]) - _valued(above))
     )

@@ -19,7 +19,7 @@ from taskagent.spreadsheets.dates import (
 )
 from taskagent.spreadsheets.numbers import Number, is_formatted, is_identifier, looks_like_amount, parse_number
 from taskagent.spreadsheets.sheet import Cell, Column, Hints, Type, Value
-from taskagent.spreadsheets.truths import are_truths
+from taskagent.spreadsheets.truths import are_truths, parse_truth
 
 MISSING = {"-", "--", "\u2013", "\u2014", "n/a", "na", "n.a.", "null", "none", "nan", "\\n"}
 ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
@@ -69,7 +69,7 @@ class Cells:
         if not self.texts:
             return "number" if self.sample else "text"
         written = [str(cell) for cell in self.sample]
-        if are_truths(set(written)) and are_truths({*written, *self.texts}):
+        if len(self.texts) <= 24 and are_truths({*written, *self.texts}):
             return "boolean"
         if len(self.texts) <= 24 and len(written) > 1 and all(map(month_number, {*written, *self.texts})):
             return "month"
@@ -218,7 +218,7 @@ def _numbers(column: Cells, mark: str, notes: list[str]) -> tuple[Column, list[V
         found.remove("")
     if unit := max(found) if len(found) == 1 else "":
         notes.append(f"{column.name} is in {unit}{', so 5% is 0.05' if unit == '%' else ''}.")
-    kind: Type = "integer" if set(map(type, values)) <= {int, type(None)} else "number"
+    kind: Type = "number" if float in set(map(type, values)) else "integer"
     return Column(column.name, kind, values, notes, unit), list(each_unit) if len(found) > 1 else []
 
 
@@ -320,6 +320,9 @@ def _codes(column: Cells) -> Column:
 def _as_written(column: Cells) -> Column:
     if column.kind == "time":
         return _text(column, "time", notes=[f"In calculations, {column.name} counts in hours: 7:30 is 7.5."])
+    if column.kind == "boolean":
+        others = [text for text in column.texts if parse_truth(text) is None]
+        return _text(column, "boolean", _stray_notes(column, others) if others else ())
     if column.kind != "text":
         return _text(column, column.kind)
     present = {str(cell) for cell in column.cells if cell not in column.blanks}
@@ -327,7 +330,7 @@ def _as_written(column: Cells) -> Column:
         return replace(_text(column), is_code=True)
     if dated := _suspects(column, looks_like_date):
         return _doubted(column, f"as dates like {dated} were not understood. {AS_TEXT}")
-    codes = len(set(map(len, present))) == 1 and not any(map(is_formatted, map(str, column.sample)))
+    codes = len(set(map(len, present))) == 1 and not any(re.search(r"[.,]|[kKM]$", text) for text in present)
     if not codes and (amount := _suspects(column, _is_amount)):
         return _doubted(column, f"as values like {amount} are not all plain amounts. {AS_TEXT}")
     return _text(column)
@@ -336,8 +339,9 @@ def _as_written(column: Cells) -> Column:
 def _suspects(column: Cells, test: Callable[[str], bool]) -> str:
     """An example, if at least a third of the column passes the test."""
     found = [cell for cell in column.sample if test(str(cell))]
-    unread = sorted(found, key=lambda cell: bool(parse_number(cell)))
-    return column.example(unread) if len(found) * 3 >= len(column.sample) else ""
+    unread = [cell for cell in column.sample if has_digit(str(cell)) and not parse_number(cell)]
+    examples = [cell for cell in unread if cell in found] or unread or found
+    return column.example(examples) if len(found) * 3 >= len(column.sample) else ""
 
 
 def _is_amount(cell: str) -> bool:

@@ -45,7 +45,7 @@ ZONES |= {"MSK": 3, "SGT": 8, "HKT": 8, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 
 AMERICAN_ZONES = {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 LOOKS_DATED = re.compile(
     r"(?:\S+ )?(?:\d\d?[-/]\d\d?[-/]\d\d(?:\d\d)?|\d\d?\.\d\d?\.\d{4}|\d{4}[-/.]\d\d?[-/.]\d\d?)(?:[ T,].{0,30})?"
-    r"|\d\d?\. ?\d\d?\. ?\d\d\.?|\d{4}[年년].*[月월].*"
+    r"|\d\d?\. ?\d\d?\. ?\d\d\.?|\D{0,2}\d{1,4}[年년].*[月월].*"
     r"|(?:\D{1,25} )?\d\d?\.? \D{2,25}(?:\d\d?,? \D{0,8})?(?:19|2\d)\d\d\b.{0,25}"  # a day, a word and a year
     r"|\d\d?/\d\d?|\d\d?\.\d\d?\.|[QH][1-4][-/ ](?:20)?\d\d"
 )
@@ -168,4 +168,5 @@ def _hour(parts: dict[str, str]) -> int:
 def _clock(parts: dict[str, str]) -> str:
     if not parts["hour"]:
         return ""
-    return f" {time(_hour(parts), int(parts['minute']), int(parts['second'] or 0))}{parts['fraction'] or ''}"
+    fraction = parts["fraction"] if float(parts["fraction"] or 0) else ""
+    return f" {time(_hour(parts), int(parts['minute']), int(parts['second'] or 0))}{fraction}"

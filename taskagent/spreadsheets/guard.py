@@ -115,12 +115,13 @@ class Guard:
                     raise SpreadsheetError(f"{literal.name!r} must be written like the values of {_like(origin)}.")
 
     def _check_text(self, use: Use, origin: Origin, column: Column) -> None:
-        numbers = [other for other in use.against if other.is_number]
+        is_numeric = use.way is Way.RANGE and any(other.is_number for other in use.against)
+        is_truth = any(isinstance(other.node, exp.Boolean) for other in use.against)
         if column.doubt and not _is_safe_in_doubt(use, origin, column):
             raise SpreadsheetError(column.doubt)
         if not origin.is_direct:
             return
-        if use.way in CALCULATIONS or (use.way is Way.RANGE and numbers):
+        if use.way in CALCULATIONS or is_numeric or is_truth:
             self._read(origin, _text_as_number)
         elif use.way is Way.CALENDAR or (use.way is Way.RANGE and any(map(_is_date, use.against))):
             self._read(origin, _text_as_date)

@@ -121,7 +121,7 @@ def _dressed(match: re.Match[str]) -> Number | None:
     if point is not None and "," in digits and unit in units.POINT_CURRENCIES and (before or unit in ("CN¥", "¥")):
         comma = None  # Nobody writes $1,250 for a dollar and a quarter.
     lettered = before.isascii() and before.isalpha() and (len(before) == 1 or not match["space"] or match["inner"])
-    return Number(point, comma, unit, bool(lettered) and digits.isdigit())
+    return Number(point, comma, unit, bool(lettered) and digits.isdigit() and before not in ("USD", "EUR", "CHF", "Rs"))
 
 
 def _markers(before: str, after: str) -> tuple[str, int] | None:

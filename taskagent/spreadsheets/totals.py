@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise, takewhile
+from itertools import islice, pairwise, takewhile
 from statistics import fmean, median, pstdev, stdev
 
 from taskagent.spreadsheets.numbers import MARKS, parse_number
@@ -56,13 +56,14 @@ class Sums:
         self._catch_up()
         self.group_starts.append(dict(self.sums))
 
-    def come_to(self, row: Row) -> bool:
+    def matching(self, row: Row) -> set[int]:
+        """The places where the row has the sum of all rows so far, or of those since some subtotal."""
         self._catch_up()
-        return any(
-            _equal(value, self.sums[key] - start.get(key, 0))
+        return {
+            key[0]
             for key, value in _numbers(row)
-            for start in ({}, *self.group_starts)
-        )
+            if any(_equal(value, self.sums[key] - start.get(key, 0)) for start in ({}, *self.group_starts))
+        }
 
     def _catch_up(self) -> None:
         for row in self.unread:
@@ -80,7 +81,8 @@ def find_totals(header: Row, rows: list[Row]) -> tuple[list[Row], list[Row]]:
     data = _without(data, below)
     above = _closing_totals(header, data[::-1], strict=True)[0] if doubtful else []
     data = _without(data, above)
-    totals = sorted([*statistics, *below, *above, *_unknown_total(data)], key=lambda row: row.line)
+    others = _group_heads(data, [*below[-1:], *above[-1:]]) or _unknown_total(data)
+    totals = sorted([*statistics, *below, *above, *others], key=lambda row: row.line)
     return totals, _without(doubtful + unproven, totals)
 
 
@@ -100,16 +102,22 @@ def sum_notes(columns: Sequence[Column], lines: list[int]) -> Iterator[str]:
 
 def _closing_totals(header: Row, rows: list[Row], strict: bool = False) -> tuple[list[Row], list[Row]]:
     """Those that follow their rows. If `strict`, even the plainest label needs the numbers to agree."""
-    totals, doubtful, sums = [], [], Sums()
+    totals: list[Row] = []
+    doubtful, sums, group_size = [], Sums(), 0
     texts = {value for row in rows for value in row.values[:LABEL_PLACES] if isinstance(value, str)}
     labels = set(filter(_is_total_label, texts))
     for place, row in enumerate(rows):
-        before, is_last = rows[place - 1], place == len(rows) - 1
-        unlabelled = is_last and place > 1 and row.filled[0] > before.filled[0] and _are_numbers(row, row.filled)
-        labelled = not labels.isdisjoint(row.values[:LABEL_PLACES]) or (row.values[0] == "" and has_total_label(row))
-        if (labelled and len(rows) > 1 and not strict and _is_plain_total(row, before, is_last)) or (
-            (labelled or unlabelled) and place and sums.come_to(row) and not _is_name(row, header, sums.labels)
-        ):
+        before, is_last, is_indented = rows[place - 1], place == len(rows) - 1, row.values[0] == ""
+        if labelled := not labels.isdisjoint(row.values[:LABEL_PLACES]) or (is_indented and has_total_label(row)):
+            is_total = (len(rows) > 1 and not strict and _is_plain_total(row, before, is_last)) or (
+                bool(sums.matching(row)) and not _is_name(row, header, sums.labels)
+            )
+        elif is_indented and (group_size > 1 or (is_last and place > 1)) and _lacks_label(row, before, totals):
+            is_total = len(sums.matching(row)) >= (1 if is_last else len(row.filled))
+        else:
+            is_total = False
+        group_size = 0 if is_total else group_size + 1
+        if is_total:
             totals.append(row)
             if not is_last:
                 sums.close_group()
@@ -117,6 +125,10 @@ def _closing_totals(header: Row, rows: list[Row], strict: bool = False) -> tuple
             sums.unread.append(row)
             doubtful += [row] if labelled and any(_numbers(row)) else []
     return totals, doubtful
+
+
+def _lacks_label(row: Row, before: Row, totals: list[Row]) -> bool:
+    return (row.filled[0] > before.filled[0] or totals[-1:] == [before]) and _are_numbers(row, row.filled)
 
 
 def _statistics(rows: list[Row]) -> tuple[list[Row], list[Row]]:
@@ -161,6 +173,25 @@ def _is_statistic_of(row: Row, columns: dict[Key, list[float]]) -> bool:
         if len(columns.get(key, ())) > 1 and abs(value - function(columns[key])) <= _precision(value) / 2
     }
     return bool(agreeing) and agreeing == {place for (place, _), _ in _numbers(row)}
+
+
+def _group_heads(rows: list[Row], grand_totals: list[Row]) -> list[Row]:
+    """A pivot table has each subtotal above its rows, under the group's name. All then come to twice the total."""
+    for (place, mark), total in (each for row in grand_totals for each in islice(_numbers(row), 4)):
+        values = [number.read(mark) if (number := parse_number(row.value(place))) else 0 for row in rows]
+        if not _equal(2 * total, sum(values)):
+            continue
+        heads, rest, is_open = [], 0.0, False
+        for row, value in zip(rows, values, strict=True):
+            if is_open:
+                rest -= value
+                is_open = abs(rest) > ROUNDING
+            elif value:
+                heads.append(row)
+                rest, is_open = value, True
+        if not is_open:
+            return heads
+    return []
 
 
 def _unknown_total(rows: list[Row]) -> list[Row]:

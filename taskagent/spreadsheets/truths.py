@@ -16,8 +16,9 @@ def parse_truth(cell: str) -> int | None:
 def are_truths(cells: set[str]) -> bool:
     """Whether they come from one pair of words. F alone may be a sex, and N a compass point."""
     words = {cell.casefold() for cell in cells} - {"0", "1"}
-    english = {"true", "false", "yes", "no"}
-    if words & english and words <= english | {"y", "n"}:
+    if words & {"true", "false", "yes", "no"} and words <= {"true", "false", "yes", "no", "y", "n"}:
+        return True
+    if len(words) == 3 and ({"true", "false"} < words or {"yes", "no"} < words):  # and a third answer, such as maybe
         return True
     is_clear = len(words) == 2 or any(len(word) > 1 or not word.isascii() for word in words)
     return is_clear and any(words <= set(pair.split("/")) for pair in PAIRS.split())

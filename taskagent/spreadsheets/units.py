@@ -17,7 +17,8 @@ SPELLINGS = {"元": "CN¥", "rmb": "CN¥", "円": "¥", "원": "₩", "us$": "$"
 SPELLINGS |= {"rs": "Rs", "₨": "Rs", "r": "R", "s/": "S/", "fr": "CHF", "sfr": "CHF", "руб": "₽", "р": "₽"}
 SIDES = {"cr": "Cr", "dr": "Dr"}  # of a ledger; which of them is negative depends on whose ledger it is
 MEASURES = {"kgs": "kg", "lbs": "lb", "pcs": "pcs", "pc": "pcs", "units": "units", "unit": "units", "stk": "pcs"}
-MEASURES |= {"m²": "m²", "m2": "m²", "件": "件", "个": "个", "公斤": "kg", "斤": "斤", "шт": "pcs"}
+MEASURES |= {"m²": "m²", "m2": "m²", "件": "件", "个": "个", "公斤": "kg", "斤": "斤", "шт": "pcs", "stück": "pcs"}
+MEASURES |= {"°c": "°C", "°f": "°F"}
 LETTERS = {"g", "m", "l", "L", "t", "h"}  # any other single letter after digits is more often part of a name
 NOT_UNITS = {"st", "nd", "rd", "th", "年", "月"}
 POINT_CURRENCIES = {"$", "£", "¥", "CN¥", "₹", "Rs", "₩", "₪", "฿", "₱", "RM", "HK$", "NT$", "A$", "NZ$", "S$"}
@@ -76,7 +77,7 @@ def _measures() -> dict[str, str]:
         if name.startswith(QUANTITIES) and not name.endswith("-person"):
             short = _tidy(format_unit(1, name, "short", locale="en"))
             for language, length, count in product(LANGUAGES[:-1], ("short", "long"), (1, 5)):
-                meanings[_tidy(format_unit(count, name, length, locale=language))].add(short)  # type: ignore[arg-type]
+                meanings[_tidy(format_unit(count, name, length, locale=language))].add(short)
     return {spelling: min(units) if len(units) == 1 else spelling for spelling, units in meanings.items()}
 
 
