@@ -20,6 +20,7 @@ from taskagent.spreadsheets.dates import (
 from taskagent.spreadsheets.numbers import Number, is_formatted, is_identifier, looks_like_amount, parse_number
 from taskagent.spreadsheets.sheet import Cell, Column, Hints, Type, Value
 from taskagent.spreadsheets.truths import are_truths, parse_truth
+from taskagent.spreadsheets.unit_columns import with_unit_columns
 
 MISSING = {"-", "--", "\u2013", "\u2014", "n/a", "na", "n.a.", "null", "none", "nan", "\\n"}
 ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
@@ -27,9 +28,6 @@ SETTLE = {"number": 'decimal_mark to "." or ","', "date": "date_order to day_fir
 AS_TEXT = "To work on the text itself, list the column in text_columns."
 DATE_NAME = re.compile(r"date|datum|fecha|日期|^(day|when|created|updated)$|[ _](at|on)$", re.IGNORECASE)
 CODE_NAME = re.compile(r"(?:.*[\W_])?(?:version|release|code|section|clause|wbs|版本)|account|konto", re.IGNORECASE)
-UNIT_NAME = re.compile(
-    r"currency|ccy|curr?\b|währung|devise|moneda|valuta|валюта|币种|货币|^(unit|uom|einheit|单位)$", re.I
-)
 DAY_NUMBER = re.compile(r"[345][0-9]{4}(\.[0-9]+)?")
 PADDED = re.compile(r"0[0-9]{1,14}")
 DECIMAL = re.compile(r"[0-9]+\.[0-9]*[1-9][0-9]*")
@@ -108,6 +106,7 @@ class Cells:
 
     @cached_property
     def ambiguous(self) -> list[str]:
+        """The texts that can be read in two ways."""
         if self.kind == "date":
             return [text for text, readings in self.dates.items() if len(set(readings.values())) > 1]
         return [text for text, number in self.numbers.items() if number.is_ambiguous]
@@ -135,7 +134,7 @@ class Cells:
     def code(self) -> str:
         """A value that is no decimal, or that would become the same number as another, as 1.10 would beside 1.1."""
         decimals = list(filter(DECIMAL.fullmatch, self.texts))
-        if any(number.unit for number in self.numbers.values()) or not decimals:
+        if set(decimals) <= set(self.ambiguous) or any(number.unit for number in self.numbers.values()):
             return ""
         stored = {cell for cell in self.cells if isinstance(cell, float)}
         counts = Counter(map(float, decimals))
@@ -155,7 +154,8 @@ def is_missing(cell: str) -> bool:
 
 
 def has_digit(text: str) -> bool:
-    return any(map(str.isnumeric, text)) and (any(map(str.isdigit, text)) or len(text) == 1 or text.isnumeric())
+    """Chinese numerals count only alone, as they also stand in ordinary words."""
+    return any(map(str.isdigit, text)) or text.isnumeric()
 
 
 def typed_columns(columns: Sequence[Cells], hints: Hints) -> list[Column]:
@@ -172,12 +172,12 @@ def typed_columns(columns: Sequence[Cells], hints: Hints) -> list[Column]:
             if each_unit:
                 name = free_name(f"{column.name}_unit", taken)
                 added.append(Column(name, "text", each_unit))
-                converted = replace(converted, unit_column=name, notes=[*converted.notes, _mixed(column, added[-1])])
-                converted = replace(converted, doubt=converted.notes[-1])
+                doubt = _mixed(column, added[-1])
+                converted = replace(converted, unit_column=name, doubt=doubt, notes=[*converted.notes, doubt])
             typed.append(converted)
         else:
             typed.append(_as_written(column))
-    return [*_with_unit_columns(typed), *added]
+    return [*with_unit_columns(typed), *added]
 
 
 def free_name(name: str, taken: set[str]) -> str:
@@ -251,27 +251,6 @@ def _mixed(column: Cells, unit_column: Column) -> str:
         f"{column.name} mixes currencies or units: {examples}. Each row's is in {unit_column.name}, "
         "so group or filter by that, or convert with CASE."
     )
-
-
-def _with_unit_columns(columns: list[Column]) -> list[Column]:
-    """A column of several currencies belongs to the amounts beside it."""
-    for place, column in enumerate(columns):
-        if column.type != "text" or not UNIT_NAME.search(column.name):
-            continue
-        found = {units.unit(str(value)) or str(value).casefold(): value for value in set(column.values) if value}
-        if len(found) < 2 or not any(units.unit(str(value)) for value in found.values()):
-            continue
-        listed = ", ".join(sorted(map(str, found.values()))[:5])
-        note = f"{column.name} has several currencies or units ({listed}). Group or filter by it before adding up."
-        columns[place] = replace(column, notes=[*column.notes, note])
-        numeric = [
-            near for near, other in enumerate(columns) if other.is_numeric and not other.unit + other.unit_column
-        ]
-        beside = [near for near in numeric if abs(near - place) == 1 or len(numeric) == 1]
-        for near in beside:
-            if not any(map(units.currency, re.findall(r"[^\W_]{3}\b|[$€£]", columns[near].name[-5:].lower()))):
-                columns[near] = replace(columns[near], unit_column=column.name)
-    return columns
 
 
 def _dates(column: Cells, order: str, notes: list[str]) -> Column:

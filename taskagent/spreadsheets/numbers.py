@@ -107,6 +107,8 @@ def _dressed(match: re.Match[str]) -> Number | None:
     unit, power = meaning
     if unit and re.match(r"0[0-9]", digits):
         return None
+    if not digits.isdigit() and len(re.sub(r"\D", "", re.sub(r"[.,]\d*$", "", digits))) > 15:
+        return None  # It has more digits than a number keeps.
     negative = {"-", "(", ")"} & set(match.group("open", "sign", "inner", "trailing", "close"))
     scale = Decimal(f"{'-' if negative else ''}1{match['exponent'] or ''}").scaleb(power)
     readings = [

@@ -148,6 +148,7 @@ def test_answers(cells, query, right):
         ("47911|47922", "SELECT strftime('%Y', v) FROM t", "day numbers"),
         ("1.2M|900K", "SELECT max(v) FROM t", "'1.2M' on line 2"),
         ("x|x", "SELECT 1 FROM t WHERE v = true", "'x' on line 2"),
+        ("1,000.5|12,345,678,901,234,567,891|7", "SELECT max(v) FROM t", "891' on line 3"),
         ("5|7", "SELECT 1 FROM t WHERE v > '1,200'", "not '1,200'"),
         ("5|soon|7", "SELECT * FROM t ORDER BY 3 DESC", "Name the column"),
     ],
@@ -182,6 +183,7 @@ def test_columns_in_different_currencies_are_not_added():
     with pytest.raises(ToolError, match=r"currency has several currencies or units \(EUR, USD\)"):
         run("5;EUR|7;USD", "SELECT sum(v) FROM t", name="v;currency")
     assert values("5;EUR|7;USD", "SELECT sum(v) FROM t WHERE currency = 'USD'", name="v;currency") == [7]
+    assert values("5;EUR;2|7;USD;1", "SELECT sum(qty), sum(v_eur) FROM t", name="v_eur;currency;qty") == [3, 12]
 
 
 CURRENCIES = {

@@ -1,0 +1,44 @@
+"""Finds the amounts that a column of currencies or units belongs to, as `currency` does to `amount`."""
+
+import re
+from dataclasses import replace
+
+from taskagent.spreadsheets import units
+from taskagent.spreadsheets.sheet import Column
+
+UNIT_NAME = re.compile(
+    r"(?i)currency|ccy|währung|devise|moneda|valuta|валюта|币种|货币|^(curr?|unit|uom|einheit|单位)$"
+)
+MONEY_NAME = re.compile(r"(?i)amount|price|cost|total|value|balance|betrag|preis|montant|importe|сумма|金额")
+COUNT_NAME = re.compile(r"(?i)qty|quantity|\bcount|units|weight|menge|数量")
+
+
+def with_unit_columns(columns: list[Column]) -> list[Column]:
+    columns = list(columns)
+    for place, column in enumerate(columns):
+        if column.type != "text" or not UNIT_NAME.search(column.name):
+            continue
+        found = {units.unit(text) or text.casefold(): text for text in sorted(column.texts)}
+        if len(found) < 2 or not any(map(units.unit, found.values())):
+            continue
+        listed = ", ".join(list(found.values())[:5])
+        note = f"{column.name} has several currencies or units ({listed}). Group or filter by it before adding up."
+        columns[place] = replace(column, notes=[*column.notes, note])
+        is_money = any(map(units.currency, found.values()))
+        for other in _amounts(columns, place, *((MONEY_NAME, COUNT_NAME) if is_money else (COUNT_NAME, MONEY_NAME))):
+            columns[other] = replace(columns[other], unit_column=column.name)
+    return columns
+
+
+def _amounts(columns: list[Column], place: int, likely: re.Pattern[str], unlikely: re.Pattern[str]) -> list[int]:
+    """The places of the numbers that are named like such amounts, or else stand beside the units."""
+    open_places = [at for at, column in enumerate(columns) if column.is_numeric and not _has_unit(column)]
+    open_places = [at for at in open_places if not re.search(r"(?i)(\b|_)(id|no)$", columns[at].name)]
+    names = {at: columns[at].name for at in open_places if not unlikely.search(columns[at].name)}
+    return [at for at, name in names.items() if likely.search(name) or abs(at - place) == 1 or len(names) == 1]
+
+
+def _has_unit(column: Column) -> bool:
+    """Its name may give one, as amount_eur does."""
+    words = re.findall(r"(?<![a-z])[a-z]{3}(?![a-z])|[$€£¥]", column.name.lower())
+    return bool(column.unit or column.unit_column) or any(map(units.currency, words))
