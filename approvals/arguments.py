@@ -4,43 +4,55 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from copy import deepcopy
-from functools import lru_cache
 from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
-from jsonschema import Draft202012Validator, SchemaError, validators
 from jsonschema.exceptions import best_match
-from jsonschema.protocols import Validator
-from referencing import Registry
 from referencing.exceptions import Unresolvable
 
-from approvals.values import MAX_DEPTH, canonical, require_storable
+from approvals.schemas import BrokenSchema, Schema, validator_for
+from approvals.values import MAX_DEPTH, canonical, require_storable, storable
 
-Schema = Mapping[str, Any]
 Path = tuple[str | None, ...]  # None stands for each item of a list
 JSON_TYPES = {bool: "boolean", int: "integer", float: "number", list: "array", dict: "object", type(None): "null"}
 
 
 def conform(args: Any, schema: Schema | None) -> dict[str, Any]:
+    """What was given, in the schema's types. A default is added only for an argument that is also required."""
     if not isinstance(args, dict):
         raise ValidationError(_("The arguments must be a JSON object."))
     require_storable(args, "args")
     if schema is None:
         return args
-    validator = _validator(json.dumps(schema))
     try:
-        completed: dict[str, Any] = _complete(args, schema, root=schema, depth=0)
-        error = best_match(validator.iter_errors(completed))
-    except (Unresolvable, RecursionError, TypeError, AttributeError, ArithmeticError, re.error) as broken:
-        raise _broken_schema(broken) from None
+        validator = validator_for(schema)
+        typed: dict[str, Any] = _typed(args, schema, root=schema, depth=0)
+        error = best_match(validator.iter_errors(typed))
+    except (BrokenSchema, Unresolvable, RecursionError, TypeError, AttributeError, ArithmeticError, re.error) as broken:
+        cause = str(broken).split("\n")[0][:200]
+        raise ValidationError(_("The tool's own schema is broken: %(cause)s") % {"cause": cause}) from None
     if error:
         place = ".".join(map(str, error.absolute_path)) or "args"
         message = error.message if len(error.message) < 400 else f"{error.message[:100]} … {error.message[-200:]}"
         raise ValidationError(f"{place}: {message}")
-    require_storable(completed, "args")
-    return completed
+    require_storable(with_defaults(typed, schema), "args")
+    return typed
+
+
+def with_defaults(args: Mapping[str, Any], schema: Schema | None) -> dict[str, Any]:
+    """The call as its tool will take it, if it does what its schema says. This is what rules judge."""
+    return dict(_completed(args, schema, schema, ()) if schema else args)
+
+
+def left_to_defaults(args: Mapping[str, Any], schema: Schema | None) -> dict[str, Any]:
+    """The default of each argument that is left out, by its place, such as `lines[0].count`."""
+    return dict(_added(args, with_defaults(args, schema), ""))
+
+
+def leaves_out(args: Any, other: Any) -> bool:
+    """Whether the other call gives an argument, at any depth, that this one does not."""
+    return any(_added(args, other, ""))
 
 
 def changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
@@ -81,21 +93,51 @@ def _at(root: Schema, pointer: str) -> Schema:
     return found if isinstance(found, Mapping) else {}
 
 
-def _complete(value: Any, schema: Any, root: Schema, depth: int) -> Any:
+def _typed(value: Any, schema: Any, root: Schema, depth: int) -> Any:
     schema = resolve(schema, root) if depth <= MAX_DEPTH else {}
     value = _coerce(value, schema.get("type"))
     if isinstance(value, list):
-        return [_complete(item, schema.get("items"), root, depth + 1) for item in value]
+        return [_typed(item, schema.get("items"), root, depth + 1) for item in value]
     if isinstance(value, dict):
-        properties = schema.get("properties") or {}
-        given = value | {name: default for name, default in _defaults(properties, root).items() if name not in value}
-        return {name: _complete(item, properties.get(name), root, depth + 1) for name, item in given.items()}
+        properties, required = _properties(schema), schema.get("required")
+        lacking = {name for name in required if name not in value} if isinstance(required, list) else set()
+        given = value | {name: default for name, default in _defaults(properties, root).items() if name in lacking}
+        return {name: _typed(item, properties.get(name), root, depth + 1) for name, item in given.items()}
     return value
+
+
+def _completed(value: Any, schema: Any, root: Schema, filling: tuple[int, ...]) -> Any:
+    """`filling` names the objects within whose defaults this is, since a schema may refer to itself."""
+    schema = resolve(schema, root)
+    if isinstance(value, list):
+        return [_completed(item, schema.get("items"), root, filling) for item in value]
+    if not isinstance(value, Mapping) or not (properties := _properties(schema)) or id(properties) in filling:
+        return value
+    completed = {name: _completed(item, properties.get(name), root, filling) for name, item in value.items()}
+    for name, default in _defaults(properties, root).items():
+        if name not in value:
+            typed = _coerce(default, resolve(properties[name], root).get("type"))
+            completed[name] = _completed(typed, properties[name], root, (*filling, id(properties)))
+    return completed
+
+
+def _added(given: Any, fuller: Any, place: str) -> Iterator[tuple[str, Any]]:
+    if isinstance(given, list) and isinstance(fuller, list):
+        for index, (one, other) in enumerate(zip(given, fuller, strict=False)):
+            yield from _added(one, other, f"{place}[{index}]")
+    elif isinstance(given, Mapping) and isinstance(fuller, Mapping):
+        for name, value in fuller.items():
+            within = f"{place}.{name}" if place else name
+            yield from _added(given[name], value, within) if name in given else [(within, value)]
+
+
+def _properties(schema: Schema) -> Schema:
+    return properties if isinstance(properties := schema.get("properties"), Mapping) else {}
 
 
 def _defaults(properties: Schema, root: Schema) -> dict[str, Any]:
     defaults = {name: resolve(schema, root).get("default") for name, schema in properties.items()}
-    return {name: deepcopy(default) for name, default in defaults.items() if default is not None}
+    return {name: storable(default) for name, default in defaults.items() if default is not None}
 
 
 def _defaults_within(value: Any, schema: Any, root: Schema, at: Path) -> Iterator[tuple[Path, Any]]:
@@ -104,7 +146,7 @@ def _defaults_within(value: Any, schema: Any, root: Schema, at: Path) -> Iterato
         for item in value:
             yield from _defaults_within(item, schema.get("items"), root, (*at, None))
     elif isinstance(value, dict):
-        properties = schema.get("properties") or {}
+        properties = _properties(schema)
         yield from (((*at, name), default) for name, default in _defaults(properties, root).items())
         for name, item in value.items():
             yield from _defaults_within(item, properties.get(name), root, (*at, name))
@@ -122,18 +164,3 @@ def _coerce(value: Any, declared: Any) -> Any:
             if kind in types or (kind == "integer" and "number" in types):
                 return parsed
     return value
-
-
-@lru_cache(maxsize=512)
-def _validator(schema_text: str) -> Validator:
-    schema = json.loads(schema_text)
-    try:
-        kind = validators.validator_for(schema, default=Draft202012Validator)
-        kind.check_schema(schema)
-    except (SchemaError, TypeError, AttributeError) as error:
-        raise _broken_schema(error) from None
-    return kind(schema, registry=Registry())  # an empty registry, so that no reference is fetched over the network
-
-
-def _broken_schema(error: Exception) -> ValidationError:
-    return ValidationError(_("The tool's own schema is broken: %(cause)s") % {"cause": str(error).split("\n")[0][:200]})

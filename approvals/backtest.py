@@ -79,9 +79,8 @@ def reclassify(rulebook: Rulebook, revision: Revision) -> Verdict:
 
 
 def call_in(revision: Revision) -> Call:
-    call = Call(
-        revision.action.tool, revision.exact.args, annotations=revision.action.annotations, cwd=revision.action.cwd
-    )
+    action = revision.action
+    call = Call(action.tool, revision.exact.judged_args, annotations=action.annotations, cwd=action.cwd)
     return without_hints(call) if revision.is_overruled else call
 
 
@@ -89,7 +88,7 @@ def ruled_revisions() -> QuerySet[Revision]:
     """Newest first. No rule has a say in a question, or in a call that could not be made."""
     unrunnable = Q(effect=Effect.DENY, action__status=Action.Status.FAILED)
     revisions = Revision.objects.exclude(action__tool=QUESTION_TOOL).exclude(unrunnable).select_related("action")
-    return revisions.defer("schema", "preview", "action__result", "action__description").order_by("-pk")
+    return revisions.defer("preview", "action__result", "action__description").order_by("-pk")
 
 
 def objections() -> dict[int, str]:

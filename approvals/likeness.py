@@ -17,20 +17,20 @@ AMOUNTS = {"amount", "total", "price", "cents", "quantity", "count", "limit", "d
 
 def likeness(revision: Revision) -> str:
     facts = [revision.facts.get(name, []) for name in FIXED_FACTS]
-    shape = {"facts": facts, "names": sorted(revision.args), "constants": _constants(revision)}
+    shape = {"facts": facts, "names": sorted(revision.judged_args), "constants": _constants(revision)}
     return fingerprint(revision.action.tool, shape)
 
 
 def condition_for(alike: Sequence[Revision]) -> str:
-    first = alike[0]
+    first, calls = alike[0], [revision.judged_args for revision in alike]
     facts = (f"facts.{name} == {_literal(first.facts.get(name, []))}" for name in FIXED_FACTS)
-    names = f"size(args) == {len(first.args)} && args.all(name, name in {_literal(sorted(first.args))})"
-    return "\n&& ".join([names, *_limits(alike), " && ".join(facts)])
+    names = f"size(args) == {len(calls[0])} && args.all(name, name in {_literal(sorted(calls[0]))})"
+    return "\n&& ".join([names, *_limits(calls), " && ".join(facts)])
 
 
-def _limits(alike: Sequence[Revision]) -> Iterator[str]:
-    for name, first in sorted(alike[0].args.items()):
-        argument, values = f"args[{_literal(name)}]", [revision.args[name] for revision in alike]
+def _limits(calls: Sequence[dict[str, Any]]) -> Iterator[str]:
+    for name, first in sorted(calls[0].items()):
+        argument, values = f"args[{_literal(name)}]", [args[name] for args in calls]
         if all(value == first for value in values):
             yield f"{argument} == {_literal(first)}"
         elif all(map(_is_number, values)):
@@ -39,13 +39,13 @@ def _limits(alike: Sequence[Revision]) -> Iterator[str]:
 
 def _constants(revision: Revision) -> dict[str, Any]:
     """The arguments that may not vary. One of the others is named by its type."""
-    facts = revision.facts
+    facts, args = revision.facts, revision.judged_args
     has_prose = facts["kind"] in (Kind.SEND, Kind.WRITE) and not (facts["programs"] or facts["tables"])
-    prose = {name for name, value in revision.args.items() if has_prose and name in PROSE and isinstance(value, str)}
-    amounts = {name for name, value in revision.args.items() if _is_number(value) and _is_amount(name)}
-    constants = {name: [value] for name, value in revision.args.items() if name not in prose | amounts}
+    prose = {name for name, value in args.items() if has_prose and name in PROSE and isinstance(value, str)}
+    amounts = {name for name, value in args.items() if _is_number(value) and _is_amount(name)}
+    constants = {name: [value] for name, value in args.items() if name not in prose | amounts}
     if not constants and not facts["targets"]:  # the text is all that says what the call does
-        constants = {name: [revision.args[name]] for name in prose}
+        constants = {name: [args[name]] for name in prose}
     return dict.fromkeys(prose, "text") | dict.fromkeys(amounts, "number") | constants
 
 

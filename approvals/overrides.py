@@ -32,7 +32,7 @@ def overruled(proposal: Proposal) -> Proposal:
     matching = _matching(proposal.call.tool, Override.objects.all())
     if not matching:
         return proposal
-    facts = examine(proposal.call, None if proposal.is_analysed else proposal.facts, matching)[1]
+    facts = examine(proposal.judged_call, None if proposal.is_analysed else proposal.facts, matching)[1]
     return replace(proposal, facts=facts, is_overruled=True)
 
 

@@ -1,9 +1,11 @@
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from approvals.analysis import Call, Facts
 from approvals.analysis.coding.project import LINKS
+from approvals.arguments import with_defaults
 from approvals.masking import NO_SCAN, Scan
 from approvals.values import fingerprint
 
@@ -39,17 +41,27 @@ class Proposal:
     shown: Mapping[str, Any] | None = None  # its args, facts and preview with placeholders, if they hold credentials
     scan: Scan = field(default=NO_SCAN, repr=False)  # of its arguments, made before its task was locked
 
+    @cached_property
+    def judged_call(self) -> Call:
+        """`call` is what is sent. Rules also see the defaults that its tool will apply."""
+        return completed(self.call, self.schema)
+
     @property
     def fingerprint(self) -> str:
-        return fingerprint(self.call.tool, self.call.args)
+        """Spelling out a default does not make another call of it."""
+        return fingerprint(self.call.tool, self.judged_call.args)
 
     @property
     def trusted_call(self) -> Call:
-        return without_hints(self.call) if self.is_overruled else self.call
+        return without_hints(self.judged_call) if self.is_overruled else self.judged_call
 
     @property
     def is_repeatable(self) -> bool:
         return self.facts.read_only or self.trusted_call.annotations.get("idempotentHint") is True
+
+
+def completed(call: Call, schema: Mapping[str, Any] | None) -> Call:
+    return replace(call, args=with_defaults(call.args, schema))
 
 
 def without_hints(call: Call) -> Call:

@@ -5,6 +5,8 @@ import json
 import math
 import re
 from collections.abc import Mapping
+from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -63,7 +65,18 @@ def _problem(value: Any, depth: int) -> str:
 
 def decoded(value: Any) -> Any:
     """JSON text of an object or a list, parsed. The text 00123 or 1.10 is more likely a name than a number."""
+    if not isinstance(value, str) or not value.lstrip().startswith(("{", "[")):
+        return value
     try:
-        return json.loads(value) if isinstance(value, str) and value.lstrip().startswith(("{", "[")) else value
+        return json.loads(value, parse_float=exact_number)
     except (ValueError, RecursionError):
         return value
+
+
+def exact_number(written: str) -> float | str:
+    """A number with more digits than a float holds stays text, so that none is lost."""
+    number = float(written)
+    with suppress(ArithmeticError):
+        if Decimal(written) in (Decimal(repr(number)), Decimal(f"{number:.17g}")):
+            return number
+    return written

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 from django.db.models import QuerySet
 
 from memory.compiler import runs
-from memory.compiler.defaults import with_defaults
+from memory.compiler.defaults import as_given, with_defaults
 from memory.models import Run
+from memory.one_offs import is_stated
 
 WINDOW = 2000
 WINDOW_SIZE = 32_000_000  # characters
@@ -78,14 +79,15 @@ def _pure(run: Run) -> runs.Run:
         goal=run.goal,
         accepted=run.accepted,
         now=datetime.fromisoformat(content["now"]),
-        steps=tuple(map(_step, content["steps"])),
+        steps=tuple(_step(step, run.goal) for step in content["steps"]),
         answer=content["answer"],
         constraints=tuple(content["constraints"]),
         task_type=run.task_type,
     )
 
 
-def _step(step: dict[str, Any]) -> runs.Step:
+def _step(step: dict[str, Any], goal: str) -> runs.Step:
     preferred = tuple(step.get("preferred", ()))
     defaults = {tuple(path): default for path, default in step.get("defaults", ())}
-    return runs.Step(step["tool"], step["args"], step["result"], step["error"], step["read_only"], preferred, defaults)
+    found = runs.Step(step["tool"], step["args"], step["result"], step["error"], step["read_only"], preferred, defaults)
+    return as_given(found, lambda value: is_stated(value, goal)) if "__" in found.tool else found

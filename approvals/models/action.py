@@ -7,6 +7,7 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from approvals.arguments import with_defaults
 from approvals.encryption import decrypt
 from approvals.fields import JSONText
 from approvals.models.policy import Policy
@@ -144,6 +145,11 @@ class Revision(Policy):
         exact = copy(self)
         exact.args, exact.facts, exact.preview, exact.sealed = parts["args"], parts["facts"], parts["preview"], ""
         return exact
+
+    @property
+    def judged_args(self) -> dict[str, Any]:
+        """As rules see them: with the defaults that the tool will apply."""
+        return with_defaults(self.args, self.schema)
 
     @property
     def is_unreadable(self) -> bool:

@@ -1,7 +1,10 @@
-"""The gate fills in a schema's defaults, and a run from elsewhere leaves them out. Both mean the same call."""
+"""The gate fills in a built-in tool's defaults, and a run from elsewhere leaves them out. Both mean the same call.
+
+For an MCP server's tool they do not, so a skill must send only what its runs were given.
+"""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -20,6 +23,26 @@ def completed(args: Mapping[str, Any], defaults: Defaults) -> Mapping[str, Any]:
     for path, default in defaults.items():
         args = _filled(args, path, default)
     return args
+
+
+def as_given(step: Step, is_asked_for: Callable[[Any], bool]) -> Step:
+    """A step that was recorded with its server's defaults filled in, without those that its goal did not ask for."""
+    args = step.args
+    for path, default in sorted(step.defaults.items(), key=lambda item: -len(item[0])):
+        if not is_asked_for(default):
+            args = _without(args, path, default)
+    return replace(step, args=args, defaults={})
+
+
+def _without(value: Any, path: Sequence[str | None], default: Any) -> Any:
+    match path, value:
+        case [None, *rest], list():
+            return [_without(item, rest, default) for item in value]
+        case [str(name)], dict():
+            return {other: item for other, item in value.items() if (other, item) != (name, default)}
+        case [str(name), *rest], dict() if name in value:
+            return value | {name: _without(value[name], rest, default)}
+    return value
 
 
 def _completed_run(run: Run, known: Mapping[str, Defaults]) -> Run:

@@ -21,6 +21,7 @@ from taskagent.tasks.phrases import for_reader
 from taskagent.tasks.stock_phrases import recognised
 from taskagent.teams.plan import talk
 from taskagent.tools.ask_person import ASK_PERSON
+from taskagent.tools.mcp.names import own_name
 
 HEADLINES = {
     Kind.READ: gettext_lazy("Read %(names)s"),
@@ -89,10 +90,15 @@ def headline(action: Action) -> str:
     if not names and facts["read_only"] and action.tool in TALKING:  # an outside agent's tool may have the same name
         return TALKING[action.tool] % {"recipient": _brief(str(action.revision.args.get("recipient", "")))}
     if not names:
-        return _("Call %(tool)s") % {"tool": action.tool}
+        return _("Call %(tool)s") % {"tool": own_name(action.tool, action.annotations) or action.tool}
     kind = Facts.of(*map(Kind, _own_kinds(facts))).kind
     drops_rows = kind == Kind.DELETE and facts["tables"] and Flag.SCHEMA not in facts["flags"]
     return (_("Delete from %(names)s") if drops_rows else HEADLINES[kind]) % {"names": few(names)}
+
+
+def tool_name(name: str, annotations: Mapping[str, Any]) -> str:
+    """The name that rules use, after the tool's own if that is in another script."""
+    return f"{own} ({name})" if (own := own_name(name, annotations)) else name
 
 
 def plain_headline(action: Action) -> str:

@@ -64,6 +64,7 @@ def _covers(allowance: Allowance, proposal: Proposal, verdict: Verdict) -> bool:
         and approved.destination == (proposal.destination and proposal.destination.as_json())
         and _fixed(approved.facts) == _fixed(proposal.facts.as_json())
         and set(changes(approved.args, proposal.call.args)) <= set(allowance.varying)
+        and set(changes(approved.judged_args, proposal.judged_call.args)) <= set(allowance.varying)
         and all(proposal.files.get(name, sha256) == sha256 for name, sha256 in approved.files.items())
         and not (has_counted_rows and previews.drift(approved.preview, proposal.preview))
         and (not groups or allowance.by.groups.filter(pk__in=groups).exists())

@@ -23,7 +23,7 @@ from taskagent.tasks.models import Step, Task
 from taskagent.tasks.phrases import say
 from taskagent.tasks.propose import propose_edit
 from taskagent.tasks.vault import conceal
-from taskagent.tasks.verdict import as_ruled, rejections, verdict_on
+from taskagent.tasks.verdict import as_ruled, rejection_of, verdict_on
 from taskagent.tools.ask_person import ASK_PERSON
 
 
@@ -151,7 +151,7 @@ def _approve(task: Task, step: Step, by: Account, edit: Proposal | None, comment
 
 
 def _revise(task: Task, step: Step, by: Account, edit: Proposal, comment: str) -> None:
-    if rejections(task, edit.fingerprint):
+    if rejection_of(task, edit):
         raise ValidationError(_("The edited call was already rejected in this task. Reopen that one instead."))
     before = step.action.revision.args
     verdict = verdict_on(task, edit, repeats=step.action.repeats, skill_id=step.skill_id, is_asked=True)

@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 
 from approvals import gate
 from approvals.analysis import Call
+from approvals.arguments import changes
 from approvals.errors import Conflict, NotYet
 from approvals.models import Action, Pause
 from approvals.proposal import Proposal
@@ -177,7 +178,10 @@ def _unclaimed(by: Account, proposal: Proposal, task: Task | None, *, is_observe
     steps = task.steps.all() if task else Step.objects.filter(task__driver=Task.Driver.SINGLE)
     waiting = steps.filter(caller=by, is_open=True, is_observed=is_observed, action__status__in=Action.UNSTARTED)
     alike = waiting.filter(action__revisions__number=1, action__revisions__fingerprint=proposal.fingerprint)
-    return alike.filter(action__cwd=proposal.call.cwd).with_actions().first()
+    found = alike.filter(action__cwd=proposal.call.cwd).with_actions().order_by("pk")
+    return next(
+        (one for one in found if not changes(one.action.revisions.all()[0].exact.args, proposal.call.args)), None
+    )
 
 
 def _withdraw_observed(step: Step) -> None:

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 
 from django.core.exceptions import ValidationError
 
-from approvals.arguments import conform
+from approvals.arguments import conform, with_defaults
+from approvals.models import Revision
 from approvals.values import storable
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.outcomes import Answered, Lost, NotMade, Outcome
@@ -13,7 +14,7 @@ from taskagent.tasks.propose import folder_for
 from taskagent.tasks.vault import Vault, conceal_outcome
 from taskagent.tools.errors import LocalError, NoAnswer, PassingFault, ToolError
 from taskagent.tools.scrub import scrubber
-from taskagent.tools.tool import Args, Grant, Tool
+from taskagent.tools.tool import Grant, Tool
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +29,7 @@ def _call(task: Task, step: Step, tools: Mapping[str, Tool]) -> Outcome:
     tool = tools.get(name)
     if tool is None:
         return NotMade(f"The tool {name} is not available to this agent now.", is_local=True)
-    if tool.schema != revision.schema and not _means_the_same(revision.args, tool):
+    if tool.schema != revision.schema and not _means_the_same(revision, tool):
         changed = f"The tool {name} has changed since the call was approved. Make the call again."
         return Answered(error=changed, is_local=True)
     try:
@@ -47,9 +48,10 @@ def _call(task: Task, step: Step, tools: Mapping[str, Tool]) -> Outcome:
         return Lost(scrub(f"The tool broke: {error!r}"))
 
 
-def _means_the_same(args: Args, tool: Tool) -> bool:
+def _means_the_same(approved: Revision, tool: Tool) -> bool:
     """Whether the approved arguments still fit the tool's schema, and leave nothing to a new default."""
     try:
-        return conform(args, tool.schema) == args
+        fits = conform(approved.args, tool.schema) == approved.args
+        return fits and with_defaults(approved.args, tool.schema) == approved.judged_args
     except ValidationError:
         return False

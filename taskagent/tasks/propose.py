@@ -16,10 +16,10 @@ from django.utils import translation
 from approvals import gate
 from approvals.analysis import Call, Facts, Flag, Kind, analyse
 from approvals.analysis.coding.diffs import edit_preview
-from approvals.arguments import conform
+from approvals.arguments import conform, with_defaults
 from approvals.masking import filled, placeholders_in
 from approvals.models import Action, Revision
-from approvals.proposal import Destination, Proposal
+from approvals.proposal import Destination, Proposal, completed
 from approvals.values import canonical, require_storable, storable
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.rights import Rights
@@ -29,7 +29,7 @@ from taskagent.tasks.working_memory.note_tools import ReadNotes, SaveNote, SetPl
 from taskagent.tasks.working_memory.variable_tool import ReadVariable
 from taskagent.tools import destinations
 from taskagent.tools.ask_person import ASK_PERSON
-from taskagent.tools.catalogue import available_tools, built_in
+from taskagent.tools.catalogue import available_tools, built_in, is_served
 from taskagent.tools.errors import ToolError
 from taskagent.tools.folder import Folder
 from taskagent.tools.mcp.last_listed import LastListed
@@ -50,6 +50,17 @@ def tools_for(task: Task) -> dict[str, Tool]:
 
 def folder_for(task: Task, pinned: Mapping[str, str] | None = None) -> Folder:
     return Folder(task.pk, pinned or {}, task.agent.paths, Rights.of(task).paths)
+
+
+def gets_defaults(tool: str, *, is_outside: bool) -> bool:
+    """Only our own tools do. Anyone else's may take an argument that is left out to mean "leave it as it is"."""
+    return tool == ASK_PERSON.name or not (is_outside or is_served(tool))
+
+
+def fitted(tool: str, args: Any, schema: Mapping[str, Any] | None, *, is_outside: bool = False) -> dict[str, Any]:
+    """The arguments to show and to send."""
+    given = conform(args, schema)
+    return with_defaults(given, schema) if gets_defaults(tool, is_outside=is_outside) else given
 
 
 @translation.override(settings.LANGUAGE_CODE)  # its problem and preview are stored, whoever's request asks for them
@@ -77,7 +88,7 @@ def _inspected(tools: Mapping[str, Tool], name: str, args: Any, folder: Folder) 
     if tool is None:
         return unrunnable(name, args, f"There is no tool named {name}. The tools are: {', '.join(tools)}.")
     try:
-        call = Call(name, conform(args, tool.schema), tool.description, tool.annotations)
+        call = Call(name, fitted(name, args, tool.schema), tool.description, tool.annotations)
         found = tool.inspect(dict(call.args), folder)
         destination = tool.destination(dict(call.args))
     except ValidationError as error:
@@ -88,7 +99,7 @@ def _inspected(tools: Mapping[str, Tool], name: str, args: Any, folder: Folder) 
         logger.exception("Inspecting a call of %s failed", name)
         return unrunnable(name, args, scrubber()(f"{name} broke while checking the call: {error!r}"))
     preview = found.preview and scrubber()(found.preview)
-    facts = found.facts or analyse(call)
+    facts = found.facts or analyse(completed(call, tool.schema))
     proposal = Proposal(call, facts, tool.schema, preview, found.files, destination)
     return replace(proposal, is_analysed=found.facts is None, stays_in_task=tool.stays_in_task)
 
@@ -96,8 +107,8 @@ def _inspected(tools: Mapping[str, Tool], name: str, args: Any, folder: Folder) 
 def propose_outside(call: Call, schema: Mapping[str, Any] | None = None) -> Proposal:
     """A call that someone else will run, so only an edit that spells out its change has a preview."""
     schema = ASK_PERSON.schema if call.tool == ASK_PERSON.name else schema
-    call = replace(call, args=conform(call.args, schema))
-    return Proposal(call, analyse(call), schema, edit_preview(call), is_analysed=True)
+    call = replace(call, args=fitted(call.tool, call.args, schema, is_outside=True))
+    return Proposal(call, analyse(completed(call, schema)), schema, edit_preview(call), is_analysed=True)
 
 
 def propose_edit(step: Step, args: Any) -> Proposal:
@@ -133,7 +144,7 @@ def as_last_listed(step: Step) -> Proposal | None:
     if not (tool := _last_listed(step)):
         return None
     stored = propose_again(step.action)
-    return replace(stored, facts=analyse(stored.call), destination=tool.server, is_analysed=True)
+    return replace(stored, facts=analyse(stored.judged_call), destination=tool.server, is_analysed=True)
 
 
 def destination_now(step: Step) -> Destination | None:
@@ -168,7 +179,7 @@ def _last_listed(step: Step) -> LastListed | None:
     revision = step.action.revision
     if not revision.destination or revision.destination["kind"] != Connection.Kind.MCP or revision.is_unreadable:
         return None
-    server = destinations.of_server_now(Destination(**revision.destination))
+    server = destinations.of_server_now(Destination(**revision.destination), step.action.tool)
     if not server or not Rights.of(step.task).may_use(step.action.tool):
         return None
     return LastListed(gate.call_of(step.action), revision.schema, server)

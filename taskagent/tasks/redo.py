@@ -4,7 +4,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils.translation import gettext as _
 
-from approvals.arguments import changes, conform
+from approvals.arguments import changes
 from approvals.errors import Conflict
 from approvals.models import Action
 from taskagent.accounts.models import Account
@@ -16,7 +16,7 @@ from taskagent.tasks.lifecycle import end, take_instruction
 from taskagent.tasks.models import Note, Step, Task
 from taskagent.tasks.moves import Calls, Wanted
 from taskagent.tasks.phrases import say
-from taskagent.tasks.propose import folder_for, propose, tools_for
+from taskagent.tasks.propose import fitted, folder_for, propose, tools_for
 from taskagent.tasks.skills.pinning import PINNED
 from taskagent.tasks.submit import submit
 from taskagent.tasks.vault import Vault
@@ -81,7 +81,7 @@ def corrected_call(task: Task) -> Calls | None:
 
 
 def _corrected(step: Step, args: Args | None, comment: str) -> Args | None:
-    args = None if args is None else conform(args, step.action.revision.schema)
+    args = None if args is None else fitted(step.action.tool, args, step.action.revision.schema)
     if args is None or not changes(step.action.revision.args, args):
         if not comment.strip():
             raise ValidationError(_("Change an argument, or say what should be different."))

@@ -5,6 +5,7 @@ from dataclasses import replace
 from django.db.models import QuerySet
 
 from approvals import gate
+from approvals.arguments import leaves_out
 from approvals.models import Action, Effect, Risk, Rule
 from approvals.overrides import overruled
 from approvals.proposal import Proposal
@@ -49,7 +50,7 @@ def verdict_on(
     verdict = gate.classify(proposal, context_of(task))
     if verdict.effect == Effect.DENY:
         return verdict
-    if not is_asked and (rejected := next(iter(rejections(task, proposal.fingerprint)), None)):
+    if not is_asked and (rejected := rejection_of(task, proposal)):
         why = say("This same call was already rejected in this task. {comment}", comment=rejected.comment)
         return Verdict(Effect.DENY, why, policy=rejected.revision)  # so that only its deciders can reopen it
     if repeats:
@@ -66,6 +67,15 @@ def asks_despite_allowances(step: Step) -> bool:
     proposal = propose_again(step.action)
     verdict = gate.classify(proposal, context_of(step.task))
     return bool(_doubt_about_write(step.task, proposal, verdict, step.skill_id))
+
+
+def rejection_of(task: Task, proposal: Proposal) -> Action | None:
+    """Leaving out an argument may be just what its rejecter asked for, even if its value was the default."""
+    for action in rejections(task, proposal.fingerprint):
+        same = action.revisions.filter(fingerprint=proposal.fingerprint)
+        if not all(leaves_out(proposal.call.args, revision.args) for revision in same):
+            return action
+    return None
 
 
 def rejections(task: Task, fingerprint: str) -> list[Action]:

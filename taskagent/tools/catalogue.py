@@ -33,13 +33,18 @@ def available_tools(may_reach: Callable[[str], bool] = lambda name: True) -> dic
 
 def offers(name: str, may_reach: Callable[[str], bool]) -> bool:
     """Whether there is such a tool, as far as can be told without asking the MCP servers."""
-    if "__" in name:
+    if is_served(name):
         return any(may_be_of(server.name, name) for server in read_config().servers)
     return built_in(name, may_reach) is not None
 
 
 def built_in(name: str, may_reach: Callable[[str], bool]) -> Tool | None:
     return next((tool for tool in _built_in(may_reach) if tool.name == name), None)
+
+
+def is_served(name: str) -> bool:
+    """Whether the name is that of an MCP server's tool."""
+    return "__" in name
 
 
 def _built_in(may_reach: Callable[[str], bool]) -> Iterator[Tool]:

@@ -4,6 +4,7 @@ A password only opens the place that the other options name, so a new one change
 server's key also picks the account, as a test key and a live key do, so it counts.
 """
 
+import re
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import urlsplit
@@ -15,6 +16,7 @@ from approvals.proposal import Destination
 from approvals.values import canonical
 from taskagent.tools.credentials import unseal
 from taskagent.tools.mcp.config import read_config
+from taskagent.tools.mcp.names import start_of_names
 from taskagent.tools.mcp.server import Server
 from taskagent.tools.models import Connection
 
@@ -41,14 +43,16 @@ def of_server(server: Server) -> Destination:
     return Destination(Kind.MCP, server.name, address, _digest(parts))
 
 
-def of_server_now(shown: Destination) -> Destination | None:
-    """Where calls to the server of that name go now, if anywhere. Nothing is contacted.
+def of_server_now(shown: Destination, tool: str) -> Destination | None:
+    """Where calls of the tool on the server of that name go now, if anywhere. Nothing is contacted.
 
     A web process may not be able to tell, since its environment need not be the worker's. It then takes the destination
     to be unchanged, and leaves the check to the worker, which compares the one that it is about to use.
     """
     config = read_config()
     if server := next((one for one in config.servers if one.name == shown.name), None):
+        if _is_switched_off(server, tool):
+            return None
         return shown if server.name in config.with_variables else of_server(server)
     return shown if config.problems else None
 
@@ -59,6 +63,13 @@ def edited_since(destination: Destination, moment: datetime) -> bool:
         return edited_at > moment
     file = settings.HOME / "mcp.json"
     return not file.exists() or datetime.fromtimestamp(file.stat().st_mtime, UTC) > moment
+
+
+def _is_switched_off(server: Server, tool: str) -> bool:
+    """False also if that cannot be told, since an underscore in the name may stand for another character."""
+    own = tool.removeprefix(start_of_names(server.name))
+    may_be_enabled = any(re.search(r"[^\w*?-]", pattern, re.ASCII) for pattern in server.switches.enabled)
+    return own != tool and not may_be_enabled and not server.offers(own)
 
 
 def _address(connection: Connection) -> str:

@@ -46,6 +46,7 @@ class Tool(ABC):
     schema: dict[str, Any]
     annotations: Mapping[str, Any] = {}
     source = "built-in"
+    server_instructions = ""  # what its MCP server says about how to use its tools
     repertoire: Repertoire | None = None
     stays_in_task = False  # it only writes to the task or its team, so it is given placeholders and not credentials
 
@@ -59,4 +60,4 @@ class Tool(ABC):
 
     @abstractmethod
     def run(self, args: Args, grant: Grant) -> Any:
-        """Returns JSON, or raises a ToolError. The arguments fit the schema, with its defaults filled in."""
+        """Returns JSON, or raises a ToolError. The arguments fit the schema. A built-in tool's have its defaults."""

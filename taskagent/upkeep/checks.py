@@ -42,6 +42,7 @@ class Finding:
     subject: str
     ok: bool
     words: str
+    is_note: bool = False  # it works, though not quite as it was asked to
 
 
 def examine() -> Iterator[Finding]:
@@ -54,6 +55,7 @@ def examine() -> Iterator[Finding]:
     scrub = scrubber()
     for subject, check in _checks_that_need_the_database():
         yield _run(subject, check, scrub)
+    yield from (Finding("MCP", True, scrub(note), is_note=True) for note in read_config().notes)
 
 
 def _checks_that_need_the_database() -> Iterator[tuple[str, Check]]:

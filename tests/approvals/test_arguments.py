@@ -3,7 +3,7 @@ from django.core.exceptions import ValidationError
 from hypothesis import given
 from hypothesis import strategies as st
 
-from approvals.arguments import changes, conform, defaults_for
+from approvals.arguments import changes, conform, defaults_for, left_to_defaults, with_defaults
 from approvals.values import require_storable, storable
 from memory.compiler.defaults import completed
 
@@ -27,12 +27,55 @@ json_values = st.recursive(
 
 def test_the_compiler_can_fill_in_the_defaults_that_the_gate_would():
     args = {"amount": 12, "lines": [{}, {"count": 2}]}
-    assert completed(args, defaults_for(conform(args, SCHEMA), SCHEMA)) == conform(args, SCHEMA)
+    assert completed(args, defaults_for(conform(args, SCHEMA), SCHEMA)) == with_defaults(args, SCHEMA)
 
 
-def test_defaults_and_lossless_coercion_are_applied():
+def test_arguments_are_coerced_without_loss_and_their_defaults_kept_apart():
     args = conform({"amount": "12", "urgent": "true", "lines": '[{}, {"count": 2.0}]'}, SCHEMA)
-    assert args == {"amount": 12, "urgent": True, "lines": [{"count": 1}, {"count": 2}], "currency": "EUR"}
+    assert args == {"amount": 12, "urgent": True, "lines": [{}, {"count": 2}]}
+    assert left_to_defaults(args, SCHEMA) == {"lines[0].count": 1, "currency": "EUR"}
+
+
+def test_a_required_argument_gets_its_default():
+    assert conform({}, SCHEMA | {"required": ["currency"]}) == {"currency": "EUR"}
+
+
+def test_a_default_that_contains_itself_ends():
+    schema = {"properties": {"next": {"$ref": "#/$defs/Node"}}, "$defs": {}}
+    schema["$defs"]["Node"] = {"default": {}, "properties": {"next": {"$ref": "#/$defs/Node"}}}
+    assert with_defaults(conform({}, schema), schema) == {"next": {"next": {}}}
+
+
+@pytest.mark.parametrize(
+    ("part", "good", "bad"),
+    [
+        ({"pattern": r"^\p{Lu}\p{Ll}+$"}, "Émile", "émile"),
+        ({"pattern": r"^(?<half>\d+)-\k<half>$"}, "12-12", "12-13"),
+        ({"pattern": r"^(?<kind>ab)\:\/$"}, "ab:/", "ab-/"),
+        ({"pattern": r"^(?!\.)(\w+-?)+@$"}, "a-b@", "a" * 60),
+        ({"pattern": r"^(?P<word>\w+)\Z"}, "café", "a b"),
+        ({"type": "string", "pattern": "("}, "left to the tool", 1),
+        (
+            {"patternProperties": {r"^\p{L}$": {"type": "null"}}, "additionalProperties": False},
+            {"é": None},
+            {"1": None},
+        ),
+        ({"patternProperties": {r"^\p{L}$": {"type": "null"}}}, {"1": 1}, {"é": 1}),
+        ({"maximum": 5, "exclusiveMaximum": True}, 4, 5),
+        ({"maximum": 5, "exclusiveMaximum": False}, 5, 6),
+        ({"properties": {"b": {"required": True}, "c": {"required": False}}}, {"b": 1}, {"c": 1}),
+        ({"items": [{"type": "null"}], "additionalItems": False}, [None], [None, None]),
+        ({"type": "STRING", "required": None, "properties": [], "examples": "a"}, "a", 1),
+        ({"type": "string", "enum": ["a"], "nullable": True}, None, "b"),
+        ({"properties": {"b": {"minimum": 1, "default": 0}}}, {}, {"b": 0}),
+    ],
+)
+@pytest.mark.parametrize("draft", [{}, {"$schema": "http://json-schema.org/draft-07/schema#"}])
+def test_schemas_as_servers_write_them(draft, part, good, bad):
+    schema = draft | {"type": "object", "properties": {"a": part}}
+    assert conform({"a": good}, schema) == {"a": good}
+    with pytest.raises(ValidationError, match=r"^\[.a"):
+        conform({"a": bad}, schema)
 
 
 def test_text_that_looks_like_a_number_stays_text():
@@ -65,7 +108,6 @@ def test_a_refusal_names_its_cause(args, cause):
         {"type": "banana"},
         {"properties": 3},
         {"anyOf": 3},
-        {"properties": {"a": {"pattern": "("}}},
     ],
 )
 def test_a_broken_schema_is_blamed_on_the_tool(schema):

@@ -19,10 +19,6 @@ def failure(text: str) -> Answer:
     return success(text) | {"isError": True}
 
 
-def text_of(answer: Answer) -> str:
-    return "\n".join(block["text"] for block in answer["content"] if block["type"] == "text")
-
-
 def waiting_for(action: Action) -> str:
     if action.status == "pending":
         return f"Approval is pending at {action.url}"

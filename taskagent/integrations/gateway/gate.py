@@ -12,6 +12,7 @@ from taskagent.integrations.gateway import answers
 from taskagent.integrations.gateway.answers import Answer
 from taskagent.integrations.gateway.upstream import UpstreamTool
 from taskagent.tools.errors import NoAnswer, ToolError
+from taskagent.tools.mcp.content import complaint_in, said_in
 
 REPORT_SECONDS = 3600  # by then the server has marked the action unknown
 
@@ -83,12 +84,14 @@ def _run(client: Client, tool: UpstreamTool, action: Action) -> Answer:
 
 def _outcome(tool: UpstreamTool, answer: Answer) -> dict[str, Any]:
     """As the timeline keeps it: without the server's credentials, and with files only named by their kind."""
-    text = answers.text_of(answer) or ", ".join(f"({block['type']})" for block in answer["content"])
-    if "structuredContent" in answer and not (answer.get("isError") and text):
-        text = json.dumps(answer["structuredContent"], ensure_ascii=False)
-    text = tool.link.server.scrub(text)
+    scrub = tool.link.server.scrub
     if answer.get("isError"):
-        return {"error": text or "The tool failed and gave no reason.", "status": "failed"}
+        return {"error": scrub(complaint_in(answer)), "status": "failed"}
+    if (said := said_in(answer)) == "":
+        said = ", ".join(f"({block['type']})" for block in answer["content"])
+    if isinstance(said, str):
+        return {"result": scrub(said)}
+    text = scrub(json.dumps(said, ensure_ascii=False))
     try:
         return {"result": json.loads(text, parse_constant=str)}
     except (ValueError, RecursionError):

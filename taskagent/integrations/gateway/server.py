@@ -1,5 +1,6 @@
 """The MCP server that the agent talks to, whatever the transport."""
 
+from collections.abc import Iterator
 from functools import partial
 from itertools import count
 from typing import Any
@@ -19,9 +20,11 @@ from taskagent.integrations.gateway.own_tools import OWN_TOOLS, Caller
 from taskagent.integrations.gateway.session import Session
 from taskagent.integrations.gateway.sessionless import KEEP_WAITING, Sessionless
 from taskagent.integrations.gateway.upstream import Upstream, UpstreamTool
+from taskagent.tools.mcp.instructions import HEADING, quoted
 
 Context = ServerRequestContext[Any, Any]
 
+START_SECONDS = 3.0  # clients wait as little as 10 s for the gateway to start
 PASSED_ON = ("title", "description", "inputSchema", "annotations", "icons")
 INSTRUCTIONS = (
     "These tools pass through taskagent, where rules or people may approve, edit or reject a call. Before you start, "
@@ -31,8 +34,10 @@ INSTRUCTIONS = (
 
 class Gateway:
     def __init__(self, client: Client, upstream: Upstream, *, hold: float, session: str = "", goal: str = "") -> None:
+        self._introduced = upstream.instructions(START_SECONDS)
+        instructions = f"{INSTRUCTIONS}{_servers_words(self._introduced)}"
         self.mcp: Server[Any] = Server(
-            "taskagent", version="1", instructions=INSTRUCTIONS, on_list_tools=self._list, on_call_tool=self._call
+            "taskagent", version="1", instructions=instructions, on_list_tools=self._list, on_call_tool=self._call
         )
         self._client = client
         self._upstream = upstream
@@ -60,10 +65,20 @@ class Gateway:
             await in_thread(self._sessions.pop(key).end)
 
     async def _list(self, context: Context, params: object) -> ListToolsResult:
-        listing = [*map(_offered, await in_thread(self._upstream.tools)), *(own.listed for own in OWN_TOOLS.values())]
+        listing = [*self._offer(await in_thread(self._upstream.tools)), *(own.listed for own in OWN_TOOLS.values())]
         if self._session_key(context) is None:
             listing.append(KEEP_WAITING)
         return ListToolsResult(tools=[Tool.model_validate(listed) for listed in listing])
+
+    def _offer(self, tools: list[UpstreamTool]) -> Iterator[dict[str, Any]]:
+        """Instructions can be sent only at the start. Those of a server that was late go with its first tool."""
+        introduced = set(self._introduced)
+        for tool in tools:
+            offered, server = _offered(tool), tool.link.server.name
+            if server not in introduced and (text := tool.link.instructions()):
+                offered["description"] = f"{offered.get('description', '')}{_servers_words({server: text})}".strip()
+            introduced.add(server)
+            yield offered
 
     async def _call(self, context: Context, params: CallToolRequestParams) -> CallToolResult:
         try:
@@ -101,6 +116,10 @@ class Gateway:
 
     def _passing_key(self, connection: str) -> str:
         return f"{self._run}:{connection}"
+
+
+def _servers_words(by_server: dict[str, str]) -> str:
+    return "\n".join([f"\n\n{HEADING}.", *quoted(by_server)]) if by_server else ""
 
 
 def _offered(tool: UpstreamTool) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 from taskagent.tools.errors import ToolError
@@ -21,6 +22,9 @@ class UpstreamTool:
     link: Link
 
     def run(self, args: dict[str, Any]) -> dict[str, Any]:
+        now = self.link.tools().get(self.name)
+        if now is None or _defaults(now["inputSchema"]) != _defaults(self.listed["inputSchema"]):
+            raise ToolError(f"The tool {self.name} has changed since the call was made, so it did not run.")
         return self.link.call(self.listed["name"], args)
 
 
@@ -30,13 +34,19 @@ class Upstream:
 
     def tools(self) -> list[UpstreamTool]:
         for link in self._links:
-            for problem in link.problems():
+            for problem in link.problems() + link.notes():
                 logger.warning(problem)
         return [UpstreamTool(name, listed, link) for link in self._links for name, listed in link.tools().items()]
 
     def find(self, name: str) -> UpstreamTool | None:
         found = (UpstreamTool(name, listed, link) for link in self._links if (listed := link.tools().get(name)))
         return next(found, None)
+
+    def instructions(self, seconds: float) -> dict[str, str]:
+        """By server, of those that have started within that time."""
+        deadline = monotonic() + seconds
+        said = {link.server.name: link.instructions(max(0, deadline - monotonic())) for link in self._links}
+        return {name: text for name, text in said.items() if text}
 
     def close(self) -> None:
         for link in self._links:
@@ -55,9 +65,18 @@ def read_servers(path: Path, own_tokens: Collection[str]) -> list[Server]:
             servers.append(server)
     if not servers:
         raise ToolError(" ".join(config.problems) or f"{path} names no server.")
-    for problem in config.problems:
+    for problem in config.problems + config.notes:
         logger.warning(problem)
     return servers
+
+
+def _defaults(schema: Any, place: str = "") -> dict[str, Any]:
+    """They are not sent, but the rules and the approver went by them."""
+    parts = schema.items() if isinstance(schema, dict) else enumerate(schema) if isinstance(schema, list) else ()
+    found = {}
+    for key, part in parts:
+        found |= {place: part} if key == "default" else _defaults(part, f"{place}/{key}")
+    return found
 
 
 def _what_it_is_given(server: Server) -> list[str]:

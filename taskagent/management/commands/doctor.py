@@ -14,7 +14,8 @@ class Command(base.Command):
     def handle(self, **_: Any) -> None:
         is_well = True
         for finding in examine():
-            line = f"{'ok  ' if finding.ok else 'FAIL'}  {finding.subject}: {finding.words}"
+            mark = "note" if finding.is_note else "ok" if finding.ok else "FAIL"
+            line = f"{mark:4}  {finding.subject}: {finding.words}"
             self.stdout.write("".join(c if c.isprintable() else " " for c in line))  # a server's words are among them
             self.stdout.flush()
             is_well &= finding.ok

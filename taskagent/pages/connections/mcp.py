@@ -18,13 +18,19 @@ class McpForm(ConnectionForm):
         required=False,
         widget=forms.NumberInput({"placeholder": CALL_SECONDS}),
     )
+    disabledTools = Words(
+        label=_("Tools to switch off"),
+        example="get_payroll delete_*",
+        required=False,
+        help_text=_("Their own names, with spaces between. Agents neither see nor call them."),
+    )
     disabled = forms.BooleanField(label=_("Switch it off for now"), required=False)
 
 
 class McpCommandForm(McpForm):
     title = _("MCP server, by command")
     lead = _("It runs as taskagent's own user and can read taskagent's data, so add only a program that you trust.")
-    layout = ["name", "command", "args", "env", "credentials", "cwd", "timeout", "disabled"]
+    layout = ["name", "command", "args", "env", "credentials", "cwd", "disabledTools", "timeout", "disabled"]
 
     command = Text(label=_("Program"), example="python")
     args = Words(
@@ -45,7 +51,7 @@ class McpCommandForm(McpForm):
 class McpUrlForm(McpForm):
     title = _("MCP server, by URL")
     lead = _("A server that speaks streamable HTTP. Its tools pass the rules like any other.")
-    layout = ["name", "url", "credentials", "timeout", "disabled"]
+    layout = ["name", "url", "credentials", "disabledTools", "timeout", "disabled"]
 
     url = Url(label=_("Address"), example="https://tools.example.com/mcp")
     credentials = SecretPairs(

@@ -59,17 +59,19 @@ def _mcp(saved: list[Connection]) -> dict[str, Any]:
     for connection in saved:
         with suppress(ToolError):  # It is among the config's problems.
             owners[server_of(connection)] = connection
+    links = links_to(config.servers)
     rows = [
         McpRow(
             link.server.name, _place(link.server), " ".join(link.problems()), len(link.tools()), owners.get(link.server)
         )
-        for link in links_to(config.servers)
+        for link in links
     ]
     running = [row.connection for row in rows]
     rows += [
         McpRow(connection.name, "", "", connection=connection) for connection in saved if connection not in running
     ]
-    return {"servers": sorted(rows, key=lambda row: row.name), "mcp_problems": config.problems}
+    notes = config.notes + [note for link in links for note in link.notes()]
+    return {"servers": sorted(rows, key=lambda row: row.name), "mcp_problems": config.problems, "mcp_notes": notes}
 
 
 def _place(server: Server) -> str:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from django.utils.translation import gettext as _
 
-from approvals.arguments import Schema, resolve
+from approvals.arguments import resolve
+from approvals.schemas import Schema
 
 MAX_DEPTH = 3  # A schema can refer to itself.
 

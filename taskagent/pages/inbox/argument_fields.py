@@ -9,7 +9,9 @@ from django import forms
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from approvals.arguments import JSON_TYPES, Schema, resolve
+from approvals.arguments import JSON_TYPES, resolve
+from approvals.masking import masked
+from approvals.schemas import Schema
 from taskagent.pages.forms import unix_lines
 from taskagent.pages.unseen import spelled_out
 
@@ -42,6 +44,10 @@ class Argument(forms.Field):
     def __init__(self, name: str, value: Any, schema: Schema) -> None:
         self.name, self.value, self.schema = name, value, schema
         label, help_text = spelled_out(str(schema.get("title") or name)), str(schema.get("description") or "")
+        if value is ABSENT and schema.get("default") is not None:
+            default = spelled_out(json.dumps(masked({name: schema["default"]})[name], ensure_ascii=False))
+            words = _("Not sent unless you set it. The server's default is %(default)s.") % {"default": default}
+            help_text = f"{help_text} {words}".strip()
         initial = self.write(None if value is ABSENT else value)
         super().__init__(label=label, help_text=help_text, initial=initial, required=False, widget=self.control())
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.urls import reverse
 
-from approvals.arguments import changes
+from approvals.arguments import changes, left_to_defaults
 from approvals.masking import masked
 from approvals.models import Action, Revision
 from approvals.precedents import Precedent, precedents
@@ -112,7 +112,7 @@ class Card:
 
     @property
     def has_unseen(self) -> bool:
-        return UNSEEN.search(canonical(self.args)) is not None
+        return UNSEEN.search(canonical([self.args, self.defaults])) is not None
 
     @cached_property
     def layout(self) -> str:
@@ -127,6 +127,11 @@ class Card:
     @property
     def other_args(self) -> list[tuple[str, Any]]:
         return [(name, value) for name, value in self.args.items() if name not in LAID_OUT.get(self.layout, ())]
+
+    @cached_property
+    def defaults(self) -> list[tuple[str, Any]]:
+        """Those of the arguments that are not sent."""
+        return list(self._shown(left_to_defaults(self.revision.args, self.revision.schema)).items())
 
     @property
     def sample_rows(self) -> list[list[Any]]:

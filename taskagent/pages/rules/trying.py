@@ -92,6 +92,6 @@ def _examined(call: Call) -> tuple[Call, Facts, str]:
         return *examine(call), ""
     proposal = propose(tools, call.tool, call.args, NO_TASK)
     if not proposal.problem:
-        return *examine(proposal.call, None if proposal.is_analysed else proposal.facts), ""
+        return *examine(proposal.judged_call, None if proposal.is_analysed else proposal.facts), ""
     tool = tools[call.tool]
     return *examine(replace(call, description=tool.description, annotations=tool.annotations)), proposal.problem

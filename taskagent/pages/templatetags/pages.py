@@ -17,6 +17,7 @@ register.filter("masked", masking.masked)
 register.filter("headline", wording.headline)
 register.filter("gist", wording.gist)
 register.filter("remark", wording.remark)
+register.filter("tool_name", wording.tool_name)
 register.filter("told", wording.told)
 register.filter("schedule_in_words", recurrence.of_schedule)
 

@@ -14,7 +14,7 @@ from taskagent.tasks.learning.corrections import asked_for
 from taskagent.tasks.learning.preferred import without_preferences
 from taskagent.tasks.learning.records import MAX_SIZE, MAX_STEPS, as_record
 from taskagent.tasks.models import Event, Step, Task
-from taskagent.tasks.propose import OWN_TOOL_NAMES
+from taskagent.tasks.propose import OWN_TOOL_NAMES, gets_defaults
 from taskagent.tasks.working_memory.recent import standing
 from taskagent.tasks.working_memory.variables import as_text, result_of
 from taskagent.tools.errors import ToolError
@@ -96,7 +96,8 @@ def _steps(task: Task) -> tuple[list[dict[str, Any]], set[Memory]]:
 def _step(step: Step, args: dict[str, Any], taken_out: list[Memory]) -> dict[str, Any]:
     action, revision = step.action, step.action.revision
     # The schema of a call that never started may be a broken one.
-    defaults = defaults_for(revision.args, revision.schema) if revision.schema and action.started_at else {}
+    has_defaults = action.started_at and gets_defaults(action.tool, is_outside=step.caller_id is not None)
+    defaults = defaults_for(revision.args, revision.schema) if revision.schema and has_defaults else {}
     return {
         "tool": action.tool,
         "args": args,

@@ -9,11 +9,14 @@ from memory.changes import Change
 from memory.models import Memory
 from memory.one_offs import is_stated
 from taskagent.tasks.models import Step
+from taskagent.tasks.propose import gets_defaults
 
 
 def without_preferences(step: Step, in_force: Sequence[Memory], asked: str) -> tuple[dict[str, Any], list[Memory]]:
     """The arguments that are left, and the preferences that were taken out."""
-    args, schema, used = step.action.revision.args, step.action.revision.schema or {}, []
+    args, used = step.action.revision.args, []
+    has_defaults = gets_defaults(step.action.tool, is_outside=step.caller_id is not None)
+    schema = (has_defaults and step.action.revision.schema) or {}
     filled_in = list(step.preferences.all())
     for preference in dict.fromkeys([*filled_in, *in_force]):
         change = preference.change

@@ -107,6 +107,6 @@ def _is_same(move: run.Call, proposal: Proposal, scope: Scope) -> bool:
     """The call may have further arguments, such as a function's defaults."""
 
     def has(args: Mapping[str, Any]) -> bool:
-        return all(proposal.call.args.get(name) == value for name, value in args.items())
+        return all(proposal.judged_call.args.get(name) == value for name, value in args.items())
 
     return move.tool == proposal.call.tool and (has(move.args) or has(with_preferences(move, scope)[0]))

@@ -19,6 +19,7 @@ from pydantic_ai.messages import (
 )
 from pydantic_ai.tools import ToolDefinition
 
+from approvals.arguments import resolve
 from taskagent.tools.llm.conversation import Prompt, Reply, ToolCall, Turn
 from taskagent.tools.tool import Tool
 
@@ -26,9 +27,29 @@ from taskagent.tools.tool import Tool
 def definitions(tools: Sequence[Tool]) -> list[ToolDefinition]:
     # A strict schema makes every optional argument required, and closes open objects.
     return [
-        ToolDefinition(name=tool.name, description=tool.description, parameters_json_schema=tool.schema, strict=False)
+        ToolDefinition(
+            name=tool.name, description=tool.description, parameters_json_schema=_flat(tool.schema), strict=False
+        )
         for tool in tools
     ]
+
+
+def _flat(schema: dict[str, Any]) -> dict[str, Any]:
+    """Providers refuse a whole request over one schema with alternatives at its top. The gate still checks them."""
+    if not (keywords := schema.keys() & {"anyOf", "oneOf", "allOf", "not", "enum"}):
+        return schema
+    parts = [resolve(part, schema) for word in ("anyOf", "oneOf", "allOf") for part in schema.get(word, ())]
+    forms: dict[str, list[Any]] = {}
+    for part in parts:
+        for name, form in part.get("properties", {}).items():
+            if form not in forms.setdefault(name, []):
+                forms[name].append(form)
+    properties = {name: found[0] if len(found) == 1 else {"anyOf": found} for name, found in forms.items()}
+    terms = json.dumps({word: schema[word] for word in sorted(keywords)}, ensure_ascii=False)
+    return {word: value for word, value in schema.items() if word not in keywords} | {
+        "properties": properties | schema.get("properties", {}),
+        "description": f"{schema.get('description', '')} The arguments must also fit {terms}".strip(),
+    }
 
 
 def history(prompt: Prompt, mark_cache: bool) -> list[ModelMessage]:

@@ -1,5 +1,7 @@
 """The servers that mcp.json and the connections name."""
 
+import re
+
 from django.conf import settings
 
 from taskagent.tools.credentials import unseal
@@ -7,6 +9,8 @@ from taskagent.tools.errors import ToolError
 from taskagent.tools.mcp.config_file import Config, read_file
 from taskagent.tools.mcp.server import Server, read_entry
 from taskagent.tools.models import Connection
+
+EDITORS_PLACEHOLDER = re.compile(r"\$\{(?:(?:input|env):[\w.-]+|workspaceFolder)\}")
 
 
 def read_config() -> Config:
@@ -42,6 +46,8 @@ def server_of(connection: Connection) -> Server:
     if isinstance(given := entry.get(key) or {}, dict):
         entry[key] = given | credentials
     try:
+        if placeholder := EDITORS_PLACEHOLDER.search(str(entry)):
+            raise ToolError(f"it has {placeholder[0]}, which taskagent cannot fill in; write the value there")
         return read_entry(connection.name, entry, frozenset(credentials.values()))
     except ToolError as error:
         raise ToolError(f"The MCP connection {connection} is not valid: {error}.") from None

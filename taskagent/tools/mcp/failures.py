@@ -15,8 +15,9 @@ from mcp_types.jsonrpc import (
 )
 
 from taskagent.tools.errors import NoAnswer, PassingFault, ToolError, tells_of_lost_answer
-from taskagent.tools.mcp.server import Server
+from taskagent.tools.mcp.server import NO_SSE, Server
 from taskagent.tools.mcp.transports import HttpRefusal
+from taskagent.tools.mcp.wire import NeedsInput, Unfinished
 
 # A server gives these before it runs a tool. Not INVALID_REQUEST, which the SDK also makes of an unreadable 200.
 REFUSALS = {
@@ -43,6 +44,8 @@ def connection_problem(server: Server, error: BaseException) -> str:
             return f"{server} cannot start: {cause.strerror}."
         case cause:
             advice = " Check its url." if server.url else ""
+            if server.url.partition("?")[0].rstrip("/").endswith("/sse"):
+                advice = f" Check its url: {NO_SSE}."
             return f"{server} did not answer as an MCP server does: {server.scrub(str(cause))[:300]}.{advice}"
 
 
@@ -54,6 +57,11 @@ def exit_problem(server: Server, stderr: str) -> str:
 def call_failure(server: Server, error: Exception) -> ToolError:
     """Whatever is not known to have done nothing is NoAnswer."""
     match _cause(error):
+        case NeedsInput() as needs:
+            asks = f" It asks: {server.scrub(str(needs))[:1000]}" if str(needs) else ""
+            return ToolError(f"{server} did not carry out the call. It wants input that taskagent cannot give.{asks}")
+        case Unfinished():
+            return NoAnswer(f"{server} kept asking to be called again, and gave no result.")
         case HttpRefusal(status=429, retry_after=seconds):
             return PassingFault(f"{server} is over its rate limit.", seconds)
         case HttpRefusal(status=401 | 403):

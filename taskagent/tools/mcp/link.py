@@ -4,11 +4,8 @@ import threading
 from time import monotonic
 from typing import Any
 
-from jsonschema import SchemaError
-from jsonschema.validators import validator_for
-
 from taskagent.tools.errors import PassingFault
-from taskagent.tools.mcp.names import tool_names
+from taskagent.tools.mcp.names import introduced, tool_names
 from taskagent.tools.mcp.server import Server
 from taskagent.tools.mcp.session import Session
 
@@ -30,7 +27,6 @@ class Link:
         self._patient_until = monotonic() + PATIENCE_SECONDS
         self._listing: list[dict[str, Any]] = []
         self._tools: dict[str, dict[str, Any]] = {}
-        self._unusable: list[str] = []
 
     def tools(self) -> dict[str, dict[str, Any]]:
         """Each as the server lists it, under the name that models see."""
@@ -40,8 +36,16 @@ class Link:
     def problems(self) -> list[str]:
         session = self._refresh()
         if session.settled.is_set():
-            return [session.problem] if session.problem else self._unusable
+            return [session.problem] if session.problem else session.left_out
         return [self._last_problem or f"{self.server} has not answered yet."]
+
+    def notes(self) -> list[str]:
+        return self._session.notes()
+
+    def instructions(self, seconds: float = 0) -> str:
+        """The server's own, if it has started within that time."""
+        self._session.settled.wait(seconds)
+        return self._session.instructions
 
     def call(self, tool: str, args: dict[str, Any]) -> dict[str, Any]:
         session = self._current()
@@ -75,19 +79,7 @@ class Link:
             return self._session
 
     def _adopt(self, listing: list[dict[str, Any]]) -> None:
-        usable = {listed["name"]: listed for listed in listing if _is_schema(listed["inputSchema"])}
+        by_name = {listed["name"]: listed for listed in listing}
+        names = tool_names(self.server.name, by_name)  # of them all, so that a switch renames no other tool
         self._listing = listing
-        self._tools = {name: usable[own] for own, name in tool_names(self.server.name, usable).items()}
-        self._unusable = [
-            f"{self.server} offers {listed['name']} with a schema that is not valid, so that tool is left out."
-            for listed in listing
-            if listed["name"] not in usable
-        ]
-
-
-def _is_schema(schema: dict[str, Any]) -> bool:
-    try:
-        validator_for(schema).check_schema(schema)
-    except SchemaError:
-        return False
-    return True
+        self._tools = {name: introduced(by_name[own]) for own, name in names.items() if self.server.offers(own)}

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from hashlib import sha256
+from typing import Any
 
 LONGEST = 64
 TAG = 6
@@ -20,6 +21,22 @@ def tool_names(server: str, tools: Collection[str]) -> dict[str, str]:
             ending = f"{_tag(server, tool)}__{own[-(LONGEST - TAG - 3) :]}"
             names[tool] = f"{prefix}-"[: LONGEST - len(ending)] + ending
     return names
+
+
+def introduced(listed: dict[str, Any]) -> dict[str, Any]:
+    """Models accept only ASCII names. Any other is told to them in the description, and to pages as the title."""
+    if (own := listed["name"]).isascii():
+        return listed
+    description = f"{listed.get('description') or listed.get('title') or ''}\n\nIts own name is {own}.".strip()
+    return listed | {"description": description, "annotations": listed.get("annotations", {}) | {"title": own}}
+
+
+def own_name(name: str, annotations: Mapping[str, Any]) -> str:
+    """The name that `introduced` kept, if there is one. A title that could not have become this name is not it."""
+    title = annotations.get("title")
+    if not isinstance(title, str) or title.isascii():
+        return ""
+    return title if name.endswith(f"__{_spell(title)[-(LONGEST - TAG - 3) :]}") else ""
 
 
 def start_of_names(server: str) -> str:

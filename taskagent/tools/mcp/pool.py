@@ -27,6 +27,7 @@ class McpTool(Tool):
         self.schema = listed["inputSchema"]
         self.annotations = listed.get("annotations", {})
         self.source = link.server.name
+        self.server_instructions = link.instructions()
         self._own_name = listed["name"]
         self._link = link
 
@@ -68,7 +69,10 @@ def probe_server(server: Server) -> str:
     session.close()
     if session.listing is None:
         raise ToolError(session.problem)
-    return f"Connected. Its tools: {', '.join(tool['name'] for tool in session.listing) or 'none'}."
+    names = [tool["name"] for tool in session.listing]
+    on, off = (", ".join(name for name in names if server.offers(name) == state) for state in (True, False))
+    found = [f"Connected. Its tools: {on or 'none'}.", off and f"Switched off: {off}.", *session.left_out]
+    return " ".join(filter(None, [*found, *session.notes()]))
 
 
 def links_to(servers: list[Server]) -> list["Link"]:

@@ -1,7 +1,6 @@
 """A server's answer as JSON, with its files put in the task's folder."""
 
 import base64
-import json
 import mimetypes
 import re
 from hashlib import sha256
@@ -9,25 +8,30 @@ from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import unquote
 
-from approvals.values import decoded
 from taskagent.tools.errors import ToolError
 from taskagent.tools.folder import Folder
+from taskagent.tools.mcp.content import complaint_in, said_in
 
 Block = dict[str, Any]
 
 
 def read_result(answer: dict[str, Any], folder: Folder) -> Any:
     blocks: list[Block] = answer.get("content") or []
-    text = "\n".join(block["text"] for block in blocks if block["type"] == "text")
     if answer.get("isError"):
-        raise ToolError(text or json.dumps(answer.get("structuredContent") or "The tool failed and gave no reason."))
-    result = decoded(text) if answer.get("structuredContent") is None else answer["structuredContent"]
+        raise ToolError(complaint_in(answer))
+    result, links = said_in(answer), [block for block in blocks if block["type"] == "resource_link"]
     extras = {
         "files": [_save(block, folder) for block in blocks if block["type"] in ("image", "audio", "resource")],
-        "links": [block["uri"] for block in blocks if block["type"] == "resource_link"],
+        "links": [link["uri"] for link in links],
+        "link_titles": {link["uri"]: title for link in links if (title := _title(link))},
     }
     extras = {key: found for key, found in extras.items() if found}
     return {"result": result, **extras} if extras else result
+
+
+def _title(link: Block) -> str:
+    name = link.get("title") or link["name"]
+    return ": ".join(filter(None, ["" if name in link["uri"] else name, link.get("description")]))
 
 
 def _save(block: Block, folder: Folder) -> str:

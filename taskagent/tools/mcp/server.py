@@ -13,8 +13,10 @@ from urllib.parse import urlsplit
 
 from taskagent.tools.addresses import is_web_address
 from taskagent.tools.errors import ToolError
+from taskagent.tools.mcp.switches import Switches
 
 CALL_SECONDS = 300
+NO_SSE = "the old SSE transport is not supported; use its streamable HTTP url, often ending in /mcp"
 CREDENTIAL_NAME = re.compile(r"(key|token|secret|pass(word|wd|phrase)?|_pwd|_pat|auth(orization)?|cookie)$", re.I)
 # A password in an address, a bearer token, or the value in --token=…, ?api_key=… or "X-Key: …".
 CREDENTIAL_WITHIN = re.compile(
@@ -33,6 +35,7 @@ class Server:
     url: str = field(default="", repr=False)
     headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
     timeout: float = CALL_SECONDS
+    switches: Switches = field(default_factory=Switches)
     known_secrets: frozenset[str] = field(default=frozenset(), repr=False)
 
     def __str__(self) -> str:
@@ -42,6 +45,10 @@ class Server:
     @property
     def secrets(self) -> set[str]:
         return {value for value in (*self.known_secrets, *self._credentials()) if len(value) >= SHORTEST_SECRET}
+
+    def offers(self, tool: str) -> bool:
+        """Whether the tool, by its own name, is switched on."""
+        return self.switches.allow(self.name, tool)
 
     def scrub(self, text: str) -> str:
         for secret in sorted(self.secrets, key=len, reverse=True):
@@ -72,8 +79,10 @@ def read_entry(name: str, entry: Mapping[str, Any], known_secrets: frozenset[str
     command, url = _text(entry, "command"), _text(entry, "url")
     if bool(command) == bool(url):
         raise ToolError("it needs either a command or a url")
-    if entry.get("type") == "sse":
-        raise ToolError("the old SSE transport is not supported; use its streamable HTTP url, often ending in /mcp")
+    if (transport := _text(entry, "type").lower()) == "sse" and url:
+        raise ToolError(NO_SSE)
+    if transport in ("ws", "websocket"):
+        raise ToolError("WebSocket is not supported; use its streamable HTTP url")
     if url and not is_web_address(url):
         raise ToolError("url must look like https://tools.example.com/mcp")
     return Server(
@@ -85,6 +94,7 @@ def read_entry(name: str, entry: Mapping[str, Any], known_secrets: frozenset[str
         url=url,
         headers=_headers(entry),
         timeout=_timeout(entry),
+        switches=Switches(tuple(entry.get("enabledTools", ["*"])), tuple(entry.get("disabledTools", ()))),
         known_secrets=known_secrets,
     )
 
@@ -117,7 +127,7 @@ def _headers(entry: Mapping[str, Any]) -> tuple[tuple[str, str], ...]:
 
 def _timeout(entry: Mapping[str, Any]) -> float:
     seconds = entry.get("timeout") or CALL_SECONDS
-    if not isinstance(seconds, int | float) or not 0 < seconds < 10**9:
+    if type(seconds) not in (int, float) or not 0 < seconds < 10**9:
         raise ToolError("timeout must be a number of seconds, without quotes")
     return seconds
 

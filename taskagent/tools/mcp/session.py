@@ -15,6 +15,7 @@ from taskagent.tools.errors import PassingFault
 from taskagent.tools.mcp import failures
 from taskagent.tools.mcp.server import Server
 from taskagent.tools.mcp.transports import Stderr, over_http, over_stdio
+from taskagent.tools.mcp.wire import Mender
 from taskagent.tools.portal import portal
 
 CONNECT_SECONDS = 60.0  # npx and uvx download a server the first time
@@ -26,17 +27,26 @@ class Session:
         self.server = server
         self.settled = threading.Event()  # it has a listing, or a problem
         self.listing: list[dict[str, Any]] | None = None
+        self.left_out: list[str] = []  # why each tool is missing from the listing
+        self.instructions = ""
         self.problem: str | None = None
         self._client: Client | None = None
         self._closing = self._exited = False
         self._calls = 0
         self._stderr = Stderr()
+        self._mender = Mender()
         self._stirred = portal().call(anyio.Event)
         Context().run(lambda: portal().start_task_soon(self._live))  # it outlives the task whose log context this is
 
     @property
     def over(self) -> bool:
         return self.settled.is_set() and (self._closing or self._client is None)
+
+    def notes(self) -> list[str]:
+        """On switches that name none of its tools."""
+        names = [tool["name"] for tool in self.listing or ()]
+        unmatched = self.server.switches.unmatched(self.server.name, names) if names else []
+        return [f"{self.server} has no tool named {name}, which its entry switches on or off." for name in unmatched]
 
     def call(self, tool: str, args: dict[str, Any]) -> dict[str, Any]:
         self.settled.wait()
@@ -80,7 +90,8 @@ class Session:
     async def _serve(self) -> None:
         with anyio.fail_after(CONNECT_SECONDS) as connecting:
             async with self._new_client() as client:
-                self.listing = await _list_tools(client)
+                self.instructions = self.server.scrub(client.instructions or "").strip()
+                await self._list(client)
                 connecting.deadline = float("inf")
                 self._client = client
                 self.settled.set()
@@ -93,9 +104,17 @@ class Session:
             over_http(server) if server.url else over_stdio(server, self._stderr, self._on_exit),
             client_info=Implementation(name="taskagent", version="1"),
             message_handler=self._on_message,
+            middleware=[self._mender],
             cache=None,
             validate_tool_results=False,  # a call that has happened must not be reported as failed
         )
+
+    async def _list(self, client: Client) -> None:
+        tools = await _list_tools(client)
+        dropped = sorted(self._mender.named - {tool["name"] for tool in tools})  # by the SDK
+        faults = [*self._mender.odd, *(f"{name} with an x-mcp-header that is not valid" for name in dropped)]
+        self.left_out = [f"{self.server} offers {fault}, so that tool is left out." for fault in faults]
+        self.listing = tools
 
     async def _keep_listing(self, client: Client) -> None:
         with anyio.move_on_after(RELIST_SECONDS):
@@ -106,7 +125,7 @@ class Session:
         try:
             # A server that works on one request at a time is busy, not broken.
             with suppress(TimeoutError), anyio.fail_after(CONNECT_SECONDS):
-                self.listing = await _list_tools(client)
+                await self._list(client)
         except Exception:
             self._close()  # the next session will name the problem, if it lasts
 

@@ -35,7 +35,7 @@ def test_approving_with_changes_needs_a_change(edit, mode):
 
 
 def test_a_change_that_the_tools_default_undoes_approves_nothing(edit):
-    schema = {"type": "object", "properties": {"limit": {"type": "integer", "default": 10}}}
+    schema = {"type": "object", "properties": {"limit": {"type": "integer", "default": 10}}, "required": ["limit"]}
     action, page = edit({"limit": 10}, {0: ""}, schema=schema)
     assert action.status == "pending"
     assert "This is the same call as before" in page

@@ -30,13 +30,13 @@ def test_a_waiting_task_holds_nothing(model, ledger, operator):
     assert not ledger.calls("pay")
 
 
-def test_the_card_has_the_defaults_and_types_that_will_run(model, ledger, operator):
+def test_the_card_has_the_types_that_will_run(model, ledger, operator):
     model.play([pay("ann", "12")])
     task = start(operator)
     [step] = pending(task)
     approve(step, operator)
     run(task)
-    assert ledger.calls("pay") == [step.action.revision.args] == [{"payee": "ann", "amount": 12, "currency": "EUR"}]
+    assert ledger.calls("pay") == [step.action.revision.args] == [{"payee": "ann", "amount": 12}]
 
 
 def test_calls_are_decided_in_any_order_and_run_in_the_replys(model, ledger, operator):

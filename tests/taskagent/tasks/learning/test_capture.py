@@ -47,7 +47,7 @@ def test_a_run_has_the_calls_as_they_ran(model, operator):
     failed, paid = steps_of(stored)
     assert "stocktaking" in failed["error"]
     assert (failed["read_only"], paid["read_only"]) == (True, False)
-    assert paid["args"] == {"payee": "ann", "amount": 90, "currency": "EUR"}
+    assert paid["args"] == {"payee": "ann", "amount": 90}
     assert paid["schema"] != failed["schema"]
     assert (stored.obstacle, stored.task_type, stored.model_calls, stored.input_tokens) == ("", "invoice", 2, 200)
     assert json.loads(stored.content).items() >= {"answer": "Paid.", "constraints": ["Today"]}.items()
@@ -120,7 +120,7 @@ def test_a_preference_is_taken_out_even_of_the_runs_that_taught_it(model, operat
     preference = Memory.objects.get(kind="preference", status="active")
     for payee, stored in zip(("cat", "bob", "ann"), Run.objects.all(), strict=True):
         [step] = steps_of(stored)
-        assert (step["args"], step["preferred"]) == ({"payee": payee, "amount": 100, "currency": "EUR"}, list(edit))
+        assert (step["args"], step["preferred"]) == ({"payee": payee, "amount": 100}, list(edit))
         assert stored.preferences.get() == preference
 
 

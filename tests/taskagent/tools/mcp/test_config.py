@@ -31,11 +31,13 @@ def test_no_servers_is_no_problem(home, content):
     ("content", "words"),
     [
         (b'{"mcpServers": {\n  "a" {}}}', "line 2, column 7"),
-        (b'{"mcpServers": {"a": {},}}', "comma"),
-        (b"// mine\n{}", "no comments"),
+        (b'/* mine\n */ {"mcpServers": {\n  "a" {}}}', "line 3, column 7"),
+        (b"{} /* mine", "not closed"),
+        (b'{"mcpServers": {"a": {"url": "x"}}, "servers": {"a": {"url": "y"}}}', "two different servers named a"),
+        (b'{"mcpServers": {}, "disabledTools": 3}', "disabledTools must be a list"),
         (b'{"mcpServers": {"a": {"command": "C:\\Users"}}}', "each backslash twice"),
         (b'{"mcpServers": {"a": {}, "a": {}}}', "has a twice"),
-        (b'{"a": {"command": "x"}}', 'must have the form {"mcpServers"'),
+        (b'{"command": "x"}', 'must have the form {"mcpServers"'),
         (b'{"mcpServers": []}', "must have the form"),
         (b'{"caf\xe9": 1}', "save it as UTF-8"),
         pytest.param(b"[" * 500_000, "nested too deeply", id="deep"),
@@ -54,7 +56,7 @@ def test_a_broken_file_is_explained(home, content, words):
     [
         ("npx", "must be an object"),
         ({}, "either a command or a url"),
-        ({"command": ["npx"]}, "command must be text"),
+        ({"command": {"a": "npx"}}, "command must be text"),
         (ENTRY | {"args": "-y"}, "args must be a list"),
         (ENTRY | {"env": {"A": None}}, "A in env must be text"),
         (ENTRY | {"env": {"A": "${NEVER_SET}"}}, "NEVER_SET is not set"),
@@ -62,6 +64,21 @@ def test_a_broken_file_is_explained(home, content, words):
         (ENTRY | {"timeout": "soon"}, "number of seconds"),
         (ENTRY | {"cwd": "/no/such/folder"}, "/no/such/folder does not exist"),
         ({"command": "no-such-program --flag"}, "belong in args"),
+        (ENTRY | {"isActive": "no"}, "isActive must be true or false"),
+        (ENTRY | {"env": {"A": "${input:crm-key}"}}, "A in env has ${input:crm-key}"),
+        (ENTRY | {"env": {"A": "${{ secrets.KEY }}"}}, "cannot fill in"),
+        (ENTRY | {"env": {"A": "<YOUR_TOKEN>"}}, "cannot fill in"),
+        (ENTRY | {"env": {"A": "Bearer $NEVER_SET"}}, "NEVER_SET is not set"),
+        (ENTRY | {"env": {"A": "{env:NEVER_SET}"}}, "NEVER_SET is not set"),
+        (ENTRY | {"args": ["%NEVER_SET%/a"]}, "NEVER_SET is not set"),
+        (ENTRY | {"args": ["${workspaceFolder}/a"]}, "full path"),
+        (ENTRY | {"envFile": ".env.none"}, ".env.none does not exist"),
+        (ENTRY | {"readOnly": True}, "readOnly is not supported"),
+        (ENTRY | {"toolBlacklist": ["a"]}, "toolBlacklist is not supported"),
+        (ENTRY | {"tools": {"some": ["a"]}}, "some in tools is not understood"),
+        (ENTRY | {"disabledTools": [1]}, "list of names"),
+        ({"url": "https://example.com/a", "httpUrl": "https://example.com/b"}, "keep one"),
+        ({"url": "https://example.com/a", "transport": {"type": "SSE"}}, "SSE transport is not supported"),
         ({"url": "example.com/mcp"}, "url must look like"),
         ({"url": "https://example.com/sse", "type": "sse"}, "streamable HTTP"),
         ({"url": "https://example.com/mcp", "headers": {"A": "b\r\nC: d"}}, "the header A"),
@@ -78,7 +95,7 @@ def test_a_bad_entry_is_named_and_spares_the_others(configure, entry, words):
 def test_variables_are_expanded_once(configure, monkeypatch):
     monkeypatch.setenv("SHELF", "${HOME}")
     configure(books=ENTRY | {"args": ["${SHELF}/a", "${env:SHELF}", "${NEVER_SET:-b}", "$SHELF", 80]})
-    assert read_config().servers[0].args == ("${HOME}/a", "${HOME}", "b", "$SHELF", "80")
+    assert read_config().servers[0].args == ("${HOME}/a", "${HOME}", "b", "${HOME}", "80")
 
 
 def test_only_credentials_are_secret(configure, monkeypatch):

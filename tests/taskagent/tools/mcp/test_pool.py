@@ -270,7 +270,7 @@ def test_only_an_answer_which_shows_that_nothing_happened_is_a_failure(older):
         rpc_error(-32602, "Output validation error: Invalid structured content"),
         *map(tool_error, ("MCP error -32001: Request timed out", "Error executing tool pay")),
         ("text/html", {"result": {}}),
-        ("application/json", {"result": {"content": "paid"}}),
+        ("application/json", {"result": {"outcome": "paid"}}),
     ]
     for reply in failures + unknown:
         older.replies["tools/call"] = reply

@@ -11,14 +11,31 @@ def text(words):
 @pytest.mark.parametrize(
     ("answer", "result"),
     [
-        ({"content": [text("ignored")], "structuredContent": {}}, {}),
+        ({"content": [text("Closed today.")], "structuredContent": {}}, {"text": "Closed today."}),
+        ({"content": [text("2 of 9")], "structuredContent": {"text": "a"}}, {"_text": "2 of 9", "text": "a"}),
+        ({"content": [text("2 of 9")], "structuredContent": [1, 2]}, {"text": "2 of 9", "result": [1, 2]}),
+        ({"content": [text('{ "n": 1 }'), text("Stale.")], "structuredContent": {"n": 1}}, {"text": "Stale.", "n": 1}),
+        ({"content": [text("a"), text("2")], "structuredContent": {"result": ["a", 2]}}, {"result": ["a", 2]}),
+        ({"content": [text("[1.10, 0.10000000000000001, 1e999]")]}, [1.1, 0.1, "1e999"]),
+        (
+            {"content": [text("[98765432109876543.21, 9876543210987654321]")]},
+            ["98765432109876543.21", 9876543210987654321],
+        ),
+        (
+            {"content": [text('{"n": 98765432109876543.21}')], "structuredContent": {"n": 98765432109876543.21}},
+            {"n": "98765432109876543.21"},
+        ),
+        (
+            {"content": [{"type": "resource_link", "uri": "doc://4", "name": "Deed", "description": "Draft"}]},
+            {"result": "", "links": ["doc://4"], "link_titles": {"doc://4": "Deed: Draft"}},
+        ),
         ({"content": [text(" [1, 2]")]}, [1, 2]),
         ({"content": [text("007")]}, "007"),
         ({"content": [text("[note] one"), text("two")]}, "[note] one\ntwo"),
         ({"content": []}, ""),
     ],
 )
-def test_the_result_is_structured_content_or_else_the_text(answer, result):
+def test_the_result_has_all_that_the_answer_says(answer, result):
     assert read_result(answer, Folder(0)) == result
 
 
