@@ -1,6 +1,7 @@
 """Tools' JSON Schemas as servers really write them: drafts mixed, OpenAPI's keywords, and JavaScript's patterns."""
 
 import json
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache, lru_cache
@@ -21,6 +22,7 @@ LISTED = {"allOf", "anyOf", "oneOf", "prefixItems", "items"}
 NAMED = {"properties", "patternProperties", "dependentSchemas", "$defs", "definitions"}
 PROSE = {"title": str, "description": str, "format": str, "$comment": str, "examples": list, "deprecated": bool}
 MAX_BACKTRACKS = 100_000
+IN_RUST = {r"\<": "<", r"\>": ">", r"\Z": "$"}  # escapes that the engines would take for something else
 
 
 class BrokenSchema(Exception):
@@ -164,9 +166,10 @@ def _readings(pattern: str) -> list[Callable[[str], bool]]:
 
     Unlike `re`, neither engine can backtrack without end.
     """
+    pattern = re.sub(r"\\.", lambda escape: IN_RUST.get(escape[0], escape[0]), pattern)
     readings: list[Callable[[str], bool]] = []
     with suppress(pydantic_core.SchemaError):
-        in_rust = pydantic_core.core_schema.str_schema(pattern=pattern.replace(r"\Z", r"\z"), regex_engine="rust-regex")
+        in_rust = pydantic_core.core_schema.str_schema(pattern=pattern, regex_engine="rust-regex")
         readings.append(pydantic_core.SchemaValidator(in_rust).isinstance_python)
     with suppress(ValueError):
         bounded = jsonschema_rs.FancyRegexOptions(backtrack_limit=MAX_BACKTRACKS)

@@ -50,7 +50,7 @@ def test_a_default_that_contains_itself_ends():
     ("part", "good", "bad"),
     [
         ({"pattern": r"^\p{Lu}\p{Ll}+$"}, "Émile", "émile"),
-        ({"pattern": r"^(?<half>\d+)-\k<half>$"}, "12-12", "12-13"),
+        ({"pattern": r"^\<(\d+)-\1\>$"}, "<12-12>", "<12-13>"),
         ({"pattern": r"^(?<kind>ab)\:\/$"}, "ab:/", "ab-/"),
         ({"pattern": r"^(?!\.)(\w+-?)+@$"}, "a-b@", "a" * 60),
         ({"pattern": r"^(?P<word>\w+)\Z"}, "café", "a b"),
