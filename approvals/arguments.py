@@ -12,7 +12,7 @@ from jsonschema.exceptions import best_match
 from referencing.exceptions import Unresolvable
 
 from approvals.schemas import BrokenSchema, Schema, validator_for
-from approvals.values import MAX_DEPTH, canonical, require_storable, storable
+from approvals.values import MAX_DEPTH, canonical, exact_number, require_storable, storable
 
 Path = tuple[str | None, ...]  # None stands for each item of a list
 JSON_TYPES = {bool: "boolean", int: "integer", float: "number", list: "array", dict: "object", type(None): "null"}
@@ -159,7 +159,7 @@ def _coerce(value: Any, declared: Any) -> Any:
         return int(value)
     if isinstance(value, str) and declared and "string" not in types:
         with suppress(ValueError, RecursionError):
-            parsed = json.loads(value)
+            parsed = json.loads(value, parse_float=exact_number)
             kind = JSON_TYPES.get(type(parsed))
             if kind in types or (kind == "integer" and "number" in types):
                 return parsed

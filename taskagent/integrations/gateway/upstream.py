@@ -73,7 +73,7 @@ def read_servers(path: Path, own_tokens: Collection[str]) -> list[Server]:
 def _defaults(schema: Any, place: str = "") -> dict[str, Any]:
     """They are not sent, but the rules and the approver went by them."""
     parts = schema.items() if isinstance(schema, dict) else enumerate(schema) if isinstance(schema, list) else ()
-    found = {}
+    found: dict[str, Any] = {}
     for key, part in parts:
         found |= {place: part} if key == "default" else _defaults(part, f"{place}/{key}")
     return found

@@ -50,7 +50,7 @@ def _input_schema(written: Any) -> dict[str, Any]:
     if "object" not in (declared if isinstance(declared := schema.get("type", "object"), list) else [declared]):
         raise BrokenSchema("its arguments are not an object")
     if properties := schema.get("properties"):
-        spelled = {True: {}, False: {"not": {}}}
+        spelled: dict[bool, Any] = {True: {}, False: {"not": {}}}
         schema["properties"] = {
             name: spelled[one] if isinstance(one, bool) else one for name, one in properties.items()
         }

@@ -150,8 +150,8 @@ def _flattened(written: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
         match _ours(key) or _plain(key), value:
             case "command", [program, *args]:
                 yield from (("command", program), ("args", args))
-            case "command", {"path": program, **rest}:
-                yield from _flattened({"command": program, **rest})
+            case "command", {"path": _}:
+                yield from _flattened({"command" if name == "path" else name: one for name, one in value.items()})
             case "type" | "requestinit" | "requestoptions", dict():
                 yield from _flattened(value)
             case "tools" | "toolfilter" | "toolconfiguration", _:
