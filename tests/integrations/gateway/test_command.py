@@ -52,7 +52,7 @@ def test_the_documented_http_command_listens_on_loopback(snippets, bare_server, 
     [
         (None, [], {}, "does not exist"),
         ("{}", [], {}, "names no server"),
-        ('{"mcpServers": {},}', [], {}, "remove the comma"),
+        ('{"mcpServers" {}}', [], {}, "line 1, column 15"),
         ("{}", [], {"TASKAGENT_TOKEN": ""}, "Set TASKAGENT_TOKEN"),
         ("{}", ["--http", "0"], {"TASKAGENT_GATEWAY_TOKEN": "short"}, "needs TASKAGENT_GATEWAY_TOKEN"),
         ("{}", ["--http", "0"], {"TASKAGENT_GATEWAY_TOKEN": "x" * 16}, "must differ"),
