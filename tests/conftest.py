@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
-pytest_plugins = ["tests.server", "tests.ledger", "tests.mail", "tests.scripted", "tests.services"]
+pytest_plugins = ["tests.server", "tests.hosted", "tests.ledger", "tests.mail", "tests.scripted", "tests.services"]
 
 PROCESSES = {"bare_server", "prepared_database", "prepared_postgres"}
 OWN_DATABASES = PROCESSES | {"mariadb"}  # with these fixtures, a test gains nothing from TEST_DATABASE_URL

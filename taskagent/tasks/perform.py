@@ -13,6 +13,7 @@ from taskagent.tasks.outcomes import Answered, Lost, NotMade, Outcome
 from taskagent.tasks.propose import folder_for
 from taskagent.tasks.vault import Vault, conceal_outcome
 from taskagent.tools.errors import LocalError, NoAnswer, PassingFault, ToolError
+from taskagent.tools.mcp.pool import sign_in_problem
 from taskagent.tools.scrub import scrubber
 from taskagent.tools.tool import Grant, Tool
 
@@ -27,6 +28,8 @@ def perform(task: Task, step: Step, tools: Mapping[str, Tool]) -> Outcome:
 def _call(task: Task, step: Step, tools: Mapping[str, Tool]) -> Outcome:
     name, revision, scrub = step.action.tool, step.action.revision.exact, scrubber()
     tool = tools.get(name)
+    if tool is None and (problem := sign_in_problem(name)):
+        return Answered(error=problem, is_local=True)
     if tool is None:
         return NotMade(f"The tool {name} is not available to this agent now.", is_local=True)
     if tool.schema != revision.schema and not _means_the_same(revision, tool):

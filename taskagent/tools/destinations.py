@@ -1,7 +1,7 @@
 """Where a call goes, so that an approval for one place is never used for another.
 
 A password only opens the place that the other options name, so a new one changes nothing. A web host's or an MCP
-server's key also picks the account, as a test key and a live key do, so it counts.
+server's key also picks the account, as a test key and a live key do, so it counts. So does a new sign-in.
 """
 
 import re
@@ -37,7 +37,8 @@ def of_connection(connection: Connection) -> Destination:
 
 
 def of_server(server: Server) -> Destination:
-    parts = [server.command, server.args, server.env, server.cwd, server.url, server.headers]
+    parts: list[object] = [server.command, server.args, server.env, server.cwd, server.url, server.headers]
+    parts += [server.tokens.account] if server.tokens else []
     # A path, a query or an argument may hold a key that nothing here recognises.
     address = urlsplit(server.url).netloc.rpartition("@")[2] if server.url else server.scrub(server.command)
     return Destination(Kind.MCP, server.name, address, _digest(parts))

@@ -37,6 +37,10 @@ class LocalError(ToolError):
     """The cause lies in this task or its agent, such as a missing file or a right. It says nothing of the tool."""
 
 
+class SignInNeeded(LocalError):
+    """The server refused the call, and will until a person signs in to it."""
+
+
 class PassingFault(ToolError):
     """The call did nothing, and may work later."""
 

@@ -76,6 +76,23 @@ class Connection(models.Model):
         return self.name
 
 
+class OAuthGrant(models.Model):
+    """What an admin's sign-in lets taskagent do at an MCP server. Only a server of that name and URL gets it."""
+
+    server = models.TextField(help_text="Its name.")
+    address = models.CharField(max_length=64, help_text="A digest of its URL, which may hold a key.")
+    host = models.TextField()
+    sealed = models.TextField(help_text="The URL, the client and the tokens, encrypted.")
+    connected_by = models.TextField()
+    connected_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["id"]  # of two for one server, the later is used
+
+    def __str__(self) -> str:
+        return self.server
+
+
 class KnownServer(models.Model):
     """An MCP server that has been configured, now or once, so that it is recognised under another name."""
 

@@ -13,6 +13,7 @@ from taskagent.tools.errors import ToolError
 
 if TYPE_CHECKING:
     from taskagent.integrations.gateway.server import Gateway
+    from taskagent.tools.mcp.server import Server
 
 HOLD_SECONDS = 45.0
 PATIENCE_SECONDS = 3.0  # so that even a client that waits 5 s hears why nothing ran
@@ -43,6 +44,9 @@ def _parser() -> argparse.ArgumentParser:
     add("--http", type=int, metavar="PORT", help="serve streamable HTTP to callers with TASKAGENT_GATEWAY_TOKEN")
     add("--host", default="127.0.0.1", help="where --http listens (127.0.0.1)")
     add("--allow-origin", action="append", default=[], metavar="ORIGIN", help="accept this Origin header")
+    signing = parser.add_mutually_exclusive_group().add_argument
+    signing("--sign-in", metavar="SERVER", help="sign in to a server that uses OAuth, in the browser, and exit")
+    signing("--sign-out", metavar="SERVER", help="delete and revoke that server's tokens, and exit")
     return parser
 
 
@@ -63,9 +67,15 @@ def _serve(options: argparse.Namespace) -> None:
 
     # The SDK takes seconds to import, which --help and the errors above need not wait for.
     from taskagent.integrations.gateway.server import Gateway
+    from taskagent.integrations.gateway.sign_in import with_tokens
     from taskagent.integrations.gateway.upstream import Upstream, read_servers
 
-    upstream = Upstream(read_servers(options.config.expanduser(), [agent_token, token]))
+    config = options.config.expanduser()
+    servers = [with_tokens(server, config, agent_token) for server in read_servers(config, [agent_token, token])]
+    if options.sign_in or options.sign_out:
+        _sign(servers, options)
+        return
+    upstream = Upstream(servers)
     gateway = Gateway(client, upstream, hold=options.hold, session=options.session, goal=options.goal)
     try:
         if options.http is None:
@@ -74,6 +84,15 @@ def _serve(options: argparse.Namespace) -> None:
             _serve_http(gateway, token, options)
     finally:
         upstream.close()
+
+
+def _sign(servers: list["Server"], options: argparse.Namespace) -> None:
+    from taskagent.integrations.gateway.sign_in import sign_in, sign_out
+
+    name, step = (options.sign_in, sign_in) if options.sign_in else (options.sign_out, sign_out)
+    if not (server := next((server for server in servers if server.name == name), None)):
+        raise ValueError(f"{options.config} has no server in use named {name}.")
+    print(asyncio.run(step(server)))
 
 
 def _check_gateway_token(token: str, agent_token: str) -> None:

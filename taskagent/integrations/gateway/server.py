@@ -7,7 +7,6 @@ from typing import Any
 from uuid import uuid4
 
 from mcp.server.context import ServerRequestContext
-from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
 from mcp_types import INVALID_PARAMS, CallToolRequestParams, CallToolResult, ListToolsResult, Tool
@@ -15,6 +14,7 @@ from mcp_types import INVALID_PARAMS, CallToolRequestParams, CallToolResult, Lis
 from taskagent.integrations.client import Client, GateError
 from taskagent.integrations.gateway import answers
 from taskagent.integrations.gateway.answers import Answer
+from taskagent.integrations.gateway.changes import AnnouncingServer
 from taskagent.integrations.gateway.holding import Notify, in_thread
 from taskagent.integrations.gateway.own_tools import OWN_TOOLS, Caller
 from taskagent.integrations.gateway.session import Session
@@ -36,9 +36,8 @@ class Gateway:
     def __init__(self, client: Client, upstream: Upstream, *, hold: float, session: str = "", goal: str = "") -> None:
         self._introduced = upstream.instructions(START_SECONDS)
         instructions = f"{INSTRUCTIONS}{_servers_words(self._introduced)}"
-        self.mcp: Server[Any] = Server(
-            "taskagent", version="1", instructions=instructions, on_list_tools=self._list, on_call_tool=self._call
-        )
+        handlers = {"on_list_tools": self._list, "on_call_tool": self._call}
+        self.mcp = AnnouncingServer("taskagent", upstream, version="1", instructions=instructions, **handlers)
         self._client = client
         self._upstream = upstream
         self._hold = hold
@@ -65,7 +64,7 @@ class Gateway:
             await in_thread(self._sessions.pop(key).end)
 
     async def _list(self, context: Context, params: object) -> ListToolsResult:
-        listing = [*self._offer(await in_thread(self._upstream.tools)), *(own.listed for own in OWN_TOOLS.values())]
+        listing = [*self._offer(await self.mcp.tools()), *(own.listed for own in OWN_TOOLS.values())]
         if self._session_key(context) is None:
             listing.append(KEEP_WAITING)
         return ListToolsResult(tools=[Tool.model_validate(listed) for listed in listing])
@@ -95,6 +94,8 @@ class Gateway:
             return await self._sessionless.keep_waiting(args.get("ticket"), self._hold, _notifier(context))
         if tool := await in_thread(partial(self._upstream.find, name)):
             return await self._session(context).call(tool, args, self._hold, _notifier(context))
+        if problem := await in_thread(partial(self._upstream.why_missing, name)):
+            return answers.failure(f"The call did not run. {problem}")
         raise MCPError(INVALID_PARAMS, f"There is no tool named {name[:100]}.")
 
     def _session(self, context: Context) -> Caller:

@@ -10,7 +10,11 @@ from typing import Any
 from taskagent.tools.errors import ToolError
 from taskagent.tools.mcp.config_file import read_file
 from taskagent.tools.mcp.link import Link
+from taskagent.tools.mcp.names import may_be_of
 from taskagent.tools.mcp.server import Server
+
+# Some clients list tools only once, so the first list waits for slow servers: a little less than the usual 30 s limit.
+FIRST_LIST_SECONDS = 25.0
 
 logger = logging.getLogger(__name__)
 
@@ -30,17 +34,27 @@ class UpstreamTool:
 
 class Upstream:
     def __init__(self, servers: list[Server]) -> None:
-        self._links = [Link(server) for server in servers]
+        self._links = [Link(server, FIRST_LIST_SECONDS) for server in servers]
+        self._problems: list[str] = []
+
+    def reach(self) -> None:
+        """Waits for servers on their first start, tries again those that are down, and logs each new problem."""
+        logged = self._problems
+        self._problems = [problem for link in self._links for problem in link.problems() + link.notes()]
+        for problem in self._problems:
+            if problem not in logged:
+                logger.warning(problem)
 
     def tools(self) -> list[UpstreamTool]:
-        for link in self._links:
-            for problem in link.problems() + link.notes():
-                logger.warning(problem)
-        return [UpstreamTool(name, listed, link) for link in self._links for name, listed in link.tools().items()]
+        """Those known so far, without waiting."""
+        return [UpstreamTool(name, listed, link) for link in self._links for name, listed in link.known().items()]
 
     def find(self, name: str) -> UpstreamTool | None:
-        found = (UpstreamTool(name, listed, link) for link in self._links if (listed := link.tools().get(name)))
+        found = (UpstreamTool(name, listed, link) for link in self._owners(name) if (listed := link.tools().get(name)))
         return next(found, None)
+
+    def why_missing(self, name: str) -> str:
+        return " ".join(problem for link in self._owners(name) if not link.known() for problem in link.problems())
 
     def instructions(self, seconds: float) -> dict[str, str]:
         """By server, of those that have started within that time."""
@@ -51,6 +65,10 @@ class Upstream:
     def close(self) -> None:
         for link in self._links:
             link.retire()
+
+    def _owners(self, name: str) -> list[Link]:
+        """So that no call waits for another server's start."""
+        return [link for link in self._links if may_be_of(link.server.name, name)]
 
 
 def read_servers(path: Path, own_tokens: Collection[str]) -> list[Server]:
@@ -80,4 +98,5 @@ def _defaults(schema: Any, place: str = "") -> dict[str, Any]:
 
 
 def _what_it_is_given(server: Server) -> list[str]:
-    return [server.command, server.url, *server.args, *(value for _, value in (*server.env, *server.headers))]
+    values = (value for _, value in (*server.env, *server.headers))
+    return [server.command, server.url, *server.args, *values, server.oauth.client_id, server.oauth.client_secret]

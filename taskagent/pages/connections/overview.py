@@ -1,6 +1,6 @@
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Any
 from urllib.parse import urlsplit
@@ -10,6 +10,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 
 from taskagent.pages.access import SignedIn, for_admins
+from taskagent.pages.connections.oauth import SignIn, sign_ins
 from taskagent.pages.connections.tiers import TIERS
 from taskagent.pages.home import is_setting_up
 from taskagent.tools.connections.sql import ENGINES
@@ -28,6 +29,7 @@ class McpRow:
     problem: str
     tool_count: int = 0
     connection: Connection | None = None  # None for a server in mcp.json
+    sign_in: SignIn | None = None
 
 
 @for_admins
@@ -71,7 +73,10 @@ def _mcp(saved: list[Connection]) -> dict[str, Any]:
         McpRow(connection.name, "", "", connection=connection) for connection in saved if connection not in running
     ]
     notes = config.notes + [note for link in links for note in link.notes()]
-    return {"servers": sorted(rows, key=lambda row: row.name), "mcp_problems": config.problems, "mcp_notes": notes}
+    oauth, unused = sign_ins(links)
+    rows = [replace(row, sign_in=oauth.get(row.name) if row.place else None) for row in rows]
+    problems = {"mcp_problems": config.problems, "mcp_notes": notes}
+    return {"servers": sorted(rows, key=lambda row: row.name), "unused_grants": unused} | problems
 
 
 def _place(server: Server) -> str:

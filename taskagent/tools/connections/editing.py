@@ -19,6 +19,8 @@ from taskagent.tools.connections.renaming import follow_rename
 from taskagent.tools.credentials import seal
 from taskagent.tools.errors import ToolError
 from taskagent.tools.log_filter import without_credentials
+from taskagent.tools.mcp.config import grants_of
+from taskagent.tools.mcp.oauth.connecting import disconnect
 from taskagent.tools.models import Connection
 
 Credentials = Mapping[str, str] | None
@@ -48,6 +50,8 @@ def save_connection(connection: Connection, credentials: Credentials = None, *, 
 
 def remove_connection(connection: Connection, *, by: Account) -> None:
     require_admin(by)
+    for grant in grants_of(connection):
+        disconnect(grant, by=by)
     with transaction.atomic():
         connection.delete()
         audit.append(by, "connection.removed", connection, type=connection.kind)

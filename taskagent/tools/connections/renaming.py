@@ -11,6 +11,7 @@ from approvals import renames
 from approvals.conditions import Subject
 from memory import curation
 from taskagent.accounts.models import Account
+from taskagent.tools.mcp.config import grants_of
 from taskagent.tools.mcp.names import start_of_names
 from taskagent.tools.models import Connection
 
@@ -18,6 +19,7 @@ from taskagent.tools.models import Connection
 def follow_rename(stored: Connection, new: str, by: Account) -> None:
     """Rules and overrides follow it. Agents and teams must already treat both names alike."""
     if stored.kind == Connection.Kind.MCP:
+        grants_of(stored).update(server=new)
         old, new = start_of_names(stored.name), start_of_names(new)
         _require_alike("tools", f"{old}*", f"{new}*", lambda patterns, name: renames.endings(patterns, name[:-1]))
         renames.rename_tools(old, new, by)

@@ -3,18 +3,27 @@
 import re
 
 from django.conf import settings
+from django.db.models import QuerySet
 
 from taskagent.tools.credentials import unseal
 from taskagent.tools.errors import ToolError
 from taskagent.tools.mcp.config_file import Config, read_file
+from taskagent.tools.mcp.oauth.grants import with_grants
+from taskagent.tools.mcp.oauth.store import tokens_seen
 from taskagent.tools.mcp.server import Server, read_entry
-from taskagent.tools.models import Connection
+from taskagent.tools.models import Connection, OAuthGrant
 
 EDITORS_PLACEHOLDER = re.compile(r"\$\{(?:(?:input|env):[\w.-]+|workspaceFolder)\}")
 
 
 def read_config() -> Config:
     config = _read_file()
+    config.servers = with_grants(config.servers)
+    config.notes += [
+        f"{server} has a callbackPort, which only the gateway uses. Connect shows the redirect URI to register."
+        for server in config.servers
+        if server.oauth.callback_port
+    ]
     for connection in Connection.objects.filter(kind=Connection.Kind.MCP):
         if connection.options.get("disabled"):
             continue
@@ -35,8 +44,14 @@ def config_problems() -> list[str]:
 
 
 def secret_values() -> set[str]:
-    """The values in mcp.json that look like credentials."""
-    return {secret for server in _read_file().servers for secret in server.secrets}
+    """The values in mcp.json that look like credentials, and the OAuth tokens that this process has read."""
+    return {secret for server in _read_file().servers for secret in server.secrets} | tokens_seen()
+
+
+def grants_of(connection: Connection) -> QuerySet[OAuthGrant]:
+    """Also those for its former addresses. A server in mcp.json comes before a connection of the same name."""
+    is_own = connection.kind == Connection.Kind.MCP and all(s.name != connection.name for s in _read_file().servers)
+    return OAuthGrant.objects.filter(server=connection.name) if is_own else OAuthGrant.objects.none()
 
 
 def server_of(connection: Connection) -> Server:
@@ -48,7 +63,7 @@ def server_of(connection: Connection) -> Server:
     try:
         if placeholder := EDITORS_PLACEHOLDER.search(str(entry)):
             raise ToolError(f"it has {placeholder[0]}, which taskagent cannot fill in; write the value there")
-        return read_entry(connection.name, entry, frozenset(credentials.values()))
+        return with_grants([read_entry(connection.name, entry, frozenset(credentials.values()))])[0]
     except ToolError as error:
         raise ToolError(f"The MCP connection {connection} is not valid: {error}.") from None
 

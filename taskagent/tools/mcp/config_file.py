@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from taskagent.tools.errors import ToolError
+from taskagent.tools.mcp.oauth.options import OAuthOptions
 from taskagent.tools.mcp.server import Server, read_entry
 from taskagent.tools.mcp.spellings import read_document, respelled
 from taskagent.tools.mcp.variables import Variables
@@ -41,6 +42,8 @@ def read_file(path: Path) -> Config:
                 variables = Variables(path)
                 server = read_entry(name, variables.filled(entry), frozenset(variables.secrets))
                 config.servers.append(replace(server, switches=server.switches.without(document.tools_off)))
+                if server.oauth not in (OAuthOptions(), OAuthOptions(enabled=False)) and not server.may_use_oauth:
+                    notes.append("oauth is ignored, as it is off, or the entry has no url or has its own Authorization")
                 config.notes += [f"The MCP server {name} in {path}: {note}." for note in notes]
                 if variables.were_read:
                     config.with_variables.add(name)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import httpx2
+from mcp.client.oauth import AuthorizationRequiredError, OAuthUnavailableError
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp_types.jsonrpc import (
     HEADER_MISMATCH,
@@ -14,7 +15,8 @@ from mcp_types.jsonrpc import (
     URL_ELICITATION_REQUIRED,
 )
 
-from taskagent.tools.errors import NoAnswer, PassingFault, ToolError, tells_of_lost_answer
+from taskagent.tools.errors import LocalError, NoAnswer, PassingFault, SignInNeeded, ToolError, tells_of_lost_answer
+from taskagent.tools.mcp.oauth.client import NotAuthorized
 from taskagent.tools.mcp.server import NO_SSE, Server
 from taskagent.tools.mcp.transports import HttpRefusal
 from taskagent.tools.mcp.wire import NeedsInput, Unfinished
@@ -31,6 +33,8 @@ REFUSALS = {
 
 
 def connection_problem(server: Server, error: BaseException) -> str:
+    if refusal := oauth_failure(server, error):
+        return str(refusal)
     match _cause(error):
         case HttpRefusal(status=401 | 403 as status):
             return f"{server} refused our credentials with HTTP {status}. Check its headers."
@@ -56,6 +60,8 @@ def exit_problem(server: Server, stderr: str) -> str:
 
 def call_failure(server: Server, error: Exception) -> ToolError:
     """Whatever is not known to have done nothing is NoAnswer."""
+    if refusal := oauth_failure(server, error):
+        return NoAnswer(f"The call was sent, and its answer was lost. {refusal}") if _was_streaming(error) else refusal
     match _cause(error):
         case NeedsInput() as needs:
             asks = f" It asks: {server.scrub(str(needs))[:1000]}" if str(needs) else ""
@@ -83,6 +89,25 @@ def call_failure(server: Server, error: Exception) -> ToolError:
         case MCPError(code=code, message=message) if code != PARSE_ERROR:
             return NoAnswer(f"{server} answered with error {code} in place of a result: {server.scrub(message)}")
     return NoAnswer(f"{server} sent an answer that could not be read.")
+
+
+def oauth_failure(server: Server, error: BaseException) -> ToolError | None:
+    """None of these is the tool's fault, and the server took no request that met one."""
+    advice = server.tokens.advice if server.tokens else "An admin can connect it under Settings → Connections."
+    match _cause(error):
+        case NotAuthorized(error=AuthorizationRequiredError(reason="insufficient_scope", challenge=challenge)):
+            scopes = " ".join(challenge.scopes if challenge else ())[:200] or "it did not say which"
+            return LocalError(
+                server.scrub(f"{server} needs more scopes: {scopes}. Ask for them when signing in. {advice}")
+            )
+        case HttpRefusal(status=401) | NotAuthorized(error=AuthorizationRequiredError(reason="no_tokens")):
+            other_way = " Check its headers if it takes a key instead."
+            return SignInNeeded(f"{server} asks for a sign-in. {advice}{other_way}") if server.may_use_oauth else None
+        case NotAuthorized(error=OAuthUnavailableError(retry_after=seconds)) as cause:
+            return PassingFault(server.scrub(f"{server} needs new tokens, which cannot be had now. {cause}"), seconds)
+        case NotAuthorized() as cause:
+            return SignInNeeded(server.scrub(f"{server} no longer accepts our sign-in. {cause} {advice}"))
+    return None
 
 
 def require_outcome(server: Server, answer: dict[str, Any]) -> None:

@@ -7,6 +7,7 @@ from approvals.proposal import Destination
 from taskagent.tools import destinations
 from taskagent.tools.errors import ToolError
 from taskagent.tools.mcp.config import read_config, server_of
+from taskagent.tools.mcp.names import may_be_of
 from taskagent.tools.mcp.renames import recognise
 from taskagent.tools.mcp.results import read_result
 from taskagent.tools.mcp.server import Server
@@ -53,6 +54,13 @@ def mcp_tools() -> list[Tool]:
 def mcp_problems() -> list[str]:
     config = read_config()
     return config.problems + [problem for link in links_to(config.servers) for problem in link.problems()]
+
+
+def sign_in_problem(tool: str) -> str:
+    """Why a tool is missing, if that is because its server lists nothing until someone signs in."""
+    with _lock:
+        links = [link for server, link in _links.items() if may_be_of(server.name, tool)]
+    return " ".join(problem for link in links if link.needs_sign_in() for problem in link.problems())
 
 
 def probe(connection: Connection) -> str:

@@ -13,6 +13,8 @@ from urllib.parse import urlsplit
 
 from taskagent.tools.addresses import is_web_address
 from taskagent.tools.errors import ToolError
+from taskagent.tools.mcp.oauth.options import OAuthOptions, read_options
+from taskagent.tools.mcp.oauth.store import TokenStore
 from taskagent.tools.mcp.switches import Switches
 
 CALL_SECONDS = 300
@@ -37,10 +39,21 @@ class Server:
     timeout: float = CALL_SECONDS
     switches: Switches = field(default_factory=Switches)
     known_secrets: frozenset[str] = field(default=frozenset(), repr=False)
+    oauth: OAuthOptions = field(default_factory=OAuthOptions)
+    tokens: TokenStore | None = None
 
     def __str__(self) -> str:
-        place = f" at {urlsplit(self.url).netloc.rpartition('@')[2]}" if self.url else ""
+        place = f" at {self.host}" if self.url else ""
         return f"The MCP server {self.name}{place}"
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.url).netloc.rpartition("@")[2]
+
+    @property
+    def may_use_oauth(self) -> bool:
+        has_header = any(name.lower() == "authorization" for name, _ in self.headers)
+        return bool(self.url) and self.oauth.enabled and not has_header and "@" not in urlsplit(self.url).netloc
 
     @property
     def secrets(self) -> set[str]:
@@ -68,6 +81,7 @@ class Server:
         return self.scrub(f"{self} cannot start: the command {self.command} was not found, or cannot be run.{advice}")
 
     def _credentials(self) -> Iterator[str]:
+        yield from (self.oauth.client_secret, *(self.tokens.secrets if self.tokens else ()))
         flags = [(flag, value) for flag, value in pairwise(self.args) if flag.startswith("-")]
         yield from (value for name, value in (*self.env, *self.headers, *flags) if CREDENTIAL_NAME.search(name))
         for text in (self.command, self.url, *self.args, *(value for _, value in (*self.env, *self.headers))):
@@ -96,6 +110,7 @@ def read_entry(name: str, entry: Mapping[str, Any], known_secrets: frozenset[str
         timeout=_timeout(entry),
         switches=Switches(tuple(entry.get("enabledTools", ["*"])), tuple(entry.get("disabledTools", ()))),
         known_secrets=known_secrets,
+        oauth=read_options(entry),
     )
 
 

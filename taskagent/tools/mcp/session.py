@@ -7,11 +7,13 @@ from typing import Any
 
 import anyio
 from mcp import Client
+from mcp.client import MCPMessage, SendNext
 from mcp.shared.exceptions import SessionNotFoundError
 from mcp_types import Implementation, ToolListChangedNotification
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import BaseModel
 
-from taskagent.tools.errors import PassingFault
+from taskagent.tools.errors import PassingFault, SignInNeeded, ToolError
 from taskagent.tools.mcp import failures
 from taskagent.tools.mcp.server import Server
 from taskagent.tools.mcp.transports import Stderr, over_http, over_stdio
@@ -20,6 +22,7 @@ from taskagent.tools.portal import portal
 
 CONNECT_SECONDS = 60.0  # npx and uvx download a server the first time
 RELIST_SECONDS = 60.0
+RELISTEN_SECONDS = 10.0
 
 
 class Session:
@@ -30,6 +33,7 @@ class Session:
         self.left_out: list[str] = []  # why each tool is missing from the listing
         self.instructions = ""
         self.problem: str | None = None
+        self.needs_sign_in = False  # that is the problem
         self._client: Client | None = None
         self._closing = self._exited = False
         self._calls = 0
@@ -54,21 +58,27 @@ class Session:
         failures.require_outcome(self.server, answer)
         return answer
 
+    def refusal(self, retry_after: float | None = None) -> ToolError:
+        """For a call that cannot be sent."""
+        problem = self.problem or f"{self.server} is not connected."
+        return SignInNeeded(problem) if self.needs_sign_in else PassingFault(problem, retry_after)
+
     def close(self) -> None:
         """Calls that are under way get their answers first."""
         portal().call(self._close)
 
     async def _call(self, tool: str, args: dict[str, Any]) -> dict[str, Any]:
         if self._client is None or self._closing:
-            raise PassingFault(self.problem or f"{self.server} is not connected.")
+            raise self.refusal()
         self._calls += 1
         try:
             with anyio.fail_after(self.server.timeout):
                 # Client.call_tool would send the call again after some answers.
                 return _as_json(await self._client.session.call_tool(tool, args))
         except Exception as error:
-            self._closing |= isinstance(error, SessionNotFoundError)
-            raise failures.call_failure(self.server, error) from None
+            failure = failures.call_failure(self.server, error)
+            self._closing |= isinstance(error, SessionNotFoundError) or isinstance(failure, SignInNeeded)
+            raise failure from None
         finally:
             self._calls -= 1
             if self._closing:
@@ -81,6 +91,7 @@ class Session:
                 await self._serve()
         except Exception as error:
             self.problem = failures.connection_problem(self.server, error)
+            self.needs_sign_in = isinstance(failures.oauth_failure(self.server, error), SignInNeeded)
         finally:
             self._client = None
             if self._exited:
@@ -95,8 +106,11 @@ class Session:
                 connecting.deadline = float("inf")
                 self._client = client
                 self.settled.set()
-                while self._calls or not self._closing:
-                    await self._keep_listing(client)
+                async with anyio.create_task_group() as tasks:
+                    tasks.start_soon(self._listen, client)
+                    while self._calls or not self._closing:
+                        await self._keep_listing(client)
+                    tasks.cancel_scope.cancel()
 
     def _new_client(self) -> Client:
         server = self.server
@@ -104,7 +118,7 @@ class Session:
             over_http(server) if server.url else over_stdio(server, self._stderr, self._on_exit),
             client_info=Implementation(name="taskagent", version="1"),
             message_handler=self._on_message,
-            middleware=[self._mender],
+            middleware=[self._hide_tokens, self._mender],
             cache=None,
             validate_tool_results=False,  # a call that has happened must not be reported as failed
         )
@@ -129,9 +143,25 @@ class Session:
         except Exception:
             self._close()  # the next session will name the problem, if it lasts
 
+    async def _listen(self, client: Client) -> None:
+        """Since 2026-07-28, a server tells of changes only to a client that subscribes."""
+        tools = client.server_capabilities.tools
+        while tools and tools.list_changed and client.protocol_version in MODERN_PROTOCOL_VERSIONS:
+            with suppress(Exception):  # the next listing will show whether the server has gone
+                async with client.listen(tools_list_changed=True) as changes:
+                    self._stirred.set()  # for what changed while nobody listened
+                    async for _ in changes:
+                        self._stirred.set()
+            await anyio.sleep(RELISTEN_SECONDS)
+
     async def _on_message(self, message: object) -> None:
         if isinstance(message, ToolListChangedNotification):
             self._stirred.set()
+
+    async def _hide_tokens(self, message: MCPMessage[Any], call_next: SendNext) -> dict[str, Any]:
+        """The caller's own scrubber cannot know a token that was issued during the call."""
+        said = await call_next(message)
+        return self.server.tokens.hide(said) if self.server.tokens else said
 
     def _on_exit(self) -> None:
         self._exited = True

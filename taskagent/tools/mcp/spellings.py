@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from taskagent.tools.errors import ToolError
+from taskagent.tools.mcp.oauth.options import unknown_keys
 
 # Keys are compared in lower case, without hyphens and underscores.
 SPELLINGS = {
@@ -26,6 +27,8 @@ SPELLINGS = {
     "disabledTools": "disabledtools disabletools excludetools excludedtools blockedtools deniedtools denytools "
     "blocktools disallowedtools hiddentools tooldenylist",
     "oauth": "oauth",
+    "auth": "auth",
+    "oauthScopes": "oauthscopes",
 }
 OURS = {spelling: key for key, spellings in SPELLINGS.items() for spelling in spellings.split()}
 SWITCHES = ("enabled", "disabled")
@@ -132,6 +135,7 @@ def respelled(written: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
             raise ToolError(f"{key} and another of its keys both give its {ours}; keep one")
     if entry.get("enabledTools") == []:
         notes.append("its list of tools to offer is empty, so none is offered")
+    notes += [f"{key} is not supported, and is ignored" for key in unknown_keys(entry)]
     return entry, notes + _settle_timeout(entry)
 
 

@@ -6,14 +6,18 @@ import os
 import threading
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
+from functools import partial
+from typing import Any
 
 import anyio
 import httpx2
 from mcp.client._transport import TransportStreams
+from mcp.client.oauth import Challenge
 from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
 
+from taskagent.tools.mcp.oauth.client import AuthorizedClient, auth_for
 from taskagent.tools.mcp.server import Server
 
 STDERR_BYTES = 4096
@@ -26,7 +30,7 @@ class HttpRefusal(httpx2.RequestError):
     """A status that the SDK would report as an ordinary error of the tool's, without its number."""
 
     def __init__(self, response: httpx2.Response, body: str = "") -> None:
-        super().__init__(f"HTTP {response.status_code}")
+        super().__init__(f"HTTP {response.status_code}", request=response.request)
         self.status, self.body = response.status_code, body
         wait = response.headers.get("Retry-After", "")
         self.retry_after = float(wait) if wait.isdecimal() else None
@@ -79,8 +83,10 @@ async def over_stdio(server: Server, stderr: Stderr, on_exit: Callable[[], None]
 @asynccontextmanager
 async def over_http(server: Server) -> AsyncIterator[TransportStreams]:
     timeout = httpx2.Timeout(10, read=None)
+    hooks: dict[str, list[Callable[..., Any]]] = {"response": [partial(_check_status, server)]}
+    auth = auth_for(server.url, server.tokens.options, server.tokens) if server.tokens else None
     async with (
-        httpx2.AsyncClient(headers=server.headers, timeout=timeout, event_hooks={"response": [_check_status]}) as http,
+        AuthorizedClient(auth=auth, headers=server.headers, timeout=timeout, event_hooks=hooks) as http,
         streamable_http_client(
             server.url, http_client=http, max_sse_event_size=None, keep_open_on_network_error=True
         ) as streams,
@@ -88,11 +94,13 @@ async def over_http(server: Server) -> AsyncIterator[TransportStreams]:
         yield streams
 
 
-async def _check_status(response: httpx2.Response) -> None:
+async def _check_status(server: Server, response: httpx2.Response) -> None:
     request, status = response.request, response.status_code
     # An older server may answer server/discover with any error, and the SDK then tries the older handshake.
     if request.method != "POST" or request.headers.get("Mcp-Method") == "server/discover":
         return
+    if server.tokens and Challenge.from_response(response, server.url):
+        return  # the SDK refreshes the tokens and sends the request again, or says that it cannot
     if status in (401, 403, 429) or status >= 500:
         raise HttpRefusal(response)
     # The SDK tells by a 404 that a session has ended.

@@ -12,7 +12,7 @@ NOT_PLANTED = {
         memory.Run.task_key memory.Run.draft_kind memory.Vector.digest memory.Vector.model accounts.Account.password
         accounts.Token.digest accounts.Token.hint accounts.Link.digest accounts.SetupLink.digest notices.Webhook.sealed
         tasks.Worker.key_marker tasks.Worker.workspace_markers tools.Blob.sha256 tools.Connection.sealed
-        approvals.Revision.sealed tasks.SealedSecrets.sealed
+        approvals.Revision.sealed tasks.SealedSecrets.sealed tools.OAuthGrant.sealed tools.OAuthGrant.address
     """,
     "names and values of a checked form": """
         approvals.RuleVersion.author approvals.AuditEntry.actor memory.Memory.window memory.Skill.name
@@ -21,7 +21,7 @@ NOT_PLANTED = {
         accounts.Account.browser_language tasks.Schedule.cron tasks.Schedule.zone tasks.Step.label tasks.Variable.name
         teams.Message.sender teams.Message.recipient teams.Team.name teams.Subtask.member teams.Subtask.assignee
         teams.Attempt.member tools.Connection.name approvals.ToolAlias.start approvals.ToolAlias.other
-        memory.Memory.needs
+        memory.Memory.needs tools.OAuthGrant.connected_by
     """,
     "the product's own bookkeeping": """
         approvals.Rule.shipped_as approvals.AuditEntry.kind accounts.FailedSignIn.address tasks.Task.skill_versions

@@ -32,7 +32,7 @@ from taskagent.tasks.templates import save_template
 from taskagent.tasks.uploads import redeem, upload
 from taskagent.teams import library as teams
 from taskagent.tools.connections.editing import save_connection
-from taskagent.tools.models import Connection
+from taskagent.tools.models import Connection, OAuthGrant
 from tests.taskagent.safety.planted import planted, planted_line
 from tests.teamwork import team_source
 
@@ -86,6 +86,8 @@ def connections(site):
     for tier, model in {"strong": site.model, "cheap": site.members_model}.items():
         options = {"model": planted("model"), "url": model.url}
         save_connection(Connection(kind="model", name=tier, options=options), by=site.admin)
+    unused = {"server": planted("grant"), "host": planted("grant-host"), "connected_by": site.admin.name}
+    site.grant = OAuthGrant.objects.create(**unused)
     site.hook = f"{site.receiver.url}/webhook"
     for channel in ("slack", "webhook"):
         set_webhook(site.admin, channel, f"{site.receiver.url}/{channel}")

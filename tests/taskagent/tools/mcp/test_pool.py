@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from taskagent.tools.errors import NoAnswer, PassingFault, ToolError
+from taskagent.tools.errors import NoAnswer, PassingFault, SignInNeeded, ToolError
 from taskagent.tools.folder import Folder
 from taskagent.tools.mcp import link, mcp_problems, mcp_tools, probe
 from taskagent.tools.models import Connection
@@ -242,7 +242,8 @@ def test_every_page_is_listed_and_a_bad_schema_is_left_out(older):
 @pytest.mark.parametrize(
     ("status", "kind"),
     [
-        *((status, ToolError) for status in (400, 401, 413)),
+        *((status, ToolError) for status in (400, 413)),
+        (401, SignInNeeded),
         *((status, PassingFault) for status in (404, 429)),
         *((status, NoAnswer) for status in (202, 408, 502, 504, None)),
     ],
