@@ -277,8 +277,8 @@ def _dates(column: Cells, order: str, notes: list[str]) -> Column:
 
 
 def _values(column: Cells, read: Mapping[str, Value]) -> list[Value]:
-    known: dict[str, Value] = {**read, **dict.fromkeys(column.blanks)}
-    return [known.get(cell, cell) if isinstance(cell, str) else cell for cell in column.cells]
+    known: dict[Cell, Value] = dict([*read.items(), *dict.fromkeys(column.blanks).items()])
+    return list(map(known.get, column.cells, column.cells))
 
 
 def _stray_notes(column: Cells, strays: Sequence[Cell]) -> Iterator[str]:

@@ -64,12 +64,12 @@ def _table(sheet: Sheet, layout: Layout, hints: Hints) -> Table:
 def _cells(layout: Layout) -> dict[int, list[Cell]]:
     """Of each column that has a name or a value, by its place."""
     cells: dict[int, list[Cell]] = {}
-    for place, (name, *stored) in enumerate(
-        zip_longest(layout.header.values, *(row.values for row in layout.rows), fillvalue="")
-    ):
+    rows = [row.values for row in layout.rows]
+    for place, (name, *stored) in enumerate(zip_longest(layout.header.values, *rows, fillvalue="")):
         if str(name).strip() or any(cell != "" and str(cell).strip() for cell in stored):
             check_cells((len(cells) + 1) * len(stored), len(cells) + 1)
-            cells[place] = [_tidy(cell) if isinstance(cell, str) else cell for cell in stored]
+            has_text = str in set(map(type, stored))
+            cells[place] = [_tidy(cell) if isinstance(cell, str) else cell for cell in stored] if has_text else stored
     return cells
 
 

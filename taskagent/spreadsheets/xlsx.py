@@ -13,7 +13,15 @@ from defusedxml.ElementTree import fromstring, iterparse  # type: ignore[import-
 from xlsxwriter.utility import xl_col_to_name  # type: ignore[import-untyped]
 
 from taskagent.spreadsheets.formats import PLAIN, Appearance, Style, style_of
-from taskagent.spreadsheets.limits import MAX_COLUMNS, SpreadsheetError, check_area, check_cells, check_characters
+from taskagent.spreadsheets.limits import (
+    MAX_CELLS,
+    MAX_COLUMNS,
+    MAX_UNPACKED_BYTES,
+    SpreadsheetError,
+    check_area,
+    check_cells,
+    check_characters,
+)
 
 # Those that mean something here.
 BUILT_IN = {"9": "0%", "10": "0%"} | dict.fromkeys(["5", "6", "7", "8", "42", "44"], '"$"#,##0')
@@ -64,12 +72,26 @@ def _styles(root: Element) -> list[Style]:
     ]
 
 
+def _ordinary_cell(styles: Sequence[Style], lengths: Sequence[int]) -> re.Pattern[bytes]:
+    """Most cells have nothing to tell, and cutting them out takes a fraction of the time that parsing them does.
+
+    Such a cell has a plain style, and is no formula or error. A later value in its row shows how far it reaches.
+    """
+    plain = "|".join([str(number) for number, style in enumerate(styles) if style == PLAIN][:100])
+    types = "n|b|inlineStr" + "|s" * (max(lengths, default=0) * MAX_CELLS <= MAX_UNPACKED_BYTES)
+    cell = (
+        rf'<c r="[A-Z](\d{{1,6}})"(?: s="(?:{plain})")?(?: t="(?:{types})")?>(?:<v>[^<]*</v>|<is><t>[^<]*</t></is>)</c>'
+    )
+    return re.compile(rf'{cell}(?=<c r="[A-Z]{{1,2}}\1"[^>/]*><(?:v|is)>)'.encode())
+
+
 class Scan:
     """Passes once over each sheet. `_start` runs for each of millions of elements, so it does little."""
 
     def __init__(self, styles: Sequence[Style], lengths: Sequence[int]) -> None:
         self.styles = {str(number): style for number, style in enumerate(styles) if style != PLAIN}
         self.lengths = lengths
+        self.ordinary = _ordinary_cell(styles, lengths)
         self.cells = self.characters = 0  # in all the sheets so far
 
     def read(self, part: IO[bytes]) -> Appearance:
@@ -82,7 +104,11 @@ class Scan:
         self.parser = expat.ParserCreate()
         self.parser.StartElementHandler = self._start
         self.parser.StartDoctypeDeclHandler = _refuse
-        self.parser.ParseFile(part)
+        while chunk := part.read(2**18):
+            rest, skipped = self.ordinary.subn(b"", chunk)
+            self.cells += skipped
+            self.parser.Parse(rest)
+        self.parser.Parse(b"", True)
         self._start_row(0)
         return self.found
 
