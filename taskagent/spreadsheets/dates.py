@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from datetime import date, time, timedelta
+from datetime import date, datetime, time, timedelta
 from functools import cache
 
 from babel import Locale
@@ -71,6 +71,10 @@ def parse_date(cell: str) -> dict[str, str]:
 
 def parse_period(cell: str) -> dict[str, str]:
     """As `parse_date`, but a month of some year will do, and is written 2031-03."""
+    if len(cell) in (10, 19) and ISO.fullmatch(cell):  # By far the commonest, and many times quicker this way.
+        with suppress(ValueError):
+            datetime.fromisoformat(cell)
+            return dict.fromkeys(ORDERS, cell)
     for form in MONTH_FORMS:
         if (match := form.fullmatch(cell)) and 1 <= (month := _month(match.groupdict())) <= 12:
             return dict.fromkeys(ORDERS, f"{int(match['year'])}-{month:02}")
