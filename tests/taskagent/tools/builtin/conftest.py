@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from approvals.arguments import conform
+from approvals.arguments import conform, with_defaults
 from taskagent.tools.catalogue import available_tools
 from taskagent.tools.credentials import seal
 from taskagent.tools.folder import Folder
@@ -16,7 +16,7 @@ class Proposed:
     def __init__(self, name, args, folder):
         self.name, self.folder = name, folder
         tool = available_tools()[name]
-        self.args = conform(args, tool.schema)
+        self.args = with_defaults(conform(args, tool.schema), tool.schema)
         inspection = tool.inspect(self.args, folder)
         self.facts, self.preview, self.files = inspection.facts, inspection.preview, inspection.files
 
