@@ -1,15 +1,17 @@
 import difflib
 from itertools import chain, islice
+from pathlib import PurePosixPath
 from typing import Any
 
 from approvals.analysis import Facts, Kind
 from approvals.analysis.places import file_read
+from taskagent.documents import DocumentError, format_of, named_format, read_document
 from taskagent.plain_text import ENCODINGS, decode
 from taskagent.tools import workspace
 from taskagent.tools.builtin.reads import READS
 from taskagent.tools.builtin.saving import SAVES, check_unchanged, fingerprint, present_content, save, saving_facts
 from taskagent.tools.builtin.schema import arguments, field, path
-from taskagent.tools.errors import ToolError
+from taskagent.tools.errors import LocalError
 from taskagent.tools.folder import Folder, check_size, clean_name
 from taskagent.tools.tool import Args, Grant, Inspection, Repertoire, Tool
 
@@ -17,12 +19,21 @@ PAGE_CHARACTERS = 20_000
 MAX_LISTED = 500
 MAX_DIFF_LINES = 2_000  # difflib takes quadratic time
 MAX_DIFF_CHARACTERS = 100_000
+OTHER_FILES = {
+    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), "Read it with query_table."),
+    **dict.fromkeys((".odt", ".pages", ".pptx", ".ppt"), "To be read, it must be saved as PDF."),
+    ".msg": "To be read, it must be saved as .eml.",
+    "": "If it is text after all, set encoding.",
+}
 
 
 class ReadFile(Tool):
     name = "read_file"
     repertoire = Repertoire({Kind.READ}, READS)
-    description = "Reads a text file, a page at a time. While `next_offset` is not null there is more."
+    description = (
+        "Reads a text file, or the text of a PDF, DOCX or .eml file, a part at a time. "
+        "While `next_offset` is not null there is more."
+    )
     schema = arguments(
         "path",
         path=path(),
@@ -30,6 +41,7 @@ class ReadFile(Tool):
         limit=field(
             "integer", "Length", "How many characters to read.", minimum=1, maximum=1_000_000, default=PAGE_CHARACTERS
         ),
+        page=field("integer", "Page", "Only this page of a document.", minimum=1),
         encoding=field("string", "Encoding", "If the one that the result names was guessed wrong.", enum=ENCODINGS),
     )
 
@@ -39,15 +51,13 @@ class ReadFile(Tool):
     def run(self, args: Args, grant: Grant) -> Any:
         name = clean_name(args["path"])
         content = grant.folder.read(name)
-        if (decoded := decode(content, args.get("encoding"))) is None:
-            kind = args.get("encoding", "a")
-            is_workbook = name.lower().endswith((".xlsx", ".xlsm", ".xls", ".ods"))
-            hint = "Read it with query_table." if is_workbook else "If it is text after all, set encoding."
-            raise ToolError(f"{name} is not {kind} text file. Its {len(content):,} bytes can be attached. {hint}")
-        text, encoding = decoded
+        if format := format_of(name, content):
+            text, about = _document_text(name, content, format, args)
+        else:
+            text, about = _plain_text(name, content, args)
         start, end = int(args["offset"]), int(args["offset"] + args["limit"])
-        page = {"content": text[start:end], "length": len(text), "next_offset": end if end < len(text) else None}
-        return {"path": name, "encoding": encoding, **page}
+        part = {"content": text[start:end], "length": len(text), "next_offset": end if end < len(text) else None}
+        return {"path": name, **about, **part}
 
 
 class ListFiles(Tool):
@@ -100,6 +110,30 @@ class DeleteFile(Tool):
         check_unchanged(grant, name, grant.folder.read(name))
         grant.folder.delete(name)
         return {"deleted": name}
+
+
+def _document_text(name: str, content: bytes, format: str, args: Args) -> tuple[str, dict[str, Any]]:
+    try:
+        document = read_document(content, format, args.get("encoding"))
+    except DocumentError as error:
+        raise LocalError(f"{name} cannot be read. {error}") from None
+    if args.get("page", 1) > len(document.pages):
+        raise LocalError(f"{name} ends with page {len(document.pages)}.")
+    text = document.page(int(args["page"])) if "page" in args else document.text
+    return text, {"format": format, "pages": len(document.pages), "notes": document.notes}
+
+
+def _plain_text(name: str, content: bytes, args: Args) -> tuple[str, dict[str, Any]]:
+    decoded, named = decode(content, args.get("encoding")), named_format(name)
+    if named and not (content and decoded):
+        raise LocalError(f"{name} cannot be read. It is {'damaged, or of another format' if content else 'empty'}.")
+    if decoded is None:
+        kind, hint = args.get("encoding", "a"), OTHER_FILES.get(PurePosixPath(name).suffix.lower(), OTHER_FILES[""])
+        raise LocalError(f"{name} is not {kind} text file. Its {len(content):,} bytes can be attached. {hint}")
+    if args.get("page", 1) > 1:
+        raise LocalError(f"{name} is plain text, and has no pages. Use offset.")
+    notes = {"notes": [f"In spite of its name it is no {named} file, and was read as plain text."]} if named else {}
+    return decoded[0], {"encoding": decoded[1], **notes}
 
 
 def _preview(name: str, present: bytes | None, text: str) -> dict[str, Any]:

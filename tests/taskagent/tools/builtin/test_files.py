@@ -1,3 +1,6 @@
+from io import BytesIO
+
+import docx
 import pytest
 
 from taskagent.tools.errors import ToolError
@@ -65,6 +68,32 @@ def test_the_encoding_is_named_and_can_be_corrected(call, folder):
     assert call("read_file", path="a.txt", encoding="gb18030")["content"] == "茶叶"
     with pytest.raises(ToolError, match="not utf-8 text"):
         call("read_file", path="a.txt", encoding="utf-8")
+
+
+def test_a_document_is_read_in_parts_or_by_page_whatever_its_name(call, folder):
+    letter = docx.Document()
+    letter.add_paragraph("Dear tenant")
+    letter.add_page_break()
+    letter.add_paragraph("通知期为 90 天")
+    letter.save(file := BytesIO())
+    folder.write("letter", file.getvalue())
+    first = call("read_file", path="letter", limit=25)
+    assert (first["content"], first["pages"], first["next_offset"]) == ("[Page 1 of 2]\nDear tenant", 2, 25)
+    assert call("read_file", path="letter", page=2)["content"] == "[Page 2 of 2]\n通知期为 90 天"
+    with pytest.raises(ToolError, match="ends with page 2"):
+        call("read_file", path="letter", page=3)
+
+
+@pytest.mark.parametrize(("content", "cause"), [(b"", "empty"), (bytes(99), "damaged"), (b"%PDF-1.7\n", "damaged")])
+def test_a_broken_document_is_no_success(call, folder, content, cause):
+    folder.write("a.pdf", content)
+    with pytest.raises(ToolError, match=cause):
+        call("read_file", path="a.pdf")
+
+
+def test_a_web_page_saved_under_a_documents_name_is_said_to_be_none(call, folder):
+    folder.write("a.pdf", b"<html>Please sign in</html>")
+    assert "no pdf file" in call("read_file", path="a.pdf")["notes"][0]
 
 
 def test_a_binary_file_is_not_read_as_text(call, folder):

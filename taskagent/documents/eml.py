@@ -1,0 +1,103 @@
+"""An email: the message is its first page, and its attachments are the pages after that."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from email import message_from_bytes, policy
+from email.errors import CloseBoundaryNotFoundDefect, InvalidBase64LengthDefect, StartBoundaryNotFoundDefect
+from email.message import EmailMessage, MIMEPart
+
+from markdownify import markdownify
+
+from taskagent.documents.document import Document, DocumentError, format_of, parse
+from taskagent.plain_text import decode
+
+HEADERS = ("From", "Reply-To", "To", "Cc", "Bcc", "Date", "Subject")
+ENCRYPTED = ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime")
+DAMAGE = (CloseBoundaryNotFoundDefect, StartBoundaryNotFoundDefect, InvalidBase64LengthDefect)
+
+
+def read(content: bytes, encoding: str | None) -> Document:
+    message = message_from_bytes(content.removeprefix(codecs.BOM_UTF8).lstrip(), policy=policy.default)
+    return Mail(encoding).document(message)
+
+
+class Mail:
+    def __init__(self, encoding: str | None) -> None:
+        self._encoding = encoding
+        self._notes: list[str] = []
+
+    def document(self, message: EmailMessage) -> Document:
+        if message.get_content_type() in ENCRYPTED:
+            raise DocumentError("It is encrypted, or sealed with S/MIME. Save a decrypted copy from the mail program.")
+        parts = list(_parts(message))
+        bodies = [self._text(part) for part in parts if _is_body(part)]
+        attached = [(part.get_filename() or part.get_content_type(), part) for part in parts if not _is_body(part)]
+        head = [f"{name}: {line}" for name in HEADERS for line in message.get_all(name, ())]
+        head += [f"Attachments: {', '.join(name for name, _part in attached)}"] if attached else []
+        pages = ["\n\n".join(["\n".join(head), *bodies]).strip()]
+        for name, part in attached:
+            pages += [f"[Attachment {name}]\n{page}" for page in self._attachment(name, part)]
+        if any(isinstance(defect, DAMAGE) for part in message.walk() for defect in part.defects):
+            self._notes.append("The file is damaged or cut short, so some of it may be missing.")
+        if not any(pages):
+            raise DocumentError("It is damaged, or not an email.")
+        return Document(pages, list(dict.fromkeys(self._notes)))
+
+    def _attachment(self, name: str, part: MIMEPart) -> list[str]:
+        content = _bytes(part)
+        try:
+            if part.get_content_type() == "message/rfc822":
+                inner = Mail(self._encoding).document(part.get_content())
+            elif format := format_of(name, content):
+                inner = parse(content, format, self._encoding)
+            elif part.get_content_maintype() == "text" or name.lower().endswith((".csv", ".tsv", ".txt")):
+                inner = Document([self._text(part)])
+            else:
+                raise DocumentError(f"It is {len(content):,} bytes of {part.get_content_type()}.")
+        except DocumentError as error:
+            inner = Document([], [f"Not read. {error}"])
+        self._notes += [f"Attachment {name}: {note}" for note in inner.notes]
+        return inner.pages
+
+    def _text(self, part: MIMEPart) -> str:
+        content, decoded = _bytes(part), None
+        if stated := self._encoding or part.get_content_charset():
+            with suppress(LookupError):
+                decoded = decode(content, stated)
+        if decoded is None:
+            if (decoded := decode(content)) is None:
+                raise DocumentError("Its text is damaged, or in no known encoding.")
+            if not decoded[0].isascii():
+                self._notes.append(f"The text was read as {decoded[1]}. If it looks wrong, set encoding.")
+        text = re.sub(r"\r\n?", "\n", decoded[0])
+        return _from_html(text) if part.get_content_subtype() == "html" else text.strip()
+
+
+def _parts(part: MIMEPart) -> Iterator[MIMEPart]:
+    """Of alternatives the richest: the plain one may only say "view this in a browser", and has lost its tables."""
+    inner = list(part.iter_parts()) if part.get_content_maintype() == "multipart" else []
+    if part.get_content_subtype() == "alternative":
+        forms = [one for one in inner if one.is_multipart() or (_is_body(one) and _bytes(one).strip())]
+        inner = [*forms[-1:], *(one for one in inner if not one.is_multipart() and not _is_body(one))]
+    for one in inner:
+        yield from _parts(one)
+    if not inner:
+        yield part
+
+
+def _is_body(part: MIMEPart) -> bool:
+    is_text = part.get_content_type() in ("text/plain", "text/html")
+    has_lost_its_parts = part.get_content_maintype() == "multipart" and not part.is_multipart()
+    return has_lost_its_parts or (is_text and not part.is_attachment() and not part.get_filename())
+
+
+def _bytes(part: MIMEPart) -> bytes:
+    content = part.get_payload(decode=True)
+    return content if isinstance(content, bytes) else b""
+
+
+def _from_html(html: str) -> str:
+    options = {"escape_underscores": False, "escape_asterisks": False, "table_infer_header": True}
+    return markdownify(html, strip=["img", "b", "strong", "i", "em"], heading_style="atx", **options).strip()
