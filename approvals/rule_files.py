@@ -44,17 +44,37 @@ def decode(content: bytes) -> str:
 def read_entries(text: str) -> list[tuple[int, Entry]]:
     """Each entry with the line that it starts on."""
     _require_small(text.encode(errors="replace"))
-    try:
-        _require_plain(yaml.parse(text, LOADER))
-        root = yaml.compose(text, LOADER)
-    except (yaml.YAMLError, UnicodeError) as error:
-        cause = " ".join(str(error).replace('in "<unicode string>",', "at").split())
-        raise ValidationError(_("This is not valid YAML: %(cause)s") % {"cause": cause[:300]}) from None
+    root = _compose(text)
     if not isinstance(root, yaml.SequenceNode) or not root.value:
         raise ValidationError(_("The file must be a list of rules, each starting like “- name: Reads pass”."))
     if len(root.value) > MAX_RULES:
         raise ValidationError(_("A file can have at most %(limit)d rules.") % {"limit": MAX_RULES})
     return [(node.start_mark.line + 1, _entry(node)) for node in root.value]
+
+
+def _compose(text: str) -> yaml.Node | None:
+    try:
+        if not (is_sound := _parses(text)):
+            _require_plain(yaml.parse(text, yaml.BaseLoader))
+        root: yaml.Node | None = yaml.compose(text, LOADER if is_sound else yaml.BaseLoader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        words = _("Line %(line)d: this is not valid YAML: %(cause)s.") % {"line": line, "cause": error.problem}
+        hint = _("The file has no-break spaces: replace them with plain ones.") if "\xa0" in text else ""
+        raise ValidationError(f"{words} {hint}".strip()) from None
+    except yaml.reader.ReaderError as error:
+        where = {"line": text.count("\n", 0, error.position) + 1, "code": f"U+{error.character:04X}"}
+        raise ValidationError(_("Line %(line)d: the character %(code)s is not allowed.") % where) from None
+    return root
+
+
+def _parses(text: str) -> bool:
+    """libyaml is ten times as quick, but says less about a mistake."""
+    try:
+        _require_plain(yaml.parse(text, LOADER))
+    except (yaml.YAMLError, UnicodeError):
+        return False
+    return True
 
 
 def _require_small(content: bytes) -> None:

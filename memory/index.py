@@ -14,7 +14,7 @@ from django.db.models import Exists, OuterRef
 from memory import vectors
 from memory.models import Memory, Term
 from memory.scope import Scope
-from memory.words import is_telling, terms
+from memory.words import is_telling, parent_domains, stems, terms
 
 MAX_QUERY_TERMS = 64
 MAX_ROWS_PER_TERM = 300
@@ -44,7 +44,8 @@ def weighted_terms(text: str) -> dict[str, float]:
     found = terms(text)
     length = min(sum(found.values()), MAX_LENGTH) / TYPICAL_LENGTH
     brevity = 2.2 / (1 + 1.2 * length)  # BM25 for one occurrence, with k1 = 1.2 and b = 1
-    return {term: weight * brevity for term, weight in found.items()}
+    below = {f".{parent}": weight for term, weight in found.items() for parent in parent_domains(term)}
+    return {term: weight * brevity for term, weight in (found | stems(text) | below).items()}
 
 
 def remove(memory: Memory) -> None:
@@ -53,7 +54,7 @@ def remove(memory: Memory) -> None:
 
 def search(text: str, scope: Scope) -> dict[int, float]:
     """The scores, by id, of the memories that match best."""
-    query = dict(nlargest(MAX_QUERY_TERMS, terms(text).items(), key=lambda item: item[1]))
+    query = dict(nlargest(MAX_QUERY_TERMS, _wanted(text).items(), key=lambda item: item[1]))
     rows = _rows(query, scope) if query else []
     if not rows:
         return {}
@@ -66,6 +67,14 @@ def search(text: str, scope: Scope) -> dict[int, float]:
     # The rows of common terms were cut short, so the shortlist is scored again on all of its own.
     complete = Term.objects.filter(memory__in=shortlist, text__in=worth)
     return _scores(complete.values_list("memory", "text", "weight"), worth)
+
+
+def _wanted(text: str) -> dict[str, float]:
+    """An address finds its domain, and a domain the addresses below it. Two in one domain do not find each other."""
+    found = terms(text)
+    above = {parent: weight for term, weight in found.items() for parent in parent_domains(term)}
+    below = {f".{term}": weight for term, weight in found.items() if "." in term and "@" not in term}
+    return above | found | stems(text) | below
 
 
 def _size(scope: Scope) -> int:

@@ -1,12 +1,13 @@
 """Text as the terms that recall compares."""
 
+import math
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import pairwise
 
-import snowballstemmer  # type: ignore[import-untyped]
+from memory.languages import ENGLISH, Guess, fold, script, stem
 
 MAX_TERM = 64
 # Quotes, names and numbers say which case a goal is about, and little about what kind of work it is.
@@ -14,26 +15,49 @@ PARTICULAR = 0.3
 PAIR = 0.3
 
 UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"
-LETTER = rf"[^\W{UNSPACED}]"
-TOKEN = re.compile(rf"(?P<unspaced>[{UNSPACED}]+)|(?P<word>{LETTER}+(?:[.@'’]{LETTER}+)*)|(?P<stop>[.!?:。\n])")
+# Accents, vowel points and the vowel signs of Indian scripts, which \w leaves out.
+MARKS = "".join(chr(code) for code in range(0x300, 0xE00) if unicodedata.category(chr(code)).startswith("M"))
+LETTER = rf"(?:[^\W{UNSPACED}][{MARKS}]*)"
+TOKEN = re.compile(rf"(?P<unspaced>[{UNSPACED}]+)|(?P<word>{LETTER}+(?:[.@']{LETTER}+)*)|(?P<stop>[.!?:。।\n])")
+WORD = re.compile(r"[^\d_.@']+")
 QUOTE = re.compile(r"""((?<!\w)'[^'\n]{1,200}'(?!\w)|"[^"\n]{1,200}"|“[^”\n]{1,200}”|「[^」\n]{1,200}」)""")
-FILLER = """
-    a about after all also am an and any are as at be been before being both but by can could did do does for from had
-    has have he her here him his how i if in into is it its just kindly let me might my no not now of on once or our
-    please shall she should so some than that the their them then there these they this those to too us very was we
-    were what when where which while who why will with would you your
-    一下 一个 这个 那个 我们 你们 他们 帮我 请帮 可以 需要 什么 的 了 请 和 是 在
-"""
-STOP_WORDS = frozenset(FILLER.split())
+CONTRACTION = re.compile(r"'(s|d|m|t|ll|re|ve)$")
+ELISION = re.compile(r"^([cdjlmnst]|\w*qu|un|quest|(a|da|de|ne|su|que)ll)'(?=\w\w)", re.IGNORECASE)
+DOMAIN = re.compile(r"(?<=[.@])(?=((?:[^.@]+\.)+[a-z]{2,})$)")
+INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200c\u200d\u2060"))
+CHINESE = "一下 一个 这个 那个 我们 你们 他们 帮我 请帮 可以 需要 什么 的 了 请 和 是 在"
+STOP_WORDS = frozenset(f"{ENGLISH} {CHINESE}".split())
+
+Weighted = list[tuple[str, float]]
 
 
 def terms(text: str) -> dict[str, float]:
     """Each term, and how much it counts. Filler words count only in pairs, where they show how a request is built."""
-    words = list(_words(unicodedata.normalize("NFKC", text)))
-    plain = [_stem(word) for word, weight in words if weight == 1 and word.isascii()]
+    words = _words(text)
+    filler = STOP_WORDS.union(*(guess.filler for guess, _ in _guesses(text)))
+    plain = [_term(word) for word, weight in words if weight == 1 and script(word) == "LATIN"]
     pairs = [(f"{first} {second}", PAIR) for first, second in pairwise(plain)]
-    singles = [(_stem(word), weight) for word, weight in words if word not in STOP_WORDS]
-    return {term[:MAX_TERM]: weight for term, weight in sorted(singles + pairs, key=lambda item: item[1])}
+    return _heaviest([(_term(word), weight) for word, weight in words if word not in filler] + pairs)
+
+
+def stems(text: str) -> dict[str, float]:
+    """Further terms for a text that may not be English. They are marked, so that they match no English word."""
+    found: Weighted = []
+    for guess, words in _guesses(text):
+        for word, weight in words:
+            if word in guess.filler or word in STOP_WORDS:
+                continue
+            # Among many stemmers, one will cut any word down to something that others share.
+            shortest = min(len(word), 4 if len(guess.languages) > 5 else 3)
+            forms = {stem(form, language) for language in guess.languages for form in {word, fold(word)}}
+            forms = {form for form in forms if len(form) >= shortest}
+            found += [(f"~{form}", weight / math.sqrt(len(forms))) for form in forms]
+    return _heaviest(found)
+
+
+def parent_domains(term: str) -> list[str]:
+    """example.org, for billing.example.org and for ann@example.org."""
+    return DOMAIN.findall(term)
 
 
 def is_telling(term: str) -> bool:
@@ -41,11 +65,27 @@ def is_telling(term: str) -> bool:
     return " " not in term and any(map(str.isalpha, term))
 
 
-def _words(text: str) -> Iterator[tuple[str, float]]:
-    for position, part in enumerate(QUOTE.split(text)):
-        quoted = position % 2 == 1
-        for word, is_name in _tokens(part):
-            yield word, PARTICULAR if quoted or is_name or not word.isalpha() else 1
+def _heaviest(found: Weighted) -> dict[str, float]:
+    return {term[:MAX_TERM]: weight for term, weight in sorted(found, key=lambda item: item[1]) if term}
+
+
+def _guesses(text: str) -> Iterator[tuple[Guess, Weighted]]:
+    """For each line, since a lesson is in English and its cue is not, and for each script in it."""
+    for line in text.splitlines():
+        by_script = defaultdict(list)
+        for word, weight in _words(line):
+            if WORD.fullmatch(word) and len(word) <= MAX_TERM:
+                by_script[script(word)].append((word, weight))
+        yield from ((Guess([word for word, _ in words], name), words) for name, words in by_script.items())
+
+
+def _words(text: str) -> Weighted:
+    parts = QUOTE.split(unicodedata.normalize("NFKC", text).translate(INVISIBLE))
+    return [
+        (word, PARTICULAR if position % 2 or is_name or not WORD.fullmatch(word) else 1)
+        for position, part in enumerate(parts)
+        for word, is_name in _tokens(part.replace("’", "'"))
+    ]
 
 
 def _tokens(text: str) -> Iterator[tuple[str, bool]]:
@@ -55,14 +95,15 @@ def _tokens(text: str) -> Iterator[tuple[str, bool]]:
         if run := match["unspaced"]:
             yield from ((run[start : start + 2], False) for start in range(max(len(run) - 1, 1)))
         elif word := match["word"]:
-            word = re.sub(r"['’](s|d|m|t|ll|re|ve)$", "", word)
+            word = ELISION.sub("", CONTRACTION.sub("", word)).replace("İ", "I")
             yield word.casefold(), word.istitle() and not opens_sentence
             if "_" in word:
                 yield from ((part.casefold(), True) for part in word.split("_") if part)
+            if word.find("'") > 2:  # Turkish joins a name's endings so
+                yield word.partition("'")[0].casefold(), True
         opens_sentence = match["stop"] is not None
 
 
-@lru_cache(maxsize=20_000)
-def _stem(word: str) -> str:
-    # A stemmer keeps state as it works, so threads cannot share one.
-    return str(snowballstemmer.stemmer("english").stemWord(word)) if word.isascii() and word.isalpha() else word
+def _term(word: str) -> str:
+    word = fold(word)[:MAX_TERM]
+    return stem(word, "english") if word.isascii() and word.isalpha() else word

@@ -1,6 +1,5 @@
-"""Records as JSON Lines and as tables. The content says which a file is."""
+"""Records as JSON and as tables. The content says which a file is."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
@@ -10,6 +9,7 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
+from taskagent.curation.json_files import items_of, json_values
 from taskagent.curation.memory_records import COLUMNS, Record
 from taskagent.plain_text import decode
 from taskagent.spreadsheets import Row, SpreadsheetError, csv_lines, read_rows
@@ -20,8 +20,9 @@ MAX_BYTES = 10 * 2**20
 CONTENT_TYPES = {"jsonl": "application/jsonl; charset=utf-8", "csv": "text/csv; charset=utf-8"}
 # The apostrophe that keeps a cell from being a formula. Text that begins so itself gets another, to come back whole.
 GUARDED = re.compile(rf"'+(?:{FORMULA.pattern})")
+JSON = re.compile(r"[\s\ufeff]*(\{|\[\s*[{\]])")
 
-Lines = Iterator[tuple[int, Record]]
+Lines = Iterator[tuple[str, Record]]
 
 
 def write(records: Iterable[Record], extension: str) -> Iterator[bytes]:
@@ -30,61 +31,62 @@ def write(records: Iterable[Record], extension: str) -> Iterator[bytes]:
     return map(json_line, records)
 
 
-def read(content: bytes) -> Lines:
-    """Each record, after the number of the line that it starts on."""
+def read(content: bytes, encoding: str | None = None) -> tuple[Lines, str]:
+    """Each record after its place in the file, and the encoding if that was a guess."""
     if len(content) > MAX_BYTES:
         raise ValidationError(_("The file is larger than %d MB. Split it into parts.") % (MAX_BYTES // 2**20))
-    decoded = decode(content)
-    if decoded and re.match(r"[\s\[]*\{", decoded[0]):
-        return _objects(decoded[0])
+    text, found = decode(content, encoding) or ("", "")
+    guess = "" if encoding or text.isascii() or found.startswith("utf") else found
+    if JSON.match(text):
+        return _objects(text), guess
     try:
-        first, *others = read_rows(content)
+        first, *others = read_rows(content, encoding)
     except SpreadsheetError as error:
         raise ValidationError(str(error)) from None
     if any(_header(sheet.rows) for sheet in others):
         raise ValidationError(_("Only a workbook's first sheet is read. Move the memories there."))
-    return _table(first.rows)
+    return _table(first.rows), guess
 
 
 def _objects(text: str) -> Lines:
-    for number, line in enumerate(re.split(r"\r*\n|\r", text.rstrip("\x1a")), start=1):
-        if not (line := line.strip().lstrip("\ufeff")):
-            continue
-        try:
-            pairs = json.loads(line)
-        except (ValueError, RecursionError):
-            pairs = None
-        if not isinstance(pairs, dict):
-            raise ValidationError(_("Line %d is not a JSON object. Give each memory one line of its own.") % number)
-        yield number, dict(zip(_columns(tuple(pairs), number), pairs.values(), strict=True))
+    for start, value in json_values(text):
+        match value:
+            case list(items) | {"memories": list(items)} | {"items": list(items)}:
+                found = items_of(start, items)
+            case _:
+                found = iter([(start, value)])
+        for place, pairs in found:
+            if not isinstance(pairs, dict):
+                raise ValidationError(_("%s is not a JSON object.") % place)
+            yield place, dict(zip(_columns(tuple(pairs), place), pairs.values(), strict=True))
 
 
 def _table(rows: list[Row]) -> Lines:
     header = _header(rows)
     if header is None:
         raise ValidationError(_("No row names the columns. It needs at least kind and text."))
-    columns = _columns(tuple(header.cells), header.line)
+    columns = _columns(tuple(header.cells), _("Line %d") % header.line)
     for row in rows:
         if row.line <= header.line or row.cells == header.cells:
             continue
         if "".join(row.cells[len(columns) :]).strip():
             raise ValidationError(_("Line %d has more cells than the header. Put its text in quotes.") % row.line)
-        yield row.line, {name: _unguarded(row.cell(place)) for place, name in enumerate(columns)}
+        yield _("Line %d") % row.line, {name: _unguarded(row.cell(place)) for place, name in enumerate(columns)}
 
 
 def _header(rows: Sequence[Row]) -> Row | None:
     return next((row for row in rows[:100] if {"kind", "text"} <= set(map(_column, row.cells))), None)
 
 
-def _columns(given: Sequence[str], line: int) -> list[str]:
+def _columns(given: Sequence[str], place: str) -> list[str]:
     """Other columns are ignored, but not a misspelt one: without its owner, a memory would be everyone's."""
     names = [_column(name) for name in given]
     if repeated := next((name for name in COLUMNS if names.count(name) > 1), None):
-        raise ValidationError(_("Line %(line)d has %(name)s twice.") % {"line": line, "name": repeated})
+        raise ValidationError(_("%(place)s has %(name)s twice.") % {"place": place, "name": repeated})
     for name in names:
         if (meant := _meant(name)) and meant not in names:
-            words = _("Line %(line)d has “%(name)s”. Write %(meant)s, or remove it.")
-            raise ValidationError(words % {"line": line, "name": name, "meant": meant})
+            words = _("%(place)s has “%(name)s”. Write %(meant)s, or remove it.")
+            raise ValidationError(words % {"place": place, "name": name, "meant": meant})
     return names
 
 

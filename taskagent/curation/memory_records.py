@@ -2,9 +2,12 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from itertools import product
+from string import digits
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -22,8 +25,33 @@ COLUMNS = (
 )
 YES = {"true", "yes", "y", "1", "x", "是", "wahr", "vrai", "verdadero"}  # spreadsheets translate their truth values
 NO = {"", "false", "no", "n", "0", "否", "falsch", "faux", "falso"}
+DAY_NUMBER = re.compile(r"[3-7][0-9]{4}([.,][0-9]+)?")  # as Excel counts days, from 1982 to 2119
+EXCEL_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 
 Record = dict[str, Any]
+
+
+class Dates:
+    """Reads a file's dates. 28/11/2031 settles 04/03/2031, unless another of that form has its month first."""
+
+    def __init__(self, records: Iterable[Record]) -> None:
+        self._orders: dict[str, set[str]] = defaultdict(set)
+        for record, name in product(records, ("valid_from", "valid_until")):
+            if isinstance(written := record.get(name), str) and len(readings := parse_date(written.strip())) == 1:
+                self._orders[_separator(written.strip())].update(readings)
+
+    def moment(self, record: Record, name: str) -> datetime | None:
+        if not (written := _date_text(record, name)):
+            return None
+        if DAY_NUMBER.fullmatch(written):
+            return EXCEL_EPOCH + timedelta(seconds=round(float(written.replace(",", ".")) * 86400))
+        readings = parse_date(written)
+        settled = {readings[order] for order in self._orders[_separator(written)] if order in readings}
+        with suppress(ValueError, OverflowError):
+            [moment] = map(datetime.fromisoformat, settled or set(readings.values()) or {written})
+            return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+        words = _("%(name)s is “%(value)s”, which is no date or could be two. Write it like 2030-12-31 17:00.")
+        raise ValidationError(words % {"name": name, "value": written[:40]})
 
 
 def record_of(memory: Memory) -> Record:
@@ -44,7 +72,9 @@ def record_of(memory: Memory) -> Record:
     }
 
 
-def draft_of(record: Record, owner_named: Callable[[str], int | None], type_named: Callable[[str], str]) -> Memory:
+def draft_of(
+    record: Record, dates: Dates, owner_named: Callable[[str], int | None], type_named: Callable[[str], str]
+) -> Memory:
     window = _object(record, "window")
     return importing.draft(
         kind=_text(record, "kind").casefold(),
@@ -54,8 +84,8 @@ def draft_of(record: Record, owner_named: Callable[[str], int | None], type_name
         task_type=type_named(_text(record, "task_type")),
         tool=_text(record, "tool"),
         pinned=_truth(record, "pinned"),
-        valid_from=_moment(record, "valid_from"),
-        valid_until=_moment(record, "valid_until"),
+        valid_from=dates.moment(record, "valid_from"),
+        valid_until=dates.moment(record, "valid_until"),
         window=None if window is None else Window.from_json(window).as_json(),
         change=_object(record, "change"),
         cue=_text(record, "cue"),
@@ -90,15 +120,13 @@ def _truth(record: Record, name: str) -> bool:
     return word in YES
 
 
-def _moment(record: Record, name: str) -> datetime | None:
-    if not (written := _text(record, name)):
-        return None
-    readings = set(parse_date(written).values()) or {written}
-    with suppress(ValueError, OverflowError):
-        [moment] = map(datetime.fromisoformat, readings)
-        return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
-    words = _("%(name)s is “%(value)s”, which is no date or could be two. Write it like 2030-12-31 17:00.")
-    raise ValidationError(words % {"name": name, "value": written[:40]})
+def _date_text(record: Record, name: str) -> str:
+    value = record.get(name)
+    return str(value) if isinstance(value, int | float) else _text(record, name)
+
+
+def _separator(written: str) -> str:
+    return written.lstrip(digits)[:1]
 
 
 def _object(record: Record, name: str) -> dict[str, Any] | None:

@@ -1,7 +1,5 @@
 """Imports a file of runs: all of them, or none."""
 
-import json
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -14,16 +12,14 @@ from django.utils.translation import gettext as _
 from approvals.models import Override
 from memory import recording
 from memory.models import Run
+from taskagent.curation.json_files import Placed, items_of, json_values
 from taskagent.curation.message_logs import conversation_in, is_log, is_message
 from taskagent.curation.runs import ReportedRun, checked
 from taskagent.plain_text import decode
 
 MAX_BYTES = 50 * 2**20
 MAX_RUNS = 10_000
-BETWEEN_VALUES = re.compile(r"[\s\ufeff\x1a]*")
 OTHER_VERDICTS = {"accepted", "accept", "success", "succeeded", "passed", "correct", "verdict"}
-
-Placed = tuple[str, Any]  # where in the file, and what
 
 
 def import_runs(content: bytes, *, accepted: bool = False) -> str:
@@ -48,38 +44,23 @@ def _text(content: bytes) -> str:
     decoded = decode(content)
     if decoded is None:
         raise ValidationError(_("The file is not text. Save it as JSON Lines."))
-    return re.sub(r"\r*\n|\r", "\n", decoded[0])
+    return decoded[0]
 
 
 def _records(text: str) -> Iterator[Placed]:
     """A run or a conversation is a value of its own, or an item of a list. Loose messages make one conversation."""
     loose = []
-    for place, value in _values(text):
+    for place, value in json_values(text):
         if is_message(value):
             loose.append((place, value))
         elif isinstance(value, list) and value and is_message(value[0]):
             yield place, {"messages": value}
         elif isinstance(value, list):
-            yield from ((f"{place}, {_('item %d') % number}", item) for number, item in enumerate(value, start=1))
+            yield from items_of(place, value)
         else:
             yield place, value
     if loose:
         yield loose[0][0], {"messages": [message for _place, message in loose]}
-
-
-def _values(text: str) -> Iterator[Placed]:
-    """One on each line, or spread over several."""
-    decoder, line, start, end = json.JSONDecoder(), 1, 0, 0
-    while (following := BETWEEN_VALUES.match(text, end).end()) < len(text):  # type: ignore[union-attr]
-        line, start = line + text.count("\n", start, following), following
-        try:
-            value, end = decoder.raw_decode(text, start)
-        except RecursionError:
-            raise ValidationError(_("Line %d is nested too deeply.") % line) from None
-        except ValueError as error:
-            words = _("The JSON that starts on line %(line)d is not valid. %(cause)s.")
-            raise ValidationError(words % {"line": line, "cause": error}) from None
-        yield _("Line %d") % line, value
 
 
 def _run_at(place: str, record: Any, accepted: bool, overrides: Sequence[Override]) -> Run:

@@ -1,8 +1,11 @@
+from importlib import import_module
+
 import pytest
+from django.db.migrations.loader import MigrationLoader
 
 from memory import curation, index
 from memory.evidence import Citation
-from memory.models import Memory
+from memory.models import Memory, Term
 from memory.preferences import learn_from_edit
 from memory.recall import recall
 from memory.scope import Scope
@@ -43,6 +46,53 @@ def prefer(scope, args, tasks=3):
 )
 def test_only_related_entries_are_recalled(facts, goal, wanted):
     assert recall(goal, EVERYONE) == [facts[position] for position in wanted]
+
+
+@pytest.mark.parametrize(
+    ("fact", "goal", "is_related"),
+    [
+        ("L’expédition part le lundi", "expedition du colis", True),
+        ("Les remboursements exigent un reçu", "rembourser Otto", True),
+        ("Le fatture dell'albergo vanno a Tess", "paga la fattura", True),
+        ("Las devoluciones necesitan firma", "tramita devolucion", True),
+        ("Verträge prüft Tess", "Kündige den Vertrag", True),
+        ("Lieferungen kommen morgens", "Storniere Lieferung 7", True),
+        ("İade için fiş gerekir", "iade yap", True),
+        ("Faturalar pazartesi ödenir", "faturayı iptal et", True),
+        ("İzmir'deki depo kapalı", "izmir siparişi", True),
+        ("Faktury zatwierdza księgowość", "zapłać fakturę", True),
+        ("Laskut hyväksyy Tess", "maksa lasku", True),
+        ("Отчёты сдают по пятницам", "подготовь отчет", True),
+        ("Рахунки погоджує бухгалтерія", "перевір рахунка суму", True),
+        ("Τα τιμολόγια θέλουν έγκριση", "πλήρωσε το τιμολογιο", True),
+        ("الشَّحنة تصل يوم الأحد", "ألغ شحنة المورد", True),
+        ("किताबें सोमवार को आती हैं", "किताब भेजो", True),
+        ("The call failed with a time-out.\nLieferungen an Kunden", "Storniere die Lieferung", True),
+        ("Mail from shop.example.net is spam", "block example.net", True),
+        ("Mail from example.net is spam", "answer otto@shop.example.net", True),
+        ("The van needs fuel", "Book van", True),
+        ("tess@example.net is away", "write to otto@example.net", False),
+        ("छुट्टी के लिए अर्ज़ी चाहिए होती है", "बारिश के लिए छाता कहाँ है", False),
+        ("Le prix du pain est fixe", "annule le dossier du client", False),
+        ("Склад закрыт по средам и в праздники", "позвони в банк по кредиту", False),
+        ("The post goes out at noon", "Print poster", False),
+    ],
+    ids=ascii,
+)
+def test_other_languages_and_addresses(admin, fact, goal, is_related):
+    memory = curation.add("fact", fact, admin)
+    assert recall(goal, EVERYONE) == [memory] * is_related
+
+
+def test_an_upgrade_reads_stored_memories_again(admin):
+    kept, retired = (curation.add("fact", text, admin) for text in ("L'expédition tarde", "Une expédition"))
+    curation.retire(retired, admin)
+    Term.objects.all().delete()
+    Term.objects.create(memory=kept, scope=str(EVERYONE), text="l'expédition", weight=1)  # as it was stored
+    assert recall("expédition", EVERYONE) == []
+    import_module("memory.migrations.0005_reindex").drop_terms(MigrationLoader(None).project_state().apps, None)
+    index.add_missing()
+    assert recall("expédition", EVERYONE) == [kept]
 
 
 def test_the_kind_of_work_counts_for_more_than_its_particulars(admin):

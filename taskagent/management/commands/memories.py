@@ -8,6 +8,7 @@ from taskagent.curation import memory_formats
 from taskagent.curation.memory_files import MAX_ROWS, export_memories, import_memories
 from taskagent.management import base
 from taskagent.management.console import read_file
+from taskagent.plain_text import ENCODINGS
 
 
 class Command(base.Command):
@@ -21,11 +22,13 @@ class Command(base.Command):
         export.add_argument("--status", choices=Memory.Status.values)
         load = verbs.add_parser("import", help="add the memories of a file: all of them, or none")
         limits = f"up to {MAX_ROWS} memories and {memory_formats.MAX_BYTES // 2**20} MB"
-        load.add_argument("file", type=Path, help=f"JSON Lines, CSV or XLSX, {limits}")
+        load.add_argument("file", type=Path, help=f"JSON, JSON Lines, CSV or XLSX, {limits}")
+        load.add_argument("--encoding", choices=ENCODINGS, metavar="NAME", help="such as cp1252; guessed if not given")
 
     def handle(self, *, verb: str, **options: Any) -> None:
         if verb == "import":
-            self.stdout.write(import_memories(read_file(options["file"], memory_formats.MAX_BYTES), None))
+            content = read_file(options["file"], memory_formats.MAX_BYTES)
+            self.stdout.write(import_memories(content, None, options["encoding"]))
         else:
             memories = Memory.objects.filter(**{name: options[name] for name in ("kind", "status") if options[name]})
             sys.stdout.buffer.writelines(export_memories(memories, options["format"]))

@@ -11,10 +11,14 @@ from taskagent.downloads import download_whole
 from taskagent.pages.access import SignedIn, for_admins
 from taskagent.pages.memories.search import SearchForm
 from taskagent.pages.refusals import shown_on
+from taskagent.plain_text import ENCODINGS
 
 
 class ImportForm(forms.Form):
-    file = forms.FileField(label=_("JSON Lines, CSV or XLSX file"))
+    file = forms.FileField(label=_("JSON, JSON Lines, CSV or XLSX file"))
+    encoding = forms.ChoiceField(
+        label=_("Encoding"), required=False, choices=[("", _("Detect it")), *((name, name) for name in ENCODINGS)]
+    )
 
 
 @for_admins
@@ -31,6 +35,7 @@ def import_file(request: SignedIn) -> HttpResponse:
     form = ImportForm(request.POST, request.FILES) if request.method == "POST" else ImportForm()
     if form.is_valid():
         with shown_on(form):
-            messages.success(request, import_memories(form.cleaned_data["file"].read(MAX_BYTES + 1), request.user))
+            content, encoding = form.cleaned_data["file"].read(MAX_BYTES + 1), form.cleaned_data["encoding"]
+            messages.success(request, import_memories(content, request.user, encoding or None))
             return redirect("memories")
     return render(request, "memories/import.html", {"form": form, "max_rows": MAX_ROWS, "max_bytes": MAX_BYTES})

@@ -1,3 +1,4 @@
+import json
 from datetime import timedelta
 
 import pytest
@@ -114,8 +115,9 @@ def test_only_admins_consolidate(as_admin, as_operator):
     assert "is consolidated" in as_admin.post("/memories/consolidate", follow=True).text
 
 
-def upload(client, content):
-    return client.post("/memories/import", {"file": SimpleUploadedFile("memories", content)}, follow=True).text
+def upload(client, content, **fields):
+    file = SimpleUploadedFile("memories", content)
+    return client.post("/memories/import", {"file": file, **fields}, follow=True).text
 
 
 @pytest.mark.parametrize("extension", ["csv", "jsonl"])
@@ -139,6 +141,32 @@ def test_a_file_as_a_spreadsheet_saves_it(encoding, as_admin):
     assert Memory.objects.get(status="active").text == "周报使用柱状图"
 
 
+def test_a_guessed_encoding_is_named_and_can_be_given(as_admin):
+    assert "read as cp1251" in upload(as_admin, "kind,text\nfact,Склад закрыт по средам".encode("cp1251"))
+    assert "read as" not in upload(as_admin, "kind,text\nfact,£5".encode("cp1252"), encoding="cp1252")
+    assert {memory.text for memory in Memory.objects.all()} == {"Склад закрыт по средам", "£5"}
+
+
+@pytest.mark.parametrize(("form", "indent"), [("%s", None), ("%s", 2), ('{"memories": %s}', 2)])
+def test_a_json_list(form, indent, as_admin):
+    listed = json.dumps([{"kind": "fact", "text": text} for text in "AB"], indent=indent)
+    assert "Added: 2." in upload(as_admin, (form % listed).encode())
+
+
+@pytest.mark.parametrize(
+    ("written", "other", "meant"),
+    [
+        ("04/03/2031", "28/11/2030", "2031-03-04 00:00"),
+        ("04/03/2031", "11/28/2030", "2031-04-03 00:00"),
+        ("47911", "", "2031-03-04 00:00"),
+        ("47911,7083333", "", "2031-03-04 17:00"),
+    ],
+)
+def test_dates_as_a_spreadsheet_saves_them(written, other, meant, as_admin):
+    upload(as_admin, f"kind;text;valid_from;valid_until\nfact;A;;{written}\nfact;B;{other};".encode())
+    assert f"{Memory.objects.get(text='A').valid_until:%Y-%m-%d %H:%M}" == meant
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
@@ -146,7 +174,12 @@ def test_a_file_as_a_spreadsheet_saves_it(encoding, as_admin):
         ("kind,text,valid_until\nfact,Good,\nfact,Bad,01/02/2030", "Line 3: valid_until"),
         ("kind,text\nfact,Good\nfact,One, two", "Line 3 has more cells"),
         ("kind,text,ownr\nfact,Good,ada", "Write owner"),
-        ('{"kind": "fact", "text": "Good"}\n{"kind":', "Line 2 is not a JSON object"),
+        ('{"kind": "fact", "text": "Good"}\n{"kind":', "starts on line 2 is not valid"),
+        ('[{"kind": "fact", "text": "Good"}, {"kind": "fact"}]', "Line 1, item 2: "),
+        ('[{"kind": "fact", "text": "Good"}, 7]', "Line 1, item 2 is not a JSON object"),
+        ("kind,text,valid_until\nfact,A,28/11/2031\nfact,B,11/28/2031\nfact,C,01/02/2030", "Line 4: valid_until"),
+        ("kind,text,valid_until\nfact,A,28.11.2031\nfact,B,01/02/2030", "Line 3: valid_until"),
+        ("kind,text,valid_until\nfact,A,2031", "Line 2: valid_until"),
         ('{"kind": "preference", "text": "a", "tool": "t", "change": {"verb": "set"}}', "Line 1: A change needs"),
         pytest.param("kind,text\n" + "fact,a\n" * 5001, "more than 5000", id="long"),
     ],
