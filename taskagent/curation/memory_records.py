@@ -110,7 +110,7 @@ def _text(record: Record, name: str) -> str:
         raise ValidationError(_("%s must be text.") % name)
     if re.search(r"[\x00\ud800-\udfff]", value or ""):
         raise ValidationError(_("%s cannot contain NUL characters or broken Unicode.") % name)
-    return re.sub(r"\r\n?", "\n", value or "").strip()
+    return re.sub(r"\r\n?", "\n", value or "").replace("\xa0", " ").strip()
 
 
 def _truth(record: Record, name: str) -> bool:

@@ -64,7 +64,7 @@ def test_only_related_entries_are_recalled(facts, goal, wanted):
         ("Laskut hyväksyy Tess", "maksa lasku", True),
         ("Отчёты сдают по пятницам", "подготовь отчет", True),
         ("Рахунки погоджує бухгалтерія", "перевір рахунка суму", True),
-        ("Τα τιμολόγια θέλουν έγκριση", "πλήρωσε το τιμολογιο", True),
+        ("Οι πληρωμές θέλουν έγκριση", "ακύρωσε την πληρωμη", True),
         ("الشَّحنة تصل يوم الأحد", "ألغ شحنة المورد", True),
         ("किताबें सोमवार को आती हैं", "किताब भेजो", True),
         ("The call failed with a time-out.\nLieferungen an Kunden", "Storniere die Lieferung", True),
