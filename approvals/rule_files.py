@@ -119,6 +119,8 @@ def _value(name: str, node: yaml.Node) -> Any:
         if text.lower() not in ANSWERS:
             raise _at(node, _("%(name)s must be true or false.") % {"name": name})
         return ANSWERS[text.lower()]
+    if name in ("name", "tool"):
+        return text.replace("\xa0", " ")  # as pasted from a web page, it would name another rule
     return text.lower() if name in ("effect", "risk") else text
 
 

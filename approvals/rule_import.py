@@ -64,7 +64,7 @@ def plan_import(text: str, before: list[Rule], *, prune: bool) -> Plan:
 def _rule(line: int, entry: Entry, before: list[Rule]) -> Rule:
     key = entry.pop("shipped_as", "")
     same = [rule for rule in before if key and rule.shipped_as == key]
-    same += [rule for rule in before if rule.name == entry["name"]]
+    same += [rule for rule in before if rule.name.replace("\xa0", " ") == entry["name"]]
     rule = Rule(pk=same[0].pk, shipped_as=same[0].shipped_as) if same else Rule()
     rule._state.adding = not same
     try:
