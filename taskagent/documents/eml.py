@@ -8,7 +8,8 @@ from email import message_from_bytes, policy
 from email.errors import CloseBoundaryNotFoundDefect, InvalidBase64LengthDefect, StartBoundaryNotFoundDefect
 from email.message import EmailMessage, MIMEPart
 
-from markdownify import markdownify
+from bs4 import BeautifulSoup
+from markdownify import MarkdownConverter
 
 from taskagent.documents.document import Document, DocumentError, format_of, parse
 from taskagent.plain_text import decode
@@ -99,5 +100,17 @@ def _bytes(part: MIMEPart) -> bytes:
 
 
 def _from_html(html: str) -> str:
-    options = {"escape_underscores": False, "escape_asterisks": False, "table_infer_header": True}
-    return markdownify(html, strip=["img", "b", "strong", "i", "em"], heading_style="atx", **options).strip()
+    page = BeautifulSoup(html, "html.parser")
+    for table in page.find_all("table"):
+        if table.find("table"):  # it only lays the message out, and Markdown cannot nest tables
+            own = [tag for tag in table.find_all(["tbody", "tr", "td", "th"]) if tag.find_parent("table") is table]
+            for tag in (table, *own):
+                tag.name = "div"
+    converter = MarkdownConverter(
+        strip=["img", "b", "strong", "i", "em"],
+        heading_style="atx",
+        escape_asterisks=False,
+        escape_underscores=False,
+        table_infer_header=True,
+    )
+    return converter.convert_soup(page).strip()

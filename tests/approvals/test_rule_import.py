@@ -45,6 +45,11 @@ def test_rules_left_out_are_kept_unless_pruned():
     assert AuditEntry.objects.filter(kind="rule.imported", subject="Other").last().data["change"] == "deleted"
 
 
+def test_a_name_pasted_with_no_break_spaces_is_the_same_rule():
+    load("- {name: Large payments, effect: ask}")
+    assert plan_import("- {name: Large\xa0payments, effect: ask}", table(), prune=False).is_empty
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_from_windows_reads_the_same(encoding):
     load(decode(GOOD.replace("\n", "\r\n").encode(encoding)))

@@ -187,7 +187,7 @@ def test_clauses_have_their_numbers():
 def test_an_email_with_its_attachments():
     message = mail("View this in a browser.")
     html = "<style>p {}</style><table><tr><td>Item</td><td>Sum</td></tr><tr><td>Tea</td><td>5 &euro;</td></tr></table>"
-    message.add_alternative(html, subtype="html")
+    message.add_alternative(f"<table><tr><td>{html}</td></tr></table>", subtype="html")
     message.add_attachment(pdf("Notice is 90 days"), "application", "octet-stream", filename="lease.pdf")
     message.add_attachment(pdf(scan), "application", "pdf", filename="scan.pdf")
     message.add_attachment(mail("Forwarded"))
