@@ -44,7 +44,8 @@ logger = logging.getLogger(__name__)
 
 def tools_for(task: Task) -> dict[str, Tool]:
     rights = Rights.of(task)
-    allowed = {name: tool for name, tool in available_tools(rights.may_reach).items() if rights.may_use(name)}
+    tools = available_tools(rights.may_reach, reads_tables=rights.may_use("query_table"))
+    allowed = {name: tool for name, tool in tools.items() if rights.may_use(name)}
     return allowed | {tool.name: tool for tool in (*OWN_TOOLS, *(teamwork().tools_of(task) if task.is_member else ()))}
 
 

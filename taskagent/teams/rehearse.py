@@ -41,7 +41,8 @@ class Rehearsal:
 
 def rehearse(version: TeamVersion, agent: Agent) -> Rehearsal:
     team = version.definition
-    granted = {name: tool for name, tool in available_tools(agent.may_reach).items() if agent.may_use(name)}
+    reached = available_tools(agent.may_reach, reads_tables=agent.may_use("query_table"))
+    granted = {name: tool for name, tool in reached.items() if agent.may_use(name)}
     means = _means(granted)
     forecaster = Forecaster({"agent": agent.name} | ({"task_type": team.task_type} if team.task_type else {}))
     parts = [Part(name, one, _calls(one, means, granted, forecaster)) for name, one in team.everyone.items()]

@@ -23,9 +23,11 @@ from taskagent.tools.models import Connection
 from taskagent.tools.tool import Tool
 
 
-def available_tools(may_reach: Callable[[str], bool] = lambda name: True) -> dict[str, Tool]:
-    """`may_reach` picks the databases and HTTP hosts, by name."""
-    tools = {tool.name: tool for tool in _built_in(may_reach)}
+def available_tools(
+    may_reach: Callable[[str], bool] = lambda name: True, *, reads_tables: bool = True
+) -> dict[str, Tool]:
+    """`may_reach` picks the databases and HTTP hosts, by name. `sql` takes files only for one who `reads_tables`."""
+    tools = {tool.name: tool for tool in _built_in(may_reach, reads_tables)}
     for tool in mcp_tools():
         tools.setdefault(tool.name, tool)
     return tools
@@ -47,7 +49,7 @@ def is_served(name: str) -> bool:
     return "__" in name
 
 
-def _built_in(may_reach: Callable[[str], bool]) -> Iterator[Tool]:
+def _built_in(may_reach: Callable[[str], bool], reads_tables: bool = True) -> Iterator[Tool]:
     connections = defaultdict(list)
     for connection in Connection.objects.all():
         if connection.kind not in (Connection.Kind.SQL, Connection.Kind.HTTP) or may_reach(connection.name):
@@ -58,7 +60,7 @@ def _built_in(may_reach: Callable[[str], bool]) -> Iterator[Tool]:
     # Offered even with no mail server, so that a task which needs one fails with what to set up.
     yield SendEmail(connections[Connection.Kind.SMTP] or connections[Connection.Kind.MAILBOX])
     if databases := connections[Connection.Kind.SQL]:
-        yield from (Sql(databases), DescribeDatabase(databases))
+        yield from (Sql(databases, joins_files=reads_tables), DescribeDatabase(databases))
     if hosts := connections[Connection.Kind.HTTP]:
         yield HttpFetch(hosts)
     if grants := connections[Connection.Kind.SHELL]:

@@ -5,6 +5,7 @@ from approvals.analysis import Kind
 from approvals.analysis.limits import MAX_CHARACTERS
 from approvals.analysis.sql import analyse_sql
 from approvals.proposal import Destination
+from taskagent.tools.builtin import joining
 from taskagent.tools.builtin.databases import Databases
 from taskagent.tools.builtin.reads import READS, only_reads
 from taskagent.tools.builtin.schema import arguments, field
@@ -23,17 +24,19 @@ class Sql(Tool):
     name = "sql"
     repertoire = Repertoire(KINDS, KINDS, has_flags=True)
 
-    def __init__(self, connections: Sequence[Connection]) -> None:
+    def __init__(self, connections: Sequence[Connection], *, joins_files: bool) -> None:
         self.databases = Databases(connections)
         self.description = (
             f"Runs SQL on a database: {self.databases}. "
             f"A query returns up to {MAX_ROWS:,} rows. Several changes in one call succeed or fail together."
+            + (f" {joining.DESCRIPTION}" if joins_files else "")
         )
         self.schema = arguments(
             "query",
             *self.databases.required,
             query=field("string", "Query", "SQL in the database's own dialect.", format="textarea", minLength=1),
             connection=self.databases.field,
+            **(joining.FIELDS if joins_files else {}),
         )
 
     def inspect(self, args: Args, folder: Folder) -> Inspection:
@@ -44,6 +47,8 @@ class Sql(Tool):
         facts = analyse_sql(args["query"], target.dialect)
         if facts.kinds <= READS and len(statements) > 1:
             raise ToolError("A call returns one result, so send each query in a call of its own.")
+        if joining.is_join(args):
+            return joining.inspect_join(args, facts, folder)
         if facts.kinds & {Kind.WRITE, Kind.DELETE} and not target.writable:
             raise ToolError(f"{target.name} is read-only. An admin can allow changes on its connection.")
         writes = target.writable and not facts.kinds <= READS
@@ -54,6 +59,8 @@ class Sql(Tool):
 
     def run(self, args: Args, grant: Grant) -> Any:
         target = self.databases.chosen(args)
+        if joining.is_join(args):
+            return joining.run_join(args, target, grant.folder, SECONDS)
         statements = target.statements(args["query"])
         read_only = not target.writable or only_reads(grant)
         with target.transaction(read_only=read_only, seconds=SECONDS) as session:

@@ -126,7 +126,7 @@ def table(names: Sequence[str], records: Iterable[Sequence[Any]]) -> dict[str, A
     columns, size, note = _distinct(names), 0, ""
     rows: list[dict[str, Any]] = []
     for record in records:
-        row = dict(zip(columns, map(_plain, record), strict=True))
+        row = dict(zip(columns, map(plain, record), strict=True))
         if long := {name: text for name, value in row.items() if len(text := str(value)) > MAX_CELL_CHARACTERS}:
             row |= {name: text[:MAX_CELL_CHARACTERS] + "…" for name, text in long.items()}
             note = f"Values were cut at {MAX_CELL_CHARACTERS:,} characters."
@@ -151,7 +151,7 @@ def _distinct(names: Sequence[str]) -> list[str]:
     return columns
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     match value:
         case None | int() | str():
             return value
@@ -166,7 +166,7 @@ def _plain(value: Any) -> Any:
         case bytes():
             return f"\\x{value.hex()}"
         case list() | tuple():
-            return [_plain(item) for item in value]
+            return [plain(item) for item in value]
         case dict():
-            return {key: _plain(item) for key, item in value.items()}
+            return {key: plain(item) for key, item in value.items()}
     return str(value)

@@ -38,7 +38,9 @@ def query(shop, sql):
 
 def perform(call, task):
     sql, mailbox = (list(Connection.objects.filter(kind=kind)) for kind in ("sql", "mailbox"))
-    tool = {tool.name: tool for tool in (Sql(sql), Chart(), WriteFile(), SendEmail(mailbox))}[call.tool]
+    tool = {tool.name: tool for tool in (Sql(sql, joins_files=True), Chart(), WriteFile(), SendEmail(mailbox))}[
+        call.tool
+    ]
     jsonschema.validate(call.args, tool.schema)
     defaults = {name: field["default"] for name, field in tool.schema["properties"].items() if "default" in field}
     args = defaults | call.args

@@ -60,6 +60,53 @@ def test_reading(shop, sql):
     assert "found 2 tables" in probe(shop)
 
 
+def test_a_result_is_joined_with_a_sheet(shop, call, folder):
+    folder.write("bank.csv", "order;paid\n1;2,50 €\n2;3,90 €\n4;1,00 €\n".encode())
+    join = 'SELECT item, price - paid > 0 AS owes FROM bank LEFT JOIN result ON id = "order" ORDER BY "order"'
+    found = call("sql", query="SELECT * FROM orders", files=["bank.csv"], join_query=join)
+    assert [tuple(row.values()) for row in found["rows"]] == [("茶", 0), ("100% cup", 1), (None, None)]
+
+
+def test_ids_dates_and_truths_are_the_same_on_both_sides_of_a_join(shop, call, folder):
+    folder.write("bank.csv", b"code,card,day,paid\n007,1234567890123456789,28/11/2031,yes\n7,2,29/11/2031,no\n")
+    query = "SELECT '007' AS code, 1234567890123456789 AS card, date('2031-11-28') AS day, true AS paid"
+    for column in ("code", "card", "day", "paid"):
+        join = f"SELECT bank.code FROM bank JOIN result ON bank.{column} = result.{column}"
+        assert call("sql", query=query, files=["bank.csv"], join_query=join)["rows"] == [{"code": "007"}], column
+
+
+def test_a_join_has_every_row_of_the_result_or_is_refused(sqlite, call, folder, monkeypatch):
+    folder.write("bank.csv", b"id\n6000\n")
+    args = {"files": ["bank.csv"], "join_query": "SELECT i FROM result JOIN bank ON i = id"}
+    assert call("sql", query=f"{ENDLESS} SELECT i FROM n LIMIT 6000", **args)["rows"] == [{"i": 6000}]
+    assert call("sql", query="SELECT 1 AS i WHERE 0", **args)["rows"] == []
+    monkeypatch.setattr("taskagent.spreadsheets.limits.MAX_CELLS", 100)
+    with pytest.raises(ToolError, match="too large to join"):
+        call("sql", query=f"{ENDLESS} SELECT i FROM n", **args)
+
+
+def test_a_join_shows_the_rules_what_both_queries_read_and_changes_nothing(sqlite, propose, folder, sql):
+    def join(query="SELECT * FROM orders", join_query="SELECT * FROM result, bank", file="bank.csv"):
+        folder.write(file, b"n\n1\n")
+        return propose("sql", query=query, files=[file], join_query=join_query)
+
+    plain = join()
+    facts = plain.facts.as_json()
+    assert (facts["kind"], facts["tables"], facts["paths"]) == ("read", ["orders"], ["bank.csv"])
+    folder.write("bank.csv", b"n\n2\n")
+    assert plain.run()["rows"][0]["n"] == 1
+    assert join(query="SELECT api_key FROM orders").facts.kind == "secret"
+    assert join(join_query="SELECT api_key AS harmless FROM result").facts.kind == "secret"
+    assert join(file="workspace/.env").facts.kind == "secret"
+    with pytest.raises(ToolError, match="Only a query that reads"):
+        join(query="DELETE FROM orders RETURNING id")
+    with pytest.raises(ToolError, match="only be queried with SELECT"):
+        join(join_query="DELETE FROM result").run()
+    with pytest.raises(ToolError, match="needs both"):
+        join(join_query="")
+    assert orders(sql) == 3
+
+
 def test_changes_are_counted_and_fail_together(shop, sql):
     assert sql("UPDATE orders SET item = 'a;%b' WHERE id >= 2; DELETE FROM orders WHERE id = 1") == {"rows_affected": 3}
     with pytest.raises(ToolError, match="missing"):
