@@ -88,6 +88,8 @@ class WordFile:
 
     def _run(self, run: Element) -> str:
         text = "" if _is_on(run, "rPr/vanish") else self._inside(run)
+        if text[:1].isdigit() and value(run, "rPr/vertAlign") == "superscript":
+            text = f"^{text}"  # or it would be one more digit of the number before it
         return f"~~{text}~~" if text.strip() and (_is_on(run, "rPr/strike") or _is_on(run, "rPr/dstrike")) else text
 
     def _paragraph(self, paragraph: Element) -> str:

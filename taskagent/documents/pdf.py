@@ -3,6 +3,7 @@
 import cmath
 import re
 import unicodedata
+import zlib
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from taskagent.documents.document import Document, DocumentError, check_pages, p
 
 DAMAGED = "It is a damaged or incomplete PDF."
 WORD = re.compile(r"[^\s\0\x02]+\x02?")  # PDFium gives a hyphen that ends a line as 2
+PACKED = re.compile(rb">>\s*stream\r?\n(x[\x01\x5e\x9c\xda].*?)endstream", re.DOTALL)  # with a header of zlib's
 MAX_WIDTH = 250  # characters
 PROSE_WORDS = 5  # more than most cells have on one line
 STAMP = 200  # characters, such as a scanner's name or a page number
@@ -48,6 +50,8 @@ def read(content: bytes) -> Document:
     notes = [note for lack in lacks for note in page_notes(lack, (n for n in found if found[n][1] == lack))]
     if b"%%EOF" not in content.rstrip(b"\0")[-4096:]:
         notes.insert(0, "The file is damaged: its end is missing, and some of its text may be too.")
+    elif b"/Encrypt" not in content and not all(_is_whole(stream[1]) for stream in PACKED.finditer(content)):
+        notes.insert(0, "The file is damaged, so some of its text may be missing or wrong.")
     if not any(pages):
         raise DocumentError(" ".join(["It has no text.", *notes]))
     return Document(pages, notes)
@@ -59,6 +63,17 @@ def _open(content: bytes) -> pdfium.PdfDocument:
     except pdfium.PdfiumError as error:
         is_locked = error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY)
         raise DocumentError("It is encrypted. Save a copy without a password." if is_locked else DAMAGED) from None
+
+
+def _is_whole(packed: bytes) -> bool:
+    """PDFium reads what it can of a broken stream, and says nothing."""
+    unpacker = zlib.decompressobj()
+    try:
+        for start in range(0, len(packed), 2**14):
+            unpacker.decompress(packed[start : start + 2**14])
+    except zlib.error:
+        return False
+    return True
 
 
 def _page(file: pdfium.PdfDocument, index: int) -> tuple[str, str]:
@@ -105,8 +120,25 @@ def _words(page: pdfium.PdfTextPage) -> Iterator[Run]:
         boxes = [page.get_charbox(index, loose=True) for index in (word.start(), word.end() - 1)]
         corners = [complex(*corner) * turn for box in boxes for corner in (box[:2], box[2:])]
         across, up = sorted(corner.real for corner in corners), sorted(corner.imag for corner in corners)
-        letters = word[0].replace("\x02", "-").encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        letters = _spelt(page, word)
+        if corners[0].real < corners[2].real and all(unicodedata.bidirectional(one) in ("R", "AL") for one in letters):
+            letters = letters[::-1]  # Arabic or Hebrew that PDFium left in the order of drawing
         yield Run(letters, across[0], across[-1], (up[0] + up[-1]) / 2, max(up[-1] - up[0], 1))
+
+
+def _spelt(page: pdfium.PdfTextPage, word: re.Match[str]) -> str:
+    """A footnote's mark or an exponent is set apart, or 500 with a small 1 would read as 5001."""
+    letters = list(word[0].replace("\x02", "-"))
+    for place in (found.start() for found in re.finditer(r"(?<=\d)\d", word[0])):
+        before, size = (_size(page, word.start() + at) for at in (place - 1, place))
+        if size < 0.9 * before:
+            letters[place] = f"^{letters[place]}"
+    return "".join(letters).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _size(page: pdfium.PdfTextPage, index: int) -> float:
+    left, bottom, right, top = page.get_charbox(index, loose=True)
+    return float(max(right - left, top - bottom))
 
 
 def _laid_out(runs: list[Run]) -> str:

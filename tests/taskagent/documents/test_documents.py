@@ -97,6 +97,18 @@ def test_columns_of_prose_are_read_one_after_the_other():
     assert read(pdf(columns)).pages[0].splitlines() == lines
 
 
+def test_a_footnotes_mark_is_no_digit_of_the_amount():
+    def amount(canvas):
+        text = canvas.beginText(50, 700)
+        text.textOut("Rent is 510")
+        text.setFont("Helvetica", 8)
+        text.setRise(3)
+        text.textOut("1")
+        canvas.drawText(text)
+
+    assert read(pdf(amount)).pages == ["Rent is 510^1"]
+
+
 def test_a_filled_form_has_its_values():
     def form(canvas):
         canvas.drawString(50, 700, "Tenant:")
@@ -113,6 +125,14 @@ def test_scanned_pages_among_others_are_named():
     assert read(pdf("Cover", scan, stamped)).notes == [
         "A scan or a picture, whose words cannot be read without OCR: page 2, 3."
     ]
+
+
+def test_damage_inside_a_pdf_is_noted(monkeypatch):
+    monkeypatch.setattr("reportlab.rl_config.useA85", 0)
+    content = pdf("Notice is 90 days", ledger)
+    assert read(content).notes == []
+    place = content.rindex(b"endstream") - 20
+    assert "damaged" in read(content[:place] + bytes(4) + content[place + 4 :]).notes[0]
 
 
 def test_a_pdf_that_only_forbids_changes_is_read():
@@ -164,9 +184,10 @@ def test_a_word_file_says_what_its_reader_would_see():
             f"{run('Notice is ')}<w:del><w:r><w:delText>30</w:delText></w:r></w:del><w:ins>{run('90')}</w:ins>",
             f"<w:sdt><w:sdtContent>{run('Rent ')}</w:sdtContent></w:sdt>{run('500', '<w:strike/>')}",
             f"<w:hyperlink>{run('Terms')}</w:hyperlink>{run('unseen', '<w:vanish/>')}",
+            run("10") + run("3", "<w:vertAlign w:val='superscript'/>"),
         )
     )
-    assert found.pages == ["Notice is 90\nRent ~~500~~\nTerms"]
+    assert found.pages == ["Notice is 90\nRent ~~500~~\nTerms\n10^3"]
     assert [note.split()[1] for note in found.notes] == ["tracked", "hidden"]
 
 
