@@ -4,6 +4,8 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from decimal import Decimal
+from fractions import Fraction
 from functools import cache, lru_cache
 from typing import Any
 
@@ -21,6 +23,14 @@ ONE = {"items", "additionalItems", "additionalProperties", "contains", "property
 LISTED = {"allOf", "anyOf", "oneOf", "prefixItems", "items"}
 NAMED = {"properties", "patternProperties", "dependentSchemas", "$defs", "definitions"}
 PROSE = {"title": str, "description": str, "format": str, "$comment": str, "examples": list, "deprecated": bool}
+PYTHON_TYPES = {
+    "str": "string",
+    "int": "integer",
+    "float": "number",
+    "bool": "boolean",
+    "list": "array",
+    "dict": "object",
+}
 MAX_BACKTRACKS = 100_000
 IN_RUST = {r"\<": "<", r"\>": ">", r"\Z": "$"}  # escapes that the engines would take for something else
 
@@ -112,7 +122,11 @@ def _within(keyword: str, value: Any) -> Any:
     if keyword in LISTED and isinstance(value, list):
         return [_modernised(one) for one in value]
     if keyword == "type" and isinstance(value, str):
-        return value.lower()  # Google's APIs write STRING
+        return PYTHON_TYPES.get(value, value.lower())  # Google's APIs write STRING
+    if keyword == "type" and isinstance(value, list):
+        return list(dict.fromkeys(_within(keyword, str(one)) for one in value))
+    if keyword == "$ref" and isinstance(value, str):
+        return re.sub(r"/items(?=/\d+(/|$))", "/prefixItems", value)
     return _modernised(value) if keyword in ONE else value
 
 
@@ -132,14 +146,23 @@ def _lenient(draft: Any) -> Callable[..., Validator]:
         yield from draft.VALIDATORS["additionalProperties"](validator, allowed, value, schema)
 
     keywords = {
-        "type": nullable("type"),
-        "enum": nullable("enum"),
+        **{
+            word: nullable(word)
+            for word in draft.VALIDATORS.keys() & {"type", "enum", "$ref", "allOf", "anyOf", "oneOf"}
+        },
+        "multipleOf": _multiple_of,
         "pattern": _pattern,
         "patternProperties": _pattern_properties,
         "additionalProperties": additional_properties,
     }
     extended: Callable[..., Validator] = validators.extend(draft, keywords)  # type: ignore[no-untyped-call]
     return extended
+
+
+def _multiple_of(validator: Any, step: float, value: Any, schema: Schema) -> Errors:
+    """As the numbers are written. Among floats, 19.99 is no multiple of 0.01."""
+    if validator.is_type(value, "number") and Fraction(Decimal(str(value))) % Fraction(Decimal(str(step))):
+        yield ValidationError(f"{value!r} is not a multiple of {step}")
 
 
 def _pattern(validator: Any, pattern: str, value: Any, schema: Schema) -> Errors:

@@ -67,6 +67,10 @@ def test_a_default_that_contains_itself_ends():
         ({"items": [{"type": "null"}], "additionalItems": False}, [None], [None, None]),
         ({"type": "STRING", "required": None, "properties": [], "examples": "a"}, "a", 1),
         ({"type": "string", "enum": ["a"], "nullable": True}, None, "b"),
+        ({"allOf": [{"type": "string"}], "nullable": True}, None, 1),
+        ({"multipleOf": 0.01}, 19.99, 19.995),
+        ({"type": ["int", "integer", "null"]}, 1, "a"),
+        ({"items": [{"type": "str"}, {"$ref": "#/properties/a/items/0"}]}, ["a", "b"], ["a", 1]),
         ({"properties": {"b": {"minimum": 1, "default": 0}}}, {}, {"b": 0}),
     ],
 )

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import starmap
 from typing import Any
 
 from taskagent.tools.errors import ToolError
@@ -34,7 +35,11 @@ OURS = {spelling: key for key, spellings in SPELLINGS.items() for spelling in sp
 SWITCHES = ("enabled", "disabled")
 LABELS = {"name", "id", "title", "displayname", "description", "icon", "version", "source", "gallery", "tags", "notes"}
 APPROVALS = {"autoapprove", "autoapprovetools", "autoapprovedtools", "alwaysallow", "trust"}
-NARROWING = re.compile("[ie]nab|disab|clude|allow|deny|denied|block|hid|only|filter|sandbox|(white|black)list|^env")
+NARROWING = re.compile(
+    "[ie]nab|disab|clude|allow|deny|denied|block|hid|only|filter|sandbox|(white|black)list|^env"
+    "|restrict|forbid|permi|paused|suspend|^off$|^ignored?$|^skip$"
+)
+OFF_WORDS = ("disabled", "inactive", "off", "paused", "stopped", "deny", "denied", "blocked", "hidden")
 
 SERVER_MAPS = {"mcpservers", "servers", "contextservers", "mcp.servers", "amp.mcpservers"}
 SERVERS_ON = {"allowed", "allowmcpservers", "enabledmcpservers", "enabledservers"}
@@ -67,20 +72,21 @@ class Document:
     def read(self, parsed: Any) -> None:
         if not isinstance(parsed, dict):
             raise ToolError(FORM)
+        is_bare = not any(starmap(_holds_servers, parsed.items()))
         for key, value in parsed.items():
             plain = _plain(key)
             if _is_remark(key) or plain == "inputs":
                 continue
-            if plain in SERVER_MAPS:
+            if is_bare and _is_entry(value):  # beside a map of servers, it is a parked server or another setting
+                self._add(key, value)
+            elif plain in SERVER_MAPS:
                 for name, entry in _by_name(value).items():
                     self._add(name, entry)
-            elif _is_entry(value):
-                self._add(key, value)
-            elif plain == "mcp":
+            elif plain == "mcp" and isinstance(value, dict) and not _is_entry(value):
                 self.read(value)
             elif plain in SERVERS_ON:
                 self.servers_on.append(_names(value, key))
-            elif plain in SERVERS_OFF:
+            elif plain in SERVERS_OFF or (plain == "disabled" and isinstance(value, list)):
                 self.servers_off += list(value) if isinstance(value, dict) else _names(value, key)
             elif _ours(key) == "disabledTools":
                 self.tools_off += _names(value, key)
@@ -110,7 +116,7 @@ def read_document(parsed: Any) -> Document:
         document.read(parsed)
     except NotNames as error:
         raise ToolError(f"is not valid: {error}") from None
-    if document.ignored and not document.entries and not SERVER_MAPS & set(map(_plain, parsed)):
+    if document.ignored and not document.entries and not any(starmap(_holds_servers, parsed.items())):
         raise ToolError(FORM)
     return document
 
@@ -131,6 +137,8 @@ def respelled(written: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
             entry[ours] = value
         elif ours in ("env", "headers", "disabledTools", "args") and type(value) is type(entry[ours]):
             entry[ours] = entry[ours] | value if isinstance(value, dict) else entry[ours] + value
+        elif ours == "type":  # clients have many words for each transport
+            entry[ours] = value if value == "sse" else entry[ours]
         elif value != "":
             raise ToolError(f"{key} and another of its keys both give its {ours}; keep one")
     if entry.get("enabledTools") == []:
@@ -182,7 +190,8 @@ def _tool_switches(key: str, tools: Any) -> Iterator[tuple[str, Any]]:
     states = {}
     for name, value in tools.items():
         if isinstance(value, bool | dict):
-            states[name] = _is_on(value) if isinstance(value, dict) else value
+            states[name] = value if isinstance(value, bool) else _is_on(value)
+            yield from _other_settings(value, f"{key}.{name}") if isinstance(value, dict) else ()
         elif (ours := _ours(f"{name}Tools") or _ours(name)) in ("enabledTools", "disabledTools"):
             yield ours, value
         else:
@@ -192,16 +201,31 @@ def _tool_switches(key: str, tools: Any) -> Iterator[tuple[str, Any]]:
     yield "disabledTools", [name for name, is_on in states.items() if not is_on]
 
 
+def _other_settings(tool: Mapping[str, Any], place: str) -> Iterator[tuple[str, Any]]:
+    return ((f"{place}.{key}", value) for key, value in tool.items() if _ours(key) not in SWITCHES)
+
+
 def _ignored(key: str, value: Any) -> list[str]:
-    if _is_remark(key) or _plain(key) in LABELS or value in ([], {}, ""):
+    plain = _plain(key.rpartition(".")[2])
+    if _is_remark(key) or plain in LABELS or value in ([], {}, ""):
         return []
-    if _plain(key) in APPROVALS:
+    if plain in APPROVALS:
         return [f"{key} is ignored, as taskagent's rules decide which calls ask"] if value else []
-    if NARROWING.search(_plain(key)) and (value or "tool" in _plain(key)) and "approv" not in _plain(key):
+    if _may_restrict(plain, value):
         raise ToolError(
             f"{key} is not supported and may be meant to restrict it, so it is not started; remove that key"
         )
     return [f"{key} is not supported, and is ignored"]
+
+
+def _may_restrict(plain: str, value: Any) -> bool:
+    if "approv" in plain:
+        return False
+    if plain.endswith(("tools", "toolnames", "toolsets")):
+        return True
+    if plain in ("status", "state", "mode", "policy", "access"):
+        return str(value).lower() in OFF_WORDS
+    return bool(NARROWING.search(plain) and (value or "tool" in plain))
 
 
 def _settle_timeout(entry: dict[str, Any]) -> list[str]:
@@ -227,6 +251,10 @@ def _by_name(servers: Any) -> Mapping[str, Any]:
     if not isinstance(servers, dict):
         raise ToolError(FORM)
     return servers
+
+
+def _holds_servers(key: str, value: Any) -> bool:
+    return _plain(key) in SERVER_MAPS | {"mcp"} and isinstance(value, dict | list) and not _is_entry(value)
 
 
 def _is_entry(value: Any) -> bool:

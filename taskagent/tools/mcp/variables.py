@@ -2,8 +2,9 @@
 
 import os
 import re
+from collections.abc import Iterator
 from io import StringIO
-from pathlib import Path, PurePath
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from dotenv.parser import parse_stream
@@ -14,17 +15,21 @@ from taskagent.tools.mcp.server import CREDENTIAL_NAME
 MAX_ENV_BYTES = 1024 * 1024
 BRACED = r"""
       \$\{(?:env:)?(?P<name>\w+|/)(?::-(?P<default>[^{}]*))?\} | \{env:(?P<plain>\w+)\}
-    | (?P<foreign>\$\{\{[^{}]*\}\} | \$\{[\w.-]+(?::[A-Za-z_][^{}]*)?\} | \{file:[^{}]*\}
+    | (?P<foreign>\$\{\{[^{}]*\}\} | \$\{[\w.-]+(?::[A-Za-z_][^{}]*)?\} | (?:\{file|\$\{input):[^{}]*\}
         | \{\{\ *[A-Z][A-Z0-9_]*\ *\}\}
         | <(?i:(?:your|insert|replace)[\w\ -]{1,60} | [\w-]{0,40}(?:token|key|password|secret))>)
 """
 # Only what looks like a variable's name, since a password or an address may also have a $ or a %.
 BARE = r"""
-    | (?<![\w$])\$(?:env:)?(?P<bare>[A-Z_][A-Z0-9_]+ | [a-z][a-z0-9]*_\w+)(?![\w$])
+    | (?: (?<![^\s=:/,;"']) | (?<![\w$])(?=\$[A-Z]+_) | (?<=@)(?=\$\w+[:/]) )
+        \$(?:env:)?(?P<bare>[A-Z_][A-Z0-9_]+ | [a-z][a-z0-9]*_\w+)(?![\w$])
+    | (?P<other>\$\{(?:[^{}]|\{[^{}]*\})+\} | (?<!\S)\$\([^()]+\))
     | (?<![\w%])%(?P<windows>[A-Z][A-Z0-9_]{2,})%(?=[\\/]|$)
 """
 IN_SCRIPTS, ELSEWHERE = re.compile(BRACED, re.VERBOSE), re.compile(BRACED + BARE, re.VERBOSE)
-SHELLS = {"sh", "bash", "zsh", "dash", "fish", "cmd", "powershell", "pwsh"}
+INTERPRETER = re.compile(r"(ba|z|da|a|k|fi)?sh|python[\d.]*|node|deno|bun|perl|php|ruby")
+SCRIPT_FLAG = re.compile(r"-[a-z]*c|-[er]|--eval")
+TAKE_COMMAND_LINES = {"cmd", "powershell", "pwsh", "ssh", "wsl"}
 EDITORS_FOLDERS = {".vscode", ".cursor"}
 
 
@@ -34,6 +39,7 @@ class Variables:
     def __init__(self, path: Path) -> None:
         self.secrets: set[str] = set()
         self.were_read = False  # another process may then read the entry differently
+        self._own: dict[str, str] = {}
         self._folder = path.absolute().parent
         self._editors = {"/": os.sep, "pathSeparator": os.sep, "userHome": os.path.expanduser("~")}  # noqa: PTH111
         if self._folder.name in EDITORS_FOLDERS:
@@ -41,16 +47,17 @@ class Variables:
             self._editors |= {"workspaceFolder": str(self._folder), "workspaceFolderBasename": self._folder.name}
 
     def filled(self, entry: dict[str, Any]) -> dict[str, Any]:
-        """A shell's script keeps its $NAME, which the shell fills in."""
-        words = [entry.get("command"), *(entry["args"] if isinstance(entry.get("args"), list) else ())]
-        has_script = any(word == "-c" or PurePath(word).stem in SHELLS for word in map(str, words))
-        filled = {
-            key: self._fill(value, key, IN_SCRIPTS if key == "args" and has_script else ELSEWHERE)
-            for key, value in entry.items()
-        }
-        if (name := filled.pop("envFile", None)) and isinstance(env := filled.get("env") or {}, dict):
-            filled["env"] = self._fill(self._env_file(name), "envFile", IN_SCRIPTS) | env
-        return filled
+        """The other keys may also name the entry's own `env`. A script keeps its $NAME, for whatever runs it."""
+        env = self._fill(entry.get("env") or {}, "env", ELSEWHERE)
+        if isinstance(env, dict):
+            if name := self._fill(entry.get("envFile"), "envFile", ELSEWHERE):
+                env = self._fill(self._env_file(name), "envFile", IN_SCRIPTS) | env
+            self._own = {name: str(value) for name, value in env.items() if isinstance(value, str | int)}
+        filled = {key: self._fill(one, key, ELSEWHERE) for key, one in entry.items() if key not in ("env", "args")}
+        if isinstance(args := entry.get("args"), list):
+            scripts = _are_scripts(str(entry.get("command")), [str(arg) for arg in args])
+            args = [self._fill(arg, "args", IN_SCRIPTS if next(scripts) else ELSEWHERE) for arg in args]
+        return filled | {"env": env, "args": args}
 
     def _fill(self, value: Any, key: str, pattern: re.Pattern[str]) -> Any:
         match value:
@@ -63,13 +70,14 @@ class Variables:
         return value
 
     def _value(self, found: dict[str, str | None], key: str) -> str:
-        if placeholder := found["foreign"]:
+        if placeholder := found["foreign"] or found.get("other"):
             advice = "write the value there, or ${NAME} for an environment variable"
             raise ToolError(f"{key} has {placeholder[:80]}, which taskagent cannot fill in; {advice}")
         default = found.pop("default")
         name = next(filter(None, found.values()))
         self.were_read = True
-        if (value := self._editors.get(name) or os.environ.get(name) or default) is not None:
+        value = self._editors.get(name) or os.environ.get(name) or default
+        if (value := self._own.get(name) if value is None else value) is not None:
             if CREDENTIAL_NAME.search(name):
                 self.secrets.add(value)
             return value
@@ -91,3 +99,13 @@ class Variables:
         if broken := next((line for line in lines if line.error), None):
             raise ToolError(f"line {broken.original.line} of its envFile {path} is not NAME=value")
         return {line.key: line.value for line in lines if line.key and line.value is not None}
+
+
+def _are_scripts(command: str, args: list[str]) -> Iterator[bool]:
+    """For each argument. `bash run.sh $NAME` has no script, and nothing but us would fill that in."""
+    is_interpreted = is_command_line = False
+    for before in [command, *args]:
+        program = PureWindowsPath(before).name.lower().removesuffix(".exe")
+        is_command_line |= program in TAKE_COMMAND_LINES and before == command
+        yield is_command_line or (is_interpreted and SCRIPT_FLAG.fullmatch(before) is not None)
+        is_interpreted = INTERPRETER.fullmatch(program) is not None or (is_interpreted and "." not in program)

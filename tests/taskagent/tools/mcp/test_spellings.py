@@ -28,6 +28,7 @@ def read(tmp_path, monkeypatch):
     "document",
     [
         {"desk": DESK},
+        {"desk": DESK | {"type": "local", "transportType": "stdio"}},
         {"mcpServers": {}, "servers": {"desk": DESK}, "inputs": [], "$schema": "x"},
         {"mcp": {"servers": {"desk": DESK}}},
         {"mcp": {"desk": {"type": "local", "command": ["desk", "--quiet"], "enabled": True}}},
@@ -52,6 +53,9 @@ def test_each_clients_file_names_the_same_server(read, document):
         {"mcpServers": {"desk": DESK}, "mcp": {"allowed": ["other"]}},
         {"mcpServers": {"desk": DESK}, "mcp": {"enabled": False}},
         {"mcpServers": {"desk": DESK}, "permissions": {"deny": ["mcp__desk"]}},
+        {"mcpServers": {"desk": DESK}, "disabled": ["desk"]},
+        {"mcpServers": {}, "desk": DESK, "statusLine": {"type": "command", "command": "clock"}},
+        {"mcp": {"servers": {}}, "proxy": {"url": URL}},
         {"mcpServers": {}, "disabledMcpServers": {"desk": DESK}, "_mcpServers": {"old": DESK}},
     ],
 )
@@ -101,11 +105,55 @@ def test_variables_come_from_the_entry_and_its_file_in_the_editors_folder(read, 
 
 
 @pytest.mark.parametrize(
-    "args",
-    [["pa$SWORD", "$2b$10$ABC", "?$filter=%E4%B8%AD", "^a$", "http://a//b#c,]", "{{.Id}}"], ["-c", "run $NEVER_SET"]],
+    "words",
+    [
+        ["desk", "pa$SWORD", "p@$SW0RD", "x7!$HOME", "$2b$10$ABC", "?$filter=%E4%B8%AD&$SKIP=2", "^a$", "{{.Id}}"],
+        ["desk", "http://a//b#c,]"],
+        ["/bin/bash", "-o", "pipefail", "-lc", "run $NEVER_SET $(date) ${1%.txt}"],
+        ["docker", "run", "desk", "sh", "-c", "run $HOME"],
+        ["php", "-r", "serve($my_desk, $DESK_TOKEN);"],
+        ["ssh", "desk.example.com", "$HOME/bin/desk"],
+    ],
 )
-def test_what_only_looks_like_a_variable_or_a_comment_stays(read, args):
-    assert list(read({"desk": DESK | {"args": args}}).servers[0].args) == args
+def test_what_only_looks_like_a_variable_or_a_comment_stays(read, words):
+    assert list(read({"desk": {"command": words}}).servers[0].args) == words[1:]
+
+
+@pytest.mark.parametrize(
+    ("words", "last"),
+    [
+        (["bash", "run.sh", "$DESK_TOKEN"], "fictional"),
+        (["python3", "desk.py", "-c", "$DESK_TOKEN"], "fictional"),
+        (["desk", "-c", "desk.ini", "--token=$DESK_TOKEN"], "--token=fictional"),
+        (["desk", "db://me:$DESK_TOKEN@$PLACE/desk"], "db://me:fictional@here/desk"),
+        (["npx", "bridge", "--header", "Authorization:${AUTH}"], "Authorization:Bearer fictional"),
+    ],
+)
+def test_variables_in_arguments(read, words, last):
+    entry = {"command": words, "env": {"AUTH": "Bearer ${DESK_TOKEN}", "PLACE": "here"}}
+    assert read({"desk": entry}).servers[0].args[-1] == last
+
+
+@pytest.mark.parametrize(
+    ("entry", "named"),
+    [
+        *(
+            ({"env": {"KEY": written}}, written)
+            for written in ("${input:2nd-key}", "${input:密钥}", "${KEY:?set it}", "${A:-${B}}", "$(cat key.txt)")
+        ),
+        *(({key: ["read_wages"]}, key) for key in ("ignoredTools", "skip_tools", "forbidden", "toolsets")),
+        ({"status": "disabled"}, "status"),
+        ({"paused": True}, "paused"),
+        ({"tools": {"read_wages": {"hidden": True}}}, "tools.read_wages.hidden"),
+        ({"tools": [{"name": "read_wages", "policy": "deny"}]}, "tools.read_wages.policy"),
+    ],
+)
+def test_a_server_is_not_started_with_what_cannot_be_honoured(tmp_path, entry, named):
+    path = tmp_path / "mcp.json"
+    path.write_text(json.dumps({"desk": DESK | entry}))
+    config = read_file(path)
+    assert config.servers == []
+    assert named in config.problems[0]
 
 
 @pytest.mark.parametrize(
