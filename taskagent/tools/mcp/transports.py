@@ -17,6 +17,7 @@ from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
 
+from taskagent.tools.mcp.digits import ENCODING, with_exact_copy
 from taskagent.tools.mcp.oauth.client import AuthorizedClient, auth_for
 from taskagent.tools.mcp.server import Server
 
@@ -34,6 +35,21 @@ class HttpRefusal(httpx2.RequestError):
         self.status, self.body = response.status_code, body
         wait = response.headers.get("Retry-After", "")
         self.retry_after = float(wait) if wait.isdecimal() else None
+
+
+class _ExactClient(AuthorizedClient):
+    async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        response = await super().send(request, **options)
+        kind = response.headers.get("Content-Type", "").lower()
+        if kind.startswith("text/event-stream"):
+            response.encoding = ENCODING
+        elif kind.startswith("application/json") and response.is_success:
+            text = (await response.aread()).decode(errors="replace")
+            if (exact := with_exact_copy(text)) != text:
+                return httpx2.Response(
+                    response.status_code, headers={"Content-Type": kind}, text=exact, request=request
+                )
+        return response
 
 
 class Stderr:
@@ -63,7 +79,7 @@ class Stderr:
 async def over_stdio(server: Server, stderr: Stderr, on_exit: Callable[[], None]) -> AsyncIterator[TransportStreams]:
     """The SDK passes on only PATH, HOME and the like from our environment."""
     parameters = StdioServerParameters(
-        command=server.command, args=list(server.args), env=dict(server.env), cwd=server.cwd or None
+        command=server.command, args=list(server.args), env=dict(server.env), cwd=server.cwd or None, encoding=ENCODING
     )
     sink, relayed = anyio.create_memory_object_stream[SessionMessage | Exception]()
     with os.fdopen(stderr.open(), "w") as errlog, sink, relayed:
@@ -86,7 +102,7 @@ async def over_http(server: Server) -> AsyncIterator[TransportStreams]:
     hooks: dict[str, list[Callable[..., Any]]] = {"response": [partial(_check_status, server)]}
     auth = auth_for(server.url, server.tokens.options, server.tokens) if server.tokens else None
     async with (
-        AuthorizedClient(auth=auth, headers=server.headers, timeout=timeout, event_hooks=hooks) as http,
+        _ExactClient(auth=auth, headers=server.headers, timeout=timeout, event_hooks=hooks) as http,
         streamable_http_client(
             server.url, http_client=http, max_sse_event_size=None, keep_open_on_network_error=True
         ) as streams,

@@ -1,8 +1,10 @@
 """A server with quirks, from its listing to the pages and the model."""
 
 import json
+from importlib import import_module
 
 import pytest
+from django.apps import apps
 
 from approvals.backtest import reclassify
 from approvals.models import Rule
@@ -142,4 +144,24 @@ def test_a_learned_skill_sends_no_default_even_from_runs_that_were_stored_with_t
     consolidate_all(admin)
     task = start(admin, "Mark card C-48")
     assert (Skill.objects.get().sources.count(), task.model_calls) == (3, 0)
+    assert pending(task)[0].action.revision.args == {"id": "C-48", "title": "Checked"}
+
+
+def test_the_upgrade_takes_defaults_out_of_a_skill_that_was_compiled_with_them(desk, model, admin):
+    for number in ("C-17", "C-204", "C-3391"):
+        model.play([("update_card", {"id": number, "title": "Checked", "owner": "nobody", "tags": []})])
+        task = start(admin, f"Mark card {number}")
+        approve(pending(task)[0], admin)
+        review(run(task), admin, accepted=True)
+    consolidate_all(admin)
+    assert "nobody" in Skill.objects.get().current.source
+    for stored in Run.objects.all():
+        content = json.loads(stored.content)
+        content["steps"][0]["defaults"] = [[["owner"], "nobody"], [["tags"], []]]
+        Run.objects.filter(pk=stored.pk).update(content=json.dumps(content))
+    corpus.cache.runs.clear()
+    import_module("memory.migrations.0006_given_arguments").compile_again(apps, None)
+    consolidate_all(admin)
+    task = start(admin, "Mark card C-48")
+    assert (Skill.objects.get().support, task.model_calls) == (3, 0)
     assert pending(task)[0].action.revision.args == {"id": "C-48", "title": "Checked"}
