@@ -221,7 +221,7 @@ def _ignored(key: str, value: Any) -> list[str]:
 def _may_restrict(plain: str, value: Any) -> bool:
     if "approv" in plain:
         return False
-    if plain.endswith(("tools", "toolnames", "toolsets")):
+    if plain.endswith(("tools", "toolnames", "toolsets")) and not isinstance(value, bool):
         return True
     if plain in ("status", "state", "mode", "policy", "access"):
         return str(value).lower() in OFF_WORDS
