@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from approvals import audit
 from approvals.models import Action
-from memory.models import Memory, Run, Skill
+from memory.models import Memory, Run, Skill, Term
 from taskagent.accounts.models import Account
 from taskagent.insights.counting import count_all
 from taskagent.tasks.models import Task
@@ -28,9 +28,9 @@ DUMPS = sorted((Path(__file__).parent / "dumps").glob("*.zip"))
 REWRITTEN = {("tasks_task", "probation"), ("approvals_audithead", "seq"), ("approvals_audithead", "digest")}
 # Learned lessons and procedures went to their requesters, with the connections that they are about.
 REWRITTEN |= {("memory_memory", column) for column in ("owner_id", "task_type", "key", "detail")}
-REWRITTEN |= {("memory_term", "scope")}
 # A newly shipped rule moves those after it down.
 REWRITTEN |= {("approvals_rule", "position"), ("approvals_rule", "updated_at")}
+REBUILT = {"memory_term"}  # the index of the memories' words
 
 
 @pytest.mark.parametrize("engine", ["sqlite", "postgresql"])
@@ -48,6 +48,8 @@ def test_a_dump_opens_whole_and_its_waiting_task_finishes(move_to, monkeypatch, 
     assert {(one.kind, str(one.owner)) for one in Memory.objects.all()} == {
         (kind, "demo") for kind in ("preference", "lesson", "procedure")
     }
+    active = Memory.objects.filter(status="active")
+    assert set(Term.objects.values_list("memory", flat=True)) == {one.pk for one in active} != set()
     count_all()
     client, demo = Client(), Account.objects.get(name="demo")
     client.force_login(demo)
@@ -68,7 +70,8 @@ def go_back_to(moment, monkeypatch):
 
 def lost_values(archive):
     models = {model._meta.db_table: model for model in apps.get_models(include_auto_created=True)}
-    for name, table in archive.manifest.tables.items():
+    for name in archive.manifest.tables.keys() - REBUILT:
+        table = archive.manifest.tables[name]
         meta, present = models[name]._meta, models[name]._base_manager.in_bulk()
         fields = {field.column: field for field in meta.concrete_fields}
         for line in archive.zip.read(table.content.name).splitlines():
