@@ -15,6 +15,8 @@ from taskagent.spreadsheets.dates import (
     parse_hours,
     parse_period,
     split_zone,
+    surely_end_with_years,
+    years_first,
     zone_offsets,
 )
 from taskagent.spreadsheets.numbers import Number, is_formatted, is_identifier, looks_like_amount, parse_number
@@ -24,7 +26,7 @@ from taskagent.spreadsheets.unit_columns import with_unit_columns
 
 MISSING = {"-", "--", "\u2013", "\u2014", "n/a", "na", "n.a.", "null", "none", "nan", "\\n"}
 ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
-SETTLE = {"number": 'decimal_mark to "." or ","', "date": "date_order to day_first or month_first"}
+SETTLE = {"number": 'decimal_mark to "." or ","', "date": "date_order to day_first, month_first or year_first"}
 AS_TEXT = "To work on the text itself, list the column in text_columns."
 DATE_NAME = re.compile(r"date|datum|fecha|日期|^(day|when|created|updated)$|[ _](at|on)$", re.IGNORECASE)
 CODE_NAME = re.compile(r"(?:.*[\W_])?(?:version|release|code|section|clause|wbs|版本)|account|konto", re.IGNORECASE)
@@ -32,6 +34,9 @@ DAY_NUMBER = re.compile(r"[345][0-9]{4}(\.[0-9]+)?")
 PADDED = re.compile(r"0[0-9]{1,14}")
 DECIMAL = re.compile(r"[0-9]+\.[0-9]*[1-9][0-9]*")
 NIL = re.compile(r"(\S{1,4}) *-|- *(\S{1,4})")  # how an accounting format shows 0
+LABEL = re.compile(
+    r"[0-9]+(?:\+| ?[-\u2013] ?[0-9]+| [-\u2013=] \D+)?|[0-9]{1,3}(?:[A-J]|X+[SL])"
+)  # 18-24, 5 - Good, 12A
 SAMPLE = 200
 
 
@@ -105,20 +110,34 @@ class Cells:
         return {text: readings for text in self.texts if (readings := parse_period(split_zone(text)[0]))}
 
     @cached_property
+    def with_years_first(self) -> dict[str, str]:
+        return years_first(self.texts)
+
+    @cached_property
+    def may_start_with_year(self) -> bool:
+        return bool(self.with_years_first) and not surely_end_with_years(self.with_years_first)
+
+    @cached_property
     def ambiguous(self) -> list[str]:
         """The texts that can be read in two ways."""
         if self.kind == "date":
-            return [text for text, readings in self.dates.items() if len(set(readings.values())) > 1]
+            either = [text for text, readings in self.dates.items() if len(set(readings.values())) > 1]
+            return list(self.with_years_first) if self.may_start_with_year else either
         return [text for text, number in self.numbers.items() if number.is_ambiguous]
 
     @cached_property
     def evidence(self) -> set[str]:
         """The conventions that some value can only be read by."""
         if self.kind == "date":
-            return {order for readings in self.dates.values() if len(readings) == 1 for order in readings}
+            firm = (readings for text, readings in self.dates.items() if text not in self._unsure)
+            return {order for readings in firm if len(readings) == 1 for order in readings}
         if self.kind != "number" or self.code:
             return set()
         return {number.only_mark for number in self.numbers.values()} - {""} or self._whole_money()
+
+    @property
+    def _unsure(self) -> Mapping[str, str]:
+        return self.with_years_first if self.may_start_with_year else {}
 
     def _whole_money(self) -> set[str]:
         """Beside 900 €, 4.000 € is not four euros to three places."""
@@ -161,6 +180,9 @@ def has_digit(text: str) -> bool:
 def typed_columns(columns: Sequence[Cells], hints: Hints) -> list[Column]:
     """One for each given, in order, and then one for the units of each column that mixes them."""
     as_text = {name.casefold() for name in hints.text_columns}
+    if hints.date_order == "year_first":
+        columns = [column if column.name.casefold() in as_text else _year_first(column) for column in columns]
+        hints = replace(hints, date_order=None)
     typed, added, taken = [], [], {column.name.casefold() for column in columns}
     read = [column for column in columns if column.name.casefold() not in as_text]
     evidence = {kind: {each for c in read if c.kind == kind for each in c.evidence} for kind in ("number", "date")}
@@ -187,6 +209,11 @@ def free_name(name: str, taken: set[str]) -> str:
     return name
 
 
+def _year_first(column: Cells) -> Cells:
+    whole = column.with_years_first
+    return replace(column, cells=[whole.get(cell, cell) if isinstance(cell, str) else cell for cell in column.cells])
+
+
 def _converted(column: Cells, nearby: set[str], hints: Hints) -> tuple[Column, list[Value]]:
     """With each value's unit, if they differ."""
     if column.kind == "number" and column.code:
@@ -200,6 +227,8 @@ def _converted(column: Cells, nearby: set[str], hints: Hints) -> tuple[Column, l
     if open_value and not column.evidence:
         how = convention.replace("_", " ") if column.kind == "date" else f"with {convention!r} as the decimal mark"
         notes.append(f"In {column.name}, {open_value} was read {how}.")
+    elif column.kind == "date" and not hint and (short := column.example(column.with_years_first)):
+        notes.append(f"In {column.name}, {short} was read with the year last. If it comes first, set date_order.")
     return (_dates(column, convention, notes), []) if column.kind == "date" else _numbers(column, convention, notes)
 
 
@@ -249,7 +278,7 @@ def _mixed(column: Cells, unit_column: Column) -> str:
     )
     return (
         f"{column.name} mixes currencies or units: {examples}. Each row's is in {unit_column.name}, "
-        "so group or filter by that, or convert with CASE."
+        "so group by that, filter to one, or convert with CASE."
     )
 
 
@@ -309,6 +338,9 @@ def _as_written(column: Cells) -> Column:
         return replace(_text(column), is_code=True)
     if dated := _suspects(column, looks_like_date):
         return _doubted(column, f"as dates like {dated} were not understood. {AS_TEXT}")
+    numbered = [text for text in present if has_digit(text)]
+    if not all(map(str.isdigit, numbered)) and all(map(LABEL.fullmatch, numbered)):
+        return replace(_text(column), is_code=True)
     codes = len(set(map(len, present))) == 1 and not any(re.search(r"[.,]|[kKM]$", text) for text in present)
     if not codes and (amount := _suspects(column, _is_amount)):
         return _doubted(column, f"as values like {amount} are not all plain amounts. {AS_TEXT}")

@@ -50,6 +50,7 @@ LOOKS_DATED = re.compile(
     r"|\d\d?/\d\d?|\d\d?\.\d\d?\.|[QH][1-4][-/ ](?:20)?\d\d"
 )
 NAME_AND_NUMBER = re.compile(rf"(?:\d\d?\.?[- ]{NAME}|{NAME.replace('name', 'leading')}[- ]'?\d\d?)(?:,? \d\d?:.*)?")
+SHORT = re.compile(r"(?P<year>\d\d)(?P<rest>(?P<mark>[-/.]) ?\d\d?(?P=mark) ?(?P<day>\d\d?)(?!\d).*)")
 SPACES = str.maketrans("\u00a0\u202f", "  ", "\u200e\u200f")
 
 
@@ -79,6 +80,24 @@ def parse_period(cell: str) -> dict[str, str]:
         if (match := form.fullmatch(cell)) and 1 <= (month := _month(match.groupdict())) <= 12:
             return dict.fromkeys(ORDERS, f"{int(match['year'])}-{month:02}")
     return parse_date(cell)
+
+
+def years_first(cells: Iterable[str]) -> dict[str, str]:
+    """Dates like 24/11/28 with their first part as a whole year. Empty unless the calendar has them all."""
+    whole = {}
+    for match in filter(None, map(SHORT.fullmatch, cells)):
+        whole[match.string] = f"{_year(match['year'])}{match['rest']}"
+        if not parse_date(split_zone(whole[match.string])[0]):
+            return {}
+    return whole
+
+
+def surely_end_with_years(cells: Iterable[str]) -> bool:
+    """Of dates like 24/11/28. A table's days spread over the month, while its years lie close together."""
+    parts = [(match["year"], match["day"].zfill(2)) for match in map(SHORT.fullmatch, cells) if match]
+    first, last = ({_year(digits) for digits in each} for each in zip(*parts, strict=True))
+    spread = max(first) - min(first)
+    return spread > max(max(last) - min(last), 5) and last != {2001}  # That would be the first of each month.
 
 
 def parse_hours(cell: str) -> float | None:

@@ -15,9 +15,11 @@ from sqlglot.errors import SqlglotError
 from taskagent.spreadsheets.columns import AS_TEXT, has_digit, is_missing
 from taskagent.spreadsheets.dates import is_iso, month_number, parse_hours, parse_period, split_zone, zone_offsets
 from taskagent.spreadsheets.limits import SpreadsheetError
+from taskagent.spreadsheets.mixed_units import CHECK, check_comparison, checked_totals
 from taskagent.spreadsheets.numbers import parse_number, whole
 from taskagent.spreadsheets.sheet import Column, Table, Value
 from taskagent.spreadsheets.truths import parse_truth
+from taskagent.spreadsheets.unit_columns import same_spelling
 from taskagent.spreadsheets.uses import Node, Origin, Query, Use, Way
 
 # The columns of these types keep their text, and count as numbers.
@@ -43,11 +45,14 @@ class Guard:
         self.tables = tables
         self.refusal = ""  # SQLite drops the message of an error that a function raises
         self._readers: list[Callable[[str], Value]] = []
+        self._mixed: list[str] = []  # what to say if a total meets several units
         self._text = ""
         self._edits: dict[tuple[int, int], str] = {}  # by where they start and end in the text
         self._done: set[tuple[int, Reader, int]] = set()
         link.create_function("meant", 2, self.meant, deterministic=True)
-        for kind, parse in {**MEANINGS, "digits": _plain_number}.items():
+        link.create_function("one_unit", 2, self.one_unit, deterministic=True)
+        link.create_function("same_spelling", 1, same_spelling, deterministic=True)
+        for kind, parse in {**MEANINGS, "digits": _leading_number}.items():
             link.create_collation(kind, partial(_compare, parse))
 
     def checked(self, text: str) -> str:
@@ -55,8 +60,13 @@ class Guard:
         self._text, self._edits, self._done = text, {}, set()
         try:
             query = Query(text, self.tables)
+            _check_subtotals(query)
+            _check_patterns(query)
+            for place, insertion in checked_totals(query, self._mixed):
+                self._edits[place, place] = insertion
             for use in query.uses():
-                _check_units(use, query)
+                check_comparison(use, query)
+                _check_units(use)
                 for origin in use.origins:
                     if origin.column:
                         self._check(use, origin, origin.column)
@@ -74,6 +84,12 @@ class Guard:
         except SpreadsheetError as error:
             self.refusal = str(error)
             raise
+
+    def one_unit(self, met: str | None, message: int) -> int:
+        if met and len(set(met.split(","))) > 1:
+            self.refusal = self._mixed[message]
+            raise SpreadsheetError(self.refusal)
+        return 0
 
     def _check(self, use: Use, origin: Origin, column: Column) -> None:
         if column.type in MEANINGS:
@@ -138,7 +154,9 @@ class Guard:
                 "Compare it with a text such as '2031-03-04' or '2031', or CAST the part to INTEGER."
             )
         for literal in _literals(use, column) if origin.is_direct else []:
-            self._replace(literal, f"'{_date_for(column, literal.name)}'")
+            day = _date_for(column, literal.name)
+            _check_whole_period(origin, literal, day)
+            self._replace(literal, f"'{day}'")
 
     def _read(self, origin: Origin, reader: Reader, collate: str = "") -> None:
         """Has the query read this column's text through `reader`, at this place."""
@@ -169,6 +187,7 @@ def collation(column: Column) -> str:
 
 def as_written(name: str) -> str:
     """The name that a result's column would have had."""
+    name = CHECK.sub("", name)
     while (plain := MEANT.sub(r"\1", name)) != name:
         name = plain
     return name
@@ -206,16 +225,38 @@ def _is_moment(value: Value) -> bool:
     return isinstance(value, str) or 2e6 < (value or 0) < 3e6 or (value or 0) > 1e8
 
 
-def _check_units(use: Use, query: Query) -> None:
-    own = [origin.column for origin in use.origins if origin.column and origin.is_direct]
-    against_zero = bool(use.against) and all(other.node is not None and other.node.name == "0" for other in use.against)
-    for column in own:
-        table = next(origin.table for origin in use.origins if origin.column is column)
-        each = next((other for other in table.columns if other.name == column.unit_column), None) if table else None
-        matters = use.way is Way.TOTAL or (column.doubt and use.way is not Way.EQUALITY and not against_zero)
-        if each and matters and not query.groups_or_filters_by(each):
-            raise SpreadsheetError(column.doubt or f"{column.name} cannot be added up as it is. {each.notes[-1]}")
-    others = [origin.column for origin in use.against if origin.column and origin.is_direct]
+def _check_subtotals(query: Query) -> None:
+    for _, table in query.reads():
+        if table.subtotals and query.summarises() and not query.names(table.subtotals):
+            raise SpreadsheetError(table.subtotals.notes[0])
+
+
+def _check_patterns(query: Query) -> None:
+    """A pattern for the file's own spelling would match nothing."""
+    for origin, pattern in query.patterns():
+        column = origin.column
+        is_respelt = column and origin.is_direct and (column.is_numeric or column.type == "date")
+        if column and is_respelt and not column.has_strays and re.search(r"[^-0-9.: %_]", pattern):
+            raise SpreadsheetError(f"{_like(origin)} is no longer written like {pattern!r}. {AS_TEXT}")
+
+
+def _check_whole_period(origin: Origin, literal: Node, period: str) -> None:
+    """A day sorts before its own hours, so `<= '2031-03-04'` would leave them out. A month does so to its days."""
+    assert origin.column
+    comparison, side = literal.parent, literal.arg_key
+    starts = (exp.GTE, exp.LT) if side == "expression" else (exp.LTE, exp.GT)
+    if side == "low" or isinstance(comparison, starts) or len(period) > (9 if origin.is_day else 10):
+        return
+    if within := min((text for text in origin.column.texts if text.startswith(period) and text != period), default=""):
+        raise SpreadsheetError(
+            f"In {origin.column.name}, {within!r} would count as later than {period!r}. "
+            "Use date() or strftime() on the column, or compare it with >= and <."
+        )
+
+
+def _check_units(use: Use) -> None:
+    own = [origin.column for origin in use.origins if origin.column and origin.is_direct and not origin.is_converted]
+    others = [origin.column for origin in use.against if origin.column and origin.is_direct and not origin.is_converted]
     units = {column.unit: column.name for column in own + others if column.unit}
     if len(units) > 1:
         listed = " and ".join(f"{name} is in {unit}" for unit, name in units.items())
@@ -311,6 +352,10 @@ def _plain_number(text: str) -> float | None:
     if not PLAIN_NUMBER.fullmatch(text):
         return None
     return int(text) if text.isdigit() and len(text) < 19 else whole(float(text))
+
+
+def _leading_number(text: str) -> float | None:
+    return int(match[0]) if (match := re.match(r"[0-9]{1,100}", text)) else None
 
 
 def _refusal(origin: Origin, text: str, why: str) -> SpreadsheetError:

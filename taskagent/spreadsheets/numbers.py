@@ -120,7 +120,7 @@ def _dressed(match: re.Match[str]) -> Number | None:
     if not any(reading is not None and math.isfinite(reading) for reading in readings):
         return None
     point, comma = (None if reading is None or math.isinf(reading) else whole(reading) for reading in readings)
-    if point is not None and "," in digits and unit in units.POINT_CURRENCIES and (before or unit in ("CN¥", "¥")):
+    if point is not None and "," in digits and unit in units.POINT_CURRENCIES and (before or unit in ("CN¥", "¥", "₩")):
         comma = None  # Nobody writes $1,250 for a dollar and a quarter.
     lettered = before.isascii() and before.isalpha() and (len(before) == 1 or not match["space"] or match["inner"])
     return Number(point, comma, unit, bool(lettered) and digits.isdigit() and before not in ("USD", "EUR", "CHF", "Rs"))

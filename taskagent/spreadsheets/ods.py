@@ -72,6 +72,8 @@ class Scan:
     def _row(self, row: Element) -> None:
         count, styles, errors = _count(row, "rows-repeated"), {}, {}
         filled = list(self._filled(row, count))
+        if formulas := [place for place, cell in filled if cell.get(f"{TABLE}formula") and cell.get(f"{OFFICE}value")]:
+            self.found.formulas[self.line] = formulas
         for place, cell in filled:
             name = cell.get(f"{TABLE}style-name") or row.get(f"{TABLE}default-cell-style-name")
             style = self._style(name or (self.defaults[place] if place < len(self.defaults) else ""))

@@ -12,7 +12,7 @@ from taskagent.spreadsheets.delimited import read_delimited
 from taskagent.spreadsheets.layout import Layout, column_names, find_layout, listed
 from taskagent.spreadsheets.limits import COMPOUND, ZIP, SpreadsheetError, check_cells, check_size
 from taskagent.spreadsheets.sheet import Cell, Column, Hints, Row, Sheet, Table
-from taskagent.spreadsheets.totals import sum_notes
+from taskagent.spreadsheets.subtotals import with_subtotals
 
 NO_HINTS = Hints()
 ACCENTED = re.compile(r".[\u0300-\u036f\u3099\u309a]{1,4}")
@@ -53,12 +53,13 @@ def _table(sheet: Sheet, layout: Layout, hints: Hints) -> Table:
         for place, name in names.items()
     ]
     columns = typed_columns(texts, hints)
-    notes = [*sheet.notes, *layout.notes, *_header_notes(layout, names), *sum_notes(columns, lines)]
+    notes = [*sheet.notes, *layout.notes, *_header_notes(layout, names)]
     if hidden := [name for place, name in names.items() if place in sheet.hidden_columns]:
         notes.append(f"Columns that are hidden in the sheet are included: {', '.join(hidden)}.")
     if any(row.struck for row in layout.rows):
         columns.append(_struck_out(layout.rows, columns))
-    return Table(sheet.name, columns, lines, notes + [note for column in columns for note in column.notes])
+    table = Table(sheet.name, columns, lines, notes + [note for column in columns for note in column.notes])
+    return table if hints.keep_totals else with_subtotals(table, layout.rows)
 
 
 def _cells(layout: Layout) -> dict[int, list[Cell]]:

@@ -1,6 +1,6 @@
 """A sheet is what a file holds. A table is what it means."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from types import MappingProxyType
@@ -20,6 +20,7 @@ class Row:
     units: Mapping[int, str] = field(default_factory=lambda: NO_UNITS)  # that cell formats show, by place
     spanned: frozenset[int] = frozenset()  # the places that a merged cell to their left covers
     struck: bool = False
+    formulas: Sequence[int] = ()  # their places
 
     def value(self, place: int) -> Cell:
         return self.values[place] if place < len(self.values) else ""
@@ -57,7 +58,7 @@ class Hints:
     encoding: str | None = None
     header_line: int | None = None  # 0 if there is no header
     decimal_mark: str | None = None  # "." or ","
-    date_order: str | None = None  # "day_first" or "month_first"
+    date_order: str | None = None  # "day_first", "month_first" or "year_first"
     text_columns: tuple[str, ...] = ()
     keep_totals: bool = False
     one_table: bool = False
@@ -76,7 +77,7 @@ class Column:
     unit: str = ""  # the currency, unit or time zone of all its values
     unit_column: str = ""  # the column that has each value's unit, where they differ
     doubt: str = ""  # why it cannot be ordered or compared as it is, and the way out
-    is_code: bool = False  # like 007 or 1.10: each is a plain number, but would lose digits as one
+    is_code: bool = False  # like 007, 1.10 or 18-24: each starts with a number, but is more than that
 
     @property
     def is_numeric(self) -> bool:
@@ -98,3 +99,4 @@ class Table:
     lines: list[int]  # of each row
     notes: list[str]  # what was skipped, changed or left open, including the columns' notes
     number: int = 1  # among the tables of its sheet
+    subtotals: Column | None = None  # the one of its columns that marks rows which seem to be subtotals

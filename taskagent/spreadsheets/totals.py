@@ -2,13 +2,14 @@
 
 import math
 import re
-from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator
 from itertools import islice, pairwise, takewhile
 from statistics import fmean, median, pstdev, stdev
 
+from taskagent.spreadsheets.dates import parse_date
 from taskagent.spreadsheets.numbers import MARKS, parse_number
-from taskagent.spreadsheets.sheet import Column, Row, Value
+from taskagent.spreadsheets.sheet import Row
 
 WORD = (
     r"(?:(?:grand|sub|sous)[- ]?)?totals?|total (?:général|general|geral)|sum|(?:gesamt|zwischen)?summe"
@@ -34,7 +35,6 @@ STATISTICS: dict[str, Callable[[list[float]], float]] = {
 }
 STATISTIC = re.compile(rf"(?:{'|'.join(STATISTICS)})\b.{{0,30}}", re.IGNORECASE)
 NAME = re.compile(r"(?:Max|Min)\b")
-KEPT = "It was kept, but may be a total."
 ROUNDING = 0.011
 GROUPS = 50  # how many subtotals a total of a higher level may span
 LABEL_PLACES = 4
@@ -62,12 +62,12 @@ class Sums:
         return {
             key[0]
             for key, value in _numbers(row)
-            if any(_equal(value, self.sums[key] - start.get(key, 0)) for start in ({}, *self.group_starts))
+            if any(is_sum(value, self.sums[key] - start.get(key, 0)) for start in ({}, *self.group_starts))
         }
 
     def _catch_up(self) -> None:
         for row in self.unread:
-            self.labels.add(_label(row).casefold())
+            self.labels.update(text.casefold() for text in _labels(row))
             for key, value in _numbers(row):
                 self.sums[key] += value
         self.unread.clear()
@@ -88,16 +88,6 @@ def find_totals(header: Row, rows: list[Row]) -> tuple[list[Row], list[Row]]:
 
 def has_total_label(row: Row) -> bool:
     return _is_total_label(_label(row))
-
-
-def sum_notes(columns: Sequence[Column], lines: list[int]) -> Iterator[str]:
-    """Finds a total in any language. That two rows add up to a third in just one of many columns is mere chance."""
-    numeric = [column for column in columns if column.is_numeric]
-    found = Counter(place for column in numeric for place in _running_totals(column.values))
-    if places := [place for place, count in found.items() if place > 2 or count == len(numeric)]:
-        yield f"{_named(columns, lines, max(places))} equals the sum of the rows above it. {KEPT}"
-    elif len(lines) > 3 and any(_leads_with_total(column.values) for column in numeric):
-        yield f"{_named(columns, lines, 0)} equals the sum of the rows below it. {KEPT}"
 
 
 def _closing_totals(header: Row, rows: list[Row], strict: bool = False) -> tuple[list[Row], list[Row]]:
@@ -137,8 +127,10 @@ def _statistics(rows: list[Row]) -> tuple[list[Row], list[Row]]:
         return [], []
     opening, closing = (list(takewhile(_is_summary, edge)) for edge in (rows[:EDGE], rows[: -EDGE - 1 : -1]))
     candidates = [row for row in opening + closing if _is_statistic(_label(row))]
-    if len(candidates) == 1 and NAME.match(_label(candidates[0])) and candidates[0] not in closing[:-1]:
-        candidates = []
+    for edge in (opening, closing):
+        alone = [row for row in edge if row in candidates]
+        if len(alone) == 1 and NAME.match(_label(alone[0])) and alone[0] not in closing[:-1]:
+            candidates = _without(candidates, alone)
     data = [row for row in _without(rows, candidates) if not has_total_label(row)]
     numbers = _by_column(data) if candidates else {}
     found = {row.line: row for row in candidates if _is_statistic_of(row, numbers)}
@@ -179,7 +171,7 @@ def _group_heads(rows: list[Row], grand_totals: list[Row]) -> list[Row]:
     """A pivot table has each subtotal above its rows, under the group's name. All then come to twice the total."""
     for (place, mark), total in (each for row in grand_totals for each in islice(_numbers(row), 4)):
         values = [number.read(mark) if (number := parse_number(row.value(place))) else 0 for row in rows]
-        if not _equal(2 * total, sum(values)):
+        if not is_sum(2 * total, sum(values)):
             continue
         heads, rest, is_open = [], 0.0, False
         for row, value in zip(rows, values, strict=True):
@@ -209,28 +201,7 @@ def _unknown_total(rows: list[Row]) -> list[Row]:
 def _sums_to(rows: list[Row], key: Key, total: float) -> bool:
     place, mark = key
     numbers = [number.read(mark) for row in rows if (number := parse_number(row.value(place)))]
-    return sum(map(bool, numbers)) > 2 and _equal(total, sum(numbers))
-
-
-def _running_totals(values: list[Value]) -> Iterator[int]:
-    total, count = 0.0, 0
-    for place, value in enumerate(values):
-        if value and not isinstance(value, str):
-            if count > 1 and abs(value - total) <= ROUNDING and _equal(value, total):
-                yield place
-            total, count = total + value, count + 1
-
-
-def _leads_with_total(values: list[Value]) -> bool:
-    first = values[0]
-    return isinstance(first, int | float) and _equal(first, sum(v for v in values[1:] if v and not isinstance(v, str)))
-
-
-def _named(columns: Sequence[Column], lines: list[int], place: int) -> str:
-    label = next(
-        (str(column.values[place]) for column in columns if column.type == "text" and column.values[place]), ""
-    )
-    return f"Line {lines[place]} ({label[:40]})" if label else f"Line {lines[place]}"
+    return sum(map(bool, numbers)) > 2 and is_sum(total, sum(numbers))
 
 
 def _is_plain_total(row: Row, before: Row, is_last: bool) -> bool:
@@ -245,8 +216,11 @@ def _is_plain_total(row: Row, before: Row, is_last: bool) -> bool:
 
 def _is_name(row: Row, header: Row, labels: set[str]) -> bool:
     """As Total Energies is, unlike Total Sales, or Total North below rows of North."""
-    match = None if PLAIN.fullmatch(label := _label(row)) else QUALIFIED.fullmatch(label)
-    if not match or not (rest := match["of"]) or not rest[0].isupper() or rest.isupper() or MEASURE.search(rest):
+    label = next(filter(_is_total_label, _labels(row)), "")
+    match = None if PLAIN.fullmatch(label) else QUALIFIED.fullmatch(label)
+    if not match or not (rest := match["of"]) or not rest[0].isupper() or MEASURE.search(rest):
+        return False
+    if rest.isupper() and not any(map(parse_date, row.cells)):  # A bank writes its payees in capitals.
         return False
     return rest.casefold() not in labels and rest.casefold().rstrip("s") not in " ".join(header.cells).casefold()
 
@@ -271,6 +245,10 @@ def _label(row: Row) -> str:
     return ""
 
 
+def _labels(row: Row) -> list[str]:
+    return [_label(row), *(str(value).strip(":：* ") for value in row.values[:LABEL_PLACES])]
+
+
 def _without(rows: list[Row], others: list[Row]) -> list[Row]:
     lines = {row.line for row in others}
     return [row for row in rows if row.line not in lines] if lines else rows
@@ -291,5 +269,5 @@ def _precision(value: float) -> float:
     return 10.0 ** -len(f"{value:.6f}".rstrip("0").partition(".")[2]) + 1e-9
 
 
-def _equal(value: float, total: float) -> bool:
+def is_sum(value: float, total: float) -> bool:
     return value != 0 and math.isclose(value, total, abs_tol=min(ROUNDING, abs(value) / 1000))

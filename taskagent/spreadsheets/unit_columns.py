@@ -2,27 +2,34 @@
 
 import re
 from dataclasses import replace
+from functools import lru_cache
+
+from babel.numbers import is_currency
 
 from taskagent.spreadsheets import units
 from taskagent.spreadsheets.sheet import Column
 
 UNIT_NAME = re.compile(
-    r"(?i)currency|ccy|währung|devise|moneda|valuta|валюта|币种|货币|^(curr?|unit|uom|einheit|单位)$"
+    r"(?i)currency|ccy|währung|devise|moneda|valuta|валюта|币种|货币"
+    r"|^(curr?|units?|unit of measure|uom|me|meins|(mengen)?einheit|unité|unidade?|单位|単位)$"
 )
-MONEY_NAME = re.compile(r"(?i)amount|price|cost|total|value|balance|betrag|preis|montant|importe|сумма|金额")
+MONEY_NAME = re.compile(
+    r"(?i)amount|price|cost|total|value|balance|betrag|preis|wert|montant|importe|сумма|金额"
+    r"|(\b|_)(gross|net|fees?|tax|vat|debit|credit|paid|revenue|sales|salary)(\b|_)"
+)
 COUNT_NAME = re.compile(r"(?i)qty|quantity|\bcount|units|weight|menge|数量")
 
 
 def with_unit_columns(columns: list[Column]) -> list[Column]:
     columns = list(columns)
     for place, column in enumerate(columns):
-        if column.type != "text" or not UNIT_NAME.search(column.name):
+        if column.type != "text" or not _may_hold_units(column):
             continue
-        found = {units.unit(text) or text.casefold(): text for text in sorted(column.texts)}
+        found = {same_spelling(text): text for text in sorted(column.texts)}
         if len(found) < 2 or not any(map(units.unit, found.values())):
             continue
         listed = ", ".join(list(found.values())[:5])
-        note = f"{column.name} has several currencies or units ({listed}). Group or filter by it before adding up."
+        note = f"{column.name} has several currencies or units ({listed}). Group by it, or filter to one."
         columns[place] = replace(column, notes=[*column.notes, note])
         is_money = any(map(units.currency, found.values()))
         for other in _amounts(columns, place, *((MONEY_NAME, COUNT_NAME) if is_money else (COUNT_NAME, MONEY_NAME))):
@@ -30,9 +37,24 @@ def with_unit_columns(columns: list[Column]) -> list[Column]:
     return columns
 
 
+@lru_cache(maxsize=4096)
+def same_spelling(unit: str | None) -> str:
+    """Gives EUR and € one name, which has no comma."""
+    return (units.unit(unit) or unit.casefold()).replace(",", " ") if unit else "none"
+
+
+def _may_hold_units(column: Column) -> bool:
+    if re.search(r"(?i)[ _]unit$", column.name):  # It may be a business unit.
+        return all(map(units.unit, column.texts))
+    return bool(UNIT_NAME.search(column.name)) or all(len(text) == 3 and is_currency(text) for text in column.texts)
+
+
 def _amounts(columns: list[Column], place: int, likely: re.Pattern[str], unlikely: re.Pattern[str]) -> list[int]:
     """The places of the numbers that are named like such amounts, or else stand beside the units."""
     open_places = [at for at, column in enumerate(columns) if column.is_numeric and not _has_unit(column)]
+    stem = re.sub(r"(?i)[ _]unit$", "", columns[place].name)
+    if own := [at for at in open_places if columns[at].name == stem]:
+        return own
     open_places = [at for at in open_places if not re.search(r"(?i)(\b|_)(id|no)$", columns[at].name)]
     names = {at: columns[at].name for at in open_places if not unlikely.search(columns[at].name)}
     return [at for at, name in names.items() if likely.search(name) or abs(at - place) == 1 or len(names) == 1]

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
-from functools import cached_property
 
 from sqlglot import exp, parse_one
 from sqlglot.optimizer.scope import Scope, traverse_scope
@@ -21,7 +20,7 @@ EXTREMES = {"MIN", "MAX", "LEAST", "GREATEST"}
 CALENDAR = {"DATE", "DATETIME", "TIME", "JULIANDAY", "UNIXEPOCH", "TIMEDIFF", "TS_OR_DS_TO_TIMESTAMP"}
 COUNTS = {"COUNT", "LENGTH", "STR_POSITION", "UNICODE", "JULIANDAY", "UNIXEPOCH", "ROW_NUMBER", "RANK", "DENSE_RANK"}
 PICKS = {"COALESCE", *EXTREMES}  # return one of their arguments
-PASSES = {"NULLIF", "TRIM", "DATE", "LAG", "LEAD", "FIRST_VALUE", "LAST_VALUE", "NTH_VALUE"}  # return their first
+PASSES = {"NULLIF", "TRIM", "LAG", "LEAD", "FIRST_VALUE", "LAST_VALUE", "NTH_VALUE"}  # return their first
 WRAPPERS = (exp.Paren, exp.Alias, exp.Collate, exp.Window, exp.Filter, exp.Ordered)
 CONDITIONS = (exp.Where, exp.Having, exp.Not, exp.Connector)
 
@@ -44,6 +43,14 @@ class Origin:
     column: Column | None = None
     table: Table | None = None
     is_direct: bool = True  # False once a function has made other text of it
+    is_converted: bool = False  # by a CASE that calculates according to the unit
+    is_day: bool = False  # date() has cut off its time
+
+    @property
+    def unit_column(self) -> Column | None:
+        if not self.column or not self.table or not self.column.unit_column:
+            return None
+        return next(column for column in self.table.columns if column.name == self.column.unit_column)
 
     @property
     def text(self) -> str | None:
@@ -60,7 +67,6 @@ class Use:
     way: Way
     origins: list[Origin]
     against: list[Origin] = field(default_factory=list)  # what it is compared with, or added to
-    is_cast: bool = False
 
 
 Outputs = list[tuple[str, list[Origin]]]
@@ -70,10 +76,11 @@ class Query:
     """Raises sqlglot's errors for what it cannot parse."""
 
     def __init__(self, text: str, tables: Mapping[str, Table]) -> None:
+        self.text = text
         self.tree = parse_one(text, "sqlite")
         for name in self.tree.find_all(exp.Identifier):
-            name.set("this", name.name.casefold())
-        self.tables = {name.casefold(): table for name, table in tables.items()}
+            name.set("this", _folded(name.name))
+        self.tables = {_folded(name): table for name, table in tables.items()}
         self.scopes = {id(scope.expression): scope for scope in traverse_scope(self.tree)}
         self._outputs: dict[int, Outputs] = {}
 
@@ -88,39 +95,85 @@ class Query:
             elif isinstance(node, exp.Join) and (node.args.get("using") or node.method == "NATURAL"):
                 yield from self._joined(node)
 
-    def groups_or_filters_by(self, column: Column) -> bool:
-        return any(origin.column is column for origin in self._deciding)
+    def patterns(self) -> Iterator[tuple[Origin, str]]:
+        """What is matched with LIKE, and against which text."""
+        for like in self.tree.find_all(exp.Like):
+            if like.expression.is_string:
+                yield from ((origin, like.expression.name) for origin in self.origins(like.this))
 
-    @cached_property
-    def _deciding(self) -> list[Origin]:
-        deciding = (exp.Where, exp.Group, exp.Join, exp.Case, exp.If, exp.Predicate, exp.Window)
-        nodes: list[Node] = [node for node in self.tree.find_all(exp.Column) if node.find_ancestor(*deciding)]
-        origins = [origin for node in nodes for origin in self.origins(node)]
-        for group in self.tree.find_all(exp.Group):
-            origins += [origin for key in group.expressions for origin in self._output(key, group.parent) or []]
-        for join in self.tree.find_all(exp.Join):
-            origins += [origin for use in self._joined(join) for origin in use.origins]
-        return origins
+    def reads(self) -> Iterator[tuple[Node, Table]]:
+        """Each table, with the SELECT that reads it."""
+        for scope in self.scopes.values():
+            for _, source in scope.selected_sources.values():
+                if isinstance(source, exp.Table) and source.name in self.tables:
+                    yield scope.expression, self.tables[source.name]
+
+    def summarises(self) -> bool:
+        """Whether it adds up, counts or ranks rows."""
+        is_ranked = self.tree.find(exp.Order) and self.tree.find(exp.Limit)
+        return bool(is_ranked) or any(
+            isinstance(call, exp.AggFunc) or function_name(call) in TOTALS for call in self.tree.find_all(exp.Func)
+        )
+
+    def names(self, column: Column) -> bool:
+        return any(origin.column is column for origin in self._all(self.tree.find_all(exp.Column)))
+
+    def is_key(self, key: Node, column: Column) -> bool:
+        """Whether it stands for that column, perhaps by its alias or its number in the result."""
+        while isinstance(key, exp.Upper | exp.Lower):
+            key = key.this
+        origins = self._output(key, key.find_ancestor(exp.Select)) or self.origins(key)
+        return any(origin.column is column and origin.is_direct for origin in origins)
+
+    def tested_by(self, choice: exp.Case | exp.If) -> list[Column]:
+        """The columns whose values a CASE or an iif() tells apart."""
+        tests = [choice.this, *(branch.this for branch in choice.args.get("ifs", []))]
+        sides = [
+            side
+            for test in filter(None, tests)
+            for each in test.find_all(exp.EQ, exp.NEQ, exp.In, exp.Like)
+            for side in each.iter_expressions()
+        ]
+        return [origin.column for origin in self._all([choice.this, *sides]) if origin.column]
+
+    def beside(self, node: exp.Column, column: Column) -> str:
+        """How to name a column of the same row as this node. Empty if a subquery has left it out."""
+        scope = self.scopes[id(node.find_ancestor(exp.Select))]
+        for alias in [node.table] if node.table else scope.selected_sources:
+            available = dict(self._available(scope, alias))
+            for name, origins in available.items() if node.name in available else ():
+                if name and any(origin.column is column and origin.is_direct for origin in origins):
+                    return exp.column(name, alias or None, quoted=True).sql("sqlite")
+        return ""
 
     def origins(self, node: Node | None) -> list[Origin]:
-        name = _function(node)
+        name = function_name(node)
         if node is None or isinstance(node, exp.Null) or name == "TYPEOF":
             return []
         if isinstance(node, exp.Column):
             return self._resolve(node)
         if isinstance(node, exp.Query) and (outputs := self.outputs(node)):
             return outputs[0][1]
+        if name == "DATE":
+            return [replace(origin, is_day=True) for origin in self.origins(node.this)]
         if isinstance(node, WRAPPERS) or name in PASSES:
             return self.origins(node.this)
-        if isinstance(node, exp.Case):
-            return self._all([*node.args["ifs"], node.args.get("default")])
-        if isinstance(node, exp.If):
-            return self._all([node.args.get("true"), node.args.get("false")])
+        if isinstance(node, exp.Case | exp.If):
+            return self._choices(node)
         if isinstance(node, exp.Distinct) or name in PICKS:
             return self._all(node.iter_expressions())
         if isinstance(node, (exp.Literal, exp.Boolean, exp.Predicate, *CONDITIONS)) or _gives_number(node):
             return [Origin(node)]
         return [replace(origin, is_direct=False) for origin in self._all(node.iter_expressions()) if origin.column]
+
+    def _choices(self, choice: exp.Case | exp.If) -> list[Origin]:
+        branches = [*choice.args.get("ifs", []), *map(choice.args.get, ("default", "true", "false"))]
+        origins = self._all(branches)
+        if any(isinstance(origin.node, OPERATORS) for origin in origins):
+            units = {column.unit_column for table in self.tables.values() for column in table.columns}
+            if any(column.name in units for column in self.tested_by(choice)):
+                return [replace(origin, is_converted=True) for origin in origins]
+        return origins
 
     def outputs(self, query: Node) -> Outputs:
         """The columns of its result."""
@@ -152,7 +205,7 @@ class Query:
                 for name, (_, origins) in zip(names, outputs, strict=False):
                     yield name, [replace(origin, node=None) if origin.column else origin for origin in origins]
             elif table := self.tables.get(source.name):
-                yield from ((column.name.casefold(), [Origin(None, column, table)]) for column in table.columns)
+                yield from ((_folded(column.name), [Origin(None, column, table)]) for column in table.columns)
 
     def _resolve(self, column: exp.Column) -> list[Origin]:
         select = column.find_ancestor(exp.Select)
@@ -197,14 +250,14 @@ class Query:
             seen[name] = origins
 
     def _calculations(self, node: Node) -> Iterator[Use]:
-        name, children = _function(node), list(node.iter_expressions())
+        name, children = function_name(node), list(node.iter_expressions())
         if isinstance(node, exp.Add | exp.Sub):
             left, right = self.origins(node.left), self.origins(node.right)
             yield from (Use(Way.ARITHMETIC, left, right), Use(Way.ARITHMETIC, right, left))
         elif name in TOTALS:
             yield Use(Way.TOTAL, self._all(children))
         elif isinstance(node, exp.Cast) and _gives_number(node):
-            yield Use(Way.ARITHMETIC, self.origins(node.this), is_cast=True)
+            yield Use(Way.ARITHMETIC, self.origins(node.this))
         elif isinstance(node, OPERATORS + CONDITIONS) or name in MATHS:
             yield from (Use(Way.ARITHMETIC, self.origins(child)) for child in children)
         elif isinstance(node, exp.Join):
@@ -241,7 +294,12 @@ def _comparisons(node: Node) -> Iterator[tuple[Way, Node, Node]]:
         yield from ((Way.EQUALITY, node.this, branch.this) for branch in node.args["ifs"])
 
 
-def _function(node: Node | None) -> str:
+def _folded(name: str) -> str:
+    """SQLite ignores the case of ASCII letters alone."""
+    return name.encode().lower().decode()
+
+
+def function_name(node: Node | None) -> str:
     return (
         node.name.upper() if isinstance(node, exp.Anonymous) else node.sql_name() if isinstance(node, exp.Func) else ""
     )
@@ -250,7 +308,7 @@ def _function(node: Node | None) -> str:
 def _gives_number(node: Node) -> bool:
     if isinstance(node, exp.Cast):
         return not node.to.is_type(*exp.DataType.TEXT_TYPES, "varbinary", "blob")
-    return isinstance(node, OPERATORS) or _function(node) in TOTALS | MATHS | COUNTS
+    return isinstance(node, OPERATORS) or function_name(node) in TOTALS | MATHS | COUNTS
 
 
 def _declared_names(query: Node) -> list[str]:

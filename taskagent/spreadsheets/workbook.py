@@ -96,7 +96,7 @@ class Reader:
             if not values:
                 continue
             self._count(len(values), len(values))
-            row = Row(line, values)
+            row = Row(line, values, formulas=appearance.formulas.get(line, ()))
             if styles := appearance.styles.get(line):
                 _apply(row, styles)
                 row.units = units = units if units == row.units else row.units

@@ -26,7 +26,9 @@ KEPT_BYTES = 200 * 2**20  # of parsed tables, in each process
 KEPT_SECONDS = 3_600
 HINTS = {
     "decimal_mark": field("string", "Decimal mark", "Settles numbers like 1.234.", enum=[".", ","]),
-    "date_order": field("string", "Date order", "Settles dates like 01/02/2024.", enum=["day_first", "month_first"]),
+    "date_order": field(
+        "string", "Date order", "Settles dates like 01/02/2024.", enum=["day_first", "month_first", "year_first"]
+    ),
     "header_line": field("integer", "Header line", "If the wrong one was found. 0 for none.", minimum=0),
     "text_columns": field("array", "Text columns", "Columns to leave as written.", items={"type": "string"}),
     "keep_totals": field("boolean", "Keep totals", "Keeps rows labelled as totals."),

@@ -103,6 +103,14 @@ def test_sums(cells, total):
         ("2031-01-01 23:00 PST|2031-01-02T08:00:00.5+02:00", "SELECT max(v) FROM t", ["2031-01-02 07:00:00"]),
         ("INV-9|INV-10|Room 4", "SELECT min(v) FROM t", ["INV-10"]),
         ("R1|R2|R10", "SELECT v FROM t ORDER BY v LIMIT 1", ["R1"]),
+        ("10-14|65+|5-9|Unsaid", "SELECT v FROM t ORDER BY v", ["5-9", "10-14", "65+", "Unsaid"]),
+        ("12A|3B|4", "SELECT v FROM t ORDER BY v", ["3B", "4", "12A"]),
+        ("5 - Very good|3 - Fair", "SELECT max(v) FROM t", ["5 - Very good"]),
+        ("4,500원|12,000원", "SELECT sum(v) FROM t", [16_500]),
+        ("02/04/24|25/03/24", "SELECT max(v) FROM t", ["2024-04-02"]),
+        ("2031-01-31 15:00|2031-02-01 9:00", "SELECT n FROM t WHERE date(v) <= '2031-01-31'", [11]),
+        ("2031-01-31 15:00|2031-02-01 9:00", "SELECT n FROM t WHERE v >= '2031-01-31' AND v < '2031-02'", [11]),
+        ("13/01/2031|13/02/2031", "SELECT n FROM t WHERE v LIKE '2031-02%'", [22]),
         ("12 Mill Lane|5 High Street", "SELECT max(v) FROM t", ["5 High Street"]),
     ],
 )
@@ -150,6 +158,11 @@ def test_answers(cells, query, right):
         ("x|x", "SELECT 1 FROM t WHERE v = true", "'x' on line 2"),
         ("1,000.5|12,345,678,901,234,567,891|7", "SELECT max(v) FROM t", "891' on line 3"),
         ("5|7", "SELECT 1 FROM t WHERE v > '1,200'", "not '1,200'"),
+        ("18-24|65+", "SELECT avg(v) FROM t", "'18-24' on line 2"),
+        ("64 GB|128 GB", "SELECT n FROM t WHERE v LIKE '%GB'", "no longer written like '%GB'.*text_columns"),
+        ("13/01/2031|13/02/2031", "SELECT n FROM t WHERE v LIKE '%/02/%'", "no longer written"),
+        ("2031-01-31 15:00", "SELECT n FROM t WHERE v BETWEEN '2031-01-01' AND '2031-01-31'", "15:00:00' would count"),
+        ("2031-01-31", "SELECT n FROM t WHERE v = '2031-01'", "strftime"),
         ("5|soon|7", "SELECT * FROM t ORDER BY 3 DESC", "Name the column"),
     ],
 )
@@ -184,6 +197,111 @@ def test_columns_in_different_currencies_are_not_added():
         run("5;EUR|7;USD", "SELECT sum(v) FROM t", name="v;currency")
     assert values("5;EUR|7;USD", "SELECT sum(v) FROM t WHERE currency = 'USD'", name="v;currency") == [7]
     assert values("5;EUR;2|7;USD;1", "SELECT sum(qty), sum(v_eur) FROM t", name="v_eur;currency;qty") == [3, 12]
+
+
+MIXED = {"v": "10 €|20 $|5 €|1 £", "v;v_unit;qty": "10;EUR;2|20;USD;1|5;€;9|1;GBP;1"}
+
+
+@pytest.mark.parametrize("name", MIXED)
+@pytest.mark.parametrize(
+    ("query", "right"),
+    [
+        ("SELECT sum(v) FROM t WHERE v_unit IS NOT NULL", None),
+        ("SELECT sum(v) FROM t WHERE v_unit IN ('EUR', 'USD', '€', '$')", None),
+        ("SELECT avg(DISTINCT abs(v) * 2) FROM t GROUP BY v_unit = '€'", None),
+        ("SELECT sum(CASE WHEN v_unit <> '€' THEN v END) FROM t", None),
+        ("SELECT sum(v) OVER (ORDER BY v_unit) FROM t", None),
+        ("SELECT sum(s) FROM (SELECT sum(v) AS s FROM t GROUP BY v_unit)", None),
+        ("SELECT sum(s) FROM (SELECT v_unit AS u, sum(v) AS s FROM t GROUP BY 1)", None),
+        ("SELECT sum(b.v) FROM t a, t b WHERE a.v_unit = '€'", None),
+        ("SELECT sum(v) FROM (SELECT v FROM t WHERE v_unit = '€' UNION SELECT v FROM t WHERE v_unit = '$')", None),
+        ("SELECT sum(v), total(v) FILTER (WHERE n < 0) FROM t WHERE n IN (11, 33)", [15, 0]),
+        ("SELECT sum(iif(n = 22, v, 0)), sum(v > 0) FROM t", [20, 4]),
+        ("SELECT n, max(v) FROM t WHERE n IN (11, 33)", [11, 10]),
+        ("SELECT sum(v) OVER w FROM t WINDOW w AS (PARTITION BY n % 22, n = 44) ORDER BY n", [15, 20, 15, 1]),
+        ("WITH a AS (SELECT * FROM t) SELECT sum(v) FROM a WHERE n = 22", [20]),
+        ("SELECT sum(w) FROM (SELECT v AS w FROM t WHERE n > 20 AND v_unit = '€')", [5]),
+        ("SELECT sum(w) FROM (SELECT CASE WHEN v_unit IN ('$', 'USD') THEN v / 2 ELSE v END AS w FROM t)", [26]),
+        ("SELECT sum(v * rate) FROM t, (SELECT 2 AS rate)", [72]),
+    ],
+)
+def test_a_total_has_one_unit(name, query, right):
+    if right:
+        assert values(MIXED[name], query, name=name) == right
+    else:
+        with pytest.raises(ToolError, match="currencies or units"):
+            run(MIXED[name], query, name=name)
+
+
+@pytest.mark.parametrize(
+    ("clauses", "right"),
+    [
+        ("WHERE v > 5 AND v_unit IS NOT NULL", None),
+        ("WHERE v_unit = 'g' OR v > 5", None),
+        ("ORDER BY abs(v), v_unit", None),
+        ("WHERE v_unit = 'g' AND v > 1000 OR v_unit = 'kg' AND v > 1", [22]),
+        ("WHERE v_unit = 'g' ORDER BY v", [33, 11]),
+        ("ORDER BY v_unit, v", [33, 11, 22]),
+        ("ORDER BY CASE v_unit WHEN 'g' THEN v / 1000 ELSE v END DESC", [22, 11, 33]),
+    ],
+)
+def test_a_comparison_has_one_unit(clauses, right):
+    assert answer_or_none("900 g|2 kg|40 g", f"SELECT n FROM t {clauses}") == right
+
+
+def test_a_column_of_currencies_covers_every_amount():
+    cells, name = "USD;2;9,5;1;8,5|EUR;1;4,5;1;3,5", "Měna;qty;gross;fee;net"
+    for total in ("net", "gross - fee", "qty * gross"):
+        with pytest.raises(ToolError, match="Měna has several"):
+            run(cells, f"SELECT sum({total}) FROM t", name=name)
+    assert run(cells, "SELECT sum(net) FROM t GROUP BY Měna", name=name)["columns"] == ["sum(net)"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "latest"),
+    [
+        ("24-12-30|25-01-02|25-01-15", "2025-01-15"),
+        ("24/11/28 9:00|24/11/29 8:00", "2024-11-29 08:00:00"),
+        ("15.04.01|24.04.01", "2024-04-01"),
+    ],
+)
+def test_a_year_that_may_come_first_is_not_guessed(cells, latest):
+    with pytest.raises(ToolError, match="year_first"):
+        run(cells, "SELECT max(v) FROM t")
+    assert values(cells, "SELECT max(v) FROM t", date_order="year_first") == [latest]
+    assert values(cells, "SELECT max(v) FROM t", date_order="day_first") != [latest]
+
+
+@pytest.mark.parametrize(
+    ("cells", "total"),
+    [
+        ("Paris;120|Lyon;85|France;205|Bonn;44", 249),
+        ("a;100|b;200|North;300|c;50|d;150|South;200", 500),
+        ("a;100|b;200|North;300|c;50|d;150|South;200|e;70|West;70|Firm;570", 570),
+        ("Travel;1730,5|Flights;1200|Hotels;530,5|Office;415|Paper;115|Ink;300", 2145.5),
+        ("Pens;150;box|Ink;200;jar|Office;350|Rent;50;flat", 400),
+    ],
+)
+def test_a_subtotal_under_its_own_name_is_not_added_in(cells, total):
+    with pytest.raises(ToolError, match=r"Line \d .* equals the sum.*WHERE NOT subtotal"):
+        run(cells, "SELECT sum(v) FROM t", name="area;v")
+    assert values(cells, "SELECT sum(v) FROM t WHERE NOT subtotal", name="area;v") == [total]
+    assert values(cells, "SELECT sum(v) FROM t", name="area;v", keep_totals=True)[0] > total
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        "10|20|30|7",
+        "20;22|30;33|50;55",
+        "120;2031-01-01|85;2031-01-02|205;2031-01-03",
+        "19,99|19,99|39,98|5",
+        "1|1|2|1|1|2",
+        "100|50|50|200|75",
+    ],
+)
+def test_a_sum_by_chance_is_data(cells):
+    assert values(cells, "SELECT count(v) FROM t") == [cells.count("|") + 1]
 
 
 CURRENCIES = {

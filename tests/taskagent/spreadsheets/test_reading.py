@@ -87,6 +87,18 @@ def test_raw_rows_keep_their_text_and_lines():
     assert [(row.line, row.cells) for row in sheet.rows] == [(2, ["a", "b"]), (4, ["x\ny", "007"]), (6, ["z", "1,5"])]
 
 
+@pytest.mark.parametrize("is_formula", [True, False])
+def test_a_formula_marks_a_round_subtotal(is_formula):
+    with Workbook(file := BytesIO()) as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("A1", ["area", "Paris", "Lyon", "France", "Bonn"])
+        sheet.write_column("B1", ["sales", 100, 200, 300, 50])
+        if is_formula:
+            sheet.write_formula("B4", "=B2+B3", None, 300)
+    (table,) = read_tables(file.getvalue())
+    assert [column.values for column in table.columns[2:]] == [[0, 0, 1, 0]] * is_formula
+
+
 def test_a_workbook_with_merged_cells_formulas_and_several_sheets():
     with Workbook(file := BytesIO()) as book:
         sheet = book.add_worksheet("Sales")
@@ -181,6 +193,8 @@ def test_amounts_never_become_text_unnoticed(cells, values, note):
         ("N;;10|S;;20|Average;;17", [10, 20, 17], "Kept as data"),
         ("Mean;;16|N;;10|S;;21", [10, 21], "as totals"),
         ("Ann;;10|Bo;;20|Max;;20", [10, 20, 20], ""),
+        ("Min;;3|Ann;;10|Bo;;20|Max;;20", [3, 10, 20, 20], ""),
+        ("2031-01-05;TOTAL WINE;40|2031-01-04;FUEL;25|2031-01-03;BOOKS;15", [40, 25, 15], "Kept as data"),
         ("Good;;30|Average;;20|Poor;;10", [30, 20, 10], ""),
     ],
 )
