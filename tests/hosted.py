@@ -24,6 +24,7 @@ class Authority:
         self.clients, self.codes, self.access, self.refresh, self.spent = {}, {}, {}, {}, set()
         self.issued, self.presented, self.orders = [], [], []
         self.refreshes, self.lifetime, self.crowd = 0, 3600, 0
+        self.delay, self.rotates = 0, True  # of a refresh
         self.answers = {}  # a path, and the response to give in place of the SDK's
 
     def revoke_all(self):
@@ -59,10 +60,12 @@ class Authority:
         return self.refresh.get(refresh_token)
 
     async def exchange_refresh_token(self, client, refresh_token, scopes):
-        self.spent.add(refresh_token.token)
         self.refreshes += 1
+        if not self.rotates:
+            return self._issue(client, scopes).model_copy(update={"refresh_token": None})
+        self.spent.add(refresh_token.token)
         self.revoke_all()
-        await anyio.sleep(0.3 if self.crowd else 0)
+        await anyio.sleep(self.delay)
         return self._issue(client, scopes)
 
     async def load_access_token(self, token):

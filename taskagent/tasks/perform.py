@@ -13,7 +13,7 @@ from taskagent.tasks.outcomes import Answered, Lost, NotMade, Outcome
 from taskagent.tasks.propose import folder_for
 from taskagent.tasks.vault import Vault, conceal_outcome
 from taskagent.tools.errors import LocalError, NoAnswer, PassingFault, ToolError
-from taskagent.tools.mcp.pool import sign_in_problem
+from taskagent.tools.mcp.pool import why_missing
 from taskagent.tools.scrub import scrubber
 from taskagent.tools.tool import Grant, Tool
 
@@ -28,10 +28,8 @@ def perform(task: Task, step: Step, tools: Mapping[str, Tool]) -> Outcome:
 def _call(task: Task, step: Step, tools: Mapping[str, Tool]) -> Outcome:
     name, revision, scrub = step.action.tool, step.action.revision.exact, scrubber()
     tool = tools.get(name)
-    if tool is None and (problem := sign_in_problem(name)):
-        return Answered(error=problem, is_local=True)
     if tool is None:
-        return NotMade(f"The tool {name} is not available to this agent now.", is_local=True)
+        return _without_tool(name)
     if tool.schema != revision.schema and not _means_the_same(revision, tool):
         changed = f"The tool {name} has changed since the call was approved. Make the call again."
         return Answered(error=changed, is_local=True)
@@ -49,6 +47,14 @@ def _call(task: Task, step: Step, tools: Mapping[str, Tool]) -> Outcome:
     except Exception as error:
         logger.exception("The tool %s broke", name)
         return Lost(scrub(f"The tool broke: {error!r}"))
+
+
+def _without_tool(name: str) -> Outcome:
+    fault = why_missing(name) or PassingFault(f"The tool {name} is not available to this agent now.")
+    words = scrubber()(str(fault))
+    if isinstance(fault, PassingFault):
+        return NotMade(words, fault.retry_after, is_local=True)
+    return Answered(error=words, is_local=True)
 
 
 def _means_the_same(approved: Revision, tool: Tool) -> bool:

@@ -47,8 +47,9 @@ class FolderStore(TokenStore):
         return FileOAuthStore(self._folder, encryption_key=sha256(f"oauth:{self.agent_token}".encode()).hexdigest())
 
     def _own(self, key: StoreKey) -> StoreKey:
-        """Two entries with one URL may be signed in to different accounts."""
-        return replace(key, id=f"{self.server}/{key.id}")
+        """Two entries with one URL, or two agents with one file, may be signed in to different accounts."""
+        agent = sha256(f"agent:{self.agent_token}".encode()).hexdigest()
+        return replace(key, id=f"{agent}/{self.server}/{key.id}")
 
 
 def with_tokens(server: Server, config: Path, agent_token: str) -> Server:

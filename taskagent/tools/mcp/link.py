@@ -4,6 +4,7 @@ import threading
 from time import monotonic
 from typing import Any
 
+from taskagent.tools.errors import PassingFault, SignInNeeded
 from taskagent.tools.mcp.names import introduced, tool_names
 from taskagent.tools.mcp.server import Server
 from taskagent.tools.mcp.session import Session
@@ -57,10 +58,16 @@ class Link:
     def needs_sign_in(self) -> bool:
         return self._needed_sign_in if not self._session.settled.is_set() else self._session.needs_sign_in
 
+    def refusal(self, problem: str) -> SignInNeeded | PassingFault:
+        """For a call that cannot be sent, because the server has that problem."""
+        if self.needs_sign_in():
+            return SignInNeeded(problem)
+        return PassingFault(problem, max(0, self._retry_at - monotonic()))
+
     def call(self, tool: str, args: dict[str, Any]) -> dict[str, Any]:
         session = self._current()
         if session.over and session.problem:
-            raise session.refusal(max(0, self._retry_at - monotonic()))
+            raise self.refusal(session.problem)
         return session.call(tool, args)
 
     def retire(self) -> None:

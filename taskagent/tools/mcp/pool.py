@@ -56,11 +56,11 @@ def mcp_problems() -> list[str]:
     return config.problems + [problem for link in links_to(config.servers) for problem in link.problems()]
 
 
-def sign_in_problem(tool: str) -> str:
-    """Why a tool is missing, if that is because its server lists nothing until someone signs in."""
+def why_missing(tool: str) -> ToolError | None:
+    """The fault of the tool's server, if this process has had no listing from it."""
     with _lock:
         links = [link for server, link in _links.items() if may_be_of(server.name, tool)]
-    return " ".join(problem for link in links if link.needs_sign_in() for problem in link.problems())
+    return next((link.refusal(problem) for link in links if not link.known() for problem in link.problems()), None)
 
 
 def probe(connection: Connection) -> str:

@@ -8,13 +8,15 @@ from typing import Any
 import anyio
 from mcp import Client
 from mcp.client import MCPMessage, SendNext
+from mcp.client.oauth import OAuthError, UserAuth
 from mcp.shared.exceptions import SessionNotFoundError
 from mcp_types import Implementation, ToolListChangedNotification
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import BaseModel
 
-from taskagent.tools.errors import PassingFault, SignInNeeded, ToolError
+from taskagent.tools.errors import PassingFault, SignInNeeded
 from taskagent.tools.mcp import failures
+from taskagent.tools.mcp.oauth.client import auth_for
 from taskagent.tools.mcp.server import Server
 from taskagent.tools.mcp.transports import Stderr, over_http, over_stdio
 from taskagent.tools.mcp.wire import Mender
@@ -35,6 +37,7 @@ class Session:
         self.problem: str | None = None
         self.needs_sign_in = False  # that is the problem
         self._client: Client | None = None
+        self._auth: UserAuth | None = None
         self._closing = self._exited = False
         self._calls = 0
         self._stderr = Stderr()
@@ -58,20 +61,17 @@ class Session:
         failures.require_outcome(self.server, answer)
         return answer
 
-    def refusal(self, retry_after: float | None = None) -> ToolError:
-        """For a call that cannot be sent."""
-        problem = self.problem or f"{self.server} is not connected."
-        return SignInNeeded(problem) if self.needs_sign_in else PassingFault(problem, retry_after)
-
     def close(self) -> None:
         """Calls that are under way get their answers first."""
         portal().call(self._close)
 
     async def _call(self, tool: str, args: dict[str, Any]) -> dict[str, Any]:
         if self._client is None or self._closing:
-            raise self.refusal()
+            problem = self.problem or f"{self.server} is not connected."
+            raise SignInNeeded(problem) if self.needs_sign_in else PassingFault(problem)
         self._calls += 1
         try:
+            await self._refresh_tokens()
             with anyio.fail_after(self.server.timeout):
                 # Client.call_tool would send the call again after some answers.
                 return _as_json(await self._client.session.call_tool(tool, args))
@@ -83,6 +83,12 @@ class Session:
             self._calls -= 1
             if self._closing:
                 self._stirred.set()
+
+    async def _refresh_tokens(self) -> None:
+        """Before the call's clock starts: a timeout makes a write's outcome unknown, even if it was never sent."""
+        if self._auth:
+            with suppress(OAuthError):  # the call meets the same fault, and reports it
+                await self._auth.get_access_token()
 
     async def _live(self) -> None:
         try:
@@ -114,8 +120,9 @@ class Session:
 
     def _new_client(self) -> Client:
         server = self.server
+        self._auth = auth_for(server.url, server.tokens.options, server.tokens) if server.tokens else None
         return Client(
-            over_http(server) if server.url else over_stdio(server, self._stderr, self._on_exit),
+            over_http(server, self._auth) if server.url else over_stdio(server, self._stderr, self._on_exit),
             client_info=Implementation(name="taskagent", version="1"),
             message_handler=self._on_message,
             middleware=[self._hide_tokens, self._mender],

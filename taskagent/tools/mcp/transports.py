@@ -18,7 +18,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
 
 from taskagent.tools.mcp.digits import ENCODING, with_exact_copy
-from taskagent.tools.mcp.oauth.client import AuthorizedClient, auth_for
+from taskagent.tools.mcp.oauth.client import AuthorizedClient
 from taskagent.tools.mcp.server import Server
 
 STDERR_BYTES = 4096
@@ -97,10 +97,9 @@ async def over_stdio(server: Server, stderr: Stderr, on_exit: Callable[[], None]
 
 
 @asynccontextmanager
-async def over_http(server: Server) -> AsyncIterator[TransportStreams]:
+async def over_http(server: Server, auth: httpx2.Auth | None) -> AsyncIterator[TransportStreams]:
     timeout = httpx2.Timeout(10, read=None)
     hooks: dict[str, list[Callable[..., Any]]] = {"response": [partial(_check_status, server)]}
-    auth = auth_for(server.url, server.tokens.options, server.tokens) if server.tokens else None
     async with (
         _ExactClient(auth=auth, headers=server.headers, timeout=timeout, event_hooks=hooks) as http,
         streamable_http_client(

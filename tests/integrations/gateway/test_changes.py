@@ -32,6 +32,7 @@ MODES = ["legacy", "auto"]
 @pytest.fixture(autouse=True)
 def _hurry(monkeypatch):
     monkeypatch.setattr(upstream, "FIRST_LIST_SECONDS", 0.01)
+    monkeypatch.setattr("taskagent.integrations.gateway.server.START_SECONDS", 0.01)
     monkeypatch.setattr(changes, "LOOK_SECONDS", 0.01)
 
 
@@ -132,14 +133,15 @@ async def test_a_late_server_is_announced_over_http(gateway, slow, started, mode
         await sees_it_join(agent, started)
 
 
-async def test_a_late_server_is_announced_over_stdio(config, slow, started, dead_url):
+@pytest.mark.parametrize("mode", MODES)
+async def test_a_late_server_is_announced_over_stdio(config, slow, started, dead_url, mode):
     script = (
-        "import sys; from taskagent.integrations.gateway import command, upstream;"
-        "upstream.FIRST_LIST_SECONDS = 0.01; command.main(sys.argv[1:])"
+        "import sys; from taskagent.integrations.gateway import command, server, upstream;"
+        "server.START_SECONDS = upstream.FIRST_LIST_SECONDS = 0.01; command.main(sys.argv[1:])"
     )
     env = {"TASKAGENT_URL": dead_url, "TASKAGENT_TOKEN": "a-fictional-token"}
     command = StdioServerParameters(command=sys.executable, args=["-c", script, str(config(slow=slow))], env=env)
-    async with Agent().connected(command, "legacy") as agent:
+    async with Agent().connected(command, mode) as agent:
         await sees_it_join(agent, started)
 
 

@@ -31,6 +31,7 @@ class Attempt:
     issuer: str
     redirect_uri: str
     options: OAuthOptions
+    replaces: OAuthGrant | None
     link: str = ""  # none until the admin has given a client, if the issuer registers none by itself
     state: str = ""
     scopes: tuple[str, ...] = ()
@@ -51,9 +52,8 @@ def start(
     require_admin(by)
     server, pad = _server_named(name), Scratchpad()
     issuer = _run(server, auth_for(server.url, OAuthOptions(), pad).discover).authorization_server.issuer
-    attempt = Attempt(
-        issuer, callback.replace("{issuer_hash}", issuer_hash(issuer)), _options(server, issuer, typed, earlier)
-    )
+    redirect_uri = callback.replace("{issuer_hash}", issuer_hash(issuer))
+    attempt = Attempt(issuer, redirect_uri, _options(server, issuer, typed, earlier), _grant_of(server))
     auth = auth_for(server.url, attempt.options, pad, issuer, callback)
     try:
         request = _run(server, partial(auth.start_authorization, session_id=f"{by.pk}:{session}"))
@@ -63,13 +63,13 @@ def start(
         raise
     content = {"server": name, "url": server.url, "issuer": issuer, "flow": pad.values}
     content |= {"client_id": attempt.options.client_id, "secret": attempt.options.client_secret}
-    sealed = encrypt(content | {"scopes": attempt.options.scopes})
+    sealed = encrypt(content | {"scopes": attempt.options.scopes, "replaces": attempt.replaces and attempt.replaces.pk})
     scopes = parse_qs(request.url.rpartition("?")[2]).get("scope", [""])[0].split()
     return replace(attempt, link=request.url, state=request.state, scopes=tuple(scopes), sealed=sealed)
 
 
 def finish(sealed: str, callback_url: str, *, by: Account, session: str) -> OAuthGrant:
-    """Trades the code for tokens, if this admin began the attempt in this session. It replaces any earlier grant."""
+    """Trades the code for tokens, if this admin began the attempt in this session and nobody has connected since."""
     from taskagent.tools.mcp.oauth.client import Scratchpad, auth_for
 
     require_admin(by)
@@ -78,6 +78,10 @@ def finish(sealed: str, callback_url: str, *, by: Account, session: str) -> OAut
     server, pad = _server_named(content.pop("server")), Scratchpad(content.pop("flow"))
     if server.url != content["url"]:
         raise ToolError(_("The server's address was changed during the sign-in. Connect again."))
+    replaces = content.pop("replaces")
+    if (present := _grant_of(server)) and present.pk != replaces:
+        words = _("%(who)s connected “%(name)s” during your sign-in, so nothing has changed.")
+        raise ToolError(words % {"who": present.connected_by, "name": server.name})
     options = options_of(content)
     auth = auth_for(server.url, options, pad, content["issuer"])
     finishing = partial(auth.finish_authorization, callback_url, session_id=f"{by.pk}:{session}")
@@ -119,6 +123,10 @@ def _server_named(name: str) -> Server:
             _("OAuth is for a server with a URL and no Authorization header, unless its entry turns it off.")
         )
     return server
+
+
+def _grant_of(server: Server) -> OAuthGrant | None:
+    return OAuthGrant.objects.filter(server=server.name, address=address_of(server.url)).last()
 
 
 def _options(server: Server, issuer: str, typed: OAuthOptions | None, attempts: Sequence[str]) -> OAuthOptions:

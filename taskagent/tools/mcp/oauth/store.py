@@ -1,10 +1,11 @@
 """Where a server's tokens are kept, and the ones that this process has seen, which must not be passed on."""
 
 import json
+import re
 import threading
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, Any
 
 from taskagent.tools.mcp.oauth.options import OAuthOptions
 
@@ -13,8 +14,6 @@ if TYPE_CHECKING:
 
 REMEMBERED = 8  # the present secrets, and those of the refresh before, which an answer on its way may quote
 SHORTEST = 6
-
-T = TypeVar("T")
 
 _seen: dict["TokenStore", list[str]] = {}
 _lock = threading.Lock()
@@ -55,12 +54,10 @@ class TokenStore(ABC):
     def secrets(self) -> list[str]:
         return _seen.get(self, [])
 
-    def hide(self, value: T) -> T:
-        """A copy of a JSON value, without the tokens."""
-        text = json.dumps(value)
-        for secret in sorted(self.secrets, key=len, reverse=True):
-            text = text.replace(json.dumps(secret)[1:-1], "[hidden]")
-        return cast(T, json.loads(text))
+    def hide(self, value: dict[str, Any]) -> dict[str, Any]:
+        """A server's answer, without the tokens."""
+        secrets = sorted(self.secrets, key=len, reverse=True)
+        return _hidden(value, re.compile("|".join(map(re.escape, secrets)))) if secrets else value
 
     def _remember(self, value: str | None) -> None:
         if tokens := value and json.loads(value).get("tokens"):
@@ -69,6 +66,17 @@ class TokenStore(ABC):
             secrets = [secret for secret in found if isinstance(secret, str) and len(secret) >= SHORTEST]
             with _lock:
                 _seen[self] = list(dict.fromkeys([*secrets, *self.secrets]))[:REMEMBERED]
+
+
+def _hidden(value: Any, secrets: re.Pattern[str]) -> Any:
+    match value:
+        case str():
+            return secrets.sub("[hidden]", value)
+        case dict():
+            return {_hidden(key, secrets): _hidden(item, secrets) for key, item in value.items()}
+        case list():
+            return [_hidden(item, secrets) for item in value]
+    return value
 
 
 def tokens_seen() -> set[str]:

@@ -11,6 +11,7 @@ import pytest
 from django.core import serializers
 from django.db import connection
 from django.test import Client
+from mcp.server.auth.provider import AccessToken
 from mcp.shared.auth import OAuthClientInformationFull
 from starlette.responses import Response
 
@@ -22,6 +23,7 @@ from taskagent.tools.folder import Folder
 from taskagent.tools.log_filter import without_credentials
 from taskagent.tools.mcp import mcp_problems, mcp_tools, probe
 from taskagent.tools.mcp.config_file import read_file
+from taskagent.tools.mcp.oauth.grants import GrantStore
 from taskagent.tools.mcp.oauth.options import OAuthOptions, read_options
 from taskagent.tools.mcp.pool import links_to
 from taskagent.tools.models import Connection, OAuthGrant
@@ -76,12 +78,12 @@ def order(item="nails", using=None):
     return (using or tool("order")).run({"item": item}, Grant(Folder(0), {}))
 
 
-def let_expire():
+def let_expire(**besides):
     grant = OAuthGrant.objects.get()
     content = decrypt(grant.sealed)
     stored = json.loads(content["tokens"])
     stored["tokens"]["expires_at"] = time.time() - 1
-    OAuthGrant.objects.update(sealed=encrypt(content | {"tokens": json.dumps(stored)}))
+    OAuthGrant.objects.update(sealed=encrypt(content | {"tokens": json.dumps(stored | besides)}))
 
 
 def audited():
@@ -121,7 +123,11 @@ def test_only_the_admin_who_began_finishes_and_only_once(shop, browser, hosted):
 @commits
 def test_a_sign_in_that_goes_wrong_leaves_the_old_grant(shop, browser, hosted, admin):
     browser.connect()
+    callback, other = browser.sign_in(), Browser(make_account("abe", "admin"), hosted)
+    assert "ada signed in" in other.begin()
+    other.connect()
     before = list(OAuthGrant.objects.values())
+    assert "abe connected “shop” during your sign-in" in browser.text(callback)
     assert "Access was declined" in browser.text(re.sub("code=[^&]+", "error=access_denied", browser.sign_in()))
     assert "invalid_grant" in browser.text(re.sub("code=[^&]+", "code=mistyped", browser.sign_in()))
     callback = browser.sign_in()
@@ -241,6 +247,54 @@ def test_refusals_that_do_not_end_the_grant(shop, browser, hosted):
 
 
 @commits
+def test_refreshes_that_are_slow_abandoned_or_not_rotating_send_each_write_once(configure, browser, hosted):
+    configure(shop={"url": hosted.url, "timeout": 3})
+    browser.connect()
+    held = tool("order")
+    hosted.delay = 1.6
+    let_expire(lock={"id": "of a worker that died", "expires_at": time.time() + 1.6})
+    order("after a wait", held)
+    hosted.delay, hosted.rotates = 0, False
+    for item in ("refused at first", "refused again"):
+        hosted.access.clear()
+        order(item, held)
+    assert (hosted.orders, hosted.refreshes) == (["after a wait", "refused at first", "refused again"], 3)
+
+
+@commits
+def test_a_new_worker_says_why_it_has_no_tokens_and_tries_again(shop, browser, hosted, admin, rules, model):
+    browser.connect()
+    model.play([("order", {"item": "nails"})])
+    task = driving.start(admin)
+    driving.approve(driving.pending(task)[0], admin)
+    hosted.answers = {"/token": Response(status_code=503)}
+    let_expire()
+    links_to([])
+    driving.run(task)
+    action = Action.objects.get()
+    assert (action.status, action.attempts, hosted.orders) == ("failed", 4, [])
+    assert "needs new tokens, which cannot be had now" in action.error
+    assert "Lapsed" not in browser.text()
+
+
+def test_a_server_with_its_own_header_is_sent_that(configure, hosted):
+    hosted.access["fictional"] = AccessToken(token="fictional", client_id="x", scopes=["shop"], resource=hosted.url)
+    configure(shop={"url": hosted.url, "headers": {"Authorization": "Bearer fictional"}})
+    order()
+    hosted.revoke_all()
+    with pytest.raises(ToolError, match="refused our credentials with HTTP 401"):
+        order()
+    assert (hosted.orders, set(hosted.presented)) == (["nails"], {"fictional"})
+
+
+def test_a_secret_of_digits_is_hidden_in_text_and_spoils_no_number(monkeypatch):
+    monkeypatch.setattr(GrantStore, "secrets", ["123456"])
+    answer = {"total": 91234567, "notes": [{"123456": "It is 123456."}]}
+    hidden = {"total": 91234567, "notes": [{"[hidden]": "It is [hidden]."}]}
+    assert GrantStore(OAuthOptions(), 1).hide(answer) == hidden
+
+
+@commits
 def test_a_grant_that_ends_while_the_answer_is_on_its_way_leaves_the_outcome_unknown(shop, browser, hosted):
     browser.connect()
     held = tool("order")
@@ -282,7 +336,7 @@ def test_two_new_processes_refresh_once_and_doctor_names_a_lapse(shop, browser, 
             machine.env["DATABASE_URL"] = url._replace(path=quote(database["NAME"])).geturl()
         hosted.access.clear()
         hosted.presented.clear()
-        hosted.crowd = 2
+        hosted.crowd, hosted.delay = 2, 0.3
         reports = list(threads.map(machine.command, ["doctor"] * 2))
     assert all("Connected. Its tools: order, whoami." in report.stdout for report in reports), reports
     assert (hosted.presented.count(hosted.issued[0]), hosted.refreshes) == (2, 1)
