@@ -35,8 +35,9 @@ PADDED = re.compile(r"0[0-9]{1,14}")
 DECIMAL = re.compile(r"[0-9]+\.[0-9]*[1-9][0-9]*")
 NIL = re.compile(r"(\S{1,4}) *-|- *(\S{1,4})")  # how an accounting format shows 0
 LABEL = re.compile(
-    r"[0-9]+(?:\+| ?[-\u2013] ?[0-9]+| [-\u2013=] \D+)?|[0-9]{1,3}(?:[A-J]|X+[SL])"
-)  # 18-24, 5 - Good, 12A
+    r"[0-9]+(?:\+| ?[-\u2013] ?[0-9]+| [-\u2013=] \D+)?|[0-9]{1,3}(?:[A-J]|X+[SL])"  # 65+, 18-24, 5 - Good, 12A
+    r"|(?i:week|wk|kw|day|month|period) ?[0-9]{1,3}"
+)
 SAMPLE = 200
 
 

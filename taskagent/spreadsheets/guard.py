@@ -12,6 +12,7 @@ from functools import lru_cache, partial
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
+from taskagent.spreadsheets import units
 from taskagent.spreadsheets.columns import AS_TEXT, has_digit, is_missing
 from taskagent.spreadsheets.dates import is_iso, month_number, parse_hours, parse_period, split_zone, zone_offsets
 from taskagent.spreadsheets.limits import SpreadsheetError
@@ -52,7 +53,7 @@ class Guard:
         link.create_function("meant", 2, self.meant, deterministic=True)
         link.create_function("one_unit", 2, self.one_unit, deterministic=True)
         link.create_function("same_spelling", 1, same_spelling, deterministic=True)
-        for kind, parse in {**MEANINGS, "digits": _leading_number}.items():
+        for kind, parse in {**MEANINGS, "digits": _first_number}.items():
             link.create_collation(kind, partial(_compare, parse))
 
     def checked(self, text: str) -> str:
@@ -137,10 +138,20 @@ class Guard:
             raise SpreadsheetError(column.doubt)
         if not origin.is_direct:
             return
+        if use.way is Way.EQUALITY and _is_added_for_units(origin, column):
+            self._respell_units(use.against, column)
         if use.way in CALCULATIONS or is_numeric or is_truth:
             self._read(origin, _text_as_number)
         elif use.way is Way.CALENDAR or (use.way is Way.RANGE and any(map(_is_date, use.against))):
             self._read(origin, _text_as_date)
+
+    def _respell_units(self, others: list[Origin], column: Column) -> None:
+        """The column has $ where the file, and so the query or a table of rates, may have USD."""
+        for other in others:
+            if other.node and other.text and (unit := units.unit(other.text)) in column.texts:
+                self._replace(other.node, exp.Literal.string(unit).sql("sqlite"))
+            elif other.column and other.is_direct and not _is_added_for_units(other, other.column):
+                self._read(other, _as_unit)
 
     def _check_date(self, use: Use, origin: Origin, column: Column) -> None:
         if origin.is_direct and use.way in CALCULATIONS:
@@ -257,12 +268,16 @@ def _check_whole_period(origin: Origin, literal: Node, period: str) -> None:
 def _check_units(use: Use) -> None:
     own = [origin.column for origin in use.origins if origin.column and origin.is_direct and not origin.is_converted]
     others = [origin.column for origin in use.against if origin.column and origin.is_direct and not origin.is_converted]
-    units = {column.unit: column.name for column in own + others if column.unit}
-    if len(units) > 1:
-        listed = " and ".join(f"{name} is in {unit}" for unit, name in units.items())
+    names = {column.unit: column.name for column in own + others if column.unit}
+    if len(names) > 1:
+        listed = " and ".join(f"{name} is in {unit}" for unit, name in names.items())
         if any(map(_is_date, use.origins)):
             raise SpreadsheetError(f"Time zones would be mixed: {listed}. Shift one, as in datetime(x, '+5 hours').")
         raise SpreadsheetError(f"Currencies or units would be mixed: {listed}. Multiply one by a rate first.")
+
+
+def _is_added_for_units(origin: Origin, column: Column) -> bool:
+    return bool(origin.table and any(each.doubt and each.unit_column == column.name for each in origin.table.columns))
 
 
 def _is_date(origin: Origin) -> bool:
@@ -321,6 +336,10 @@ def _if_worded(origin: Origin, text: str) -> Value:
     return None if _worded(origin, text) is None else text
 
 
+def _as_unit(_: Origin, text: str) -> Value:
+    return units.unit(text) or text
+
+
 def _as_time(origin: Origin, text: str) -> Value:
     if not isinstance(hours := _worded(origin, text), float):
         return _text_as_date(origin, text)
@@ -354,8 +373,8 @@ def _plain_number(text: str) -> float | None:
     return int(text) if text.isdigit() and len(text) < 19 else whole(float(text))
 
 
-def _leading_number(text: str) -> float | None:
-    return int(match[0]) if (match := re.match(r"[0-9]{1,100}", text)) else None
+def _first_number(text: str) -> float | None:
+    return int(match[0]) if (match := re.search(r"[0-9]{1,100}", text)) else None
 
 
 def _refusal(origin: Origin, text: str, why: str) -> SpreadsheetError:

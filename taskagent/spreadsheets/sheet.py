@@ -77,7 +77,7 @@ class Column:
     unit: str = ""  # the currency, unit or time zone of all its values
     unit_column: str = ""  # the column that has each value's unit, where they differ
     doubt: str = ""  # why it cannot be ordered or compared as it is, and the way out
-    is_code: bool = False  # like 007, 1.10 or 18-24: each starts with a number, but is more than that
+    is_code: bool = False  # like 007, 1.10 or 18-24: each sorts by its number, but is more than that
 
     @property
     def is_numeric(self) -> bool:

@@ -21,7 +21,7 @@ Groups = dict[int, list[int]]  # the places of each subtotal's rows, by its own 
 
 def with_subtotals(table: Table, rows: list[Row]) -> Table:
     numeric = [column.values for column in table.columns if column.is_numeric]
-    has_names = any(column.type == "text" for column in table.columns)
+    has_names = len(numeric) < len(table.columns)
     notes = []
     for side, order in (("above", range(len(rows))), ("below", range(len(rows))[::-1])):
         agreeing: defaultdict[tuple[int, ...], list[float]] = defaultdict(list)
@@ -74,7 +74,13 @@ def _odds(groups: Groups, values: Sequence[Value], rows: list[Row], last: int) -
 
 def _look(row: Row) -> tuple[object, ...]:
     label = row.cell(row.filled[0])
-    return tuple(row.filled), tuple(row.formulas), label[0].isspace(), label.isupper() and len(label) > 4
+    return (
+        tuple(row.filled),
+        tuple(row.formulas),
+        label[0].isspace(),
+        label[0].isdigit(),
+        label.isupper() and len(label) > 4,
+    )
 
 
 def _marked(table: Table, places: set[int], found: str) -> Table:

@@ -100,7 +100,8 @@ def _closing_totals(header: Row, rows: list[Row], strict: bool = False) -> tuple
         before, is_last, is_indented = rows[place - 1], place == len(rows) - 1, row.values[0] == ""
         if labelled := not labels.isdisjoint(row.values[:LABEL_PLACES]) or (is_indented and has_total_label(row)):
             is_total = (len(rows) > 1 and not strict and _is_plain_total(row, before, is_last)) or (
-                bool(sums.matching(row)) and not _is_name(row, header, sums.labels)
+                bool(sums.matching(row))
+                and (row.filled[0] > before.filled[0] or not _is_name(row, header, sums.labels))
             )
         elif is_indented and (group_size > 1 or (is_last and place > 1)) and _lacks_label(row, before, totals):
             is_total = len(sums.matching(row)) >= (1 if is_last else len(row.filled))

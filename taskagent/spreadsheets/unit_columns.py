@@ -57,7 +57,9 @@ def _amounts(columns: list[Column], place: int, likely: re.Pattern[str], unlikel
         return own
     open_places = [at for at in open_places if not re.search(r"(?i)(\b|_)(id|no)$", columns[at].name)]
     names = {at: columns[at].name for at in open_places if not unlikely.search(columns[at].name)}
-    return [at for at, name in names.items() if likely.search(name) or abs(at - place) == 1 or len(names) == 1]
+    named = [at for at, name in names.items() if likely.search(name)]
+    beside = [at for at in names if abs(at - place) == 1 or len(names) == 1]
+    return named + [at for at in beside if not named or columns[at].type == "number"]
 
 
 def _has_unit(column: Column) -> bool:

@@ -104,6 +104,9 @@ def test_sums(cells, total):
         ("INV-9|INV-10|Room 4", "SELECT min(v) FROM t", ["INV-10"]),
         ("R1|R2|R10", "SELECT v FROM t ORDER BY v LIMIT 1", ["R1"]),
         ("10-14|65+|5-9|Unsaid", "SELECT v FROM t ORDER BY v", ["5-9", "10-14", "65+", "Unsaid"]),
+        ("Week 9|Week 10", "SELECT max(v) FROM t", ["Week 10"]),
+        ("USD 5|EUR 7|USD 1", "SELECT sum(v) FROM t WHERE v_unit = 'USD'", [6]),
+        ("4 lbs|3 kg", "SELECT sum(CASE v_unit WHEN 'lbs' THEN v / 2 ELSE v END) FROM t", [5]),
         ("12A|3B|4", "SELECT v FROM t ORDER BY v", ["3B", "4", "12A"]),
         ("5 - Very good|3 - Fair", "SELECT max(v) FROM t", ["5 - Very good"]),
         ("4,500원|12,000원", "SELECT sum(v) FROM t", [16_500]),
@@ -249,11 +252,17 @@ def test_a_comparison_has_one_unit(clauses, right):
     assert answer_or_none("900 g|2 kg|40 g", f"SELECT n FROM t {clauses}") == right
 
 
+def test_a_table_of_rates_may_spell_a_currency_as_the_file_does():
+    query = "SELECT sum(a.v * r.rate) FROM t a JOIN t r ON r.code = a.v_unit"
+    assert values("USD 5;EUR;2|EUR 7;USD;3", query, name="v;code;rate") == [29]
+
+
 def test_a_column_of_currencies_covers_every_amount():
     cells, name = "USD;2;9,5;1;8,5|EUR;1;4,5;1;3,5", "Měna;qty;gross;fee;net"
     for total in ("net", "gross - fee", "qty * gross"):
         with pytest.raises(ToolError, match="Měna has several"):
             run(cells, f"SELECT sum({total}) FROM t", name=name)
+    assert values("2;USD;9|5;EUR;4", "SELECT sum(items) FROM t", name="items;currency;total") == [7]
     assert run(cells, "SELECT sum(net) FROM t GROUP BY Měna", name=name)["columns"] == ["sum(net)"]
 
 

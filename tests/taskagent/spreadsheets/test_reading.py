@@ -195,6 +195,8 @@ def test_amounts_never_become_text_unnoticed(cells, values, note):
         ("Ann;;10|Bo;;20|Max;;20", [10, 20, 20], ""),
         ("Min;;3|Ann;;10|Bo;;20|Max;;20", [3, 10, 20, 20], ""),
         ("2031-01-05;TOTAL WINE;40|2031-01-04;FUEL;25|2031-01-03;BOOKS;15", [40, 25, 15], "Kept as data"),
+        ("1000;Kasse;10|1200;Bank;20|;Summe Klasse 1;30", [10, 20], "as totals"),
+        ("2031-01;;100|2031-02;;200|YTD;;300", [100, 200, 300], "WHERE NOT subtotal"),
         ("Good;;30|Average;;20|Poor;;10", [30, 20, 10], ""),
     ],
 )
