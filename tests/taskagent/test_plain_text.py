@@ -1,3 +1,5 @@
+import gzip
+
 import pytest
 
 from taskagent.plain_text import ENCODINGS, decode
@@ -21,6 +23,26 @@ def test_an_export_is_read_in_its_own_encoding(items, encoding):
     found, guess = decode(text.encode(encoding))
     assert found == text
     assert guess in ENCODINGS
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        *[("name,n\n茶叶,1\n", encoding) for encoding in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")],
+        *[(f"name,n\n{name},1\n", "cp1252") for name in ("Größe", "Müller", "ação")],
+        ("name,n\n王堃,1\n", "gbk"),
+        *[(text, "utf-8") for text in ("", "é", "£5", "MZ,Mozambique", '<meta charset="latin1">é')],
+        *[("\x1b[31mfailed\x1b(B\x1b[m Müller\n" * 9, encoding) for encoding in ("utf-8", "cp1252", "utf-16")],
+        *[(text, "ascii") for text in ("\x1b[32mok\x1b[0m\n", "a,b\r\n1,2\r\n\x1a", "1\x01tea\n", "a\x1fb\x1e")],
+    ],
+)
+def test_short_texts_colours_and_separators(text, encoding):
+    assert decode(text.encode(encoding))[0] == text
+
+
+@pytest.mark.parametrize("content", [bytes(64), bytes(range(256)), gzip.compress(b"tea", mtime=0)])
+def test_other_bytes_are_no_text(content):
+    assert decode(content) is None
 
 
 def test_an_accent_far_into_a_file_is_seen():
