@@ -88,7 +88,8 @@ class WordFile:
 
     def _run(self, run: Element) -> str:
         text = "" if _is_on(run, "rPr/vanish") else self._inside(run)
-        if text[:1].isdigit() and value(run, "rPr/vertAlign") == "superscript":
+        is_raised = value(run, "rPr/vertAlign") == "superscript" or re.match("[1-9]", value(run, "rPr/position"))
+        if text[:1].isdigit() and is_raised:
             text = f"^{text}"  # or it would be one more digit of the number before it
         return f"~~{text}~~" if text.strip() and (_is_on(run, "rPr/strike") or _is_on(run, "rPr/dstrike")) else text
 

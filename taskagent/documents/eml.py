@@ -5,9 +5,16 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from email import message_from_bytes, policy
-from email.errors import CloseBoundaryNotFoundDefect, InvalidBase64LengthDefect, StartBoundaryNotFoundDefect
+from email.errors import (
+    CloseBoundaryNotFoundDefect,
+    HeaderParseError,
+    InvalidBase64LengthDefect,
+    StartBoundaryNotFoundDefect,
+)
+from email.header import decode_header
 from email.message import EmailMessage, MIMEPart
 
+import nh3
 from bs4 import BeautifulSoup
 from markdownify import MarkdownConverter
 
@@ -17,6 +24,12 @@ from taskagent.plain_text import decode
 HEADERS = ("From", "Reply-To", "To", "Cc", "Bcc", "Date", "Subject")
 ENCRYPTED = ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime")
 DAMAGE = (CloseBoundaryNotFoundDefect, StartBoundaryNotFoundDefect, InvalidBase64LengthDefect)
+# Mail programs give these names to larger encodings, which have letters such as € as well.
+MEANT = {
+    **dict.fromkeys(("gb2312", "gbk"), "gb18030"),
+    **dict.fromkeys(("ks_c_5601-1987", "euc-kr"), "cp949"),
+    "iso-8859-1": "cp1252", "iso-8859-9": "cp1254", "shift_jis": "cp932", "windows-874": "cp874",
+}
 
 
 def read(content: bytes, encoding: str | None) -> Document:
@@ -35,7 +48,8 @@ class Mail:
         parts = list(_parts(message))
         bodies = [self._text(part) for part in parts if _is_body(part)]
         attached = [(part.get_filename() or part.get_content_type(), part) for part in parts if not _is_body(part)]
-        head = [f"{name}: {line}" for name in HEADERS for line in message.get_all(name, ())]
+        written = list(message.raw_items())
+        head = [f"{name}: {self._header(line)}" for name in HEADERS for key, line in written if key.title() == name]
         head += [f"Attachments: {', '.join(name for name, _part in attached)}"] if attached else []
         pages = ["\n\n".join(["\n".join(head), *bodies]).strip()]
         for name, part in attached:
@@ -62,18 +76,32 @@ class Mail:
         self._notes += [f"Attachment {name}: {note}" for note in inner.notes]
         return inner.pages
 
+    def _header(self, written: str) -> str:
+        """Not parsed as addresses, since a malformed one would cost the whole message."""
+        line = re.sub(r"\r?\n", "", written).encode("ascii", "surrogateescape").decode("latin-1")
+        with suppress(HeaderParseError, DocumentError):
+            words = [
+                (word.encode("latin-1") if isinstance(word, str) else word, stated)
+                for word, stated in decode_header(line)
+            ]
+            line = "".join(self._decoded(word, stated) for word, stated in words)
+        return " ".join(line.split())
+
     def _text(self, part: MIMEPart) -> str:
-        content, decoded = _bytes(part), None
-        if stated := self._encoding or part.get_content_charset():
+        text = re.sub(r"\r\n?", "\n", self._decoded(_bytes(part), part.get_content_charset()))
+        return _from_html(text) if part.get_content_subtype() == "html" else text.strip()
+
+    def _decoded(self, content: bytes, stated: str | None) -> str:
+        decoded = None
+        if encoding := self._encoding or (stated and MEANT.get(stated, stated)):
             with suppress(LookupError):
-                decoded = decode(content, stated)
+                decoded = decode(content, encoding)
         if decoded is None:
             if (decoded := decode(content)) is None:
                 raise DocumentError("Its text is damaged, or in no known encoding.")
-            if not decoded[0].isascii():
+            if not decoded[0].isascii() and not decoded[1].startswith("utf"):
                 self._notes.append(f"The text was read as {decoded[1]}. If it looks wrong, set encoding.")
-        text = re.sub(r"\r\n?", "\n", decoded[0])
-        return _from_html(text) if part.get_content_subtype() == "html" else text.strip()
+        return decoded[0]
 
 
 def _parts(part: MIMEPart) -> Iterator[MIMEPart]:
@@ -100,7 +128,12 @@ def _bytes(part: MIMEPart) -> bytes:
 
 
 def _from_html(html: str) -> str:
-    page = BeautifulSoup(html, "html.parser")
+    tags = nh3.ALLOWED_TAGS | {"section", "tfoot"}
+    closed = nh3.clean(html, tags, clean_content_tags={"script", "style", "title"})  # closes tags as a browser does
+    page = BeautifulSoup(closed, "html.parser")
+    for raised in page.find_all("sup"):
+        if raised.get_text()[:1].isdigit():
+            raised.insert(0, "^")  # or it would be one more digit of the number before it
     for table in page.find_all("table"):
         if table.find("table"):  # it only lays the message out, and Markdown cannot nest tables
             own = [tag for tag in table.find_all(["tbody", "tr", "td", "th"]) if tag.find_parent("table") is table]

@@ -1,3 +1,4 @@
+import base64
 import zlib
 from email.message import EmailMessage
 from io import BytesIO
@@ -185,9 +186,10 @@ def test_a_word_file_says_what_its_reader_would_see():
             f"<w:sdt><w:sdtContent>{run('Rent ')}</w:sdtContent></w:sdt>{run('500', '<w:strike/>')}",
             f"<w:hyperlink>{run('Terms')}</w:hyperlink>{run('unseen', '<w:vanish/>')}",
             run("10") + run("3", "<w:vertAlign w:val='superscript'/>"),
+            run("500") + run("1", "<w:position w:val='8'/>"),
         )
     )
-    assert found.pages == ["Notice is 90\nRent ~~500~~\nTerms\n10^3"]
+    assert found.pages == ["Notice is 90\nRent ~~500~~\nTerms\n10^3\n500^1"]
     assert [note.split()[1] for note in found.notes] == ["tracked", "hidden"]
 
 
@@ -227,6 +229,28 @@ def test_an_email_whose_charset_is_right_unknown_or_wrong(stated, given):
     text = "Счета поставщиков согласует бухгалтерия"
     content = f"Content-Type: text/plain; charset={stated}\n\n{text}".encode("cp1251")
     assert read(content, "a.eml", given).pages == [text]
+
+
+@pytest.mark.parametrize(
+    ("text", "stated", "used"),
+    [("“5 €”", "ISO-8859-1", "cp1252"), ("王堃", "gb2312", "gbk"), ("똠", "euc-kr", "cp949")],
+)
+def test_an_email_may_use_more_letters_than_its_charset_has(text, stated, used):
+    subject = f"Subject: Re: =?{stated}?B?{base64.b64encode(text.encode(used)).decode()}?="
+    found = read(f"{subject}\nContent-Type: text/plain; charset={stated}\n\n{text}".encode(used), "a.eml")
+    assert (found.pages, found.notes) == ([f"Subject: Re: {text}\n\n{text}"], [])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_malformed_headers_are_shown_as_written(encoding):
+    text = 'From: a@\nTo: list:;, <>, "x\nDate: never\nSubject: Grüße für Müller\n\nHello'
+    assert read(text.encode(encoding), "a.eml").pages == [text]
+
+
+def test_an_emails_html_is_read_as_a_browser_shows_it():
+    html = "<title>Template 4</title><table><tr><td>Item<td>Sum<tr><td>Tea<td>500<sup>1</sup></table>"
+    [page] = read(bytes(mail(html, subtype="html")), "a.eml").pages
+    assert page.endswith("合同\n\n| Item | Sum |\n| --- | --- |\n| Tea | 500^1 |")
 
 
 def test_too_many_pages_or_characters_are_refused(monkeypatch):
