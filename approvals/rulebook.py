@@ -9,9 +9,12 @@ from typing import Any, ClassVar, Self
 import cel
 from django.db import connection
 
-from approvals.analysis import Call
+from approvals.analysis import Call, Facts, Kind
+from approvals.analysis.facts import combined
+from approvals.analysis.places import file_read
 from approvals.conditions import holds
 from approvals.models import Effect, Policy, Risk, Rule, ToolAlias
+from approvals.overrides import examine
 
 NOBODY = {"agent": "", "requester": "", "task_type": ""}
 INFERRED = "is_type_inferred"  # in a context whose task type nobody chose
@@ -79,6 +82,7 @@ class Rulebook:
         """The first matching rule decides. After one that fails to evaluate, only a deny can overrule asking.
 
         A name that is not certain can only tighten the verdict: a renamed tool's other one, or an inferred task type.
+        So can the reads that a call makes in another tool's stead.
         """
         certain = {**context, "task_type": ""} if context.get(INFERRED) else context
         readings = [(replace(call, tool=name), context) for name in self.other_names(call.tool)]
@@ -88,6 +92,8 @@ class Rulebook:
             is_named = other.rule and (other.rule == verdict.rule or try_rule(other.rule, call, facts, certain).misses)
             if is_named or self._leaves_out(verdict.rule, call.tool, other_call.tool):
                 verdict = _stricter(verdict, other)
+        for read, its_facts in _reads_within(call, facts):
+            verdict = _stricter(verdict, self.classify(read, its_facts.as_json(), context))
         return verdict
 
     def rules_for(self, tool: str) -> list[Rule]:
@@ -159,6 +165,16 @@ def try_rule(rule: Rule, call: Call, facts: Mapping[str, Any], context: Mapping[
         return Trial(rule, covers_tool=True, matches=holds(rule.condition, _variables(call, facts, context)))
     except Exception as error:
         return Trial(rule, covers_tool=True, failure=_failure(error))
+
+
+def _reads_within(call: Call, facts: Mapping[str, Any]) -> Iterator[tuple[Call, Facts]]:
+    """`sql` can join files, and what guards a file from the file tools must hold there too."""
+    if call.tool != "sql" or not call.args.get("join_query"):
+        return
+    reads = {path: Facts.of(Kind.READ) | file_read(path) for path in facts["paths"]}
+    for path, its_facts in reads.items():
+        yield examine(Call("read_file", {**call.args, "path": path}), its_facts)
+    yield examine(Call("query_table", {**call.args, "query": call.args["join_query"]}), combined(reads.values()))
 
 
 def _marks() -> tuple[str | None, ...]:

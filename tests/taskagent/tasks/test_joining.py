@@ -44,6 +44,30 @@ def test_a_rule_about_sql_holds(operator, condition):
 
 
 @pytest.mark.parametrize(
+    ("tool", "condition", "effect", "status"),
+    [
+        ("query_table", '"workspace/bank.csv" in args.files', "deny", "rejected"),
+        ("query_*", 'args.query.contains("bank")', "ask", "pending"),
+        ("query_table", '"workspace/payroll.csv" in facts.paths', "deny", "succeeded"),
+        ("read_file", 'args.path == "workspace/bank.csv"', "deny", "rejected"),
+    ],
+)
+def test_a_rule_that_guards_the_file_holds_though_sql_is_allowed(operator, tool, condition, effect, status):
+    save_rule(Rule(name="Keep out", tool=tool, condition=condition, effect=effect))
+    save_rule(Rule(name="Queries pass", tool="sql", effect="allow"))
+    assert start(operator).steps.first().action.status == status
+
+
+def test_an_override_of_query_table_makes_it_ask(operator):
+    Override.objects.create(tool="query_table", treatment="write")
+    task = start(operator)
+    [step] = pending(task)
+    approve(step, operator)
+    run(task)
+    assert task.steps.first().action.result["rows"] == [{"id": 2}]
+
+
+@pytest.mark.parametrize(
     ("scope", "cause"),
     [
         ({"tools": ["query_table"]}, "no tool named sql"),
