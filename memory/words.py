@@ -22,7 +22,8 @@ TOKEN = re.compile(rf"(?P<unspaced>[{UNSPACED}]+)|(?P<word>{LETTER}+(?:[.@']{LET
 WORD = re.compile(r"[^\d_.@']+")
 QUOTE = re.compile(r"""((?<!\w)'[^'\n]{1,200}'(?!\w)|"[^"\n]{1,200}"|“[^”\n]{1,200}”|「[^」\n]{1,200}」)""")
 CONTRACTION = re.compile(r"'(s|d|m|t|ll|re|ve)$")
-ELISION = re.compile(r"^([cdjlmnst]|\w*qu|un|quest|(a|da|de|ne|su|que)ll)'(?=\w\w)", re.IGNORECASE)
+# Arabic joins "and" to the article, where Snowball does not look for it.
+ELISION = re.compile(r"^([cdjlmnst]|\w*qu|un|quest|(a|da|de|ne|su|que)ll)'(?=\w\w)|^و(?=ال\w{3})", re.IGNORECASE)
 DOMAIN = re.compile(r"(?<=[.@])(?=((?:[^.@]+\.)+[a-z]{2,})$)")
 INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200c\u200d\u2060"))
 CHINESE = "一下 一个 这个 那个 我们 你们 他们 帮我 请帮 可以 需要 什么 的 了 请 和 是 在"

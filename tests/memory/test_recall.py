@@ -66,6 +66,7 @@ def test_only_related_entries_are_recalled(facts, goal, wanted):
         ("Рахунки погоджує бухгалтерія", "перевір рахунка суму", True),
         ("Οι πληρωμές θέλουν έγκριση", "ακύρωσε την πληρωμη", True),
         ("الشَّحنة تصل يوم الأحد", "ألغ شحنة المورد", True),
+        ("الفواتير والعقود تحفظ في الأرشيف", "ارسل العقود", True),
         ("किताबें सोमवार को आती हैं", "किताब भेजो", True),
         ("The call failed with a time-out.\nLieferungen an Kunden", "Storniere die Lieferung", True),
         ("Mail from shop.example.net is spam", "block example.net", True),
