@@ -28,7 +28,10 @@ DAMAGE = (CloseBoundaryNotFoundDefect, StartBoundaryNotFoundDefect, InvalidBase6
 MEANT = {
     **dict.fromkeys(("gb2312", "gbk"), "gb18030"),
     **dict.fromkeys(("ks_c_5601-1987", "euc-kr"), "cp949"),
-    "iso-8859-1": "cp1252", "iso-8859-9": "cp1254", "shift_jis": "cp932", "windows-874": "cp874",
+    "iso-8859-1": "cp1252",
+    "iso-8859-9": "cp1254",
+    "shift_jis": "cp932",
+    "windows-874": "cp874",
 }
 
 

@@ -11,9 +11,9 @@ from typing import Any
 from approvals.analysis import Facts, Kind
 from approvals.analysis.sql import analyse_sql
 from taskagent.spreadsheets import Hints, SpreadsheetError, Table
-from taskagent.spreadsheets.columns import Cells, free_name, typed_columns
+from taskagent.spreadsheets.columns import SETTLE, Cells, free_name, typed_columns
 from taskagent.spreadsheets.limits import check_cells, check_characters
-from taskagent.spreadsheets.sheet import Cell
+from taskagent.spreadsheets.sheet import Cell, Column
 from taskagent.tools.builtin.file_tables import HINTS, file_names, files_field, notes, one_query, open_files
 from taskagent.tools.builtin.saving import reading
 from taskagent.tools.builtin.schema import field
@@ -24,10 +24,12 @@ from taskagent.tools.folder import Folder
 from taskagent.tools.tool import Args, Inspection
 
 RESULT = "result"
+MIDNIGHT = " 00:00:00"
 JOIN_SECONDS = 30.0
 DESCRIPTION = (
     "To compare a database with spreadsheets, add files and join_query: a SQLite SELECT on the files' tables, as for "
-    f"query_table, and on the table `{RESULT}`, which holds every row of query."
+    f"query_table, and on the table `{RESULT}`, which holds every row of query. "
+    "Round a product or a difference before comparing it."
 )
 FIELDS = {
     "files": files_field(),
@@ -62,7 +64,8 @@ def run_join(args: Args, target: Database, folder: Folder, seconds: float) -> di
         rows = _fetched(records)
     if not names:
         raise ToolError("The query returns no table.")
-    scratch = Scratch({RESULT: _table(names, rows, as_text), **tables})
+    tables = {RESULT: _table(names, rows, as_text), **tables}
+    scratch = Scratch({name: replace(one, columns=list(map(_as_days, one.columns))) for name, one in tables.items()})
     with scratch.transaction(read_only=True, seconds=JOIN_SECONDS) as session:
         return session.execute(one_query(scratch, args["join_query"])) | {"notes": notes(scratch)}
 
@@ -97,5 +100,20 @@ def _table(names: Sequence[str], rows: list[list[Cell]], hints: Hints) -> Table:
     lines = list(range(1, len(rows) + 1))
     taken: set[str] = set()
     cells = [Cells(free_name(name, taken), [row[place] for row in rows], lines, []) for place, name in enumerate(names)]
-    columns = typed_columns(cells, hints)
+    columns = list(map(_with_way_out, typed_columns(cells, hints)))
     return Table("", columns, lines, [note for column in columns for note in column.notes])
+
+
+def _with_way_out(column: Column) -> Column:
+    """The reading options say how the files are written, which need not be how the database is."""
+    if not any(option in column.doubt for option in SETTLE.values()):
+        return column
+    doubt = f"{column.doubt.rpartition(' Set ')[0]} Convert it in query, with the database's own functions."
+    return replace(column, doubt=doubt, notes=[doubt])
+
+
+def _as_days(column: Column) -> Column:
+    """Databases often keep a day as its midnight, which would match no day on the other side."""
+    if column.type != "date" or not all(text.endswith(MIDNIGHT) for text in column.texts):
+        return column
+    return replace(column, values=[value and str(value).removesuffix(MIDNIGHT) for value in column.values])

@@ -1,15 +1,17 @@
 """A SQLite database in memory, which holds spreadsheets for the length of one query."""
 
+import re
 import sqlite3
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 from approvals.analysis.sql.tokens import split_statements
 from taskagent.spreadsheets import SpreadsheetError, Table
-from taskagent.spreadsheets.guard import Guard, as_written, collation
+from taskagent.spreadsheets.guard import PLAIN_NUMBER, Guard, as_written, collation
 from taskagent.tools.connections.database import Records, Session, table
 from taskagent.tools.connections.sqlite import SQLite, SQLiteSession, confine, quoted
 from taskagent.tools.errors import ToolError
@@ -72,8 +74,29 @@ class GuardedSession(SQLiteSession):
             checked = self.guard.checked(query)
         except SpreadsheetError as error:
             raise ToolError(str(error)) from None
+        if not re.search(r"(?i)\bover\b", query):  # An aggregate cannot stand in for a window function.
+            self.link.create_aggregate("sum", 1, DecimalSum)  # type: ignore[arg-type]
         with super().stream(checked) as (names, rows):
             yield list(map(as_written, names)), rows
+
+
+class DecimalSum:
+    """SQLite's own sum of 0.10 and 0.20 is not 0.30, so two payments would not match their invoice."""
+
+    def __init__(self) -> None:
+        self._total: int | Decimal | None = None
+
+    def step(self, value: float | str | None) -> None:
+        if isinstance(value, str):
+            start = PLAIN_NUMBER.match(value)
+            value = int(value) if value.isdecimal() else float(start[0] if start else 0)
+        if value is not None:
+            self._total = (0 if self._total is None else self._total) + (
+                value if isinstance(value, int) else Decimal(repr(value))
+            )
+
+    def finalize(self) -> float | None:
+        return float(self._total) if isinstance(self._total, Decimal) else self._total
 
 
 def load_tables(link: sqlite3.Connection, tables: Mapping[str, Table]) -> None:

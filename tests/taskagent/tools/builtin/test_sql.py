@@ -75,6 +75,19 @@ def test_ids_dates_and_truths_are_the_same_on_both_sides_of_a_join(shop, call, f
         assert call("sql", query=query, files=["bank.csv"], join_query=join)["rows"] == [{"code": "007"}], column
 
 
+def test_payments_add_up_to_their_invoice_on_its_day(shop, call, folder):
+    folder.write("bank.csv", b"day,paid\n28/11/2031,0.10\n28/11/2031,0.20\n28/11/2031,\n")
+    query = "SELECT '2031-11-28 00:00:00' AS day, 0.30 AS total, '1,234' AS fee"
+
+    def join(join_query):
+        return call("sql", query=query, files=["bank.csv"], join_query=join_query)["rows"]
+
+    assert join("SELECT total - sum(paid) AS open FROM result JOIN bank USING (day)") == [{"open": 0}]
+    assert join("SELECT sum(paid) OVER (ROWS 0 PRECEDING) AS running FROM bank LIMIT 1") == [{"running": 0.1}]
+    with pytest.raises(ToolError, match="Convert it in query"):
+        join("SELECT sum(fee) FROM result")
+
+
 def test_a_join_has_every_row_of_the_result_or_is_refused(sqlite, call, folder, monkeypatch):
     folder.write("bank.csv", b"id\n6000\n")
     args = {"files": ["bank.csv"], "join_query": "SELECT i FROM result JOIN bank ON i = id"}
