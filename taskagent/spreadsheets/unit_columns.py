@@ -26,6 +26,10 @@ def with_unit_columns(columns: list[Column]) -> list[Column]:
         if column.type != "text" or not _may_hold_units(column):
             continue
         found = {same_spelling(text): text for text in sorted(column.texts)}
+        if len(found) == 1 and units.currency(only := min(found.values())):
+            for other in _amounts(columns, place, MONEY_NAME, COUNT_NAME):
+                if MONEY_NAME.search(columns[other].name):
+                    columns[other] = replace(columns[other], unit=same_spelling(only))
         if len(found) < 2 or not any(map(units.unit, found.values())):
             continue
         listed = ", ".join(list(found.values())[:5])

@@ -88,6 +88,14 @@ def test_payments_add_up_to_their_invoice_on_its_day(shop, call, folder):
         join("SELECT sum(fee) FROM result")
 
 
+def test_a_join_heeds_the_currency_column_of_the_database(sqlite, call, folder):
+    folder.write("bank.csv", "id,paid\n1,€5\n".encode())
+    args = {"files": ["bank.csv"], "join_query": "SELECT total - paid AS open FROM result JOIN bank USING (id)"}
+    assert call("sql", query="SELECT 1 AS id, 5 AS total, 'EUR' AS currency", **args)["rows"] == [{"open": 0}]
+    with pytest.raises(ToolError, match="would be mixed"):
+        call("sql", query="SELECT 1 AS id, 5 AS total, 'USD' AS currency", **args)
+
+
 def test_a_join_has_every_row_of_the_result_or_is_refused(sqlite, call, folder, monkeypatch):
     folder.write("bank.csv", b"id\n6000\n")
     args = {"files": ["bank.csv"], "join_query": "SELECT i FROM result JOIN bank ON i = id"}
