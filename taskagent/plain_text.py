@@ -9,17 +9,12 @@ ENCODINGS = [
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp1258"),
     *("iso8859-2", "koi8-r", "mac-roman"),
 ]
-# Logs and exports hold these, as colours and separators, but chardet takes them for a sign of a binary file.
-CONTROLS = b"\x01\x02\x03\a\b\v\f\x0e\x0f\x1a\x1b\x1c\x1d\x1e\x1f\x7f"
-AS_SPACES = bytes.maketrans(CONTROLS, b" " * len(CONTROLS))
 
 
 def decode(content: bytes, encoding: str | None = None) -> tuple[str, str] | None:
     """The text and its encoding, which chardet guesses unless it is given. None if the bytes are no such text."""
     if encoding is None:
-        guess = chardet.detect(
-            content.translate(AS_SPACES), max_bytes=len(content) + 1, include_encodings=ENCODINGS, compat_names=False
-        )
+        guess = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=ENCODINGS, compat_names=False)
         encoding = guess["encoding"]
     try:
         return (content.decode(encoding).removeprefix("\ufeff"), encoding) if encoding else None

@@ -15,7 +15,9 @@ from taskagent.spreadsheets.sheet import Row, Sheet
 SAMPLE = 100_000
 DELIMITERS = "\t;|,"  # In a tie the comma loses, as it is also a decimal mark.
 DECLARED = re.compile(r'"?sep=([^\r\n"])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
-NOT_TEXT = "The file is not CSV, TSV or a workbook: it has NUL bytes, or is in no known encoding."
+NOT_TEXT = (
+    "The file is not CSV, TSV or a workbook: it has NUL bytes or an unknown encoding. If it is text, set encoding."
+)
 AS_TEXT = re.compile(r'="([^"]*)"')  # how exports keep leading zeros from Excel
 
 
