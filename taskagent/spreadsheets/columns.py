@@ -22,7 +22,7 @@ from taskagent.spreadsheets.dates import (
 from taskagent.spreadsheets.numbers import Number, is_formatted, is_identifier, looks_like_amount, parse_number
 from taskagent.spreadsheets.sheet import Cell, Column, Hints, Type, Value
 from taskagent.spreadsheets.truths import are_truths, parse_truth
-from taskagent.spreadsheets.unit_columns import with_unit_columns
+from taskagent.spreadsheets.unit_columns import MONEY_NAME, with_unit_columns
 
 MISSING = {"-", "--", "\u2013", "\u2014", "n/a", "na", "n.a.", "null", "none", "nan", "\\n"}
 ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
@@ -33,6 +33,7 @@ CODE_NAME = re.compile(r"(?:.*[\W_])?(?:version|release|code|section|clause|wbs|
 DAY_NUMBER = re.compile(r"[345][0-9]{4}(\.[0-9]+)?")
 PADDED = re.compile(r"0[0-9]{1,14}")
 DECIMAL = re.compile(r"[0-9]+\.[0-9]*[1-9][0-9]*")
+ENDS_IN_ZERO = re.compile(r"[0-9]+\.[0-9]0")
 NIL = re.compile(r"(\S{1,4}) *-|- *(\S{1,4})")  # how an accounting format shows 0
 LABEL = re.compile(
     r"[0-9]+(?:\+| ?[-\u2013] ?[0-9]+| [-\u2013=] \D+)?|[0-9]{1,3}(?:[A-J]|X+[SL])"  # 65+, 18-24, 5 - Good, 12A
@@ -161,7 +162,14 @@ class Cells:
         twins = [text for text in decimals if counts[float(text)] > 1 or (text[-1] == "0" and float(text) in stored)]
         if not twins and CODE_NAME.fullmatch(self.name):
             twins = [text for text in decimals if text.endswith("0")]
-        return max(twins, key=len, default="")
+        return max(twins, key=len, default="") or self._tenth_release()
+
+    def _tenth_release(self) -> str:
+        """A format would pad all decimals or none, so the zero of 3.10 beside 3.9 is meant."""
+        if MONEY_NAME.search(self.name):
+            return ""
+        majors = {text[:-2] for text in self.texts if text[-2:-1] == "."}
+        return next((text for text in self.texts if text[:-3] in majors and ENDS_IN_ZERO.fullmatch(text)), "")
 
     def example(self, texts: Iterable[Cell]) -> str:
         return next((f"{str(text)[:40]!r} on line {self.lines[self.cells.index(text)]}" for text in texts), "")

@@ -13,7 +13,8 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from taskagent.spreadsheets.limits import SpreadsheetError
 from taskagent.spreadsheets.sheet import Column
-from taskagent.spreadsheets.unit_columns import COUNT_NAME
+from taskagent.spreadsheets.totals import ROUNDING
+from taskagent.spreadsheets.unit_columns import COUNT_NAME, has_unit
 from taskagent.spreadsheets.uses import MATHS, OPERATORS, TOTALS, Node, Origin, Query, Use, Way, function_name
 
 CHECK = re.compile(r"\(/\*unit\*/| \+ one_unit\(.*?/\*unit\*/\)", re.DOTALL)
@@ -41,17 +42,58 @@ def checked_totals(query: Query, messages: list[str]) -> Iterator[tuple[int, str
 
 
 def check_comparison(use: Use, query: Query) -> None:
-    """A cell that had its own unit means nothing without it, so 900 g must not pass for more than 2 kg."""
-    against_zero = bool(use.against) and all(other.node is not None and other.node.name == "0" for other in use.against)
-    if use.way in (Way.TOTAL, Way.EQUALITY) or against_zero or (use.way is Way.ARITHMETIC and not use.against):
+    """An amount means nothing without its unit, so 900 g must not pass for more than 2 kg."""
+    is_arithmetic = use.way is Way.ARITHMETIC
+    if use.way in (Way.TOTAL, Way.EQUALITY) or _is_against_zero(use) or (is_arithmetic and not use.against):
         return
     for origin in use.origins:
         if (call := origin.node and origin.node.find_ancestor(exp.Max, exp.Min, exp.Select)) and _is_total(call):
             continue
-        for amount in _amounts(origin, query, through_totals=False):
+        for amount in _amounts(origin, query, through_totals=not is_arithmetic):
             assert amount.column
-            if amount.column.doubt and not _has_one_unit(origin.node, amount, query):
-                raise SpreadsheetError(amount.column.doubt)
+            # A column of units speaks for its whole row, unlike a unit in the amount's own cell.
+            if not amount.column.doubt and (is_arithmetic or _shares_unit(amount, use.against, query)):
+                continue
+            if not _has_one_unit(origin.node, amount, query):
+                raise SpreadsheetError(_refusal(amount))
+
+
+def _is_against_zero(use: Use) -> bool:
+    """Or against a rounding error, as in abs(due - paid) > 0.01."""
+    limit = ROUNDING if all(isinstance(origin.node, exp.Abs) for origin in use.origins) else 0
+    return bool(use.against) and all(
+        isinstance(node := other.node, exp.Literal) and node.is_number and float(node.name) <= limit
+        for other in use.against
+    )
+
+
+def _shares_unit(amount: Origin, others: list[Origin], query: Query) -> bool:
+    """Whether it is compared within its row, or with rows that the query matches by their unit."""
+    unit = amount.unit_column
+    assert unit
+    if not others or any(isinstance(other.node, exp.Literal) for other in others):
+        return False
+    matches = (list(each.iter_expressions()) for each in query.tree.find_all(exp.EQ))
+    return all(_is_in_row(amount, other) for other in others) or any(
+        all(isinstance(side, exp.Column) for side in sides) and any(query.is_key(side, unit) for side in sides)
+        for sides in matches
+    )
+
+
+def _is_in_row(amount: Origin, other: Origin) -> bool:
+    if not (amount.node and other.node and other.column and other.table is amount.table):
+        return False
+    return (
+        amount.node.parent_select is other.node.parent_select
+        and amount.node.text("table") == other.node.text("table")
+        and (other.unit_column is amount.unit_column or not has_unit(other.column))
+    )
+
+
+def _refusal(amount: Origin) -> str:
+    assert amount.column
+    assert amount.unit_column
+    return amount.column.doubt or f"{amount.column.name} cannot be added up or compared. {amount.unit_column.notes[-1]}"
 
 
 def _is_total(node: Node) -> bool:
@@ -65,9 +107,7 @@ def _units_in(call: Node, query: Query) -> Iterator[tuple[str, str]]:
     for amount in (each for origin in query.origins(argument) for each in _amounts(origin, query)):
         assert amount.column
         assert amount.unit_column
-        if function_name(call) not in TOTALS and not amount.column.doubt:
-            continue
-        message = amount.column.doubt or f"{amount.column.name} cannot be added up. {amount.unit_column.notes[-1]}"
+        message = _refusal(amount)
         names = [
             query.beside(column, amount.unit_column)
             for column in argument.find_all(exp.Column)

@@ -11,7 +11,7 @@ from dataclasses import replace
 from taskagent.spreadsheets.columns import free_name
 from taskagent.spreadsheets.dates import parse_date
 from taskagent.spreadsheets.sheet import Column, Row, Table, Value
-from taskagent.spreadsheets.totals import is_sum
+from taskagent.spreadsheets.totals import is_sum, is_total_label
 
 MAX_GROUP = 10_000
 UNLIKELY = 30  # the odds against chance from which rows are marked
@@ -61,7 +61,8 @@ def _groups(values: Sequence[Value], order: range) -> Iterator[tuple[int, list[i
 def _odds(groups: Groups, values: Sequence[Value], rows: list[Row], last: int) -> float:
     """Roughly. That 10 and 20 are followed by 30 says little, and that 127 and 85 are followed by 212 says more."""
     full = {place: members for place, members in groups.items() if len(members) > 1}
-    odds = 10.0 if len(full) > 1 and last in groups else 1.0
+    covers_table = last in groups and sum(map(len, full.values())) > 2
+    odds = 10.0 if covers_table else 1.0
     for place, members in full.items():
         cents = [round(value * 100) for at in members if isinstance(value := values[at], int | float)]
         odds *= abs(sum(cents)) / (math.gcd(*cents) or 1) if len(set(cents)) > 1 else 1
@@ -69,6 +70,8 @@ def _odds(groups: Groups, values: Sequence[Value], rows: list[Row], last: int) -
             odds *= UNLIKELY
         elif any(map(parse_date, rows[place].cells)):
             return 1  # It is dated like any other entry.
+        elif any(map(is_total_label, rows[place].cells)):
+            odds *= UNLIKELY
     return odds
 
 

@@ -19,7 +19,7 @@ WORD = (
 )
 PLAIN = re.compile(WORD, re.IGNORECASE)
 QUALIFIED = re.compile(
-    rf"(?:{WORD})[ :(-]+(?P<of>.+)|.+(?: (?:{WORD}|ergebnis)\)?|汇总|[合总小]计)"
+    rf"(?:{WORD})[ :(-]+(?P<of>.+)|(?P<summed>.+) sum|.+(?: (?:{WORD}|ergebnis)\)?|汇总|[合总小]计)"
     r"|all(?: \w+){0,2}|overall|combined|全部",
     re.IGNORECASE,
 )
@@ -78,6 +78,7 @@ def find_totals(header: Row, rows: list[Row]) -> tuple[list[Row], list[Row]]:
     statistics, unproven = _statistics(rows)
     data = _without(rows, statistics)
     below, doubtful = _closing_totals(header, data)
+    below = sorted(below + _surcharges(data, below), key=lambda row: row.line)
     data = _without(data, below)
     above = _closing_totals(header, data[::-1], strict=True)[0] if doubtful else []
     data = _without(data, above)
@@ -87,7 +88,7 @@ def find_totals(header: Row, rows: list[Row]) -> tuple[list[Row], list[Row]]:
 
 
 def has_total_label(row: Row) -> bool:
-    return _is_total_label(_label(row))
+    return is_total_label(_label(row))
 
 
 def _closing_totals(header: Row, rows: list[Row], strict: bool = False) -> tuple[list[Row], list[Row]]:
@@ -95,7 +96,7 @@ def _closing_totals(header: Row, rows: list[Row], strict: bool = False) -> tuple
     totals: list[Row] = []
     doubtful, sums, group_size = [], Sums(), 0
     texts = {value for row in rows for value in row.values[:LABEL_PLACES] if isinstance(value, str)}
-    labels = set(filter(_is_total_label, texts))
+    labels = set(filter(is_total_label, texts))
     for place, row in enumerate(rows):
         before, is_last, is_indented = rows[place - 1], place == len(rows) - 1, row.values[0] == ""
         if labelled := not labels.isdisjoint(row.values[:LABEL_PLACES]) or (is_indented and has_total_label(row)):
@@ -116,6 +117,16 @@ def _closing_totals(header: Row, rows: list[Row], strict: bool = False) -> tuple
             sums.unread.append(row)
             doubtful += [row] if labelled and any(_numbers(row)) else []
     return totals, doubtful
+
+
+def _surcharges(rows: list[Row], totals: list[Row]) -> list[Row]:
+    """An invoice's tax and shipping stand between its subtotal and total, with fewer cells than its items."""
+    if len(totals) != 2 or totals[1] is not rows[-1] or not PLAIN.fullmatch(_label(totals[0])):
+        return []
+    place = rows.index(totals[0])
+    items, between, shape = rows[:place], rows[place + 1 : -1], totals[0].filled
+    is_footer = len(between) < 5 and all(row.filled == shape for row in between)
+    return between if is_footer and all(len(row.filled) > len(shape) for row in items) else []
 
 
 def _lacks_label(row: Row, before: Row, totals: list[Row]) -> bool:
@@ -216,17 +227,18 @@ def _is_plain_total(row: Row, before: Row, is_last: bool) -> bool:
 
 
 def _is_name(row: Row, header: Row, labels: set[str]) -> bool:
-    """As Total Energies is, unlike Total Sales, or Total North below rows of North."""
-    label = next(filter(_is_total_label, _labels(row)), "")
+    """As Total Energies and Dim Sum are, unlike Total Sales, or Total North below rows of North."""
+    label = next(filter(is_total_label, _labels(row)), "")
     match = None if PLAIN.fullmatch(label) else QUALIFIED.fullmatch(label)
-    if not match or not (rest := match["of"]) or not rest[0].isupper() or MEASURE.search(rest):
+    rest = match["of"] or match["summed"] if match and ":" not in label else ""
+    if not rest or not rest[0].isupper() or MEASURE.search(rest):
         return False
     if rest.isupper() and not any(map(parse_date, row.cells)):  # A bank writes its payees in capitals.
         return False
     return rest.casefold() not in labels and rest.casefold().rstrip("s") not in " ".join(header.cells).casefold()
 
 
-def _is_total_label(text: str) -> bool:
+def is_total_label(text: str) -> bool:
     label = text.strip(":：* ")
     return len(label) < 100 and bool(PLAIN.fullmatch(label) or QUALIFIED.fullmatch(label))
 
@@ -236,7 +248,7 @@ def _is_statistic(label: str) -> bool:
 
 
 def _is_summary(row: Row) -> bool:
-    return _is_statistic(label := _label(row)) or _is_total_label(label)
+    return _is_statistic(label := _label(row)) or is_total_label(label)
 
 
 def _label(row: Row) -> str:

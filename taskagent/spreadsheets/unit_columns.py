@@ -18,6 +18,7 @@ MONEY_NAME = re.compile(
     r"|(\b|_)(gross|net|fees?|tax|vat|debit|credit|paid|revenue|sales|salary)(\b|_)"
 )
 COUNT_NAME = re.compile(r"(?i)qty|quantity|\bcount|units|weight|menge|数量")
+NO_AMOUNT_NAME = re.compile(r"(?i)(\b|_)(id|no|nr|number|year|population|(exchange|fx|tax|vat)[ _]rate)$|kurs$|%")
 
 
 def with_unit_columns(columns: list[Column]) -> list[Column]:
@@ -33,7 +34,8 @@ def with_unit_columns(columns: list[Column]) -> list[Column]:
         if len(found) < 2 or not any(map(units.unit, found.values())):
             continue
         listed = ", ".join(list(found.values())[:5])
-        note = f"{column.name} has several currencies or units ({listed}). Group by it, or filter to one."
+        way_out = "Group or order by it first, filter to one, or convert with CASE."
+        note = f"{column.name} has several currencies or units ({listed}). {way_out}"
         columns[place] = replace(column, notes=[*column.notes, note])
         is_money = any(map(units.currency, found.values()))
         for other in _amounts(columns, place, *((MONEY_NAME, COUNT_NAME) if is_money else (COUNT_NAME, MONEY_NAME))):
@@ -55,18 +57,18 @@ def _may_hold_units(column: Column) -> bool:
 
 def _amounts(columns: list[Column], place: int, likely: re.Pattern[str], unlikely: re.Pattern[str]) -> list[int]:
     """The places of the numbers that are named like such amounts, or else stand beside the units."""
-    open_places = [at for at, column in enumerate(columns) if column.is_numeric and not _has_unit(column)]
+    open_places = [at for at, column in enumerate(columns) if column.is_numeric and not has_unit(column)]
     stem = re.sub(r"(?i)[ _]unit$", "", columns[place].name)
     if own := [at for at in open_places if columns[at].name == stem]:
         return own
-    open_places = [at for at in open_places if not re.search(r"(?i)(\b|_)(id|no)$", columns[at].name)]
+    open_places = [at for at in open_places if not NO_AMOUNT_NAME.search(columns[at].name)]
     names = {at: columns[at].name for at in open_places if not unlikely.search(columns[at].name)}
     named = [at for at, name in names.items() if likely.search(name)]
     beside = [at for at in names if abs(at - place) == 1 or len(names) == 1]
     return named + [at for at in beside if not named or columns[at].type == "number"]
 
 
-def _has_unit(column: Column) -> bool:
+def has_unit(column: Column) -> bool:
     """Its name may give one, as amount_eur does."""
     words = re.findall(r"(?<![a-z])[a-z]{3}(?![a-z])|[$€£¥]", column.name.lower())
     return bool(column.unit or column.unit_column) or any(map(units.currency, words))

@@ -15,6 +15,7 @@ LANGUAGES = ("en", "de", "fr", "es", "ru", "zh", "ar")
 QUANTITIES = ("area-", "digital-", "duration-", "energy-", "length-", "mass-", "power-", "volume-")
 SPELLINGS = {"元": "CN¥", "rmb": "CN¥", "円": "¥", "원": "₩", "us$": "$", "$us": "$", "euro": "€", "euros": "€"}
 SPELLINGS |= {"rs": "Rs", "₨": "Rs", "r": "R", "s/": "S/", "fr": "CHF", "sfr": "CHF", "руб": "₽", "р": "₽"}
+SPELLINGS |= {"ksh": "KES", "tsh": "TZS", "ush": "UGX"}
 SIDES = {"cr": "Cr", "dr": "Dr"}  # of a ledger; which of them is negative depends on whose ledger it is
 MEASURES = {"kgs": "kg", "lbs": "lb", "pcs": "pcs", "pc": "pcs", "units": "units", "unit": "units", "stk": "pcs"}
 MEASURES |= {"m²": "m²", "m2": "m²", "件": "件", "个": "个", "公斤": "kg", "斤": "斤", "шт": "pcs", "stück": "pcs"}

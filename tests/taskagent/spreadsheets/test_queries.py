@@ -48,6 +48,8 @@ def values(cells, query, **hints):
         ("12.5|12.50|1", 26),
         ("4|pending|pending|pending|6", 10),
         ("007|010", 17),
+        ("1 450:-|50:-", 1500),
+        ("KSh 1,450.50|KES 50", 1500.5),
     ],
 )
 def test_sums(cells, total):
@@ -87,6 +89,8 @@ def test_sums(cells, total):
             [2, 2, 1],
         ),
         ("1.9|1.10|1.1", "SELECT count(DISTINCT v), sum(v = '1.10') FROM t", [3, 1]),
+        ("38.0|38.00|41.9", "SELECT count(DISTINCT v) FROM t", [3]),
+        ("8.90|8.10|8.45", "SELECT max(v) FROM t", [8.9]),
         ("05|100|20", "SELECT v FROM t WHERE v > 6 ORDER BY 1", ["20", "100"]),
         ("9:00 AM|10:30|1:15 PM", "SELECT max(v), sum(v > '9:30'), min(time(v)) FROM t", ["1:15 PM", 2, "09:00:00"]),
         ("März|Januar|Dezember", "SELECT v FROM t ORDER BY v", ["Januar", "März", "Dezember"]),
@@ -146,6 +150,7 @@ def test_answers(cells, query, right):
         ("900 g|2 kg", "SELECT v FROM t ORDER BY v", "mixes"),
         ("100|40 Cr|7", "SELECT sum(v) FROM t", "Cr in '40 Cr' on line 3"),
         ("5%|7", "SELECT avg(v) FROM t", "mixes"),
+        ("8.9|8.10|8.4", "SELECT max(v) FROM t", "'8.10' on line 3 would lose digits"),
         ("1.9|1.10|1.1", "SELECT max(v) FROM t", "'1.10' on line 3 would lose digits"),
         ("1.9|1.10|1.1", "SELECT 1 FROM t WHERE v = 1.10", "would lose digits"),
         ("01/02/2031|02/01/2031", "SELECT max(v) FROM t", "'01/02/2031' on line 2.*date_order"),
@@ -252,6 +257,36 @@ def test_a_comparison_has_one_unit(clauses, right):
     assert answer_or_none("900 g|2 kg|40 g", f"SELECT n FROM t {clauses}") == right
 
 
+@pytest.mark.parametrize(
+    ("query", "right"),
+    [
+        ("SELECT max(amount) FROM t", None),
+        ("SELECT n FROM t ORDER BY amount DESC LIMIT 1", None),
+        ("SELECT n FROM t WHERE amount > 100", None),
+        ("SELECT n FROM t WHERE amount - paid BETWEEN 1 AND 100", None),
+        ("SELECT n, sum(amount) FROM t GROUP BY n ORDER BY 2 DESC", None),
+        ("SELECT n FROM t GROUP BY n HAVING sum(amount) > 100", None),
+        ("SELECT a.n FROM t a, t b WHERE a.amount > b.amount", None),
+        ("SELECT n FROM t WHERE amount > limit_eur", None),
+        ("SELECT max(amount) FROM t GROUP BY currency", [120, 900]),
+        ("SELECT sum(amount) FROM t GROUP BY currency ORDER BY 1 DESC", [900, 150]),
+        ("SELECT amount FROM t ORDER BY currency, amount", [30, 120, 900]),
+        ("SELECT n FROM t WHERE currency = 'EUR' AND amount > 100", [11]),
+        ("SELECT amount - paid FROM t WHERE paid < amount", [400]),
+        ("SELECT n FROM t WHERE abs(amount - paid) > 0.01 AND amount > 0", [22]),
+        ("SELECT a.n FROM t a JOIN t b ON a.currency = b.currency WHERE a.amount > b.amount", [11]),
+        ("SELECT max(limit_eur), max(n) FROM t", [50, 33]),
+    ],
+)
+def test_amounts_beside_their_currency_are_compared_in_one(query, right):
+    cells, name = "120;EUR;120;50|900;JPY;500;50|30;EUR;30;50", "amount;currency;paid;limit_eur"
+    if right:
+        assert values(cells, query, name=name) == right
+    else:
+        with pytest.raises(ToolError, match=r"amount cannot be added up or compared.*\(EUR, JPY\)"):
+            run(cells, query, name=name)
+
+
 def test_a_table_of_rates_may_spell_a_currency_as_the_file_does():
     query = "SELECT sum(a.v * r.rate) FROM t a JOIN t r ON r.code = a.v_unit"
     assert values("USD 5;EUR;2|EUR 7;USD;3", query, name="v;code;rate") == [29]
@@ -288,6 +323,8 @@ def test_a_year_that_may_come_first_is_not_guessed(cells, latest):
         ("a;100|b;200|North;300|c;50|d;150|South;200", 500),
         ("a;100|b;200|North;300|c;50|d;150|South;200|e;70|West;70|Firm;570", 570),
         ("Travel;1730,5|Flights;1200|Hotels;530,5|Office;415|Paper;115|Ink;300", 2145.5),
+        ("Nation;800|a;100|b;250|c;450", 800),
+        ("Tea;10|Rice;20|Dim Sum;30|Soup;5", 35),
         ("Pens;150;box|Ink;200;jar|Office;350|Rent;50;flat", 400),
     ],
 )
