@@ -53,6 +53,7 @@ class Guard:
         link.create_function("meant", 2, self.meant, deterministic=True)
         link.create_function("one_unit", 2, self.one_unit, deterministic=True)
         link.create_function("same_spelling", 1, same_spelling, deterministic=True)
+        link.create_collation("currency", _compare_currencies)
         for kind, parse in {**MEANINGS, "digits": _first_number}.items():
             link.create_collation(kind, partial(_compare, parse))
 
@@ -192,6 +193,8 @@ def collation(column: Column) -> str:
     if column.type in MEANINGS:
         parse, texts = MEANINGS[column.type], sorted(column.texts)
         return "binary" if texts == sorted(texts, key=partial(_rank, parse)) else column.type
+    if column.has_synonyms:
+        return "currency"
     is_ragged = column.is_code and len(set(map(len, column.texts))) > 1
     return "digits" if is_ragged and not column.doubt else "binary"
 
@@ -396,6 +399,11 @@ def _like(origin: Origin) -> str:
 
 def _rank(parse: Callable[[str], float | None], text: str) -> tuple[float, str]:
     return float("inf") if (number := parse(text)) is None else number, text
+
+
+def _compare_currencies(left: str, right: str) -> int:
+    left, right = same_spelling(left), same_spelling(right)
+    return (left > right) - (left < right)
 
 
 def _compare(parse: Callable[[str], float | None], left: str, right: str) -> int:

@@ -78,6 +78,7 @@ class Column:
     unit_column: str = ""  # the column that has each value's unit, where they differ
     doubt: str = ""  # why it cannot be ordered or compared as it is, and the way out
     is_code: bool = False  # like 007, 1.10 or 18-24: each sorts by its number, but is more than that
+    has_synonyms: bool = False  # it names one currency in several ways, such as EUR, eur and €
 
     @property
     def is_numeric(self) -> bool:

@@ -31,13 +31,14 @@ def with_unit_columns(columns: list[Column]) -> list[Column]:
             for other in _amounts(columns, place, MONEY_NAME, COUNT_NAME):
                 if MONEY_NAME.search(columns[other].name):
                     columns[other] = replace(columns[other], unit=same_spelling(only))
+        is_money = any(map(units.currency, column.texts))
+        columns[place] = column = replace(column, has_synonyms=is_money and len(found) < len(column.texts))
         if len(found) < 2 or not any(map(units.unit, found.values())):
             continue
         listed = ", ".join(list(found.values())[:5])
         way_out = "Group or order by it first, filter to one, or convert with CASE."
         note = f"{column.name} has several currencies or units ({listed}). {way_out}"
         columns[place] = replace(column, notes=[*column.notes, note])
-        is_money = any(map(units.currency, found.values()))
         for other in _amounts(columns, place, *((MONEY_NAME, COUNT_NAME) if is_money else (COUNT_NAME, MONEY_NAME))):
             columns[other] = replace(columns[other], unit_column=column.name)
     return columns
@@ -46,7 +47,7 @@ def with_unit_columns(columns: list[Column]) -> list[Column]:
 @lru_cache(maxsize=4096)
 def same_spelling(unit: str | None) -> str:
     """Gives EUR and € one name, which has no comma."""
-    return (units.unit(unit) or unit.casefold()).replace(",", " ") if unit else "none"
+    return (units.unit(unit) or units.currency(unit.upper()) or unit.casefold()).replace(",", " ") if unit else "none"
 
 
 def _may_hold_units(column: Column) -> bool:

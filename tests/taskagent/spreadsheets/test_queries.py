@@ -287,6 +287,12 @@ def test_amounts_beside_their_currency_are_compared_in_one(query, right):
             run(cells, query, name=name)
 
 
+def test_a_currency_is_one_however_its_column_spells_it():
+    cells, name = "1;EUR|2;eur|4;€|8;SEK|16;sek", "v;currency"
+    assert values(cells, "SELECT sum(v) FROM t WHERE currency = 'EUR'", name=name) == [7]
+    assert values(cells, "SELECT sum(v) FROM t GROUP BY currency ORDER BY 1", name=name) == [7, 24]
+
+
 def test_a_table_of_rates_may_spell_a_currency_as_the_file_does():
     query = "SELECT sum(a.v * r.rate) FROM t a JOIN t r ON r.code = a.v_unit"
     assert values("USD 5;EUR;2|EUR 7;USD;3", query, name="v;code;rate") == [29]
