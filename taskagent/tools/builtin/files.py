@@ -11,7 +11,7 @@ from taskagent.tools import workspace
 from taskagent.tools.builtin.reads import READS
 from taskagent.tools.builtin.saving import SAVES, check_unchanged, fingerprint, present_content, save, saving_facts
 from taskagent.tools.builtin.schema import arguments, field, path
-from taskagent.tools.errors import LocalError
+from taskagent.tools.errors import LocalError, ToolError
 from taskagent.tools.folder import Folder, check_size, clean_name
 from taskagent.tools.tool import Args, Grant, Inspection, Repertoire, Tool
 
@@ -129,7 +129,7 @@ def _plain_text(name: str, content: bytes, args: Args) -> tuple[str, dict[str, A
         raise LocalError(f"{name} cannot be read. It is {'damaged, or of another format' if content else 'empty'}.")
     if decoded is None:
         kind, hint = args.get("encoding", "a"), OTHER_FILES.get(PurePosixPath(name).suffix.lower(), OTHER_FILES[""])
-        raise LocalError(f"{name} is not {kind} text file. Its {len(content):,} bytes can be attached. {hint}")
+        raise ToolError(f"{name} is not {kind} text file. Its {len(content):,} bytes can be attached. {hint}")
     if args.get("page", 1) > 1:
         raise LocalError(f"{name} is plain text, and has no pages. Use offset.")
     notes = {"notes": [f"In spite of its name it is no {named} file, and was read as plain text."]} if named else {}
