@@ -42,7 +42,7 @@ def test_commands_that_start_together_share_one_new_folder(bare_server):
 
 
 def test_serve_reports_a_broken_mcp_json_and_stops_cleanly(server):
-    (server.home / "mcp.json").write_text('{"mcpServers": {,}}')
+    (server.home / "mcp.json").write_text('{"mcpServers": {:}}')
     process = server.start()
     with socket.create_connection(("127.0.0.1", server.port)) as connection:
         connection.sendall(b"POST /api/v1/tasks HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9000000000\r\n\r\n")

@@ -60,7 +60,7 @@ def test_with_every_rule_off_a_person_is_asked(outlook):
 
 
 def test_mcp_problems_are_shown(as_operator, home):
-    (home / "mcp.json").write_text("{,}")
+    (home / "mcp.json").write_text("{:}")
     assert "is not valid JSON" in as_operator.get(URL).text
 
 
