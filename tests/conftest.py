@@ -9,6 +9,7 @@ pytest_plugins = ["tests.server", "tests.hosted", "tests.ledger", "tests.mail", 
 
 PROCESSES = {"bare_server", "prepared_database", "prepared_postgres"}
 OWN_DATABASES = PROCESSES | {"mariadb"}  # with these fixtures, a test gains nothing from TEST_DATABASE_URL
+RUNTIME = ("tests/taskagent/tasks/", "tests/taskagent/teams/")
 
 hypothesis_settings.register_profile("quick", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 hypothesis_settings.load_profile("quick")
@@ -30,6 +31,8 @@ def pytest_collection_modifyitems(items):
         uses_ours = "django_db_setup" in item.fixturenames or item.get_closest_marker("django_db")
         if uses_ours and OWN_DATABASES.isdisjoint(item.fixturenames):
             item.add_marker("database")
+            if item.nodeid.startswith(RUNTIME):
+                item.add_marker("runtime")
     if not os.environ.get("TEST_DATABASE_URL"):
         items[:] = [item for item in items if not item.get_closest_marker("postgres_only")]
     yield
