@@ -66,6 +66,12 @@ def no_certificates(request, monkeypatch, tmp_path):
 
 
 @pytest.fixture(autouse=True)
+def no_tokens_seen(monkeypatch):
+    """A process goes on masking the OAuth tokens that it has read, which would reach into later tests."""
+    monkeypatch.setattr("taskagent.tools.mcp.oauth.store._seen", {})
+
+
+@pytest.fixture(autouse=True)
 def home(settings, tmp_path):
     """Each test has a data folder of its own."""
     settings.HOME = tmp_path / "home"
