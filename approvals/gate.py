@@ -209,6 +209,8 @@ def _add_revision(action: Action, number: int, proposal: Proposal, verdict: Verd
         **proposal.stored.fields,
         schema=proposal.schema,
         files=proposal.files,
+        sources=None if proposal.sources is None else [one.as_json() for one in proposal.sources],
+        concerns=None if proposal.concerns is None else [one.as_json() for one in proposal.concerns],
         destination=proposal.destination and proposal.destination.as_json(),
         is_overruled=proposal.is_overruled,
         effect=verdict.effect,

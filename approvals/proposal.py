@@ -1,6 +1,6 @@
 """A call with all that was found out about it before the gate: its facts, its preview and its destination."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -8,9 +8,11 @@ from typing import Any
 from approvals.analysis import Call, Facts
 from approvals.analysis.coding import LINKS
 from approvals.arguments import with_defaults
+from approvals.concerns.concern import Concern
 from approvals.encryption import encrypt
 from approvals.masking import NO_SCAN, Outline, Scan, masked, texts_in
 from approvals.phrases import Phrase, say
+from approvals.sources.source import Source
 from approvals.values import fingerprint, storable
 
 GROWTH = 1.1  # a busy table never stands still, and its approval must be able to hold
@@ -53,6 +55,8 @@ class Proposal:
     preview: Mapping[str, Any] | None = None
     files: Mapping[str, str] = field(default_factory=dict)
     destination: Destination | None = None
+    sources: Sequence[Source] | None = None  # None until they are worked out
+    concerns: Sequence[Concern] | None = None
     problem: str = ""  # why it cannot run at all
     is_analysed: bool = False  # the facts come from analysis, which heeds annotations, and not from a built-in tool
     is_overruled: bool = False  # an admin's override applies to its tool

@@ -137,6 +137,8 @@ class Revision(Policy):
     schema = JSONText(null=True)
     facts = JSONText()
     preview = JSONText(null=True)
+    sources = JSONText(null=True, help_text="Where each value came from. Null if that was not worked out.")
+    concerns = JSONText(null=True, help_text="The reasons to doubt it. Null if none were looked for.")
     files = JSONText(default=dict, help_text="The SHA-256 of each file that the call uses, by name.")
     destination = JSONText(null=True, help_text="Where it goes, if through one of our connections or servers.")
     is_overruled = models.BooleanField(default=False, help_text="An override set its tool's annotations aside.")

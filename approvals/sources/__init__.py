@@ -1,0 +1,1 @@
+"""Where the values of a call came from. It needs no model and no database."""
