@@ -159,11 +159,11 @@ class AdapterClient:
                 client.report(action, error=SUSPENDED) if suspends else client.report_exception(action, error)
             )
 
-    def finish(self, run: Run, result: str) -> None:
+    def finish(self, run: Run, result: str, *, ok: bool | None = True) -> None:
         task, run.task = run.task, None
         if task:
             with _recording(f"The end of task {task}"):
-                self.client.finish(task, result[:MAX_GOAL])
+                self.client.finish(task, result[:MAX_GOAL], ok=ok)
 
     async def afinish(self, run: Run, result: str, *, ok: bool | None = True) -> None:
         task, run.task = run.task, None

@@ -2,12 +2,17 @@
 
 from asyncio import CancelledError
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextvars import ContextVar
+from functools import partial
 from typing import Any
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 from langchain.agents.middleware import AgentMiddleware
+from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+from langchain_core.runnables import ensure_config
 from langchain_core.tools import BaseTool
+from langchain_core.tracers.context import register_configure_hook
 from langchain_core.utils.function_calling import convert_to_openai_function
 from langgraph.errors import GraphBubbleUp
 from langgraph.prebuilt.tool_node import ToolCallRequest
@@ -15,10 +20,11 @@ from langgraph.runtime import ExecutionInfo, Runtime
 from langgraph.types import Command
 from pydantic.alias_generators import to_camel
 
-from taskagent.integrations.client import Action
+from taskagent.integrations.client import Action, GateError, described
 from taskagent.integrations.frameworks import AdapterClient, Answer, Call, Run, digest, run_named, with_notice
 
 Reply = ToolMessage | Command[Any]
+Finish = Callable[..., None]
 
 
 class Gate(AgentMiddleware[Any, Any, Any]):
@@ -57,12 +63,50 @@ class Gate(AgentMiddleware[Any, Any, Any]):
         return _add_notice(request, reply, with_notice(call.notice(action), warning))
 
     def after_agent(self, state: Any, runtime: Runtime[Any]) -> None:
-        if messages := _messages(state):
-            self._client.finish(_run(messages, runtime.execution_info), messages[-1].text)
+        """Has the task end with the graph, since other middleware may yet fail the run or change its answer."""
+        messages, node = _messages(state), ensure_config()["callbacks"]
+        if messages and isinstance(node, BaseCallbackManager) and node.parent_run_id:
+            _endings.of_nodes.setdefault(node.parent_run_id, []).append(
+                partial(self._client.finish, _run(messages, runtime.execution_info))
+            )
 
     async def aafter_agent(self, state: Any, runtime: Runtime[Any]) -> None:
-        if messages := _messages(state):
-            await self._client.afinish(_run(messages, runtime.execution_info), messages[-1].text)
+        self.after_agent(state, runtime)
+
+
+class _Endings(BaseCallbackHandler):
+    """Ends tasks when their graphs end. Middleware has no hook for that, so this listens to the whole process."""
+
+    ignore_llm = ignore_chat_model = ignore_retriever = ignore_agent = ignore_retry = ignore_custom_event = True
+
+    def __init__(self) -> None:
+        self.of_nodes: dict[UUID, list[Finish]] = {}
+        self.of_graphs: dict[UUID | None, list[Finish]] = {}
+
+    @property
+    def ignore_chain(self) -> bool:
+        return not (self.of_nodes or self.of_graphs)
+
+    def on_chain_end(self, outputs: Any, *, run_id: UUID, parent_run_id: UUID | None = None, **_: Any) -> None:
+        if of_node := self.of_nodes.pop(run_id, None):
+            self.of_graphs.setdefault(parent_run_id, []).extend(of_node)
+        for finish in self.of_graphs.pop(run_id, []):
+            finish(_messages(outputs)[-1].text if _messages(outputs) else "")
+
+    def on_chain_error(
+        self, error: BaseException, *, run_id: UUID, parent_run_id: UUID | None = None, **_: Any
+    ) -> None:
+        self.of_nodes.pop(run_id, None)
+        finishes = self.of_graphs.pop(run_id, [])
+        if isinstance(error, GraphBubbleUp | GateError):  # the run may be resumed, so its task stays open
+            self.of_graphs.pop(parent_run_id, None)
+            return
+        for finish in finishes:
+            finish(described(error), ok=False if isinstance(error, Exception) else None)
+
+
+_endings = _Endings()
+register_configure_hook(ContextVar("taskagent_endings", default=_endings), inheritable=True)
 
 
 def _call(request: ToolCallRequest) -> Call:

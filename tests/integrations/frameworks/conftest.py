@@ -52,13 +52,13 @@ class LangChain(Framework):
         calls = [[{"name": tool, "args": {"to": to}, "id": f"c{n}"} for n, to in enumerate(turn)] for turn in turns]
         return Model(messages=iter([*(AIMessage("", tool_calls=turn) for turn in calls), "Done.", "Done."]))
 
-    def build(self, *turns):
+    def build(self, *turns, others=()):
         from langchain.agents import create_agent
         from langgraph.checkpoint.memory import InMemorySaver
 
         from taskagent.integrations.langchain import Gate
 
-        middleware = [Gate(**self.settings)]
+        middleware = [*others, Gate(**self.settings)]
         model = self.model(*turns)
         self.agent = create_agent(model, [self.send_email], middleware=middleware, checkpointer=InMemorySaver())
         self.thread = {"configurable": {"thread_id": "1"}}

@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import pytest
 
 PROMPT = {"messages": [("user", "Announce it")]}
@@ -68,3 +70,30 @@ def test_a_call_that_was_cut_off_does_not_run_again(langchain, person):
 
     assert "outcome is unknown" in langchain.heard(None, langchain.thread)
     assert langchain.sent == ["ana@example.com"]
+
+
+@pytest.mark.parametrize(
+    ("deed", "status", "result"),
+    [
+        ("raises", "failed", "ValueError: Too rude"),
+        ("rewrites", "succeeded", "Withheld."),
+        ("interrupts", "running", None),
+    ],
+)
+def test_a_task_ends_as_the_last_middleware_leaves_the_run(langchain, person, live, deed, status, result):
+    from langchain.agents.middleware import after_agent
+    from langgraph.types import interrupt
+
+    @after_agent
+    def moderate(state, runtime):
+        if deed == "raises":
+            raise ValueError("Too rude")
+        return {"messages": [("ai", "Withheld.")]} if deed == "rewrites" else interrupt("Publish it?")
+
+    person.will(person.approve)
+    langchain.build(["ana@example.com"], others=[moderate])
+    with pytest.raises(ValueError, match="rude") if deed == "raises" else nullcontext():
+        langchain.invoke(PROMPT, langchain.thread)
+
+    task = live.api(f"/tasks/{person.actions()[0]['task']}")
+    assert (task["status"], task["result"]) == (status, result)
