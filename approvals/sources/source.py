@@ -1,9 +1,9 @@
 """What is known of one value of a call."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from enum import StrEnum, auto
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 
 class Origin(StrEnum):
@@ -20,10 +20,19 @@ class Origin(StrEnum):
 class Shape(StrEnum):
     ID = auto()  # of a record or an account
     ADDRESS = auto()  # for mail, or on the web
+    PATH = auto()  # of a file
     DATE = auto()
     NUMBER = auto()
     WORD = auto()  # a name, or one of a few choices
     PROSE = auto()
+
+
+class Record(NamedTuple):
+    """Where a result describes the thing that an id names."""
+
+    task: int | None  # if it is a teammate's or an earlier one
+    step: int
+    place: str  # of the id itself, or of the object that it is the key of
 
 
 @dataclass(frozen=True)
@@ -39,10 +48,14 @@ class Source:
     place: str = ""  # its dotted path in that result
     event: int | None = None  # the number of the event in which a person gave it
     memory: int | None = None
+    record: Record | None = None  # for an id, whatever its origin
+    is_certain: bool = True  # if not, the task saw more than we know of, so the value may have a better origin
 
     def as_json(self) -> dict[str, Any]:
-        return {name: value for name, value in asdict(self).items() if value is not None}
+        stored = vars(self) | {"record": self.record and list(self.record)}
+        return {name: value for name, value in stored.items() if value is not None}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        return cls(**{**stored, "shape": Shape(stored["shape"]), "origin": Origin(stored["origin"])})
+        record = Record(*stored["record"]) if "record" in stored else None
+        return cls(**{**stored, "shape": Shape(stored["shape"]), "origin": Origin(stored["origin"]), "record": record})

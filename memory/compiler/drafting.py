@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
 
+from literals.json_values import Path, alike, flat, same
 from memory.compiler.explain import explain
 from memory.compiler.from_results import row_sets
-from memory.compiler.json_values import Path, alike, flat, same
 from memory.compiler.lexicon import Lexicon
 from memory.compiler.mentions import Mention, mentions_in, with_enumerations
 from memory.compiler.program import INDEX, ROWS, Line, Program, Scene, Source, start_of

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import pairwise
 from weakref import WeakKeyDictionary
 
-from memory.compiler.json_values import leaves, occurrences
+from literals.json_values import leaves, occurrences
 from memory.compiler.runs import Run, Step
 from memory.compiler.triggers import is_conditional
 from memory.skills.matching import MAX_PARTS, MAX_SENTENCES, own_words, words_in

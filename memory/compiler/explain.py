@@ -6,9 +6,10 @@ from contextlib import suppress
 from datetime import date, datetime
 from typing import Any
 
+from literals.dates import ISO
+from literals.json_values import is_plain, leaves, occurrences, same, words_of
 from memory.compiler.from_goal import DAY_EDGES, clock_times, days, from_goal
 from memory.compiler.from_results import from_item, from_results, row_sets
-from memory.compiler.json_values import is_plain, leaves, occurrences, same, words_of
 from memory.compiler.program import TODAY, Scene
 from memory.compiler.terms import (
     PICKS,
@@ -24,7 +25,6 @@ from memory.compiler.terms import (
     object_of,
     ordered,
 )
-from memory.skills.dates import ISO
 from memory.skills.functions import is_moment, is_number, text
 
 MAX_TEXT = 4000

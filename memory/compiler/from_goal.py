@@ -6,10 +6,10 @@ from datetime import date
 from itertools import permutations
 from typing import Any
 
-from memory.compiler.json_values import same
+from literals.dates import ISO
+from literals.json_values import same
 from memory.compiler.program import TODAY, Scene
 from memory.compiler.terms import Guess, Rank, Term, call, joined
-from memory.skills.dates import ISO
 from memory.skills.functions import CASES, is_number
 
 UNITS = (60, 100, 1000, 7, 24, 3600, 1024, 0.01, -1)

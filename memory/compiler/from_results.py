@@ -6,8 +6,8 @@ from functools import reduce
 from itertools import chain, combinations
 from typing import Any
 
+from literals.json_values import MAX_DEPTH, is_identifier, is_plain, leaves, same, words_of
 from memory.compiler.from_goal import DAY_EDGES, goal_objects
-from memory.compiler.json_values import MAX_DEPTH, is_identifier, is_plain, leaves, same, words_of
 from memory.compiler.program import ITEM, NOW, TODAY, Scene, Source
 from memory.compiler.terms import Guess, Rank, Term, best, call, constant, joined, name, ordered
 from memory.skills.functions import is_moment, is_number

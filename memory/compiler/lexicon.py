@@ -7,9 +7,9 @@ from functools import cache
 from itertools import combinations
 from typing import Any
 
-from memory.compiler.json_values import is_plain, occurrences
+from literals.dates import DATE
+from literals.json_values import is_plain, occurrences
 from memory.compiler.runs import Run, Step
-from memory.skills.dates import DATE
 from memory.skills.triggers import CLAUSE, MAX_GOAL, NOBODY_IN_PARTICULAR, QUOTED, joined, sentences
 
 MAX_CALLS = 300  # of each tool

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from literals.dates import Lean, read_date
+from literals.json_values import leaves, occurrences
 from memory.compiler import terms
-from memory.compiler.json_values import leaves, occurrences
 from memory.compiler.lexicon import Lexicon
 from memory.compiler.runs import Run, Step
-from memory.skills.dates import Lean, read_date
 from memory.skills.triggers import PATTERNS, SEPARATOR, Parameter, Type, folded
 
 MAX_RESULT_VALUES = 2000

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
-from memory.compiler.json_values import Path, leaves
+from literals.json_values import Path, leaves
 from memory.compiler.lexicon import Lexicon
 from memory.compiler.mentions import Mention
 from memory.compiler.runs import Run, Step

@@ -10,8 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from literals.json_values import Path, alike, flat, is_identifier, is_plain, same
 from memory.compiler.evidence import by_task
-from memory.compiler.json_values import Path, alike, flat, is_identifier, is_plain, same
 from memory.compiler.lexicon import Lexicon
 from memory.compiler.program import ROWS, TODAY, Line, Program, start_of
 from memory.compiler.replay import Options, Outcome, Recording

@@ -5,8 +5,8 @@ from enum import Enum, auto
 from types import MappingProxyType
 from typing import Any
 
+from literals.json_values import Path, alike, flat, same
 from memory.compiler.evidence import Evidence, by_task
-from memory.compiler.json_values import Path, alike, flat, same
 from memory.compiler.runs import Run, Step, completed
 from memory.skills.definition import Definition
 from memory.skills.run import Call, Done, Finished, Walk

@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
-from memory.compiler.json_values import leaves
+from literals.json_values import leaves
 from memory.compiler.mentions import ALONE, Mention
 from memory.compiler.program import Program
 from memory.compiler.runs import Run

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import dropwhile
 from typing import Any
 
-from memory.compiler.json_values import nested, same
+from literals.json_values import nested, same
 from memory.compiler.lexicon import Lexicon
 from memory.compiler.mentions import Mention
 from memory.compiler.program import ROWS, Line, Program

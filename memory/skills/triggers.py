@@ -15,7 +15,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from memory.skills.dates import DATE, DAY_NAME, DURATION, ISO, TIME, Lean, read_date, read_minutes, read_time
+from literals.dates import DATE, DAY_NAME, DURATION, ISO, TIME, Lean, read_date, read_minutes, read_time
 
 QUOTED = r""""[^"]{1,1000}"|'(?:[^']|(?<=\w)'(?=\w)){1,1000}'|“[^”]{1,1000}”|‘[^’]{1,1000}’|「[^」]{1,1000}」"""
 OBJECT = r"\{(?:[^{}]|\{[^{}]{0,500}\}){0,1000}\}"

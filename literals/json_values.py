@@ -6,6 +6,7 @@ from typing import Any
 
 Path = tuple[str, ...]
 MAX_DEPTH = 8
+WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")  # in a name
 
 
 def leaves(value: Any, key: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
@@ -53,7 +54,7 @@ def alike(one: Any, other: Any) -> bool:
 
 def words_of(identifier: str) -> set[str]:
     """The stems in a name such as orderItemIds."""
-    return {word.lower().removesuffix("s") for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", identifier)}
+    return {word.lower().removesuffix("s") for word in WORD.findall(identifier)}
 
 
 def is_identifier(field: str) -> bool:

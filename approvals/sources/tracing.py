@@ -1,0 +1,175 @@
+"""Says where each value of a call came from, given what its task was told and what it has seen."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date
+from functools import cached_property
+from typing import Any
+
+from approvals.analysis.facts import Call, Facts
+from approvals.sources.shapes import forms_of
+from approvals.sources.sightings import Gap, Seen, Sighting, sightings_from_person, sightings_in
+from approvals.sources.source import Origin, Record, Shape, Source
+from approvals.sources.values import Value, values_of
+from literals.forms import DAY, days_meant, is_token, pairs, times_in, tokens_in, words_in
+from literals.json_values import occurrences
+
+LONGEST_SHOWN = 200  # characters of a value that its source repeats
+MOST_PAIRS = 12  # a longer text is only found whole
+ORIGINS = {Seen.PERSON: Origin.PERSON, Seen.FIELD: Origin.FIELD, Seen.AS_FIELD: Origin.FIELD, Seen.TEXT: Origin.TEXT}
+RANKS = list(Origin)
+# Gives the sightings of these forms, the earliest first.
+LookUp = Callable[[Collection[str]], Iterable[Sighting]]
+
+
+@dataclass(frozen=True)
+class Sought:
+    """A value in the forms in which it may have been seen."""
+
+    text: str
+    forms: Sequence[str]  # any of them will do
+    pairs: Sequence[str]  # or all of these, in one result
+
+    @classmethod
+    def of(cls, value: Value, today: date, cwd: str) -> "Sought":
+        text = value.text.strip()
+        forms = forms_of(text, value.name) if text else []
+        if value.shape == Shape.DATE and DAY.fullmatch(text.lower()):
+            forms += [day.isoformat() for day in days_meant(text, today)]
+        if cwd and text.startswith(f"{cwd}/"):
+            forms += forms_of(text.removeprefix(f"{cwd}/"), "")
+        if not forms or is_token(forms[0]) or len(text) > LONGEST_SHOWN:
+            return cls(text, forms, [])
+        spaced = re.sub("[_-]", " ", forms[0])
+        linked = pairs(words_in(spaced))
+        return cls(text, list(dict.fromkeys([*forms, spaced])), linked if len(linked) <= MOST_PAIRS else [])
+
+
+@dataclass(frozen=True)
+class Statement:
+    """Text that a task was given, such as its goal or a memory."""
+
+    origin: Origin
+    text: str
+    today: date
+    task: int | None = None
+    memory: int | None = None
+
+    def has(self, sought: Sought) -> bool:
+        if any(form in self._tokens for form in sought.forms if is_token(form)):
+            return True
+        if any(form in self._times for form in sought.forms if form[:1].isdigit()):
+            return True
+        return any(
+            occurrences(form, self._spaced) for form in sought.forms if not is_token(form) and form in self._spaced
+        )
+
+    @cached_property
+    def _tokens(self) -> frozenset[str]:
+        return frozenset(tokens_in(self.text))
+
+    @cached_property
+    def _times(self) -> frozenset[str]:
+        return frozenset(times_in(self.text, self.today))
+
+    @cached_property
+    def _spaced(self) -> str:
+        return " ".join(self.text.lower().split())
+
+
+def trace(
+    call: Call, facts: Facts, today: date, statements: Sequence[Statement], look_up: LookUp, *, is_told: bool = True
+) -> list[Source]:
+    """A source for each value. `is_told` is false if the task may have seen things that nobody told us of."""
+    values = [(value, Sought.of(value, today, call.cwd)) for value in values_of(call, facts)]
+    wanted = {form for _, sought in values for form in (*sought.forms, *sought.pairs)}
+    seen: dict[str, list[tuple[int, Sighting]]] = defaultdict(list)
+    for order, sighting in enumerate(look_up(wanted | {Gap.ALL, Gap.PLAIN, Gap.WORDS}) if wanted else ()):
+        seen[sighting.form].append((order, sighting))
+    statements = sorted(statements, key=lambda one: RANKS.index(one.origin))
+    return [_source(value, sought, statements, seen, is_told) for value, sought in values]
+
+
+@dataclass
+class History:
+    """A task that is held in memory, for tracing a recorded run."""
+
+    goal: str
+    today: date
+    sightings: list[Sighting] = field(default_factory=list)
+    steps: int = 0
+
+    def add_result(self, args: Mapping[str, Any], result: Any, error: str = "", *, is_read: bool = True) -> None:
+        self.steps += 1
+        found = sightings_in(result, error, args, self.today, is_read=is_read)
+        self.sightings += [replace(one, step=self.steps) for one in found]
+
+    def add_words(self, said: Any) -> None:
+        self.sightings += sightings_from_person(said, self.today)
+
+    def trace(self, call: Call, facts: Facts) -> list[Source]:
+        goal = Statement(Origin.GOAL, self.goal, self.today)
+        return trace(
+            call, facts, self.today, [goal], lambda forms: [one for one in self.sightings if one.form in forms]
+        )
+
+
+Sightings = Mapping[str, Sequence[tuple[int, Sighting]]]  # by form, each with its position in time
+
+
+def _source(value: Value, sought: Sought, statements: Sequence[Statement], seen: Sightings, is_told: bool) -> Source:
+    whole = _in_order(sought.forms, seen)
+    record = next((one for one in whole if one.seen == Seen.RECORD and value.shape == Shape.ID), None)
+    source = Source(
+        value.path,
+        value.text if len(value.text) <= LONGEST_SHOWN else f"{value.text[:LONGEST_SHOWN]}…",
+        value.shape,
+        Origin.NONE,
+        is_part=value.is_part,
+        is_target=value.is_target,
+        record=Record(record.task, record.step, record.place) if record and record.step else None,
+    )
+    sighting = _deciding(whole) or _in_pairs(sought.pairs, seen)
+    origin = ORIGINS[sighting.seen] if sighting else Origin.NONE
+    earlier = (one for one in statements if RANKS.index(one.origin) < RANKS.index(origin))
+    if statement := next((one for one in earlier if one.has(sought)), None):
+        return replace(source, origin=statement.origin, task=statement.task, memory=statement.memory)
+    is_certain = origin not in (Origin.TEXT, Origin.NONE) or (is_told and not any(map(seen.get, _gaps(value.shape))))
+    if sighting is None:
+        return replace(source, is_target=value.is_target and not value.is_assembled, is_certain=is_certain)
+    where = {"task": sighting.task, "step": sighting.step, "event": sighting.event}
+    return replace(source, origin=origin, place=sighting.place, is_certain=is_certain, **where)  # type: ignore[arg-type]
+
+
+def _in_order(forms: Iterable[str], seen: Sightings) -> list[Sighting]:
+    return [
+        sighting
+        for _, sighting in sorted((one for form in forms for one in seen.get(form, ())), key=lambda one: one[0])
+    ]
+
+
+def _deciding(sightings: Sequence[Sighting]) -> Sighting | None:
+    """The sighting that gives a value its origin. Once the agent has written a value, no result vouches for it."""
+    if told := next((one for one in sightings if one.seen == Seen.PERSON), None):
+        return told
+    written = next((at for at, one in enumerate(sightings) if one.seen == Seen.WRITTEN), len(sightings))
+    counted = [one for one in sightings[:written] if one.seen in ORIGINS]
+    return next((one for one in counted if one.seen == Seen.FIELD), counted[0] if counted else None)
+
+
+def _in_pairs(linked: Sequence[str], seen: Sightings) -> Sighting | None:
+    """Where a name of several words was seen, inside a longer text. Its least trusted and latest pair counts."""
+    deciding = [_deciding(_in_order([pair], seen)) for pair in linked]
+    found = [one for one in deciding if one]
+    if not found or len(found) < len(deciding):
+        return None
+    return max(found, key=lambda one: (RANKS.index(ORIGINS[one.seen]), one.step or 0))
+
+
+def _gaps(shape: Shape) -> list[str]:
+    """Those in which a value of this shape may have been lost."""
+    if shape in (Shape.ID, Shape.ADDRESS):
+        return [Gap.ALL]
+    return [Gap.ALL, Gap.PLAIN, Gap.WORDS] if shape in (Shape.WORD, Shape.PROSE) else [Gap.ALL, Gap.PLAIN]
