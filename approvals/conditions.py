@@ -14,7 +14,8 @@ from approvals.analysis import Facts, Flag, Kind
 from bounded.expressions import Program, Variables, compiled
 
 MAX_LENGTH = 2000
-VARIABLES = {"tool", "args", "annotations", "facts", "agent", "requester", "task_type"}
+SCRUTINY = {"sources", "concerns"}
+VARIABLES = {"tool", "args", "annotations", "facts", "agent", "requester", "task_type", *SCRUTINY}
 TYPES = {"bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"}
 FUNCTIONS = {
     *("size", "contains", "startsWith", "endsWith", "matches"),
@@ -80,6 +81,13 @@ def holds(condition: str, variables: Variables) -> bool:
     if not isinstance(answer, bool):
         raise TypeError("the condition is neither true nor false")
     return answer
+
+
+def tests_scrutiny(condition: str) -> bool:
+    """Whether the condition names `sources` or `concerns`."""
+    with suppress(ValueError):
+        return not SCRUTINY.isdisjoint(compiled(condition).variables)
+    return False
 
 
 def with_new_name(condition: str, subject: Subject, old: str, new: str) -> str:

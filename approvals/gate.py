@@ -26,7 +26,8 @@ def classify(rulebook: Rulebook, proposal: Proposal, context: Mapping[str, str])
     if proposal.problem:
         return Verdict(Effect.DENY, proposal.problem)
     if (terms := (rulebook, *context.items())) not in proposal.findings:
-        proposal.findings[terms] = rulebook.classify(proposal.trusted_call, proposal.facts.as_json(), context)
+        call, facts = proposal.trusted_call, proposal.facts.as_json()
+        proposal.findings[terms] = rulebook.classify(call, facts, context, proposal.scrutiny)
     verdict: Verdict = proposal.findings[terms]
     return verdict
 

@@ -11,7 +11,9 @@ from approvals.arguments import with_defaults
 from approvals.concerns.concern import Concern
 from approvals.encryption import encrypt
 from approvals.masking import NO_SCAN, Outline, Scan, masked, texts_in
+from approvals.models import Revision
 from approvals.phrases import Phrase, say
+from approvals.scrutiny import Scrutiny
 from approvals.sources.source import Source
 from approvals.values import fingerprint, storable
 
@@ -57,6 +59,8 @@ class Proposal:
     destination: Destination | None = None
     sources: Sequence[Source] | None = None  # None until they are worked out
     concerns: Sequence[Concern] | None = None
+    based_on: Revision | None = None  # if it is a second look at a stored call, or a person's edit of one
+    is_put_off: bool = False  # it is to be queued, so only its arguments have been checked
     problem: str = ""  # why it cannot run at all
     is_analysed: bool = False  # the facts come from analysis, which heeds annotations, and not from a built-in tool
     is_overruled: bool = False  # an admin's override applies to its tool
@@ -90,6 +94,10 @@ class Proposal:
     def fingerprint(self) -> str:
         """Identifies the call. It is the same whether or not a default is spelled out."""
         return fingerprint(self.call.tool, self.judged_call.args)
+
+    @property
+    def scrutiny(self) -> Scrutiny | None:
+        return None if self.sources is None else Scrutiny(self.sources, self.concerns or ())
 
     @property
     def trusted_call(self) -> Call:

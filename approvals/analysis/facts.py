@@ -44,6 +44,7 @@ class Kind(StrEnum):
 
 
 CHANGES = {Kind.WRITE, Kind.SEND, Kind.DELETE}
+CONTAINED = {Kind.READ, Kind.CREATE}  # these do no harm, whoever chose their targets
 
 
 class Flag(StrEnum):

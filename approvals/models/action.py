@@ -184,6 +184,10 @@ class Revision(Policy):
         vars(self).update({name: getattr(same, name) for name in (*self.BULK, "unsealed", "outline")})
 
     @property
+    def concern_kinds(self) -> list[str]:
+        return list(dict.fromkeys(one["kind"] for one in self.concerns or ()))
+
+    @property
     def judged_args(self) -> dict[str, Any]:
         """The arguments as rules see them: with the defaults that the tool will apply."""
         return with_defaults(self.args, self.schema)

@@ -9,14 +9,16 @@ from typing import Any, Self
 from approvals.analysis import Call, Facts, Kind
 from approvals.analysis.facts import combined
 from approvals.analysis.names import file_read
-from approvals.conditions import holds
+from approvals.conditions import holds, tests_scrutiny
 from approvals.models import Effect, Override, Policy, Risk, Rule, ToolAlias
 from approvals.phrases import say
 from approvals.rules.overrides import examine
 from approvals.rules.shipped import rule_text
+from approvals.scrutiny import Scrutiny
 from bounded.expressions import Variables
 
 NOBODY = {"agent": "", "requester": "", "task_type": ""}
+NOTHING_FOUND = Scrutiny()
 INFERRED = "is_type_inferred"  # in a context whose task type nobody chose
 
 
@@ -68,22 +70,29 @@ class Rulebook:
     def redrafted(self, rules: Iterable[Rule]) -> "Rulebook":
         return Rulebook(rules, self.aliases, self.overrides)
 
-    def classify(self, call: Call, facts: Mapping[str, Any], context: Mapping[str, str] = NOBODY) -> Verdict:
+    def classify(
+        self,
+        call: Call,
+        facts: Mapping[str, Any],
+        context: Mapping[str, str] = NOBODY,
+        scrutiny: Scrutiny | None = NOTHING_FOUND,
+    ) -> Verdict:
         """The first matching rule decides. After one that fails to evaluate, only a deny can overrule asking.
 
         The call is also tried under its tool's aliases, with an inferred task type, and as each file read that it
-        includes. These can only make the verdict stricter.
+        includes. These can only make the verdict stricter. With no `scrutiny`, a condition that needs it fails.
         """
         certain = {**context, "task_type": ""} if context.get(INFERRED) else context
         readings = [(replace(call, tool=name), context) for name in self.other_names(call.tool)]
-        verdict = self._decide(call, facts, certain)
+        verdict = self._decide(call, facts, certain, scrutiny)
         for other_call, other_context in readings + ([] if certain is context else [(call, context)]):
-            other = self._decide(other_call, facts, other_context)
-            is_named = other.rule and (other.rule == verdict.rule or try_rule(other.rule, call, facts, certain).misses)
+            other = self._decide(other_call, facts, other_context, scrutiny)
+            rule = other.rule
+            is_named = rule and (rule == verdict.rule or try_rule(rule, call, facts, certain, scrutiny).misses)
             if is_named or self._leaves_out(verdict.rule, call.tool, other_call.tool):
                 verdict = _stricter(verdict, other)
         for read, its_facts in _reads_within(call, facts, self.overrides):
-            verdict = _stricter(verdict, self.classify(read, its_facts.as_json(), context))
+            verdict = _stricter(verdict, self.classify(read, its_facts.as_json(), context, scrutiny))
         return verdict
 
     def rules_for(self, tool: str) -> list[Rule]:
@@ -93,13 +102,24 @@ class Rulebook:
         ]
         return [rule for rule in self.rules if rule in guards or fnmatchcase(tool, rule.tool)]
 
+    def tests_scrutiny(self, tool: str) -> bool:
+        """Whether a rule that may apply to the tool names `sources` or `concerns`."""
+        rules = (rule for name in (tool, *self.other_names(tool)) for rule in self._matching_tool(name))
+        return any(tests_scrutiny(rule.condition) for rule in rules if rule.condition)
+
     def other_names(self, tool: str) -> list[str]:
         return [one.other + tool.removeprefix(one.start) for one in self.aliases if tool.startswith(one.start)]
 
-    def trials(self, call: Call, facts: Mapping[str, Any], context: Mapping[str, str] = NOBODY) -> Iterator[Trial]:
+    def trials(
+        self,
+        call: Call,
+        facts: Mapping[str, Any],
+        context: Mapping[str, str] = NOBODY,
+        scrutiny: Scrutiny = NOTHING_FOUND,
+    ) -> Iterator[Trial]:
         """Tries each rule in turn, as far as the first that matches."""
         for rule in self.rules:
-            yield (trial := try_rule(rule, call, facts, context))
+            yield (trial := try_rule(rule, call, facts, context, scrutiny))
             if trial.matches:
                 return
 
@@ -109,10 +129,12 @@ class Rulebook:
             return False
         return any(one.has_only_other_in(rule.condition) for one in self.aliases if tool.startswith(one.start))
 
-    def _decide(self, call: Call, facts: Mapping[str, Any], context: Mapping[str, str]) -> Verdict:
+    def _decide(
+        self, call: Call, facts: Mapping[str, Any], context: Mapping[str, str], scrutiny: Scrutiny | None
+    ) -> Verdict:
         """The first matching rule's verdict. If it asks, it inherits stricter terms from the matching rules below."""
         verdicts = []
-        for verdict in self._matches(call, _variables(call, facts, context)):
+        for verdict in self._matches(call, _variables(call, facts, context, scrutiny)):
             verdicts.append(verdict)
             if verdicts[0].effect != Effect.ASK or verdict.effect == Effect.ALLOW:
                 break
@@ -150,11 +172,17 @@ def inherit(policy: Policy, below: Policy) -> Policy:
     return policy if terms == policy.terms() else Rule(**terms)
 
 
-def try_rule(rule: Rule, call: Call, facts: Mapping[str, Any], context: Mapping[str, str] = NOBODY) -> Trial:
+def try_rule(
+    rule: Rule,
+    call: Call,
+    facts: Mapping[str, Any],
+    context: Mapping[str, str] = NOBODY,
+    scrutiny: Scrutiny | None = NOTHING_FOUND,
+) -> Trial:
     if not fnmatchcase(call.tool, rule.tool):
         return Trial(rule, covers_tool=False)
     try:
-        return Trial(rule, covers_tool=True, matches=holds(rule.condition, _variables(call, facts, context)))
+        return Trial(rule, covers_tool=True, matches=holds(rule.condition, _variables(call, facts, context, scrutiny)))
     except Exception as error:
         return Trial(rule, covers_tool=True, failure=_failure(error))
 
@@ -197,9 +225,12 @@ def _strictest(policies: list[Policy]) -> dict[str, Any]:
     }
 
 
-def _variables(call: Call, facts: Mapping[str, Any], context: Mapping[str, str]) -> Variables:
+def _variables(
+    call: Call, facts: Mapping[str, Any], context: Mapping[str, str], scrutiny: Scrutiny | None
+) -> Variables:
     about_call = {"tool": call.tool, "args": dict(call.args), "annotations": dict(call.annotations)}
-    return Variables({**about_call, "facts": dict(facts), **NOBODY, **context})
+    found = scrutiny.variables(call.args) if scrutiny else {}
+    return Variables({**about_call, "facts": dict(facts), **found, **NOBODY, **context})
 
 
 def _failure(error: Exception) -> str:

@@ -1,6 +1,8 @@
 """The gate over HTTP: an outside agent presents, claims and reports a call, and an operator decides it."""
 
+from collections.abc import Sequence
 from datetime import datetime
+from operator import not_
 from typing import Annotated, Any, Literal, Self
 
 from django.conf import settings
@@ -12,9 +14,12 @@ from ninja import Field, FilterLookup, FilterSchema, Query, Router, Schema
 from pydantic import model_validator
 
 from approvals.analysis import Call
+from approvals.concerns.concern import Concern, ConcernKind
 from approvals.errors import Conflict
 from approvals.masking import placeholders_in
 from approvals.models import Action, Effect
+from approvals.scrutiny import Scrutiny
+from approvals.sources.source import Origin, Source
 from approvals.values import storable
 from taskagent.accounts.models import Token
 from taskagent.accounts.permissions import require_operator
@@ -110,6 +115,26 @@ class DestinationOut(Schema):
     address: str
 
 
+class OriginOut(Schema):
+    origin: Origin = Origin.NONE
+    step: int | None = Field(None, exclude_if=not_, description="The number of the step whose result has it.")
+    task: int | None = Field(None, exclude_if=not_, description="The task of that step, if it is another.")
+
+
+class PartOut(OriginOut):
+    value: str
+
+
+class SourceOut(OriginOut):
+    path: str
+    parts: list[PartOut] = Field([], exclude_if=not_, description="The values inside it, as in SQL or a command.")
+
+
+class ConcernOut(Schema):
+    kind: ConcernKind
+    text: str
+
+
 class ActionOut(Schema):
     id: int = Field(validation_alias="action_id")
     task: int = Field(validation_alias="task_id")
@@ -129,6 +154,8 @@ class ActionOut(Schema):
     error: str = Field(validation_alias="action.error")
     created_at: datetime = Field(validation_alias="action.created_at")
     destination: DestinationOut | None = Field(description="Where our own agent's call goes. For operators only.")
+    sources: list[SourceOut] = Field(description="Where each plain value came from. For operators only.")
+    concerns: list[ConcernOut] = Field(description="The reasons to doubt it. For operators only.")
     url: str
     observed: bool = Field(validation_alias="is_observed", description="It was approved, whatever the rules say.")
     would: Effect | None = Field(description="What the rules say. Null if it was queued, and they have not seen it.")
@@ -163,6 +190,15 @@ class ActionOut(Schema):
     @staticmethod
     def resolve_destination(step: Step, context: dict[str, Any]) -> Any:
         return step.action.revision.destination if context["request"].auth.account.is_operator else None
+
+    @staticmethod
+    def resolve_sources(step: Step, context: dict[str, Any]) -> list[dict[str, Any]]:
+        is_operator = context["request"].auth.account.is_operator
+        return _by_path(Scrutiny.of(step.action.revision).sources) if is_operator else []
+
+    @staticmethod
+    def resolve_concerns(step: Step, context: dict[str, Any]) -> Sequence[Concern]:
+        return Scrutiny.of(step.action.revision).concerns if context["request"].auth.account.is_operator else []
 
     @staticmethod
     def resolve_url(step: Step) -> str:
@@ -293,6 +329,18 @@ def _claim_if_possible(request: Request, step: Step, claimant: str) -> Step:
         return _claim(request, step, claimant)
     except Conflict:
         return _visible_step(request, step.action_id)
+
+
+def _by_path(sources: Sequence[Source]) -> list[dict[str, Any]]:
+    """One entry for each path. The values inside an argument share its path, so they are listed within its entry."""
+    entries: dict[str, dict[str, Any]] = {}
+    for source in sources:
+        entry = entries.setdefault(source.path, {"path": source.path, "parts": []})
+        if source.is_part:
+            entry["parts"].append(source.as_json())
+        else:
+            entry |= source.as_json()
+    return list(entries.values())
 
 
 def _reveal_result(step: Step) -> None:

@@ -8,6 +8,7 @@ import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 from django.db import InterfaceError, InternalError, OperationalError, connection
@@ -177,6 +178,7 @@ def _corrected_call(task: Task) -> Calls | None:
     if step is None or task.step_count >= step.number:
         return None
     proposal = propose(task.config, tools_for(task), step.action.tool, task.corrected_args, folder_for(task))
+    proposal = replace(proposal, based_on=step.action.revision)
     is_skills = task.driver == Task.Driver.SKILL
     return Calls([Wanted(proposal, step.label, step.action.reason, skill_id=step.skill_id if is_skills else None)])
 

@@ -57,7 +57,7 @@ def decide(
     decisions.require_pending(step.action, revision)
     edit = _edit(step, args) if approve and args is not None else None
     if approve:
-        found = look_at_waiting(step)
+        found = look_at_waiting(step, by)
         if not (edit and can_be_mended(step, found)):
             _require_undecided(step, found)
     with changing_step(step) as (task, step):

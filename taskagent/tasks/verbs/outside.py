@@ -242,6 +242,8 @@ def _refuse_early(token: Token, proposal: Proposal, task_id: int | None, session
         return  # the rules alone do not settle it
     asker = task or Task(agent=Agent.default(), requester=token.requester)
     rulebook = asker.config.rulebook
+    if rulebook.tests_scrutiny(proposal.call.tool):
+        return
     if gate.classify(rulebook, with_overrides(proposal, rulebook.overrides), context_of(asker)).effect != Effect.ASK:
         return
     is_resumed = resumes and _unclaimed(token.account, proposal, task.pk if task else None, is_observed=False)

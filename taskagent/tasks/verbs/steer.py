@@ -10,6 +10,7 @@ from taskagent.accounts.models import Account
 from taskagent.accounts.permissions import require_operator
 from taskagent.tasks.engine.gate.present import place_of, present
 from taskagent.tasks.engine.gate.propose import look_again
+from taskagent.tasks.engine.gate.verdict import judge_ahead
 from taskagent.tasks.engine.journal import Kind, changing, record
 from taskagent.tasks.engine.lifecycle import (
     end,
@@ -74,6 +75,7 @@ def retry(task: Task, by: Account) -> Task:
     last = task.steps.filter(purpose="").with_actions().last()
     needs_rerun = task.driver == Task.Driver.SKILL and last and last.action.status != Action.Status.SUCCEEDED
     proposal = look_again(last) if last and needs_rerun else None
+    judge_ahead(task, [proposal] if proposal else [])
     seen = task.last_seq
     with reviving(task) as task:
         if task.status != Task.Status.FAILED or task.is_outside:

@@ -21,8 +21,10 @@ from approvals.phrases import for_reader, say
 from approvals.proposal import Proposal
 from approvals.rules.rulebook import Verdict
 from approvals.values import storable
+from taskagent.accounts.models import Account
 from taskagent.tasks.engine.deadlines import expire
 from taskagent.tasks.engine.gate.propose import as_last_listed, destination_now, look_again, propose_again
+from taskagent.tasks.engine.gate.scrutiny import news_about
 from taskagent.tasks.engine.gate.verdict import as_ruled, verdict_on
 from taskagent.tasks.engine.journal import Kind, audit_step, describe, journalled_args, record
 from taskagent.tasks.engine.settle import give_up
@@ -58,8 +60,8 @@ class Clearance:
         return Conflict(words[self.answer] % {"why": for_reader(self.why)})
 
 
-def may_run(task: Task, step: Step, look: Proposal) -> Clearance:
-    """Whether the step may run now. `look` is its call as the tool sees it now.
+def may_run(task: Task, step: Step, look: Proposal, voter: Account | None = None) -> Clearance:
+    """Whether the step may run now. `look` is its call as the tool sees it now, and `voter` is about to approve it.
 
     A pause or a time window only puts a call off, so they are left to `execute`.
     """
@@ -75,19 +77,21 @@ def may_run(task: Task, step: Step, look: Proposal) -> Clearance:
         return Clearance(Answer.DENIED, now, verdict, _denial(verdict))
     if change := (_change_since_shown if action.is_asked else _change_since_allowed)(action, now, verdict):
         return Clearance(Answer.CHANGED, now, verdict, change)
+    if action.is_asked and now.concerns and (news := news_about(step, now, _deciders(action, voter))):
+        return Clearance(Answer.CHANGED, now, verdict, news)
     if action.status == Action.Status.UNKNOWN and not now.is_repeatable:
         return Clearance(Answer.CHANGED, now, verdict, say("It is no longer known to be safe to repeat."))
     return Clearance(Answer.UNDECIDED if action.status == Action.Status.PENDING else Answer.YES, now, verdict)
 
 
-def look_at_waiting(step: Step) -> Clearance:
+def look_at_waiting(step: Step, voter: Account | None = None) -> Clearance:
     """`may_run` for a card or a vote. A tool can take seconds to look, so it is asked only if a setting has changed."""
     if step.task.is_outside:
-        return may_run(step.task, step, look_again(step))
-    found = may_run(step.task, step, replace(propose_again(step.action), destination=destination_now(step)))
+        return may_run(step.task, step, look_again(step), voter)
+    found = may_run(step.task, step, replace(propose_again(step.action), destination=destination_now(step)), voter)
     if found.answer == Answer.UNDECIDED and found.proposal.is_overruled == step.action.revision.is_overruled:
         return found
-    return may_run(step.task, step, as_last_listed(step) or look_again(step))
+    return may_run(step.task, step, as_last_listed(step) or look_again(step), voter)
 
 
 def look_before_start(step: Step) -> Proposal:
@@ -122,6 +126,13 @@ def enforce(task: LockedTask, step: Step, look: Proposal) -> Clearance:
         if was_asked:
             audit_step(None, kind, step, why=found.why)
     return found
+
+
+def _deciders(action: Action, voter: Account | None) -> list[int]:
+    """On whose word the call would run: the voter's, or theirs who have approved it."""
+    if action.status == Action.Status.PENDING:
+        return [voter.pk] if voter else []
+    return list(action.revision.decisions.values_list("by", flat=True))
 
 
 def _change_since_shown(action: Action, now: Proposal, verdict: Verdict) -> str:

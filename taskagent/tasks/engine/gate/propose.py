@@ -94,7 +94,7 @@ def propose(
     exact = filled(args, secrets) if written else args
     proposal = replace(_inspected(config, tools, name, exact, None if is_put_off else folder), written=written)
     problem = proposal.problem or ("" if is_put_off else problem_with_secrets(proposal, secrets))
-    return scanned(replace(proposal, problem=problem))
+    return scanned(replace(proposal, problem=problem, is_put_off=is_put_off))
 
 
 @translation.override(settings.LANGUAGE_CODE)
@@ -133,12 +133,13 @@ def propose_edit(step: Step, args: Any) -> Proposal:
     revision = step.action.revision
     if not step.task.is_outside:
         tools = {tool.name: tool} if (tool := _last_listed(step)) else tools_for(step.task)
-        return propose(step.task.config, tools, step.action.tool, args, folder_for(step.task, revision.files))
+        proposal = propose(step.task.config, tools, step.action.tool, args, folder_for(step.task, revision.files))
+        return replace(proposal, based_on=revision)
     vault, as_text = Vault(step.task), placeholders_in(revision.exact.args)
     vault.require_known(list(placeholders_in(args) - as_text))
     exact = filled(args, {one: secret for one, secret in vault.secrets.items() if one not in as_text})
     proposal = propose_outside(replace(gate.call_of(step.action), args=exact), revision.schema)
-    return replace(proposal, written=None if exact == args else args)
+    return replace(proposal, written=None if exact == args else args, based_on=revision)
 
 
 def look_again(step: Step) -> Proposal:
@@ -152,7 +153,7 @@ def look_again(step: Step) -> Proposal:
         found = _inspected(
             step.task.config, tools_for(step.task), call.tool, call.args, folder_for(step.task, revision.files)
         )
-    return scanned(replace(found, written=_as_written(revision)))
+    return scanned(replace(found, written=_as_written(revision), based_on=revision))
 
 
 def with_secrets_checked(task: Task, look: Proposal) -> Proposal:
@@ -186,7 +187,8 @@ def propose_again(action: Action) -> Proposal:
     facts, written = Facts.from_json(revision.facts), _as_written(action.revision)
     destination = Destination(**revision.destination) if revision.destination else None
     call = gate.call_of(action)
-    return Proposal(call, facts, revision.schema, revision.preview, revision.files, destination, written=written)
+    proposal = Proposal(call, facts, revision.schema, revision.preview, revision.files, destination)
+    return replace(proposal, written=written, based_on=action.revision)
 
 
 def unrunnable(name: str, args: Any, problem: str) -> Proposal:

@@ -4,21 +4,25 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from approvals import gate
+from approvals.analysis.facts import CONTAINED
 from approvals.arguments import leaves_out
 from approvals.models import Action, Effect, Risk, Rule
 from approvals.phrases import from_wording, say, sentences
 from approvals.proposal import Proposal
 from approvals.rules.overrides import with_overrides
-from approvals.rules.rulebook import INFERRED, Verdict
+from approvals.rules.rulebook import INFERRED, Rulebook, Verdict
 from memory.library import trust
 from taskagent.tasks.engine.gate.allowances import allowance_for
 from taskagent.tasks.engine.gate.propose import propose_again
+from taskagent.tasks.engine.gate.scrutiny import scrutinise
 from taskagent.tasks.engine.journal import describe
 from taskagent.tasks.engine.rights import Rights, within_rights
 from taskagent.tasks.engine.skills.trust import plan_behind
 from taskagent.tasks.engine.vault import Vault, conceal_call
 from taskagent.tasks.models import Step, Task
 from taskagent.tools.builtin.ask_person import ASK_PERSON
+
+SCRUTINY = "scrutiny"  # its key in `Proposal.findings`
 
 
 def context_of(task: Task) -> dict[str, str]:
@@ -40,9 +44,9 @@ def judge_ahead(task: Task, proposals: Iterable[Proposal]) -> None:
 
 
 def as_ruled(task: Task, proposal: Proposal) -> Proposal:
-    """The proposal under the overrides and the task's rights, with its credentials concealed for the record.
+    """The proposal under the overrides and the task's rights, with its sources and concerns.
 
-    No tool is asked, so it may run under the lock.
+    Its credentials are concealed for the record. No tool is asked, so it may run under the lock.
     """
     vault = Vault(task)
     ruled = _ruled(vault, proposal)
@@ -70,6 +74,8 @@ def verdict_on(
         return replace(verdict, effect=Effect.ASK, why=_warning_about(repeats) or verdict.why)
     if why := _doubt_about_write(task, proposal, verdict, skill_id):
         return replace(verdict, effect=Effect.ASK, why=why)
+    if verdict.effect == Effect.ALLOW and proposal.sources is None and not proposal.facts.kinds <= CONTAINED:
+        return replace(verdict, effect=Effect.ASK, why=say("Where its values came from could not be worked out."))
     if verdict.effect == Effect.ASK and not is_asked and (allowance := allowance_for(task, proposal, verdict)):
         return Verdict(Effect.ALLOW, say("{by} allowed this call for the rest of the task.", by=allowance.by))
     return verdict
@@ -114,7 +120,23 @@ def _ruled(vault: Vault, proposal: Proposal) -> Proposal:
     kept: tuple[Proposal, dict[str, str]] = proposal.findings[terms]
     ruled, found = kept
     vault.add(found)
-    return ruled
+    if not _needs_scrutiny(task, rulebook, ruled):
+        return ruled
+    if SCRUTINY not in proposal.findings:
+        proposal.findings[SCRUTINY] = scrutinise(task, ruled)
+    if (scrutiny := proposal.findings[SCRUTINY]) and (SCRUTINY, terms) not in proposal.findings:
+        proposal.findings[SCRUTINY, terms] = replace(ruled, sources=scrutiny.sources, concerns=scrutiny.concerns)
+    scrutinised: Proposal = proposal.findings.get((SCRUTINY, terms), ruled)
+    return scrutinised
+
+
+def _needs_scrutiny(task: Task, rulebook: Rulebook, ruled: Proposal) -> bool:
+    """Every call does, except a read or a new file that the rules allow without asking for its sources or concerns."""
+    if ruled.sources is not None or ruled.problem or ruled.is_put_off or ruled.call.tool == ASK_PERSON.name:
+        return False
+    if not ruled.facts.kinds <= CONTAINED or (ruled.based_on and ruled.based_on.sources is not None):
+        return True
+    return gate.classify(rulebook, ruled, context_of(task)).effect != Effect.ALLOW
 
 
 def _warning_about(repeated: Action) -> str:

@@ -1,0 +1,46 @@
+"""A call's sources and concerns together, as rules see them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from approvals.concerns.concern import Concern
+from approvals.models import Revision
+from approvals.sources.source import Origin, Source
+
+
+@dataclass(frozen=True)
+class Scrutiny:
+    sources: Sequence[Source] = ()
+    concerns: Sequence[Concern] = ()
+
+    @classmethod
+    def of(cls, revision: Revision) -> Self:
+        """What is stored on the revision. It is empty if they were not worked out."""
+        sources, concerns = revision.sources or (), revision.concerns or ()
+        return cls([Source.from_json(one) for one in sources], [Concern.from_json(one) for one in concerns])
+
+    @property
+    def prose_targets(self) -> list[Source]:
+        """The targets that were seen only in the prose of a result."""
+        return [one for one in self.sources if one.is_target and one.origin == Origin.TEXT]
+
+    def variables(self, arguments: Iterable[str]) -> dict[str, Any]:
+        """For a condition, given the names of the call's arguments."""
+        by_argument: dict[str, list[Source]] = {name: [] for name in arguments}
+        for source in self.sources:
+            by_argument.get(source.path, by_argument.get(argument_of(source), [])).append(source)
+        origins = {
+            "targets": _origins(one for one in self.sources if one.is_target),
+            "args": {name: _origins(found) for name, found in by_argument.items()},
+        }
+        return {"sources": origins, "concerns": sorted({one.kind.value for one in self.concerns})}
+
+
+def argument_of(source: Source) -> str:
+    return source.path.partition(".")[0]
+
+
+def _origins(sources: Iterable[Source]) -> list[str]:
+    found = {one.origin for one in sources}
+    return [origin.value for origin in Origin if origin in found]

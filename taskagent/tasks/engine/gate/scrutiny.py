@@ -1,0 +1,100 @@
+"""Gives a call its sources and concerns, and tells which concerns are news to those who decide it.
+
+A call's sources are worked out once: they say what its agent had seen when it chose the values. Its concerns are kept
+too, and only what has happened since can add to them.
+"""
+
+import logging
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from django.db import Error as DatabaseFault
+from django.db.models import Q
+
+from approvals.arguments import changes
+from approvals.concerns.concern import Concern, ConcernKind
+from approvals.models import Revision
+from approvals.phrases import say
+from approvals.proposal import Proposal
+from approvals.scrutiny import Scrutiny, argument_of
+from approvals.sources.source import Origin, Source
+from approvals.values import canonical
+from taskagent.tasks.models import Step, Task
+
+# The kinds that an event can raise while a call waits. The others would only waver as the record of approvals grows.
+# The words reach the call's agent, so they tell nothing of other tasks.
+NEWS = {
+    ConcernKind.REPEAT: say("The same write has been made by another call."),
+    ConcernKind.REJECTED_BEFORE: say("A call like it has been rejected."),
+    ConcernKind.AGAINST_CONSTRAINT: say("It goes against a constraint of its task."),
+}
+logger = logging.getLogger(__name__)
+
+
+def scrutinise(task: Task, proposal: Proposal) -> Scrutiny | None:
+    """None if they could not be worked out. No rule then lets a write pass."""
+    try:
+        return _scrutinise(task, proposal)
+    except DatabaseFault:
+        raise
+    except Exception:
+        logger.exception("Working out the sources and concerns of a call of %s failed", proposal.call.tool)
+        return None
+
+
+def news_about(step: Step, now: Proposal, deciders: Collection[int]) -> str:
+    """Why people must see the call again for a concern that its card did not show, or "".
+
+    It is no news that two calls are alike if they are of one reply, or if one of the `deciders` decided the other.
+    A card shows each kind from then on, so no kind asks twice.
+    """
+    shown = step.action.revision
+    if shown.concerns is None and now.concerns and not step.action.decided_at:
+        return say("There is a concern about it that its card did not show.")
+    new = [one for one in now.concerns or () if one.kind in NEWS and one.kind not in shown.concern_kinds]
+    others = Step.objects.filter(action__in=[one.action for one in new if one.action])
+    is_seen = Q(task=step.task_id, turn=step.turn) | Q(action__revisions__decisions__by__in=deciders)
+    seen = set(others.filter(is_seen).values_list("action", flat=True)) if new else set()
+    return next((NEWS[one.kind] for one in new if one.action not in seen), "")
+
+
+def _scrutinise(task: Task, proposal: Proposal) -> Scrutiny:
+    earlier = proposal.based_on
+    if earlier and changes(earlier.exact.args, proposal.call.args):
+        sources = _after_edit(earlier, sources_of(task, proposal))
+    elif earlier and earlier.sources is not None:
+        return _with_news(task, proposal, earlier)
+    else:
+        sources = sources_of(task, proposal)
+    return Scrutiny(sources, concerns_about(task, proposal, sources))
+
+
+def _with_news(task: Task, proposal: Proposal, earlier: Revision) -> Scrutiny:
+    kept, action = Scrutiny.of(earlier), earlier.action
+    if earlier.rule_name and not action.is_asked and not task.config.rulebook.tests_scrutiny(action.tool):
+        return kept  # a rule allowed it, and no concern would change that
+    found = concerns_about(task, proposal, kept.sources)
+    news = [one for one in found if one.kind in NEWS and one.kind not in earlier.concern_kinds]
+    return replace(kept, concerns=[*kept.concerns, *news])
+
+
+def _after_edit(earlier: Revision, sources: Sequence[Source]) -> list[Source]:
+    """What the editor typed is a person's. What they left keeps its source."""
+    kept = {(argument_of(one), one.value): one for one in Scrutiny.of(earlier).sources}
+    before = {name: canonical(value) for name, value in earlier.args.items()} if earlier.sources is None else {}
+
+    def after_edit(source: Source) -> Source:
+        if same := kept.get((argument_of(source), source.value)):
+            return replace(same, path=source.path, is_part=source.is_part, is_target=source.is_target)
+        is_typed = source.value not in before.get(argument_of(source), "")
+        return replace(source, origin=Origin.PERSON) if is_typed and source.origin != Origin.GOAL else source
+
+    return [after_edit(source) for source in sources]
+
+
+def sources_of(task: Task, proposal: Proposal) -> list[Source]:
+    return []  # `sources`: replace this with your import
+
+
+def concerns_about(task: Task, proposal: Proposal, sources: Sequence[Source]) -> list[Concern]:
+    return []  # `concerns`: replace this with your import
