@@ -2,62 +2,19 @@
 
 import posixpath
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
 
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.utils.http import content_disposition_header
-from django.utils.safestring import SafeString
 
 from approvals.models import Revision
 from taskagent.pages.access import SignedIn, for_operators
-from taskagent.pages.markdown import render_markdown
-from taskagent.plain_text import decode
 from taskagent.tasks.models import Step, Task
 from taskagent.tools.folder import read_blob
 from taskagent.tools.images.pictures import from_stored, image_format
 from taskagent.tools.models import File
 
 PICTURE_TYPES = {"PNG": "image/png", "JPEG": "image/jpeg", "GIF": "image/gif", "WEBP": "image/webp"}
-MAX_SHOWN = 50_000
-
-
-@dataclass
-class Attachment:
-    """A file as a page shows it: as a picture, Markdown or text."""
-
-    name: str
-    content: bytes
-    urls: Mapping[str, str]  # its own and its companions', by name
-
-    @property
-    def url(self) -> str:
-        return self.urls[self.name]
-
-    @property
-    def is_picture(self) -> bool:
-        return _picture_type(self.content) is not None
-
-    @property
-    def is_markdown(self) -> bool:
-        return self.name.lower().endswith((".md", ".markdown"))
-
-    @property
-    def is_cut(self) -> bool:
-        return len(self._whole_text) > MAX_SHOWN
-
-    @property
-    def text(self) -> str:
-        return self._whole_text[:MAX_SHOWN]
-
-    def html(self) -> SafeString:
-        return render_markdown(self.text, self.urls, posixpath.dirname(self.name))
-
-    @cached_property
-    def _whole_text(self) -> str:
-        decoded = decode(self.content)
-        return decoded[0] if decoded else ""
 
 
 @for_operators
@@ -95,7 +52,7 @@ def step_image(request: SignedIn, pk: int, place: int) -> HttpResponse:
 
 
 def serve(name: str, content: bytes) -> HttpResponse:
-    kind = _picture_type(content)
+    kind = picture_type(content)
     headers = {
         "Content-Disposition": content_disposition_header(not kind, posixpath.basename(name)),
         "Content-Security-Policy": "default-src 'none'; sandbox",
@@ -104,7 +61,7 @@ def serve(name: str, content: bytes) -> HttpResponse:
     return HttpResponse(content, content_type=kind or "application/octet-stream", headers=headers)
 
 
-def _picture_type(content: bytes) -> str | None:
+def picture_type(content: bytes) -> str | None:
     return PICTURE_TYPES.get(image_format(content) or "")
 
 

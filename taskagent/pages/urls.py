@@ -3,7 +3,7 @@
 from django.contrib.auth.views import LogoutView
 from django.urls import path
 
-from taskagent.pages import agents, audit, connect, files, home, mailbox, notifications, task_types, tools
+from taskagent.pages import agents, attachments, audit, connect, files, home, mailbox, notifications, task_types, tools
 from taskagent.pages.connections import oauth
 from taskagent.pages.connections import views as connections
 from taskagent.pages.inbox import bulk
@@ -168,6 +168,7 @@ urlpatterns = [
     path("sign-out", LogoutView.as_view(next_page="sign-in"), name="sign-out"),
     # Files, connecting an agent, and the demo's mailbox
     path("revisions/<int:pk>/files/<path:name>", files.pinned_file, name="pinned-file"),
+    path("revisions/<int:pk>/contents/<int:index>", attachments.pinned_contents, name="pinned-contents"),
     path("revisions/<int:pk>/picture", files.previewed_picture, name="previewed-picture"),
     path("steps/<int:pk>/images/<int:place>", files.step_image, name="step-image"),
     path("tasks/<int:pk>/attachments/<path:name>", files.attachment, name="attachment"),
@@ -179,6 +180,7 @@ urlpatterns = [
     path("mailbox/<slug:key>", mailbox.message_page, name="message"),
     path("mailbox/<slug:key>.eml", mailbox.eml, name="eml"),
     path("mailbox/<slug:key>/<int:index>", mailbox.attachment, name="message-file"),
+    path("mailbox/<slug:key>/<int:index>/contents", mailbox.attachment_contents, name="message-file-contents"),
     # Other settings
     path("settings/agents", agents.agents, name="agents"),
     path("settings/agents/new", agents.edit, name="new-agent"),

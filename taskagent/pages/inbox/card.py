@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any
 
 from django.db.models import Count, Prefetch, Q, prefetch_related_objects
-from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from approvals.arguments import changes, left_to_defaults
@@ -15,7 +14,7 @@ from approvals.models import Action, Decision, Revision
 from approvals.values import canonical, laid_out
 from taskagent.accounts.models import Account
 from taskagent.pages import descriptions
-from taskagent.pages.files import Attachment
+from taskagent.pages.attachments import Attachment, pinned_to
 from taskagent.pages.hidden_characters import HIDDEN
 from taskagent.tasks.engine.gate.allowances import can_be_allowed
 from taskagent.tasks.engine.gate.clearance import Answer, Clearance, can_be_mended, look_at_waiting
@@ -24,7 +23,6 @@ from taskagent.tasks.models import Step, Task
 from taskagent.tasks.models.step import StepQuerySet
 from taskagent.tasks.verbs.decide import can_be_reopened, voter
 from taskagent.tasks.verbs.redo import can_be_redone
-from taskagent.tools.folder import read_blob
 from taskagent.tools.models import Connection
 
 MAX_FIELDS = 300  # more are shown and edited as JSON. Django reads 1,000 fields at most.
@@ -155,9 +153,7 @@ class Card:
 
     @cached_property
     def attachments(self) -> list[Attachment]:
-        files = self.revision.files
-        urls = {name: reverse("pinned-file", args=[self.revision.pk, name]) for name in files}
-        return [Attachment(name, read_blob(sha256), urls) for name, sha256 in files.items()]
+        return pinned_to(self.revision)
 
     @cached_property
     def precedents(self) -> list[Precedent]:

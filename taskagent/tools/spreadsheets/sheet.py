@@ -49,6 +49,7 @@ class Sheet:
     rows: list[Row]  # without the empty ones
     notes: list[str] = field(default_factory=list)
     hidden_columns: frozenset[int] = frozenset()
+    is_hidden: bool = False
 
 
 @dataclass(frozen=True)

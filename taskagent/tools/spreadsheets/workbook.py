@@ -63,7 +63,8 @@ class _Reader:
 
     def sheet(self, source: CalamineSheet, appearance: Appearance, visible: SheetVisibleEnum) -> Sheet:
         rows = list(self._rows(source, appearance))
-        notes = [] if visible == SheetVisibleEnum.Visible else ["This sheet is hidden."]
+        is_hidden = visible != SheetVisibleEnum.Visible
+        notes = ["This sheet is hidden."] if is_hidden else []
         if formula := next(_uncalculated(rows, appearance), None):
             notes.append(f"Formulas such as {formula} were saved without values, so they are empty here.")
         if appearance.merges:
@@ -72,7 +73,7 @@ class _Reader:
             self._merge(rows, *merge)
         if appearance.has_hidden_rows:
             notes.append("Hidden and filtered rows are included.")
-        return Sheet(source.name, rows, notes, frozenset(appearance.hidden_columns))
+        return Sheet(source.name, rows, notes, frozenset(appearance.hidden_columns), is_hidden)
 
     def _rows(self, source: CalamineSheet, appearance: Appearance) -> Iterator[Row]:
         if not source.start:

@@ -7,7 +7,11 @@ import pytest
 from django.test import Client
 
 from approvals.analysis import Call
+from taskagent.tasks.engine.gate.present import present
+from taskagent.tasks.engine.gate.propose import propose, tools_for
+from taskagent.tasks.engine.journal import changing
 from taskagent.tasks.verbs.outside import present_call
+from taskagent.tools.folder import Folder
 
 
 @pytest.fixture(autouse=True)
@@ -35,11 +39,26 @@ def as_admin(admin):
 def ask(robot):
     """Presents a call at the gate, as an outside agent does."""
 
-    def present(tool="pay", args=None, task=None, **options):
+    def presenting(tool="pay", args=None, task=None, **options):
         call = Call(tool, {"amount": 5} if args is None else args)
         return present_call(robot, uuid.uuid4().hex, call, task_id=task and task.pk, **options)
 
-    return present
+    return presenting
+
+
+@pytest.fixture
+def call(task):
+    def run(tool, args, **place):
+        proposal = propose(task.config, tools_for(task), tool, args, Folder(task.pk))
+        with changing(task.pk) as locked:
+            return present(locked, proposal, **place)
+
+    return run
+
+
+def words_of(response):
+    """A page's text, without its markup."""
+    return " ".join(unescape(re.sub("<[^>]*>", " ", response.text)).split())
 
 
 class Controls(HTMLParser):

@@ -17,6 +17,7 @@ def test_a_message_can_be_read_and_downloaded(as_operator):
     assert url in as_operator.get("/mailbox").text
     page = as_operator.get(url).text
     assert "&lt;b&gt;Hello" in page
-    assert "<h1>Up</h1>" in page
+    assert f'hx-get="{url}/0/contents"' in page
+    assert "<h1>Up</h1>" in as_operator.get(f"{url}/0/contents").text
     assert b"Subject: Figures" in as_operator.get(f"{url}.eml").content
     assert [as_operator.get(path).status_code for path in (f"{url}/0", f"{url}/1", "/mailbox/0.eml")] == [200, 404, 404]

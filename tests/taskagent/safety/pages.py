@@ -85,6 +85,7 @@ PAGES = [
     post("/pause", OPERATORS, {"reason": "A drill"}),
     post("/resume", OWNER, given=all_paused),
     get("/revisions/$pinned/files/$file", OPERATORS),
+    *(get(f"/revisions/$pinned/contents/{index}", OPERATORS) for index in range(3)),
     get("/revisions/$picture/picture", OPERATORS),
     get("/steps/$illustrated/images/0", OPERATORS),
     # Tasks
@@ -124,6 +125,7 @@ PAGES = [
     get("/mailbox/$message", OPERATORS),
     get("/mailbox/$message.eml", OPERATORS),
     get("/mailbox/$message/0", OPERATORS),
+    get("/mailbox/$message/0/contents", OPERATORS),
     # Insights
     get("/insights", OPERATORS),
     *(get(f"/insights/rows?measure={measure}", OPERATORS) for measure in Measure.values),

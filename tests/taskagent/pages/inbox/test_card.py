@@ -1,25 +1,11 @@
-import pytest
 from django.utils import timezone
 
 from approvals.models import Action
 from taskagent.tasks.engine.deadlines import meet_deadline
-from taskagent.tasks.engine.gate.present import present
-from taskagent.tasks.engine.gate.propose import propose, tools_for
-from taskagent.tasks.engine.journal import changing
 from taskagent.tasks.verbs.decide import decide
 from taskagent.tasks.verbs.submit import submit
 from taskagent.tools.folder import Folder
 from taskagent.tools.models import Connection
-
-
-@pytest.fixture
-def call(task):
-    def run(tool, args, **place):
-        proposal = propose(task.config, tools_for(task), tool, args, Folder(task.pk))
-        with changing(task.pk) as locked:
-            return present(locked, proposal, **place)
-
-    return run
 
 
 def test_an_attachment_is_shown_as_it_was_pinned(as_operator, task, call):
@@ -28,7 +14,9 @@ def test_an_attachment_is_shown_as_it_was_pinned(as_operator, task, call):
     step = call("send_email", {"to": ["a@example.com"], "subject": "S", "body": "B", "attachments": ["report.md"]})
     Folder(task.pk).write("report.md", b"# After")
     url = f"/revisions/{step.action.revision.pk}/files/report.md"
-    assert "<h1>Before</h1>" in as_operator.get("/inbox").text
+    contents = f"/revisions/{step.action.revision.pk}/contents/0"
+    assert f'hx-get="{contents}"' in as_operator.get("/inbox").text
+    assert "<h1>Before</h1>" in as_operator.get(contents).text
     assert as_operator.get(url).content == b"# Before"
 
 
