@@ -8,11 +8,14 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
+from approvals.hidden_characters import spelled_out
+from approvals.key_arguments import as_call, differences
 from approvals.masking import blanked
+from approvals.models import Action
 from approvals.phrases import for_reader
 from taskagent.notices.models import Notice
 from taskagent.tasks.backlog import Outline, grouped, groups_of, in_turns, pending_calls
-from taskagent.tasks.engine.journal import describe, one_line
+from taskagent.tasks.engine.journal import DESCRIBED, one_line
 from taskagent.tasks.models import Step, Task
 from taskagent.tools.builtin.ask_person import ASK_PERSON
 from taskagent.tools.config import Config
@@ -64,7 +67,23 @@ def _listed(calls: list[Outline]) -> list[dict[str, Any]]:
     steps = Step.objects.with_actions().select_related("task").filter(action__in=[call.action for call in chosen])
     found = {step.action_id: step for step in steps}
     by_task = grouped((found[call.action] for call in chosen if call.action in found), lambda step: step.task_id)
-    return [_action(step) for together in by_task for step in together]
+    summaries = _summaries([step.action for step in found.values()])
+    return [_action(step, summaries[step.action]) for together in by_task for step in together]
+
+
+def _summaries(actions: list[Action]) -> dict[Action, str]:
+    """Each call in one line. Those that would read the same begin with what tells them apart, in the same room."""
+    scrub = Config.current().scrub
+
+    def mask(args: Any) -> Any:
+        return blanked(scrub(args))
+
+    lines = {action: as_call(action.tool, action.revision.args, DESCRIBED, mask=mask) for action in actions}
+    for alike in grouped(actions, lines.__getitem__):
+        if alike[1:]:
+            for action, first in differences({one: one.revision.args for one in alike}, mask).items():
+                lines[action] = as_call(action.tool, action.revision.args, DESCRIBED, first[-2:], mask)
+    return lines
 
 
 def ending_content(task: Task) -> dict[str, Any]:
@@ -80,7 +99,7 @@ def _task(task: Task) -> dict[str, Any]:
     return {"id": task.pk, "goal": _line(task.goal), "status": task.status, "url": _link("task", task.pk)}
 
 
-def _action(step: Step) -> dict[str, Any]:
+def _action(step: Step, summary: str) -> dict[str, Any]:
     action = step.action
     is_question = action.tool == ASK_PERSON.name
     question = str(action.revision.args.get("question", "")) if is_question else ""
@@ -90,7 +109,7 @@ def _action(step: Step) -> dict[str, Any]:
         "revision": action.revision.number,
         "risk": action.revision.risk,
         "label": _("%(label)s, escalated") % {"label": label} if action.is_escalated else label,
-        "summary": _line(for_reader(action.phrase(question)) or describe(action)),
+        "summary": _line(for_reader(action.phrase(question)) or summary),
         "url": _link("card", action.pk),
         "task": _task(step.task),
     }
@@ -102,5 +121,5 @@ def _link(page: str, pk: int) -> str:
 
 def _line(text: str) -> str:
     """Others' words, masked and cut to one line."""
-    line = one_line(blanked(Config.current().scrub(text[:10_000])))
+    line = one_line(spelled_out(blanked(Config.current().scrub(text[:10_000]))))
     return "".join(character if character.isprintable() else "\ufffd" for character in line)

@@ -9,8 +9,11 @@ from django.utils.text import Truncator
 from django.utils.translation import get_language, gettext_lazy, pgettext
 from django.utils.translation import gettext as _
 
-from approvals.analysis import Facts, Flag, Kind
+from approvals.analysis import Call, Facts, Flag, Kind
+from approvals.analysis.coding import CODING_TOOLS
 from approvals.analysis.names import is_secret
+from approvals.analysis.tools.description import Name
+from approvals.key_arguments import Argument, differences, key_arguments
 from approvals.masking import masked
 from approvals.models import Action, Worded
 from approvals.phrases import Wording, for_reader, from_wording
@@ -19,9 +22,11 @@ from memory.models.memory import DAYS, Window
 from memory.skills.definition import Definition
 from memory.skills.description import Description, describe
 from taskagent.pages.hidden_characters import spelled_out
+from taskagent.tasks.backlog import grouped
 from taskagent.tasks.models import Schedule
 from taskagent.teams.format import definition
 from taskagent.tools.builtin.ask_person import ASK_PERSON
+from taskagent.tools.catalogue import BUILT_IN_NAMES
 from taskagent.tools.mcp.names import own_name
 
 HEADLINES = {
@@ -71,6 +76,9 @@ TALKING = {
     definition.WAIT: gettext_lazy("Wait for a message"),
 }
 GIST_ARGUMENTS = ("subject", "command", "query", "url", "title")
+SEPARATOR = " · "
+ARGUMENTS_ROOM = 90  # characters
+SEEN_OF_HEADLINE, SEEN_OF_GIST = 140, 30  # the characters that even a narrow row shows
 WEEKDAYS = gettext_lazy("Mon Tue Wed Thu Fri Sat Sun")
 
 
@@ -91,18 +99,17 @@ def describe_skill(skill: Definition) -> Description:
 
 
 def headline(action: Action) -> str:
-    """What will happen, and to what."""
+    """What will happen, and to what. Where the analysis cannot say, the tool's name and its key arguments do."""
     if is_question(action):
         return _shortened(told(action.revision.args["question"], action))
     facts = action.revision.facts
-    names = _subjects(facts, action.revision.args)
-    if not names and facts["read_only"] and action.tool in TALKING:  # an outside agent's tool may have the same name
+    if names := _named_subjects(action):
+        kind = Facts.of(*map(Kind, _own_kinds(facts))).kind
+        drops_rows = kind == Kind.DELETE and facts["tables"] and Flag.SCHEMA not in facts["flags"]
+        return (_("Delete from %(names)s") if drops_rows else HEADLINES[kind]) % {"names": few(names)}
+    if _is_talk(action):
         return TALKING[action.tool] % {"recipient": _shortened(str(action.revision.args.get("recipient", "")))}
-    if not names:
-        return _("Call %(tool)s") % {"tool": own_name(action.tool, action.annotations) or action.tool}
-    kind = Facts.of(*map(Kind, _own_kinds(facts))).kind
-    drops_rows = kind == Kind.DELETE and facts["tables"] and Flag.SCHEMA not in facts["flags"]
-    return (_("Delete from %(names)s") if drops_rows else HEADLINES[kind]) % {"names": few(names)}
+    return SEPARATOR.join(filter(None, [_tool_in_words(action), _key_arguments(action)]))
 
 
 def tool_name(name: str, annotations: Mapping[str, Any]) -> str:
@@ -116,16 +123,33 @@ def plain_headline(action: Action) -> str:
 
 
 def gist(action: Action) -> str:
-    """The argument that tells this call from its neighbours."""
+    """What a headline that names only the call's subjects leaves out."""
+    if is_question(action) or not (_named_subjects(action) or _is_talk(action)):
+        return ""
     args = action.revision.args
-    return next((_shortened(args[name]) for name in GIST_ARGUMENTS if isinstance(args.get(name), str)), "")
+    main = next((_shortened(args[name]) for name in GIST_ARGUMENTS if isinstance(args.get(name), str)), "")
+    return main or ("" if _is_known(action) else _key_arguments(action))
 
 
 def remark(action: Action) -> str:
-    """The most useful line to put under a step's headline."""
+    """The line under a step's headline. The agent's reason is marked as such, and never put beside a rejection."""
     if action.status == Action.Status.QUEUED:
         return told(action.revision.why, action)
-    return _shortened(told(action.error or action.comment, action) or action.reason) or gist(action)
+    if said := action.error or action.comment:
+        return _shortened(told(said, action))
+    if action.reason and action.status != Action.Status.REJECTED:
+        return _("The agent’s reason: %(reason)s") % {"reason": _shortened(action.reason)}
+    return ""
+
+
+def told_apart(actions: Iterable[Action]) -> dict[int, str]:
+    """For calls side by side whose rows would read the same, what differs. It is by the action's id."""
+    calls = {action.pk: action for action in actions if not is_question(action)}.values()
+    found: dict[int, str] = {}
+    for alike in grouped(calls, lambda one: (headline(one)[:SEEN_OF_HEADLINE], gist(one)[:SEEN_OF_GIST])):
+        if len({action.revision.fingerprint for action in alike}) > 1:
+            found |= _differences(alike)
+    return found
 
 
 def is_question(action: Action) -> bool:
@@ -168,6 +192,64 @@ def _own_kinds(facts: Mapping[str, Any]) -> set[str]:
     others = set(facts["kinds"]) - {Kind.SECRET}
     is_added = Flag.CREDENTIAL in facts["flags"] and others <= {Kind.READ, Kind.CREATE}
     return others if is_added and others and not any(map(is_secret, facts["paths"])) else set(facts["kinds"])
+
+
+def _is_known(action: Action) -> bool:
+    return action.tool in BUILT_IN_NAMES or bool(action.cwd and action.tool in CODING_TOOLS)
+
+
+def _is_talk(action: Action) -> bool:
+    return action.tool in TALKING and action.revision.facts["read_only"]  # an outside agent's tool may have the name
+
+
+def _named_subjects(action: Action) -> Sequence[str]:
+    """What the analysis found that the call acts on, if that says more than the tool's name does.
+
+    Of another's tool it only guesses which arguments are targets. So to refund an order would be to send to it.
+    """
+    facts = action.revision.facts
+    has_code = (facts["programs"] or facts["tables"]) and not Name.of(Call(action.tool, {})).change
+    return _subjects(facts, action.revision.args) if _is_known(action) or has_code else []
+
+
+def _tool_in_words(action: Action) -> str:
+    """`Send payment` for `ledger__send_payment` or `sendPayment`."""
+    name = own_name(action.tool, action.annotations) or action.tool.rpartition("__")[2]
+    words = _in_words(name) or action.tool
+    return words[:1].upper() + words[1:]
+
+
+def _in_words(name: str) -> str:
+    parted = re.sub(r"(?<=[a-z0-9])[A-Z](?=[a-z]|d?$)", lambda letter: f" {letter[0].lower()}", name)
+    return re.sub(r"[_ ·-]+", " ", parted).strip(" ")
+
+
+def _key_arguments(action: Action) -> str:
+    arguments, has_more = key_arguments(action.revision.args, ARGUMENTS_ROOM)
+    return SEPARATOR.join([*map(_argument_in_words, arguments), *"…" * has_more])
+
+
+def _argument_in_words(argument: Argument) -> str:
+    """Such as `order A-104`. Text of several words is quoted, and no value can pass for two arguments."""
+    name = _in_words(argument.name).removesuffix(" id") or argument.name
+    if argument.text is None:
+        return _("without %(name)s") % {"name": name}
+    text = argument.text.replace(SEPARATOR, "·").replace("\n", "↵")
+    if argument.is_string and not re.fullmatch(r"[^\s·]+", text):
+        text = f"“{text}”"
+    return text if name == "currency" and re.fullmatch("[A-Z]{3}", text) else f"{name} {text}"
+
+
+def _differences(alike: list[Action]) -> dict[int, str]:
+    """Calls that differ only where nobody can see it, in a secret or far into long arguments, are said to."""
+    found = differences({action: action.revision.args for action in alike})
+    has_several_tools = len({action.tool for action in alike}) > 1
+    parts = {one: [*[one.tool] * has_several_tools, *map(_argument_in_words, found[one])] for one in alike}
+    for same in grouped(alike, lambda action: tuple(parts[action])):
+        if len({action.revision.fingerprint for action in same}) > 1:
+            for action in same:
+                parts[action].append(_("#%(number)d, which differs in a part not shown here") % {"number": action.pk})
+    return {action.pk: SEPARATOR.join(parts[action]) for action in alike}
 
 
 def _subjects(facts: Mapping[str, Any], args: Mapping[str, Any]) -> Sequence[str]:

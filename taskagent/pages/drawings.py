@@ -18,9 +18,6 @@ class Drawings:
     def __init__(self) -> None:
         self._drawn: dict[Hashable, SafeString] = {}
 
-    def has(self, template: str, key: Hashable) -> bool:
-        return (template, get_language(), key) in self._drawn
-
     def draw(self, template: str, key: Hashable, context: Callable[[], Mapping[str, Any]]) -> SafeString:
         if (name := (template, get_language(), key)) not in self._drawn:
             self._drawn[name] = render_to_string(template, {"csrf_token": "blank", **context()})

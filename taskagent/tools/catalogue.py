@@ -21,6 +21,14 @@ from taskagent.tools.mcp.pool import mcp_tools
 from taskagent.tools.models import Connection
 from taskagent.tools.tool import Tool
 
+BUILT_IN_NAMES = frozenset(
+    tool.name
+    for tool in (
+        *(ReadFile, ListFiles, WriteFile, DeleteFile, Zip, Chart, QueryTable, ExportTable, FillTemplate),
+        *(Lint, CommitEdits, SendEmail, Sql, DescribeDatabase, HttpFetch, Shell),
+    )
+)
+
 
 class Rights(Protocol):
     """Which tools, and which databases and HTTP hosts, someone may use. Both are asked for by name."""

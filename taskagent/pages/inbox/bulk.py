@@ -10,6 +10,7 @@ from django.contrib import messages
 from django.core.exceptions import ValidationError
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 from django.views.decorators.http import require_POST
@@ -20,7 +21,7 @@ from taskagent.pages.descriptions import few, plain_headline
 from taskagent.pages.forms import MultilineField, posted, shown_on, warned_of
 from taskagent.pages.inbox.filters import Filters
 from taskagent.pages.inbox.queue import LIKENESS, MAX_ROWS, Queue
-from taskagent.tasks.backlog import grouped, groups_of
+from taskagent.tasks.backlog import Outline, grouped, groups_of
 from taskagent.tasks.models import BulkRejection, Step
 from taskagent.tasks.verbs.decide import decide_together
 from taskagent.tasks.verbs.reject_many import MAX_CALLS, reject_many, stop_rejecting
@@ -28,6 +29,7 @@ from taskagent.tools.builtin.ask_person import ASK_PERSON
 
 TICK = re.compile(r"([0-9]{1,18}):([0-9]{1,9})")  # an action, and the revision that its row showed
 MAX_KINDS = 20
+MAX_EXAMPLES = 3
 
 
 class RejectionForm(forms.Form):
@@ -71,7 +73,7 @@ def reject_matches(request: SignedIn) -> HttpResponse:
         "filters": queue.filters,
         "revisions": " ".join(str(call.revision) for call in calls),
         "count": len(calls),
-        "kinds": [(kind[0], len(kind)) for kind in kinds[:MAX_KINDS]],
+        "kinds": _with_examples(kinds[:MAX_KINDS], queue),
         "unlisted": sum(map(len, kinds[MAX_KINDS:])),
         "forbidden": len(matches) - len(allowed),
         "has_questions": any(call.tool == ASK_PERSON.name for call in calls),
@@ -86,6 +88,16 @@ def rejection(request: SignedIn, pk: int) -> HttpResponse:
         stop_rejecting(shown, request.user)
         return redirect("rejection", pk)
     return render(request, "inbox/rejection.html", {"rejection": shown})
+
+
+def _with_examples(kinds: list[list[Outline]], queue: Queue) -> list[tuple[Outline, int, list[Step]]]:
+    """Each kind's first call, its number of calls, and the first few of them."""
+    examples = [[call.action for call in kind[:MAX_EXAMPLES]] for kind in kinds]
+    steps = queue.reading.steps([pk for pks in examples for pk in pks])
+    return [
+        (kind[0], len(kind), [steps[pk] for pk in pks if pk in steps])
+        for kind, pks in zip(kinds, examples, strict=True)
+    ]
 
 
 def _ticked(ticks: list[str]) -> dict[Step, int]:
@@ -122,6 +134,6 @@ def _say_decided(request: SignedIn, action_ids: list[int], *, approve: bool) -> 
 def _say_left(request: SignedIn, left: Mapping[Step, str]) -> None:
     calls = defaultdict(list)
     for step, why in left.items():
-        calls[why].append(f"{plain_headline(step.action)} (#{step.action_id})")
+        calls[why].append(f"{Truncator(plain_headline(step.action)).chars(120)} (#{step.action_id})")
     for why, names in calls.items():
         messages.warning(request, _("Left: %(calls)s. %(why)s") % {"calls": few(names, 5), "why": why})

@@ -13,6 +13,7 @@ from django.utils.text import Truncator
 from approvals.masking import masked
 from approvals.models import Action, Risk
 from taskagent.accounts.models import Account
+from taskagent.pages.descriptions import told_apart
 from taskagent.pages.hidden_characters import spelled_out
 from taskagent.pages.inbox.card import with_votes
 from taskagent.pages.inbox.filters import Filters, search
@@ -43,6 +44,7 @@ class Reading:
         self.terms = cache(lambda is_expired: {call.terms for call in self.calls(is_expired)})
         self.search = cache(search)
         self.goals = cache(_goals)
+        self.told_apart = cache(self._told_apart)
         self._steps: dict[int, Step] = {}
 
     @cached_property
@@ -64,6 +66,10 @@ class Reading:
             steps = with_votes(Step.objects.select_related("task__requester", "task__parent", "caller", "skill__skill"))
             self._steps |= {step.action_id: step for step in steps.filter(action__in=unread)}
         return self._steps
+
+    def _told_apart(self, action_ids: tuple[int, ...]) -> dict[int, str]:
+        steps = self.steps(action_ids)
+        return told_apart(steps[pk].action for pk in action_ids if pk in steps)
 
 
 class Queue:

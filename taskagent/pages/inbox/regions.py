@@ -24,6 +24,7 @@ class Look(NamedTuple):
     is_one_tool: bool = True
     risk: str = ""  # the gravest
     escalated: int = 0
+    difference: str = ""  # from the rows that would read the same
 
     @property
     def template(self) -> str:
@@ -34,7 +35,9 @@ def list_regions(queue: Queue, current: int | None, drawings: Drawings) -> dict[
     """`current` is the action whose card is open."""
     filters, page, waiting = queue.filters, queue.page, len(queue.reading.calls(False))
     looks = [_look(queue, row, current) for row in page]
-    steps = queue.reading.steps([look.call.action for look in looks if not drawings.has(look.template, look)])
+    steps = queue.reading.steps([look.call.action for look in looks])
+    apart = queue.reading.told_apart(tuple(look.call.action for look in looks if not look.opens))
+    looks = [look._replace(difference=apart.get(look.call.action, "")) for look in looks]
 
     def draw(look: Look) -> SafeString:
         def context() -> dict[str, object]:
@@ -44,7 +47,7 @@ def list_regions(queue: Queue, current: int | None, drawings: Drawings) -> dict[
 
         return drawings.draw(look.template, look, context)
 
-    rows = [draw(look) for look in looks if drawings.has(look.template, look) or look.call.action in steps]
+    rows = [draw(look) for look in looks if look.call.action in steps]
     listing = {
         "filters": filters,
         "rows": rows,

@@ -19,7 +19,7 @@ from django.utils.translation import gettext_lazy as _
 from approvals.models import Action, Decision
 from taskagent.downloads import download
 from taskagent.pages.access import SignedIn, for_operators
-from taskagent.pages.descriptions import told
+from taskagent.pages.descriptions import told, told_apart
 from taskagent.pages.hidden_characters import highlighted, spelled_out
 from taskagent.pages.listing import PAGE_SIZE
 from taskagent.tasks import journal_search
@@ -28,6 +28,7 @@ from taskagent.tasks.models import Event, Task
 from taskagent.tools.builtin.ask_person import ASK_PERSON
 
 WINDOW = 200  # events, which make about fifty rows
+NEIGHBOURS = 5  # steps on either side
 MARKS: dict[str, tuple[str, str]] = {  # each kind's icon and tone
     Event.Kind.SUBMITTED: ("person", "neutral"),
     Event.Kind.SKILL: ("skill", "neutral"),
@@ -76,11 +77,12 @@ class Timeline:
     task: Task
     after: int
     until: int
+    is_update: bool = False  # for an open page, which has the earlier rows
 
     @classmethod
-    def following(cls, task: Task, seq: int) -> "Timeline":
+    def following(cls, task: Task, seq: int, *, is_update: bool = False) -> "Timeline":
         after = min(max(seq, 0), task.last_seq)
-        return cls(task, after, min(after + WINDOW, task.last_seq))
+        return cls(task, after, min(after + WINDOW, task.last_seq), is_update)
 
     @classmethod
     def up_to(cls, task: Task, seq: int) -> "Timeline":
@@ -97,10 +99,22 @@ class Timeline:
         events = _openings(self.task).filter(seq__gt=self.after, seq__lte=self.until)
         return [(event, *_mark_of(event)) for event in events]
 
-    def changed_rows(self) -> QuerySet[Event]:
+    @cached_property
+    def apart(self) -> dict[int, str]:
+        """What tells alike calls apart. An open page fetches a few rows at a time, so it looks around each of them."""
+        steps = [event.step for event in (*(row[0] for row in self.rows), *self.changed_rows) if event.step]
+        shown = {step.number for step in steps}
+        near = {number + offset for number in shown for offset in range(-NEIGHBOURS, NEIGHBOURS + 1)} - shown
+        others = (
+            self.task.steps.filter(number__in=near if self.is_update else ()).with_actions().defer("action__result")
+        )
+        return told_apart(step.action for step in (*steps, *others))
+
+    @cached_property
+    def changed_rows(self) -> list[Event]:
         """Earlier rows whose steps have moved on within this stretch."""
         moved = self.task.events.filter(seq__gt=self.after, seq__lte=self.until).values("step")
-        return _openings(self.task).filter(seq__lte=self.after, step__in=moved)
+        return list(_openings(self.task).filter(seq__lte=self.after, step__in=moved)) if self.is_update else []
 
 
 class SearchForm(forms.Form):

@@ -183,8 +183,8 @@ def _timeline(request: SignedIn, task: Task) -> dict[str, Any]:
     """`since` is an open page's cursor, and `event` is what a memory cites or a search found."""
     form = SearchForm(request.GET, auto_id="timeline-%s")
     if (since := _number(request, "since")) is not None:
-        timeline = Timeline.following(task, since)
-        return {"search_form": form, "timeline": timeline, "changed_rows": timeline.changed_rows()}
+        timeline = Timeline.following(task, since, is_update=True)
+        return {"search_form": form, "timeline": timeline, "changed_rows": timeline.changed_rows}
     form.offer_tools(task)
     if seq := _number(request, "event"):
         row = row_of(task, seq)

@@ -45,6 +45,19 @@ TONES = {
 }
 
 
+@register.simple_tag
+def told_apart(rows: Iterable[Any], *others: Any) -> dict[int, str]:
+    """What differs among calls that look alike. Each row, and each of the others, has an `action`."""
+    return descriptions.told_apart(row.action for row in (*rows, *others))
+
+
+@register.simple_tag
+def difference(action: Any, apart: dict[int, str]) -> str:
+    """A row's line from `told_apart`, if it needs one."""
+    text = (apart or {}).get(action.pk)
+    return format_html('<span class="difference small">{}</span>', visible(text)) if text else ""
+
+
 @register.filter
 def tone(state: str) -> str:
     return next((name for name, states in TONES.items() if state in states), "neutral")

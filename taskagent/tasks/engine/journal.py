@@ -1,6 +1,5 @@
 """A task's lock and its journal. Every change to a task happens under the lock, and leaves an event."""
 
-import json
 import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -18,6 +17,7 @@ from django.utils.text import Truncator
 from approvals import audit
 from approvals.arguments import changes
 from approvals.fields import JSONText
+from approvals.key_arguments import as_call
 from approvals.masking import masked
 from approvals.models import Action, ConfigChange
 from approvals.phrases import wording_of
@@ -42,7 +42,7 @@ NOTIFYING_KINDS = ASKING_KINDS | {Kind.ENDED}
 MAX_JOURNALLED_ARGS = 20_000
 MAX_JOURNALLED_TURN = 60_000
 MAX_EDITS = 20  # of a long call, that its event and its audit entry tell of
-DESCRIBED = 5000  # characters: more than a summary has room for, and little enough to scan under a lock
+DESCRIBED = 120  # characters of a call's arguments, in a summary
 MAX_AUDITED = 20_000  # characters of arguments; the fingerprint stands for longer ones
 NOTICE_DELAY = timedelta(seconds=10)  # so that one notice covers a task's calls, and none is sent for a quick answer
 TEACHING_KINDS = {Kind.EDITED, Kind.APPROVED, Kind.CORRECTED, Kind.REJECTED, Kind.FAILED, Kind.ENDED, Kind.REVIEWED}
@@ -163,9 +163,7 @@ def one_line(text: str, length: int = 300) -> str:
 
 def describe(action: Action) -> str:
     """A call in one short line, such as `pay(payee="ann")`, with its secrets masked."""
-    args = masked(abridged(action.revision.args, DESCRIBED)).items()
-    shown = (f"{name}={json.dumps(value, ensure_ascii=False)[:200]}" for name, value in args if value not in ("", []))
-    return f"{action.tool}({one_line(', '.join(shown), 120)})"
+    return as_call(action.tool, action.revision.args, DESCRIBED)
 
 
 def _lock(task_id: int, tasks: QuerySet[Task]) -> Task:

@@ -45,6 +45,15 @@ def test_a_webhook_verifies_as_the_manual_says(asking, receiver, secret):
     assert Config.current().scrub(receiver.url) == "[credential removed]"
 
 
+def test_a_notice_tells_calls_apart_and_carries_no_more_for_it(asking, receiver, secret):
+    for ending in ("May", "June"):
+        asking(Call("pay", {"memo": "For the rent. " * 30 + f"{secret} {ending}", "amount": 5}))
+    flush()
+    summaries = [one["summary"] for one in json.loads(receiver.received[0][1])["data"]["actions"]]
+    assert [re.search(r'(\w+)", amount=5', summary)[1] for summary in summaries] == ["May", "June"]
+    assert not any(secret[-8:] in summary or len(summary) > 130 for summary in summaries)
+
+
 def test_retries_back_off_and_end(asking, receiver, secret):
     receiver.status = 503
     asking()
@@ -134,7 +143,7 @@ def test_an_emails_link_only_opens_the_card_after_sign_in(asking, emailed, admin
     step = asking(goal="周报\r\nBcc: eve@example.com =?utf-8?q?hidden?= \u202e")
     flush()
     [email] = [message for message in mailbox.list_messages() if message.to == ["ada@example.com"]]
-    assert email.subject.strip() == "1 action waits for you: 周报 Bcc: eve@example.com = ?utf-8?q?hidden?= \ufffd"
+    assert email.subject.strip() == "1 action waits for you: 周报 Bcc: eve@example.com = ?utf-8?q?hidden?= [U+202E]"
     assert email.bcc == []
     admin.set_password("a long password")
     admin.save()

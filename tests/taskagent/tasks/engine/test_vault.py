@@ -223,7 +223,7 @@ def test_an_approver_reveals_it_on_the_card(model, operator, config):
     ("call", "title"),
     [
         (("write_file", {"path": "out.txt", "content": TOKEN}), "Create out.txt"),
-        (("find_invoice", {"number": TOKEN}), "find_invoice"),
+        (("find_invoice", {"number": TOKEN}), "Find invoice"),
     ],
 )
 def test_the_card_does_not_say_that_a_call_reads_the_credential_it_passes_on(model, operator, call, title):
