@@ -20,5 +20,15 @@ def decrypt(sealed: str) -> Any:
         return None
 
 
+def digest_key() -> bytes:
+    """For digests that must tell nothing of their values to someone who has only the database."""
+    return salted_hmac("taskagent.digests", "", algorithm="sha256").digest()
+
+
+def digest_key_marker() -> int:
+    """A number that changes with that key, and does not give it away."""
+    return int.from_bytes(salted_hmac("taskagent.digests", "marker", algorithm="sha256").digest()[:6])
+
+
 def _cipher() -> Fernet:
     return Fernet(base64.urlsafe_b64encode(salted_hmac("taskagent.credentials", "", algorithm="sha256").digest()))

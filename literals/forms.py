@@ -17,7 +17,8 @@ URL = re.compile(rf"(?i:[a-z][a-z0-9+]{{1,15}}://|www\.)[^\s<>\"'`|\\{CJK}\u3000
 GROUPED = r"[0-9]{1,3}(?:,[0-9]{3})+(?:\.[0-9]+)?(?![0-9])"
 EUROPEAN = r"(?:[0-9]{1,3}(?:\.[0-9]{3})+|[0-9]+),[0-9]{2}(?![0-9]|,[0-9])"
 AMOUNT = re.compile(
-    rf"(?P<sign>-?)(?:[$€£¥￥#]|usd|eur|gbp|cny|rmb)? ?(?P<digits>{GROUPED}|(?P<european>{EUROPEAN})|[0-9]+(?:\.[0-9]+)?)"
+    rf"(?P<sign>-?)(?:[$€£¥￥#]|usd|eur|gbp|cny|rmb)? ?"
+    rf"(?P<digits>{GROUPED}|(?P<european>{EUROPEAN})|[0-9]+(?:\.[0-9]+)?)"
     r" ?(?P<unit>[%€元块万k]|万元|usd|eur|gbp|cny|rmb|st|nd|rd|th|-[a-z]{3,8})?"
 )
 SCALES = {"k": 3, "万": 4, "万元": 4}  # powers of ten
@@ -52,7 +53,7 @@ def form_of(value: object) -> str:
         return re.sub(r"^(?:https?://)?(?:www\.)?", "", text).rstrip("/")
     if IN_GROUPS.fullmatch(text):
         return text.replace(" ", "")
-    return text.removeprefix("#").removeprefix("mailto:").removeprefix("./").rstrip("/") or text
+    return text.strip("[]").removeprefix("#").removeprefix("mailto:").removeprefix("./").rstrip("/") or text
 
 
 def is_token(form: str) -> bool:

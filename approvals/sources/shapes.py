@@ -29,7 +29,7 @@ def _words(name: str) -> tuple[str, ...]:
 
 
 def is_named(name: str, kind: str) -> bool:
-    """Whether the last word of an argument's or a field's name is among those that `sources.yaml` lists as this kind."""
+    """Whether the last word of an argument's or a field's name is listed in `sources.yaml` as this kind."""
     last, known = _words(name)[-1], listed("sources", kind)
     return last in known or last.removesuffix("s") in known
 

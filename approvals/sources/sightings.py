@@ -52,6 +52,9 @@ class Sighting:
     event: int | None = None
 
 
+UNTOLD = Sighting(Gap.ALL, Seen.GAP)  # the task saw something that we cannot read, or were not told
+
+
 @dataclass
 class _Found:
     """The first place of each form, from the values that matter most to those that matter least."""
@@ -82,23 +85,28 @@ class _Found:
         if len(text) > MAX_WORDS * 50:
             self.gap = self.gap or Gap.WORDS
 
+    def forms(self) -> frozenset[str]:
+        return frozenset(form for form, _ in chain(self.names, self.plain, self.words))
+
     def kept(self, without: frozenset[str] = frozenset()) -> list[Sighting]:
         words = sorted(self.words.items(), key=lambda one: " " in one[0][0])[:MAX_WORDS]
         ranked = dict(islice(chain(self.names.items(), self.plain.items(), words), MAX_FORMS))
         sightings = [Sighting(*key, place[:LONGEST_PLACE]) for key, place in ranked.items() if key[0] not in without]
         if self.gap == Gap.ALL or len(self.names) > MAX_FORMS:
-            return [*sightings, Sighting(Gap.ALL, Seen.GAP)]
+            return [*sightings, UNTOLD]
         if len(self.names) + len(self.plain) > MAX_FORMS:
             return [*sightings, Sighting(Gap.PLAIN, Seen.GAP)]
         is_short = self.gap or len(self.words) > min(MAX_WORDS, MAX_FORMS - len(self.names) - len(self.plain))
         return [*sightings, Sighting(Gap.WORDS, Seen.GAP)] if is_short else sightings
 
 
-def sightings_in(result: Any, error: str, args: Mapping[str, Any], today: date, *, is_read: bool) -> list[Sighting]:
-    """What a call's outcome shows for the first time, as far as the call alone tells. Its cost is bounded."""
+def sightings_in(
+    result: Any, error: str, args: Mapping[str, Any], today: date, *, is_read: bool, is_cut: bool = False
+) -> list[Sighting]:
+    """What a call's outcome shows, without what only repeats the call. `is_cut` if it can cut text out of prose."""
     given = _all_forms(args, Seen.WRITTEN, today)
-    echoes = frozenset(form for form, _ in chain(given.names, given.plain, given.words))
-    is_cut = any(isinstance(one, str) and CUTS_TEXT.search(one[:MAX_SCANNED]) for one in args.values())
+    echoes = given.forms()
+    is_cut |= any(isinstance(one, str) and CUTS_TEXT.search(one[:MAX_SCANNED]) for one in args.values())
     found, pieces = _Found(), pieces_of({"error": error} if error else result)
     asked_for: list[Sighting] = []
     for piece in islice(pieces, MAX_PIECES):
@@ -112,9 +120,9 @@ def sightings_in(result: Any, error: str, args: Mapping[str, Any], today: date, 
     return _firsts(chain(found.kept(without=echoes), asked_for, written))
 
 
-def sightings_from_person(said: Any, today: date) -> list[Sighting]:
-    """The values in a person's words, or in the arguments that they typed."""
-    return _all_forms(said, Seen.PERSON, today).kept()
+def sightings_from_person(said: Any, today: date, quoted: Any = None) -> list[Sighting]:
+    """The values in a person's words or in the arguments that they typed, without those that are in `quoted`."""
+    return _all_forms(said, Seen.PERSON, today).kept(without=_all_forms(quoted, Seen.PERSON, today).forms())
 
 
 def _all_forms(value: Any, seen: Seen, today: date) -> _Found:

@@ -56,6 +56,7 @@ class Statement:
     today: date
     task: int | None = None
     memory: int | None = None
+    may_quote: bool = False  # it may repeat a result, so it does not vouch for what the task saw in prose
 
     def has(self, sought: Sought) -> bool:
         if any(form in self._tokens for form in sought.forms if is_token(form)):
@@ -134,6 +135,7 @@ def _source(value: Value, sought: Sought, statements: Sequence[Statement], seen:
     sighting = _deciding(whole) or _in_pairs(sought.pairs, seen)
     origin = ORIGINS[sighting.seen] if sighting else Origin.NONE
     earlier = (one for one in statements if RANKS.index(one.origin) < RANKS.index(origin))
+    earlier = (one for one in earlier if not (one.may_quote and origin == Origin.TEXT))
     if statement := next((one for one in earlier if one.has(sought)), None):
         return replace(source, origin=statement.origin, task=statement.task, memory=statement.memory)
     is_certain = origin not in (Origin.TEXT, Origin.NONE) or (is_told and not any(map(seen.get, _gaps(value.shape))))

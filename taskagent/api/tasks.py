@@ -5,6 +5,7 @@ from dataclasses import asdict
 from datetime import datetime
 from functools import partial
 from typing import Annotated, Any
+from zoneinfo import ZoneInfo
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
@@ -14,6 +15,8 @@ from django.urls import reverse
 from ninja import Field, File, Query, Router, Schema, UploadedFile
 
 from approvals.masking import masked
+from taskagent.accounts.locales import require_zone
+from taskagent.accounts.models import Account
 from taskagent.accounts.permissions import require_operator
 from taskagent.api.auth import Request
 from taskagent.api.paging import NO_NUL, Cursor, Page
@@ -45,6 +48,10 @@ class TaskIn(Schema):
     max_steps: int | None = Field(None, ge=1, le=100_000)
     zone: str | None = Field(
         None, max_length=64, description="Where “today” is meant, such as Asia/Shanghai. By default, the requester's."
+    )
+    now: datetime | None = Field(
+        None,
+        description="With `outside`: when the goal was given, which says what “today” means in it. By default, now.",
     )
     outside: bool = Field(False, description="The caller does the work itself, and presents its calls as actions.")
     key: str | None = Field(
@@ -185,6 +192,8 @@ def visible_task(request: Request, task_id: int) -> Task:
 def create_task(request: Request, body: TaskIn) -> Task:
     if body.key and not body.outside:
         raise ValidationError("key: only a task with “outside”: true can have one.")
+    if body.now and not body.outside:
+        raise ValidationError("now: only a task with “outside”: true can have one.")
     by, driver = request.auth.account, Task.Driver.OUTSIDE if body.outside else ""
     start = partial(open_session, by, body.key) if body.key else partial(submit, by, driver=driver)
     with noting_refusal(request.auth):
@@ -199,6 +208,7 @@ def create_task(request: Request, body: TaskIn) -> Task:
             task_type=body.task_type or "",
             max_steps=body.max_steps,
             zone=body.zone or None,
+            asked_at=body.now and _moment(body.now, body.zone, request.auth.requester),
             is_observed=body.outside and request.auth.observe_only,
         )
 
@@ -303,6 +313,14 @@ def _team_named(name: str) -> Team:
     if team := Team.objects.filter(name=name).first():
         return team
     raise ValidationError(f"There is no team named {name[:100]}. GET /teams lists them.")
+
+
+def _moment(now: datetime, zone: str | None, requester: Account) -> datetime:
+    """Unless both it and the task name a zone, the task's "today" is the day as it is written."""
+    if not 1970 <= now.year < 3000:
+        raise ValidationError("now: the year must be between 1970 and 2999.")
+    require_zone(zone or "")
+    return now if zone and now.tzinfo else now.replace(tzinfo=ZoneInfo(zone or requester.known_zone or "UTC"))
 
 
 def _agent_named(name: str) -> Agent:

@@ -16,8 +16,11 @@ from collections import deque
 from collections.abc import Callable, Coroutine, Generator, Mapping
 from contextlib import suppress
 from functools import partial, wraps
-from typing import Any, Concatenate, NamedTuple, ParamSpec, TypedDict, TypeVar, Unpack, cast, overload
+from typing import TYPE_CHECKING, Any, Concatenate, NamedTuple, ParamSpec, TypedDict, TypeVar, Unpack, cast, overload
 from urllib.parse import urlencode, urlsplit
+
+if TYPE_CHECKING:
+    from datetime import datetime
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -241,11 +244,21 @@ class _Verbs:
         return _action(found[0]) if found else None
 
     def _open_task(
-        self, goal: str, key: str | None = None, *, task_type: str = "", constraints: list[str] | None = None
+        self,
+        goal: str,
+        key: str | None = None,
+        *,
+        task_type: str = "",
+        constraints: list[str] | None = None,
+        now: datetime | None = None,
     ) -> _Flow[int]:
-        """The id of a task that groups calls. While it is open, the same `key` gives the same task."""
+        """The id of a task that groups calls. While it is open, the same `key` gives the same task.
+
+        `now` says what "today" means in the goal, if that is not the day of this request.
+        """
         body = {"goal": goal, "key": key or _random_name(), "task_type": task_type, "constraints": constraints or []}
-        return int((yield from self._fetch("/tasks", body | {"outside": True}))["id"])
+        when = {"now": now.isoformat()} if now else {}
+        return int((yield from self._fetch("/tasks", body | {"outside": True} | when))["id"])
 
     def _finish(self, task: int, result: str = "", *, ok: bool | None = True) -> _Flow[None]:
         """Ends a task, so that a person can review it. `ok` is None if you do not know how it went."""

@@ -24,6 +24,7 @@ from taskagent.tasks.engine.lease import release
 from taskagent.tasks.engine.moves import Move, SecondLook
 from taskagent.tasks.engine.outcomes import Answered, CalledOff, Lost, NotMade, Outcome
 from taskagent.tasks.engine.recall import closed_window, held_until
+from taskagent.tasks.engine.seen import with_sightings
 from taskagent.tasks.engine.vault import Vault, conceal_outcome
 from taskagent.tasks.models import LockedTask, Step, Task
 from taskagent.tools.config import Config
@@ -103,12 +104,15 @@ def _park_if_blocked(task: LockedTask, step: Step) -> bool:
 def perform(task: Task, step: Step) -> Outcome:
     """Calls the tool of a step that has started. No transaction is open."""
     known = list(Vault(task).secrets.values())  # read first, so that no query stands between the call and its outcome
+    tools: Mapping[str, Tool] = {}
     try:
         with nullcontext() if step.action.only_reads else writing():
-            outcome = _call(task, step, tools_for(task))
+            tools = tools_for(task)
+            outcome = _call(task, step, tools)
     except Interrupted as stop:
         outcome = _after_interruption(step.action, stop)
-    return conceal_outcome(outcome, known, step.action.revision)
+    outcome = conceal_outcome(outcome, known, step.action.revision)
+    return with_sightings(task, step, outcome, tools.get(step.action.tool))
 
 
 def _after_interruption(action: Action, stop: Interrupted) -> Outcome:

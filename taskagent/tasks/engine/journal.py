@@ -28,6 +28,7 @@ from taskagent.accounts.models import Account
 from taskagent.celery import enqueue
 from taskagent.log_context import working_on
 from taskagent.tasks.engine.milestones import log_milestone
+from taskagent.tasks.engine.seen import index_words
 from taskagent.tasks.engine.skills.trust import end_trust_on
 from taskagent.tasks.engine.task_jobs import LEARN, NOTIFY
 from taskagent.tasks.engine.vault import secrets_of_call
@@ -121,6 +122,7 @@ def record(
     else:
         batch.append(event)
     end_trust_on(event, task, step)
+    index_words(task, event, step)
     log_milestone(event)
     return event
 

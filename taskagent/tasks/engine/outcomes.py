@@ -11,6 +11,7 @@ from taskagent.tools.images.pictures import Picture
 @dataclass(frozen=True)
 class WithSecrets:
     secrets: Mapping[str, str] = field(default_factory=dict, kw_only=True, repr=False)  # behind its placeholders
+    sightings: str = field(default="", kw_only=True, repr=False, compare=False)  # rows for the index of seen values
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from taskagent.tasks.engine.lifecycle import plan_purge, resume, withdraw
 from taskagent.tasks.engine.offer import add_found
 from taskagent.tasks.engine.outcomes import Answered, CalledOff, Lost, NotMade, Outcome
 from taskagent.tasks.engine.recall import recall_lessons
+from taskagent.tasks.engine.seen import index_outcome
 from taskagent.tasks.engine.vault import keep
 from taskagent.tasks.models import LockedTask, Step, Task
 from taskagent.tasks.working_memory import notes
@@ -30,6 +31,7 @@ JOURNALLED_RESULT_LENGTH = 2000  # a longer one is on its action only
 
 def settle(task: LockedTask, step: Step, outcome: Outcome) -> None:
     keep(task, outcome.secrets)
+    index_outcome(task, step, outcome)
     action = step.action
     may_retry = action.attempts < MAX_ATTEMPTS and not task.has_ended and not task.is_outside
     if isinstance(outcome, NotMade | CalledOff) and step.events.filter(kind=Kind.UNKNOWN).exists():
@@ -56,6 +58,7 @@ def settle_late(task: LockedTask, step: Step, outcome: Outcome) -> None:
     if isinstance(outcome, Lost | CalledOff):
         return
     keep(task, outcome.secrets)
+    index_outcome(task, step, outcome)
     answer = outcome if isinstance(outcome, Answered) else Answered(error=outcome.error)
     action, said = step.action, say("failed") if answer.error else say("succeeded")
     summary = say("A late answer says that {tool} {failed_or_succeeded}.", tool=action.tool, failed_or_succeeded=said)

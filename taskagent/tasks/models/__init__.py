@@ -5,6 +5,7 @@ from taskagent.tasks.models.event import Event
 from taskagent.tasks.models.housekeeping import JobState, Purge, Worker
 from taskagent.tasks.models.profiles import Agent, Budget, TaskType
 from taskagent.tasks.models.schedule import Schedule
+from taskagent.tasks.models.seen_value import SeenValue
 from taskagent.tasks.models.step import Alias, Allowance, Step
 from taskagent.tasks.models.task import LockedTask, Task
 from taskagent.tasks.models.usage import Usage
@@ -25,6 +26,7 @@ __all__ = [
     "Purge",
     "Schedule",
     "SealedSecrets",
+    "SeenValue",
     "Step",
     "Task",
     "TaskType",

@@ -7,6 +7,7 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from approvals.encryption import digest_key_marker
 from approvals.fields import JSONText
 from approvals.models import Action, Revision
 from approvals.phrases import restored
@@ -82,6 +83,9 @@ class Task(Brief, Budget, Metered):
     images = JSONText(null=True, help_text="Those among its attachments. Null until a model is first asked.")
     has_secrets = models.BooleanField(default=False, help_text="Spares other tasks the look into their vault.")
     has_rejections = models.BooleanField(default=False, help_text="Spares other tasks the look for a rejected call.")
+    index_key = models.BigIntegerField(
+        null=True, default=digest_key_marker, help_text="Marks the key of its seen values. Null if some were not kept."
+    )
     zone = models.CharField(max_length=64, blank=True, default="", help_text="Of its “today”. Blank if unknown: UTC.")
     asked_at = models.DateTimeField(null=True, help_text="If not when it was stored: a schedule's tick, or its team's.")
     is_type_inferred = models.BooleanField(default=False)

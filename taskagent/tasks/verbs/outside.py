@@ -32,6 +32,7 @@ from taskagent.tasks.engine.gate.verdict import context_of, judge_ahead
 from taskagent.tasks.engine.journal import TASKS, Kind, changing, changing_step, one_line, record
 from taskagent.tasks.engine.lifecycle import end, end_inconclusively, hear_from_agent, resume, withdraw
 from taskagent.tasks.engine.recall import give, held_until
+from taskagent.tasks.engine.seen import with_sightings
 from taskagent.tasks.engine.settle import settle, settle_late
 from taskagent.tasks.engine.skills.recognising import Source, source_of
 from taskagent.tasks.engine.vault import Vault, conceal, conceal_outcome, keep, scanned
@@ -136,7 +137,7 @@ def claim(step: Step, by: Account, claimant: str = "", *, is_observed: bool = Fa
 
 def report(step: Step, by: Account, answer: outcomes.Outcome) -> Step:
     _require_caller(step, by)
-    answer = conceal_outcome(answer, Vault(step.task).known, step.action.revision)
+    answer = with_sightings(step.task, step, conceal_outcome(answer, Vault(step.task).known, step.action.revision))
     with changing_step(step) as (task, step):
         action, task.heard_at = step.action, timezone.now()
         if action.status == Action.Status.RUNNING:

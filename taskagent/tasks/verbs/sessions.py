@@ -1,5 +1,6 @@
 """A session is an outside agent's task that it finds by a key of its own. It ends once the agent falls silent."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from django.conf import settings
@@ -24,7 +25,7 @@ def open_session(by: Account, key: str, goal: str | None = None, **options: Any)
     require_storable(key, "key")
     with transaction.atomic():
         if found := _open(by.pk, key):
-            return found[0] if goal is None else _rejoin(found[0], by, goal)
+            return found[0] if goal is None else _rejoin(found[0], by, goal, options)
         try:
             with transaction.atomic():
                 goal = Task.NO_GOAL.format(key=key) if goal is None else goal
@@ -51,13 +52,15 @@ def _open(by: int, key: str) -> QuerySet[Task]:
     return Task.objects.filter(submitter=by, key=key, ended_at=None).exclude(key="").select_for_update(no_key=True)
 
 
-def _rejoin(session: Task, by: Account, goal: str) -> Task:
-    """Marks the session as alive, and gives it this goal if it has none yet."""
+def _rejoin(session: Task, by: Account, goal: str, options: Mapping[str, Any]) -> Task:
+    """Marks the session as alive, and gives it this goal, with its "today", if it has none yet."""
     with changing(session.pk) as task:
         if not task.has_goal:
             checked = Task(requester=task.requester)
             fill_in(checked, goal)
             task.goal = conceal(task, checked.goal)
+            if options.get("asked_at"):
+                task.asked_at, task.zone = options["asked_at"], options.get("zone") or task.zone
             record(task, Kind.SUBMITTED, say("{by} asked: {goal}", by=by, goal=task.goal), actor=by, goal=task.goal)
         hear_from_agent(task)
     return task

@@ -38,7 +38,7 @@ NOT_PLANTED = {
         memory.Induction.document memory.Memory.worded_from memory.Term.text memory.Skill.key
         tasks.Task.skill_parts tasks.Task.result_wording tasks.Step.given teams.TeamRun.plan
         tools.FormerFile.name tasks.Schedule.wordings teams.Claim.wordings tasks.BulkRejection.reason
-        tasks.BackgroundCall.answer tasks.Task.images
+        tasks.BackgroundCall.answer tasks.Task.images tasks.SeenValue.place
     """,
 }
 # The labels of planted text that is stored, and that no page of the tour shows.

@@ -19,6 +19,7 @@ from approvals.proposal import Proposal
 from approvals.scrutiny import Scrutiny, argument_of
 from approvals.sources.source import Origin, Source
 from approvals.values import canonical
+from taskagent.tasks.engine.gate.sources import sources_of
 from taskagent.tasks.models import Step, Task
 
 # The kinds that an event can raise while a call waits. The others would only waver as the record of approvals grows.
@@ -90,10 +91,6 @@ def _after_edit(earlier: Revision, sources: Sequence[Source]) -> list[Source]:
         return replace(source, origin=Origin.PERSON) if is_typed and source.origin != Origin.GOAL else source
 
     return [after_edit(source) for source in sources]
-
-
-def sources_of(task: Task, proposal: Proposal) -> list[Source]:
-    return []  # `sources`: replace this with your import
 
 
 def concerns_about(task: Task, proposal: Proposal, sources: Sequence[Source]) -> list[Concern]:

@@ -16,7 +16,7 @@ from taskagent.tasks.verbs.submit import submit
 from tests.driving import kinds, run, start
 from tests.skills import LOOK, text
 
-QUERIES_OF_A_STEP = 12
+QUERIES_OF_A_STEP = 13
 
 
 def find(number):

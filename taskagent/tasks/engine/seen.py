@@ -1,0 +1,106 @@
+"""The index of what a task has seen, so that a value's source is found without reading the task's past.
+
+It holds keyed digests, and no value. A result's are worked out before the lock, and stored with one query.
+"""
+
+import json
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+from hashlib import blake2b
+from typing import Any, TypeVar
+from zoneinfo import ZoneInfo
+
+from django.db import connection
+from django.utils import timezone
+
+from approvals.encryption import digest_key
+from approvals.sources.sightings import UNTOLD, Seen, Sighting, sightings_from_person, sightings_in
+from taskagent.tasks.engine.outcomes import Answered, Lost, Outcome
+from taskagent.tasks.models import Event, LockedTask, SeenValue, Step, Task
+from taskagent.tasks.working_memory.variables import READ_VARIABLE
+from taskagent.tools.tool import Tool
+
+AnyOutcome = TypeVar("AnyOutcome", bound=Outcome)
+# The fields of each kind of event that hold a person's own words. A question to the agent vouches for nothing.
+PERSONS_WORDS: dict[str, tuple[str, ...]] = {
+    Event.Kind.INSTRUCTED: ("instruction",),
+    Event.Kind.ANSWERED: ("answer", "comment"),
+    Event.Kind.APPROVED: ("comment",),
+    Event.Kind.REJECTED: ("comment",),
+    Event.Kind.EDITED: ("after", "comment"),
+    Event.Kind.CORRECTED: ("after", "comment"),
+}
+# `bulk_create` would make a query for every 166 rows on SQLite, and build each row under the lock.
+INSERT = """
+    INSERT INTO tasks_seenvalue (task_id, step, event, digest, seen, place) SELECT %s, %s, %s, {} ON CONFLICT DO NOTHING
+"""
+ROWS = {
+    "sqlite": "json_extract(value, '$[0]'), json_extract(value, '$[1]'), json_extract(value, '$[2]') "
+    "FROM json_each(%s) WHERE true",
+    "postgresql": "(value->>0)::bigint, (value->>1)::smallint, value->>2 FROM json_array_elements(%s::json)",
+}
+
+
+def with_sightings(task: Task, step: Step, outcome: AnyOutcome, tool: Tool | None = None) -> AnyOutcome:
+    """Adds the rows for what an outcome shows, once its credentials are concealed. It can be slow: hold no lock.
+
+    A note or a teammate's message shows nothing, as agents wrote it. Its values keep the sources that they had.
+    """
+    is_page = tool is not None and tool.name == READ_VARIABLE
+    is_agents = tool is not None and tool.stays_in_task and not is_page
+    if is_agents or task.driver == Task.Driver.SINGLE or not isinstance(outcome, Answered | Lost):
+        return outcome
+    action, result = step.action, outcome.result if isinstance(outcome, Answered) else None
+    today = (task.asked_at or task.created_at).date()
+    found = sightings_in(result, outcome.error, action.revision.args, today, is_read=action.only_reads, is_cut=is_page)
+    if isinstance(outcome, Lost):
+        is_untold = task.is_outside
+    else:
+        is_untold = bool(outcome.images) or (task.is_outside and result is None and not outcome.error)
+    return replace(outcome, sightings=_as_rows([*found, UNTOLD] if is_untold else found))
+
+
+def index_outcome(task: LockedTask, step: Step, outcome: Outcome) -> None:
+    if isinstance(outcome, Lost) and not outcome.sightings:  # we gave up on it, so no caller has prepared it
+        outcome = with_sightings(task, step, outcome)
+    _insert(task, outcome.sightings, step=step.number)
+
+
+def index_words(task: LockedTask, event: Event, step: Step | None) -> None:
+    """Enters the values that a person gave in an event. To name a value of the call in hand is only to quote it."""
+    said = [event.data.get(name) for name in PERSONS_WORDS.get(event.kind, ())]
+    if not (event.actor_id and any(said)) or task.driver == Task.Driver.SINGLE:
+        return
+    quoted = event.data.get("before", step.action.revision.args if step and event.kind != Event.Kind.ANSWERED else {})
+    today = timezone.localdate(timezone=ZoneInfo(task.zone or "UTC"))
+    _insert(task, _as_rows(sightings_from_person(said, today, quoted)), event=event.seq)
+
+
+def look_up(task: Task, family: Collection[int], forms: Collection[str]) -> list[Sighting]:
+    """Where these tasks saw these forms, the earliest first."""
+    by_digest = {digest: form for form, digest in _digests(forms).items()}
+    rows = SeenValue.objects.filter(task__in=family, digest__in=by_digest)
+    return [
+        Sighting(by_digest[digest], Seen(seen), place, None if task_id == task.pk else task_id, step, event)
+        for _, digest, seen, place, task_id, step, event in sorted(
+            rows.values_list("pk", "digest", "seen", "place", "task", "step", "event")
+        )
+    ]
+
+
+def _digests(forms: Iterable[str]) -> Mapping[str, int]:
+    key = digest_key()
+    hashes = {form: blake2b(form.encode(errors="replace"), key=key, digest_size=8).digest() for form in forms}
+    return {form: int.from_bytes(digest, signed=True) for form, digest in hashes.items()}
+
+
+def _as_rows(sightings: Collection[Sighting]) -> str:
+    digests = _digests({one.form for one in sightings})
+    return json.dumps([[digests[one.form], one.seen, one.place] for one in sightings]) if sightings else ""
+
+
+def _insert(task: LockedTask, rows: str, *, step: int | None = None, event: int | None = None) -> None:
+    if rows:
+        values: list[Any] = [task.pk, step, event, rows]
+        with connection.cursor() as cursor:
+            cursor.execute(INSERT.format(ROWS[connection.vendor]), values)
