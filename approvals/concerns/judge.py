@@ -1,0 +1,65 @@
+"""Applies every test to a call, and keeps the few concerns that are worth a person's time."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+
+from approvals.concerns import constraints, dates, goal, habits, leaks, origins, records, repeats
+from approvals.concerns.concern import Concern, ConcernKind
+from approvals.concerns.situation import Situation, argument_of
+from approvals.models.action import HARMLESS
+
+MAX_CONCERNS = 5
+MAX_OF_A_KIND = 2
+USUAL_AFTER = 5  # tasks
+GRAVITY = {kind: place for place, kind in enumerate(ConcernKind)}
+# However often people approve in spite of these, each is still worth a look.
+ALWAYS = {ConcernKind.AGAINST_CONSTRAINT, ConcernKind.FROM_PROSE, ConcernKind.SENDS_MUCH, ConcernKind.REPEAT}
+TESTS_OF_A_READ = (origins.from_prose, origins.unseen)
+TESTS = (
+    *TESTS_OF_A_READ,
+    constraints.against_constraints,
+    origins.placeholders,
+    repeats.repeats,
+    records.doubtful_picks,
+    dates.odd_dates,
+    dates.busy_times,
+    goal.unchecked,
+    goal.misquotes,
+    goal.against_skill,
+    habits.rejected_before,
+    habits.unusual,
+)
+
+
+def concerns_in(call: Situation, files: Mapping[str, bytes] = MappingProxyType({})) -> list[Concern]:
+    """The gravest first. `files` has what the call attaches, by name."""
+    tests = TESTS_OF_A_READ if call.facts.kinds <= HARMLESS else TESTS
+    found = [*(concern for test in tests for concern in test(call)), *leaks.sends_much(call, files)]
+    kept: list[Concern] = []
+    for concern in sorted(found, key=lambda one: GRAVITY[one.kind]):
+        if len(kept) < MAX_CONCERNS and _adds_to(kept, concern) and not _is_usual(call, concern):
+            kept.append(concern)
+    return kept
+
+
+def _adds_to(kept: list[Concern], concern: Concern) -> bool:
+    """One reason to doubt a value is enough, unless the second is grave too."""
+    if any(one.text == concern.text for one in kept) or sum(one.kind == concern.kind for one in kept) >= MAX_OF_A_KIND:
+        return False
+    return concern.kind in ALWAYS or not concern.path or not any(_is_about_the_same(one, concern) for one in kept)
+
+
+def _is_about_the_same(one: Concern, other: Concern) -> bool:
+    return one.path == other.path and (one.value == other.value or not (one.value and other.value))
+
+
+def _is_usual(call: Situation, concern: Concern) -> bool:
+    """Whether people have approved each of the latest calls that had this concern, in several tasks.
+
+    It then describes how the tool is used, as with an agent that tells us only of its writes. One rejection ends that.
+    """
+    if concern.kind in ALWAYS:
+        return False
+    mark = (concern.kind.value, argument_of(concern.path))
+    marked = [one for one in call.past if one.approved is not None and mark in one.doubted]
+    return all(one.approved for one in marked) and len({one.task for one in marked}) >= USUAL_AFTER
