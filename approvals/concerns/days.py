@@ -12,12 +12,13 @@ COUNTS = {"a": 1, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6
 UNITS = {"day": 1, "week": 7, "fortnight": 14, "month": 31, "quarter": 92, "year": 366}
 PERIOD = "|".join([*UNITS, *WEEKDAYS, "hour", "night", "sprint"])
 STRETCH = re.compile(
-    rf"\b(?:in|within|this|last|past|next|previous) (?:the )?(?:(\d{{1,3}}|{'|'.join(COUNTS)}) )?({'|'.join(UNITS)})s?\b"
+    r"\b(?:in|within|this|last|past|next|previous) (?:the )?"
+    rf"(?:(\d{{1,3}}|{'|'.join(COUNTS)}) )?({'|'.join(UNITS)})s?\b"
 )
 # With any of these left over, the goal may lead to days that we cannot work out.
 OTHER_TIME = re.compile(
-    rf"\b(?:(?:{'|'.join(UNITS)})s?|{'|'.join(MONTHS)}|weekend|daily|weekly|monthly|every|after|before|q[1-4]|\d\d?(?:st|nd|rd|th))\b"
-    r"|\d[/.]\d\d?[/.]\d|\d/\d|[月周年号日]|星期"
+    rf"\b(?:(?:{'|'.join(UNITS)})s?|{'|'.join(MONTHS)}|weekend|daily|weekly|monthly|every|q[1-4])\b"
+    r"|\b(?:after|before)\b(?! \d)|\d(?:st|nd|rd|th)\b|\d/\d|[月周年号日]|星期"
 )
 RANGE = re.compile(r"\b(?:since|until|till|between|through|by)\b")
 MOMENT = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?")

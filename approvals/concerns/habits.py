@@ -17,6 +17,7 @@ from approvals.sources.source import Origin, Shape
 LEAST_APPROVALS = 5
 SMALL_SET = 6  # different values
 USES_OF_EACH = 3  # on average, in a small set
+NEWCOMERS = 0.1  # the share of its uses whose value came only once, which is about the chance of a new one
 FAR = 5  # times the largest amount, or a hundredth of the smallest
 LONGEST_CHOICE = 40  # characters
 REJECTIONS_LAST = timedelta(days=45)  # until the next run of a monthly job
@@ -86,9 +87,10 @@ def _oddity(call: Situation, path: str, value: Any, uses: Uses) -> Concern | Non
         return None
     shown = {"name": path, "value": quoted(value, path)}
     is_stored = any(f'"{value}"' in step.result_json for step in call.reads)
-    if not is_stored and (twin := next((past for used, past in uses if _is_respelt(value, used)), None)):
+    twins = [past for used, past in uses if _is_respelt(value, used)]
+    if len({past.task for past in twins}) > 1 and not is_stored:
         text = say("{name} is “{value}”, which approved calls spell another way.", **shown)
-        return Concern(ConcernKind.UNUSUAL, text, path, twin.action)
+        return Concern(ConcernKind.UNUSUAL, text, path, twins[0].action)
     if _is_small_set(uses) and not (source and source.origin != Origin.NONE):
         text = say("{name} is “{value}”, as in none of the last {count} approved calls.", count=len(uses), **shown)
         return Concern(ConcernKind.UNUSUAL, text, path, uses[0][1].action)
@@ -118,7 +120,8 @@ def _is_small_set(uses: Uses) -> bool:
     """Whether the same few values keep coming back, in several tasks, so that a new one is a surprise."""
     counts = Counter(str(used) for used, _ in uses)
     is_few = len(counts) <= SMALL_SET and len(uses) >= USES_OF_EACH * len(counts)
-    return is_few and len({past.task for _, past in uses}) >= LEAST_APPROVALS
+    is_settled = sum(count == 1 for count in counts.values()) <= NEWCOMERS * len(uses)
+    return is_few and is_settled and len({past.task for _, past in uses}) >= LEAST_APPROVALS
 
 
 def _is_respelt(value: str, used: Any) -> bool:

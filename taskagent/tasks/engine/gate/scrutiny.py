@@ -12,13 +12,14 @@ from django.db import Error as DatabaseFault
 from django.db.models import Q
 
 from approvals.arguments import changes
-from approvals.concerns.concern import Concern, ConcernKind
+from approvals.concerns.concern import ConcernKind
 from approvals.models import Revision
 from approvals.phrases import say
 from approvals.proposal import Proposal
 from approvals.scrutiny import Scrutiny, argument_of
 from approvals.sources.source import Origin, Source
 from approvals.values import canonical
+from taskagent.tasks.engine.gate.concerns import concerns_about
 from taskagent.tasks.engine.gate.sources import sources_of
 from taskagent.tasks.models import Step, Task
 
@@ -91,7 +92,3 @@ def _after_edit(earlier: Revision, sources: Sequence[Source]) -> list[Source]:
         return replace(source, origin=Origin.PERSON) if is_typed and source.origin != Origin.GOAL else source
 
     return [after_edit(source) for source in sources]
-
-
-def concerns_about(task: Task, proposal: Proposal, sources: Sequence[Source]) -> list[Concern]:
-    return []  # `concerns`: replace this with your import
