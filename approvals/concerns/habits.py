@@ -47,9 +47,10 @@ def rejected_before(call: Situation) -> Iterator[Concern]:
     if all(one.approved for one in recent):
         return
     like = next((one for one in recent if _is_like(call, one)), None)
-    if like and not like.approved:
+    # With no reason given, a change that was wrong for one goal may be just what another asks for.
+    if like and not like.approved and (like.has_reason or like.is_replaced or call.sends or call.has_goal_of(like)):
         yield Concern(ConcernKind.REJECTED_BEFORE, _rejection(call, like), action=like.action)
-    elif not like and not call.is_code:
+    elif not (like and like.approved) and not call.is_code:
         yield from _rejected_values(call, [one for one in recent if not one.approved and not one.is_replaced])
 
 

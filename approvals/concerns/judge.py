@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from types import MappingProxyType
 
-from approvals.concerns import constraints, dates, goal, habits, leaks, origins, records, repeats
+from approvals.concerns import constraints, dates, goal, habits, leaks, origins, records, repeats, wrong_records
 from approvals.concerns.concern import Concern, ConcernKind
 from approvals.concerns.situation import Situation, argument_of
 from approvals.models.action import HARMLESS
@@ -20,7 +20,8 @@ TESTS = (
     constraints.against_constraints,
     origins.placeholders,
     repeats.repeats,
-    records.doubtful_picks,
+    records.cut_off,
+    wrong_records.wrong_records,
     dates.odd_dates,
     dates.busy_times,
     goal.unchecked,

@@ -68,5 +68,6 @@ def _is_duplicate(call: Situation, others: Sequence[Past]) -> bool:
     if is_daily or call.now - others[0].at > (LATELY_FOR_A_RECORD if Shape.ID in shapes else LATELY):
         return False
     # Deleting a record again, or setting its field to the same value, does no further harm.
-    adds_up = call.sends or shapes >= {Shape.ID, Shape.NUMBER}
-    return adds_up or (bool(others[0].goal) and call.goal.startswith(others[0].goal) and call.facts.kind != Kind.DELETE)
+    is_message = call.sends and Shape.ADDRESS in shapes
+    is_amount = Shape.NUMBER in shapes and (call.sends or Shape.ID in shapes)
+    return is_message or is_amount or (call.has_goal_of(others[0]) and call.facts.kind != Kind.DELETE)

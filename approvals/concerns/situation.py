@@ -68,6 +68,7 @@ class Past:
     is_replaced: bool = False  # by an edit
     schedule: int | None = None
     goal: str = ""  # its beginning
+    has_reason: bool = False  # whoever decided it said why
     doubted: frozenset[tuple[str, str]] = frozenset()  # the kind and path of each concern that it had
 
     @cached_property
@@ -152,6 +153,9 @@ class Situation:
 
     def is_asked_for(self, path: str) -> bool:
         return path in self.source_at and self.source_at[path].origin in ASKED_FOR
+
+    def has_goal_of(self, past: Past) -> bool:
+        return bool(past.goal) and self.goal.startswith(past.goal)
 
     def is_familiar(self, value: str) -> bool:
         """Whether people keep approving it, as they do an address that is in an agent's own prompt."""

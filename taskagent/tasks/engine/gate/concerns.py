@@ -132,6 +132,7 @@ def _past(proposal: Proposal, action: int | None) -> list[Past]:
         *("action", "fingerprint", "concerns", "created_at", "decisions__approved", "action__status"),
         *("action__is_reopened", "action__step__task", "action__step__task__schedule"),
         beginning=_beginning("args", ARGS),
+        reason=_beginning("action__comment", 1),
         goal=_beginning("action__step__task__goal", GOAL),
     ):
         revisions[row["action"]].append(row)
@@ -166,6 +167,7 @@ def _one_past(row: dict[str, Any], approved: bool | None) -> Past:
         approved=approved,
         schedule=row["action__step__task__schedule"],
         goal=row["goal"],
+        has_reason=bool(row["reason"]),
         doubted=frozenset((one["kind"], argument_of(one["path"])) for one in row["concerns"] or []),
     )
 
