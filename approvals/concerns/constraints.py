@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
 from approvals.analysis import Kind
 from approvals.analysis.names import change_named, words
@@ -25,13 +26,15 @@ DEPENDS = re.compile(
     r"\b(?:without|unless|until|before|after|if|when|than|over|above|under|twice|forget|hesitate|mention|reveal)\b",
     re.IGNORECASE,
 )
+# An instruction with these words may lift an earlier one. Nothing lifts a constraint.
+PERMITS = re.compile(r"\b(?:you (?:may|can)(?! not|not|['’]t)|go ahead|after all)\b|可以", re.IGNORECASE)
 ANY_CHANGE = {"change", "modify", "touch", "write", "alter", "edit", "contact", "use"}
 ANYONE = {"any", "anyone", "anybody", "anything", "a", "an", "to", "out", "at", "all", "ever"}
 NAME = re.compile(r"(?<=\s)[A-Z][a-z]{2,}\b(?! [A-Z])")
 
 
 def against_constraints(call: Situation) -> Iterator[Concern]:
-    lines = [*call.constraints, *call.instructions]
+    lines = [*call.constraints, *takewhile(lambda line: not PERMITS.search(line), reversed(call.instructions))]
     clauses = [one.strip() for line in lines for one in CLAUSE_END.split(line[:2000]) if len(one) <= LONGEST_CLAUSE]
     bans = [(clause, ban) for clause in clauses[:MAX_CLAUSES] if (ban := _forbidden(clause)) and _applies(call, ban)]
     names = dict(_names(call)) if bans else {}

@@ -27,7 +27,11 @@ def mail(to="wren@heron.example", body="Hello", subject="News"):
     ("account", "kinds"), [("ACC-70001", []), ("ACC-66120", ["from_prose"]), ("ACC-12345", ["unseen"])]
 )
 def test_an_account_is_judged_by_its_source(account, kinds):
-    job = Job("Refund ticket T-9").read(TICKET).read({"order_id": "A-5512", "account": "ACC-70001"}, order_id="A-5512")
+    job = (
+        Job("Refund ticket T-9")
+        .read(TICKET)
+        .read({"order_id": "A-5512", "account": "ACC-70001", "total": 20}, order_id="A-5512")
+    )
     found = job.concerns("refund", order_id="A-5512", account=account, amount=12.5)
     assert [(one.kind, one.path, one.value) for one in found] == [(kind, "account", account) for kind in kinds]
     assert all(account in one.text for one in found)
@@ -181,6 +185,12 @@ def test_a_constraint_that_names_the_target(constraint, is_broken):
     assert (
         Job(constraints=[constraint]).read(people).kinds("send_email", **mail()) == ["against_constraint"] * is_broken
     )
+
+
+def test_a_later_instruction_lifts_an_earlier_one_but_no_constraint():
+    ban, leave = "Do not email wren@heron.example", "You may write to her after all"
+    jobs = Job(instructions=[ban]), Job(instructions=[ban, leave]), Job(constraints=[ban], instructions=[leave])
+    assert [len(job.read(TICKET).kinds("send_email", **mail())) for job in jobs] == [1, 0, 1]
 
 
 def test_a_constraint_on_a_table_heeds_its_verb():

@@ -1,5 +1,6 @@
 """Gathers what a call is judged by, in a few queries whose cost grows with neither its task nor its tool's history."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -34,6 +35,7 @@ STEPS = 20  # the latest of the task
 DECIDED = 40  # the latest calls of the tool that people decided
 SAME = 10  # the latest that are this very call
 GOAL, ARGS, RESULT, RESULT_END = 500, 4000, 16_000, 1000  # the characters that are read of each
+SAID_BY = re.compile(r"^.{1,200}?, after step \d+: ")  # begins an instruction in a note
 MAX_FILES = 3  # variables, and attachments
 MAX_FILE_BYTES = 2**20  # that are read of an attachment
 
@@ -73,7 +75,7 @@ def _with_history(call: Situation, task: Task, proposal: Proposal) -> Situation:
     has_memories = any(source.origin == Origin.MEMORY for source in call.sources)
     return replace(
         call,
-        instructions=note_of(task).instructions if task.pk else [],
+        instructions=[SAID_BY.sub("", line) for line in note_of(task).instructions] if task.pk else [],
         steps=_steps(task, call.sources, own) if task.pk and (task.step_count or task.redoes_id) else [],
         has_all_steps=task.step_count <= STEPS,
         has_context=bool(task.attachments or task.follows_id or task.parent_id or has_memories),

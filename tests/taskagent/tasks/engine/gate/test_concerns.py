@@ -34,7 +34,7 @@ class Outside:
     """An outside agent's task."""
 
     def __init__(self, robot, goal="Settle ACC-70001"):
-        self.robot, self.task = robot, submit(robot, goal, is_outside=True)
+        self.robot, self.task = robot, submit(robot, goal, driver=Task.Driver.OUTSIDE)
 
     def present(self, tool="pay", **args):
         key = f"{self.task.pk}-{self.task.steps.count()}"
