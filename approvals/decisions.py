@@ -108,8 +108,13 @@ def missing_votes(action: Action) -> int:
 
 
 def precedents(action: Action) -> list[Precedent]:
-    """Decisions on similar calls: the closest first, then the newest. The closest rejection is always shown."""
+    """Decisions on similar calls: the closest first, then the newest. The closest rejection is always shown.
+
+    That other calls were approved says nothing for a call with a concern, so it is not shown those.
+    """
     ranked = _ranked(action)
+    if action.revision.concerns:
+        ranked = [one for one in ranked if not one.approved or _closeness(one, action.revision) == Closeness.CALL]
     shown = ranked[:SHOWN]
     rejection = next((one for one in ranked if not one.approved), None)
     if rejection and rejection not in shown:

@@ -17,6 +17,11 @@ from approvals.phrases import Phrase, in_english, restored, wording_of
 HARMLESS = frozenset({"read", "secret", "create"})  # the kinds that leave all outside their own task as it was
 
 
+def kinds_in(concerns: list[dict[str, Any]] | None) -> tuple[str, ...]:
+    """The kinds of a revision's stored concerns, each once."""
+    return tuple(dict.fromkeys(one["kind"] for one in concerns)) if concerns else ()
+
+
 class Worded(models.Model):
     """A row that keeps the wordings of the phrases in its fields, so that pages can translate them."""
 
@@ -184,8 +189,8 @@ class Revision(Policy):
         vars(self).update({name: getattr(same, name) for name in (*self.BULK, "unsealed", "outline")})
 
     @property
-    def concern_kinds(self) -> list[str]:
-        return list(dict.fromkeys(one["kind"] for one in self.concerns or ()))
+    def concern_kinds(self) -> tuple[str, ...]:
+        return kinds_in(self.concerns)
 
     @property
     def judged_args(self) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from memory.digests import digest
 from memory.entries.lessons import PARTICULARS
 from memory.models import SkillUse
 from taskagent.accounts.models import SIMULATED
-from taskagent.insights.models import NO_AGENT, NO_TYPE, WAITS, Mark, Measure, Part
+from taskagent.insights.models import NO_AGENT, NO_CONCERN, NO_TYPE, WAITS, Mark, Measure, Part
 from taskagent.tasks.engine.journal import Kind
 from taskagent.tasks.models import BackgroundCall, Event, Step, Task, Usage
 from taskagent.teams.models import Attempt
@@ -248,6 +248,7 @@ def _marks_of_call(task: TaskRow, call: CallRow, journal: list[EventRow]) -> Ite
     if not is_question:
         yield from _corrections_and_mistakes(task, call, journal)
         yield from _outcome(task, call, journal)
+        yield from _concerns(task, call, journal)
 
 
 def _wait(task: TaskRow, call: CallRow, ask: EventRow, journal: list[EventRow]) -> Iterator[Mark]:
@@ -260,6 +261,21 @@ def _wait(task: TaskRow, call: CallRow, ask: EventRow, journal: list[EventRow]) 
     rule = next((entry.data.get("rule") for entry in journal if entry.kind == Kind.ASKED), "")
     if rule and (ruling := _ruling(journal)):
         yield task.mark(Measure.RULING, rule, CORRECTIONS.get(ruling.kind, Part.APPROVED), ruling)
+
+
+def _concerns(task: TaskRow, call: CallRow, journal: list[EventRow]) -> Iterator[Mark]:
+    """Marks what people made of a call, under each kind of concern that its card showed them at the time."""
+    if not (ruling := _ruling(journal)) or (ruling.kind == Kind.APPROVED and not _was_approved(call)):
+        return
+    asks = [entry for entry in journal if entry.kind in ASKS and entry.id < ruling.id]
+    if asks and "concerns" in asks[-1].data:
+        for kind in asks[-1].data["concerns"] or [NO_CONCERN]:
+            yield task.mark(Measure.CONCERN, kind, CORRECTIONS.get(ruling.kind, Part.APPROVED), ruling)
+
+
+def _was_approved(call: CallRow) -> bool:
+    """Whether its approvals made a quorum. A call that expired or was withdrawn has a time of decision too."""
+    return bool(call.started_at) or call.status == Status.APPROVED
 
 
 def _ruling(journal: list[EventRow]) -> EventRow | None:

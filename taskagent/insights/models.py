@@ -6,6 +6,7 @@ from taskagent.tasks.models import Event, Task
 ANY = -1  # in a tally, for every agent or every type
 NO_TYPE = 0
 NO_AGENT = 0
+NO_CONCERN = "none"  # a label beside the kinds of concern
 # Whole numbers, so that taking one back leaves no remainder.
 AMOUNTS = ("microseconds", "tokens", "microdollars", "cached_tokens", "unpriced_tokens", "estimated_tokens")
 
@@ -19,6 +20,7 @@ class Measure(models.TextChoices):
     SAVING = "saving", _("Skill runs that saved tokens")
     WAIT = "wait", _("Waits for a person")
     RULING = "ruling", _("Calls that people decided")
+    CONCERN = "concern", _("Decided calls, by concern")
     CALL = "call", _("Tool calls")
     RETRY = "retry", _("Retries")
     RESULT = "result", _("Judged results")

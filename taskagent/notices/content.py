@@ -13,6 +13,7 @@ from approvals.key_arguments import as_call, differences
 from approvals.masking import blanked
 from approvals.models import Action
 from approvals.phrases import for_reader
+from approvals.scrutiny import Scrutiny
 from taskagent.notices.models import Notice
 from taskagent.tasks.backlog import Outline, grouped, groups_of, in_turns, pending_calls
 from taskagent.tasks.engine.journal import DESCRIBED, one_line
@@ -33,6 +34,9 @@ def gathered_content(notice: Notice) -> dict[str, Any] | None:
     others = {"endings": endings, "ended_count": ended_count} if endings else {}
     if actions := _listed(calls):
         title = ngettext("%d action waits for you", "%d actions wait for you", len(calls)) % len(calls)
+        if concerned := sum(bool(call.concerns) for call in calls):
+            words = ngettext("%(title)s, %(count)d with a concern", "%(title)s, %(count)d with concerns", concerned)
+            title = words % {"title": title, "count": concerned}
         waiting = {"actions": actions, "action_ids": [call.action for call in calls]}
         return {"title": title, "task": actions[0]["task"], **waiting, **others}
     if len(endings) > 1:
@@ -60,7 +64,8 @@ def rest_of(data: dict[str, Any]) -> dict[str, Any]:
 
 
 def _listed(calls: list[Outline]) -> list[dict[str, Any]]:
-    """Escalations come first, and every source gets its turn, so that one agent's flood hides nobody's call."""
+    """Escalations come first, then concerns. Every source gets its turn, so that no agent's flood hides a call."""
+    calls = sorted(calls, key=lambda call: not call.concerns)
     escalated, others = (in_turns(call for call in calls if call.is_escalated == is_it) for is_it in (True, False))
     first_of_each = [alike[0] for alike in grouped(escalated + others, lambda call: (call.source, call.is_escalated))]
     chosen = list(dict.fromkeys([*first_of_each, *escalated, *others]))[:MAX_LISTED]
@@ -104,12 +109,15 @@ def _action(step: Step, summary: str) -> dict[str, Any]:
     is_question = action.tool == ASK_PERSON.name
     question = str(action.revision.args.get("question", "")) if is_question else ""
     label = _("Question") if is_question else _("%(risk)s risk") % {"risk": action.revision.get_risk_display()}
+    concerns = Scrutiny.of(action.revision).concerns
+    label = _("%(label)s, with a concern") % {"label": label} if concerns else label
     return {
         "id": action.pk,
         "revision": action.revision.number,
         "risk": action.revision.risk,
         "label": _("%(label)s, escalated") % {"label": label} if action.is_escalated else label,
         "summary": _line(for_reader(action.phrase(question)) or summary),
+        "concerns": [{"kind": one.kind.value, "text": _line(for_reader(one.text))} for one in concerns],
         "url": _link("card", action.pk),
         "task": _task(step.task),
     }

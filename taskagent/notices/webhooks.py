@@ -114,7 +114,8 @@ def _blocks(data: dict[str, Any]) -> Iterator[dict[str, Any]]:
     for goal, together in groupby(actions, lambda action: action["task"]["goal"]):
         yield _plain(goal)
         for action in together:
-            yield from (_link(action["url"], action["label"]), _plain(action["summary"]))
+            concerns = (f"{_('Concern:')} {one['text']}" for one in action.get("concerns", []))
+            yield from (_link(action["url"], action["label"]), _plain("\n".join([action["summary"], *concerns])))
     if rest["more"]:
         yield _link(rest["more_url"], _("and %d more") % rest["more"])
     for ending in [data] if "result" in data else data.get("endings", []):

@@ -10,6 +10,7 @@ from django.db.models import Q, QuerySet
 from django.db.models.functions import Coalesce
 
 from approvals.models import Action, Decision, Revision
+from approvals.models.action import kinds_in
 from taskagent.accounts.models import Account
 
 MAX_EXPIRED = 5000
@@ -46,6 +47,7 @@ class Outline(NamedTuple):
     requester: str
     is_escalated: bool
     terms: Terms
+    concerns: tuple[str, ...]  # their kinds
 
     @property
     def source(self) -> tuple[str, str]:
@@ -88,9 +90,14 @@ def _outlines(revisions: QuerySet[Revision]) -> list[Outline]:
     agent = Coalesce("action__step__caller__name", f"{task}__agent__name")
     outline = ("action", "pk", "action__tool", "risk", task, f"{task}__driver", agent, f"{task}__requester__name")
     terms = ("approvers", "escalate_to", "requester_may_approve", f"{task}__requester", f"{task}__submitter")
-    rows: Any = revisions.order_by("action_id", "number").values_list(*outline, "action__is_escalated", *terms)
+    rows: Any = revisions.order_by("action_id", "number").values_list(
+        *outline, "action__is_escalated", *terms, "concerns"
+    )
     latest, terms_of = {row[0]: row for row in rows}, cache(_terms)
-    return [Outline._make((*row[:9], terms_of(voters.get(row[1], ()), *row[8:]))) for row in latest.values()]
+    return [
+        Outline._make((*row[:9], terms_of(voters.get(row[1], ()), *row[8:-1]), kinds_in(row[-1])))
+        for row in latest.values()
+    ]
 
 
 def _terms(

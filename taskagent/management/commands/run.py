@@ -2,6 +2,7 @@ import os
 import re
 import time
 from argparse import ArgumentParser
+from collections.abc import Sequence
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import httpx2
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 
+from approvals.concerns.concern import ConcernKind
 from taskagent.accounts.locales import machine_zone
 from taskagent.management import base
 from taskagent.tasks.models.usage import cost_in_words
@@ -98,6 +100,8 @@ class Command(BaseCommand):
                 for event in events:
                     if event["kind"] not in ("allowed", "started", "ended"):
                         self.note(event["summary"])
+                    if event["kind"] in ("asked", "drifted") and (kinds := event["data"].get("concerns")):
+                        self.tell_of_concerns(self.call("GET", f"actions/{event['data']['action']}"), kinds)
                 seen = events[-1]["seq"]
             if task["ended_at"]:
                 return task
@@ -113,6 +117,13 @@ class Command(BaseCommand):
             if action["task"] in task["children"] and action["id"] not in told:
                 told.add(action["id"])
                 self.note(f"Task {action['task']} waits for a decision on {action['tool']}: {task['url']}")
+                self.tell_of_concerns(action)
+
+    def tell_of_concerns(self, action: Any, kinds: Sequence[str] = ()) -> None:
+        """Only an operator's token is given their sentences. Any other has the `kinds`, from the journal."""
+        labels = dict(ConcernKind.choices)
+        for words in [one["text"] for one in action.get("concerns", [])] or [labels.get(one, one) for one in kinds]:
+            self.note(f"  Concern: {words}")
 
     def call(self, method: str, path: str, **request: Any) -> Any:
         deadline = time.monotonic() + self.patience

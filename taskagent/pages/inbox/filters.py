@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -13,13 +13,16 @@ from django.urls import reverse
 from django.utils.http import urlencode
 from django.utils.translation import gettext_lazy as _
 
+from approvals.concerns.concern import ConcernKind
 from approvals.models import Action, Revision, Risk
 from taskagent.tasks.backlog import Outline
 from taskagent.tasks.journal_search import containing
 
 MAX_WORDS = 10
 VIEWS = {"": _("All"), "mine": _("Mine to decide"), "expired": _("Expired")}
-FACETS = ("risk", "tool", "agent", "requester", "task")  # each is a field of `Outline`
+FACETS = ("risk", "concern", "tool", "agent", "requester", "task")
+SOME = "some"
+CONCERNS = {SOME: _("Has a concern"), **dict(ConcernKind.choices)}
 SEARCHED = ("tool", "reason", "step__task__goal", "step__task__requester__name", "step__caller__name")
 
 
@@ -27,6 +30,7 @@ class Filters(forms.Form):
     show = forms.ChoiceField(choices=VIEWS.items(), required=False)
     q = forms.CharField(label=_("Search"), max_length=200, required=False)
     risk = forms.ChoiceField(label=_("Risk"), choices=Risk.choices, required=False)
+    concern = forms.ChoiceField(label=_("Concern"), choices=CONCERNS.items(), required=False)
     tool = forms.CharField(label=_("Tool"), max_length=200, strip=False, required=False)
     agent = forms.CharField(label=_("Agent"), max_length=100, required=False)
     requester = forms.CharField(label=_("Requester"), max_length=100, required=False)
@@ -68,13 +72,14 @@ class Filters(forms.Form):
     @property
     def labels(self) -> list[str]:
         """The chosen facets, in words."""
-        values = self.facets | ({"risk": Risk(self.facets["risk"]).label} if "risk" in self.facets else {})
+        words: dict[str, Mapping[str, Any]] = {"risk": dict(Risk.choices), "concern": CONCERNS}
+        values = {name: words.get(name, {}).get(value, value) for name, value in self.facets.items()}
         return [_("%(filter)s: %(value)s") % {"filter": self[name].label, "value": values[name]} for name in values]
 
     def sift(self, calls: Sequence[Outline], *, but: str = "") -> Sequence[Outline]:
         """The calls that have the chosen facets. The one named in `but` is not applied."""
         for name in self.facets.keys() - {but}:
-            calls = [call for call in calls if getattr(call, name) == self.facets[name]]
+            calls = [call for call in calls if _has_facet(call, name, self.facets[name])]
         return calls
 
 
@@ -82,6 +87,12 @@ def search(text: str, status: Action.Status) -> set[int]:
     """The ids of the revisions that have every word. `#12` finds the call, and the task, of that number."""
     found = Revision.objects.filter(*map(_has, text.split()[:MAX_WORDS]), action__status=status)
     return set(found.order_by().values_list("pk", flat=True))
+
+
+def _has_facet(call: Outline, name: str, value: object) -> bool:
+    if name == "concern":
+        return bool(call.concerns) if value == SOME else value in call.concerns
+    return bool(getattr(call, name) == value)
 
 
 def _has(word: str) -> Q:

@@ -16,7 +16,7 @@ from taskagent.accounts.models import Account
 from taskagent.pages.descriptions import told_apart
 from taskagent.pages.hidden_characters import spelled_out
 from taskagent.pages.inbox.card import with_votes
-from taskagent.pages.inbox.filters import Filters, search
+from taskagent.pages.inbox.filters import CONCERNS, SOME, Filters, search
 from taskagent.tasks.backlog import Outline, Terms, expired_calls, grouped, groups_of, in_turns, pending_calls
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.verbs.caps import refused_tokens
@@ -140,6 +140,8 @@ class Queue:
     def choices(self) -> tuple[tuple[str, tuple[tuple[object, str], ...]], ...]:
         """Each filter's name, with its values and their labels. They come from every call in the view."""
         labels: dict[str, dict[object, str]] = {"risk": {risk: str(label) for risk, label in Risk.choices}}
+        kinds = {SOME, self.filters.facets.get("concern"), *(kind for call in self._in_view for kind in call.concerns)}
+        labels["concern"] = {kind: str(label) for kind, label in CONCERNS.items() if kind in kinds}
         for name in ("tool", "agent", "requester"):
             labels[name] = {value: spelled_out(value) for value in sorted(set(map(attrgetter(name), self._in_view)))}
         labels["task"] = {pk: f"#{pk} {goal}" for pk, goal in self.reading.goals(self._tasks_on_offer())}

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from django.utils.safestring import SafeString
 
+from approvals.concerns.concern import ConcernKind
 from approvals.models import Risk
 from taskagent.pages.drawings import Drawings
 from taskagent.pages.inbox.queue import Queue, Row
@@ -25,6 +26,16 @@ class Look(NamedTuple):
     risk: str = ""  # the gravest
     escalated: int = 0
     difference: str = ""  # from the rows that would read the same
+    concerned: int = 0  # of its calls
+
+    @property
+    def concerns(self) -> list[str]:
+        return [str(ConcernKind(kind).label) for kind in self.call.concerns]
+
+    @property
+    def is_kept_from_bulk(self) -> bool:
+        """Whether it has no tick box only because of a concern."""
+        return self.may_tick and not self.opens and self.call.risk == Risk.LOW and bool(self.call.concerns)
 
     @property
     def template(self) -> str:
@@ -52,6 +63,7 @@ def list_regions(queue: Queue, current: int | None, drawings: Drawings) -> dict[
         "filters": filters,
         "rows": rows,
         "count": len(queue.matches),
+        "kept_from_bulk": sum(look.is_kept_from_bulk for look in looks),
         "page": page,
         "previous": page.has_previous() and filters.url_with(page=page.number - 1),
         "next": page.has_next() and filters.url_with(page=page.number + 1),
@@ -86,4 +98,5 @@ def _look(queue: Queue, row: Row, current: int | None) -> Look:
         is_one_tool="tool" in row.shared,
         risk=max({one.risk for one in row.calls}, key=Risk.values.index),
         escalated=sum(one.is_escalated for one in row.calls),
+        concerned=sum(bool(one.concerns) for one in row.calls),
     )

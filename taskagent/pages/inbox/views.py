@@ -125,7 +125,8 @@ def _decide(request: SignedIn, form: DecisionForm) -> bool:
 
 def _still_pending(ballot: Ballot) -> str:
     action = ballot.step.action
-    if why := ballot.obstacle_to_editing:
+    if all(one.by_id != ballot.viewer.pk for one in ballot.approvals):
+        why = ballot.obstacle_to_editing or _("The edited call has a new concern. Look at it first.")
         words = _("Your edit is saved, but not approved: %(call)s. %(why)s")
         return words % {"call": plain_headline(action), "why": why}
     missing = decisions.missing_votes(action)

@@ -16,13 +16,13 @@ from approvals.rules.shipped import rule_text
 from approvals.rules.suggestions import MIN_APPROVALS
 from taskagent.accounts.models import SIMULATED
 from taskagent.insights.counting import uncounted
-from taskagent.insights.models import BACKGROUND, IN_VAIN, TIMED, WAITS, Mark, Measure, Part, Tally
+from taskagent.insights.models import BACKGROUND, IN_VAIN, NO_CONCERN, TIMED, WAITS, Mark, Measure, Part, Tally
 from taskagent.insights.selection import Period, Selection, Sheet, Total
 from taskagent.pages.access import SignedIn, for_operators
 from taskagent.pages.insights.charts import MAX_RANKED, Columns, Line, Ranking, Series, days_of
 from taskagent.pages.insights.figures import Figure, Figures
 from taskagent.pages.insights.forms import PeriodForm
-from taskagent.pages.insights.rows import with_sources
+from taskagent.pages.insights.rows import CONCERNS, with_sources
 from taskagent.tasks.models import BackgroundCall
 
 BACKLOG = 1000  # tasks; fewer are counted within seconds
@@ -53,6 +53,7 @@ def _answers(period: Period, is_admin: bool) -> dict[str, Any]:
         "skills": _skills(tasks),
         "waiting": _waiting(tasks),
         "rules": _rules(tasks, may_edit=is_admin),
+        "concerns": _concerns(tasks),
         "slowness": _slowness(tasks),
         "failing": _failing(tasks),
         "refusing": _refusing(tasks),
@@ -186,6 +187,24 @@ def _rules(tasks: Figures, *, may_edit: bool) -> dict[str, Any]:
         "least": MIN_APPROVALS,
         "ranking": Ranking(_("Rule"), [_("Unchanged"), _("Edited"), _("Rejected")], lines, rulings),
     }
+
+
+def _concerns(tasks: Figures) -> dict[str, Any]:
+    decided = tasks.beside(Measure.CONCERN)
+    objected = decided.of(Part.EDITED, Part.REJECTED)
+    kinds = sorted(decided.totals().keys() - {NO_CONCERN}, key=lambda kind: (-objected.named(kind).rows, kind))
+    lines = [_concern(objected.named(kind)) for kind in [*kinds, NO_CONCERN]] if decided.rows else []
+    return {
+        "first": objected.named(kinds[0]) if kinds else None,
+        "without": objected.named(NO_CONCERN),
+        "ranking": Ranking(_("Concern"), [_("Decided"), _("Edited"), _("Rejected"), _("Either")], lines),
+    }
+
+
+def _concern(objected: Figures) -> Line:
+    stack = [(str(part.label), tone, objected.of(part).share()) for part, tone in RULINGS.items()]
+    counts = [objected.of(*parts).count() for parts in ([], [Part.EDITED], [Part.REJECTED])]
+    return Line(str(CONCERNS[objected.selection.label]), stack, [*counts, objected.share()])
 
 
 def _slowness(tasks: Figures) -> dict[str, Any]:

@@ -10,9 +10,10 @@ from django.shortcuts import render
 from django.utils.functional import Promise
 from django.utils.translation import gettext_lazy as _
 
+from approvals.concerns.concern import ConcernKind
 from approvals.models import Rule
 from memory.models import Evidence, Skill
-from taskagent.insights.models import BACKGROUND, TIMED, Mark, Measure, Part
+from taskagent.insights.models import BACKGROUND, NO_CONCERN, TIMED, Mark, Measure, Part
 from taskagent.insights.selection import Selection, Sheet
 from taskagent.pages.access import SignedIn, for_operators
 from taskagent.pages.insights.charts import days_of
@@ -35,6 +36,7 @@ SUMMARIES: dict[str, Summary] = {
         _("Estimated"): Figures.estimated_tokens,
     },
 }
+CONCERNS = {**dict(ConcernKind.choices), NO_CONCERN: _("No concern")}
 OF_TIMED_CALLS: Summary = {_("Mean"): Figures.mean, _("In all"): Figures.time}
 OF_ALL_WAITS: Summary = {_("Median"): Figures.median, _("95th percentile"): Figures.p95}
 
@@ -78,6 +80,8 @@ def _name(measure: str, parts: Sequence[str], label: str) -> str:
     """A label as people read it. A mistake's is only a key, and a background call's is its purpose."""
     if measure == Measure.WORK and parts and parts[0] in BACKGROUND:
         return str(dict(BackgroundCall.Purpose.choices).get(label, label))
+    if measure == Measure.CONCERN:
+        return str(CONCERNS.get(label, label))
     return "" if measure == Measure.MISTAKE else label
 
 

@@ -136,6 +136,11 @@ def journalled_args(action: Action, among: int = 1) -> dict[str, Any]:
     return {"args": action.revision.args} if length <= room else {"args_length": length}
 
 
+def journalled_concerns(action: Action) -> dict[str, Any]:
+    """For the event in which a call asks, if concerns were looked for. Its agent reads this, so it has only kinds."""
+    return {} if action.revision.concerns is None else {"concerns": list(action.revision.concern_kinds)}
+
+
 def journalled_edit(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     """An edit's `before` and `after`, for an event's data. Of a long call, only what was changed, and that in short."""
     sides = {"before": dict(before), "after": dict(after)}

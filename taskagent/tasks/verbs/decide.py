@@ -12,6 +12,7 @@ from approvals.errors import Conflict
 from approvals.models import Action, Risk
 from approvals.phrases import say
 from approvals.proposal import Proposal
+from approvals.scrutiny import Scrutiny
 from approvals.values import require_storable
 from taskagent.accounts.models import Account
 from taskagent.accounts.permissions import require_operator
@@ -20,6 +21,7 @@ from taskagent.tasks.engine.gate.allowances import allow, end_allowances
 from taskagent.tasks.engine.gate.clearance import Answer, Clearance, can_be_mended, enforce, look_at_waiting
 from taskagent.tasks.engine.gate.present import place_of, present
 from taskagent.tasks.engine.gate.propose import look_again, propose_edit
+from taskagent.tasks.engine.gate.scrutiny import news_about
 from taskagent.tasks.engine.gate.verdict import as_ruled, judge_ahead, rejection_of, rejections, verdict_on
 from taskagent.tasks.engine.journal import Kind, audit_step, changing_step, journalled_edit, record
 from taskagent.tasks.engine.lifecycle import resume, revive, reviving
@@ -64,6 +66,7 @@ def decide(
         decisions.require_pending(step.action, revision)
         decisions.require_eligible(step.action, voter(task, by), approving=approve)
         comment, answer = conceal(task, [comment, answer])
+        shown = [{"kind": one.kind.value, "text": one.text} for one in Scrutiny.of(step.action.revision).concerns]
         if not approve:
             kind = _reject(task, step, by, comment, teaches=teaches)
         elif step.action.tool == ASK_PERSON.name:
@@ -74,7 +77,8 @@ def decide(
             allow(task, step, by, allow_varying)
         resume(task)
         edited = changes(**edit.journalled) if edit else {}
-        audit_step(by, kind, step, comment=comment, answer=answer, edits=edited, allow_varying=allow_varying)
+        details = {"edits": edited, "allow_varying": allow_varying, "concerns": shown or None}
+        audit_step(by, kind, step, comment=comment, answer=answer, **details)
     return step
 
 
@@ -84,7 +88,10 @@ def decide_together(seen: Mapping[Step, int], by: Account, *, approve: bool, com
     for step, revision in seen.items():
         try:
             if not is_for_bulk(step):
-                raise ValidationError(_("Only low-risk calls can be decided together."))
+                has_concern = (
+                    _("A call with a concern must be decided on its card.") if step.action.revision.concerns else ""
+                )
+                raise ValidationError(has_concern or _("Only low-risk calls can be decided together."))
             decide(step, by, approve=approve, revision=revision, comment=comment)
         except ValidationError as refusal:
             left[step] = " ".join(refusal.messages)
@@ -98,7 +105,7 @@ def is_for_bulk(step: Step) -> bool:
     action, revision = step.action, step.action.revision
     if revision.risk != Risk.LOW or action.tool == ASK_PERSON.name:
         return False
-    return not (action.repeats_id or revision.drift or step.task.was_turned_back)
+    return not (action.repeats_id or revision.drift or revision.concerns or step.task.was_turned_back)
 
 
 def bring_up_to_date(step: Step, by: Account) -> Clearance:
@@ -184,9 +191,12 @@ def _edit(step: Step, args: dict[str, Any]) -> Edit | None:
 def _approve(task: LockedTask, step: Step, by: Account, edit: Edit | None, comment: str) -> str:
     action = step.action
     if edit:
+        news = news_about(step, edit.proposal, [by.pk])
         _revise(task, step, by, edit, comment)
-        if decisions.why_ineligible(action, voter(task, by), approving=True):
-            return Kind.EDITED  # into a call that only others may approve
+        if news or decisions.why_ineligible(action, voter(task, by), approving=True):
+            return (
+                Kind.EDITED
+            )  # into a call with a concern that its editor has yet to see, or that only others may approve
     decisions.vote(action, voter(task, by), approved=True, comment=comment)
     values = {"by": by, "tool": action.tool, "comment": comment}
     if missing := decisions.missing_votes(action):

@@ -8,11 +8,13 @@ from django.utils.translation import gettext as _
 
 from approvals import decisions
 from approvals.arguments import changes
+from approvals.concerns.concern import ConcernKind
 from approvals.models import Action, Risk
 from approvals.phrases import say
 from approvals.proposal import Proposal, preview_drift
 from approvals.rules.rulebook import Verdict
 from approvals.rules.suggestions import FIXED_FACTS
+from approvals.scrutiny import Scrutiny
 from taskagent.accounts.models import Account
 from taskagent.tasks.engine.journal import Kind, record
 from taskagent.tasks.models import Allowance, LockedTask, Step, Task
@@ -21,7 +23,8 @@ from taskagent.tools.builtin.ask_person import ASK_PERSON
 
 def can_be_allowed(action: Action) -> bool:
     revision = action.revision
-    return revision.quorum == 1 and revision.risk in (Risk.LOW, Risk.MEDIUM) and action.tool != ASK_PERSON.name
+    is_routine = revision.quorum == 1 and revision.risk in (Risk.LOW, Risk.MEDIUM)
+    return is_routine and not revision.concerns and action.tool != ASK_PERSON.name
 
 
 def may_vary(action: Action) -> list[str]:
@@ -35,6 +38,8 @@ def may_vary(action: Action) -> list[str]:
 
 def allow(task: LockedTask, step: Step, by: Account, varying: Sequence[str]) -> None:
     action = step.action
+    if action.revision.concerns:
+        raise ValidationError(_("A call with a concern cannot be allowed for the rest of the task."))
     if not can_be_allowed(action) or action.status != Action.Status.APPROVED:
         raise ValidationError(_("Only a call of low or medium risk that you alone can approve can be allowed ahead."))
     if unknown := sorted(set(varying).difference(may_vary(action))):
@@ -55,7 +60,18 @@ def end_allowances(task: Task, tool: str) -> None:
 
 def allowance_for(task: Task, proposal: Proposal, verdict: Verdict) -> Allowance | None:
     allowances = task.allowances.filter(step__action__tool=proposal.call.tool, by__is_active=True)
-    return next((one for one in allowances.select_related("step__action") if _covers(one, proposal, verdict)), None)
+    found = next((one for one in allowances.select_related("step__action") if _covers(one, proposal, verdict)), None)
+    return found if found and not _is_doubted(task, proposal, found) else None
+
+
+def _is_doubted(task: Task, proposal: Proposal, allowance: Allowance) -> bool:
+    """Whether it has a concern, or a new target from prose. Repeating a call of this task is what was allowed."""
+    if not (scrutiny := proposal.scrutiny):
+        return True
+    approved = {one.value for one in Scrutiny.of(allowance.step.action.revision).sources}
+    return any(one.value not in approved for one in scrutiny.prose_targets) or any(
+        one.kind != ConcernKind.REPEAT or not task.steps.filter(action=one.action).exists() for one in scrutiny.concerns
+    )
 
 
 def _covers(allowance: Allowance, proposal: Proposal, verdict: Verdict) -> bool:

@@ -26,7 +26,7 @@ from taskagent.tasks.engine.deadlines import expire
 from taskagent.tasks.engine.gate.propose import as_last_listed, destination_now, look_again, propose_again
 from taskagent.tasks.engine.gate.scrutiny import news_about
 from taskagent.tasks.engine.gate.verdict import as_ruled, verdict_on
-from taskagent.tasks.engine.journal import Kind, audit_step, describe, journalled_args, record
+from taskagent.tasks.engine.journal import Kind, audit_step, describe, journalled_args, journalled_concerns, record
 from taskagent.tasks.engine.settle import give_up
 from taskagent.tasks.models import Allowance, LockedTask, Step, Task
 from taskagent.tools import destinations
@@ -198,7 +198,7 @@ def _ask(task: LockedTask, step: Step, found: Clearance) -> str:
     else:
         kind, summary = Kind.ASKED, say("{call} waits for a person. {why}", call=describe(action), why=change)
     gate.ask_again(action, found.proposal, verdict, change)
-    grounds = {**journalled_args(action), "rule": verdict.rule_name, "why": verdict.why}
+    grounds = {**journalled_args(action), **journalled_concerns(action), "rule": verdict.rule_name, "why": verdict.why}
     record(task, kind, summary, step=step, revision=action.revision.number, change=change, **grounds)
     return kind
 

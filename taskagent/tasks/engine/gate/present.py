@@ -10,7 +10,7 @@ from approvals.proposal import Proposal
 from approvals.rules.rulebook import Verdict
 from taskagent import live
 from taskagent.tasks.engine.gate.verdict import as_ruled, context_of, verdict_on
-from taskagent.tasks.engine.journal import Kind, describe, journalled_args, record
+from taskagent.tasks.engine.journal import Kind, describe, journalled_args, journalled_concerns, record
 from taskagent.tasks.engine.lifecycle import withdraw
 from taskagent.tasks.engine.moves import Exchanged, Look, Wanted
 from taskagent.tasks.models import LockedTask, Step
@@ -81,9 +81,8 @@ def _record_verdict(task: LockedTask, step: Step, verdict: Verdict, among: int) 
     action, is_observed = step.action, step.is_observed
     kind = Kind.ALLOWED if is_observed else KINDS[action.status]
     summary = _observed(action, verdict) if is_observed else _presented(action, verdict)
-    event = record(
-        task, kind, summary, step=step, **journalled_args(action, among), rule=verdict.rule_name, why=verdict.why
-    )
+    about = journalled_args(action, among) | (journalled_concerns(action) if kind == Kind.ASKED else {})
+    event = record(task, kind, summary, step=step, **about, rule=verdict.rule_name, why=verdict.why)
     if action.status == Action.Status.FAILED:
         notes.add_blocker(task, event.summary)
 
