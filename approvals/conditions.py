@@ -11,6 +11,8 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from approvals.analysis import Facts, Flag, Kind
+from approvals.concerns.concern import ConcernKind
+from approvals.sources.source import Origin
 from bounded.expressions import Program, Variables, compiled
 
 MAX_LENGTH = 2000
@@ -31,6 +33,7 @@ MENTION = re.compile(
     | (?<![\w.])facts\.kind\s*[=!]=\s*["'](?P<gravest>\w+)["']
     | (?<![\w.])facts\s*\.\s*(?P<fact>\w+)\b(?!\s*\()
     | (?<![\w.])facts\s*\[\s*["'](?P<key>\w+)["']\s*\]
+    | (?<![\w.])sources\s*(?:\.\s*|\[\s*["'])(?P<source>\w+)\b(?!\s*\()
     | \.\s*(?:all|exists|exists_one|existsOne|map|filter)\s*\(\s*(?P<bound>\w+)
     | "(?:\\.|[^"\\])*" | '(?:\\.|[^'\\])*' | //[^\n]*
     """,
@@ -51,6 +54,11 @@ NAME_TEST = re.compile(
     """,
     re.VERBOSE,
 )
+
+LISTS = {  # the variables that hold names, which are compared with fixed text
+    "concerns": r"concerns",
+    "origins": rf"sources(?:\s*\.\s*\w+\b(?!\s*\()|\s*\[\s*{TEXT}\s*\])+",
+}
 
 
 class Subject(StrEnum):
@@ -164,6 +172,39 @@ def _require_known_names(program: Program) -> None:
     _require(named("fact", "key"), Facts().as_json(), _("There is no fact named %(name)s."))
     _require(named("kind", "gravest"), set(Kind), _("There is no kind named %(name)s."))
     _require(named("flag"), set(Flag), _("There is no flag named %(name)s."))
+    _require(named("source"), {"targets", "args"}, _("“sources” has nothing named %(name)s."))
+    _require(_compared(program.source, "origins"), set(Origin), _("There is no origin named %(name)s."))
+    _require(_compared(program.source, "concerns"), ConcernKind.values, _("There is no concern named %(name)s."))
+
+
+def _compared(condition: str, listing: str) -> set[str]:
+    """The texts that are compared with one of `LISTS` or its items, as in `concerns.exists(one, one == "repeat")`."""
+    code = re.sub(rf"({TEXT})|//[^\n]*", r"\1", condition)
+    found = _texts_beside(rf"(?:{LISTS[listing]})(?:\s*\[\s*\d+\s*\])?", code)
+    for loop in re.finditer(rf"(?<![\w.]){LISTS[listing]}\s*\.\s*\w+\s*\(\s*(\w+)\s*,", code):
+        found |= _texts_beside(loop[1], _up_to_closing(code[loop.end() :]))
+    return found
+
+
+def _texts_beside(subject: str, code: str) -> set[str]:
+    fixed, test = rf"{TEXT}|\[(?:\s*{TEXT}\s*,?)*+\s*\]", r"\s*(?:[=!]=|\bin\b)\s*"
+    before = rf"(?P<before>{fixed}){test}{subject}(?![\w.\[])"
+    after = rf"(?<![\w.]){subject}(?:{test}|\s*\.\s*contains\s*\(\s*)(?P<after>{fixed})"
+    tests = [one for one in re.finditer(rf"{before}|{after}|{TEXT}", code) if not _is_of_keys(one[0])]
+    return {text for one in tests for text in _texts(one["before"] or one["after"] or "")}
+
+
+def _is_of_keys(test: str) -> bool:
+    """Whether it is like `"to" in sources.args`, which names an argument."""
+    return bool(re.search(r"\bsources\s*\.\s*args$", test))
+
+
+def _up_to_closing(code: str) -> str:
+    depth = 0
+    for mark in re.finditer(rf"{TEXT}|[()]", code):
+        if (depth := depth + (mark[0] == "(") - (mark[0] == ")")) < 0:
+            return code[: mark.start()]
+    return code
 
 
 def _require(names: Iterable[str], known: Collection[str], words: str) -> None:

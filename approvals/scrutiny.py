@@ -1,7 +1,8 @@
 """A call's sources and concerns together, as rules see them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any, Self
 
 from approvals.concerns.concern import Concern
@@ -29,7 +30,7 @@ class Scrutiny:
         """For a condition, given the names of the call's arguments."""
         by_argument: dict[str, list[Source]] = {name: [] for name in arguments}
         for source in self.sources:
-            by_argument.get(source.path, by_argument.get(argument_of(source), [])).append(source)
+            by_argument.get(argument_of(source, by_argument), []).append(source)
         origins = {
             "targets": _origins(one for one in self.sources if one.is_target),
             "args": {name: _origins(found) for name, found in by_argument.items()},
@@ -37,8 +38,10 @@ class Scrutiny:
         return {"sources": origins, "concerns": sorted({one.kind.value for one in self.concerns})}
 
 
-def argument_of(source: Source) -> str:
-    return source.path.partition(".")[0]
+def argument_of(source: Source, names: Container[str]) -> str:
+    """Which of the call's arguments holds the value. A name can have dots of its own."""
+    starts = accumulate(source.path.split("."), lambda start, part: f"{start}.{part}")
+    return max((start for start in starts if start in names), key=len, default="")
 
 
 def _origins(sources: Iterable[Source]) -> list[str]:

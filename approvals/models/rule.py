@@ -105,6 +105,14 @@ class Rule(Configured, Policy):
         default=False,
         help_text=_("Otherwise a call keeps the risk, quorum and approvers that the rules below give it."),
     )
+    covers_prose = models.BooleanField(
+        _("also allow a target that came only from the text of a result"),
+        default=False,
+        help_text=_(
+            "Whoever writes a ticket, a mail or a web page could then choose the account, address or record. "
+            "Otherwise the rules below decide such a call."
+        ),
+    )
     must_match = models.TextField(_("calls that it must match"), blank=True, max_length=10_000)
     must_not_match = models.TextField(_("calls that it must not match"), blank=True, max_length=10_000)
     shipped_as = models.CharField(max_length=50, blank=True, editable=False)

@@ -17,8 +17,10 @@ from approvals.phrases import for_reader
 from approvals.proposal import without_hints
 from approvals.rules.examples import example_call, lines_of
 from approvals.rules.files import stamp_of
+from approvals.rules.prose import minds_prose
 from approvals.rules.rulebook import Rulebook, Verdict, inherit
 from approvals.rules.shipped import rule_text
+from approvals.scrutiny import Scrutiny
 from approvals.values import fingerprint
 
 MAX_EXAMPLES = 200
@@ -55,6 +57,7 @@ class Replay:
 class Backtest:
     draft: list[Rule]
     looked_at: int = 0
+    unscrutinised: int = 0  # the calls whose sources and concerns would matter, and were never worked out
     let_through: list[Replay] = field(default_factory=list)  # calls that people rejected or edited
     others: list[Replay] = field(default_factory=list)
     easings: list[Easing] = field(default_factory=list)
@@ -87,6 +90,7 @@ def replay_calls(draft: list[Rule], calls: Iterable[tuple[Revision, str]]) -> Ba
     for revision, objection in calls:
         actions.add(revision.action_id)
         replay = Replay(revision, objection, reclassify(current, revision), reclassify(drafted, revision))
+        result.unscrutinised += revision.sources is None and _needs_scrutiny(drafted, replay)
         if replay.differs:
             is_grave = objection and replay.after.effect == Effect.ALLOW
             (result.let_through if is_grave else result.others).append(replay)
@@ -95,7 +99,7 @@ def replay_calls(draft: list[Rule], calls: Iterable[tuple[Revision, str]]) -> Ba
 
 
 def reclassify(rulebook: Rulebook, revision: Revision) -> Verdict:
-    return rulebook.classify(call_in(revision), revision.exact.facts, revision.action.context)
+    return rulebook.classify(call_in(revision), revision.exact.facts, revision.action.context, Scrutiny.of(revision))
 
 
 def call_in(revision: Revision) -> Call:
@@ -127,6 +131,17 @@ def past_calls() -> Iterator[tuple[Revision, str]]:
     latest = ruled_revisions().filter(number=1).values_list("pk", flat=True)[:LIMIT]
     for revision in ruled_revisions().filter(pk__in={*objected, *latest}).iterator(chunk_size=100):
         yield revision, objected.get(revision.pk, "")
+
+
+def _needs_scrutiny(draft: Rulebook, replay: Replay) -> bool:
+    revision, rule = replay.revision, replay.after.rule
+    if replay.after.effect == Effect.ALLOW and rule and minds_prose(rule, revision.facts["kinds"]):
+        return True
+    if not draft.tests_scrutiny(revision.action.tool):
+        return False
+    return (
+        draft.classify(call_in(revision), revision.exact.facts, revision.action.context, None).why != replay.after.why
+    )
 
 
 def _easings(current: Rulebook, draft: Rulebook) -> list[Easing]:

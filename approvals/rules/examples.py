@@ -3,15 +3,22 @@
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from approvals.analysis import Call
+from approvals.analysis import Call, Facts
+from approvals.concerns.concern import Concern, ConcernKind
+from approvals.conditions import SCRUTINY
 from approvals.models import Rule
+from approvals.phrases import for_reader
 from approvals.rules.overrides import examine
 from approvals.rules.rulebook import NOBODY, try_rule
+from approvals.scrutiny import Scrutiny, argument_of
+from approvals.sources.source import Origin, Source
+from approvals.sources.values import values_of
 from approvals.values import require_storable
 
 MAX_EXAMPLES = 50
@@ -29,11 +36,30 @@ def lines_of(examples: str) -> list[str]:
     return [line.strip() for line in examples.split("\n") if line.strip()]
 
 
-def example_call(line: str) -> tuple[Call, dict[str, Any], dict[str, str]]:
-    """The call that an example describes, with its facts and its context."""
-    call, context = _parse(line)
+def supposed_scrutiny(call: Call, facts: Facts, sources: Any = Origin.GOAL, concerns: Any = ()) -> Scrutiny:
+    """For a call that no task made. `sources` is the origin of all its values, or of some arguments by name.
+
+    Any others came from the goal.
+    """
+    origins = sources if isinstance(sources, dict) else dict.fromkeys(call.args, sources)
+    if not all(name in call.args and origin in list(Origin) for name, origin in origins.items()):
+        words = _("“sources” must be one of %(origins)s, or give one of them for some of the call’s arguments.")
+        raise ValidationError(words % {"origins": ", ".join(Origin)})
+    if not isinstance(concerns, list | tuple) or not all(kind in ConcernKind.values for kind in concerns):
+        raise ValidationError(_("“concerns” must be a list of: %(kinds)s.") % {"kinds": ", ".join(ConcernKind.values)})
+    values = values_of(call, facts)
+    found = (Source(one.path, one.text, one.shape, Origin.GOAL, one.is_part, one.is_target) for one in values)
+    return Scrutiny(
+        [replace(one, origin=Origin(origins.get(argument_of(one, call.args), Origin.GOAL))) for one in found],
+        [Concern(ConcernKind(kind), "") for kind in concerns],
+    )
+
+
+def example_call(line: str) -> tuple[Call, dict[str, Any], dict[str, str], Scrutiny]:
+    """The call that an example describes, with its facts, its context, and its sources and concerns."""
+    call, context, supposed = _parse(line)
     call, facts = examine(call, overrides=[])  # so that an override cannot make a rule impossible to save
-    return call, facts.as_json(), context
+    return call, facts.as_json(), context, supposed_scrutiny(call, facts, **supposed)
 
 
 def require_examples_hold(rule: Rule) -> None:
@@ -59,21 +85,26 @@ def _problem(rule: Rule, line: str, *, should_match: bool) -> str:
         trial = try_rule(rule, *example_call(line))
     except ValidationError as error:
         return " ".join(error.messages)
+    if trial.exception and should_match:
+        return for_reader(trial.exception)
     if trial.failure or trial.matches == should_match:
         return trial.failure
     return _("The rule does not match it.") if should_match else _("The rule matches it.")
 
 
-def _parse(line: str) -> tuple[Call, dict[str, str]]:
+def _parse(line: str) -> tuple[Call, dict[str, str], dict[str, Any]]:
     if not line.startswith("{"):
         tool, *text = line.split(maxsplit=1)
-        return written_call(tool, "".join(text)), NOBODY
+        return written_call(tool, "".join(text)), NOBODY, {}
     fields = _json_object(line)
     name, args, hints = fields.pop("tool", None), fields.pop("args", {}), fields.pop("annotations", {})
-    cwd = str(fields.pop("cwd", ""))
+    cwd, supposed = str(fields.pop("cwd", "")), {name: fields.pop(name) for name in SCRUTINY & fields.keys()}
     if isinstance(name, str) and isinstance(args, dict) and isinstance(hints, dict) and set(fields) <= set(NOBODY):
-        return Call(name, args, annotations=hints, cwd=cwd), {who: str(value) for who, value in fields.items()}
-    raise ValidationError(_("It needs a tool, and can have args, annotations, cwd, agent, requester and task_type."))
+        context = {who: str(value) for who, value in fields.items()}
+        return Call(name, args, annotations=hints, cwd=cwd), context, supposed
+    raise ValidationError(
+        _("It needs a tool, and can have args, annotations, cwd, agent, requester, task_type, sources and concerns.")
+    )
 
 
 def _json_object(text: str) -> dict[str, Any]:

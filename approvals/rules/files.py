@@ -23,7 +23,7 @@ Entry = dict[str, Any]
 GROUPS = ("approvers", "escalate_to")
 EXAMPLES = ("must_match", "must_not_match")
 POLICY = ("risk", "approvers", "quorum", "requester_may_approve", "expiry_hours", "escalate_to", "escalation_hours")
-FIELDS = ("name", "tool", "condition", "effect", "why", "enabled", *POLICY, "stands_alone", *EXAMPLES)
+FIELDS = ("name", "tool", "condition", "effect", "why", "enabled", *POLICY, "stands_alone", "covers_prose", *EXAMPLES)
 MAX_BYTES = 500_000
 MAX_RULES = 1000
 MAX_DEPTH = 3  # the list of rules, a rule, and its examples
@@ -208,7 +208,7 @@ def _value(name: str, node: yaml.Node) -> Any:
     if name in EXAMPLES:
         return [_text(item) for item in (node.value if isinstance(node, yaml.SequenceNode) else [node])]
     text = _text(node)
-    if name in ("enabled", "requester_may_approve", "stands_alone"):
+    if name in ("enabled", "requester_may_approve", "stands_alone", "covers_prose"):
         if text.lower() not in ANSWERS:
             raise _error_at(node, _("%(name)s must be true or false.") % {"name": name})
         return ANSWERS[text.lower()]

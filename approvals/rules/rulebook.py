@@ -1,6 +1,7 @@
 """Which rule decides a call."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import lru_cache, reduce
@@ -11,8 +12,9 @@ from approvals.analysis.facts import combined
 from approvals.analysis.names import file_read
 from approvals.conditions import holds, tests_scrutiny
 from approvals.models import Effect, Override, Policy, Risk, Rule, ToolAlias
-from approvals.phrases import say
+from approvals.phrases import say, sentences
 from approvals.rules.overrides import examine
+from approvals.rules.prose import why_not_covered
 from approvals.rules.shipped import rule_text
 from approvals.scrutiny import Scrutiny
 from bounded.expressions import Variables
@@ -46,6 +48,7 @@ class Trial:
     covers_tool: bool
     matches: bool = False
     failure: str = ""
+    exception: str = ""  # why it does not cover the call, though its condition holds
 
     @property
     def misses(self) -> bool:
@@ -134,7 +137,7 @@ class Rulebook:
     ) -> Verdict:
         """The first matching rule's verdict. If it asks, it inherits stricter terms from the matching rules below."""
         verdicts = []
-        for verdict in self._matches(call, _variables(call, facts, context, scrutiny)):
+        for verdict in self._matches(call, facts, context, scrutiny):
             verdicts.append(verdict)
             if verdicts[0].effect != Effect.ASK or verdict.effect == Effect.ALLOW:
                 break
@@ -143,21 +146,26 @@ class Rulebook:
             return verdicts[0]
         return replace(verdicts[0], policy=reduce(lambda below, policy: inherit(policy, below), reversed(policies)))
 
-    def _matches(self, call: Call, variables: Variables) -> Iterator[Verdict]:
+    def _matches(
+        self, call: Call, facts: Mapping[str, Any], context: Mapping[str, str], scrutiny: Scrutiny | None
+    ) -> Iterator[Verdict]:
         """The verdict, then what it would be without the rule that gave it, and so on."""
         failed: list[Verdict] = []
-        is_covered = False
+        variables, is_covered, exception = _variables(call, facts, context, scrutiny), False, ""
         for rule in self._matching_tool(call.tool):
             try:
                 matches = holds(rule.condition, variables)
             except Exception as error:
                 failed.append(Verdict(Effect.ASK, _failure(error), rule, rule))
                 continue
-            if matches:
-                yield _with_failed_rules(failed, Verdict.by(rule))
+            if matches and (why := _exception(rule, call, facts, context, scrutiny)):
+                exception = exception or why
+            elif matches:
+                yield _with_exception(exception, _with_failed_rules(failed, Verdict.by(rule)))
                 failed, is_covered = [], True
         if failed or not is_covered:
-            yield _with_failed_rules(failed, Verdict(Effect.ASK, say("No rule covers this call.")))
+            uncovered = Verdict(Effect.ASK, say("No rule covers this call."))
+            yield _with_exception(exception, _with_failed_rules(failed, uncovered))
 
     def _find_matching_tool(self, tool: str) -> list[Rule]:
         return [rule for rule in self.rules if fnmatchcase(tool, rule.tool)]
@@ -182,9 +190,28 @@ def try_rule(
     if not fnmatchcase(call.tool, rule.tool):
         return Trial(rule, covers_tool=False)
     try:
-        return Trial(rule, covers_tool=True, matches=holds(rule.condition, _variables(call, facts, context, scrutiny)))
+        matches = holds(rule.condition, _variables(call, facts, context, scrutiny))
     except Exception as error:
         return Trial(rule, covers_tool=True, failure=_failure(error))
+    exception = _exception(rule, call, facts, context, scrutiny) if matches else ""
+    return Trial(rule, covers_tool=True, matches=matches and not exception, exception=exception)
+
+
+def _exception(
+    rule: Rule, call: Call, facts: Mapping[str, Any], context: Mapping[str, str], scrutiny: Scrutiny | None
+) -> str:
+    def misses(other: Call, its_facts: Mapping[str, Any]) -> bool:
+        with suppress(Exception):
+            return not holds(rule.condition, _variables(other, its_facts, context, scrutiny))
+        return False
+
+    return why_not_covered(rule, call, facts, scrutiny, misses) if scrutiny else ""
+
+
+def _with_exception(exception: str, verdict: Verdict) -> Verdict:
+    """Says first why a rule above did not allow the call."""
+    is_told = exception and verdict.effect != Effect.ALLOW
+    return replace(verdict, why=sentences(exception, verdict.why)) if is_told else verdict
 
 
 def _reads_within(call: Call, facts: Mapping[str, Any], overrides: list[Override]) -> Iterator[tuple[Call, Facts]]:

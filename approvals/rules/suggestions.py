@@ -35,6 +35,7 @@ from approvals.rules.backtest import (
 from approvals.rules.editing import save_rule
 from approvals.rules.files import stamp_of
 from approvals.rules.rulebook import Rulebook, try_rule
+from approvals.scrutiny import Scrutiny
 from approvals.values import fingerprint
 
 MIN_APPROVALS = 5
@@ -143,7 +144,7 @@ def _is_sound(rule: Rule, evidence: list[Revision]) -> bool:
     return all(
         not one.sealed
         and masked([one.args, one.facts]) == [one.args, one.facts]
-        and try_rule(rule, call_in(one), one.facts).matches
+        and try_rule(rule, call_in(one), one.facts, scrutiny=Scrutiny.of(one)).matches
         for one in evidence
     )
 

@@ -13,8 +13,9 @@ from django.utils.translation import pgettext
 
 from approvals.analysis import Call, Facts, Kind
 from approvals.conditions import holds
-from approvals.models import Effect
+from approvals.models import Effect, Rule
 from approvals.rules.overrides import examine
+from approvals.rules.prose import minds_prose
 from approvals.rules.rulebook import Rulebook
 from bounded.expressions import Variables
 from memory.models import Skill, SkillVersion
@@ -44,6 +45,7 @@ class Forecast:
     tool: str
     step: str  # why a skill makes the call; empty where a model chooses
     outcomes: frozenset[tuple[str, str]]  # each effect that it can have, with the last rule that would give it
+    minds_prose: bool = False  # a rule that allows it would not cover a target from a result's prose
 
     @property
     def effects(self) -> set[str]:
@@ -62,6 +64,8 @@ class Forecast:
     def words(self) -> str:
         certain = {"allow": _("Passes"), "ask": _("Needs approval"), "deny": pgettext("by a rule", "Refused")}
         possible = {"ask": _("May need approval"), "deny": _("May be refused")}
+        if self.effects == {Effect.ALLOW} and self.minds_prose:
+            return _("Passes, unless its target comes from a result’s text")
         return (certain if len(self.effects) == 1 else possible)[self.effect]
 
 
@@ -123,10 +127,12 @@ class Forecaster:
         call = Call(tool.name, defaults | fixed if fixed == args else fixed, tool.description, tool.annotations)
         cases = [examine(call, own, self._rulebook.overrides) for own in _possible_facts(tool, call, args)]
         cases = [(trusted, facts) for trusted, facts in cases if facts.read_only or not read_only]
-        outcomes = {one for case in cases for one in dict(self._outcomes(*case, is_whole=fixed == args)).items()}
-        return Forecast(tool.name, step, frozenset(outcomes or [(Effect.DENY, _("The member may only read"))]))
+        reached = [(facts, list(self._candidates(trusted, facts, is_whole=fixed == args))) for trusted, facts in cases]
+        outcomes = {one for _facts, rules in reached for one in {rule.effect: rule.name for rule in rules}.items()}
+        minds = fixed != args and any(minds_prose(rule, facts.kinds) for facts, rules in reached for rule in rules)
+        return Forecast(tool.name, step, frozenset(outcomes or [(Effect.DENY, _("The member may only read"))]), minds)
 
-    def _outcomes(self, call: Call, facts: Facts, *, is_whole: bool) -> Iterator[tuple[str, str]]:
+    def _candidates(self, call: Call, facts: Facts, *, is_whole: bool) -> Iterator[Rule]:
         """Each rule that may match, up to one that surely does. Unknown values are left out of its context."""
         is_analysed = ANALYSED_ARGUMENT.get(call.tool) in call.args
         known = {
@@ -136,10 +142,10 @@ class Forecaster:
         for rule in self._rulebook.rules_for(call.tool):
             matches = _matches(rule.condition, values | ({"args": dict(call.args)} if is_whole else {}))
             if matches is not False:
-                yield rule.effect, rule.name
+                yield rule
             if matches:
                 return
-        yield Effect.ASK, ""
+        yield Rule(effect=Effect.ASK)
 
 
 def _problems(team: TeamDefinition, resources: Resources) -> Iterator[Mistake]:

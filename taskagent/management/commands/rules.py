@@ -7,18 +7,22 @@ from io import TextIOWrapper
 from pathlib import Path
 from typing import Any
 
+from django.core.exceptions import ValidationError
 from django.core.management import CommandError
 from django.utils.text import Truncator
 
-from approvals.analysis import Call
+from approvals.analysis import Call, Facts
+from approvals.conditions import SCRUTINY
 from approvals.masking import masked
 from approvals.models import Effect, Rule
 from approvals.rules import editing
 from approvals.rules.backtest import Backtest, backtest
 from approvals.rules.editing import import_rules, switch_rule
+from approvals.rules.examples import supposed_scrutiny
 from approvals.rules.files import MAX_BYTES, Plan, decode, export_rules, plan_import
 from approvals.rules.overrides import examine
 from approvals.rules.rulebook import Rulebook, Verdict
+from approvals.scrutiny import Scrutiny
 from taskagent.management import base
 from taskagent.management.base import read_file
 
@@ -29,7 +33,11 @@ class Command(base.Command):
     def add_arguments(self, parser: ArgumentParser) -> None:
         verbs = parser.add_subparsers(required=True, dest="verb")
         check = verbs.add_parser("check", help="classify calls")
-        check.add_argument("file", type=Path, help="JSON Lines of {id, tool, args, description?, annotations?, cwd?}")
+        check.add_argument(
+            "file",
+            type=Path,
+            help="JSON Lines of {id, tool, args, description?, annotations?, cwd?, sources?, concerns?}",
+        )
         for verb, state in (("enable", "on"), ("disable", "off")):
             verbs.add_parser(verb, help=f"switch a shipped set of rules {state}").add_argument(
                 "set", choices=["coding"]
@@ -61,9 +69,11 @@ class Command(base.Command):
 
     def check_calls(self, file: Path) -> None:
         rulebook = Rulebook.current()
-        for identifier, given in _read_calls(file):
+        for identifier, given, supposed in _read_calls(file):
             call, facts = examine(given, overrides=rulebook.overrides)
-            verdict = rulebook.classify(call, facts.as_json())
+            matters = supposed or rulebook.tests_scrutiny(call.tool)
+            scrutiny = supposed_scrutiny(call, facts, **supposed) if matters else Scrutiny()
+            verdict = rulebook.classify(call, facts.as_json(), scrutiny=scrutiny)
             line = {"id": identifier, "effect": verdict.effect, "rule": verdict.rule_name or None, "why": verdict.why}
             self.stdout.write(json.dumps(line))
 
@@ -101,6 +111,8 @@ def _findings(result: Backtest) -> Iterator[str]:
         change = easing.why or f"{_terms(easing.before)} -> {_terms(easing.after)}"
         yield f"WARNING: easier to approve: {masked(easing.example) or easing.rule.name!r}: {change}"
     yield f"Backtest: {result.changed} of {result.looked_at} past actions would have gone otherwise."
+    if result.unscrutinised:
+        yield f"Calls with no record of their sources and concerns, replayed as having none: {result.unscrutinised}"
 
 
 def _terms(verdict: Verdict | None) -> str:
@@ -111,7 +123,7 @@ def _terms(verdict: Verdict | None) -> str:
     return f"{policy.risk} risk, {policy.quorum} of {policy.approvers or 'the operators'}{but}"
 
 
-def _read_calls(file: Path) -> list[tuple[Any, Call]]:
+def _read_calls(file: Path) -> list[tuple[Any, Call, dict[str, Any]]]:
     try:
         content = file.read_bytes()
         lines = re.split(r"\r\n?|\n", content.decode(json.detect_encoding(content)))
@@ -120,7 +132,7 @@ def _read_calls(file: Path) -> list[tuple[Any, Call]]:
     return [_parse(line, number) for number, line in enumerate(lines, start=1) if line.strip()]
 
 
-def _parse(line: str, number: int) -> tuple[Any, Call]:
+def _parse(line: str, number: int) -> tuple[Any, Call, dict[str, Any]]:
     try:
         row = json.loads(line)
     except (ValueError, RecursionError) as error:
@@ -128,5 +140,17 @@ def _parse(line: str, number: int) -> tuple[Any, Call]:
     match row:
         case {"tool": str(tool), "args": dict(args)} if isinstance(annotations := row.get("annotations") or {}, dict):
             description, cwd = (str(row.get(name) or "") for name in ("description", "cwd"))
-            return row.get("id", number), Call(tool, args, description, annotations, cwd)
+            call = Call(tool, args, description, annotations, cwd)
+            return row.get("id", number), call, _supposed(call, row, number)
     raise CommandError(f"Line {number} needs `tool` as text, and `args` and any `annotations` as objects.")
+
+
+def _supposed(call: Call, row: dict[str, Any], number: int) -> dict[str, Any]:
+    """The line's sources and concerns, checked before anything is printed."""
+    supposed = {name: row[name] for name in SCRUTINY if row.get(name)}
+    try:
+        if supposed:
+            supposed_scrutiny(call, Facts(), **supposed)
+    except ValidationError as error:
+        raise CommandError(f"Line {number}: {error.messages[0]}") from None
+    return supposed

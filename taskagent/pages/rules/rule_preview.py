@@ -9,6 +9,7 @@ from approvals.analysis import Call, Facts, Kind
 from approvals.conditions import holds
 from approvals.models import Effect, Override, Rule
 from approvals.rules.overrides import examine
+from approvals.rules.prose import minds_prose
 from approvals.rules.rulebook import Rulebook
 from bounded.expressions import Variables
 from taskagent.tools.tool import PossibleFacts, Tool
@@ -23,6 +24,7 @@ MAX_SAMPLES = 200
 class RulePreview:
     rules: list[Rule]  # those that can decide a call, in their order
     has_gap: bool  # whether a call can match none of them, and so ask
+    minding_prose: set[Rule]  # those that allow, but not a target that came only from a result's prose
 
     @property
     def effect(self) -> Effect | None:
@@ -38,8 +40,10 @@ class RulePreview:
 def preview_rules(tool: Tool, rulebook: Rulebook, overrides: list[Override]) -> RulePreview:
     rules = rulebook.rules_for(tool.name)
     cases = {facts.kinds: call for call, facts in _possible_calls(tool, overrides)}
-    reached = {rule for kinds, call in cases.items() for rule in _candidates(rules, _known(tool, call, kinds))}
-    return RulePreview([rule for rule in rules if rule in reached], None in reached)
+    pairs = {(rule, kinds) for kinds, call in cases.items() for rule in _candidates(rules, _known(tool, call, kinds))}
+    reached = {rule for rule, _kinds in pairs}
+    minding_prose = {rule for rule, kinds in pairs if rule and minds_prose(rule, kinds)}
+    return RulePreview([rule for rule in rules if rule in reached], None in reached, minding_prose)
 
 
 def _candidates(rules: list[Rule], known: Variables) -> Iterator[Rule | None]:

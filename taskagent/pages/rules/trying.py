@@ -9,9 +9,11 @@ from django.shortcuts import render
 from django.utils.translation import gettext_lazy as _
 
 from approvals.analysis import Call, Facts
-from approvals.rules.examples import PLAIN_ARGUMENTS, written_call
+from approvals.concerns.concern import ConcernKind
+from approvals.rules.examples import PLAIN_ARGUMENTS, supposed_scrutiny, written_call
 from approvals.rules.overrides import examine
 from approvals.rules.rulebook import NOBODY, Rulebook, Trial, Verdict
+from approvals.sources.source import Origin
 from taskagent.pages import descriptions
 from taskagent.pages.access import SignedIn, for_operators
 from taskagent.pages.forms import CODE, MultilineField, posted, shown_on
@@ -22,6 +24,14 @@ from taskagent.tools.config import Config
 from taskagent.tools.folder import Folder
 
 NO_TASK = Folder(task_id=0)
+ORIGINS = {
+    Origin.GOAL.value: _("The goal"),
+    Origin.PERSON.value: _("A person"),
+    Origin.MEMORY.value: _("A memory"),
+    Origin.FIELD.value: _("A field of a result"),
+    Origin.TEXT.value: _("The text of a result"),
+    Origin.NONE.value: _("Nowhere"),
+}
 
 
 @dataclass(frozen=True)
@@ -30,6 +40,7 @@ class Attempt:
     verdict: Verdict
     passed_over: list[Trial]
     problem: str  # why the tool could not look at the call itself
+    supposed: dict[str, Any]  # `sources` and `concerns`, as a condition sees them
 
     @property
     def effects(self) -> list[str]:
@@ -55,6 +66,10 @@ class TryForm(forms.Form):
     agent = forms.CharField(label=_("Agent"), required=False, max_length=100)
     requester = forms.CharField(label=_("Requester"), required=False, max_length=100)
     task_type = forms.CharField(label=_("Task type"), required=False, max_length=100)
+    sources = forms.ChoiceField(label=_("Its values came from"), choices=ORIGINS.items(), required=False)
+    concerns = forms.MultipleChoiceField(
+        label=_("Concerns"), choices=ConcernKind.choices, required=False, widget=forms.CheckboxSelectMultiple
+    )
 
     def clean_tool(self) -> str:
         if self.cleaned_data["tool"] == ASK_PERSON.name:
@@ -65,7 +80,7 @@ class TryForm(forms.Form):
         if self.is_valid():
             with shown_on(self):
                 call = written_call(self.cleaned_data["tool"], self.cleaned_data["text"])
-                return _attempt(rulebook, call, {name: self.cleaned_data[name] for name in NOBODY})
+                return _attempt(rulebook, call, self.cleaned_data)
         return None
 
 
@@ -75,11 +90,13 @@ def try_call(request: SignedIn) -> HttpResponse:
     return render(request, "rules/try.html", {"trying": trying, "attempt": trying.attempt(Rulebook.current())})
 
 
-def _attempt(rulebook: Rulebook, written: Call, context: dict[str, str]) -> Attempt:
+def _attempt(rulebook: Rulebook, written: Call, given: dict[str, Any]) -> Attempt:
     call, found, problem = _examined(written)
-    facts = found.as_json()
-    passed_over = [trial for trial in rulebook.trials(call, facts, context) if not trial.matches]
-    return Attempt(facts, rulebook.classify(call, facts, context), passed_over, problem)
+    facts, context = found.as_json(), {name: given[name] for name in NOBODY}
+    scrutiny = supposed_scrutiny(call, found, given["sources"] or Origin.GOAL, given["concerns"])
+    passed_over = [trial for trial in rulebook.trials(call, facts, context, scrutiny) if not trial.matches]
+    verdict = rulebook.classify(call, facts, context, scrutiny)
+    return Attempt(facts, verdict, passed_over, problem, scrutiny.variables(call.args))
 
 
 def _examined(call: Call) -> tuple[Call, Facts, str]:

@@ -82,13 +82,13 @@ def _with_news(task: Task, proposal: Proposal, earlier: Revision) -> Scrutiny:
 
 def _after_edit(earlier: Revision, sources: Sequence[Source]) -> list[Source]:
     """What the editor typed is a person's. What they left keeps its source."""
-    kept = {(argument_of(one), one.value): one for one in Scrutiny.of(earlier).sources}
+    kept = {(argument_of(one, earlier.args), one.value): one for one in Scrutiny.of(earlier).sources}
     before = {name: canonical(value) for name, value in earlier.args.items()} if earlier.sources is None else {}
 
     def after_edit(source: Source) -> Source:
-        if same := kept.get((argument_of(source), source.value)):
+        if same := kept.get((argument_of(source, earlier.args), source.value)):
             return replace(same, path=source.path, is_part=source.is_part, is_target=source.is_target)
-        is_typed = source.value not in before.get(argument_of(source), "")
+        is_typed = source.value not in before.get(argument_of(source, earlier.args), "")
         return replace(source, origin=Origin.PERSON) if is_typed and source.origin != Origin.GOAL else source
 
     return [after_edit(source) for source in sources]
