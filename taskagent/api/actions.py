@@ -15,6 +15,7 @@ from pydantic import model_validator
 
 from approvals.analysis import Call
 from approvals.concerns.concern import Concern, ConcernKind
+from approvals.concerns.quoting import explained
 from approvals.errors import Conflict
 from approvals.masking import placeholders_in
 from approvals.models import Action, Effect
@@ -198,7 +199,7 @@ class ActionOut(Schema):
 
     @staticmethod
     def resolve_concerns(step: Step, context: dict[str, Any]) -> Sequence[Concern]:
-        return Scrutiny.of(step.action.revision).concerns if context["request"].auth.account.is_operator else []
+        return explained(step.action.revision) if context["request"].auth.account.is_operator else []
 
     @staticmethod
     def resolve_url(step: Step) -> str:

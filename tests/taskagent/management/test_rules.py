@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from django.core.management import CommandError, call_command
 
@@ -40,3 +42,14 @@ def test_an_import_is_shown_first_and_needs_confirming_after_a_rejection(run, ro
 def test_check_heeds_overrides(run):
     Override.objects.create(tool="list_*", treatment="delete")
     assert "Deleting asks" in run("check", '{"tool": "list_users", "args": {}}')
+
+
+def test_check_takes_sources_and_concerns(run):
+    Rule.objects.create(name="Twice", tool="pay", effect="deny", condition='"repeat" in concerns')
+    Rule.objects.create(name="Pay freely", tool="pay", effect="allow")
+    call = {"tool": "pay", "args": {"account": "ACC-7007"}}
+    lines = [json.dumps(call | more) for more in ({}, {"sources": {"account": "text"}}, {"concerns": ["repeat"]})]
+    said = run("check", "\n".join(lines)).splitlines()
+    assert [json.loads(line)["effect"] for line in said] == ["allow", "ask", "deny"]
+    with pytest.raises(CommandError, match="Line 1: “concerns” must be a list of"):
+        run("check", json.dumps(call | {"concerns": ["repeated"]}))

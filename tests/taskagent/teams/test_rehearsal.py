@@ -54,7 +54,7 @@ def test_it_says_which_steps_will_ask_and_runs_nothing():
 @pytest.mark.parametrize(
     ("tool", "condition", "effect", "words"),
     [
-        ("send_email", 'agent == "default"', "allow", "Passes"),
+        ("send_email", 'agent == "default"', "allow", "Passes, unless its target comes from a result’s text"),
         ("send_email", 'agent == "other"', "allow", "Needs approval"),
         ("send_email", '"example.com" in facts.hosts', "allow", "May need approval"),
         ("send_email", "!has(args.to)", "allow", "May need approval"),
@@ -65,6 +65,12 @@ def test_it_says_which_steps_will_ask_and_runs_nothing():
 def test_it_follows_the_rules_as_far_as_the_call_is_known(tool, condition, effect, words):
     Rule.objects.create(name="Ours", tool=tool, condition=condition, effect=effect)
     assert forecast()[tool] == words
+
+
+def test_it_knows_what_rules_say_of_sources_and_concerns():
+    Rule.objects.create(name="Ours", tool="send_email", effect="allow", covers_prose=True)
+    Rule.objects.create(name="Doubts", tool="write_file", condition="size(concerns) > 0", effect="ask")
+    assert forecast() == {"read_file": "Passes", "write_file": "May need approval", "send_email": "Passes"}
 
 
 def test_a_rule_on_sending_reaches_a_post():

@@ -8,7 +8,6 @@ from django.utils.translation import gettext as _
 
 from approvals import decisions
 from approvals.arguments import changes
-from approvals.concerns.concern import ConcernKind
 from approvals.models import Action, Risk
 from approvals.phrases import say
 from approvals.proposal import Proposal, preview_drift
@@ -61,17 +60,15 @@ def end_allowances(task: Task, tool: str) -> None:
 def allowance_for(task: Task, proposal: Proposal, verdict: Verdict) -> Allowance | None:
     allowances = task.allowances.filter(step__action__tool=proposal.call.tool, by__is_active=True)
     found = next((one for one in allowances.select_related("step__action") if _covers(one, proposal, verdict)), None)
-    return found if found and not _is_doubted(task, proposal, found) else None
+    return found if found and not _is_doubted(proposal, found) else None
 
 
-def _is_doubted(task: Task, proposal: Proposal, allowance: Allowance) -> bool:
-    """Whether it has a concern, or a new target from prose. Repeating a call of this task is what was allowed."""
+def _is_doubted(proposal: Proposal, allowance: Allowance) -> bool:
+    """Whether it has a concern, or a target from prose other than those that were approved."""
     if not (scrutiny := proposal.scrutiny):
         return True
     approved = {one.value for one in Scrutiny.of(allowance.step.action.revision).sources}
-    return any(one.value not in approved for one in scrutiny.prose_targets) or any(
-        one.kind != ConcernKind.REPEAT or not task.steps.filter(action=one.action).exists() for one in scrutiny.concerns
-    )
+    return bool(scrutiny.concerns) or any(one.value not in approved for one in scrutiny.prose_targets)
 
 
 def _covers(allowance: Allowance, proposal: Proposal, verdict: Verdict) -> bool:

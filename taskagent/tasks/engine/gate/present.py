@@ -1,14 +1,17 @@
 """Puts a call before the gate as a step of a task. There is no other way to make an action."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from approvals import gate
+from approvals.concerns.concern import Concern
 from approvals.models import Action, Effect
 from approvals.phrases import say
 from approvals.proposal import Proposal
 from approvals.rules.rulebook import Verdict
 from taskagent import live
+from taskagent.tasks.engine.gate.concerns import concerns_about
 from taskagent.tasks.engine.gate.verdict import as_ruled, context_of, verdict_on
 from taskagent.tasks.engine.journal import Kind, describe, journalled_args, journalled_concerns, record
 from taskagent.tasks.engine.lifecycle import withdraw
@@ -93,13 +96,14 @@ def present_turn(
     """Presents the calls of one reply, or a skill's one call. `may_start` is for the first."""
     turn = task.step_count + 1
     steps: list[Step] = []
+    twins = Twins(task)
     for call in calls:
         place: dict[str, Any] = {"label": call.label, "given": call.given, "skill_id": call.skill_id}
         if exchange and not steps:
             place |= {"reply_text": exchange.text, "exchange": exchange.sealed}
         step = present(
             task,
-            call.proposal,
+            twins.noted(call.proposal),
             reason=call.reason,
             turn=turn,
             among=len(calls),
@@ -111,6 +115,24 @@ def present_turn(
             step.preferences.add(*call.preferences)
         steps.append(step)
     return steps
+
+
+class Twins:
+    """The calls of a reply are judged before any of them is stored, so one that repeats another is judged again."""
+
+    def __init__(self, task: LockedTask) -> None:
+        self.task = task
+        self.seen: set[str] = set()
+        self.concerns: dict[str, Sequence[Concern]] = {}
+
+    def noted(self, proposal: Proposal) -> Proposal:
+        is_twin, key = proposal.fingerprint in self.seen, proposal.fingerprint
+        self.seen.add(key)
+        if not is_twin or (ruled := as_ruled(self.task, proposal)).sources is None:
+            return proposal
+        if key not in self.concerns:
+            self.concerns[key] = concerns_about(self.task, ruled, ruled.sources)
+        return replace(proposal, sources=ruled.sources, concerns=self.concerns[key])
 
 
 def place_of(step: Step) -> dict[str, Any]:

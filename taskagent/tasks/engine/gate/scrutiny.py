@@ -27,7 +27,7 @@ from taskagent.tasks.models import Step, Task
 # The words reach the call's agent, so they tell nothing of other tasks.
 NEWS = {
     ConcernKind.REPEAT: say("The same write has been made by another call."),
-    ConcernKind.REJECTED_BEFORE: say("A call like it has been rejected."),
+    ConcernKind.REJECTED_BEFORE: say("A call like it has been rejected or corrected."),
     ConcernKind.AGAINST_CONSTRAINT: say("It goes against a constraint of its task."),
 }
 logger = logging.getLogger(__name__)

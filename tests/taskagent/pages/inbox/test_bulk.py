@@ -21,7 +21,7 @@ def statuses():
 
 
 def test_it_says_which_were_left_and_why(as_operator, ask, build, teammate):
-    fine, taken, stale, risky = build(), build(), build(), ask()
+    fine, taken, stale, risky = build(), ask("shell", {"command": "pytest"}), build(), ask()
     assert as_operator.get("/inbox").text.count('name="tick"') == 3
     decide(taken, teammate, approve=False, revision=1)
     data = {"decision": "approve", "tick": ticks(fine, taken, risky) + ticks(stale, revision=2)}
