@@ -88,7 +88,8 @@ def _oddity(call: Situation, path: str, value: Any, uses: Uses) -> Concern | Non
         return None
     shown = {"name": path, "value": quoted(value, path)}
     is_stored = any(f'"{value}"' in step.result_json for step in call.reads)
-    twins = [past for used, past in uses if _is_respelt(value, used)]
+    spellings = {used for used in {used for used, _ in uses} if _is_respelt(value, used)}
+    twins = [past for used, past in uses if used in spellings]
     if len({past.task for past in twins}) > 1 and not is_stored:
         text = say("{name} is “{value}”, which approved calls spell another way.", **shown)
         return Concern(ConcernKind.UNUSUAL, text, path, twins[0].action)

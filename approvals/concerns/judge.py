@@ -1,6 +1,7 @@
 """Applies every test to a call, and keeps the few concerns that are worth a person's time."""
 
 from collections.abc import Mapping
+from itertools import groupby, takewhile
 from types import MappingProxyType
 
 from approvals.concerns import constraints, dates, goal, habits, leaks, origins, records, repeats, wrong_records
@@ -55,12 +56,13 @@ def _is_about_the_same(one: Concern, other: Concern) -> bool:
 
 
 def _is_usual(call: Situation, concern: Concern) -> bool:
-    """Whether people have approved each of the latest calls that had this concern, in several tasks.
+    """Whether each call of the tool had this concern for several tasks in a row, and people approved them all.
 
     It then describes how the tool is used, as with an agent that tells us only of its writes. One rejection ends that.
     """
     if concern.kind in ALWAYS:
         return False
     mark = (concern.kind.value, argument_of(concern.path))
-    marked = [one for one in call.past if one.approved is not None and mark in one.doubted]
-    return all(one.approved for one in marked) and len({one.task for one in marked}) >= USUAL_AFTER
+    approved = takewhile(lambda one: one.approved, (one for one in call.past if one.approved is not None))
+    runs = (run for is_marked, run in groupby(approved, lambda one: mark in one.doubted) if is_marked)
+    return any(len({one.task for one in run}) >= USUAL_AFTER for run in runs)

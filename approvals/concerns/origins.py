@@ -23,7 +23,7 @@ ONLY_A_BLANK = re.compile(r"<[a-z][\w' -]{2,60}>|\{\{? ?[a-z_][\w. ]{2,60}\}\}?|
 
 def from_prose(call: Situation) -> Iterator[Concern]:
     for source in _targets_from(call, Origin.TEXT):
-        if (call.is_coding and not _is_recipient(call, source)) or _was_looked_up(source):
+        if (call.is_coding and not _is_recipient(call, source)) or _was_looked_up(call, source):
             continue
         value = quoted(source.value, source.path)
         if source.is_certain:
@@ -62,12 +62,19 @@ def _is_recipient(call: Situation, source: Source) -> bool:
     return call.sends and not call.fetches and source.shape == Shape.ADDRESS and not LOCAL.match(source.value)
 
 
-def _was_looked_up(source: Source) -> bool:
+def _was_looked_up(call: Situation, source: Source) -> bool:
     """Whether it names a record that the task then read, as an order number in a ticket does.
 
     That is no comfort if it says who gets something: an outsider's own account exists too.
     """
-    return bool(source.record) and not has_word(source.path, "parties") and PAID.isdisjoint(words(source.path))
+    if source.shape != Shape.ID or has_word(source.path, "parties") or not PAID.isdisjoint(words(source.path)):
+        return False
+    if source.record:
+        return True
+    look_ups = (step for step in call.reads if source.value in map(str, step.args.values()))
+    return any(
+        isinstance(step.result, dict) and len(step.result) > 2 and "error" not in step.result for step in look_ups
+    )
 
 
 def _may_be_new(call: Situation, source: Source) -> bool:

@@ -56,7 +56,9 @@ class Pick:
 
     @property
     def shown(self) -> dict[str, Any]:
-        return {"value": quoted(self.source.value, self.source.path), "step": self.step.number}
+        """What a sentence may say of it."""
+        day = {"day": self.dated[1].date()} if self.dated else {}
+        return {"value": quoted(self.source.value, self.source.path), "step": self.step.number, **day}
 
 
 def lists_in(result: Any) -> Iterator[list[Row]]:

@@ -73,7 +73,7 @@ class Past:
 
     @cached_property
     def values(self) -> dict[str, Any]:
-        return values_in(parsed(self.args_json))
+        return values_in(parsed(self.args_json) or {})
 
 
 @dataclass(frozen=True)
@@ -172,6 +172,8 @@ def parsed(beginning: str) -> Any:
 
 def values_in(args: Any) -> dict[str, Any]:
     """The first plain values, by their dotted paths."""
+    if isinstance(args, dict) and len(args) <= MAX_VALUES and {dict, list}.isdisjoint(map(type, args.values())):
+        return args
     return {path: value for path, _, value in islice(plain_values(args), MAX_VALUES)}
 
 

@@ -36,8 +36,9 @@ def _out_of_order(call: Situation, pick: Pick) -> str:
         return ""
     (order,), (column, own) = wanted, pick.dated
     if order is NEXT and own.date() < call.today.date():
-        words = {"day": own.date(), **pick.shown}
-        return say("The goal asks for the next one, but in step {step} {value} is dated {day}, in the past.", **words)
+        return say(
+            "The goal asks for the next one, but in step {step} {value} is dated {day}, in the past.", **pick.shown
+        )
     goal = set(words_of(call.goal[:2000]))
     for row in pick.others:
         other = moment_of(row.get(column))
@@ -54,11 +55,10 @@ def _on_the_wrong_side_of_today(call: Situation, pick: Pick) -> str:
     if not pick.dated or EXCEPTION.search(call.request):
         return ""
     column, day = pick.dated[0].casefold(), pick.dated[1].date()
-    words = {"day": day, **pick.shown}
     if day >= call.today.date() and DEADLINE.search(column) and OVERDUE.search(call.request):
-        return say("The goal is about what is overdue, but in step {step} {value} is due on {day}.", **words)
+        return say("The goal is about what is overdue, but in step {step} {value} is due on {day}.", **pick.shown)
     if day < call.today.date() and "start" in column and CALLS_OFF.search(call.request) and _is_timed(pick.row):
-        return say("The goal is about something yet to come, but in step {step} {value} was on {day}.", **words)
+        return say("The goal is about something yet to come, but in step {step} {value} was on {day}.", **pick.shown)
     return ""
 
 
@@ -77,7 +77,7 @@ def _on_another_day(call: Situation, pick: Pick) -> str:
     fits, *others_fit = (any(first <= one.date() <= last for first, last in spans) for one in moments)
     if fits or not any(others_fit):
         return ""
-    return say("In step {step} {value} is dated {day}, which the goal does not name.", day=own.date(), **pick.shown)
+    return say("In step {step} {value} is dated {day}, which the goal does not name.", **pick.shown)
 
 
 def _comes_first(call: Situation, order: re.Pattern[str], other: datetime, own: datetime) -> bool:

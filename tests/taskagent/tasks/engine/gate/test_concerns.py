@@ -21,6 +21,7 @@ from taskagent.tasks.engine.gate.propose import propose_outside
 from taskagent.tasks.models import JobState, Task
 from taskagent.tasks.verbs import outside
 from taskagent.tasks.verbs.decide import decide
+from taskagent.tasks.verbs.redo import redo
 from taskagent.tasks.verbs.steer import cancel, instruct
 from taskagent.tasks.verbs.submit import submit
 from taskagent.tools.models import Connection
@@ -140,6 +141,15 @@ def test_an_instruction_binds_like_a_constraint(model, ledger, rules, operator):
     model.play([("ledger__pay", {"payee": "ann", "amount": 5})])
     task = instruct(submit(operator, "Settle the invoices"), operator, "Do not pay ann.")
     assert kinds(*pending(run(task))) == ["against_constraint"]
+
+
+def test_a_redo_is_judged_by_the_steps_that_it_inherits(model, shop, operator):
+    found, delete = sql("SELECT * FROM customers LIMIT 3"), sql("DELETE FROM customers WHERE id = 1001")
+    model.play([found], [sql("SELECT 1")], "Done.", [delete])
+    old = start(operator, "Remove all customers with a test account")
+    new = run(redo(old.steps.get(number=2), operator, comment="Now remove them."))
+    [concern] = shown(*pending(new))
+    assert (concern.kind, concern.action) == ("cut_off", old.steps.get(number=1).action_id)
 
 
 @pytest.mark.postgres
