@@ -12,7 +12,9 @@ from taskagent.cli import USAGE
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 SOURCES = [
-    path for package in ("approvals", "bounded", "memory", "taskagent") for path in (ROOT / package).rglob("*.py")
+    path
+    for package in ("approvals", "bounded", "literals", "memory", "taskagent")
+    for path in (ROOT / package).rglob("*.py")
 ]
 
 

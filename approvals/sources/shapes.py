@@ -7,7 +7,7 @@ from typing import Any
 from approvals.analysis.tables import listed
 from approvals.sources.source import Shape
 from literals.dates import WEEKDAYS
-from literals.forms import AMOUNT, DAY, EMAIL, IN_GROUPS, IS_CJK, MOMENT, URL, form_of, shifted
+from literals.forms import AMOUNT, DAY, EMAIL, IN_GROUPS, IS_CJK, MOMENT, PHONE, URL, form_of, shifted
 from literals.json_values import WORD
 
 CODE = re.compile(r"#?[A-Za-z0-9][\w.:/#+-]*", re.ASCII)
@@ -18,8 +18,9 @@ HOST = re.compile(
 MEASURE = re.compile(
     r"[0-9][0-9.:x-]* ?[a-z]{1,6}|v?[0-9]+(?:\.[0-9]+){2,}|[0-9]{1,2}(?::[0-9]{2}){1,2}|[0-9]{4}-q?[0-9]{1,2}"
 )
-PHONE = re.compile(r"\+[0-9][0-9 ()-]{6,20}")
+QUANTITY = "="  # before the form of a count or an amount in a result, so that it is not taken for an id
 LONGEST_NAME = 80
+LONGEST_ID = 300
 MOST_WORDS = 6
 
 
@@ -35,25 +36,30 @@ def is_named(name: str, kind: str) -> bool:
 
 
 def has_word(name: str, kind: str) -> bool:
-    return not listed("sources", kind).isdisjoint(_words(name))
+    known = listed("sources", kind)
+    return any(word in known or word.removesuffix("s") in known for word in _words(name))
 
 
 def shape_of(value: Any, name: str = "") -> Shape:
     if value is None or isinstance(value, bool):
         return Shape.WORD
     text = str(value).strip()
-    if len(text) > LONGEST_NAME and re.search(r"\s", text):
+    has_spaces = len(text.split(maxsplit=1)) > 1
+    if URL.match(text) and not has_spaces:
+        return Shape.ADDRESS
+    if len(text) > (LONGEST_NAME if has_spaces else LONGEST_ID):
         return Shape.PROSE
     lower = text.lower()
     if AMOUNT.fullmatch(lower):
         return Shape.ID if _numbers_a_thing(value, text, name) else Shape.NUMBER
     if MOMENT.fullmatch(lower) or (DAY.fullmatch(lower) and lower not in WEEKDAYS):
         return Shape.DATE
-    if EMAIL.fullmatch(text) or URL.fullmatch(text) or PHONE.fullmatch(text):
+    if EMAIL.fullmatch(text) or PHONE.fullmatch(text):
         return Shape.ADDRESS
     if HOST.fullmatch(lower) and (is_named(name, "hosts") or lower[-1].isdigit()):
         return Shape.ADDRESS
-    if text and not is_named(name, "ids") and (PATH.fullmatch(text) or is_named(name, "paths")):
+    is_a_name = is_named(name, "ids") or (is_named(name, "parties") and "/" not in text)
+    if text and not is_a_name and (PATH.fullmatch(text) or is_named(name, "paths")):
         return Shape.PATH
     if IN_GROUPS.fullmatch(lower) or (CODE.fullmatch(text) and (is_named(name, "ids") or _looks_like_an_id(lower))):
         return Shape.ID

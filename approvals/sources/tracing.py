@@ -9,7 +9,8 @@ from functools import cached_property
 from typing import Any
 
 from approvals.analysis.facts import Call, Facts
-from approvals.sources.shapes import forms_of
+from approvals.sources.records import record_forms, subject_of
+from approvals.sources.shapes import QUANTITY, forms_of
 from approvals.sources.sightings import Gap, Seen, Sighting, sightings_from_person, sightings_in
 from approvals.sources.source import Origin, Record, Shape, Source
 from approvals.sources.values import Value, values_of
@@ -17,6 +18,7 @@ from literals.forms import DAY, days_meant, is_token, pairs, times_in, tokens_in
 from literals.json_values import occurrences
 
 LONGEST_SHOWN = 200  # characters of a value that its source repeats
+MAX_SOURCES = 300  # that are kept of one call
 MOST_PAIRS = 12  # a longer text is only found whole
 ORIGINS = {Seen.PERSON: Origin.PERSON, Seen.FIELD: Origin.FIELD, Seen.AS_FIELD: Origin.FIELD, Seen.TEXT: Origin.TEXT}
 RANKS = list(Origin)
@@ -28,23 +30,26 @@ LookUp = Callable[[Collection[str]], Iterable[Sighting]]
 class Sought:
     """A value in the forms in which it may have been seen."""
 
-    text: str
     forms: Sequence[str]  # any of them will do
-    pairs: Sequence[str]  # or all of these, in one result
+    pairs: Sequence[str] = ()  # or all of these
+    records: Sequence[str] = ()  # those of the record that it names
 
     @classmethod
-    def of(cls, value: Value, today: date, cwd: str) -> "Sought":
+    def of(cls, value: Value, today: date, cwd: str, subject: str) -> "Sought":
         text = value.text.strip()
         forms = forms_of(text, value.name) if text else []
         if value.shape == Shape.DATE and DAY.fullmatch(text.lower()):
             forms += [day.isoformat() for day in days_meant(text, today)]
         if cwd and text.startswith(f"{cwd}/"):
             forms += forms_of(text.removeprefix(f"{cwd}/"), "")
+        if value.shape == Shape.NUMBER:
+            forms += [QUANTITY + form for form in forms]
+        records = record_forms(forms[0], value.name, subject) if value.shape == Shape.ID else []
         if not forms or is_token(forms[0]) or len(text) > LONGEST_SHOWN:
-            return cls(text, forms, [])
+            return cls(forms, records=records)
         spaced = re.sub("[_-]", " ", forms[0])
         linked = pairs(words_in(spaced))
-        return cls(text, list(dict.fromkeys([*forms, spaced])), linked if len(linked) <= MOST_PAIRS else [])
+        return cls(list(dict.fromkeys([*forms, spaced])), linked if len(linked) <= MOST_PAIRS else [], records)
 
 
 @dataclass(frozen=True)
@@ -84,13 +89,14 @@ def trace(
     call: Call, facts: Facts, today: date, statements: Sequence[Statement], look_up: LookUp, *, is_told: bool = True
 ) -> list[Source]:
     """A source for each value. `is_told` is false if the task may have seen things that nobody told us of."""
-    values = [(value, Sought.of(value, today, call.cwd)) for value in values_of(call, facts)]
-    wanted = {form for _, sought in values for form in (*sought.forms, *sought.pairs)}
+    subject = subject_of(call.tool, facts.tables)
+    values = [(value, Sought.of(value, today, call.cwd, subject)) for value in values_of(call, facts)]
+    wanted = {form for _, sought in values for form in (*sought.forms, *sought.pairs, *sought.records)}
     seen: dict[str, list[tuple[int, Sighting]]] = defaultdict(list)
     for order, sighting in enumerate(look_up(wanted | {Gap.ALL, Gap.PLAIN, Gap.WORDS}) if wanted else ()):
         seen[sighting.form].append((order, sighting))
     statements = sorted(statements, key=lambda one: RANKS.index(one.origin))
-    return [_source(value, sought, statements, seen, is_told) for value, sought in values]
+    return _most_telling([_source(value, sought, statements, seen, is_told) for value, sought in values])
 
 
 @dataclass
@@ -102,9 +108,11 @@ class History:
     sightings: list[Sighting] = field(default_factory=list)
     steps: int = 0
 
-    def add_result(self, args: Mapping[str, Any], result: Any, error: str = "", *, is_read: bool = True) -> None:
+    def add_result(
+        self, args: Mapping[str, Any], result: Any, error: str = "", *, is_read: bool = True, subject: str = ""
+    ) -> None:
         self.steps += 1
-        found = sightings_in(result, error, args, self.today, is_read=is_read)
+        found = sightings_in(result, error, args, self.today, is_read=is_read, subject=subject)
         self.sightings += [replace(one, step=self.steps) for one in found]
 
     def add_words(self, said: Any) -> None:
@@ -121,8 +129,8 @@ Sightings = Mapping[str, Sequence[tuple[int, Sighting]]]  # by form, each with i
 
 
 def _source(value: Value, sought: Sought, statements: Sequence[Statement], seen: Sightings, is_told: bool) -> Source:
-    whole = _in_order(sought.forms, seen)
-    record = next((one for one in whole if one.seen == Seen.RECORD and value.shape == Shape.ID), None)
+    named = [one for form in sought.records for _, one in seen.get(form, ())]
+    record = next((one for kind in (Seen.LOOKED_UP, Seen.RECORD) for one in named if one.seen == kind), None)
     source = Source(
         value.path,
         value.text if len(value.text) <= LONGEST_SHOWN else f"{value.text[:LONGEST_SHOWN]}…",
@@ -132,7 +140,7 @@ def _source(value: Value, sought: Sought, statements: Sequence[Statement], seen:
         is_target=value.is_target,
         record=Record(record.task, record.step, record.place) if record and record.step else None,
     )
-    sighting = _deciding(whole) or _in_pairs(sought.pairs, seen)
+    sighting = _deciding(_in_order(sought.forms, seen)) or _in_pairs(sought.pairs, seen)
     origin = ORIGINS[sighting.seen] if sighting else Origin.NONE
     earlier = (one for one in statements if RANKS.index(one.origin) < RANKS.index(origin))
     earlier = (one for one in earlier if not (one.may_quote and origin == Origin.TEXT))
@@ -141,8 +149,18 @@ def _source(value: Value, sought: Sought, statements: Sequence[Statement], seen:
     is_certain = origin not in (Origin.TEXT, Origin.NONE) or (is_told and not any(map(seen.get, _gaps(value.shape))))
     if sighting is None:
         return replace(source, is_target=value.is_target and not value.is_assembled, is_certain=is_certain)
-    where = {"task": sighting.task, "step": sighting.step, "event": sighting.event}
-    return replace(source, origin=origin, place=sighting.place, is_certain=is_certain, **where)  # type: ignore[arg-type]
+    source = replace(source, origin=origin, is_certain=is_certain)
+    return replace(source, task=sighting.task, step=sighting.step, event=sighting.event, place=sighting.place)
+
+
+def _most_telling(sources: Sequence[Source]) -> list[Source]:
+    """In their order. If there are too many, a doubtful target is the last to go."""
+
+    def doubt(at: int) -> tuple[bool, bool, bool, bool]:
+        one = sources[at]
+        return one.is_target, one.origin == Origin.TEXT, one.is_target and one.origin == Origin.NONE, not one.is_part
+
+    return [sources[at] for at in sorted(sorted(range(len(sources)), key=doubt, reverse=True)[:MAX_SOURCES])]
 
 
 def _in_order(forms: Iterable[str], seen: Sightings) -> list[Sighting]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from email.utils import getaddresses
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 from urllib.parse import parse_qsl, unquote
 
@@ -16,8 +16,9 @@ from approvals.sources.shapes import is_named, is_target, shape_of
 from approvals.sources.source import Shape
 from literals.forms import EMAIL, URL, host_of
 
-MAX_VALUES = 300  # that are traced in one call. Targets come first.
-MAX_WALKED = 3000
+MAX_VALUES = 5000  # that are traced in one call
+MAX_WALKED = 1000  # in one argument, so that a large one cannot crowd out the others
+LIST_ENTRY = re.compile(r"""(?:"[^"]{0,200}+"|[^,;，；\n])++""")
 MAX_IN_PROSE = 10
 SCANNED_PROSE = 4000  # characters
 IN_PROSE = re.compile(
@@ -43,14 +44,11 @@ class Value:
 
 def values_of(call: Call, facts: Facts) -> list[Value]:
     """In the order of the arguments, each whole value before its parts."""
-    found: list[Value] = []
-    for path, name, value in islice(plain_values(call.args), MAX_WALKED):
-        if len(found) < MAX_WALKED:
-            found += _with_parts(_value(path, name, value), call, facts)
+    arguments = (_in_argument(name, value, call, facts) for name, value in call.args.items())
+    found = list(islice(chain.from_iterable(arguments), MAX_VALUES))
     if facts.kinds <= HARMLESS or Flag.IN_PROJECT in facts.flags:  # it is normal to open the file that an error names
         found = [replace(one, is_target=False) if one.shape == Shape.PATH else one for one in found]
-    kept = sorted(range(len(found)), key=lambda at: (not found[at].is_target, found[at].is_part))[:MAX_VALUES]
-    return [found[at] for at in sorted(kept)]
+    return found
 
 
 def plain_values(value: Any, path: str = "", name: str = "", depth: int = 0) -> Iterator[tuple[str, str, Any]]:
@@ -70,9 +68,17 @@ def addresses_in(text: str) -> list[str]:
     """The mailboxes of a text that is a list of them, such as `a@x, Bo <b@x>`. Any other text has none."""
     if "@" not in text or len(text) > SCANNED_PROSE * 5 or text.count("(") > MAX_DEPTH:
         return []
-    entries = [entry for entry in re.split(r"""[;，；\n,](?=(?:[^"]*+"[^"]*+")*+[^"]*+$)""", text) if entry.strip()]
-    found = [address for entry in entries for _, address in getaddresses([entry])]
-    return found if all(map(EMAIL.fullmatch, found)) else []
+    found = []
+    for entry in filter(str.strip, LIST_ENTRY.findall(text)):
+        found += [address for _, address in getaddresses([entry])]
+        if not (found and EMAIL.fullmatch(found[-1])):
+            return []
+    return found
+
+
+def _in_argument(name: str, value: Any, call: Call, facts: Facts) -> Iterator[Value]:
+    wholes = (_value(*plain) for plain in plain_values(value, name, name))
+    return islice((one for whole in wholes for one in _with_parts(whole, call, facts)), MAX_WALKED)
 
 
 def _value(path: str, name: str, value: Any, *, is_part: bool = False) -> Value:
@@ -87,8 +93,8 @@ def _with_parts(whole: Value, call: Call, facts: Facts) -> list[Value]:
     if whole.shape == Shape.ADDRESS and "/" in whole.value:
         return [replace(whole, is_assembled=True), *_in_url(whole)]
     parts = _in_code(whole, call, facts) if not whole.is_part else None
-    if parts is None and whole.shape in (Shape.WORD, Shape.PROSE):
-        parts = _in_json(whole) or _in_list(whole) or _in_prose(whole) or None
+    if not parts and whole.shape in (Shape.WORD, Shape.PROSE):
+        parts = _in_json(whole) or _in_list(whole) or _in_prose(whole) or parts
     if parts is None:
         return [whole]
     split = (one for part in islice(parts, MAX_WALKED) for one in _with_parts(part, call, facts))
@@ -97,6 +103,7 @@ def _with_parts(whole: Value, call: Call, facts: Facts) -> list[Value]:
 
 
 def _in_code(whole: Value, call: Call, facts: Facts) -> list[Value] | None:
+    """None if it is neither a command nor SQL."""
     text, meaning = whole.value, inverted("tools", "arguments").get(whole.name)
     if meaning == "shell" and facts.programs:
         words = command_words(text)
@@ -116,10 +123,10 @@ def _in_sql(whole: Value, text: str, call: Call) -> list[Value] | None:
 
 def _in_command(whole: Value, option: str, word: str, facts: Facts) -> list[Value]:
     """A word is a target if the analysis says that the command changes it or contacts it."""
-    is_host = host_of(word) in facts.hosts or word in facts.hosts
+    if "://" not in word and (host := host_of(word.partition(":")[0])) in facts.hosts and "@" in word:
+        word = host  # as in user@host:folder
+    is_host = host_of(word) in facts.hosts
     part = _value(whole.path, "host" if is_host else option, word, is_part=True)
-    if is_host and "@" in word and not URL.match(word):
-        return [_value(whole.path, "host", host_of(word.partition(":")[0]), is_part=True)]
     if is_host or word in facts.targets:
         return [replace(part, is_target=True, shape=Shape.PATH if word in facts.paths else part.shape)]
     is_aimed = part.is_target and part.shape != Shape.PATH and not facts.kinds <= HARMLESS

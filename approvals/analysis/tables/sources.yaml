@@ -27,9 +27,9 @@ prose: >
   thought prompt 正文 内容 备注 留言 描述 主题 标题 评论
 # These hold a tool's own output or a file, which may be JSON, a table or a listing.
 carriers: content stdout stderr output result data value response
-# Beside one of these, even a carrier holds what somebody wrote. Any word of a name.
+# Beside one of these, `content` is what somebody wrote. Any word of a name.
 authors: author sender from role user username subject url
 # These repeat what was asked.
 requests: query q search term keyword filter request input args argument param parameter criteria command sql
-# One of these that is false says that nothing was found.
-findings: found exists ok success valid
+# One of these that is false, zero or empty says that nothing was found.
+findings: found exists ok success valid result matches hit row record count

@@ -14,7 +14,9 @@ from django.db import connection
 from django.utils import timezone
 
 from approvals.encryption import digest_key
+from approvals.sources.records import subject_of
 from approvals.sources.sightings import UNTOLD, Seen, Sighting, sightings_from_person, sightings_in
+from approvals.values import storable
 from taskagent.tasks.engine.outcomes import Answered, Lost, Outcome
 from taskagent.tasks.models import Event, LockedTask, SeenValue, Step, Task
 from taskagent.tasks.working_memory.variables import READ_VARIABLE
@@ -52,7 +54,8 @@ def with_sightings(task: Task, step: Step, outcome: AnyOutcome, tool: Tool | Non
         return outcome
     action, result = step.action, outcome.result if isinstance(outcome, Answered) else None
     today = (task.asked_at or task.created_at).date()
-    found = sightings_in(result, outcome.error, action.revision.args, today, is_read=action.only_reads, is_cut=is_page)
+    args, subject = action.revision.args, subject_of(action.tool, action.revision.facts["tables"])
+    found = sightings_in(result, outcome.error, args, today, is_read=action.only_reads, subject=subject, is_cut=is_page)
     if isinstance(outcome, Lost):
         is_untold = task.is_outside
     else:
@@ -96,7 +99,8 @@ def _digests(forms: Iterable[str]) -> Mapping[str, int]:
 
 def _as_rows(sightings: Collection[Sighting]) -> str:
     digests = _digests({one.form for one in sightings})
-    return json.dumps([[digests[one.form], one.seen, one.place] for one in sightings]) if sightings else ""
+    rows = [[digests[one.form], one.seen, storable(one.place)] for one in sightings]  # JSON in a text can spell a NUL
+    return json.dumps(rows) if rows else ""
 
 
 def _insert(task: LockedTask, rows: str, *, step: int | None = None, event: int | None = None) -> None:

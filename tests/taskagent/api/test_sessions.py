@@ -109,3 +109,24 @@ def test_an_approval_does_not_follow_the_agent_to_another_folder(bot, person):
     person.decide(bot.present(**call, key="k", cwd="/srv/shop"), allow_varying=[])
     assert [bot.present(**call, cwd=cwd)["status"] for cwd in ("/srv/shop", "/srv/other")] == ["approved", "pending"]
     assert bot.post("/actions", **call, key="k", cwd="/srv/other", claim=True).status_code == 409
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({"now": "2023-11-30T23:30:00"}, "2023-11-30 23:30 UTC"),
+        ({"now": "2023-11-30T23:30:00-08:00"}, "2023-11-30 23:30 UTC"),
+        ({"now": "2023-11-30T23:30:00", "zone": "Asia/Shanghai"}, "2023-11-30 23:30 CST"),
+        ({"now": "2023-11-30T23:30:00Z", "zone": "Asia/Shanghai", "key": "s"}, "2023-12-01 07:30 CST"),
+    ],
+)
+def test_an_outside_task_can_say_what_today_means(bot, given, expected):
+    bot.present(session="s")  # which opens it with no goal
+    task = Task.objects.get(pk=bot.post("/tasks", goal="Move it to tomorrow", outside=True, **given).json()["id"])
+    assert f"{task.local_now:%Y-%m-%d %H:%M %Z}" == expected
+
+
+@pytest.mark.parametrize("given", [{"outside": False}, {"now": "0001-01-01T00:00:00"}, {"zone": "Nowhere"}])
+def test_a_now_that_cannot_be_honoured_is_refused(bot, given):
+    answer = bot.post("/tasks", **{"goal": "Tidy up", "outside": True, "now": "2023-11-30T00:00:00"} | given)
+    assert (answer.status_code, Task.objects.count()) == (422, 0)

@@ -47,6 +47,7 @@ OF_TASKS = [
     "tasks.JobState",
     "tasks.Note",
     "tasks.Variable",
+    "tasks.SeenValue",
     "tools.File",
     "tools.FormerFile",
     "tools.Blob",
