@@ -3,7 +3,9 @@
 from django.utils import timezone
 
 from approvals.models import Rule
+from taskagent.tasks.engine.inquiries.answering import answer_inquiry
 from taskagent.tasks.engine.loop import work
+from taskagent.tasks.engine.task_jobs import ANSWER
 from taskagent.tasks.learning.cursor import learn
 from taskagent.tasks.models import Task
 from taskagent.tasks.verbs.decide import decide
@@ -37,6 +39,14 @@ def approve(step, by, comment="", answer="", **edits):
 
 def reject(step, by, comment="no"):
     return decide(step, by, approve=False, revision=step.action.revision.number, comment=comment)
+
+
+def answered(task):
+    """Has the model answer every question that waits. Back-offs pass at once."""
+    while ANSWER.pending().filter(task=task).update(due_at=timezone.now()):
+        answer_inquiry(task.pk)
+    task.refresh_from_db()
+    return list(task.inquiries.all())
 
 
 def kinds(task):

@@ -20,6 +20,7 @@ from memory.models import Evidence, Memory, Spent, Version
 from memory.models.memory import MAX_CUE
 
 KEPT_BESIDE = "Kept beside memory #"
+RETIRED = "Retired by hand."
 MAX_DEPTH = 20
 
 
@@ -105,7 +106,7 @@ def activate(memory: Memory, by: AbstractBaseUser) -> None:
 def retire(memory: Memory, by: AbstractBaseUser) -> None:
     lifecycle.lock(memory)
     if memory.status != Memory.Status.RETIRED:
-        memory.evidence.create(author_id=by.pk, quote="Retired by hand.", supports=False)
+        memory.evidence.create(author_id=by.pk, quote=RETIRED, supports=False)
     _mark_curated(memory)
     lifecycle.make_retired(memory, memory.superseded_by)
     procedures.drop_amendments(memory)

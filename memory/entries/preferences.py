@@ -75,8 +75,14 @@ def learn_from_approval(scope: Scope, tool: str, args: Args, citation: Citation,
 
 def fill(scope: Scope, tool: str, args: Args, fixed: Collection[str]) -> tuple[dict[str, Any], list[Memory]]:
     """The arguments with active preferences applied to all but the fixed ones, and the preferences that mattered."""
+    return fill_from(in_force(scope), tool, args, fixed)
+
+
+def fill_from(
+    preferences: Sequence[Memory], tool: str, args: Args, fixed: Collection[str]
+) -> tuple[dict[str, Any], list[Memory]]:
     filled, used = dict(args), []
-    for preference in in_force(scope):
+    for preference in preferences:
         if preference.tool != tool or not preference.detail:
             continue
         change = Change.from_json(preference.detail)

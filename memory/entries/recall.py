@@ -28,18 +28,23 @@ def recall(
 ) -> list[Memory]:
     """The task type's procedure, the preferences in force, then the entries related to the goal, best first.
 
-    Preferences and related entries do not crowd each other out. Pinned entries come on top, whatever the limit.
+    Preferences and related entries do not crowd each other out. Entries that a person asked for from now on, and
+    pinned ones, come on top, whatever the limit.
     """
     by_words = word_index.search(goal[:MAX_GOAL], scope)
     by_meaning = vectors.search(goal, scope, embedder) if embedder else {}
     scores = _fused([by_words, by_meaning])
     procedures = scope.active().filter(kind=Memory.Kind.PROCEDURE, task_type=scope.task_type)
     preferences = sorted(in_force(scope), key=lambda memory: -scores.get(memory.pk, 0))
-    general = [*(reach.within(procedures[:MAX_PROCEDURES])[:2] if scope.task_type else ()), *preferences]
+    taught, learned = (
+        [one for one in preferences if one.taught_by_id],
+        [one for one in preferences if not one.taught_by_id],
+    )
+    general = [*(reach.within(procedures[:MAX_PROCEDURES])[:2] if scope.task_type else ()), *learned]
     related = _related([by_words, by_meaning], scope, reach, 2 * limit)  # with spares for those over the budget
     room = limit - min(len(related), limit // 2)
     chosen = _within_budget(dict.fromkeys([*general[:room], *related]))[:limit]
-    return list(dict.fromkeys([*chosen, *reach.within(pinned(scope))]))
+    return list(dict.fromkeys([*taught, *chosen, *reach.within(pinned(scope))]))
 
 
 def pinned(scope: Scope) -> list[Memory]:

@@ -1,7 +1,7 @@
 """The skills that are to carry out one goal, each at a fixed version."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -71,6 +71,14 @@ class Plan:
         return [skill.name for skill in reached(self.definitions[name], self.definitions)]
 
 
-def with_preferences(call: run.Call, scope: Scope) -> tuple[dict[str, Any], list[Memory]]:
-    """The call's arguments with preferences applied, and those preferences. A fixed argument is left alone."""
-    return preferences.fill(scope, call.tool, call.args, call.fixed - call.preferred)
+def with_preferences(call: run.Call, scope: Scope) -> tuple[run.Call | run.Abstain, list[Memory]]:
+    """The call with preferences applied to all but its fixed arguments, and those preferences.
+
+    The skill stops instead if a person has given an instruction for the tool, since only a model can read that.
+    """
+    in_force = preferences.in_force(scope)
+    if instructions := [one for one in in_force if one.is_instruction and one.tool == call.tool]:
+        reason = f"A skill cannot follow memory #{instructions[0].pk}. {instructions[0].text}"
+        return run.Abstain(reason, is_fault=False), instructions
+    args, used = preferences.fill_from(in_force, call.tool, call.args, call.fixed - call.preferred)
+    return replace(call, args=args), used

@@ -106,6 +106,14 @@ class Memory(models.Model):
     is_curated = models.BooleanField(default=False, help_text="A person has ruled on it, so learning treads lightly.")
     is_reworded = models.BooleanField(default=False, help_text="Its text is a person's, which learning leaves alone.")
     is_disputed = models.BooleanField(default=False, help_text="Someone called it wrong, and no admin has looked yet.")
+    taught_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL,
+        models.SET_NULL,
+        null=True,
+        related_name="+",
+        db_index=False,
+        help_text="Who asked for it with “Do this from now on”. Every task in its scope is then given it.",
+    )
     reviewed_at = models.DateTimeField(null=True)
     created_at = models.DateTimeField(default=timezone.now)
     updated_at = models.DateTimeField(auto_now=True)
@@ -138,6 +146,11 @@ class Memory(models.Model):
     def change(self) -> Change | None:
         """What a learned preference does to a skill's arguments."""
         return Change.from_json(self.detail) if "verb" in self.detail else None
+
+    @property
+    def is_instruction(self) -> bool:
+        """Whether a person asked that these words be followed in calls of its tool, which no skill can do."""
+        return bool(self.taught_by_id and self.tool and not self.change)
 
     @property
     def has_expired(self) -> bool:

@@ -38,6 +38,7 @@ from taskagent.tasks.verbs.decide import decide, reopen
 from taskagent.tasks.verbs.outside import ClearedBy, cleared_by
 from taskagent.tasks.verbs.presence import note_asking
 from taskagent.tasks.verbs.redo import redo
+from taskagent.tasks.verbs.remembered import remembered_from
 from taskagent.tools.builtin.ask_person import ASK_PERSON
 from taskagent.tools.errors import mentions_lost_answer
 
@@ -77,6 +78,11 @@ class DecisionIn(Schema):
     answer: str | None = Field(None, description="For a question: an option's label, or your own words.")
     allow_varying: list[str] | None = Field(
         None, description="Also allows the same call for the rest of the task. The arguments named here may differ."
+    )
+    remember: bool | list[str] | None = Field(
+        None,
+        description="Makes the edit, or the rejection's reason, hold for the requester's later tasks of this type. "
+        "A list names the edited arguments to remember.",
     )
 
 
@@ -206,6 +212,19 @@ class ActionOut(Schema):
         return settings.PUBLIC_URL + reverse("card", args=[step.action_id])
 
 
+class RememberedOut(Schema):
+    id: int
+    text: str
+
+
+class DecidedOut(ActionOut):
+    remembered: list[RememberedOut] = Field(description="The memories that hold from now on, because of this decision.")
+
+    @staticmethod
+    def resolve_remembered(step: Step, context: dict[str, Any]) -> Any:
+        return context["request"].remembered
+
+
 class ActionFilter(FilterSchema):
     status: Annotated[Action.Status | None, FilterLookup("action__status")] = None
     task: Id | None = None
@@ -258,10 +277,10 @@ def get_action(request: Request, response: HttpResponse, action_id: int, wait: W
     return step
 
 
-@router.post("/actions/{int:action_id}/decision", response=ActionOut)
+@router.post("/actions/{int:action_id}/decision", response=DecidedOut)
 def decide_action(request: Request, action_id: int, body: DecisionIn) -> Step:
     require_operator(request.auth.account)
-    return decide(
+    step = decide(
         _visible_step(request, action_id),
         request.auth.account,
         approve=body.decision == "approve",
@@ -270,7 +289,10 @@ def decide_action(request: Request, action_id: int, body: DecisionIn) -> Step:
         comment=body.comment or "",
         answer=body.answer or "",
         allow_varying=body.allow_varying,
+        remember=body.remember or False,
     )
+    request.remembered = remembered_from(step).memories
+    return step
 
 
 @router.post("/actions/{int:action_id}/reopen", response=ActionOut)

@@ -4,6 +4,7 @@ from django.http import HttpRequest
 from ninja import Field, Router, Schema
 from ninja.security import HttpBearer
 
+from memory.models import Memory
 from taskagent.accounts.models import Role, Token
 from taskagent.accounts.tokens import find_token
 
@@ -13,6 +14,7 @@ router = Router(tags=["tokens"])
 class Request(HttpRequest):
     auth: Token
     holds_claim: bool  # set only once it has claimed an action
+    remembered: list[Memory]  # set only once it has decided one
 
 
 class Bearer(HttpBearer):

@@ -82,9 +82,10 @@ def record_run(request: Request, body: ReportedRun) -> Run:
 
 
 def _answer(plan: Plan, move: run.Call | run.Finished | run.Abstain, requester_id: int) -> dict[str, Any]:
+    if isinstance(move, run.Call):
+        move, _ = with_preferences(move, Scope(requester_id, type_name_of(plan)))
     match move:
-        case run.Call(tool=tool, why=why):
-            args, _ = with_preferences(move, Scope(requester_id, type_name_of(plan)))
+        case run.Call(tool=tool, args=args, why=why):
             return {
                 "status": "call",
                 "tool": tool,

@@ -1,7 +1,7 @@
 """Tries skills without running or storing anything: on a goal, and after an edit on the runs that they came from."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from django.utils.translation import gettext as _
 
@@ -41,8 +41,8 @@ def try_goal(request: choosing.Request, done: Sequence[run.Done], by: Account | 
     rivals = [other for other, _benefit in choosing.ranked(request) if other.names != plan.names]
     if not isinstance(move, run.Call) or by is None:
         return Taken(plan, move, rivals)
-    args, preferences = with_preferences(move, Scope(by.pk, type_name_of(plan)))
-    return Taken(plan, replace(move, args=args), rivals, preferences)
+    move, preferences = with_preferences(move, Scope(by.pk, type_name_of(plan)))
+    return Taken(plan, move, rivals, preferences if isinstance(move, run.Call) else [])
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from taskagent.notices.notify import notify
 from taskagent.notices.outbox import deliver
 from taskagent.ops.retention import due_purges, purge_old_data
 from taskagent.tasks.engine.deadlines import meet_deadline, overdue_actions
+from taskagent.tasks.engine.inquiries.answering import answer_inquiry
 from taskagent.tasks.engine.lease import due_tasks
 from taskagent.tasks.engine.loop import run_approved, work
 from taskagent.tasks.engine.task_jobs import TaskJob
@@ -45,6 +46,7 @@ logger = logging.getLogger(__name__)
 TASKS = Lane("tasks", active=1)  # it is the lane that is busy all day, and each active thread slows a decision
 APPROVED = Lane("approved")
 TEAMS = Lane("teams", 4)
+ANSWERS = Lane("answers", 16)
 DEADLINES = Lane("deadlines", 4)
 REJECTIONS = Lane("rejections", 2)
 NEWS = Lane("news", 1)
@@ -113,6 +115,7 @@ JOBS = [
     _moving_tasks(APPROVED, run_approved, with_open_step=True),
     _moving_tasks(TASKS, work, with_open_step=False),
     _for_tasks(TEAMS, report),
+    _for_tasks(ANSWERS, answer_inquiry),
     Job(DEADLINES, meet_deadline, overdue_actions, Coalesce("escalates_at", "expires_at"), "step__task__requester"),
     _timed(DEADLINES, end_if_idle, Task, "idle_at"),
     Job(DEADLINES, withdraw_revoked, due_withdrawals, every=2),

@@ -83,6 +83,16 @@ REPORTS = Kind(
     ),
     ["report"],
 )
+ANSWERS = Kind(
+    "answers",
+    timedelta(minutes=1),
+    ngettext_lazy(
+        "%(count)d agent has not been given a person’s question.",
+        "%(count)d agents have not been given people’s questions.",
+        "count",
+    ),
+    ["answer_inquiry"],
+)
 NOTICES = Kind(
     "notices",
     timedelta(minutes=2),
@@ -95,7 +105,7 @@ LEARNING = Kind(
     ngettext_lazy("%(count)d learning job has not started.", "%(count)d learning jobs have not started.", "count"),
     ["learn", "reflect"],
 )
-KINDS = (APPROVED, DEADLINES, QUEUED, RUNNING, THINKING, SCHEDULES, REPORTS, NOTICES, LEARNING)
+KINDS = (APPROVED, DEADLINES, QUEUED, RUNNING, THINKING, SCHEDULES, REPORTS, ANSWERS, NOTICES, LEARNING)
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,7 @@ from taskagent.insights.counting import uncounted
 from taskagent.notices.models import Notice
 from taskagent.ops import database
 from taskagent.ops.totals import counted
+from taskagent.tasks.engine.background import forget_answers
 from taskagent.tasks.engine.task_jobs import PURGE_VARIABLES
 from taskagent.tasks.learning.compilation import compiler_lock
 from taskagent.tasks.models import BulkRejection, Event, JobState, Purge, Schedule, Step, Task, Template
@@ -138,6 +139,7 @@ def _removals(retention: Retention) -> Iterator[Counter[str]]:
         yield from remove_tasks(before)
         yield from _erase_from_memory()
         yield from _remove_leftovers(before)
+    forget_answers()
     yield from _remove_blobs()
     if retention.audit_days:
         before = _ago(retention.audit_days)

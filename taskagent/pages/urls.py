@@ -31,6 +31,7 @@ urlpatterns = [
     path("inbox", inbox.inbox, name="inbox"),
     path("inbox/<int:pk>", inbox.card, name="card"),
     path("inbox/<int:pk>/reopen", inbox.reopen_card, name="reopen"),
+    path("inbox/<int:pk>/from-now-on", inbox.from_now_on, name="from-now-on"),
     path("inbox/together", bulk.together, name="together"),
     path("inbox/reject", bulk.reject_matches, name="reject-matches"),
     path("inbox/rejections/<int:pk>", bulk.rejection, name="rejection"),

@@ -45,8 +45,8 @@ GROUPS: dict[str, Q] = {
     Group.PROBLEMS: _of("warning denied expired failed unknown late retrying handed_over returned dropped")
     | Q(kind=Kind.ENDED, task__status=Task.Status.FAILED),
     Group.CALLS: _of("queued allowed asked denied succeeded failed unknown late"),
-    Group.MODEL: _of("replied"),
-    Group.NOTES: _of("submitted noted folded instructed"),
+    Group.MODEL: _of("replied explained"),
+    Group.NOTES: _of("submitted noted folded instructed questioned explained unanswered"),
     Group.MEMORY: _of("skill handed_over recalled held disputed learned"),
     Group.TEAM: _of("planned delegated reported returned reassigned reprioritised dropped message waiting merged"),
 }

@@ -8,11 +8,12 @@ import pytest
 from PIL import Image
 
 from memory.library.store import save_skill
+from taskagent.tasks.verbs.ask_agent import ask_agent
 from taskagent.tasks.verbs.submit import reply
 from taskagent.tools.folder import store_blob
 from tests import skills
 from tests.desk import READS, TEXT, add_server
-from tests.driving import approve, pay, pending, run, start
+from tests.driving import answered, approve, pay, pending, run, start
 from tests.providers import PROVIDERS, Anthropic, DeepSeek, OpenAIResponses
 from tests.providers.server import Answer, answer_of
 
@@ -53,6 +54,19 @@ def test_a_model_takes_over_from_a_skill(provider, operator):
     provider.play([LOOK])
     first, _ = finishes(start(operator, "Pay ann"), provider)
     assert kinds_in(first) == ["call", "result"] * 2
+
+
+def test_a_question_about_a_waiting_call_repeats_the_history_and_leaves_it_whole(provider, operator):
+    provider.play([LOOK], ["I will pay.", LOOK, pay("ann"), pay("bob")], "From the invoice.", "As I said.")
+    task = start(operator)
+    for step, text in zip(pending(task), ("How do you know?", "Are you sure?"), strict=True):
+        ask_agent(step, operator, text)
+    assert [inquiry.answer for inquiry in answered(task)] == ["From the invoice.", "As I said."]
+    for step in pending(task):
+        approve(step, operator)
+    _, made_the_call, *later = finishes(run(task), provider)
+    assert [request.parts[: len(made_the_call.parts)] for request in later] == [made_the_call.parts] * 3
+    assert [request.tools for request in later] == [made_the_call.tools] * 3
 
 
 def test_each_format_takes_over_from_the_others(operator, settings, monkeypatch):

@@ -16,6 +16,7 @@ from taskagent.accounts.models import Account
 from taskagent.pages import descriptions
 from taskagent.pages.attachments import Attachment, pinned_to
 from taskagent.pages.hidden_characters import HIDDEN
+from taskagent.pages.inbox.inquiries import Inquiries
 from taskagent.tasks.engine.gate.allowances import can_be_allowed
 from taskagent.tasks.engine.gate.clearance import Answer, Clearance, can_be_mended, look_at_waiting
 from taskagent.tasks.engine.gate.verdict import asks_despite_allowances
@@ -154,6 +155,10 @@ class Card:
     @cached_property
     def attachments(self) -> list[Attachment]:
         return pinned_to(self.revision)
+
+    @cached_property
+    def inquiries(self) -> Inquiries:
+        return Inquiries(self.step)
 
     @cached_property
     def precedents(self) -> list[Precedent]:

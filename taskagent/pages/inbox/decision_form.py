@@ -48,6 +48,12 @@ class DecisionForm(forms.Form):
         required=False,
         widget=forms.Textarea({"rows": 2}),
     )
+    question = forms.CharField(
+        required=False,
+        widget=forms.TextInput({"placeholder": " ", "data-sends": "ask", "enterkeyhint": "send"}),
+    )
+    remember = forms.Field(required=False, widget=forms.MultipleHiddenInput)  # the keys of what is ticked
+    remember_reason = forms.BooleanField(required=False)
     confirmation = forms.CharField(required=False, widget=forms.TextInput(CODE))
     option = forms.IntegerField(required=False, min_value=0)
 
@@ -94,12 +100,12 @@ class DecisionForm(forms.Form):
             raise ValidationError(_("This card had only just appeared, so nothing was decided."))
         decision = {"revision": sent["revision"], "approve": True, "comment": sent["comment"]}
         if pressed == "reject":
-            return decision | {"approve": False, "comment": sent["reason"]}
+            return decision | {"approve": False, "comment": sent["reason"], "remember": sent["remember_reason"]}
         if pressed == "answer":
             labels = dict(enumerate(option["label"] for option in self.card.revision.args["options"]))
             return decision | {"answer": labels.get(sent["option"], "")}
         if pressed == "edit":
-            decision["args"] = self._edit()
+            decision |= {"args": self._edit(), "remember": sent["remember"]}
         elif self.is_edited:
             raise ValidationError(_("You have changed this call. Approve it with the changes, or discard them first."))
         if pressed == "allow":
@@ -125,7 +131,9 @@ class DecisionForm(forms.Form):
         if self.is_outdated or show:
             self._show(replace(card, is_revealed=self.editor.card.is_revealed))
         if self.is_outdated:  # these were given for another call
-            self.data = {name: self.data.get(name) for name in ("comment", "reason", "option")}
+            self.data = {
+                name: self.data.get(name) for name in ("comment", "reason", "option", "question", "remember_reason")
+            }
         self._enter(show if show in (*self.modes, "discard") else self.mode)
 
     def _show(self, card: Card) -> None:
@@ -156,6 +164,7 @@ class DecisionForm(forms.Form):
 
     def _comments(self) -> list[tuple[str, Any]]:
         texts = {_("Comment"): self.data.get("comment"), _("Reason"): self.data.get("reason")}
+        texts[_("Question")] = self.data.get("question")
         return [(str(label), text) for label, text in texts.items() if text]
 
 

@@ -21,10 +21,12 @@ from taskagent.pages.forms import posted, shown_on
 from taskagent.pages.inbox.card import Ballot, Card, with_votes
 from taskagent.pages.inbox.decision_form import DONE, DecisionForm
 from taskagent.pages.inbox.filters import Filters
+from taskagent.pages.inbox.from_now_on import FromNowOn, tell_what_was_remembered
 from taskagent.pages.inbox.queue import Queue
 from taskagent.pages.inbox.regions import list_regions, no_card
 from taskagent.tasks.models import Step
 from taskagent.tasks.models.step import StepQuerySet
+from taskagent.tasks.verbs.ask_agent import ask_agent
 from taskagent.tasks.verbs.decide import bring_up_to_date, decide, reopen
 from taskagent.tasks.verbs.pause_all import pause_all, resume_all
 
@@ -56,10 +58,21 @@ def card(request: SignedIn, pk: int) -> HttpResponse:
         if request.POST.get("show") == "update":
             with shown_on(form):
                 bring_up_to_date(form.card.step, request.user)
+        elif request.POST.get("show") == "ask":
+            _ask(request, form)
         elif "show" not in request.POST and _decide(request, form):
             return redirect(Queue.of(request.user, request.GET).url_after(shown.step))
         form.redraw(Card(_step(pk), shown.is_revealed))  # read again, since a refusal may be due to a change
     return _page(request, Queue.of(request.user, request.GET), form, is_opened=True)
+
+
+@require_POST
+@for_operators
+def from_now_on(request: SignedIn, pk: int) -> HttpResponse:
+    """What the edit in the card's form could teach. It stores nothing."""
+    form = DecisionForm(Card(_step(pk), is_revealed="reveal" in request.GET), request.POST)
+    context = card_context(form, Ballot(form.card.step, request.user), Filters(request.GET))
+    return render(request, "card/remember_edit.html", context)
 
 
 @require_POST
@@ -107,7 +120,7 @@ def card_context(form: DecisionForm, ballot: Ballot, filters: Filters) -> dict[s
     card = form.card
     address = reverse("card", args=[card.action.pk]) + filters.query_with(reveal=int(card.is_revealed))
     parts = {"form": form, "card": card, "step": card.step, "action": card.action, "ballot": ballot}
-    return parts | {"address": address, "filters": filters}
+    return parts | {"address": address, "filters": filters, "from_now_on": FromNowOn(form, ballot.viewer)}
 
 
 def _decide(request: SignedIn, form: DecisionForm) -> bool:
@@ -120,7 +133,17 @@ def _decide(request: SignedIn, form: DecisionForm) -> bool:
         messages.info(request, _still_pending(Ballot(step, request.user)))
     else:
         messages.success(request, DONE[form.mode] % {"call": plain_headline(step.action)})
+    tell_what_was_remembered(request, step)
     return True
+
+
+def _ask(request: SignedIn, form: DecisionForm) -> None:
+    try:
+        ask_agent(form.card.step, request.user, form.data.get("question", ""))
+    except ValidationError as refusal:
+        form.add_error("question", refusal)
+    else:
+        form.data["question"] = ""  # type: ignore[index]
 
 
 def _still_pending(ballot: Ballot) -> str:

@@ -134,7 +134,7 @@ class CardFeed(Feed):
         self._task_topic = ""
 
     def follows(self, topic: str) -> bool:
-        return topic in (f"inbox-{self.action}", "pause", "rules", self._task_topic)
+        return topic in (f"inbox-{self.action}", f"inquiry-{self.action}", "pause", "rules", self._task_topic)
 
     def read(self, drawings: Drawings) -> Artist:
         if not (step := steps_for_cards().filter(action=self.action).first()):
@@ -145,7 +145,7 @@ class CardFeed(Feed):
         if self._task_topic and not was_following:
             return self.read(drawings)  # the call may have ended between that reading and this line
         cards = cache(lambda is_revealed: Card(step, is_revealed))
-        state = cards(False).version, presence_of(step)
+        state = cards(False).version, cards(False).inquiries.version, presence_of(step)
 
         def draw(person: Account, place: Place) -> Regions:
             ballot = Ballot(step, person)

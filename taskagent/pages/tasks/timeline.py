@@ -41,6 +41,8 @@ MARKS: dict[str, tuple[str, str]] = {  # each kind's icon and tone
     Event.Kind.APPROVED: ("person", "good"),
     Event.Kind.REJECTED: ("close", "neutral"),
     Event.Kind.ANSWERED: ("person", "good"),
+    Event.Kind.QUESTIONED: ("person", "neutral"),
+    Event.Kind.EXPLAINED: ("left", "neutral"),
     Event.Kind.SUCCEEDED: ("good", "good"),
     Event.Kind.FAILED: ("bad", "bad"),
     Event.Kind.UNKNOWN: ("bad", "pause"),

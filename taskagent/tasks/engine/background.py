@@ -10,11 +10,13 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from approvals.values import storable
 from memory.digests import digest
 from taskagent.tasks.models import BackgroundCall, Task
+from taskagent.tasks.models.usage import Metered
 from taskagent.tools import llm
 from taskagent.tools.config import Config
 from taskagent.tools.errors import ToolError, TransientError
@@ -27,6 +29,7 @@ UNDER_WAY = timedelta(minutes=10)  # for which the answer to another worker's re
 GIVEN_UP = timedelta(days=1)  # after which an attempt that got no answer is not waited for, nor held against another
 ATTEMPTS = 2
 MAX_ANSWER = 8000
+BOOKED = [field.name for field in Metered._meta.fields]
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,11 @@ def ask_once(request: Request, use: Callable[[str], bool]) -> llm.Reply | None:
         with _counted_again(call.task_id):
             BackgroundCall.objects.filter(pk=call.pk).update(outcome=Outcome.USED, is_counted=False)
     return reply
+
+
+def forget_answers() -> None:
+    """Drops the kept answers, and those still awaited. One may quote a memory of any task, so none outlasts a purge."""
+    BackgroundCall.objects.filter(~Q(answer="") | Q(outcome=Outcome.LOST)).exclude(key=None).update(key=None, answer="")
 
 
 def _claim(request: Request) -> tuple[BackgroundCall, bool]:
@@ -106,7 +114,8 @@ def _book(call: BackgroundCall, billed: llm.Reply | None, outcome: str) -> None:
         else:
             call.add_reply(billed)
             call.outcome = outcome
-            call.save()
+            call.save(update_fields=[*BOOKED, "outcome", "is_counted"])
+            BackgroundCall.objects.filter(pk=call.pk).exclude(key=None).update(answer=call.answer)
 
 
 @contextmanager

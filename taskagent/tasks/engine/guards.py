@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from decimal import Decimal
+from typing import Any
 
 from approvals.masking import masked
 from approvals.models import Action
@@ -108,26 +109,30 @@ def _gist(result: object) -> object:
 
 def account_for(task: LockedTask, reply: Reply) -> None:
     """Adds a model's reply to the task's usage and journal, whether or not its move is then made."""
-    task.add_reply(reply)
-    if task.is_member and task.has_ended:  # cancelled while the model thought, so its parent's books lack this
-        REPORT.set_due(task)
+    book(task, reply)
     wanted = ", ".join(call.tool for call in reply.calls)
     answered = say("The model answered.") if reply.text else say("The model gave no answer that could be used.")
     record(
         task,
         Kind.REPLIED,
         say("The model wants to call {tools}.", tools=wanted) if wanted else answered,
-        model=reply.model,
         reasoning=one_line(masked(task.config.scrub(reply.reasoning[:SCANNED_REASONING]))),
-        input_tokens=reply.input_tokens,
-        output_tokens=reply.output_tokens,
-        cached_tokens=reply.cached_tokens,
-        cost=float(reply.cost),
-        is_priced=reply.is_priced,
-        is_estimated=reply.is_estimated,
+        **usage_data(reply),
     )
     for warning in reply.warnings:
         record(task, Kind.WARNING, warning)
+
+
+def book(task: LockedTask, reply: Reply) -> None:
+    task.add_reply(reply)
+    if task.is_member and task.has_ended:  # cancelled while the model thought, so its parent's books lack this
+        REPORT.set_due(task)
+
+
+def usage_data(reply: Reply) -> dict[str, Any]:
+    """What a reply used, for its event."""
+    names = ("model", "input_tokens", "output_tokens", "cached_tokens", "is_priced", "is_estimated")
+    return {name: getattr(reply, name) for name in names} | {"cost": float(reply.cost)}
 
 
 def usage_in(replied: Event) -> Usage:

@@ -69,6 +69,7 @@ class HandOver(Move):
     reason: str
     fault_of: str = ""  # the skill that it counts against
     step_id: int | None = None  # the call that did not succeed
+    memories: Sequence[Memory] = ()  # that the skill cannot follow, and the model must be given
 
 
 @dataclass(frozen=True)

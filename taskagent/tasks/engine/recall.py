@@ -22,7 +22,7 @@ from taskagent.tasks.engine.rights import confined_to, connection_of, reach_of, 
 from taskagent.tasks.models import LockedTask, Step, Task, TaskType
 
 TYPED_GOALS = 200
-MAX_RECALLED = 30
+MAX_RECALLED = 50
 FOR_PROMPTS = Memory.objects.order_by().only(
     "kind", "text", "pinned", "status", "valid_from", "valid_until", "owner", "task_type", "tool", "needs"
 )

@@ -78,5 +78,6 @@ LEARN = TaskJob("learn")
 REFLECT = TaskJob("reflect")
 NOTIFY = TaskJob("notify")
 REPORT = TaskJob("report", is_awaited=True)
+ANSWER = TaskJob("answer_inquiry", is_awaited=True)
 PURGE_VARIABLES = TaskJob("purge_variables")
 COUNT = TaskJob("count")  # only a cursor: every step makes it due, so that is `Task.counting`, which costs no query

@@ -44,8 +44,10 @@ def from_objection(task: Task, event: Event) -> list[Memory | None]:
 
 
 def own_comment(event: Event) -> str:
-    """What the person said, unless it only echoes what they said of another call that was rejected with this one."""
-    return "" if event.data.get("is_echo") else str(event.data.get("comment") or "").strip()
+    """What the person said, unless it echoes what they said of a call rejected with this one, or is kept whole."""
+    return (
+        "" if event.data.get("is_echo") or event.data.get("remember") else str(event.data.get("comment") or "").strip()
+    )
 
 
 def may_state_preference(event: Event) -> bool:

@@ -15,7 +15,7 @@ from memory.models import Memory
 from taskagent import live
 from taskagent.tasks.engine.journal import TASKS, TEACHING_KINDS, Kind, changing, record
 from taskagent.tasks.engine.task_jobs import LEARN, REFLECT
-from taskagent.tasks.learning import capture, corrections, failures, verdicts
+from taskagent.tasks.learning import capture, corrections, failures, from_now_on, verdicts
 from taskagent.tasks.learning.judging import judge_skills
 from taskagent.tasks.learning.verdicts import Learner
 from taskagent.tasks.models import Event, LockedTask, Task
@@ -32,9 +32,9 @@ READERS: dict[str, list[Callable[[Task, Event], Learner | None]]] = {
 }
 LEARNERS: dict[str, list[Learner]] = {
     Kind.EDITED: [corrections.from_edit],
-    Kind.APPROVED: [corrections.from_approval],
+    Kind.APPROVED: [corrections.from_approval, from_now_on.from_approval],
     Kind.CORRECTED: [capture.from_reopening, corrections.from_edit, corrections.from_objection],
-    Kind.REJECTED: [corrections.from_objection],
+    Kind.REJECTED: [corrections.from_objection, from_now_on.from_rejection],
     Kind.FAILED: [failures.from_failure],
     Kind.ENDED: [capture.from_reopening, failures.from_ending],
     Kind.REVIEWED: [verdicts.from_refusal, corrections.from_objection],

@@ -3,6 +3,7 @@ from taskagent.tasks.models.brief import Brief, Template
 from taskagent.tasks.models.bulk_rejection import BulkRejection
 from taskagent.tasks.models.event import Event
 from taskagent.tasks.models.housekeeping import JobState, Purge, Worker
+from taskagent.tasks.models.inquiry import Inquiry
 from taskagent.tasks.models.profiles import Agent, Budget, TaskType
 from taskagent.tasks.models.schedule import Schedule
 from taskagent.tasks.models.seen_value import SeenValue
@@ -20,6 +21,7 @@ __all__ = [
     "Budget",
     "BulkRejection",
     "Event",
+    "Inquiry",
     "JobState",
     "LockedTask",
     "Note",

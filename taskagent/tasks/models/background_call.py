@@ -26,7 +26,7 @@ class BackgroundCall(Metered):
     key = models.CharField(max_length=64, null=True, unique=True, help_text="A digest of the request.")  # noqa: DJ001
     subject = models.CharField(max_length=64, blank=True, help_text="For a draft: a digest of the kind of work.")
     outcome = models.CharField(max_length=6, choices=Outcome, default=Outcome.LOST)
-    answer = models.TextField(blank=True, help_text="For the same request. Kept only with a task, and purged with it.")
+    answer = models.TextField(blank=True, help_text="For the same request. Kept with a task, until the next purge.")
     is_counted = models.BooleanField(default=False, help_text="By insights. One with a task is counted with that.")
     created_at = models.DateTimeField(default=timezone.now)
 

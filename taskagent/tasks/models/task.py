@@ -86,6 +86,7 @@ class Task(Brief, Budget, Metered):
     index_key = models.BigIntegerField(
         null=True, default=digest_key_marker, help_text="Marks the key of its seen values. Null if some were not kept."
     )
+    has_inquiries = models.BooleanField(default=False, help_text="Spares other tasks the look for people's questions.")
     zone = models.CharField(max_length=64, blank=True, default="", help_text="Of its “today”. Blank if unknown: UTC.")
     asked_at = models.DateTimeField(null=True, help_text="If not when it was stored: a schedule's tick, or its team's.")
     is_type_inferred = models.BooleanField(default=False)

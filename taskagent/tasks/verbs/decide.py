@@ -26,10 +26,13 @@ from taskagent.tasks.engine.gate.verdict import as_ruled, judge_ahead, rejection
 from taskagent.tasks.engine.journal import Kind, audit_step, changing_step, journalled_edit, record
 from taskagent.tasks.engine.lifecycle import resume, revive, reviving
 from taskagent.tasks.engine.vault import conceal
+from taskagent.tasks.learning.from_now_on import Wanted, offer_for_edit, require_instruction
 from taskagent.tasks.models import LockedTask, Step, Task
 from taskagent.tools.builtin.ask_person import ASK_PERSON
 
 MAX_COMMENT = 4000
+
+Marks = dict[str, Any]  # further data for an event
 
 
 class Edit(NamedTuple):
@@ -48,16 +51,19 @@ def decide(
     answer: str = "",
     allow_varying: Sequence[str] | None = None,
     teaches: bool = True,
+    remember: Wanted = False,
 ) -> Step:
     """Approves or rejects one revision of an action. `args` is the whole edited call, and `answer` is for a question.
 
     With `allow_varying`, the same call passes for the rest of the task, whatever the arguments named in it.
     Without `teaches`, memory passes over a rejection's reason: one that is given to many calls was said only once.
+    With `remember`, the edit or the reason holds from now on. If it cannot, nothing is decided.
     """
     require_operator(by)
     require_comment(comment + answer)
     decisions.require_pending(step.action, revision)
     edit = _edit(step, args) if approve and args is not None else None
+    to_remember = _to_remember(step, by, remember, args if edit else None, None if approve else comment)
     if approve:
         found = look_at_waiting(step, by)
         if not (edit and can_be_mended(step, found)):
@@ -68,16 +74,16 @@ def decide(
         comment, answer = conceal(task, [comment, answer])
         shown = [{"kind": one.kind.value, "text": one.text} for one in Scrutiny.of(step.action.revision).concerns]
         if not approve:
-            kind = _reject(task, step, by, comment, teaches=teaches)
+            kind = _reject(task, step, by, comment, teaches=teaches, marks=to_remember)
         elif step.action.tool == ASK_PERSON.name:
             kind = _answer(task, step, by, answer, comment)
         else:
-            kind = _approve(task, step, by, edit, comment)
+            kind = _approve(task, step, by, edit, comment, to_remember)
         if approve and allow_varying is not None:
             allow(task, step, by, allow_varying)
         resume(task)
         edited = changes(**edit.journalled) if edit else {}
-        details = {"edits": edited, "allow_varying": allow_varying, "concerns": shown or None}
+        details = {"edits": edited, "allow_varying": allow_varying, "concerns": shown or None, **to_remember}
         audit_step(by, kind, step, comment=comment, answer=answer, **details)
     return step
 
@@ -188,11 +194,23 @@ def _edit(step: Step, args: dict[str, Any]) -> Edit | None:
     return Edit(proposal, journalled_edit(step.action.revision.args, proposal.stored.fields["args"]))
 
 
-def _approve(task: LockedTask, step: Step, by: Account, edit: Edit | None, comment: str) -> str:
+def _to_remember(step: Step, by: Account, wanted: Wanted, args: dict[str, Any] | None, reason: str | None) -> Marks:
+    """What the correction's event must hold, for learning to store. `args` is an edit, and `reason` a rejection's."""
+    if not wanted:
+        return {}
+    if reason is not None:
+        require_instruction(step, by, reason)
+        return {"remember": True}
+    if args is None:
+        raise ValidationError(_("Nothing was decided. Only an edit or a rejection can be done from now on."))
+    return {"remember": [one.change.as_json() for one in offer_for_edit(step, by, args).chosen(wanted) if one.change]}
+
+
+def _approve(task: LockedTask, step: Step, by: Account, edit: Edit | None, comment: str, marks: Marks) -> str:
     action = step.action
     if edit:
         news = news_about(step, edit.proposal, [by.pk])
-        _revise(task, step, by, edit, comment)
+        _revise(task, step, by, edit, comment, marks)
         if news or decisions.why_ineligible(action, voter(task, by), approving=True):
             return (
                 Kind.EDITED
@@ -203,25 +221,30 @@ def _approve(task: LockedTask, step: Step, by: Account, edit: Edit | None, comme
         summary = say("{by} approved {tool}, which needs {count} more. {comment}", count=missing, **values)
     else:
         summary = say("{by} approved {tool}. {comment}", **values)
-    record(task, Kind.APPROVED, summary, step=step, actor=by, revision=action.revision.number, comment=comment)
+    vote: Marks = {"revision": action.revision.number, "comment": comment}
+    if action.is_edited and not missing:
+        vote["carries_edit"] = True
+    record(task, Kind.APPROVED, summary, step=step, actor=by, **vote)
     return Kind.APPROVED
 
 
-def _revise(task: LockedTask, step: Step, by: Account, edit: Edit, comment: str) -> None:
+def _revise(task: LockedTask, step: Step, by: Account, edit: Edit, comment: str, marks: Marks) -> None:
     if rejection_of(task, edit.proposal):
         raise ValidationError(_("The edited call was already rejected in this task. Reopen that one instead."))
     verdict = verdict_on(task, edit.proposal, repeats=step.action.repeats, skill_id=step.skill_id, is_asked=True)
     gate.revise(step.action, edit.proposal, verdict, author=by)
     changed = list(changes(**edit.journalled))
     summary = say("{by} changed {names} of {tool}.", by=by, names=", ".join(changed), tool=step.action.tool)
-    record(task, Kind.EDITED, summary, step=step, actor=by, changed=changed, **edit.journalled, comment=comment)
+    record(
+        task, Kind.EDITED, summary, step=step, actor=by, changed=changed, **edit.journalled, comment=comment, **marks
+    )
 
 
-def _reject(task: LockedTask, step: Step, by: Account, comment: str, *, teaches: bool) -> str:
+def _reject(task: LockedTask, step: Step, by: Account, comment: str, *, teaches: bool, marks: Marks) -> str:
     decisions.vote(step.action, voter(task, by), approved=False, comment=comment)
     end_allowances(task, step.action.tool)
     summary = say("{by} rejected {tool}. {comment}", by=by, tool=step.action.tool, comment=comment)
-    marks: dict[str, Any] = {} if teaches else {"is_echo": True}
+    marks = marks if teaches else {"is_echo": True}
     record(task, Kind.REJECTED, summary, step=step, actor=by, comment=comment, **marks)
     if step.purpose:
         questions.act_on(task, step, questions.STOP, by)

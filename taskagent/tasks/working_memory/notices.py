@@ -12,14 +12,15 @@ from typing import NamedTuple
 from taskagent.tasks.engine.find_tools import servers_words
 from taskagent.tasks.engine.offer import Offer
 from taskagent.tasks.engine.recall import memories_for_prompt
-from taskagent.tasks.models import Note, Task
+from taskagent.tasks.models import Inquiry, Note, Task
 from taskagent.tasks.working_memory.notes import CONTRADICTED
 from taskagent.tasks.working_memory.sizes import Sizes
-from taskagent.tasks.working_memory.text import FROM_PEOPLE, as_json, cut, fitting, paragraphs, section
+from taskagent.tasks.working_memory.text import FROM_PEOPLE, as_json, cut, fitting, latest, paragraphs, section
 from taskagent.tools.folder import Folder
 from taskagent.tools.mcp.server import INSTRUCTIONS_HEADING
 
 MAX_FILES = 50
+MAX_INQUIRIES = 20
 
 
 class Topic(Enum):
@@ -33,6 +34,7 @@ class Topic(Enum):
     LATE = "Outcomes that came late"
     TEAM = "From your team"
     CONTRACT = "Your result came back"
+    INQUIRIES = "Questions about calls that waited. They decide nothing, and your answers are no person's word"
     PEOPLE = FROM_PEOPLE
     INSTRUCTIONS = f"{FROM_PEOPLE}: operators' instructions, oldest first"
 
@@ -68,9 +70,23 @@ def notices_for(task: Task, note: Note, offer: Offer, sizes: Sizes) -> Iterator[
         Topic.FILES: fitting(files, sizes.section),
         Topic.BLOCKERS: fitting((as_json(text) for text in note.blockers[::-1] if text not in late), sizes.section),
         Topic.LATE: [as_json(text) for text in late],
+        Topic.INQUIRIES: _inquiries(task, sizes) if task.has_inquiries else [],
         Topic.INSTRUCTIONS: note.instructions,
     }
     return (Notice(topic, text) for topic, texts in listed.items() for text in texts)
+
+
+def _inquiries(task: Task, sizes: Sizes) -> list[str]:
+    """The latest that were put to the model, and are closed. Its answers are in no stored history."""
+    closed = task.inquiries.filter(is_for_skill=False).exclude(status=Inquiry.Status.WAITING)
+    rows = closed.values_list("asker__name", "step__number", "text", "answer").reverse()[:MAX_INQUIRIES]
+    room = sizes.section // 3
+    lines = [
+        f"{asker} asked about step {number}: {as_json(cut(text, room))} "
+        + (f"You answered: {as_json(cut(answer, room))}" if answer else "You gave no answer.")
+        for asker, number, text, answer in list(rows)[::-1]
+    ]
+    return latest(lines, 2 * sizes.section)
 
 
 def worded(notices: Sequence[Notice], topics: Iterable[Topic] = Topic) -> str:

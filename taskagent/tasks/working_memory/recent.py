@@ -138,6 +138,10 @@ def outcome_of(step: PastStep, decisions: Decisions, room: int) -> str:
             ending = f"The call failed: {cut(as_data(step.error), room)}"
         case Action.Status.REJECTED if Kind.REJECTED in kinds:
             ending = "The call was rejected by a person, and did not run."
+        case Action.Status.PENDING:
+            ending = "The call waits for a person's decision, and has not run."
+        case Action.Status.QUEUED | Action.Status.APPROVED | Action.Status.RUNNING:
+            ending = "The call has no outcome yet."
         case _:
             ending = f"The call was {step.status}, and did not run. Reason: {step.comment or 'none was given.'}"
     return f"A person edited the call first.\n\n{ending}" if Kind.EDITED in kinds else ending

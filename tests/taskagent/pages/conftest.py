@@ -77,7 +77,9 @@ class Controls(HTMLParser):
         self.is_disabled |= tag == "fieldset" and "disabled" in attributes
         if self.is_disabled or "form" in attributes:
             return
-        if tag == "input" and attributes.get("type") not in ("radio", "file") and attributes["name"] != "varying":
+        if attributes.get("name") in ("varying", "remember"):
+            return
+        if tag == "input" and attributes.get("type") not in ("radio", "file"):
             self.values.setdefault(attributes["name"], []).append(attributes.get("value", ""))
         elif tag in ("textarea", "select"):
             self.open = (tag, attributes["name"])

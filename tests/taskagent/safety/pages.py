@@ -73,6 +73,7 @@ PAGES = [
     *(get(f"/inbox/$pending.action_id?mode={mode}", OPERATORS) for mode in ("reject", "edit", "json", "allow")),
     get("/inbox/$presented.action_id?mode=edit", OPERATORS),
     post("/inbox/$pending.action_id", OPERATORS, {"revision": 1, "decision": "approve", "comment": "Fine"}),
+    post("/inbox/$pending.action_id/from-now-on", OPERATORS, {"revision": 1}, stores=False),
     post("/inbox/$rejected.action_id/reopen", OPERATORS),
     post("/inbox/together", OPERATORS, {"tick": ticked, "decision": "reject"}),
     get("/inbox?q=a&agent=robot&risk=high", OPERATORS),

@@ -12,11 +12,13 @@ from taskagent.notices.models import Notice
 from taskagent.notices.notify import notify
 from taskagent.notices.outbox import deliver
 from taskagent.tasks.engine import loop
+from taskagent.tasks.engine.inquiries.answering import answer_inquiry
 from taskagent.tasks.engine.outcomes import Answered
 from taskagent.tasks.engine.task_jobs import NOTIFY
 from taskagent.tasks.learning.cursor import learn
 from taskagent.tasks.models import Note, Schedule, Task, Variable
 from taskagent.tasks.verbs import outside, steer
+from taskagent.tasks.verbs.ask_agent import ask_agent
 from taskagent.tasks.verbs.decide import decide
 from taskagent.tasks.verbs.redo import redo
 from taskagent.tasks.verbs.reject_many import reject_many, reject_some
@@ -115,6 +117,10 @@ def waiting(site):
         site, [("read_file", {"path": ATTACHMENT}), *MAKING], [planted("reason"), *calls, ("sql", {"query": query})]
     )
     site.pending, site.variable = pending(site.waiting)[2], site.waiting.variables.first().name
+    site.model.play(planted("explanation"), Fault(400, message=planted("provider")))
+    for text in (planted("inquiry"), "And why?"):
+        ask_agent(site.pending, site.operator, text)
+        answer_inquiry(site.waiting.pk)
     site.picture = site.waiting.steps.open().get(action__tool="chart").action.revision
     site.illustrated = site.picture.action.step
     site.illustrated.images = [{"name": ATTACHMENT, "sha256": store_blob(square("red"))}]

@@ -17,6 +17,11 @@ document.addEventListener("click", (event) => {
   else redraw(form, button);
 });
 
+// Enter in a field marked [data-sends] presses the button with that id, with or without a modifier.
+document.addEventListener("keydown", ({ key, isComposing, repeat, target }) => {
+  if (key === "Enter" && !isComposing && !repeat && target.dataset?.sends) document.getElementById(target.dataset.sends).click();
+});
+
 // No mode that approves the original is shown while there is an edit.
 function enter(form, wanted) {
   const isEdited = form.hasAttribute("data-edited");

@@ -25,6 +25,7 @@ function submit(event) {
 }
 
 function buttonFor(target, shiftKey) {
+  if (target.dataset.sends) return null; // the key sends its question, in card.js, and must decide nothing
   if (shiftKey && document.getElementById("together")) return shown("#together [value=approve]");
   if (target.form?.id === "together") return null; // it would be unclear whether the card or the ticks are meant
   if (target.matches(".card-bar button")) return target;

@@ -13,6 +13,7 @@ from taskagent.tasks.engine.drivers import Driver
 from taskagent.tasks.engine.gate.propose import folder_for, look_again, propose, tools_for
 from taskagent.tasks.engine.lifecycle import end, hand_over
 from taskagent.tasks.engine.moves import Again, Calls, End, HandOver, Move, OverBudget, Wanted
+from taskagent.tasks.engine.recall import give
 from taskagent.tasks.engine.skills import fit
 from taskagent.tasks.engine.skills.pinning import MAX_ADVICE
 from taskagent.tasks.engine.task_jobs import LEARN
@@ -53,7 +54,7 @@ class SkillDriver(Driver):
             return misfit
         match progress.walk.move:
             case run.Call() as call:
-                return Calls([_wanted(task, progress.plan, call)])
+                return _make(task, progress.plan, call)
             case run.Finished(result):
                 return End(Task.Status.SUCCEEDED, result)
             case run.Abstain() as stop:
@@ -91,10 +92,22 @@ def _misfit(task: Task, plan: Plan) -> HandOver | None:
     return next(filter(None, (fit.misfit(plan, part, name, tools) for part, name in tied)), None)
 
 
-def _wanted(task: Task, plan: Plan, call: run.Call) -> Wanted:
-    args, used = with_preferences(call, task.scope)
-    proposal = propose(task.config, tools_for(task), call.tool, args, folder_for(task))
-    return Wanted(proposal, call.step_id, call.why, used, skill_id=plan.versions[call.skill].pk)
+def _make(task: Task, plan: Plan, call: run.Call) -> Calls | HandOver:
+    filled, used = with_preferences(call, task.scope)
+    if isinstance(filled, run.Abstain):
+        return HandOver(filled.reason, memories=used)
+    proposal = propose(task.config, tools_for(task), call.tool, filled.args, folder_for(task))
+    return Calls([Wanted(proposal, call.step_id, call.why, used, skill_id=plan.versions[call.skill].pk)])
+
+
+def call_behind(step: Step) -> run.Call | None:
+    """The call as our own skill worked it out for this step, before any preference or edit."""
+    task = step.task
+    if step.skill_id is None or task.is_outside or not task.skill_parts:
+        return None
+    earlier = past_steps(task.history().filter(number__lt=step.number))
+    move = task.skill_plan().next_move([_done(task, one) for one in earlier], task.local_now)
+    return move if isinstance(move, run.Call) and move.tool == step.action.tool else None
 
 
 def _stop(stop: run.Abstain, part: str, last: Step | None) -> Move:
@@ -117,6 +130,7 @@ def take_over(task: LockedTask, move: HandOver) -> None:
     if llm.has_model(task.config):
         task.skill_advice = clip(ADVICE + reason, MAX_ADVICE)
         hand_over(task, reason)
+        give(task, list(move.memories))
     elif step and _is_plain_no(task, step):
         end(
             task,

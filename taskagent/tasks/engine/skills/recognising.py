@@ -112,4 +112,6 @@ def _is_same(move: run.Call, proposal: Proposal, scope: Scope) -> bool:
     def has(args: Mapping[str, Any]) -> bool:
         return all(proposal.judged_call.args.get(name) == value for name, value in args.items())
 
-    return move.tool == proposal.call.tool and (has(move.args) or has(with_preferences(move, scope)[0]))
+    if move.tool != proposal.call.tool:
+        return False
+    return has(move.args) or (isinstance(filled := with_preferences(move, scope)[0], run.Call) and has(filled.args))

@@ -3,6 +3,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from taskagent.ops.retention import Retention, purge
 from taskagent.tasks.engine.background import Purpose, Request, ask_once
 from taskagent.tasks.models import BackgroundCall
 from taskagent.tasks.verbs.submit import submit
@@ -87,3 +88,17 @@ def test_a_failed_reply_is_booked_and_bought_only_once_more(asking, model):
             asking()
     assert (asking(), len(model.requests), outcomes()) == ([], 2, ["failed"] * 2)
     assert [call.usage.tokens for call in BackgroundCall.objects.all()] == [110] * 2
+
+
+def test_no_answer_outlasts_a_purge_though_its_own_task_does(asking):
+    def purging(prompt):
+        list(purge(Retention(0, 0)))
+        return reply("Awaited meanwhile")
+
+    with replying(reply("Of another task"), purging, reply("Afresh")):
+        asking()
+        list(purge(Retention(0, 0)))
+        asking()
+        assert [call.answer for call in BackgroundCall.objects.all()] == ["", ""]
+        assert asking() == ["Of another task", "Awaited meanwhile", "Afresh"]
+    assert [call.model_calls for call in BackgroundCall.objects.all()] == [1] * 3
