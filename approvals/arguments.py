@@ -8,12 +8,22 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
+from approvals.phrases import for_reader, from_wording
 from approvals.values import MAX_DEPTH, canonical, exact_number, require_storable, storable
 from bounded.process import Overrun
-from bounded.schemas import BrokenSchema, Schema, Violation, at_pointer, usable_text, violation, within_bounds
+from bounded.schemas import BrokenSchema, Schema, at_pointer, usable_text, violation, within_bounds
+from bounded.violations import Violation
 
 Path = tuple[str | None, ...]  # None stands for each item of a list
 JSON_TYPES = {bool: "boolean", int: "integer", float: "number", list: "array", dict: "object", type(None): "null"}
+
+
+class Misfit(ValidationError):
+    """The arguments do not fit their schema. `phrase` says so for storing, and the message in the active language."""
+
+    def __init__(self, phrase: str) -> None:
+        super().__init__(for_reader(phrase))
+        self.phrase = phrase
 
 
 def conform(args: Any, schema: Schema | None) -> dict[str, Any]:
@@ -33,7 +43,7 @@ def conform(args: Any, schema: Schema | None) -> dict[str, Any]:
         words = _("The arguments could not be checked against the tool's schema: %(cause)s.")
         raise ValidationError(words % {"cause": overrun}) from None
     if error:
-        raise ValidationError(f"{'.'.join(map(str, error.path)) or 'args'}: {error.message}")
+        raise Misfit(from_wording(error.wording(".".join(map(str, error.path)) or "args")))
     require_storable(completed, "args")
     return typed
 

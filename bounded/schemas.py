@@ -11,7 +11,7 @@ from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache, lru_cache, wraps
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import jsonschema_rs
 import pydantic_core
@@ -23,6 +23,7 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 from bounded.process import Overrun, run, weight_of
+from bounded.violations import Violation, explained
 
 Schema = Mapping[str, Any]
 Errors = Iterator[SchemaViolation]
@@ -62,11 +63,6 @@ class BrokenSchema(Exception):
     pass
 
 
-class Violation(NamedTuple):
-    path: tuple[str | int, ...]
-    message: str
-
-
 def usable_schema(schema: Schema) -> dict[str, Any]:
     """The schema itself if it is valid, or else the same in today's draft. Raises BrokenSchema."""
     return dict(json.loads(usable_text(json.dumps(schema))))
@@ -100,7 +96,7 @@ def violation(value: Any, usable: str) -> Violation | None:
         error = best_match(_validator(usable).iter_errors(value))
     except (Unresolvable, RecursionError, TypeError, AttributeError, ArithmeticError, re.error) as broken:
         raise BrokenSchema(str(broken)) from None
-    return Violation(tuple(error.absolute_path), shortened(error.message)) if error else None
+    return explained(error) if error else None
 
 
 def shortened(message: str) -> str:

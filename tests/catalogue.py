@@ -23,7 +23,8 @@ SKILL_TABLES = [
 
 def marked() -> set[tuple[str | None, str | tuple[str, str]]]:
     """Each message with its context. One with a plural is a pair."""
-    sources = [source for package in ("approvals", "memory", "taskagent") for source in _read_all(package, "*.py")]
+    packages = ("approvals", "bounded", "memory", "taskagent")
+    sources = [source for package in packages for source in _read_all(package, "*.py")]
     for template in (*_read_all("templates", "*.html"), *_read_all("templates", "*.txt")):
         sources.append("\n".join(map(str.lstrip, templatize(template).splitlines())))  # Babel reads it as Python
     found = {one for source in sources for one in _extracted(source, KEYWORDS)}

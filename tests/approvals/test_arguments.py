@@ -78,7 +78,7 @@ def test_a_default_that_contains_itself_ends():
 def test_schemas_as_servers_write_them(draft, part, good, bad):
     schema = draft | {"type": "object", "properties": {"a": part}}
     assert conform({"a": good}, schema) == {"a": good}
-    with pytest.raises(ValidationError, match=r"^\[.a"):
+    with pytest.raises(ValidationError, match=r"^\[.“a"):
         conform({"a": bad}, schema)
 
 
@@ -89,8 +89,8 @@ def test_text_that_looks_like_a_number_stays_text():
 @pytest.mark.parametrize(
     ("args", "cause"),
     [
-        ({}, "'amount' is a required property"),
-        ({"amount": "12.5"}, "amount: '12.5' is not of type 'integer'"),
+        ({}, "“amount” is required"),
+        ({"amount": "12.5"}, "“amount” must be a whole number"),
         ({"amount": 1, "lines": [{"count": "x"}]}, "lines.0.count"),
         ({"amount": 1, "currency": "a\0b"}, "NUL"),
         ({"amount": float("nan")}, "not finite"),
@@ -131,3 +131,46 @@ def test_any_result_can_be_made_storable(value):
     safe = storable(value)
     require_storable(safe, "result")
     assert storable(safe) == safe
+
+
+TEXT, NULL = {"type": "string"}, {"type": "null"}
+
+
+@pytest.mark.parametrize(
+    ("schema", "value", "sentence"),
+    [
+        ({"minLength": 1, "title": "Message"}, "", "“a” (Message) must not be empty."),
+        ({"minItems": 1, "title": "A"}, [], "“a” must not be empty."),
+        ({"minLength": 3}, "x", "“a” is too short: it needs at least 3 characters."),
+        ({"maxLength": 1}, "xx", "“a” is too long: the limit of characters is 1."),
+        ({"maxItems": 1}, [1, 2], "“a” has too many items: the limit is 1."),
+        ({"maximum": 5}, 6, "“a” must be at most 5."),
+        ({"minimum": 0, "exclusiveMinimum": True}, 0, "“a” must be more than 0."),
+        ({"multipleOf": 0.01}, 0.001, "“a” must be a multiple of 0.01."),
+        ({"enum": ["EUR", 1]}, "x", '“a” must be one of: "EUR", 1.'),
+        ({"const": True}, False, "“a” must be true."),
+        ({"pattern": "^A-{1}$"}, "x", "“a” must match the pattern ^A-{1}$."),
+        ({"type": ["array", "boolean"]}, 1, "“a” must be a list or true or false."),
+        ({"anyOf": [TEXT, NULL]}, 1, "“a” must be text or null."),
+        ({"anyOf": [TEXT | {"minLength": 1}, NULL]}, "", "“a” must not be empty."),
+        ({"oneOf": [{"const": 1}, {"const": 2}]}, 3, "“a” must be one of: 1, 2."),
+        ({"oneOf": [{}, {}]}, 3, "“a” fits several forms, and must fit exactly one."),
+        ({"anyOf": [{"required": ["b"]}, {"required": ["c"]}]}, {}, "“a” needs one or more of these fields: b, c."),
+        ({"anyOf": [{"minimum": 5}, {"maximum": 1}]}, 3, "“a” has none of the forms that are allowed."),
+        ({"items": {"required": ["b", "c"]}}, [{"b": 1}], "“a.0.c” is required."),
+        ({"dependentRequired": {"b": ["c"]}}, {"b": 1}, "“a.c” is required when “b” is given."),
+        (
+            {"properties": {"b": {}}, "additionalProperties": False},
+            {"c": 1},
+            "“a.c” is not a known field. These are: b.",
+        ),
+        ({"propertyNames": {"maxLength": 1}}, {"bb": 1}, "“a.bb” is not an allowed name."),
+        ({"contains": TEXT}, [1], "“a” lacks an item of the kind that it must have."),
+        ({"prefixItems": [{}], "items": False}, [1, 2], "“a” has more items than are allowed."),
+        ({"not": TEXT}, "x", "“a” has a value that is not allowed."),
+    ],
+)
+def test_a_misfit_is_a_plain_sentence_that_names_the_field(schema, value, sentence):
+    with pytest.raises(ValidationError) as refusal:
+        conform({"a": value}, {"properties": {"a": schema}})
+    assert refusal.value.messages == [sentence]

@@ -151,5 +151,5 @@ def test_a_team_has_the_same_patterns_and_bounds(monkeypatch):
 def test_unique_items_are_compared_as_json():
     schema = one_field({"uniqueItems": True})
     assert conform({"to": [*ROWS[:3000], 1, True, [1], [True], {}, []]}, schema)
-    with pytest.raises(ValidationError, match="has non-unique elements"):
+    with pytest.raises(ValidationError, match="must not have the same item twice"):
         conform({"to": [*ROWS[:3000], json.loads('{"total": 7.0, "id": 7}')]}, schema)

@@ -10,7 +10,7 @@ from approvals import decisions, gate
 from approvals.arguments import changes
 from approvals.errors import Conflict
 from approvals.models import Action, Risk
-from approvals.phrases import say
+from approvals.phrases import for_reader, say
 from approvals.proposal import Proposal
 from approvals.scrutiny import Scrutiny
 from approvals.values import require_storable
@@ -188,7 +188,7 @@ def _edit(step: Step, args: dict[str, Any]) -> Edit | None:
     judge_ahead(step.task, [proposed])
     proposal = as_ruled(step.task, proposed)
     if proposal.problem:
-        raise ValidationError(proposal.problem)
+        raise ValidationError(for_reader(proposal.problem))
     if not changes(step.action.revision.exact.args, proposal.call.args):
         return None
     return Edit(proposal, journalled_edit(step.action.revision.args, proposal.stored.fields["args"]))

@@ -40,7 +40,7 @@ def misfit(value: Any, schema: Schema, name: str) -> str:
         return f"{name}: its schema has a $ref that leads nowhere."
     except Overrun as overrun:
         return f"{name}: it could not be checked against its schema, as {overrun}."
-    return f"{dotted([name, *error.path])}: {error.message}." if error else ""
+    return error.in_english(dotted([name, *error.path])) if error else ""
 
 
 def clash(offered: Any, wanted: Any, name: str) -> str:

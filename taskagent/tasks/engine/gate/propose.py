@@ -16,9 +16,10 @@ from django.utils import translation
 from approvals import gate
 from approvals.analysis import Call, Facts, Flag, Kind, analyse
 from approvals.analysis.coding import edit_preview
-from approvals.arguments import conform, with_defaults
+from approvals.arguments import Misfit, conform, with_defaults
 from approvals.masking import filled, placeholders_in
 from approvals.models import Action, Revision
+from approvals.phrases import restored, say, wording_of
 from approvals.proposal import Destination, Proposal, completed
 from approvals.values import abridged, canonical, require_few_values, require_storable, storable
 from taskagent.tasks.engine.drivers import driver_of
@@ -108,7 +109,8 @@ def _inspected(config: Config, tools: Mapping[str, Tool], name: str, args: Any, 
         found = tool.inspect(dict(call.args), folder) if folder else Inspection(Facts.of(Kind.UNKNOWN))
         destination = tool.destination(dict(call.args))
     except ValidationError as error:
-        return unrunnable(name, args, f"The arguments do not fit {name}. {' '.join(error.messages)}")
+        why = error.phrase if isinstance(error, Misfit) else " ".join(error.messages)
+        return unrunnable(name, args, say("The arguments do not fit {tool}. {why}", tool=name, why=why))
     except ToolError as error:
         return unrunnable(name, args, config.scrub(str(error)))
     except Exception as error:
@@ -195,7 +197,8 @@ def unrunnable(name: str, args: Any, problem: str) -> Proposal:
     kept = storable(args if isinstance(args, dict) else {"unparsed": args})
     if len(text := canonical(kept)) > MAX_KEPT:
         kept = {"cut_short": text[:MAX_KEPT]}
-    return Proposal(Call(storable(name)[:200], kept), Facts.of(Kind.UNKNOWN), problem=storable(problem))
+    problem = restored(storable(problem), wording_of(problem))
+    return Proposal(Call(storable(name)[:200], kept), Facts.of(Kind.UNKNOWN), problem=problem)
 
 
 def _as_written(revision: Revision) -> dict[str, Any] | None:

@@ -56,7 +56,7 @@ def test_calls_are_decided_in_any_order_and_run_in_the_replys(model, ledger, ope
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
-        (("pay", {"payee": "ann"}), "'amount' is a required property"),
+        (("pay", {"payee": "ann"}), "“amount” is required"),
         (("pay", '{"payee": '), "must be a JSON object"),
         (("pay", {"payee": "a\0", "amount": 1}), "NUL"),
         (("teleport", {}), "no tool named teleport"),

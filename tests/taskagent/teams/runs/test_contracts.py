@@ -33,7 +33,7 @@ def errors(parent):
 def test_a_broken_output_goes_back_with_the_reason(launch, cast):
     cast.play(worker=["All done!", result({}), result({"count": 0}), result({"count": 2}, [7]), result({"count": 2})])
     parent = launch({"worker": {"retries": 4, **COUNTED}})
-    reasons = ["one JSON object", "'count' is a required", "check does not hold", "step 7, which was never made"]
+    reasons = ["one JSON object", "count” is required", "check does not hold", "step 7, which was never made"]
     assert all(reason in prompt for reason, prompt in zip(reasons, cast.prompts("worker")[1:], strict=True))
     assert parent.subtasks.get().result["conclusions"] == {"count": 2}
 
