@@ -71,9 +71,7 @@ def key_arguments(args: Args, room: int, mask: Mask = masked) -> Selection:
 
 def differences(calls: Mapping[Key, Args], mask: Mask = masked) -> dict[Key, list[Argument]]:
     """For calls that look alike, what tells each from the others. It is empty if no reader could tell."""
-    values = {
-        key: dict(_leaves(mask(abridged(dict(args), COMPARED, COMPARED // 2)), ())) for key, args in calls.items()
-    }
+    values = {key: _compared(args, mask) for key, args in calls.items()}
     found: dict[Key, list[Argument]] = {key: [] for key in calls}
     groups = [list(calls)]
     while groups:
@@ -82,6 +80,14 @@ def differences(calls: Mapping[Key, Args], mask: Mask = masked) -> dict[Key, lis
                 found[key].append(difference)
             groups.append(alike)
     return {key: arguments[-MAX_DIFFERENCES:] for key, arguments in found.items()}
+
+
+def changed_values(before: Args, after: Args) -> list[tuple[Argument, Argument]]:
+    """Each value that an edit changed, as it was and as it is. Of a long text, only the place where it changes."""
+    old, new = _compared(before, masked), _compared(after, masked)
+    pairs = ([side.get(path, Argument(path, None)) for side in (old, new)] for path in {**old, **new})
+    shown = (_where_they_part(pair) for pair in pairs if pair[0] != pair[1])
+    return [(first, second) for first, second in shown if {first.text, second.text} - {None, "[]", "{}"}]
 
 
 def as_call(tool: str, args: Args, room: int, first: Sequence[Argument] = (), mask: Mask = masked) -> str:
@@ -133,6 +139,10 @@ def _cut(text: str, length: int) -> str:
     return f"{text[: length // 2]}…{text[length // 2 + 1 - length :]}"
 
 
+def _compared(args: Args, mask: Mask) -> dict[Path, Argument]:
+    return dict(_leaves(mask(abridged(dict(args), COMPARED, COMPARED // 2)), ()))
+
+
 def _leaves(value: Any, path: Path) -> Iterator[tuple[Path, Argument]]:
     if isinstance(value, dict | list) and (value or not path):
         for name, item in value.items() if isinstance(value, dict) else enumerate(value):
@@ -145,16 +155,19 @@ def _leaves(value: Any, path: Path) -> Iterator[tuple[Path, Argument]]:
 def _parted(group: list[Key], values: Mapping[Key, Mapping[Path, Argument]]) -> dict[Argument, list[Key]]:
     """The calls by what they have at the first place where they do not all agree."""
     for path in dict.fromkeys(chain.from_iterable(values[key] for key in group)) if group[1:] else ():
-        found = {key: values[key].get(path, Argument(path, None)) for key in group}
-        texts = [one.text for one in found.values() if one.text is not None]
-        if len(set(found.values())) > 1:
-            agreed = len(commonprefix(texts)) if len(set(texts)) > 1 else 0  # noqa: RUF071 (texts, not paths)
-            parts = defaultdict(list)
-            for key, one in found.items():
-                parts[one._replace(text=one.text and _around(one.text, agreed))].append(key)
-            if len(parts) > 1:
-                return parts
+        found = [values[key].get(path, Argument(path, None)) for key in group]
+        parts = defaultdict(list)
+        for key, one in zip(group, _where_they_part(found), strict=True) if len(set(found)) > 1 else ():
+            parts[one].append(key)
+        if len(parts) > 1:
+            return parts
     return {}
+
+
+def _where_they_part(values: list[Argument]) -> list[Argument]:
+    texts = list({one.text for one in values if one.text is not None})
+    agreed = len(commonprefix(texts)) if texts[1:] else 0  # noqa: RUF071 (these are texts, not paths)
+    return [one._replace(text=one.text and _around(one.text, agreed)) for one in values]
 
 
 def _around(text: str, place: int) -> str:

@@ -21,7 +21,7 @@ Text = Annotated[str, Field(max_length=MAX_LENGTH, pattern=NO_NUL)]
 
 
 class SearchIn(Schema):
-    q: Text = Field("", description='Words and "quoted phrases". Each must be in the summary or the data.')
+    q: Text = Field("", description='Words and "quoted phrases". Each must be in the summary or a value of the data.')
     show: Group | None = None
     tool: Text = ""
 
@@ -63,7 +63,7 @@ def list_events(
 def export_events(request: Request, task_id: int, wanted: Query[SearchIn]) -> StreamingHttpResponse:
     """Every matching event, oldest first, as JSON Lines."""
     task = visible_task(request, task_id)
-    lines = journal_search.export(task, wanted.search())
+    lines = journal_search.export(task, wanted.search().events(task))
     return download(request, lines, journal_search.file_name(task), journal_search.CONTENT_TYPE)
 
 

@@ -73,6 +73,7 @@ class InstructionIn(Schema):
 class ReviewIn(Schema):
     accepted: bool
     comment: str | None = None
+    replace: bool = Field(False, description="Overturn another person's verdict. Without it, that is a 409.")
 
 
 class EndingIn(Schema):
@@ -241,7 +242,7 @@ def get_task(request: Request, task_id: int, reveal: bool = False) -> Task:
 @router.post("/tasks/{int:task_id}/review", response=TaskOut)
 def review_task(request: Request, task_id: int, body: ReviewIn) -> Task:
     task = visible_task(request, task_id)
-    return review(task, request.auth.account, accepted=body.accepted, comment=body.comment or "")
+    return review(task, request.auth.account, accepted=body.accepted, comment=body.comment or "", replace=body.replace)
 
 
 @router.post("/tasks/{int:task_id}/reply", response=TaskOut)

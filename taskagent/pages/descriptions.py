@@ -75,6 +75,9 @@ TALKING = {
     definition.TO_LEAD: gettext_lazy("Write to the lead"),
     definition.WAIT: gettext_lazy("Wait for a message"),
 }
+DELETE_FROM = gettext_lazy("Delete from %(names)s")
+AND_MORE = gettext_lazy("%(names)s and %(count)d more")
+REASON = gettext_lazy("The agent’s reason: %(reason)s")
 GIST_ARGUMENTS = ("subject", "command", "query", "url", "title")
 SEPARATOR = " · "
 ARGUMENTS_ROOM = 90  # characters
@@ -106,7 +109,7 @@ def headline(action: Action) -> str:
     if names := _named_subjects(action):
         kind = Facts.of(*map(Kind, _own_kinds(facts))).kind
         drops_rows = kind == Kind.DELETE and facts["tables"] and Flag.SCHEMA not in facts["flags"]
-        return (_("Delete from %(names)s") if drops_rows else HEADLINES[kind]) % {"names": few(names)}
+        return (DELETE_FROM if drops_rows else HEADLINES[kind]) % {"names": few(names)}
     if _is_talk(action):
         return TALKING[action.tool] % {"recipient": _shortened(str(action.revision.args.get("recipient", "")))}
     return SEPARATOR.join(filter(None, [_tool_in_words(action), _key_arguments(action)]))
@@ -138,7 +141,7 @@ def remark(action: Action) -> str:
     if said := action.error or action.comment:
         return _shortened(told(said, action))
     if action.reason and action.status != Action.Status.REJECTED:
-        return _("The agent’s reason: %(reason)s") % {"reason": _shortened(action.reason)}
+        return REASON % {"reason": _shortened(action.reason)}
     return ""
 
 
@@ -150,6 +153,11 @@ def told_apart(actions: Iterable[Action]) -> dict[int, str]:
         if len({action.revision.fingerprint for action in alike}) > 1:
             found |= _differences(alike)
     return found
+
+
+def own_words() -> list[str]:
+    """The wordings that a step's headline, remark and effects are made with. A search looks through them."""
+    return list(map(str, (*HEADLINES.values(), *TALKING.values(), *SENTENCES.values(), DELETE_FROM, AND_MORE, REASON)))
 
 
 def is_question(action: Action) -> bool:
@@ -170,7 +178,7 @@ def named(facts: Mapping[str, Any]) -> dict[str, list[str]]:
 
 def few(names: Sequence[str], most: int = 2) -> str:
     shown = pgettext("between the items of a list", ", ").join(map(_shortened, names[:most]))
-    return _("%(names)s and %(count)d more") % {"names": shown, "count": len(names) - most} if names[most:] else shown
+    return AND_MORE % {"names": shown, "count": len(names) - most} if names[most:] else shown
 
 
 def describe_window(window: Window) -> str:

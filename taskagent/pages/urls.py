@@ -19,7 +19,7 @@ from taskagent.pages.rules import views as rules
 from taskagent.pages.skills import editing as skill_editing
 from taskagent.pages.skills import trying as skill_trying
 from taskagent.pages.skills import views as skills
-from taskagent.pages.tasks import new_task, schedules, teaching, timeline
+from taskagent.pages.tasks import new_task, schedules, teaching
 from taskagent.pages.tasks import views as tasks
 from taskagent.pages.teams import editing as team_editing
 from taskagent.pages.teams import views as teams
@@ -42,7 +42,7 @@ urlpatterns = [
     path("tasks/new", new_task.new_task, name="new-task"),
     path("tasks/<int:pk>", tasks.task_page, name="task"),
     path("tasks/<int:pk>/earlier/<int:seq>", tasks.earlier, name="earlier"),
-    path("tasks/<int:pk>/events.jsonl", timeline.export, name="export-timeline"),
+    path("tasks/<int:pk>/events.jsonl", tasks.export, name="export-timeline"),
     path("tasks/<int:pk>/cancel", tasks.steer, {"verb": "cancel"}, name="cancel"),
     path("tasks/<int:pk>/pause", tasks.steer, {"verb": "pause"}, name="pause-task"),
     path("tasks/<int:pk>/resume", tasks.steer, {"verb": "resume"}, name="resume-task"),

@@ -3,14 +3,13 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 from django.db import models
-from django.db.models import Q, QuerySet, Value
-from django.db.models.functions import Cast, Left, StrIndex
-from django.utils.translation import gettext
+from django.db.models import Q, QuerySet
+from django.db.models.functions import Cast
 from django.utils.translation import gettext_lazy as _
 
 from taskagent.tasks.models import Event, Task
@@ -19,6 +18,7 @@ from taskagent.tools.spreadsheets.writing import json_line
 MAX_LENGTH = 200
 TERM = re.compile(r'["“]([^"“”]+)["”]|(\S+)')
 MAX_TERMS = 12
+NOT_IN_A_KEY = r'(?!(?:[^"\\]|\\.)*":)'  # in JSON, only a key's closing quote has a colon after it
 CONTENT_TYPE = "application/jsonl"
 BATCH = 200  # events that an export reads at a time
 Kind = Event.Kind
@@ -56,6 +56,8 @@ GROUPS: dict[str, Q] = {
 class Search:
     """A search of a journal. Each part that is given narrows it."""
 
+    WORDING = Cast("wording", models.TextField())
+
     q: str = ""
     show: str = ""
     tool: str = ""
@@ -68,39 +70,39 @@ class Search:
         """The words, and the phrases in quotes, that must all be found."""
         return [phrase or word for phrase, word in TERM.findall(unicodedata.normalize("NFC", self.q))][:MAX_TERMS]
 
-    def events(self, task: Task) -> QuerySet[Event]:
-        texts = {f"{name}_text": Cast(name, models.TextField()) for name in ("data", "wording")}
-        events = task.events.alias(**texts).filter(GROUPS[self.show] if self.show else Q())
-        if self.tool:
-            events = events.filter(step__action__tool=self.tool)
-        translated = {} if all(term.isascii() for term in self.terms) else _translations(events)
-        return events.filter(*(_has(term, translated) for term in self.terms))
+    def among(self, task: Task) -> QuerySet[Event]:
+        """The events in which the terms are looked for."""
+        events = task.events.alias(data_text=Cast("data", models.TextField()), wording_text=self.WORDING)
+        events = events.filter(GROUPS[self.show] if self.show else Q())
+        return events.filter(step__action__tool=self.tool) if self.tool else events
+
+    def events(self, task: Task, also: Collection[int] = ()) -> QuerySet[Event]:
+        """Those with every term in their summary or among their data's values, and those numbered in `also`."""
+        found = Q(*map(_has, self.terms))
+        return self.among(task).filter(found | Q(seq__in=also) if also else found)
 
 
-def _has(term: str, translated: dict[str, str]) -> Q:
+def _has(term: str) -> Q:
     as_stored = json.dumps(term, ensure_ascii=False)[1:-1]
-    as_shown = (Q(wording_text__startswith=start) for start, text in translated.items() if term in text)
-    return Q(containing("summary", term), containing("data_text", as_stored), *as_shown, _connector=Q.OR)
+    # The first condition is only there to spare most rows the second, which is slower.
+    in_values = containing("data_text", as_stored) & Q(data_text__regex=_in_any_case(as_stored) + NOT_IN_A_KEY)
+    return containing("summary", term) | in_values
 
 
 def containing(column: str, term: str) -> Q:
     """A condition that ignores case. SQLite folds only ASCII, and PostgreSQL only what its locale knows."""
     if all(letter.isascii() or letter.swapcase() == letter for letter in term):
         return Q(**{f"{column}__icontains": term})
-    cases = ("|".join(map(re.escape, (letter, letter.swapcase()))) for letter in term)
-    return Q(**{f"{column}__regex": "".join(f"(?:{either})" for either in cases)})
+    return Q(**{f"{column}__regex": _in_any_case(term)})
 
 
-def _translations(events: QuerySet[Event]) -> dict[str, str]:
-    """Summaries are stored in English. These are their sentences as the reader sees them, by how a wording starts."""
-    start = Left("wording_text", StrIndex("wording_text", Value('",{')) + 1)
-    starts = events.exclude(wording=None).order_by().values_list(start, flat=True).distinct()
-    return {start: gettext(json.loads(start[1:-1])) for start in starts}
+def _in_any_case(term: str) -> str:
+    return "".join(f"(?:{'|'.join(map(re.escape, dict.fromkeys((one, one.swapcase()))))})" for one in term)
 
 
-def export(task: Task, search: Search) -> Iterator[bytes]:
+def export(task: Task, found: QuerySet[Event]) -> Iterator[bytes]:
     """The events up to the task's last one as given, so that it ends however busy the task is. No cursor stays open."""
-    events, after = search.events(task).filter(seq__lte=task.last_seq).select_related("actor"), 0
+    events, after = found.filter(seq__lte=task.last_seq).select_related("actor"), 0
     while batch := list(events.filter(seq__gt=after)[:BATCH]):
         yield from map(_line, batch)
         after = batch[-1].seq

@@ -16,6 +16,11 @@ from taskagent.teams.format.definition import CLAIMS
 from taskagent.teams.models import Claim, Subtask
 from taskagent.teams.subtasks import stop
 
+REASONS: dict[str, str] = {
+    Task.Status.FAILED: say("No member finished its work."),
+    Task.Status.CANCELLED: say("A member was cancelled, so the team could not finish."),
+}
+
 
 def stop_mesh_on_condition(board: LockedBoard) -> bool:
     """Stops the peers if `until` holds, and says whether it did. Re-checks and later members go on."""
@@ -36,9 +41,13 @@ def stop_mesh_on_budget(board: LockedBoard, spent: Mapping[str, str]) -> bool:
 
 
 def finish(board: LockedBoard) -> None:
-    """Ends the parent with the conclusions, each claim with its evidence, and what was left undone."""
-    parts = [_templated(board) or _conclusions(board), _claims(board), _undone(board)]
-    end(board.parent, _status(board), "\n\n".join(filter(None, parts)) or say("There was nothing to do."))
+    """Ends the parent with the conclusions and each claim. What was left undone comes last, or first if it failed."""
+    found, status = [_templated(board) or _conclusions(board), _claims(board)], _status(board)
+    if status == Task.Status.SUCCEEDED:
+        end(board.parent, status, _paragraphs(*found, _undone(board)) or say("There was nothing to do."))
+    else:
+        report = _paragraphs(_undone(board), *found)
+        end(board.parent, status, say("{why}\n\n{report}", why=REASONS[status], report=report), why=REASONS[status])
 
 
 def in_markdown(result: Mapping[str, Any]) -> str:
@@ -46,6 +55,10 @@ def in_markdown(result: Mapping[str, Any]) -> str:
     if not isinstance(conclusions, str):
         conclusions = f"```json\n{json.dumps(conclusions, ensure_ascii=False, indent=2)}\n```"
     return f"{conclusions}\n\n{result['evidence']['summary']} (Confidence: {result['confidence']:.0%})"
+
+
+def _paragraphs(*parts: str) -> str:
+    return "\n\n".join(filter(None, parts))
 
 
 def _status(board: LockedBoard) -> str:

@@ -300,3 +300,40 @@ def test_the_card_works_with_no_scripts(desk, browser):
     assert desk.action(pk)["status"] == "pending"
     page.get_by_role("button", name="Approve with changes").click()
     assert desk.decided(pk)["args"] == {"amount": 7}
+
+
+def test_a_reader_is_not_held_up_or_misled(desk):
+    """A toast takes no click, a critical name is one Tab away, a lost race shows the winner's call, and drafts stay."""
+    page, server = desk.page, desk.server
+    first, raced = desk.present(command="rm a"), desk.present("pay", amount=5)
+    critical = desk.present("sql", query="DROP TABLE orders")
+    desk.open(first)
+    desk.keys.press("Control+Enter")
+    desk.arrive(raced)
+    assert page.locator(".toasts .tone-good").evaluate("""(toast) => {
+      const { x, y, width, height } = toast.getBoundingClientRect();
+      return !document.elementFromPoint(x + width / 2, y + height / 2).closest(".toasts");
+    }""")
+
+    desk.read()
+    desk.keys.press("e")
+    page.get_by_label("amount", exact=True).fill("777")
+    server.api(f"/actions/{raced}/decision", {"decision": "approve", "revision": 1, "args": {"amount": 9}})
+    expect(page.get_by_text("changed amount from 5 to 9.")).to_be_visible()
+    expect(page.get_by_role("heading", name="Pay · amount 9")).to_be_visible()
+    expect(page.get_by_label("amount", exact=True)).to_have_value("777")
+    desk.button("Show the change").click()
+    expect(page.locator("#unsent")).to_contain_text("777")
+
+    desk.open(critical)
+    desk.keys.press("Tab")
+    expect(page.get_by_label("To approve, type")).to_be_focused()
+
+    task = server.api("/tasks", {"goal": "Take stock", "outside": True})["id"]
+    server.api(f"/tasks/{task}/finish", {"ok": True, "result": "Counted"})
+    page.goto(f"{server.url}/tasks/{task}")
+    page.get_by_label("Is this right?").fill("Half a thou")
+    page.get_by_label("Search the timeline").fill("counted")
+    desk.keys.press("Enter")
+    expect(page.get_by_text("1 event matches.")).to_be_visible()
+    expect(page.get_by_label("Is this right?")).to_have_value("Half a thou")

@@ -102,7 +102,18 @@ class Card:
         """Changes whenever an open card has to be redrawn."""
         action, votes = self.action, getattr(self.revision, "votes", 0)
         state = action.status, votes, action.is_escalated, action.is_reopened, self.hindrance and self.hindrance.answer
-        return "-".join(map(str, (action.pk, self.revision.number, *state, action.repeats and action.repeats.status)))
+        return "-".join(
+            map(
+                str,
+                (
+                    action.pk,
+                    self.revision.number,
+                    self.step.task.paused_by_id,
+                    *state,
+                    action.repeats and action.repeats.status,
+                ),
+            )
+        )
 
     @cached_property
     def args(self) -> dict[str, Any]:

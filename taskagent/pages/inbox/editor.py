@@ -1,7 +1,6 @@
 """A call's arguments as a form, in typed fields or as JSON. An edit is carried from each view to the next."""
 
 import json
-import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
@@ -20,6 +19,7 @@ from bounded.schemas import Schema
 from taskagent.pages.forms import unix_lines
 from taskagent.pages.hidden_characters import spelled_out
 from taskagent.pages.inbox.card import MAX_FIELDS, Card
+from taskagent.pages.inbox.pasted_addresses import addresses_in
 
 MAX_OPTIONS = 1000  # in all the menus of a form. With more, a value is typed.
 ABSENT: Any = object()
@@ -220,7 +220,7 @@ class Entries(Argument):
 class Addresses(Entries):
     def read(self, sent: list[str]) -> list[str]:
         """Splits each entry into addresses, since people paste several at once."""
-        return [address for entry in sent for address in re.findall(r"[^\s,;，；]+", entry)]
+        return [address for entry in sent for address in addresses_in(entry)]
 
 
 def _as_arguments(value: Any) -> dict[str, Any]:

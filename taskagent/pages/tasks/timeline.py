@@ -1,28 +1,15 @@
-"""A task's journal as a timeline, with one row for each step or other event, and searching and exporting it."""
+"""A task's journal as a timeline, with one row for each step or other event."""
 
-import json
-import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from django import forms
-from django.core.exceptions import BadRequest
-from django.core.paginator import Page, Paginator
 from django.db.models import Case, Exists, OuterRef, Prefetch, QuerySet, Subquery, When
-from django.http import StreamingHttpResponse
-from django.shortcuts import get_object_or_404
-from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext_lazy as _
 
 from approvals.models import Action, Decision
-from taskagent.downloads import download
-from taskagent.pages.access import SignedIn, for_operators
-from taskagent.pages.descriptions import told, told_apart
-from taskagent.pages.hidden_characters import highlighted, spelled_out
-from taskagent.pages.listing import PAGE_SIZE
-from taskagent.tasks import journal_search
+from taskagent.pages.descriptions import told_apart
+from taskagent.pages.hidden_characters import spelled_out
 from taskagent.tasks.journal_search import MAX_LENGTH, Group, Search
 from taskagent.tasks.models import Event, Task
 from taskagent.tools.builtin.ask_person import ASK_PERSON
@@ -68,8 +55,6 @@ MARKS: dict[str, tuple[str, str]] = {  # each kind's icon and tone
     Event.Kind.MESSAGE: ("mail", "neutral"),
     Event.Kind.MERGED: ("good", "good"),
 }
-MAX_EXCERPTS = 3
-MARGIN = 60  # characters on either side of a match
 
 
 @dataclass
@@ -99,7 +84,7 @@ class Timeline:
     def rows(self) -> list[tuple[Event, str, str]]:
         """Each row's first event, icon and tone."""
         events = _openings(self.task).filter(seq__gt=self.after, seq__lte=self.until)
-        return [(event, *_mark_of(event)) for event in events]
+        return [(event, *mark_of(event)) for event in events]
 
     @cached_property
     def apart(self) -> dict[int, str]:
@@ -140,54 +125,6 @@ class SearchForm(forms.Form):
         return Search(**self.cleaned_data)
 
 
-@dataclass
-class Match:
-    event: Event
-    pattern: re.Pattern[str]
-
-    @property
-    def mark(self) -> tuple[str, str]:
-        return _mark_of(self.event)
-
-    @property
-    def summary(self) -> SafeString:
-        return self._marked(told(self.event.phrase))
-
-    @property
-    def excerpts(self) -> list[tuple[SafeString, SafeString]]:
-        """The places in its data that match, but for what the summary already shows."""
-        excerpts, shown = [], {term.lower() for term in self.pattern.findall(told(self.event.phrase))}
-        for path, text in _leaves(self.event.data):
-            found = next((one for one in self.pattern.finditer(text) if one[0].lower() not in shown), None)
-            if found or self.pattern.search(path):
-                excerpts.append((self._marked(path), self._marked(_around(text, *(found.span() if found else (0, 0))))))
-            if len(excerpts) == MAX_EXCERPTS:
-                break
-        return excerpts
-
-    def _marked(self, text: str) -> SafeString:
-        pieces = enumerate(map(highlighted, self.pattern.split(text)))
-        return mark_safe("".join(f"<mark>{piece}</mark>" if at % 2 else piece for at, piece in pieces))
-
-
-@dataclass
-class Matches:
-    """The events that a search finds, oldest first, so that a running task only ever adds to the last page."""
-
-    task: Task
-    search: Search
-    page_number: str | None
-
-    @cached_property
-    def page(self) -> Page[Event]:
-        return Paginator(self.search.events(self.task).select_related("step"), PAGE_SIZE).get_page(self.page_number)
-
-    @property
-    def rows(self) -> list[Match]:
-        either = "|".join(map(re.escape, sorted(self.search.terms, key=len, reverse=True))) or "(?!)"
-        return [Match(event, re.compile(f"({either})", re.IGNORECASE)) for event in self.page]
-
-
 def row_of(task: Task, seq: int) -> int:
     """The number of the event that opens this one's row. A model's reply is shown by what follows from it."""
     shown = task.events.filter(seq__gte=seq).exclude(kind=Event.Kind.REPLIED).only("task", "seq", "step").first()
@@ -196,22 +133,17 @@ def row_of(task: Task, seq: int) -> int:
     return shown.seq if shown else seq
 
 
-@for_operators
-def export(request: SignedIn, pk: int) -> StreamingHttpResponse:
-    task, form = get_object_or_404(Task, pk=pk), SearchForm(request.GET)
-    if not form.is_valid():
-        raise BadRequest(form.errors.as_text())
-    lines = journal_search.export(task, form.search)
-    return download(request, lines, journal_search.file_name(task), journal_search.CONTENT_TYPE)
-
-
-def _mark_of(event: Event) -> tuple[str, str]:
+def mark_of(event: Event) -> tuple[str, str]:
     return MARKS.get(event.kind, ("info", "neutral"))
 
 
-def _openings(task: Task) -> QuerySet[Event]:
-    earlier = Event.objects.filter(step=OuterRef("step"), seq__lt=OuterRef("seq"))
-    events = task.events.filter(~Exists(earlier)).exclude(kind=Event.Kind.REPLIED)
+def has_earlier() -> Exists:
+    """Whether an event's step has an earlier one, which then stands for the step's row."""
+    return Exists(Event.objects.filter(step=OuterRef("step"), seq__lt=OuterRef("seq")))
+
+
+def with_rows(events: QuerySet[Event]) -> QuerySet[Event]:
+    """The events with all that their rows show."""
     rejections = Decision.objects.filter(approved=False).select_related("by")
     revisions = Prefetch("step__action__revisions__decisions", rejections, to_attr="rejections")
     related = events.select_related("step__action", "actor").prefetch_related(revisions)
@@ -219,14 +151,5 @@ def _openings(task: Task) -> QuerySet[Event]:
     return related.defer("step__action__result").annotate(answered=answered)
 
 
-def _leaves(value: Any, path: str = "") -> Iterator[tuple[str, str]]:
-    if value and isinstance(value, dict | list):
-        for name, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _leaves(item, f"{path}.{name}" if path else str(name))
-    else:
-        yield path, value if isinstance(value, str) else json.dumps(value)
-
-
-def _around(text: str, start: int, end: int) -> str:
-    first, last = max(start - MARGIN, 0), end + MARGIN
-    return f"{'…' if first else ''}{text[first:last]}{'…' if last < len(text) else ''}"
+def _openings(task: Task) -> QuerySet[Event]:
+    return with_rows(task.events.filter(~has_earlier()).exclude(kind=Event.Kind.REPLIED))

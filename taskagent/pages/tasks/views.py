@@ -4,8 +4,9 @@ import json
 from typing import Any
 
 from django import forms
+from django.core.exceptions import BadRequest
 from django.core.paginator import Page
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
@@ -14,7 +15,9 @@ from django.views.decorators.http import require_POST
 from approvals.masking import masked, placeholders_in, secrets_in
 from approvals.values import abridged
 from memory.models import SkillVersion
+from taskagent.downloads import download
 from taskagent.pages.access import SignedIn, for_operators
+from taskagent.pages.descriptions import told
 from taskagent.pages.files import serve
 from taskagent.pages.forms import MultilineField, shown_on, warned_of
 from taskagent.pages.inbox.card import Card
@@ -22,14 +25,16 @@ from taskagent.pages.listing import page_of
 from taskagent.pages.markdown import PICTURE_SUFFIXES, render_markdown
 from taskagent.pages.presence import with_presence
 from taskagent.pages.tasks.progress import Progress, WorkingMemory
-from taskagent.pages.tasks.timeline import Matches, SearchForm, Timeline, row_of
+from taskagent.pages.tasks.search import Finder, Matches
+from taskagent.pages.tasks.timeline import SearchForm, Timeline, row_of
 from taskagent.pages.teams.run import TeamProgress
 from taskagent.pages.templatetags.pages import indented
+from taskagent.tasks import journal_search
 from taskagent.tasks.engine.guards import usage_in
 from taskagent.tasks.engine.task_jobs import PURGE_VARIABLES
 from taskagent.tasks.engine.vault import reveal
 from taskagent.tasks.models import Event, Step, Task, Variable
-from taskagent.tasks.verbs.review import review
+from taskagent.tasks.verbs.review import review, standing_reviews
 from taskagent.tasks.verbs.steer import cancel, instruct, pause, retry, unpause
 from taskagent.tasks.verbs.submit import submit_again
 from taskagent.tasks.working_memory.variables import is_set_aside
@@ -42,6 +47,7 @@ MAX_RESULT_SHOWN = 20_000
 
 class ReviewForm(forms.Form):
     accepted = forms.BooleanField(required=False)
+    replace = forms.BooleanField(required=False)
     comment = forms.CharField(required=False, widget=forms.TextInput({"placeholder": _("Comment (optional)")}))
 
 
@@ -79,6 +85,8 @@ def task_page(request: SignedIn, pk: int) -> HttpResponse:
         with shown_on(instruction):
             instruct(task, request.user, instruction.cleaned_data["instruction"])
             return redirect("task", pk)
+    if form.is_bound:
+        task = with_presence(tasks).get(pk=pk)  # a refusal may be due to a review since it was read
     is_team = task.driver == Task.Driver.TEAM
     context = {
         "task": task,
@@ -98,6 +106,15 @@ def task_page(request: SignedIn, pk: int) -> HttpResponse:
 def earlier(request: SignedIn, pk: int, seq: int) -> HttpResponse:
     task = get_object_or_404(Task, pk=pk)
     return render(request, "task/rows.html", {"task": task, "timeline": Timeline.up_to(task, seq)})
+
+
+@for_operators
+def export(request: SignedIn, pk: int) -> StreamingHttpResponse:
+    task, form = get_object_or_404(Task, pk=pk), SearchForm(request.GET)
+    if not form.is_valid():
+        raise BadRequest(form.errors.as_text())
+    lines = journal_search.export(task, Finder(task, form.search).events())
+    return download(request, lines, journal_search.file_name(task), journal_search.CONTENT_TYPE)
 
 
 @for_operators
@@ -163,11 +180,13 @@ def _secrets(request: SignedIn, task: Task) -> dict[str, Any]:
 def _result(task: Task) -> dict[str, Any]:
     files = list(task.files.all()) if task.has_ended else []
     urls = {file.name: reverse("task-file", args=[task.pk, file.name]) for file in files}
-    result = render_markdown(masked(task.result) if task.status == Task.Status.SUCCEEDED else "", urls)
+    is_report = task.driver == Task.Driver.TEAM and "\n\n" in task.result  # any other failure is a line of plain text
+    is_markdown = task.status == Task.Status.SUCCEEDED or is_report
+    result = render_markdown(masked(told(task.result_phrase)) if is_markdown else "", urls)
     made = [file for file in files if file.blob_id != task.attachments.get(file.name)]
     pictures = [file.name for file in made if file.name.lower().endswith(PICTURE_SUFFIXES)]
     undrawn = {name: urls[name] for name in pictures if urls[name] not in result.pictures}
-    return {"files": made, "pictures": undrawn, "result": result}
+    return {"files": made, "pictures": undrawn, "result": result, "reviews": standing_reviews(task)}
 
 
 def _step_result(step: Step) -> dict[str, Any]:

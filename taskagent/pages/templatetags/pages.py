@@ -14,6 +14,7 @@ from django.utils.translation import gettext as _
 from approvals import masking
 from approvals.values import abridged, laid_out
 from taskagent.pages import descriptions, hidden_characters
+from taskagent.pages.inbox.edits import edits_in_words
 from taskagent.pages.middleware import written_time
 from taskagent.pages.navigation import Navigation
 from taskagent.pages.presence import presence_of
@@ -28,6 +29,7 @@ register.filter("abridged", abridged)
 register.filter("headline", descriptions.headline)
 register.filter("gist", descriptions.gist)
 register.filter("remark", descriptions.remark)
+register.filter("edits_in_words", edits_in_words)
 register.filter("tool_name", descriptions.tool_name)
 register.filter("told", descriptions.told)
 register.filter("told_rule", descriptions.told_rule)

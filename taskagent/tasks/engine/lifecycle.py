@@ -51,7 +51,8 @@ def resume(task: LockedTask) -> None:
         task.status = Task.Status.QUEUED
 
 
-def end(task: LockedTask, status: str, result: str, actor: Account | None = None) -> None:
+def end(task: LockedTask, status: str, result: str, actor: Account | None = None, *, why: str = "") -> None:
+    """`why` stands for a long result in the journal's summary."""
     unstarted = task.open_steps().filter(action__status__in=Action.UNSTARTED)
     for step in unstarted.exclude(purpose__in=Step.ABOUT_THE_PAST).with_actions():
         withdraw(task, step, say("The task ended."))
@@ -63,7 +64,7 @@ def end(task: LockedTask, status: str, result: str, actor: Account | None = None
     task.paused_by = task.idle_at = None
     plan_purge(task)
     result = abridged(result, MAX_JOURNALLED_RESULT, MAX_JOURNALLED_RESULT)
-    summary = result if task.is_inconclusive else sentences(ENDINGS[status], result)
+    summary = result if task.is_inconclusive else sentences(ENDINGS[status], why or result)
     record(task, Kind.ENDED, summary, actor=actor, status=status, result=result, note=notes.release(task))
 
 

@@ -1,5 +1,7 @@
 """What people say of a task afterwards: whether its result is good, or that a memory which it used is wrong."""
 
+from itertools import takewhile
+
 from django.utils.translation import gettext as _
 
 from approvals.errors import Conflict
@@ -13,11 +15,12 @@ from taskagent.tasks.engine.journal import Kind, changing, record
 from taskagent.tasks.engine.vault import conceal
 from taskagent.tasks.learning.corrections import citing
 from taskagent.tasks.learning.verdicts import pass_verdict
-from taskagent.tasks.models import Task
+from taskagent.tasks.models import Event, Task
 from taskagent.tasks.verbs.decide import require_comment
 
 
-def review(task: Task, by: Account, *, accepted: bool, comment: str = "") -> Task:
+def review(task: Task, by: Account, *, accepted: bool, comment: str = "", replace: bool = False) -> Task:
+    """Accepts or refuses a result. To overturn another person's verdict takes `replace`."""
     require_operator(by)
     require_comment(comment)
     with changing(task.pk) as task:
@@ -25,10 +28,20 @@ def review(task: Task, by: Account, *, accepted: bool, comment: str = "") -> Tas
             raise Conflict(_("A task can be reviewed once it has ended."))
         if accepted and not task.can_be_accepted:
             raise Conflict(_("Only a task that succeeded can be accepted."))
+        if task.accepted not in (None, accepted) and not replace:
+            _require_no_other_verdict(task, by)
         if task.is_inconclusive:
             task.status = Task.Status.SUCCEEDED if accepted else Task.Status.FAILED
         pass_verdict(task, by, accepted=accepted, comment=conceal(task, comment))
     return task
+
+
+def standing_reviews(task: Task) -> list[Event]:
+    """The reviews of the result that the task has now, oldest first."""
+    if task.accepted is None:
+        return []
+    events = task.events.filter(kind__in=[Kind.ENDED, Kind.REVIEWED]).select_related("actor").order_by("-seq")
+    return list(takewhile(lambda event: event.kind == Kind.REVIEWED, events))[::-1]
 
 
 def dispute(task: Task, memory: Memory, by: Account, comment: str = "") -> None:
@@ -46,3 +59,12 @@ def dispute(task: Task, memory: Memory, by: Account, comment: str = "") -> None:
         )
         curation.dispute(memory, citing(event), event.data["comment"])
         live.push("memory")
+
+
+def _require_no_other_verdict(task: Task, by: Account) -> None:
+    """People may change their own minds, and overrule a task type's check."""
+    agreeing = takewhile(lambda event: event.data["accepted"] == task.accepted, reversed(standing_reviews(task)))
+    if other := next((event.actor for event in agreeing if event.actor not in (None, by)), None):
+        accepted = _("%(name)s has already accepted this result. Your review was not saved, but it can replace theirs.")
+        refused = _("%(name)s has already refused this result. Your review was not saved, but it can replace theirs.")
+        raise Conflict((accepted if task.accepted else refused) % {"name": other})

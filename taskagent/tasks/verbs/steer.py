@@ -6,6 +6,7 @@ from django.utils.translation import gettext as _
 from approvals.errors import Conflict
 from approvals.models import Action
 from approvals.phrases import say
+from taskagent import live
 from taskagent.accounts.models import Account
 from taskagent.accounts.permissions import require_operator
 from taskagent.tasks.engine.gate.present import place_of, present
@@ -104,6 +105,7 @@ def _pause(task: LockedTask, by: Account) -> None:
     if task.paused_by is None:
         task.paused_by = by
         record(task, Kind.PAUSED, say("{by} paused the task.", by=by), actor=by)
+        _redraw_cards(task)
         resume(task)
         with_each_member(task, lambda member: _pause(member, by))
 
@@ -112,5 +114,12 @@ def _unpause(task: LockedTask, by: Account) -> None:
     if task.paused_by is not None:
         task.paused_by = None
         record(task, Kind.RESUMED, say("{by} resumed the task.", by=by), actor=by)
+        _redraw_cards(task)
         resume(task)
         with_each_member(task, lambda member: _unpause(member, by))
+
+
+def _redraw_cards(task: LockedTask) -> None:
+    """The inbox's rows and cards say whether their task is paused."""
+    for action in task.open_steps().pending().values_list("action", flat=True):
+        live.push("inbox", action=action)

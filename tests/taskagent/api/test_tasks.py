@@ -2,7 +2,7 @@ import pytest
 
 from taskagent.accounts.tokens import issue_token
 from taskagent.tasks.models import Task
-from tests.driving import run
+from tests.driving import run, start
 
 
 def test_a_task_from_goal_to_review(api, model, operator):
@@ -62,3 +62,14 @@ def test_an_owned_tokens_tasks_are_its_owners(client, robot, operator):
     robot.tokens.update(owner=operator)
     created = client.post("/api/v1/tasks", {"goal": "Count"}, "application/json", headers=headers).json()
     assert client.get(f"/api/v1/tasks/{created['id']}", headers=headers).json()["requester"] == "otto"
+
+
+def test_only_another_persons_verdict_needs_replace(api, model, operator, teammate):
+    model.play("Forty-two.")
+    path = f"/tasks/{start(operator).pk}/review"
+    assert [api(operator, path, {"accepted": one}).json()["accepted"] for one in (False, True)] == [False, True]
+    assert api(teammate, path, {"accepted": True}).status_code == 200
+    refusal = api(teammate, path, {"accepted": False})
+    assert (refusal.status_code, Task.objects.get().accepted) == (409, True)
+    assert f"{operator} has already accepted" in refusal.json()["detail"]
+    assert api(teammate, path, {"accepted": False, "replace": True}).json()["accepted"] is False

@@ -62,5 +62,5 @@ document.addEventListener("input", ({ target }) => target.closest("#editor")?.fo
 document.addEventListener("live:fetched", ({ detail: page }) => {
   const [shown, latest] = [document, page].map((root) => Number(root.querySelector(".card [name=revision]")?.value));
   const notice = document.getElementById("overtaken");
-  if (notice && page.getElementById("card")) notice.hidden = shown >= latest || !page.getElementById("overtaken");
+  if (notice && page.getElementById("card")) notice.hidden = shown >= latest;
 });

@@ -9,6 +9,8 @@ document.addEventListener("keydown", (event) => {
   if (event.isComposing || event.altKey || !event.key) return;
   if (event.metaKey || event.ctrlKey) {
     if (event.key === "Enter") submit(event);
+  } else if (event.key === "Tab") {
+    if (event.target === document.body && !event.shiftKey) goToName(event);
   } else if (!isTyping(event.target) || (event.key === "Escape" && !holdsTypedText(event.target))) {
     press(event);
   }
@@ -16,6 +18,13 @@ document.addEventListener("keydown", (event) => {
 
 const isTyping = (target) => target.matches("input:not([type=radio], [type=checkbox]), textarea, select");
 const holdsTypedText = (field) => field.value && field.form?.hasAttribute("data-dirty");
+
+// The name that a critical card asks for comes after the whole page. To focus it at once would take j and k away.
+function goToName(event) {
+  const field = shown(".card [name=confirmation]");
+  if (field) event.preventDefault();
+  field?.focus();
+}
 
 function submit(event) {
   const { target, shiftKey, repeat } = event;

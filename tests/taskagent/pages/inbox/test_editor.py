@@ -1,9 +1,13 @@
 import json
 
 import pytest
+from django.utils.html import escape
 
+from approvals import phrases
 from approvals.models import Action, Rule
+from taskagent.pages.descriptions import told
 from taskagent.tasks.verbs.decide import decide
+from tests.driving import pay, pending, start
 
 AWKWARD = {
     "amount": 5,
@@ -197,3 +201,59 @@ def test_a_call_with_too_many_values_for_fields_is_edited_as_json(opened, send):
 def test_an_odd_schema_does_not_keep_a_card_from_showing(ask, as_operator, schema):
     ask(schema=schema)
     assert 'name="argument-0"' in as_operator.get("/inbox").text
+
+
+BCC = {"properties": {"bcc": {"type": "array", "items": {"type": "string", "format": "email"}}}}
+
+
+@pytest.mark.parametrize(
+    "pasted",
+    [
+        "Ann Lee <ann@example.com>, bo@example.com",
+        '"Lee, Ann <Sales>" <ann@example.com>; Bo (Sales; East) <bo@example.com>;',
+        "Lee, Ann <ann@example.com>; O'Neil, Bo <bo@example.com>",
+        "'ann@example.com' <ann@example.com> Bo <mailto:bo@example.com>",
+        "李安<ann@example.com>，bo@example.com (Bo)",
+    ],
+)
+def test_addresses_are_taken_as_mail_programs_copy_them_and_lose_their_names(edit, pasted):
+    action, _ = edit({}, {0: [pasted]}, schema=BCC)
+    assert action.revision.exact.args == {"bcc": ["ann@example.com", "bo@example.com"]}
+
+
+@pytest.mark.parametrize(
+    ("pasted", "cause"),
+    [
+        ('"boss@example.com" <eve@example.net>', "the mail would go to eve@example.net"),
+        ("ann@example.com Bo <bo@example.com>", "“ann@example.com” is only a name here"),
+        ("Ann Lee, bo@example.com", "“Ann Lee” is not an email address"),
+        ("Ann <ann@example.com", "is not an email address"),
+    ],
+)
+def test_no_pasted_recipient_is_disguised_or_dropped(edit, pasted, cause):
+    action, page = edit({}, {0: [pasted]}, schema=BCC)
+    assert (action.status, cause in page, escape(pasted) in page) == ("pending", True, True)
+
+
+@pytest.mark.parametrize("quorum", [1, 2])
+def test_the_loser_of_a_race_is_told_who_changed_what(ask, as_operator, send, teammate, quorum):
+    Rule.objects.update(quorum=quorum)
+    step = ask(args={"amount": 5, "to": {"name": "ann"}, "memo": "rent"})
+    page = as_operator.get(f"/inbox/{step.action_id}?mode=edit")
+    decide(step, teammate, approve=True, revision=1, args={"amount": 9, "to": {"name": "ann", "bank": "B-2"}})
+    text = send(page, {"argument-0": "777", "comment": "As agreed"}).text
+    for change in ("changed amount from 5 to 9.", "removed memo, which was “rent”.", "set to.bank to “B-2”."):
+        assert f"{teammate} {change}" in text
+    assert ("777" in text, "As agreed" in text, "Pay · amount 5" in text) == (True, True, False)
+
+
+@pytest.mark.usefixtures("ledger")
+def test_a_misfit_is_told_in_the_editors_language_and_to_the_model_in_english(model, operator, send, monkeypatch):
+    model.play([("pay", {"payee": "ann"})], [pay("ann")])
+    task = start(operator)
+    monkeypatch.setattr(phrases, "gettext", lambda text: text.replace("is required", "fehlt"))
+    failed = task.steps.first().action
+    assert "“amount” is required." in model.prompts[-1]
+    assert told(failed.error, failed).endswith("“amount” fehlt.")
+    page = send(f"/inbox/{pending(task)[0].action_id}?mode=json", {"argument-0": '{"payee": "bo"}'})
+    assert "“amount” fehlt." in page.text

@@ -1,13 +1,16 @@
 import json
 import re
+from html import unescape
 
 import pytest
 from asgiref.sync import async_to_sync
 from django.test import AsyncClient
 from django.utils import translation
+from django.utils.html import strip_tags
 
 from approvals.masking import placeholder_for
 from taskagent import downloads
+from taskagent.pages.tasks.search import Finder
 from taskagent.tasks import journal_search
 from taskagent.tasks.engine.journal import Kind, changing, record
 from taskagent.tasks.engine.outcomes import Answered
@@ -87,10 +90,40 @@ def test_every_group_has_its_kinds():
     assert list(GROUPS) == Group.values
 
 
-def test_a_sentence_is_found_in_the_readers_language(session, ask, operator, monkeypatch):
-    reject(ask(task=session), operator)
-    monkeypatch.setattr(journal_search, "gettext", lambda text: translation.gettext(text).replace("rejected", "拒绝了"))
-    assert [event.kind for event in Search("拒绝").events(session)] == ["rejected"]
+@pytest.mark.parametrize("language", ["en", "zh-hans"])
+def test_every_word_on_the_timeline_is_found(as_operator, session, ask, note, robot, operator, language):
+    note("Counted")
+    reject(ask("shell", {"command": "rm -r old"}, task=session), operator, comment="")
+    edited = approve(ask("ledger__sendPayment", {"to": {"bankId": 7}}, task=session, reason="Due"), operator, n=2)
+    outside.report(outside.claim(edited, robot), robot, Answered(result="Fine"))
+    ask("send_email", {"to": ["a@example.com", "b@example.com", "c@example.com"], "subject": "Hello"}, task=session)
+    session.refresh_from_db()
+    page = as_operator.get(f"/tasks/{session.pk}", headers={"Accept-Language": language}).text
+    rows = page.partition('id="timeline">')[2].partition('<li class="more" id="cursor"')[0]
+    text = unescape(
+        strip_tags(re.sub(r'<time.*?</time>|<div class="moment-details">.*?</div>', "", rows).replace("<", " <"))
+    )
+    words = set(re.findall(r"[\w@.’]+", text))
+    assert len(words) > 25
+    with translation.override(language):
+        assert [word for word in words if not Finder(session, Search(word)).events().exists()] == []
+
+
+def test_a_row_is_found_by_a_phrase_and_exported(as_operator, session, ask):
+    ask("shell", {"command": "cat old.txt"}, task=session)
+    step = ask("shell", {"command": "rm old.txt"}, task=session)
+    assert found(as_operator, session, q='"delete old.txt" step 2') == [step.events.get().seq]
+    assert [line["kind"] for line in exported(as_operator, session, q='"delete old.txt"')] == ["asked"]
+    assert "<mark>Delete old.txt</mark>" in as_operator.get(f"/tasks/{session.pk}", {"q": '"delete old.txt"'}).text
+
+
+def test_the_names_of_json_fields_are_not_found(as_operator, session, ask, robot, operator):
+    step = approve(ask("post", task=session), operator)
+    outside.report(outside.claim(step, robot), robot, Answered(result={"tracking": 771, "x": 'Say "parcel": y'}))
+    assert [q for q in ("tracking", "args", "revision", "771", "parcel") if found(as_operator, session, q=q)] == [
+        "771",
+        "parcel",
+    ]
 
 
 def test_a_match_is_marked_in_its_data_and_stays_text(as_operator, session, ask):

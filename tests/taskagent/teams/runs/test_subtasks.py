@@ -163,3 +163,15 @@ def test_the_sweep_finds_a_report_whose_wake_up_was_lost(make_team, cast, operat
     report(child.pk)
     parent.refresh_from_db()
     assert (parent.wake_at <= timezone.now(), parent.model_calls) == (True, 1)
+
+
+def test_a_team_that_fails_says_why_first_and_its_report_is_rendered(launch, cast, operator, client):
+    cast.play(bad=["no"], lead=[GIVE_UP])
+    parent = launch({"bad": FRAIL}, result="# Findings\n\n**None** so far")
+    approve(pending(parent)[0], operator, answer="Go on without")
+    parent = run_team(parent)
+    assert parent.result.startswith("No member finished its work.\n\n## Not done\n\n- bad: ")
+    assert parent.events.get(kind="ended").summary == "The task failed. No member finished its work."
+    client.force_login(operator)
+    page = client.get(f"/tasks/{parent.pk}").text
+    assert page.index("<h2>Not done</h2>") < page.index("<strong>None</strong> so far")
