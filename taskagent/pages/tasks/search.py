@@ -5,7 +5,7 @@ The database finds what is stored. It also narrows down the events that may show
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import and_
@@ -56,18 +56,30 @@ class Finder:
     def events(self) -> QuerySet[Event]:
         return self.search.events(self.task, also=self._worded() if self.search.terms else ())
 
+    def numbers(self) -> list[int]:
+        """The `seq` of each of `events`, in order."""
+        return sorted([*self._stored, *(self._worded() if self.search.terms else ())])
+
+    @cached_property
+    def _stored(self) -> dict[int, int | None]:
+        """The step of each event that matches as it is stored."""
+        return dict(self.search.events(self.task).values_list("seq", "step"))
+
     def _worded(self) -> list[int]:
         """The events that match only as they are shown. A step's row counts if none of its events has matched."""
-        stored = dict(self.search.events(self.task).values_list("seq", "step"))
-        events = self.search.among(self.task)
-        own = events.filter(*(self._may_say(term, as_row=False) for term in self.search.terms)).select_related("actor")
-        unseen = own.exclude(seq__in=self.search.events(self.task).values("seq"))
-        worded = {one.seq: one.step_id for one in unseen.iterator(BATCH) if self._has_all(_event_texts(one))}
+        stored, events = self._stored, self.search.among(self.task)
+        own = events.filter(*(self._may_say(term, as_row=False) for term in self.search.terms))
+        unseen = self._numbered(seq for seq in own.values_list("seq", flat=True) if seq not in stored)
+        worded = {one.seq: one.step_id for one in unseen if self._has_all(_event_texts(one))}
         steps = {*stored.values(), *worded.values()}
         rows = events.filter(*(self._may_say(term, as_row=True) for term in self.search.terms), ~has_earlier())
-        left = [seq for seq, step in rows.exclude(step=None).values_list("seq", "step") if step not in steps]
-        shown = with_rows(self.task.events.filter(seq__in=left)).iterator(BATCH)
+        shown = self._numbered(seq for seq, step in rows.values_list("seq", "step") if step and step not in steps)
         return [*worded, *(one.seq for one in shown if self._has_all(_event_texts(one), _row_texts(one)))]
+
+    def _numbered(self, numbers: Iterable[int]) -> Iterator[Event]:
+        wanted = list(numbers)
+        for start in range(0, len(wanted), BATCH):
+            yield from with_rows(self.task.events.filter(seq__in=wanted[start : start + BATCH]))
 
     def _has_all(self, *texts: Iterator[Text]) -> bool:
         whole = "\n".join(text for some in texts for _path, text in some).casefold()
@@ -165,8 +177,7 @@ class Matches:
 
     @cached_property
     def page(self) -> Page[int]:
-        found = Finder(self.task, self.search).events().values_list("seq", flat=True)
-        return Paginator(list(found), PAGE_SIZE).get_page(self.page_number)
+        return Paginator(Finder(self.task, self.search).numbers(), PAGE_SIZE).get_page(self.page_number)
 
     @property
     def rows(self) -> list[Match]:
