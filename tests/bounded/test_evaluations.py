@@ -142,7 +142,7 @@ def test_a_slow_schema_fails_the_call(impatient, schema):
 
 
 def test_a_team_has_the_same_patterns_and_bounds(monkeypatch):
-    assert misfit({"to": "a" * 60}, one_field({"pattern": EMAIL}), "inputs").startswith("inputs.to: 'aaa")
+    assert misfit({"to": "a" * 60}, one_field({"pattern": EMAIL}), "inputs").startswith("“inputs.to” must match")
     monkeypatch.setattr(process, "SECONDS", 0.02)
     schema = {"patternProperties": {EMAIL: {}}, "unevaluatedProperties": False}
     assert "could not be checked against its schema, as it took more" in misfit({"a" * 60: 1}, schema, "inputs")

@@ -57,7 +57,9 @@ def differences_on(client, url):
 
 
 def test_calls_that_would_read_the_same_are_told_apart_wherever_they_are_listed(as_operator, ask, robot, operator):
-    task = submit(robot, "Book the invoices", driver=Task.Driver.OUTSIDE)
+    task = submit(
+        robot, "Book the invoices to ACC-1: " + " ".join(f"I-{n}" for n in range(10)), driver=Task.Driver.OUTSIDE
+    )
     first, second = (ask("book", lines(*[5] * 9, last), task=task) for last in (70, 7000))
     ask("book", {"account": "ACC-2"}, task=task)
     both = ["lines.9.amount 70", "lines.9.amount 7000"]

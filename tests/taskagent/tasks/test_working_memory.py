@@ -41,7 +41,7 @@ def test_the_plan_and_the_note_are_before_the_agent_and_outlive_the_task_in_the_
         [("update_note", {"percent_done": 140}), ("update_note", {})],
     )
     task = start(operator)
-    for told in ('"Pay it","status":"todo"', '"goal":"All paid"', '"next_step":"Ask Acme"', "140 is greater than the"):
+    for told in ('"Pay it","status":"todo"', '"goal":"All paid"', '"next_step":"Ask Acme"', "must be at most 100"):
         assert told in model.prompts[-1]
     assert (last_result(task)["percent_done"], note_of(task).title, Note.objects.count()) == (40, "Invoices", 0)
 
