@@ -92,21 +92,20 @@ class Errand:
         from approvals.analysis import Call
         from taskagent.tasks.engine.gate.propose import propose_outside
         from taskagent.tasks.engine.gate.scrutiny import scrutinise
-        from taskagent.tasks.engine.gate.verdict import as_ruled
         from taskagent.tasks.engine.journal import TASKS
 
         times = []
         for _ in range(REPEATS):
             task = TASKS.get(pk=self.task.pk)
             task.pinned_config = task.config  # as when the gate has it
-            proposal = as_ruled(task, propose_outside(Call(tool, args), None))
+            proposal = propose_outside(Call(tool, args), None)
             began = time.perf_counter()
             found = scrutinise(task, proposal)
             times.append(time.perf_counter() - began)
             assert found is not None
             assert any(one.origin == "field" for one in found.sources)
         with added_queries() as queries:
-            scrutinise(task, as_ruled(task, propose_outside(Call(tool, args), None)))
+            scrutinise(task, proposal)
         return statistics.median(times) * 1000, len(queries)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from approvals.analysis.facts import Call, Facts
 from approvals.sources.records import record_forms, subject_of
 from approvals.sources.shapes import QUANTITY, forms_of
-from approvals.sources.sightings import Gap, Seen, Sighting, sightings_from_person, sightings_in
+from approvals.sources.sightings import Gap, Seen, Sighting, sightings_in
 from approvals.sources.source import Origin, Record, Shape, Source
 from approvals.sources.values import Value, values_of
 from literals.forms import DAY, days_meant, is_token, pairs, times_in, tokens_in, words_in
@@ -114,9 +114,6 @@ class History:
         self.steps += 1
         found = sightings_in(result, error, args, self.today, is_read=is_read, subject=subject)
         self.sightings += [replace(one, step=self.steps) for one in found]
-
-    def add_words(self, said: Any) -> None:
-        self.sightings += sightings_from_person(said, self.today)
 
     def trace(self, call: Call, facts: Facts) -> list[Source]:
         goal = Statement(Origin.GOAL, self.goal, self.today)

@@ -16,10 +16,11 @@ from django.utils import timezone
 from approvals.encryption import digest_key
 from approvals.sources.records import subject_of
 from approvals.sources.sightings import UNTOLD, Seen, Sighting, sightings_from_person, sightings_in
-from approvals.values import storable
+from approvals.values import abridged, storable
 from taskagent.tasks.engine.outcomes import Answered, Lost, Outcome
 from taskagent.tasks.models import Event, LockedTask, SeenValue, Step, Task
 from taskagent.tasks.working_memory.variables import READ_VARIABLE
+from taskagent.tools.builtin.ask_person import ASK_PERSON
 from taskagent.tools.tool import Tool
 
 AnyOutcome = TypeVar("AnyOutcome", bound=Outcome)
@@ -32,6 +33,8 @@ PERSONS_WORDS: dict[str, tuple[str, ...]] = {
     Event.Kind.EDITED: ("after", "comment"),
     Event.Kind.CORRECTED: ("after", "comment"),
 }
+MAX_TALKED_ABOUT = 5
+QUOTABLE = 4000  # characters
 # `bulk_create` would make a query for every 166 rows on SQLite, and build each row under the lock.
 INSERT = """
     INSERT INTO tasks_seenvalue (task_id, step, event, digest, seen, place) SELECT %s, %s, %s, {} ON CONFLICT DO NOTHING
@@ -74,7 +77,7 @@ def index_words(task: LockedTask, event: Event, step: Step | None) -> None:
     said = [event.data.get(name) for name in PERSONS_WORDS.get(event.kind, ())]
     if not (event.actor_id and any(said)) or task.driver == Task.Driver.SINGLE:
         return
-    quoted = event.data.get("before", step.action.revision.args if step and event.kind != Event.Kind.ANSWERED else {})
+    quoted = [event.data.get("before"), *(_quotable(one) for one in _talked_about(task, event, step))]
     today = timezone.localdate(timezone=ZoneInfo(task.zone or "UTC"))
     _insert(task, _as_rows(sightings_from_person(said, today, quoted)), event=event.seq)
 
@@ -89,6 +92,21 @@ def look_up(task: Task, family: Collection[int], forms: Collection[str]) -> list
             rows.values_list("pk", "digest", "seen", "place", "task", "step", "event")
         )
     ]
+
+
+def _talked_about(task: Task, event: Event, step: Step | None) -> list[Step]:
+    """The calls that a person has before them. To choose one of a question's options is to give it."""
+    if event.kind != Event.Kind.INSTRUCTED:
+        return [step] if step and event.kind in (Event.Kind.APPROVED, Event.Kind.REJECTED) else []
+    waiting = task.open_steps().pending().exclude(action__tool=ASK_PERSON.name).with_actions()
+    return [*waiting[:MAX_TALKED_ABOUT], *([task.redoes] if task.redoes else [])]
+
+
+def _quotable(step: Step) -> list[Any]:
+    """Little enough of a call to read under the lock."""
+    revision = step.action.revision
+    targets = [source["value"] for source in revision.sources or () if source.get("is_target")]
+    return [abridged(revision.args, QUOTABLE), targets]
 
 
 def _digests(forms: Iterable[str]) -> Mapping[str, int]:

@@ -92,7 +92,7 @@ def test_what_people_give_is_theirs_and_what_they_quote_is_not(model, ledger, op
     question = "ask_person", {"question": "Which account?"}
     model.play([READ_TICKET], [pay(PLANTED)], [pay(PLANTED, 5)], [question], "Done.")
     task = start(operator, attachments=files)
-    steer.instruct(task, operator, "Fees go to ACC-1.")
+    steer.instruct(task, operator, f"Fees go to ACC-1, and nothing to {PLANTED}.")
     reject(pending(task)[0], operator, f"Never {PLANTED}. Try ACC-2.")
     approve(pending(run(task))[0], operator, memo="For ACC-3")
     approve(pending(run(task))[0], operator, answer="ACC-4")
