@@ -60,13 +60,14 @@ def test_run_follows_a_task_through_its_approval(server, model, ledger, tmp_path
     assert "No server answers" in refusal(server.command("run", "Pay Ann"))
     server.start()
     (invoice := tmp_path / "invoice #1.txt").write_text("100")
-    model.play([pay("ann"), ("write_file", {"path": "out/receipt.txt", "content": "paid"})], "Paid \x1b[2J.")
+    model.play([pay("ACC-555102"), ("write_file", {"path": "out/receipt.txt", "content": "paid"})], "Paid \x1b[2J.")
     with ThreadPoolExecutor() as pool:
         following = pool.submit(server.command, "run", "Pay Ann", "--attach", invoice, "--output", tmp_path / "got")
         server.decide(server.pending({"id": 1})[0])
     done = following.result()
     assert (done.returncode, done.stdout) == (0, "Paid \ufffd[2J.\n")
     assert "waits for a person" in done.stderr
+    assert "  Concern: ACC-555102 is not in the goal" in done.stderr
     assert (tmp_path / "got/out/receipt.txt").read_text() == "paid"
     assert not (tmp_path / "got" / invoice.name).exists()
     model.play([("write_file", {"path": "out/receipt.txt", "content": "again"})], "Written.")

@@ -54,6 +54,21 @@ def test_a_notice_tells_calls_apart_and_carries_no_more_for_it(asking, receiver,
     assert not any(secret[-8:] in summary or len(summary) > 130 for summary in summaries)
 
 
+def test_every_channel_tells_of_a_concern(asking, receiver, secret, admin, emailed):
+    set_webhook(admin, Channel.SLACK, receiver.url)
+    asking(Call("pay", {"account": "ACC-555102"}))
+    for notice in admin.notices.all():
+        Notice.objects.filter(pk=notice.pk).update(send_at=timezone.now())
+        outbox.deliver(notice.pk)
+    slack, hook = sorted((json.loads(body) for _, body in receiver.received), key=lambda sent: "data" in sent)
+    [action] = hook["data"]["actions"]
+    [concern] = action["concerns"]
+    assert hook["data"]["title"] == "1 action waits for you, 1 with a concern"
+    assert (action["label"], concern["kind"]) == ("Medium risk, with a concern", "unseen")
+    assert f"Concern: {concern['text']}" in slack["blocks"][-1]["text"]["text"]
+    assert f"> Concern: {concern['text']}" in mailbox.list_messages()[0].body
+
+
 def test_retries_back_off_and_end(asking, receiver, secret):
     receiver.status = 503
     asking()

@@ -133,6 +133,18 @@ def test_a_call_can_be_tried_against_a_draft(as_admin):
     assert attempt(5).verdict.rule_name == attempt(50).passed_over[0].rule.name == "Small"
 
 
+def test_a_call_can_be_tried_with_a_target_from_prose(as_admin):
+    call = {"try-tool": "pay", "try-text": '{"amount": 5, "account": "ACC-7007"}', "try-sources": "text"}
+    said = as_admin.post("/rules/new/try", RULE | call).text
+    assert "ACC-7007 came only from the text" in said
+    assert "is true, but does not cover" in said
+    assert (
+        as_admin.post("/rules/new/try", RULE | call | {"covers_prose": 1}).context["attempt"].verdict.effect == "allow"
+    )
+    as_admin.post("/rules/new", RULE | {"covers_prose": 1})
+    assert "Even a target from the text of a result" in as_admin.get("/rules").text
+
+
 def test_an_import_is_shown_before_it_is_applied(as_admin, answer):
     answer({"amount": 1}, approve=False)
     file = SimpleUploadedFile("rules.yaml", "- {name: Café, effect: allow}".encode("utf-16"))
