@@ -1,6 +1,7 @@
 """A person's decision on an action: to approve, edit, reject or answer it, or to reopen one that was rejected."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from django.core.exceptions import PermissionDenied, ValidationError
@@ -90,19 +91,18 @@ def decide(
 
 def decide_together(seen: Mapping[Step, int], by: Account, *, approve: bool, comment: str = "") -> dict[Step, str]:
     """Decides low-risk actions, each at the revision that was seen. Returns why any of them was left."""
-    left = {}
+    require_operator(by)
+    left: dict[Step, str] = {}
+    # All are checked before any is approved, so only what the batch itself does goes unsaid.
     for step, revision in seen.items():
-        try:
-            if not is_for_bulk(step):
-                has_concern = (
-                    _("A call with a concern must be decided on its card.") if step.action.revision.concerns else ""
-                )
-                raise ValidationError(has_concern or _("Only low-risk calls can be decided together."))
-            decide(step, by, approve=approve, revision=revision, comment=comment)
-        except ValidationError as refusal:
-            left[step] = " ".join(refusal.messages)
-        except PermissionDenied as refusal:
-            left[step] = str(refusal)
+        with _leaving(step, left):
+            _require_for_bulk(step)
+            decisions.require_pending(step.action, revision)
+            if approve:
+                _require_undecided(step, look_at_waiting(step))
+    for step in [one for one in seen if one not in left]:
+        with _leaving(step, left):
+            decide(step, by, approve=approve, revision=seen[step], comment=comment)
     return left
 
 
@@ -159,6 +159,24 @@ def require_comment(comment: str) -> None:
     require_storable(comment, "comment")
     if len(comment) > MAX_COMMENT:
         raise ValidationError(_("A comment can have at most %(limit)d characters.") % {"limit": MAX_COMMENT})
+
+
+@contextmanager
+def _leaving(step: Step, left: dict[Step, str]) -> Iterator[None]:
+    """Notes why the step was refused, and goes on."""
+    try:
+        yield
+    except ValidationError as refusal:
+        left[step] = " ".join(refusal.messages)
+    except PermissionDenied as refusal:
+        left[step] = str(refusal)
+
+
+def _require_for_bulk(step: Step) -> None:
+    if step.action.revision.concerns:
+        raise ValidationError(_("A call with a concern must be decided on its card."))
+    if not is_for_bulk(step):
+        raise ValidationError(_("Only low-risk calls can be decided together."))
 
 
 def _require_undecided(step: Step, found: Clearance) -> None:

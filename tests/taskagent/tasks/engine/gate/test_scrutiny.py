@@ -178,6 +178,14 @@ def test_like_calls_that_were_approved_together_both_run(desk, other_desk, opera
     assert [status(desk.make(first)), status(other_desk.make(second))] == ["succeeded", "succeeded"]
 
 
+def test_bulk_leaves_a_call_that_was_made_before_it(desk, other_desk, operator):
+    rule("ask", risk="low")
+    first, second = desk.refund(), other_desk.refund()
+    desk.make(approve(first, operator))
+    assert "The same write has been made" in decide_together({second: 1}, operator, approve=True)[second]
+    assert concerns(second) == ["repeat"]
+
+
 def test_the_second_of_two_like_calls_in_a_reply_says_so_and_asks_once(model, ledger, operator, teammate):
     model.play([pay("ann"), pay("ann")], "Done.")
     first, second = pending(task := start(operator, "Pay ann 100"))
