@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 
 from approvals import decisions
 from approvals.arguments import changes
+from approvals.concerns.concern import ConcernKind
 from approvals.models import Action, Risk
 from approvals.phrases import say
 from approvals.proposal import Proposal, preview_drift
@@ -23,7 +24,7 @@ from taskagent.tools.builtin.ask_person import ASK_PERSON
 def can_be_allowed(action: Action) -> bool:
     revision = action.revision
     is_routine = revision.quorum == 1 and revision.risk in (Risk.LOW, Risk.MEDIUM)
-    return is_routine and not revision.concerns and action.tool != ASK_PERSON.name
+    return is_routine and not _has_concern(action) and action.tool != ASK_PERSON.name
 
 
 def may_vary(action: Action) -> list[str]:
@@ -37,7 +38,7 @@ def may_vary(action: Action) -> list[str]:
 
 def allow(task: LockedTask, step: Step, by: Account, varying: Sequence[str]) -> None:
     action = step.action
-    if action.revision.concerns:
+    if _has_concern(action):
         raise ValidationError(_("A call with a concern cannot be allowed for the rest of the task."))
     if not can_be_allowed(action) or action.status != Action.Status.APPROVED:
         raise ValidationError(_("Only a call of low or medium risk that you alone can approve can be allowed ahead."))
@@ -61,6 +62,11 @@ def allowance_for(task: Task, proposal: Proposal, verdict: Verdict) -> Allowance
     allowances = task.allowances.filter(step__action__tool=proposal.call.tool, by__is_active=True)
     found = next((one for one in allowances.select_related("step__action") if _covers(one, proposal, verdict)), None)
     return found if found and not _is_doubted(proposal, found) else None
+
+
+def _has_concern(action: Action) -> bool:
+    """A call that asks as a possible retry is always a repeat, and allowing it says that repeats are meant."""
+    return bool(set(action.revision.concern_kinds) - ({ConcernKind.REPEAT} if action.repeats_id else set()))
 
 
 def _is_doubted(proposal: Proposal, allowance: Allowance) -> bool:
