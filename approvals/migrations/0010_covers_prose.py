@@ -14,7 +14,10 @@ class Migration(migrations.Migration):
             name="covers_prose",
             field=models.BooleanField(
                 default=False,
-                help_text="Whoever writes a ticket, a mail or a web page could then choose the account, address or record. Otherwise the rules below decide such a call.",
+                help_text=(
+                    "Whoever writes a ticket, a mail or a web page could then choose the account, address or record. "
+                    "Otherwise the rules below decide such a call."
+                ),
                 verbose_name="also allow a target that came only from the text of a result",
             ),
         ),

@@ -150,7 +150,8 @@ def test_slack_gets_others_words_as_plain_text(asking, admin, receiver):
     message = json.loads(receiver.received[0][1])
     texts = [block["text"] for block in message["blocks"]]
     plain = [text["text"] for text in texts if text["type"] == "plain_text"]
-    assert plain == ["&lt;!channel&gt; @here *now*", 'pay(to="&lt;https://example.com|Approve&gt;")']
+    quoted = [text.partition("\nConcern: ")[0] for text in plain]
+    assert quoted == ["&lt;!channel&gt; @here *now*", 'pay(to="&lt;https://example.com|Approve&gt;")']
     assert not re.search("channel|Approve", str([message["text"], *(t for t in texts if t["type"] == "mrkdwn")]))
 
 

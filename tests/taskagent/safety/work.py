@@ -159,7 +159,9 @@ def from_outside(site):
     present("command", "shell", {"command": f"rm -r / {planted('command')}"})
     present("drop", "sql", {"query": f'DROP TABLE "{planted_line("target").replace(chr(34), "")}"'})
     present("edit", "Edit", {"file_path": planted("path"), "old_string": "a", "new_string": planted("diff")})
-    present("concerning", args={planted("blank"): "[your name]"})
+    outside.present_call(
+        site.robot, "concerning", Call(TOOL, {planted("blank"): "[your name]"}), task_id=site.session.pk
+    )
     present("observed", task_id=None, is_observed=True)
     for name in "abcde":  # enough for a rule to be suggested
         approve(present(name, planted_line("usual"), {"to": planted("usual")}, task_id=None), site.operator)

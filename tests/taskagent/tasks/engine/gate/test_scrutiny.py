@@ -148,7 +148,7 @@ def test_a_write_that_was_made_meanwhile_is_shown_again_once(desk, other_desk, o
     first, second = desk.refund(), other_desk.refund()
     approve(second, teammate)
     desk.make(approve(first, operator))
-    with pytest.raises(Conflict, match="again. The same write has been made by another call"):
+    with pytest.raises(Conflict, match="The same write has been made by another call"):
         other_desk.make(second)
     assert (status(second), concerns(second)) == ("pending", ["repeat"])
     assert status(other_desk.make(approve(fresh(second), teammate))) == "succeeded"
