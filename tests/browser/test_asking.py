@@ -27,6 +27,7 @@ def test_an_answer_arrives_beside_a_half_made_edit_which_is_then_remembered(serv
     page.get_by_label("Ask the agent").fill("Why Ann?")
     page.keyboard.press("Control+Enter")  # which asks, and approves nothing
     expect(page.get_by_text("Waiting for the agent’s answer.")).to_be_visible()
+    expect(page.get_by_label("Ask the agent")).to_be_focused()  # or a follow-up's letters would press buttons
     page.locator("#id_comment").fill("Half a")
     may_answer.set()
     expect(page.locator("#inquiries")).to_contain_text("The goal names Ann.")

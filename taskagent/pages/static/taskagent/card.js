@@ -47,7 +47,7 @@ async function redraw(form, button) {
   setBusy(form, false);
   if (fresh) replace(document.getElementById(id), fresh);
   document.getElementById("unanswered").hidden = Boolean(fresh);
-  document.getElementById(button.id)?.focus();
+  document.getElementById(button.dataset.focuses ?? button.id)?.focus();
   refresh(); // pushes must follow the card's new address, which says whether its secrets are showing
 }
 

@@ -94,9 +94,9 @@ def _move_of(plan: Plan, task: Task, call: Situation) -> Expected | None:
         case run.Finished():
             return Expected(str(plan))
         case run.Call() as move if move.tool == call.tool and not _may_take_another_order(plan):
-            args = with_preferences(move, Scope(task.requester_id, type_name_of(plan)))[0]
-            is_other = differences(call, move.args) and differences(call, args)
-            return Expected(str(plan), move.tool, args) if is_other else None
+            filled = with_preferences(move, Scope(task.requester_id, type_name_of(plan)))[0]
+            if isinstance(filled, run.Call) and differences(call, move.args) and differences(call, filled.args):
+                return Expected(str(plan), move.tool, filled.args)
     return None
 
 

@@ -27,7 +27,7 @@ def explanation(step: Step) -> str:
     own, described = skill.steps[at], describe(skill, translate).steps
     opening = _("Step %(number)d of the skill %(name)s.") % {"number": at + 1, "name": skill.name}
     lines = [f"{opening} {described[at].headline} {own.why}", *_arguments(step, skill, own)]
-    return "\n".join([*lines, *_what_it_reads(step, skill, own)])
+    return "\n".join(" ".join(line.split()) for line in [*lines, *_what_it_reads(step, skill, own)])
 
 
 def _arguments(step: Step, skill: definition.Definition, own: definition.Step) -> Iterator[str]:
@@ -49,8 +49,9 @@ def _arguments(step: Step, skill: definition.Definition, own: definition.Step) -
 def _what_it_reads(step: Step, skill: definition.Definition, own: definition.Step) -> Iterator[str]:
     """Says what the names in the step's arguments stand for."""
     read = paths_in([own.args, own.for_each])
-    for one in reversed(skill.steps):
-        read |= paths_in([template for name, template in one.keep.items() if name in read])
+    for name, template in reversed([kept for one in skill.steps for kept in one.keep.items()]):
+        if name in read:
+            read |= paths_in(template)
     parts = [given for name, given in step.task.skill_parts if name == skill.name]
     for name in (name for name in (*skill.parameters, *skill.inputs) if name in read):
         if stated := [f"“{text(given[name])}”" for given in parts if name in given]:

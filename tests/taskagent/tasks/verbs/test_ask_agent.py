@@ -174,15 +174,17 @@ def test_neither_question_nor_answer_teaches(step, model, operator):
 
 
 def test_a_skill_says_at_once_where_each_argument_came_from(operator):
-    paying = skills.PAY.replace("amount: 100", "amount: 100, memo: '${{ seen.args.number }}'")
-    save_skill(skills.text(skills.LOOK, paying))
+    looking = skills.LOOK.replace("args:", "keep: {bill: '${{ seen.args.number }}', note: 'For ${{ bill }}'}, args:")
+    save_skill(skills.text(looking, skills.PAY.replace("amount: 100", "amount: 100, memo: '${{ note }}'")))
     inquiry = ask_agent(pending(task := start(operator, "Pay ann"))[0], operator, "Why?")
     assert inquiry.answer.splitlines() == [
         "Step 2 of the skill pay. Call ledger__pay. It is due.",
         "payee: It is {who}.",
         "amount: The skill always gives 100.",
-        "memo: It is the number of the arguments of step 1.",
+        "memo: It is {note}.",
         "{who} comes from the goal: “ann”.",
         "Step 1: Call ledger__find_invoice. To see.",
+        "{bill} is the number of the arguments of step 1.",
+        "{note} is “For {bill}”.",
     ]
     assert (ANSWER.due_at(task.pk), task.model_calls) == (None, 0)
