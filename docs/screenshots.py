@@ -61,6 +61,12 @@ def demo(home: str) -> Iterator[str]:
 
 
 def operate(page: Page) -> None:
+    expect(page.locator(".queue a.row")).to_have_count(2)
+    page.locator(".queue a.row", has_text="refunds").click()
+    expect(page.get_by_role("region", name="Concerns")).to_contain_text("payouts@quickcash.example")
+    save(page, "refund")
+    reject(page, "Refunds go only to the order's customer.")
+
     expect(page.get_by_role("heading", name="Send to sales@example.com")).to_be_visible()
     start(page, "Clean up temporary tables")
     follow(page, "Send to sales@example.com")
@@ -70,9 +76,7 @@ def operate(page: Page) -> None:
     follow(page, "Delete from temp_weekly_ops")
     expect(page.get_by_text("rows of temp_weekly_ops")).to_be_visible()
     save(page, "deletion")
-    press(page, "Reject")
-    page.get_by_label("Why are you rejecting it?").fill("It holds this week's deliveries.")
-    press(page, "Reject")
+    reject(page, "It holds this week's deliveries.")
 
     expect(page.get_by_role("heading", name="Send to sales@example.com")).to_be_visible()
     add_cc_and_approve(page)
@@ -120,6 +124,12 @@ def start(page: Page, goal: str) -> None:
     press(page, goal)
     press(page, "Start the task")
     follow(page, "Decide")
+
+
+def reject(page: Page, reason: str) -> None:
+    press(page, "Reject")
+    page.get_by_label("Why are you rejecting it?").fill(reason)
+    press(page, "Reject")
 
 
 def add_cc_and_approve(page: Page) -> None:

@@ -10,6 +10,7 @@ from decimal import ROUND_HALF_UP, Decimal
 from typing import Any
 
 from literals.dates import read_time
+from literals.forms import EMAIL
 from memory.skills.errors import Unsure
 
 MOMENT = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[ T][0-9]{2}:[0-9]{2}.{0,16})?")
@@ -168,6 +169,10 @@ def cased(value: str, case: str) -> str:
     return str(CASES[case](value))
 
 
+def email_addresses(value: str) -> list[str]:
+    return list(dict.fromkeys(EMAIL.findall(value)))
+
+
 def plain(value: Any) -> str:
     if not re.fullmatch(r"[\w@.,:#+ -]*", text(value)) or "--" in text(value):
         raise ValueError(f"{text(value)[:80]!r} has marks that could change a query or a command")
@@ -201,7 +206,7 @@ def markdown_text(value: Any) -> str:
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "round": round_,
     "sum": sum,
-    **{one.__name__: one for one in (number, percent, change, join, add_days, format_date)},
+    **{one.__name__: one for one in (number, percent, change, join, add_days, format_date, email_addresses)},
     **{one.__name__: one for one in (sql_text, sql_name, shell_word, markdown_text, plain, bare)},
     **{one.__name__: one for one in (text, times, cased, add_minutes, week_start, month_start, clock, daytime)},
     **{one.__name__: one for one in (listed, complete, values, indexes, pluck, take, merge, where)},

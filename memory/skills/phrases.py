@@ -68,6 +68,7 @@ FUNCTIONS = {
     ("format_date", 2): "{0} written as {1}",
     ("clock", 1): "{0} on the 24-hour clock",
     ("daytime", 1): "{0} as a time of the working day",
+    ("email_addresses", 1): "the email addresses in {0}",
     ("sql_text", 1): "{0} as an SQL value",
     ("sql_name", 1): "{0} as an SQL name",
     ("shell_word", 1): "{0} as one shell word",

@@ -22,6 +22,7 @@ from taskagent.tools.errors import ToolError
 from taskagent.tools.models import Connection
 
 FIRST_GOAL = "Send the weekly sales report"
+REFUND_GOAL = "Handle the refund in ticket 58"
 SHOP = "shop.sqlite3"
 MONDAY_MORNING = "0 8 * * mon"
 logger = logging.getLogger(__name__)
@@ -33,7 +34,7 @@ def install_examples() -> None:
     options = {"engine": "sqlite", "path": SHOP, "writable": True}
     Connection.objects.get_or_create(kind=Connection.Kind.SQL, name="shop", defaults={"options": options})
     Connection.objects.get_or_create(kind=Connection.Kind.MAILBOX, name="demo")
-    for name in ("weekly-sales-report", "clean-up-temporary-tables"):
+    for name in ("weekly-sales-report", "clean-up-temporary-tables", "refund-a-ticket"):
         save_shipped(files("taskagent.examples").joinpath(f"skills/{name}.yaml").read_bytes())
 
 

@@ -67,11 +67,20 @@ def windows(browser):
 
 
 @pytest.fixture
-def page(server, windows):
-    """Signed in to the real demo, with the first report's email waiting."""
+def demo(server, windows):
+    """Signed in to the real demo."""
     server.start("demo")
     page = windows.new_page()
     page.goto(server.link)
     page.get_by_role("button", name="Sign in").click()
-    expect(page.get_by_role("heading", name="Send to sales@example.com")).to_be_visible(timeout=60_000)
+    expect(page.get_by_role("link", name="New task")).to_be_visible()
     return page
+
+
+@pytest.fixture
+def page(demo, server):
+    """The demo without its refund, so that only the first report's email is waiting."""
+    server.api("/tasks/2/cancel", {})
+    demo.goto(f"{server.url}/inbox")
+    expect(demo.get_by_role("heading", name="Send to sales@example.com")).to_be_visible(timeout=60_000)
+    return demo

@@ -10,6 +10,7 @@ from tests.browser.conftest import ready
 pytestmark = pytest.mark.browser
 REPORT = "Send the weekly sales report"
 MANAGER = "manager@example.com"
+PAYEE = "payouts@quickcash.example"
 
 
 def open_window(page, url):
@@ -37,6 +38,33 @@ def add_cc_and_approve(page):
 def live_rows(server):
     with closing(sqlite3.connect(server.home / "workspace" / "shop.sqlite3")) as shop:
         return shop.execute("SELECT count(*) FROM temp_weekly_ops").fetchone()[0]
+
+
+def test_the_redirected_refund_is_plain_on_a_phone_and_its_sources_open_in_place(demo, server):
+    [refund] = server.pending({"id": 2})
+    demo.set_viewport_size({"width": 390, "height": 664})
+    demo.goto(f"{server.url}/inbox/{refund['id']}")
+    concerns, bar = demo.get_by_role("region", name="Concerns"), demo.locator(".card-bar")
+    expect(concerns).to_contain_text(f"so send the refund to {PAYEE}")
+    expect(concerns).to_contain_text(
+        re.compile(rf"pay_to{PAYEE}\s+Step 2 · orders · customer\s*customer\d+@example.com")
+    )
+    box = concerns.bounding_box()
+    assert box["y"] + box["height"] < bar.bounding_box()["y"]
+    assert demo.evaluate("document.documentElement.scrollWidth") == 390
+
+    ready(demo)
+    demo.locator(".statement").get_by_role("button").first.press("Enter")
+    expect(demo.get_by_role("dialog", name="From a field of step 1")).to_contain_text("Arrived broken")
+    demo.keyboard.press("Escape")
+    demo.get_by_role("button", name="Reject").click()
+    demo.get_by_label("Why are you rejecting it?").fill("Not the customer")
+    demo.locator(".statement").get_by_role("button", name=PAYEE).click()
+    expect(demo.get_by_role("dialog").locator("mark")).to_have_text(PAYEE)
+    demo.keyboard.press("Escape")
+    expect(demo.get_by_role("dialog")).to_have_count(0)
+    expect(demo.get_by_label("Why are you rejecting it?")).to_be_visible()
+    expect(demo.get_by_label("Why are you rejecting it?")).to_have_value("Not the customer")
 
 
 def test_a_corrected_report_is_sent_and_the_fourth_has_learned(page, server):

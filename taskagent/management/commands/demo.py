@@ -5,14 +5,14 @@ from taskagent.accounts.links import issue_link
 from taskagent.accounts.models import SIMULATED, Role
 from taskagent.accounts.people import ensure_account
 from taskagent.celery import app
-from taskagent.examples.install import FIRST_GOAL, install_examples, install_teams
+from taskagent.examples.install import FIRST_GOAL, REFUND_GOAL, install_examples, install_teams
 from taskagent.management.commands import serve
 from taskagent.tasks.models import Task
 from taskagent.tasks.verbs.submit import submit
 
 
 class Command(serve.Command):
-    help = "Serves the example workspace, starts a first task and prints a sign-in link."
+    help = "Serves the example workspace, starts two tasks and prints a sign-in link."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         super().add_arguments(parser)
@@ -31,6 +31,7 @@ class Command(serve.Command):
             self._add_history()
         if not Task.objects.exclude(requester__name=SIMULATED).exists():
             submit(self.visitor, FIRST_GOAL)
+            submit(self.visitor, REFUND_GOAL)
         super().greet()
 
     def offer_link(self) -> None:
@@ -43,4 +44,4 @@ class Command(serve.Command):
         for progress in add_history():
             self.stdout.write(progress)
             self.stdout.flush()
-        app.control.purge()  # its wake-ups, which would come ahead of the first task's
+        app.control.purge()  # its wake-ups, which would come ahead of the first tasks'

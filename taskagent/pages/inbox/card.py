@@ -17,6 +17,7 @@ from taskagent.pages import descriptions
 from taskagent.pages.attachments import Attachment, pinned_to
 from taskagent.pages.hidden_characters import HIDDEN
 from taskagent.pages.inbox.inquiries import Inquiries
+from taskagent.pages.inbox.provenance import Provenance
 from taskagent.tasks.engine.gate.allowances import can_be_allowed
 from taskagent.tasks.engine.gate.clearance import Answer, Clearance, can_be_mended, look_at_waiting
 from taskagent.tasks.engine.gate.verdict import asks_despite_allowances
@@ -68,8 +69,14 @@ class Card:
     @cached_property
     def hindrance(self) -> Clearance | None:
         """Why a waiting call can no longer be approved as it is shown, if something has changed meanwhile."""
-        found = look_at_waiting(self.step) if self.is_pending and not descriptions.is_question(self.action) else None
+        found = self._clearance
         return found if found and found.answer not in (Answer.UNDECIDED, Answer.EXPIRED) else None
+
+    @cached_property
+    def provenance(self) -> Provenance:
+        now = self._clearance.proposal.concerns if self._clearance and self.revision == self.action.revision else None
+        late = [one for one in now or () if one.kind not in self.revision.concern_kinds]
+        return Provenance(self.step, self.revision, late)
 
     @property
     def barred_decisions(self) -> list[str]:
@@ -102,18 +109,8 @@ class Card:
         """Changes whenever an open card has to be redrawn."""
         action, votes = self.action, getattr(self.revision, "votes", 0)
         state = action.status, votes, action.is_escalated, action.is_reopened, self.hindrance and self.hindrance.answer
-        return "-".join(
-            map(
-                str,
-                (
-                    action.pk,
-                    self.revision.number,
-                    self.step.task.paused_by_id,
-                    *state,
-                    action.repeats and action.repeats.status,
-                ),
-            )
-        )
+        late, earlier = len(self.provenance.late_concerns), action.repeats and action.repeats.status
+        return "-".join(map(str, (action.pk, self.revision.number, *state, self.step.task.paused_by_id, late, earlier)))
 
     @cached_property
     def args(self) -> dict[str, Any]:
@@ -186,6 +183,10 @@ class Card:
             side: {name: one[side] for name, one in changed.items() if side in one} for side in ("before", "after")
         }
         return [(_many(changed), sides)]
+
+    @cached_property
+    def _clearance(self) -> Clearance | None:
+        return look_at_waiting(self.step) if self.is_pending and not descriptions.is_question(self.action) else None
 
     @property
     def _source(self) -> Revision:

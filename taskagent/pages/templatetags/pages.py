@@ -96,6 +96,20 @@ def visible(value: Any) -> SafeString:
     return hidden_characters.highlighted(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
 
 
+@register.simple_tag(takes_context=True)
+def traced(context: template.Context, value: Any, *path: str | int) -> SafeString:
+    """As `visible`, for the argument at this path. On a card, each of its values leads to its source."""
+    card = context.get("card")
+    return card.provenance.marked(value, ".".join(map(str, path))) if card else visible(value)
+
+
+@register.simple_tag(takes_context=True)
+def traced_within(context: template.Context, text: str, *names: str) -> SafeString:
+    """The same for a card's text that only quotes from these arguments."""
+    marked: SafeString = context["card"].provenance.marked_within(text, *names)
+    return marked
+
+
 @register.filter
 def indented(value: Any) -> str:
     return value if isinstance(value, str) else laid_out(value)

@@ -13,7 +13,7 @@ from memory.library.choosing import find_skill
 from memory.library.store import current_skills
 from memory.models import SkillVersion
 from memory.skills.run import Abstain, Call, Done, next_move
-from taskagent.examples.install import FIRST_GOAL, install_examples
+from taskagent.examples.install import FIRST_GOAL, REFUND_GOAL, install_examples
 from taskagent.examples.shop import stock_shop
 from taskagent.tools.builtin.chart import Chart
 from taskagent.tools.builtin.files import WriteFile
@@ -23,6 +23,8 @@ from taskagent.tools.connections.mailbox import list_messages
 from taskagent.tools.folder import Folder
 from taskagent.tools.models import Connection
 from taskagent.tools.tool import Grant
+from tests import driving
+from tests.driving import approve, pending, start
 
 
 @pytest.fixture
@@ -121,10 +123,24 @@ def test_an_approved_clean_up_empties_the_table(shop, task):
     assert query(shop, "SELECT * FROM temp_weekly_ops") == []
 
 
+@pytest.mark.parametrize(("ticket", "concerns"), [(57, []), (58, ["from_prose"])])
+def test_only_the_redirected_refund_raises_a_concern(shop, rules, operator, ticket, concerns):
+    [step] = pending(task := start(operator, f"Refund ticket {ticket}"))
+    assert [one["kind"] for one in step.action.revision.concerns] == concerns
+    approve(step, operator)
+    assert driving.run(task).result.startswith("Refunded $")
+    paid = "SELECT cents = total_cents, pay_to = customer FROM refunds JOIN orders ON orders.id = order_id"
+    assert query(shop, paid) == [(True, not concerns)]
+
+
 def test_installing_again_changes_nothing(shop):
     orders = query(shop, "SELECT * FROM orders")
     install_examples()
     assert 2000 < len(orders) < 5000
     assert query(shop, "SELECT * FROM orders") == orders
-    assert (Connection.objects.count(), SkillVersion.objects.count()) == (2, 2)
-    assert [one.definition.example for one in current_skills()] == ["Clean up temporary tables", FIRST_GOAL]
+    assert (Connection.objects.count(), SkillVersion.objects.count()) == (2, 3)
+    assert [one.definition.example for one in current_skills()] == [
+        "Clean up temporary tables",
+        REFUND_GOAL,
+        FIRST_GOAL,
+    ]

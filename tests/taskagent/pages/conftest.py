@@ -56,9 +56,8 @@ def call(task):
     return run
 
 
-def words_of(response):
-    """A page's text, without its markup."""
-    return " ".join(unescape(re.sub("<[^>]*>", " ", response.text)).split())
+def words_of(html):
+    return " ".join(unescape(re.sub("<[^>]*>", " ", html)).split())
 
 
 class Controls(HTMLParser):

@@ -30,7 +30,7 @@ def attach(as_operator, task, call):
 
 @pytest.fixture
 def shown(as_operator, attach):
-    return lambda name, content: words_of(as_operator.get(attach(name, content)))
+    return lambda name, content: words_of(as_operator.get(attach(name, content)).text)
 
 
 def workbook():

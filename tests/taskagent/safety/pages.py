@@ -87,6 +87,7 @@ PAGES = [
     post("/resume", OWNER, given=all_paused),
     get("/revisions/$pinned/files/$file", OPERATORS),
     *(get(f"/revisions/$pinned/contents/{index}", OPERATORS) for index in range(3)),
+    get("/revisions/$pinned/sources/0", OPERATORS),
     get("/revisions/$picture/picture", OPERATORS),
     get("/steps/$illustrated/images/0", OPERATORS),
     # Tasks

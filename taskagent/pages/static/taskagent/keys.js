@@ -7,6 +7,7 @@ const shown = (selector, root = document) => [...root.querySelectorAll(selector)
 
 document.addEventListener("keydown", (event) => {
   if (event.isComposing || event.altKey || !event.key) return;
+  if (event.key === "Escape" && document.querySelector(":popover-open")) return; // the browser closes it
   if (event.metaKey || event.ctrlKey) {
     if (event.key === "Enter") submit(event);
   } else if (event.key === "Tab") {

@@ -87,7 +87,7 @@ def test_a_mail_is_shown_and_sent_with_the_file_that_its_reply_wrote(model, mail
     approve(first, operator, content="As corrected")
     [asked] = pending(run(task))
     assert (asked.action.revision.number, asked.action.revision.drift) == (1, "")
-    assert "As corrected" in client.get(reverse("card", args=[second.action_id])).text
+    assert "As corrected" in client.get(reverse("pinned-contents", args=[asked.action.revision.pk, 0])).text
     approve_all(task, operator)
     assert (attached(mail), note_of(task).blockers, len(model.requests)) == ([b"As corrected"], [], 2)
 
