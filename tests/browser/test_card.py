@@ -281,11 +281,11 @@ def test_a_push_changes_neither_the_mode_nor_what_a_key_decides(desk):
 
     desk.button("Back").click()
     desk.keys.press("e")
-    desk.page.get_by_label("amount").fill("7")
+    desk.page.get_by_label("amount", exact=True).fill("7")
     revise(amount=5, to="di")
     desk.button("Show the change").click()
     expect(desk.page.get_by_label("to", exact=True)).to_have_value("di")
-    expect(desk.page.get_by_label("amount")).to_have_value("7")
+    expect(desk.page.get_by_label("amount", exact=True)).to_have_value("7")
 
 
 def test_the_card_works_with_no_scripts(desk, browser):
@@ -293,8 +293,8 @@ def test_the_card_works_with_no_scripts(desk, browser):
     page = browser.new_context(java_script_enabled=False, storage_state=desk.page.context.storage_state()).new_page()
     page.goto(f"{desk.server.url}/inbox/{pk}")
     page.get_by_role("button", name="Edit").click()
-    page.get_by_label("amount").fill("7")
-    page.get_by_label("amount").press("Enter")
+    page.get_by_label("amount", exact=True).fill("7")
+    page.get_by_label("amount", exact=True).press("Enter")
     page.get_by_role("button", name="JSON").click()
     expect(page.get_by_label("Arguments")).to_have_value(re.compile("7"))
     assert desk.action(pk)["status"] == "pending"

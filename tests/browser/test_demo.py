@@ -135,12 +135,12 @@ def test_keys_move_and_a_push_spares_what_is_being_typed(page, server):
         expect(page.locator(f".queue li:nth-child({url}) a")).to_have_attribute("aria-current", "true")
         page.wait_for_load_state()
     page.keyboard.press("e")
-    page.get_by_label("amount").fill("75")
+    page.get_by_label("amount", exact=True).fill("75")
 
     server.decide(server.api(f"/actions/{re.search(r'inbox/([0-9]+)', page.url)[1]}"))
 
     expect(page.locator("#card-notices")).to_contain_text("operator approved this")
-    expect(page.get_by_label("amount")).to_have_value("75")
+    expect(page.get_by_label("amount", exact=True)).to_have_value("75")
 
 
 def test_a_reconnect_catches_up(page, server, windows):
