@@ -116,7 +116,7 @@ def _action(step: Step, summary: str) -> dict[str, Any]:
         "revision": action.revision.number,
         "risk": action.revision.risk,
         "label": _("%(label)s, escalated") % {"label": label} if action.is_escalated else label,
-        "summary": _line(for_reader(action.phrase(question)) or summary),
+        "summary": _line(for_reader(action.phrase(question)) or spelled_out(summary)),
         "concerns": [{"kind": one.kind.value, "text": _line(for_reader(one.text))} for one in concerns],
         "url": _link("card", action.pk),
         "task": _task(step.task),
@@ -129,5 +129,5 @@ def _link(page: str, pk: int) -> str:
 
 def _line(text: str) -> str:
     """Others' words, masked and cut to one line."""
-    line = one_line(spelled_out(blanked(Config.current().scrub(text[:10_000]))))
+    line = spelled_out(one_line(blanked(Config.current().scrub(text[:10_000]))))
     return "".join(character if character.isprintable() else "\ufffd" for character in line)
