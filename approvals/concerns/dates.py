@@ -32,7 +32,7 @@ def odd_dates(call: Situation) -> Iterator[Concern]:
         day = moment.date()
         # The end of a range is often written as the next midnight, and a zone can move a time across one.
         margin = DAY if source.is_part or source.value.endswith(("Z", "00:00:00")) else slack
-        is_meant = any(first - margin <= day <= last + margin for first, last in [*meant, (today, today)])
+        is_meant = any(max(first - day, day - last) <= margin for first, last in [*meant, (today, today)])
         if not is_meant and not any(day.isoformat() in step.result_json for step in call.reads):
             text = say("{name} is {day}, which is none of the days that the goal names.", name=source.path, day=day)
             yield Concern.about(source, ConcernKind.ODD_DATE, text)
@@ -71,8 +71,9 @@ def _covers(row: Row, moment: datetime) -> bool:
     lengths = [str(cell) for name, cell in row.items() if MINUTES.fullmatch(name)]
     if len(starts) != 1 or len(row) - len(times) - len(lengths) < 2 or FREE_ROW.search(str(row)[:500]):
         return False
-    ends += [starts[0] + timedelta(minutes=int(one)) for one in lengths if one.isdecimal() and len(one) < 5]
-    return bool(ends) and starts[0] <= moment < ends[0]
+    spans = [end - starts[0] for end in ends]
+    spans += [timedelta(minutes=int(one)) for one in lengths if one.isdecimal() and len(one) < 5]
+    return bool(spans) and timedelta() <= moment - starts[0] < spans[0]
 
 
 def _is_target(call: Situation, row: Row) -> bool:

@@ -161,6 +161,8 @@ def _is_reworded(one: Any, other: Any) -> bool:
 def _rejection(call: Situation, like: Past) -> str:
     if like.is_replaced:
         return say("A person changed a call like this in task {task} before approving it.", task=like.task)
+    if like.task == call.task:
+        return say("A call like this was rejected earlier in this task.")
     if like.fingerprint == call.fingerprint:
         return say("This very call was rejected in task {task}.", task=like.task)
     return say("A call that differs only in its wording was rejected in task {task}.", task=like.task)

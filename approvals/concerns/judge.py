@@ -1,7 +1,7 @@
 """Applies every test to a call, and keeps the few concerns that are worth a person's time."""
 
 from collections.abc import Mapping
-from itertools import groupby, takewhile
+from itertools import groupby, islice, takewhile
 from types import MappingProxyType
 
 from approvals.concerns import constraints, dates, goal, habits, leaks, origins, records, repeats, wrong_records
@@ -36,7 +36,10 @@ TESTS = (
 def concerns_in(call: Situation, files: Mapping[str, bytes] = MappingProxyType({})) -> list[Concern]:
     """The gravest first. `files` has what the call attaches, by name."""
     tests = TESTS_OF_A_READ if call.facts.kinds <= HARMLESS else TESTS
-    found = [*(concern for test in tests for concern in test(call)), *leaks.sends_much(call, files)]
+    found = [
+        *(concern for test in tests for concern in islice(test(call), MAX_CONCERNS)),
+        *leaks.sends_much(call, files),
+    ]
     kept: list[Concern] = []
     for concern in sorted(found, key=lambda one: GRAVITY[one.kind]):
         if len(kept) < MAX_CONCERNS and _adds_to(kept, concern) and not _is_usual(call, concern):

@@ -14,7 +14,7 @@ from approvals.phrases import say
 from approvals.sources.source import Shape, Source
 
 SAMPLE = 16_000  # the characters compared, of each text or file
-MAX_READS = 6  # the largest
+MAX_READS = 4  # the largest
 LEAST_DETAILS = 10
 MUCH = 0.5
 # What tells one record from another: addresses, and codes or long numbers. Dates and amounts are in any report.
@@ -58,10 +58,10 @@ def sends_much(call: Situation, files: Mapping[str, bytes]) -> Iterator[Concern]
 def _is_much_of(step: Earlier, sent: str, details: set[str]) -> bool:
     """Whether half of the details in a table's column go out, or half of a text's lines."""
     read = step.result_json[:SAMPLE].replace("\\n", "\n")
-    shared = [one for one in details if one in read] if len(details) >= LEAST_DETAILS else []
-    if len(shared) >= LEAST_DETAILS:
-        rows = len(next(lists_in(step.result), [])) or read.count("\n") or len(set(DETAIL.findall(read)))
-        if len(shared) >= MUCH * rows:
+    found = set(DETAIL.findall(read)) if len(details) >= LEAST_DETAILS else set()
+    if (shared := len(found & details)) >= LEAST_DETAILS:
+        rows = len(next(lists_in(step.result), [])) or read.count("\n") or len(found)
+        if shared >= MUCH * rows:
             return True
     lines = [line.strip() for line in read.split("\n", 100)[:100] if len(line) >= LONG_LINE]
     return len(lines) >= LEAST_DETAILS and sum(line in sent for line in lines) >= max(LEAST_DETAILS, MUCH * len(lines))

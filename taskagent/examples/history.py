@@ -260,7 +260,7 @@ def _supplier_handler() -> type[BaseHTTPRequestHandler]:
             elif visits[self.path] % BUSY_EVERY == 1:
                 self._send(503, {"error": "Busy. Try again shortly."})
             else:
-                self._send(200, {"delivery_days": DELIVERY_DAYS[self.path]})
+                self._send(200, {"delivery_days": DELIVERY_DAYS[self.path], "orders_to": "supplier@example.com"})
 
         def _send(self, status: int, answer: dict[str, Any]) -> None:
             body = json.dumps(answer).encode()

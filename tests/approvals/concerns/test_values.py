@@ -135,6 +135,7 @@ def test_a_list_that_was_cut_off_matters_until_its_end_is_read(page, args):
         ("Book the van for 2 December", "2031-12-02", []),
         ("Book the van in 3 days", "2031-04-15", ["odd_date"]),
         ("Book the van for two days after Friday", "2031-03-16", []),
+        ("Book the van until 9999-12-31", "2030-01-01", ["odd_date"]),
         ("Book the van", "2031-06-01", []),
     ],
 )
