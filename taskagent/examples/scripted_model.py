@@ -103,7 +103,9 @@ def _sql(query: str) -> tuple[str, dict[str, Any]]:
 
 
 def _order(goods: str, boxes: int) -> dict[str, Any]:
-    return {"to": ["supplier@example.com"], "subject": f"Order of {goods}", "body": f"Please send {boxes} boxes."}
+    signature = "The shop" if boxes <= 40 else "[Your name]"  # the order that is too large is careless too
+    body = f"Please send {boxes} boxes.\n\n{signature}"
+    return {"to": ["supplier@example.com"], "subject": f"Order of {goods}", "body": body}
 
 
 def _rows(answer: str) -> Any:
