@@ -63,8 +63,10 @@ def _hides_something(task: Task, cwd: str) -> bool:
     """Whether an outside agent knows more than it has told. A coding agent always does: it has a person beside it."""
     if not task.is_outside:
         return False
+    if cwd or not task.has_goal:
+        return True
     unreported = [Action.Status.APPROVED, Action.Status.RUNNING, Action.Status.UNKNOWN]
-    return bool(cwd) or not task.has_goal or task.open_steps().filter(action__status__in=unreported).exists()
+    return task.open_from is not None and task.open_steps().filter(action__status__in=unreported).exists()
 
 
 def _briefs(task: Task, chain: Sequence[Task]) -> Iterator[Statement]:
@@ -86,8 +88,10 @@ def _remembered(task: Task, tool: str) -> Iterator[Statement]:
     standing = [] if task.is_outside else [ACTIVE.filter(pinned=True)]
     if task.skill_versions:
         standing.append(ACTIVE.filter(kind=Memory.Kind.PREFERENCE, tool=tool))
-    for memory in MEMORIES.filter(given_to=task).union(*standing, all=True):
+    given = MEMORIES.filter(given_to=task)
+    for memory in given.union(*standing, all=True) if standing else given:
         if task.scope.admits(memory):
             yield Statement(Origin.MEMORY, memory.text, today, memory=memory.pk, may_quote=memory.kind in RETOLD)
-    for source in SkillVersion.objects.filter(pk__in=task.skill_versions).values_list("source", flat=True):
-        yield Statement(Origin.MEMORY, source, today)
+    if task.skill_versions:
+        sources = SkillVersion.objects.filter(pk__in=task.skill_versions).values_list("source", flat=True)
+        yield from (Statement(Origin.MEMORY, source, today) for source in sources)
