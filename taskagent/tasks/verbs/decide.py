@@ -230,9 +230,7 @@ def _approve(task: LockedTask, step: Step, by: Account, edit: Edit | None, comme
         news = news_about(step, edit.proposal, [by.pk])
         _revise(task, step, by, edit, comment, marks)
         if news or decisions.why_ineligible(action, voter(task, by), approving=True):
-            return (
-                Kind.EDITED
-            )  # into a call with a concern that its editor has yet to see, or that only others may approve
+            return Kind.EDITED  # into a call with a new concern, or one that only others may approve
     decisions.vote(action, voter(task, by), approved=True, comment=comment)
     values = {"by": by, "tool": action.tool, "comment": comment}
     if missing := decisions.missing_votes(action):
