@@ -51,8 +51,8 @@ def news_about(step: Step, now: Proposal, deciders: Collection[int]) -> str:
     A card shows each kind from then on, so no kind asks twice.
     """
     shown = step.action.revision
-    if shown.concerns is None and now.concerns and not step.action.decided_at:
-        return say("There is a concern about it that its card did not show.")
+    if shown.concerns is None:  # none were looked for, so none is known to be new. Its card draws those that it has.
+        return ""
     new = [one for one in now.concerns or () if one.kind in NEWS and one.kind not in shown.concern_kinds]
     others = Step.objects.filter(action__in=[one.action for one in new if one.action])
     is_seen = Q(task=step.task_id, turn=step.turn) | Q(action__revisions__decisions__by__in=deciders)

@@ -204,13 +204,11 @@ def test_a_rule_sees_a_repeat_that_arose_before_the_start(desk, other_desk):
         other_desk.make(second)
 
 
-def test_a_call_from_before_concerns_were_stored_is_shown_again_only_if_it_has_one(desk, operator):
-    fine, planted = desk.refund(), desk.refund(PLANTED)
+def test_a_call_from_before_concerns_were_stored_shows_them_and_can_be_decided(desk, operator, page):
+    planted = desk.refund(PLANTED)
     Revision.objects.update(sources=None, concerns=None)
-    assert status(approve(fresh(fine), operator)) == "approved"
-    with pytest.raises(Conflict, match="its card did not show"):
-        approve(fresh(planted), operator)
-    assert concerns(planted) == ["from_prose"]
+    assert "an outsider could have written" in page.get(f"/inbox/{planted.action_id}").text
+    assert status(desk.make(approve(fresh(planted), operator))) == "succeeded"
 
 
 def test_a_concern_keeps_a_call_out_of_allowances(desk, operator):
