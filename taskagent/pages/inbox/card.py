@@ -8,6 +8,7 @@ from django.db.models import Count, Prefetch, Q, prefetch_related_objects
 from django.utils.translation import gettext as _
 
 from approvals.arguments import changes, left_to_defaults
+from approvals.concerns.concern import Concern
 from approvals.decisions import Precedent, Voter, precedents, why_ineligible
 from approvals.masking import masked
 from approvals.models import Action, Decision, Revision
@@ -74,9 +75,8 @@ class Card:
 
     @cached_property
     def provenance(self) -> Provenance:
-        now = self._clearance.proposal.concerns if self._clearance and self.revision == self.action.revision else None
-        late = [one for one in now or () if one.kind not in self.revision.concern_kinds]
-        return Provenance(self.step, self.revision, late)
+        shown = masked(self.revision.args) if self.is_revealed else self.args
+        return Provenance(self.step, self.revision, shown, self._late_concerns)
 
     @property
     def barred_decisions(self) -> list[str]:
@@ -109,7 +109,7 @@ class Card:
         """Changes whenever an open card has to be redrawn."""
         action, votes = self.action, getattr(self.revision, "votes", 0)
         state = action.status, votes, action.is_escalated, action.is_reopened, self.hindrance and self.hindrance.answer
-        late, earlier = len(self.provenance.late_concerns), action.repeats and action.repeats.status
+        late, earlier = len(self._late_concerns), action.repeats and action.repeats.status
         return "-".join(map(str, (action.pk, self.revision.number, *state, self.step.task.paused_by_id, late, earlier)))
 
     @cached_property
@@ -187,6 +187,11 @@ class Card:
     @cached_property
     def _clearance(self) -> Clearance | None:
         return look_at_waiting(self.step) if self.is_pending and not descriptions.is_question(self.action) else None
+
+    @property
+    def _late_concerns(self) -> list[Concern]:
+        now = self._clearance.proposal.concerns if self._clearance and self.revision == self.action.revision else None
+        return [one for one in now or () if one.kind not in self.revision.concern_kinds]
 
     @property
     def _source(self) -> Revision:

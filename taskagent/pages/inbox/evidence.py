@@ -7,7 +7,6 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from django.db.models import Min
 from django.db.models.functions import Length
 
 from approvals.masking import masked, secrets_in
@@ -36,10 +35,13 @@ class Result:
     """An earlier step, and what it returned."""
 
     step: Step
-    first_event: int
     pieces: Sequence[Piece] = ()
     is_purged: bool = False
     is_unread: bool = False  # it is larger than a card may wait for
+
+    @cached_property
+    def first_event(self) -> int | None:
+        return self.step.events.values_list("seq", flat=True).first()
 
     @cached_property
     def echoes(self) -> tuple[str, ...]:
@@ -96,12 +98,12 @@ class Evidence:
         """For a value from the goal, a person or a memory. None if that has been purged or erased."""
         if source.memory:
             memory = Memory.objects.filter(pk=source.memory).first()
-            return memory and Statement(self._quoted(source, [memory.text]), memory=memory)
+            return Statement(self._quoted(source, [memory.text]), memory=memory) if memory else None
         if not (task := Task.objects.filter(pk=source.task or self.step.task_id).first()):
             return None
         if source.event:
             event = task.events.select_related("actor").filter(seq=source.event).first()
-            return event and self._said_in(event, source)
+            return self._said_in(event, source) if event else None
         if source.origin == Origin.PERSON and (editor := self._editor_of(source)):
             return Statement(by=editor, is_edit=True)
         quotation = self._quoted(source, _given_to(task, source.origin))
@@ -158,8 +160,8 @@ class Evidence:
     def _result(self, task: int, number: int) -> Result | None:
         if (task, number) not in self._results:
             steps = Step.objects.with_actions().filter(task=task, number=number, action__finished_at__isnull=False)
-            step = steps.annotate(first_event=Min("events__seq")).order_by("id").last()
-            self._results[task, number] = step and self._read(Result(step, step.first_event))
+            step = steps.last()
+            self._results[task, number] = self._read(Result(step)) if step else None
         return self._results[task, number]
 
     def _read(self, result: Result) -> Result:

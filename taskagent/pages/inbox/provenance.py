@@ -86,11 +86,12 @@ class Doubt:
 class Provenance:
     step: Step
     revision: Revision
+    masked_args: Mapping[str, Any]
     late_concerns: Sequence[Concern] = ()  # that have arisen since the revision was made
 
     @cached_property
     def values(self) -> list[Value]:
-        stored, shown = (_by_path(args) for args in (self.revision.args, masked(self.revision.args)))
+        stored, shown = _by_path(self.revision.args), _by_path(self.masked_args)
         values = []
         for index, source in enumerate(Scrutiny.of(self.revision).sources):
             whole = shown.get(source.path, "")
@@ -202,7 +203,7 @@ def source_of_value(request: SignedIn, pk: int, index: int) -> HttpResponse:
     """What a card shows when one of its values is chosen."""
     revision = get_object_or_404(Revision, pk=pk)
     step = get_object_or_404(Step.objects.select_related("task"), action=revision.action_id)
-    if index >= len(values := Provenance(step, revision).values):
+    if index >= len(values := Provenance(step, revision, masked(revision.args)).values):
         raise Http404
     value, evidence = values[index], Evidence(step, revision)
     context: dict[str, Any] = {"step": step, "value": value, "source": value.source}

@@ -104,6 +104,14 @@ def test_a_concern_leads_to_the_earlier_call(after, card, operator):
     assert f'href="/inbox/{earlier.action_id}" target="_blank">See the earlier call' in page.text
 
 
+def test_a_concern_that_arises_while_a_call_waits_is_added_to_its_card(after, card, operator):
+    payment = "Pay INV-1001", [], "pay", {"invoice": "INV-1001"}
+    waiting = after(*payment)
+    assert section(card(waiting), "concerns") == ""
+    reject(after(*payment), operator)
+    assert "See the earlier call" in section(card(waiting), "concerns")
+
+
 def test_a_new_recipient_is_only_a_remark(after, card, operator):
     approve(after("Invite ann@example.com", [], "invite", {"to": "ann@example.com"}), operator)
     page = card(after("Invite bo@example.com", [], "invite", {"to": "bo@example.com"}))
