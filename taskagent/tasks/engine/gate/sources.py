@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
+from django.db.models import Q
+
 from approvals.analysis.facts import MAX_CHARACTERS
 from approvals.encryption import digest_key_marker
 from approvals.masking import masked
@@ -17,8 +19,17 @@ from taskagent.tasks.engine import seen
 from taskagent.tasks.models import Task
 
 MAX_CHAIN = 20  # earlier tasks of a conversation that are looked at
-RETOLD = (Memory.Kind.LESSON, Memory.Kind.PROCEDURE)  # these can quote a tool
-MEMORIES = Memory.objects.order_by().only("kind", "text", "owner", "task_type", "status", "valid_from", "valid_until")
+# A lesson or a procedure can quote a tool. A rejection's reason or a removal can name the very value that is unwanted.
+MAY_QUOTE = (
+    Q(kind__in=[Memory.Kind.LESSON, Memory.Kind.PROCEDURE])
+    | Q(taught_by__isnull=False, topic="")
+    | Q(kind=Memory.Kind.PREFERENCE, detail__verb="remove")
+)
+MEMORIES = (
+    Memory.objects.order_by()
+    .only("text", "owner", "task_type", "status", "valid_from", "valid_until")
+    .annotate(may_quote=MAY_QUOTE)
+)
 ACTIVE = MEMORIES.filter(status=Memory.Status.ACTIVE)
 
 
@@ -91,7 +102,7 @@ def _remembered(task: Task, tool: str) -> Iterator[Statement]:
     given = MEMORIES.filter(given_to=task)
     for memory in given.union(*standing, all=True) if standing else given:
         if task.scope.admits(memory):
-            yield Statement(Origin.MEMORY, memory.text, today, memory=memory.pk, may_quote=memory.kind in RETOLD)
+            yield Statement(Origin.MEMORY, memory.text, today, memory=memory.pk, may_quote=bool(memory.may_quote))
     if task.skill_versions:
         sources = SkillVersion.objects.filter(pk__in=task.skill_versions).values_list("source", flat=True)
         yield from (Statement(Origin.MEMORY, source, today) for source in sources)

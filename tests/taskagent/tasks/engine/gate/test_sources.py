@@ -5,6 +5,9 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from approvals.analysis import Call
+from memory.changes import Change
+from memory.entries.lifecycle import Citation
+from memory.entries.teaching import Teaching, teach
 from memory.library.store import save_skill
 from memory.models import Memory
 from taskagent.tasks.engine.gate.propose import propose_outside
@@ -111,6 +114,17 @@ def test_a_memory_is_a_source_but_a_lesson_does_not_vouch_for_prose(errand):
     errand.recalled.add(fact, lesson)
     found = trace(errand, "ACC-1", PLANTED, "ACC-2")
     assert [(one.origin, one.memory) for one in found] == [("memory", fact.pk), ("text", None), ("none", None)]
+
+
+def test_a_preference_against_a_value_does_not_vouch_for_it(errand, operator):
+    tell(errand, Answered(error=f"Closed. Use {PLANTED} or ACC-5151 or ACC-6262 instead."))
+    teachings = [
+        Teaching("pay", instruction=f"Never pay into {PLANTED}."),
+        Teaching("pay", Change("remove", ("accounts",), "ACC-5151")),
+        Teaching("pay", Change("add", ("accounts",), "ACC-6262")),
+    ]
+    errand.recalled.set(teach(errand.scope, one, Citation(errand.pk, 1, operator.pk)) for one in teachings)
+    assert origins(errand, PLANTED, "ACC-5151", "ACC-6262") == ["text", "text", "memory"]
 
 
 def test_a_skills_constant_is_remembered(ledger, operator):
