@@ -81,7 +81,7 @@ def _one_task(person: Requester, number: int) -> dict[str, int]:
     who, particulars = person.account.pk, {name: person.chance.choice(values) for name, values in PARTICULARS.items()}
     scope, goal = Scope(who, TOOL), "Dispatch {order} weighing {weight}".format(**particulars)
     # Nothing is held fixed, so a one-off that was wrongly learned would show in later calls.
-    proposed, used = preferences.fill(scope, TOOL, DEFAULTS | particulars, fixed=())
+    proposed, used = preferences.fill(preferences.in_force(scope), TOOL, DEFAULTS | particulars, fixed=())
     wanted = proposed | particulars | {name: person.wants[name] for name in person.edits_for(proposed)}
     one_off = person.one_off(wanted)
     approved = wanted | one_off

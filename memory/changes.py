@@ -51,6 +51,12 @@ class Change:
             found = found.get(name) if isinstance(found, Mapping) else None
         return found
 
+    def dropped_from(self, args: Mapping[str, Any]) -> Any:
+        """The value that applying it would take out of these arguments, or None."""
+        if self.verb == "add" or self.is_in(args):
+            return None
+        return self.value if self.verb == "remove" else self.found_in(args)
+
     def is_in(self, args: Mapping[str, Any]) -> bool:
         """Whether applying it to these arguments would change nothing."""
         found = self.found_in(args)

@@ -73,19 +73,20 @@ def learn_from_approval(scope: Scope, tool: str, args: Args, citation: Citation,
     return touched
 
 
-def fill(scope: Scope, tool: str, args: Args, fixed: Collection[str]) -> tuple[dict[str, Any], list[Memory]]:
-    """The arguments with active preferences applied to all but the fixed ones, and the preferences that mattered."""
-    return fill_from(in_force(scope), tool, args, fixed)
-
-
-def fill_from(
-    preferences: Sequence[Memory], tool: str, args: Args, fixed: Collection[str]
+def fill(
+    preferences: Sequence[Memory], tool: str, args: Args, fixed: Collection[str], goal: str = ""
 ) -> tuple[dict[str, Any], list[Memory]]:
+    """The arguments with these preferences applied to all but the fixed ones, and the preferences that mattered.
+
+    One that rests on a single correction also leaves a value that the goal states, as in a trigger's own words.
+    """
     filled, used = dict(args), []
     for preference in preferences:
         if preference.tool != tool or not preference.detail:
             continue
         change = Change.from_json(preference.detail)
+        if preference.taught_by_id and is_stated(change.dropped_from(args), goal):
+            continue
         if change.path[0] not in fixed and (changed := change.apply(filled)) != filled:
             filled = changed
             used.append(preference)

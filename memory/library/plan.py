@@ -71,7 +71,7 @@ class Plan:
         return [skill.name for skill in reached(self.definitions[name], self.definitions)]
 
 
-def with_preferences(call: run.Call, scope: Scope) -> tuple[run.Call | run.Abstain, list[Memory]]:
+def with_preferences(call: run.Call, scope: Scope, goal: str) -> tuple[run.Call | run.Abstain, list[Memory]]:
     """The call with preferences applied to all but its fixed arguments, and those preferences.
 
     The skill stops instead if a person has given an instruction for the tool, since only a model can read that.
@@ -80,5 +80,5 @@ def with_preferences(call: run.Call, scope: Scope) -> tuple[run.Call | run.Absta
     if instructions := [one for one in in_force if one.is_instruction and one.tool == call.tool]:
         reason = f"A skill cannot follow memory #{instructions[0].pk}. {instructions[0].text}"
         return run.Abstain(reason, is_fault=False), instructions
-    args, used = preferences.fill_from(in_force, call.tool, call.args, call.fixed - call.preferred)
+    args, used = preferences.fill(in_force, call.tool, call.args, call.fixed - call.preferred, goal)
     return replace(call, args=args), used

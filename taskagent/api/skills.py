@@ -71,7 +71,9 @@ def next_move(request: Request, body: NextIn) -> dict[str, Any]:
     if plan is None:
         return {"status": "abstain", "why": "No skill covers this goal."}
     move = plan.next_move([step.as_done() for step in body.steps], now)
-    return {"skill": str(plan), **_answer(plan, move, request.auth.requester.pk)}
+    if isinstance(move, run.Call):
+        move, _ = with_preferences(move, Scope(request.auth.requester.pk, type_name_of(plan)), body.goal)
+    return {"skill": str(plan), **_answer(plan, move)}
 
 
 @router.post("/runs", response=RunOut)
@@ -81,9 +83,7 @@ def record_run(request: Request, body: ReportedRun) -> Run:
         return add_run(body, request.auth.account)
 
 
-def _answer(plan: Plan, move: run.Call | run.Finished | run.Abstain, requester_id: int) -> dict[str, Any]:
-    if isinstance(move, run.Call):
-        move, _ = with_preferences(move, Scope(requester_id, type_name_of(plan)))
+def _answer(plan: Plan, move: run.Call | run.Finished | run.Abstain) -> dict[str, Any]:
     match move:
         case run.Call(tool=tool, args=args, why=why):
             return {

@@ -41,7 +41,7 @@ def try_goal(request: choosing.Request, done: Sequence[run.Done], by: Account | 
     rivals = [other for other, _benefit in choosing.ranked(request) if other.names != plan.names]
     if not isinstance(move, run.Call) or by is None:
         return Taken(plan, move, rivals)
-    move, preferences = with_preferences(move, Scope(by.pk, type_name_of(plan)))
+    move, preferences = with_preferences(move, Scope(by.pk, type_name_of(plan)), request.goal)
     return Taken(plan, move, rivals, preferences if isinstance(move, run.Call) else [])
 
 

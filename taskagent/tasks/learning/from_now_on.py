@@ -155,7 +155,7 @@ def _changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> Sequence[Ch
 
 def _why_particular(change: Change, before: Mapping[str, Any], asked: str, call: run.Call | None) -> str:
     """Why the next task of this kind would not make the change, or should not."""
-    if change.verb in ("set", "unset") and is_stated(change.found_in(before), asked):
+    if is_stated(change.dropped_from(before), asked):
         return _("The goal gave the old value, and a goal outranks a preference.")
     if change.verb != "unset" and is_one_off(change, asked):
         return _("A date, a record’s number or a value from the goal belongs to this task alone.")

@@ -3,7 +3,7 @@ from django.core.exceptions import ValidationError
 
 from memory.entries import curation
 from memory.entries.lifecycle import Citation
-from memory.entries.preferences import fill, learn_from_edit
+from memory.entries.preferences import fill, in_force, learn_from_edit
 from memory.entries.scope import Scope
 
 
@@ -42,5 +42,5 @@ def test_activating_a_candidate_supersedes_its_rival(admin):
     for task_id, value in enumerate(["bar", "pie"]):
         preference, *_ = learn_from_edit(scope, "chart", {}, {"type": value}, Citation(task_id, 1, admin.pk))
         curation.activate(preference, admin)
-    assert fill(scope, "chart", {}, ()) == ({"type": "pie"}, [preference])
+    assert fill(in_force(scope), "chart", {}, ()) == ({"type": "pie"}, [preference])
     assert preference.superseded.get().status == "retired"

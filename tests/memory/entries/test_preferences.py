@@ -7,7 +7,7 @@ from django.db import IntegrityError, connection
 from benchmarks.preferences import simulate
 from memory.entries import curation
 from memory.entries.lifecycle import Citation
-from memory.entries.preferences import fill, learn_from_approval, learn_from_edit
+from memory.entries.preferences import fill, in_force, learn_from_approval, learn_from_edit
 from memory.entries.scope import Scope
 from memory.models import Evidence, Memory
 
@@ -39,12 +39,12 @@ def statuses():
 def test_the_third_task_makes_a_preference_active(scope, edit):
     [candidate] = edit({"cc": []}, {"cc": [BOSS]}, tasks=2)
     assert (candidate.status, candidate.text) == ("candidate", f"When calling send, add “{BOSS}” to cc.")
-    assert fill(scope, "send", {"cc": []}, ()) == ({"cc": []}, [])
+    assert fill(in_force(scope), "send", {"cc": []}, ()) == ({"cc": []}, [])
 
     [active] = edit({}, {"cc": [BOSS]})
     assert (active, active.status) == (candidate, "active")
     assert [one.task_id for one in active.evidence.all()] == [1, 2, 3]
-    assert fill(scope, "send", {"cc": ["a@example.com"]}, ()) == ({"cc": ["a@example.com", BOSS]}, [active])
+    assert fill(in_force(scope), "send", {"cc": ["a@example.com"]}, ()) == ({"cc": ["a@example.com", BOSS]}, [active])
 
 
 @pytest.mark.parametrize(
@@ -59,23 +59,23 @@ def test_the_third_task_makes_a_preference_active(scope, edit):
 )
 def test_filling_repeats_the_edit_and_no_more(scope, edit, before, after):
     learned = edit(before, after, tasks=3)
-    assert fill(scope, "send", before, ()) == (after, learned)
-    assert fill(scope, "send", after, ()) == (after, [])
+    assert fill(in_force(scope), "send", before, ()) == (after, learned)
+    assert fill(in_force(scope), "send", after, ()) == (after, [])
 
 
 def test_a_preference_keeps_to_its_requester_type_and_tool_and_yields_to_the_goal(scope, edit, teammate):
     edit({"type": "line"}, {"type": "bar"}, tasks=3)
-    assert fill(Scope(teammate.pk, "report"), "send", {}, ()) == ({}, [])
-    assert fill(Scope(None, "report"), "send", {}, ()) == ({}, [])
-    assert fill(Scope(scope.owner_id, "invoice"), "send", {}, ()) == ({}, [])
-    assert fill(scope, "draw", {}, ()) == ({}, [])
-    assert fill(scope, "send", {"type": "pie"}, {"type"}) == ({"type": "pie"}, [])
+    assert fill(in_force(Scope(teammate.pk, "report")), "send", {}, ()) == ({}, [])
+    assert fill(in_force(Scope(None, "report")), "send", {}, ()) == ({}, [])
+    assert fill(in_force(Scope(scope.owner_id, "invoice")), "send", {}, ()) == ({}, [])
+    assert fill(in_force(scope), "draw", {}, ()) == ({}, [])
+    assert fill(in_force(scope), "send", {"type": "pie"}, {"type"}) == ({"type": "pie"}, [])
 
 
 def test_the_narrowest_scope_wins(scope, edit):
     own = edit({}, {"type": "bar"}, tasks=3)
     edit({}, {"type": "pie"}, tasks=3, scope=Scope(None, ""))
-    assert fill(scope, "send", {}, ()) == ({"type": "bar"}, own)
+    assert fill(in_force(scope), "send", {}, ()) == ({"type": "bar"}, own)
 
 
 def test_one_task_counts_once_and_a_replayed_event_not_at_all(scope):
@@ -161,10 +161,10 @@ def test_a_widened_preference_is_not_learned_again_beside_itself(edit, admin):
 def test_who_keeps_undoing_a_widened_preference_gets_their_own(scope, edit, teammate, theirs, mine):
     edit({}, theirs, tasks=3, scope=Scope(None, ""))
     own = edit(theirs, mine, tasks=3)
-    assert fill(scope, "send", theirs, ()) == (mine, own)
-    assert fill(Scope(teammate.pk, "report"), "send", {}, ())[0] == theirs
+    assert fill(in_force(scope), "send", theirs, ()) == (mine, own)
+    assert fill(in_force(Scope(teammate.pk, "report")), "send", {}, ())[0] == theirs
     edit(mine, theirs, tasks=3)
-    assert (fill(scope, "send", {}, ())[0], Memory.objects.count()) == (theirs, 2)
+    assert (fill(in_force(scope), "send", {}, ())[0], Memory.objects.count()) == (theirs, 2)
 
 
 def test_learning_does_not_unseat_a_pinned_preference(edit, admin):

@@ -93,7 +93,7 @@ def _misfit(task: Task, plan: Plan) -> HandOver | None:
 
 
 def _make(task: Task, plan: Plan, call: run.Call) -> Calls | HandOver:
-    filled, used = with_preferences(call, task.scope)
+    filled, used = with_preferences(call, task.scope, task.goal)
     if isinstance(filled, run.Abstain):
         return HandOver(filled.reason, memories=used)
     proposal = propose(task.config, tools_for(task), call.tool, filled.args, folder_for(task))

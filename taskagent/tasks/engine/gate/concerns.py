@@ -94,7 +94,7 @@ def _move_of(plan: Plan, task: Task, call: Situation) -> Expected | None:
         case run.Finished():
             return Expected(str(plan))
         case run.Call() as move if move.tool == call.tool and not _may_take_another_order(plan):
-            filled = with_preferences(move, Scope(task.requester_id, type_name_of(plan)))[0]
+            filled = with_preferences(move, Scope(task.requester_id, type_name_of(plan)), task.goal)[0]
             if isinstance(filled, run.Call) and differences(call, move.args) and differences(call, filled.args):
                 return Expected(str(plan), move.tool, filled.args)
     return None

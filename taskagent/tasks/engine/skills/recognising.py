@@ -71,7 +71,7 @@ def _recognised(task: Task, proposal: Proposal) -> Iterator[Source]:
     for plan in plans:
         for done in _histories(task, plan):
             move = plan.next_move(done, request.now)
-            if isinstance(move, run.Call) and _is_same(move, proposal, Scope(task.requester_id, type_name_of(plan))):
+            if isinstance(move, run.Call) and _is_same(task, plan, move, proposal):
                 yield Source(plan.versions[move.part].pk, move.step_id)
                 break
     if plans:  # a call that is made again is no less the skill's
@@ -106,7 +106,7 @@ def _done(step: Step) -> run.Done:
     return run.Done(action.tool, action.revision.args, result, error)
 
 
-def _is_same(move: run.Call, proposal: Proposal, scope: Scope) -> bool:
+def _is_same(task: Task, plan: Plan, move: run.Call, proposal: Proposal) -> bool:
     """Whether the skill's move is this call. The call may have further arguments, such as a function's defaults."""
 
     def has(args: Mapping[str, Any]) -> bool:
@@ -114,4 +114,7 @@ def _is_same(move: run.Call, proposal: Proposal, scope: Scope) -> bool:
 
     if move.tool != proposal.call.tool:
         return False
-    return has(move.args) or (isinstance(filled := with_preferences(move, scope)[0], run.Call) and has(filled.args))
+    if has(move.args):
+        return True
+    filled, _used = with_preferences(move, Scope(task.requester_id, type_name_of(plan)), task.goal)
+    return isinstance(filled, run.Call) and has(filled.args)

@@ -94,6 +94,13 @@ def test_an_edit_that_teaches_nothing_decides_nothing(paying, operator, edits, w
     assert (pending(task)[0].action.revision.number, active()) == (1, [])
 
 
+def test_a_value_in_a_triggers_own_words_outranks_it(paying, operator):
+    edit(paying(), operator, currency="USD")
+    in_euros = skills.text(skills.PAY.replace("amount: 100", "amount: 100, currency: EUR"), verb="Wire")
+    save_skill(in_euros.replace("Wire {who}", "Wire {who} in EUR").replace("Wire ann", "Wire ann in EUR"))
+    assert proposed(start(operator, "Wire ann in EUR", task_type="bills"))["currency"] == "EUR"
+
+
 def test_what_a_skill_would_not_follow_is_not_promised(operator):
     save_skill(skills.text(skills.PAY, skills.TIP))
     with pytest.raises(ValidationError, match="no preference changes it"):
