@@ -6,7 +6,7 @@ from datetime import timedelta
 from itertools import combinations
 from typing import Any
 
-from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
 from memory.entries.curation import KEPT_BESIDE
@@ -26,6 +26,12 @@ Pair = tuple[Memory, Memory]
 def candidates() -> QuerySet[Memory]:
     """The candidates with no active rival, strongest first. The others are listed by `rivals`."""
     return _candidates().filter(rival=None).order_by("-strength", "-id")
+
+
+def taught_for_others() -> QuerySet[Memory]:
+    """The active preferences that one person asked for in another's tasks, and that no admin has looked at."""
+    taught = _listed().filter(status=Memory.Status.ACTIVE, reviewed_at=None).exclude(taught_by=None)
+    return taught.exclude(taught_by=F("owner"))
 
 
 def disputed() -> QuerySet[Memory]:
@@ -68,7 +74,7 @@ def stale(used_lately: Q) -> QuerySet[Memory]:
 
 
 def _listed() -> QuerySet[Memory]:
-    return Memory.objects.select_related("owner")
+    return Memory.objects.select_related("owner", "taught_by")
 
 
 def _candidates() -> QuerySet[Any]:

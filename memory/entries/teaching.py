@@ -80,6 +80,8 @@ def teach(scope: Scope, teaching: Teaching, citation: Citation) -> Memory:
         event_seq=citation.event_seq,
         defaults={"author_id": citation.author_id, "quote": quote, "supports": True},
     )
+    if memory.status != Memory.Status.ACTIVE:
+        memory.reviewed_at = None  # whoever looked at it before did not put it in use
     memory.taught_by_id, memory.is_curated = citation.author_id, True
     lifecycle.make_active(memory)
     return memory

@@ -38,14 +38,20 @@ def memories(request: SignedIn) -> HttpResponse:
     form.offer_choices()
     # A subquery is worked out for one page, where a join would count the evidence of every memory.
     supporting = Evidence.objects.filter(memory=OuterRef("pk"), supports=True).order_by().values("memory")
-    rows = form.memories().select_related("owner").annotate(support=supporting.annotate(n=Count("pk")).values("n"))
+    rows = (
+        form.memories()
+        .select_related("owner", "taught_by")
+        .annotate(support=supporting.annotate(n=Count("pk")).values("n"))
+    )
     return render(request, "memories/memories.html", {"form": form, "page": page_of(request, rows, {})})
 
 
 @for_operators
 def yours(request: SignedIn) -> HttpResponse:
     own = Memory.objects.filter(owner=request.user, kind=Memory.Kind.PREFERENCE).exclude(status=Memory.Status.RETIRED)
-    return render(request, "memories/yours.html", {"page": page_of(request, own.select_related("owner"), {})})
+    return render(
+        request, "memories/yours.html", {"page": page_of(request, own.select_related("owner", "taught_by"), {})}
+    )
 
 
 @for_operators
@@ -71,7 +77,7 @@ def memory_page(request: SignedIn, pk: int) -> HttpResponse:
 @for_admins
 def candidates(request: SignedIn) -> HttpResponse:
     page = Paginator(review_queue.candidates(), PAGE_SIZE).get_page(request.GET.get("page"))
-    return _review_page(request, "candidates", page=page)
+    return _review_page(request, "candidates", page=page, taught=review_queue.taught_for_others()[:PAGE_SIZE])
 
 
 @for_admins
@@ -132,7 +138,7 @@ def _window(stored: dict[str, Any] | None) -> str:
 def _review_page(request: SignedIn, name: str, **context: object) -> HttpResponse:
     rivals, lookalikes = review_queue.rivals(), review_queue.lookalikes()
     counts = {
-        "candidates": review_queue.candidates().count(),
+        "candidates": review_queue.candidates().count() + review_queue.taught_for_others().count(),
         "conflicts": review_queue.disputed().count() + len(rivals) + len(lookalikes),
         "stale": review_queue.stale(used_lately()).count(),
     }

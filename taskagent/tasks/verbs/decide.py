@@ -85,6 +85,8 @@ def decide(
         resume(task)
         edited = changes(**edit.journalled) if edit else {}
         details = {"edits": edited, "allow_varying": allow_varying, "concerns": shown or None, **to_remember}
+        if to_remember:
+            details["remember_for"] = {"requester": str(task.requester), "task_type": task.type_name}
         audit_step(by, kind, step, comment=comment, answer=answer, **details)
     return step
 

@@ -1,8 +1,9 @@
 import re
 
 import pytest
+from django.urls import reverse
 
-from approvals.models import Rule
+from approvals.models import AuditEntry, Rule
 from memory.models import Memory
 from tests.driving import answered, pay, pending, start
 from tests.taskagent.pages.conftest import signed_in
@@ -65,7 +66,15 @@ def test_a_second_approver_is_told_what_their_vote_makes_hold(card, send, as_ope
     assert "Remembered: <a" in second.post(url, {"decision": "approve", "revision": 2}, follow=True).text
 
 
-def test_a_rejections_reason_is_remembered_and_an_admin_sees_who_asked(card, send, as_operator, as_admin):
-    answer = send(card()[1], {"decision": "reject", "reason": "Pay on Fridays only.", "remember_reason": "on"})
-    assert "Before calling ledger__pay: Pay on Fridays only." in as_operator.get(answer.url).text
-    assert "Asked for by</dt><dd>otto" in as_admin.get(f"/memories/{Memory.objects.get().pk}").text
+def test_the_requester_and_the_admins_see_who_taught_for_whom(card, as_operator, as_admin, teammate):
+    rejection = {"decision": "reject", "revision": 1, "reason": "Pay on Fridays only.", "remember_reason": "on"}
+    page = signed_in(teammate).post(card()[1], rejection, follow=True)
+    assert "Before calling ledger__pay: Pay on Fridays only." in page.text
+    entry = AuditEntry.objects.get(kind="action.rejected")
+    assert entry.data["remember_for"] == {"requester": "otto", "task_type": "bills"}
+    memory, who = Memory.objects.get(), f"Asked for by {teammate}"
+    assert who in as_operator.get(reverse("your-preferences")).text
+    assert who in as_admin.get(reverse("memory-candidates")).text
+    as_admin.post(reverse("curate", args=[memory.pk]), {"change": "activate"})
+    assert who not in as_admin.get(reverse("memory-candidates")).text
+    assert f"Asked for by</dt><dd>{teammate}" in as_admin.get(f"/memories/{memory.pk}").text
