@@ -14,9 +14,10 @@ from memory.digests import change_key, text_key, topic_key
 from memory.entries import curation, lifecycle
 from memory.entries.lifecycle import MAX_QUOTE, Citation
 from memory.entries.scope import Scope
-from memory.models import Memory
+from memory.models import Evidence, Memory
 
 MAX_TAUGHT = 20  # that hold for one task, since each is in all of its prompts
+WITHDRAWN = "Asked for this from now on, with a rejection that has since been reopened."
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,23 @@ def teach(scope: Scope, teaching: Teaching, citation: Citation) -> Memory:
     memory.taught_by_id, memory.is_curated = citation.author_id, True
     lifecycle.make_active(memory)
     return memory
+
+
+def withdraw(citation: Citation) -> list[Memory]:
+    """Takes back what a rejection taught, and returns what that retired. Call it in a transaction.
+
+    A preference stays if other evidence supports it, or if an admin has looked at it.
+    """
+    cited = Evidence.objects.filter(task_id=citation.task_id, event_seq=citation.event_seq, supports=True)
+    retired = []
+    for memory in Memory.objects.filter(pk__in=cited.values("memory")).exclude(taught_by=None):
+        lifecycle.lock(memory)
+        cited.filter(memory=memory).update(supports=False, quote=WITHDRAWN)
+        is_backed = memory.reviewed_at or memory.evidence.filter(supports=True).exists()
+        if memory.status == Memory.Status.ACTIVE and not is_backed:
+            lifecycle.make_retired(memory)
+            retired.append(memory)
+    return retired
 
 
 def _retired_by(memory: Memory) -> int | None:

@@ -13,10 +13,18 @@ from django.utils.translation import gettext as _
 from approvals.models import Action
 from memory.entries.scope import Scope
 from memory.entries.teaching import Teaching, excepted_types
+from memory.models import Memory
 from taskagent.accounts.models import Account
 from taskagent.pages.hidden_characters import spelled_out
 from taskagent.pages.inbox.decision_form import DecisionForm
-from taskagent.tasks.learning.from_now_on import Offer, offer_for_edit, request_in, teachings_in, why_no_instruction
+from taskagent.tasks.learning.from_now_on import (
+    Offer,
+    memories_from,
+    offer_for_edit,
+    request_in,
+    teachings_in,
+    why_no_instruction,
+)
 from taskagent.tasks.models import Step
 from taskagent.tasks.verbs.remembered import remembered_from
 
@@ -62,6 +70,12 @@ class FromNowOn:
         """Who has asked for what, with an edit that still waits for votes."""
         request = request_in(self.step) if self.form.card.is_pending and self.step.action.is_edited else None
         return (request.actor, teachings_in(request)) if request else None
+
+    @property
+    def taught(self) -> list[Memory]:
+        """What holds from now on because the call was rejected."""
+        request = request_in(self.step) if self.step.action.status == Action.Status.REJECTED else None
+        return memories_from(request) if request else []
 
 
 def scope_in_words(scope: Scope, owner: Account) -> str:

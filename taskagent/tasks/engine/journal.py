@@ -46,7 +46,16 @@ MAX_EDITS = 20  # of a long call, that its event and its audit entry tell of
 DESCRIBED = 120  # characters of a call's arguments, in a summary
 MAX_AUDITED = 20_000  # characters of arguments; the fingerprint stands for longer ones
 NOTICE_DELAY = timedelta(seconds=10)  # so that one notice covers a task's calls, and none is sent for a quick answer
-TEACHING_KINDS = {Kind.EDITED, Kind.APPROVED, Kind.CORRECTED, Kind.REJECTED, Kind.FAILED, Kind.ENDED, Kind.REVIEWED}
+TEACHING_KINDS = {
+    Kind.EDITED,
+    Kind.APPROVED,
+    Kind.CORRECTED,
+    Kind.REJECTED,
+    Kind.REOPENED,
+    Kind.FAILED,
+    Kind.ENDED,
+    Kind.REVIEWED,
+}
 COLUMNS = [field.attname for field in Task._meta.concrete_fields]
 JSON_COLUMNS = [field.attname for field in Task._meta.concrete_fields if isinstance(field, JSONText | JSONField)]
 TASKS: TaskQuerySet = Task.objects.select_related("agent", "type", "requester").annotate(  # type: ignore[no-redef]

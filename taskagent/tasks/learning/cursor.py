@@ -35,6 +35,7 @@ LEARNERS: dict[str, list[Learner]] = {
     Kind.APPROVED: [corrections.from_approval, from_now_on.from_approval],
     Kind.CORRECTED: [capture.from_reopening, corrections.from_edit, corrections.from_objection],
     Kind.REJECTED: [corrections.from_objection, from_now_on.from_rejection],
+    Kind.REOPENED: [from_now_on.from_reopened],
     Kind.FAILED: [failures.from_failure],
     Kind.ENDED: [capture.from_reopening, failures.from_ending],
     Kind.REVIEWED: [verdicts.from_refusal, corrections.from_objection],

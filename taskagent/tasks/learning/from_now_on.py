@@ -15,7 +15,7 @@ from approvals.arguments import changes as changed_arguments
 from approvals.masking import blanked, secrets_in
 from approvals.phrases import say
 from memory.changes import MASK, Change, changes, is_one_off, is_stated
-from memory.entries.teaching import Teaching, teach, why_refused
+from memory.entries.teaching import Teaching, teach, why_refused, withdraw
 from memory.models import Memory
 from memory.skills import run
 from taskagent.accounts.models import Account
@@ -129,7 +129,16 @@ def from_approval(task: Task, event: Event) -> list[Memory]:
 
 
 def from_rejection(task: Task, event: Event) -> list[Memory]:
-    return list(_teach(LockedTask(task), event)) if event.data.get("remember") else []
+    is_standing = event.data.get("remember") and event.step and not event.step.action.is_reopened
+    return list(_teach(LockedTask(task), event)) if is_standing else []
+
+
+def from_reopened(task: Task, event: Event) -> list[Memory]:
+    """Retires what the lifted rejections taught. Reopening a call also lifts a teammate's rejection of the same one."""
+    lifted = Event.objects.filter(
+        task__in=[task.pk, *task.teammates], kind=Kind.REJECTED, step__action__is_reopened=True
+    )
+    return [memory for one in lifted if one.data.get("remember") for memory in withdraw(citing(one))]
 
 
 def _teach(task: LockedTask, request: Event) -> Iterator[Memory]:

@@ -68,8 +68,10 @@ def test_a_second_approver_is_told_what_their_vote_makes_hold(card, send, as_ope
 
 def test_the_requester_and_the_admins_see_who_taught_for_whom(card, as_operator, as_admin, teammate):
     rejection = {"decision": "reject", "revision": 1, "reason": "Pay on Fridays only.", "remember_reason": "on"}
-    page = signed_in(teammate).post(card()[1], rejection, follow=True)
+    url = card()[1]
+    page = signed_in(teammate).post(url, rejection, follow=True)
     assert "Before calling ledger__pay: Pay on Fridays only." in page.text
+    assert "Reopening retires it" in as_operator.get(url).text
     entry = AuditEntry.objects.get(kind="action.rejected")
     assert entry.data["remember_for"] == {"requester": "otto", "task_type": "bills"}
     memory, who = Memory.objects.get(), f"Asked for by {teammate}"

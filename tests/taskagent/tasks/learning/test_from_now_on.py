@@ -6,8 +6,9 @@ from memory.entries import curation, teaching
 from memory.library.store import save_skill
 from memory.models import Memory
 from taskagent.curation import memory_verbs
+from taskagent.tasks.learning.cursor import learn
 from taskagent.tasks.verbs import steer
-from taskagent.tasks.verbs.decide import decide
+from taskagent.tasks.verbs.decide import decide, reopen
 from taskagent.tasks.verbs.remembered import remembered_from
 from tests import skills
 from tests.driving import approve, kinds, pay, pending, reject, run, start
@@ -151,6 +152,23 @@ def test_a_reason_reaches_the_model_and_a_skill_makes_way_for_it(paying, model, 
     assert f"preference: Before calling ledger__pay: {REASON}" in model.prompts[-1]
     memory_verbs.retire(memory, admin)
     assert paying().driver == "skill"
+
+
+def test_reopening_the_last_rejection_that_asked_for_it_retires_it(paying, model, operator, admin):
+    tasks = [paying() for _ in range(3)]
+    steps = [pending(task)[0] for task in tasks]
+
+    def reopened(at):
+        reopen(tasks[at].step(steps[at].pk), operator)
+        learn(tasks[at].pk)
+        return len(active())
+
+    [memory], _ = refuse(tasks[0], operator), refuse(tasks[1], operator)
+    assert [reopened(0), reopened(1)] == [1, 0]
+    assert tasks[1].events.last().summary == f"No longer in use: {memory.text}"
+    assert refuse(tasks[2], operator) == [memory]
+    memory_verbs.activate(memory, admin)
+    assert reopened(2) == 1
 
 
 def test_a_reason_that_cannot_be_followed_decides_nothing(paying, model, operator, settings):
