@@ -162,6 +162,8 @@ def unsaved(*, change: Any, **fields: Any) -> Memory:
     memory.validate()
     if memory.status not in Memory.Status.values:
         raise ValidationError(_("The status must be one of: %s.") % ", ".join(Memory.Status.values))
+    if memory.taught_by_id and not (memory.kind == Memory.Kind.PREFERENCE and memory.tool):
+        raise ValidationError(_("Only a preference that names a tool can have taught_by."))
     memory.key, memory.cue = text_key(memory.kind, memory.text), memory.cue[:MAX_CUE]
     if change is not None:
         if memory.kind != Memory.Kind.PREFERENCE or not memory.tool:

@@ -37,7 +37,7 @@ from taskagent.tools.spreadsheets.writing import FORMULA, csv_lines, json_line
 
 COLUMNS = (
     *("kind", "text", "status", "owner", "task_type", "tool"),
-    *("pinned", "valid_from", "valid_until", "window", "change", "cue", "needs"),
+    *("pinned", "valid_from", "valid_until", "window", "change", "cue", "needs", "taught_by"),
 )
 YES = {"true", "yes", "y", "1", "x", "是", "wahr", "vrai", "verdadero"}  # spreadsheets translate their truth values
 NO = {"", "false", "no", "n", "0", "否", "falsch", "faux", "falso"}
@@ -81,7 +81,7 @@ class Dates:
 
 
 def export_memories(memories: QuerySet[Memory], extension: str) -> Iterator[bytes]:
-    return _write(map(_record_of, memories.select_related("owner").order_by("id").iterator()), extension)
+    return _write(map(_record_of, memories.select_related("owner", "taught_by").order_by("id").iterator()), extension)
 
 
 def import_memories(content: bytes, by: Account | None, encoding: str | None = None) -> str:
@@ -125,18 +125,19 @@ def _record_of(memory: Memory) -> Record:
         "change": memory.change.as_json() if memory.change else None,
         "cue": memory.cue,
         "needs": memory.needs or None,
+        "taught_by": str(memory.taught_by or ""),
     }
 
 
 def _draft_of(
-    record: Record, dates: Dates, owner_named: Callable[[str], int | None], type_named: Callable[[str], str]
+    record: Record, dates: Dates, account_named: Callable[[str, str], int | None], type_named: Callable[[str], str]
 ) -> Memory:
     window = _object(record, "window")
     return curation.unsaved(
         kind=_text(record, "kind").casefold(),
         text=_text(record, "text"),
         status=_text(record, "status").casefold() or Memory.Status.ACTIVE,
-        owner_id=owner_named(_text(record, "owner")),
+        owner_id=account_named(_text(record, "owner"), "owner"),
         task_type=type_named(_text(record, "task_type")),
         tool=_text(record, "tool"),
         pinned=_truth(record, "pinned"),
@@ -146,6 +147,7 @@ def _draft_of(
         change=_object(record, "change"),
         cue=_text(record, "cue"),
         needs=_needs(record),
+        taught_by_id=account_named(_text(record, "taught_by"), "taught_by"),
     )
 
 
@@ -277,12 +279,12 @@ def _unguarded(cell: str) -> str:
 
 
 def _drafts(lines: list[tuple[str, Record]]) -> list[Memory]:
-    owner_named, type_named = cache(_owner_named), cache(partial(_type_named, new={}))
+    account_named, type_named = cache(_account_named), cache(partial(_type_named, new={}))
     dates = Dates(record for _place, record in lines)
     drafts, problems = [], []
     for place, record in lines:
         try:
-            drafts.append((place, _draft_of(record, dates, owner_named, type_named)))
+            drafts.append((place, _draft_of(record, dates, account_named, type_named)))
         except ValidationError as error:
             problems.append(f"{place}: {' '.join(error.messages)}")
     if problems := [*problems, *_contradictions(drafts)]:
@@ -306,9 +308,11 @@ def _type_named(name: str, new: dict[str, str]) -> str:
     return str(TaskType.objects.filter(name__iexact=name).first() or new.setdefault(name.lower(), name))
 
 
-def _owner_named(name: str) -> int | None:
+def _account_named(name: str, column: str) -> int | None:
     if not name:
         return None
     if account := Account.objects.filter(name__iexact=name, is_invited=False).first():
         return account.pk
+    if column == "taught_by":
+        raise ValidationError(_("Nobody here is named “%s”. Give taught_by the name of someone here.") % name[:100])
     raise ValidationError(_("Nobody here is named “%s”. Leave the owner empty for everyone.") % name[:100])

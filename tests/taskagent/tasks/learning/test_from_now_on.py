@@ -6,6 +6,7 @@ from memory.entries import curation, teaching
 from memory.library.store import save_skill
 from memory.models import Memory
 from taskagent.curation import memory_verbs
+from taskagent.curation.memory_files import export_memories, import_memories
 from taskagent.tasks.learning.cursor import learn
 from taskagent.tasks.verbs import steer
 from taskagent.tasks.verbs.decide import decide, reopen
@@ -152,6 +153,18 @@ def test_a_reason_reaches_the_model_and_a_skill_makes_way_for_it(paying, model, 
     assert f"preference: Before calling ledger__pay: {REASON}" in model.prompts[-1]
     memory_verbs.retire(memory, admin)
     assert paying().driver == "skill"
+
+
+def test_an_instruction_is_one_still_after_an_export_and_an_import(paying, model, teammate, admin):
+    refuse(paying(), teammate)
+    for extension in ("csv", "jsonl"):
+        exported = b"".join(export_memories(Memory.objects.all(), extension))
+        memory_verbs.delete(Memory.objects.get(), admin)
+        with pytest.raises(ValidationError, match="Give taught_by the name of someone here"):
+            import_memories(exported.replace(teammate.name.encode(), b"nobody"), admin)
+        import_memories(exported, admin)
+        assert Memory.objects.get().taught_by == teammate
+    assert paying().driver == "model"
 
 
 def test_reopening_the_last_rejection_that_asked_for_it_retires_it(paying, model, operator, admin):
