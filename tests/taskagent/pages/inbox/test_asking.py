@@ -35,7 +35,7 @@ def test_asking_keeps_an_edit_and_a_comment_and_others_see_the_answer(card, send
     answered(step.task)
     for address in (url, f"/tasks/{step.task_id}"):
         shown = signed_in(teammate).get(address).text
-        assert re.search(r"From &lt;b&gt;the invoice.*?The agent’s own words, not checked", shown, re.DOTALL)
+        assert re.search(r"own words, not checked</div>\s*<div[^>]*>From &lt;b&gt;the invoice", shown)
 
 
 def test_an_outside_agents_card_says_that_it_cannot_be_asked(ask, as_operator):
