@@ -80,19 +80,17 @@ def test_a_new_value_replaces_the_old_and_only_what_is_chosen_is_remembered(payi
     assert proposed(paying()) == pay("ann")[1]
 
 
-@pytest.mark.parametrize(
-    ("edits", "why"),
-    [
+def test_an_edit_that_teaches_nothing_decides_nothing(paying, operator):
+    task = paying()
+    for edits, why in (
         ({"payee": "bob"}, "The goal gave the old value"),
         ({"memo": "Due 2031-05-01"}, "belongs to this task alone"),
         ({"memo": "Two\nlines"}, "Only short values"),
         ({"memo": "sk-ant-api03-" + "Fict1onalKq7Zx9Wm2Lp" * 4}, "never a secret"),
         ({}, "Only an edit or a rejection"),
-    ],
-)
-def test_an_edit_that_teaches_nothing_decides_nothing(paying, operator, edits, why):
-    with pytest.raises(ValidationError, match=why):
-        edit(task := paying(), operator, **edits)
+    ):
+        with pytest.raises(ValidationError, match=why):
+            edit(task, operator, **edits)
     assert (pending(task)[0].action.revision.number, active()) == (1, [])
 
 

@@ -64,25 +64,21 @@ def test_an_answer_is_booked_to_the_task_and_its_budget(step, operator):
         ask_agent(step, operator, "And the rest?")
 
 
-@pytest.mark.parametrize(
-    ("replies", "answer", "remark", "booked"),
-    [
+def test_the_asker_is_told_what_came_instead_of_an_answer(step, model, operator, ledger):
+    for replies, answer, remark, booked in (
         ([[pay("eve")]], "", "tried to make a call instead", 1),
         ([["I will look.", ("find_invoice", {"number": "F-1"})]], "I will look.", "which did not run", 1),
         ([Fault(503), "At last."], "At last.", "", 1),
         ([Fault(503), Fault(503)], "", "503", 0),
         ([Fault(401)], "", "key", 0),
         ([Raw(completion({"content": "Half a"}, finish_reason="length"))], "", "scripted", 1),
-    ],
-)
-def test_the_asker_is_told_what_came_instead_of_an_answer(
-    step, model, operator, ledger, replies, answer, remark, booked
-):
-    model.play(*replies)
-    inquiry = ask(step, operator)
-    assert (inquiry.answer, inquiry.status) == (answer, "answered" if answer else "unanswered")
-    assert remark in inquiry.remark
-    assert (len(model.requests), step.task.model_calls) == (1 + len(replies), 1 + booked)
+    ):
+        sent, calls = len(model.requests), step.task.model_calls
+        model.play(*replies)
+        inquiry = ask(step, operator)
+        assert (inquiry.answer, inquiry.status) == (answer, "answered" if answer else "unanswered")
+        assert remark in inquiry.remark
+        assert (len(model.requests) - sent, step.task.model_calls - calls) == (len(replies), booked)
     assert (step.task.steps.count(), ledger.records) == (1, [])
 
 
