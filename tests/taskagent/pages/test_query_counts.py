@@ -24,7 +24,7 @@ def grow(ask, robot, operator):
         outside.report(outside.claim(step, robot), robot, Answered(error=f"No {'very ' * number}good"))
         ask("post", {"to": number}, task=session)
         learn(session.pk)
-        return {"task": session.pk, "action": ask("pay", {"amount": 1000 + number}).action_id}
+        return {"task": session.pk, "action": ask("pay", {"amount": 120 + number}).action_id}
 
     return add
 
