@@ -27,6 +27,7 @@ class Look(NamedTuple):
     escalated: int = 0
     difference: str = ""  # from the rows that would read the same
     concerned: int = 0  # of its calls
+    is_paused: bool = False  # its task
 
     @property
     def concerns(self) -> list[str]:
@@ -48,7 +49,11 @@ def list_regions(queue: Queue, current: int | None, drawings: Drawings) -> dict[
     looks = [_look(queue, row, current) for row in page]
     steps = queue.reading.steps([look.call.action for look in looks])
     apart = queue.reading.told_apart(tuple(look.call.action for look in looks if not look.opens))
-    looks = [look._replace(difference=apart.get(look.call.action, "")) for look in looks]
+    paused = {pk for pk, step in steps.items() if step.task.paused_by_id}
+    looks = [
+        look._replace(difference=apart.get(look.call.action, ""), is_paused=look.call.action in paused)
+        for look in looks
+    ]
 
     def draw(look: Look) -> SafeString:
         def context() -> dict[str, object]:

@@ -1,7 +1,11 @@
 """What the pages say of how a task stands: paused, failed or reviewed."""
 
 import pytest
+from django.http import QueryDict
 
+from taskagent.pages.drawings import Drawings
+from taskagent.pages.inbox.queue import Queue
+from taskagent.pages.inbox.regions import list_regions
 from taskagent.tasks.verbs.review import review
 from taskagent.tasks.verbs.steer import pause, unpause
 from tests.driving import pay, pending, start
@@ -32,3 +36,13 @@ def test_a_paused_task_looks_paused(as_operator, model, operator, teammate):
     assert f"{teammate} has paused this task." in as_operator.get(urls[-1]).text
     unpause(task, teammate)
     assert [url for url in urls if "Paused</span>" in as_operator.get(url).text] == []
+
+
+@pytest.mark.usefixtures("ledger")
+def test_an_open_inbox_is_pushed_a_pause(model, operator):
+    model.play([pay("ann")])
+    task, drawings = start(operator), Drawings()
+    for verb in (unpause, pause, unpause):
+        verb(task, operator)
+        rows = list_regions(Queue.of(operator, QueryDict()), None, drawings)["rows"]
+        assert ("Paused</span>" in rows) == (verb is pause)
