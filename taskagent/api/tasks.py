@@ -73,7 +73,7 @@ class InstructionIn(Schema):
 class ReviewIn(Schema):
     accepted: bool
     comment: str | None = None
-    replace: bool = Field(False, description="Overturn another person's verdict. Without it, that is a 409.")
+    replace: bool = Field(True, description="If false, overturning another person's verdict is a 409.")
 
 
 class EndingIn(Schema):

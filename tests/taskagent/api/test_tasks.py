@@ -64,12 +64,13 @@ def test_an_owned_tokens_tasks_are_its_owners(client, robot, operator):
     assert client.get(f"/api/v1/tasks/{created['id']}", headers=headers).json()["requester"] == "otto"
 
 
-def test_only_another_persons_verdict_needs_replace(api, model, operator, teammate):
+def test_a_review_can_refuse_to_overturn_another_persons_verdict(api, model, operator, teammate):
     model.play("Forty-two.")
     path = f"/tasks/{start(operator).pk}/review"
-    assert [api(operator, path, {"accepted": one}).json()["accepted"] for one in (False, True)] == [False, True]
-    assert api(teammate, path, {"accepted": True}).status_code == 200
-    refusal = api(teammate, path, {"accepted": False})
+    assert api(operator, path, {"accepted": False}).status_code == 200
+    assert api(operator, path, {"accepted": True, "replace": False}).json()["accepted"] is True
+    assert api(teammate, path, {"accepted": True, "replace": False}).status_code == 200
+    refusal = api(teammate, path, {"accepted": False, "replace": False})
     assert (refusal.status_code, Task.objects.get().accepted) == (409, True)
     assert f"{operator} has already accepted" in refusal.json()["detail"]
-    assert api(teammate, path, {"accepted": False, "replace": True}).json()["accepted"] is False
+    assert api(teammate, path, {"accepted": False}).json()["accepted"] is False
