@@ -1,6 +1,6 @@
 """The few arguments that stand for a call in one line, and those that tell it from the calls beside it.
 
-Everything is masked before it is cut, since half a credential would no longer be recognised.
+Values are masked before they are cut to fit the line, since half a credential would not be recognised.
 """
 
 import json
@@ -12,6 +12,7 @@ from os.path import commonprefix
 from typing import Any, NamedTuple, TypeVar
 
 from approvals.masking import masked
+from approvals.models import Action
 from approvals.values import abridged
 
 Args = Mapping[str, Any]
@@ -27,9 +28,13 @@ MAX_SHOWN = 6
 MAX_DIFFERENCES = 3
 LONGEST_NAME = 30
 LEAST_ROOM = 24  # for a value that has to be cut
+NAME_ROOM = 40  # an id or an address is of no use unless it is whole
+MAX_TARGETS = 50
 DIFFERENCE_ROOM = 40
 LEAD = 12  # characters before the place where two texts part
 SPACES = re.compile(r"[ \t\r\n]+")  # any other kind is a hidden character, and must stay to be shown as one
+NUMBER = re.compile(r"-?[0-9][0-9,.]*(e[+-][0-9]+)?")
+ITEM = re.compile(r'[^\s",;<>\[\]/]+')  # of a list, or the host of a web address
 
 
 class Argument(NamedTuple):
@@ -51,17 +56,17 @@ class Selection(NamedTuple):
     has_more: bool
 
 
-def key_arguments(args: Args, room: int, mask: Mask = masked) -> Selection:
-    """As many arguments as fit in about `room` characters. Numbers and names come before prose."""
+def key_arguments(args: Args, room: int, targets: Sequence[str] = (), mask: Mask = masked) -> Selection:
+    """As many arguments as fit in about `room` characters. `targets` are what the call acts on, or sends to."""
     part = abridged(dict(sorted(args.items(), key=lambda item: _bulk(item[1]))), READ, LONGEST_READ)
     order = {name: place for place, name in enumerate(args)}
     found = sorted(_arguments(mask(part), ()), key=lambda one: order.get(str(one.path[0]), len(order)))
     lengths: dict[Argument, int] = {}
-    for one in sorted(found, key=lambda one: _rank(one, is_first=one is found[0])):
-        length = min(len(one.text or ""), LEAST_ROOM)
-        cost = len(one.name) + length + len(', =""')
-        if cost <= room and len(lengths) < MAX_SHOWN:
-            lengths[one], room = length, room - cost
+    for one in _by_importance(found, {target.casefold() for target in targets[:MAX_TARGETS]}):
+        free = room - len(one.name) - len(', =""')
+        length = min(len(one.text or ""), LEAST_ROOM if _is_prose(one) else NAME_ROOM, max(free, LEAST_ROOM))
+        if length <= free and len(lengths) < MAX_SHOWN:
+            lengths[one], room = length, free - length
     for one in sorted(lengths, key=_is_prose):
         more = min(len(one.text or "") - lengths[one], room)
         lengths[one], room = lengths[one] + more, room - more
@@ -90,13 +95,13 @@ def changed_values(before: Args, after: Args) -> list[tuple[Argument, Argument]]
     return [(first, second) for first, second in shown if {first.text, second.text} - {None, "[]", "{}"}]
 
 
-def as_call(tool: str, args: Args, room: int, first: Sequence[Argument] = (), mask: Mask = masked) -> str:
+def as_call(action: Action, room: int, first: Sequence[Argument] = (), mask: Mask = masked) -> str:
     """A call as a program would write it, such as `pay(payee="ann")`. The arguments in `first` are sure to be there."""
-    sure = [_assigned(one) for one in first if one.text is not None]
-    others, has_more = key_arguments(args, room - sum(map(len, sure)), mask)
+    sure, revision = [_assigned(one) for one in first if one.text is not None], action.revision
+    others, has_more = key_arguments(revision.args, room - sum(map(len, sure)), revision.facts["targets"], mask)
     paths = {one.path for one in first}
     shown = [*sure, *(_assigned(one) for one in others if one.path not in paths), *"…" * has_more]
-    return f"{tool}({', '.join(shown)})"
+    return f"{action.tool}({', '.join(shown)})"
 
 
 def _assigned(one: Argument) -> str:
@@ -109,20 +114,44 @@ def _bulk(value: Any) -> int:
 
 
 def _arguments(value: Any, path: Path) -> Iterator[Argument]:
-    if isinstance(value, dict) or (isinstance(value, list) and any(isinstance(one, dict | list) for one in value)):
+    is_nested = isinstance(value, list) and any(isinstance(one, dict | list) for one in value)
+    if is_nested or (isinstance(value, dict) and (value or not path)):  # an empty filter may match everything
         for name, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _arguments(item, (*path, name))
     elif value not in ("", []):
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        yield Argument(path, SPACES.sub(" ", text), isinstance(value, str))
+        yield Argument(path, SPACES.sub(_one_space, text), isinstance(value, str))
 
 
-def _rank(one: Argument, *, is_first: bool) -> tuple[bool, int]:
-    is_in_later_item = any(isinstance(part, int) and part > 0 for part in one.path)
-    if not one.is_string and one.text in ("false", "null"):
-        return is_in_later_item, 3
-    is_number = not one.is_string and (one.text or "").lstrip("-")[:1].isdigit()
-    return is_in_later_item, 0 if is_first or is_number else 2 if _is_prose(one) else 1
+def _one_space(spaces: re.Match[str]) -> str:
+    """A line break stays, since it ends a command or a comment."""
+    return "\n" if "\n" in spaces[0] else " "
+
+
+def _by_importance(found: list[Argument], targets: set[str]) -> list[Argument]:
+    """A target, the numbers, any other targets, names, prose, and last what is switched off."""
+    aimed = [one for one in found if _names_a_target(one, targets)]
+
+    def rank(one: Argument) -> tuple[bool, int]:
+        is_in_later_item = any(isinstance(part, int) and part > 0 for part in one.path)
+        is_off = not one.is_string and one.text in ("false", "null")
+        ranks = [
+            one in aimed[:1],
+            bool(NUMBER.fullmatch(one.text or "")),
+            one in aimed,
+            not is_off and (one is found[0] or not _is_prose(one)),
+            not is_off,
+            True,
+        ]
+        return is_in_later_item, ranks.index(True)
+
+    return sorted(found, key=rank)
+
+
+def _names_a_target(one: Argument, targets: set[str]) -> bool:
+    """Prose that only mentions a target does not count."""
+    text = (one.text or "").casefold()
+    return text in targets or (not _is_prose(one) and not targets.isdisjoint(ITEM.findall(text)))
 
 
 def _is_prose(one: Argument) -> bool:

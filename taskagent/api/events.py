@@ -63,7 +63,7 @@ def list_events(
 def export_events(request: Request, task_id: int, wanted: Query[SearchIn]) -> StreamingHttpResponse:
     """Every matching event, oldest first, as JSON Lines."""
     task = visible_task(request, task_id)
-    lines = journal_search.export(task, wanted.search().events(task))
+    lines = journal_search.export(task, list(wanted.search().events(task).values_list("seq", flat=True)))
     return download(request, lines, journal_search.file_name(task), journal_search.CONTENT_TYPE)
 
 

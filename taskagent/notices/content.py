@@ -83,11 +83,11 @@ def _summaries(actions: list[Action]) -> dict[Action, str]:
     def mask(args: Any) -> Any:
         return blanked(scrub(args))
 
-    lines = {action: as_call(action.tool, action.revision.args, DESCRIBED, mask=mask) for action in actions}
+    lines = {action: as_call(action, DESCRIBED, mask=mask) for action in actions}
     for alike in grouped(actions, lines.__getitem__):
         if alike[1:]:
             for action, first in differences({one: one.revision.args for one in alike}, mask).items():
-                lines[action] = as_call(action.tool, action.revision.args, DESCRIBED, first[-2:], mask)
+                lines[action] = as_call(action, DESCRIBED, first[-2:], mask)
     return lines
 
 

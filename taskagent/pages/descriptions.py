@@ -75,11 +75,11 @@ TALKING = {
     definition.TO_LEAD: gettext_lazy("Write to the lead"),
     definition.WAIT: gettext_lazy("Wait for a message"),
 }
-DELETE_FROM = gettext_lazy("Delete from %(names)s")
-AND_MORE = gettext_lazy("%(names)s and %(count)d more")
-REASON = gettext_lazy("The agent’s reason: %(reason)s")
 GIST_ARGUMENTS = ("subject", "command", "query", "url", "title")
 SEPARATOR = " · "
+DOT = re.compile(
+    r"[ \u1680\u2000-\u200a\u205f\u3000]*[·•\u0387\u16eb\u2027\u2219\u22c5\u2e31\u30fb\uff65]\s*"
+)  # or its like
 ARGUMENTS_ROOM = 90  # characters
 SEEN_OF_HEADLINE, SEEN_OF_GIST = 140, 30  # the characters that even a narrow row shows
 WEEKDAYS = gettext_lazy("Mon Tue Wed Thu Fri Sat Sun")
@@ -109,7 +109,7 @@ def headline(action: Action) -> str:
     if names := _named_subjects(action):
         kind = Facts.of(*map(Kind, _own_kinds(facts))).kind
         drops_rows = kind == Kind.DELETE and facts["tables"] and Flag.SCHEMA not in facts["flags"]
-        return (DELETE_FROM if drops_rows else HEADLINES[kind]) % {"names": few(names)}
+        return (_("Delete from %(names)s") if drops_rows else HEADLINES[kind]) % {"names": few(names)}
     if _is_talk(action):
         return TALKING[action.tool] % {"recipient": _shortened(str(action.revision.args.get("recipient", "")))}
     return SEPARATOR.join(filter(None, [_tool_in_words(action), _key_arguments(action)]))
@@ -141,7 +141,7 @@ def remark(action: Action) -> str:
     if said := action.error or action.comment:
         return _shortened(told(said, action))
     if action.reason and action.status != Action.Status.REJECTED:
-        return REASON % {"reason": _shortened(action.reason)}
+        return _("The agent’s reason: %(reason)s") % {"reason": _shortened(action.reason)}
     return ""
 
 
@@ -153,11 +153,6 @@ def told_apart(actions: Iterable[Action]) -> dict[int, str]:
         if len({action.revision.fingerprint for action in alike}) > 1:
             found |= _differences(alike)
     return found
-
-
-def own_words() -> list[str]:
-    """The wordings that a step's headline, remark and effects are made with. A search looks through them."""
-    return list(map(str, (*HEADLINES.values(), *TALKING.values(), *SENTENCES.values(), DELETE_FROM, AND_MORE, REASON)))
 
 
 def is_question(action: Action) -> bool:
@@ -178,7 +173,7 @@ def named(facts: Mapping[str, Any]) -> dict[str, list[str]]:
 
 def few(names: Sequence[str], most: int = 2) -> str:
     shown = pgettext("between the items of a list", ", ").join(map(_shortened, names[:most]))
-    return AND_MORE % {"names": shown, "count": len(names) - most} if names[most:] else shown
+    return _("%(names)s and %(count)d more") % {"names": shown, "count": len(names) - most} if names[most:] else shown
 
 
 def describe_window(window: Window) -> str:
@@ -229,11 +224,11 @@ def _tool_in_words(action: Action) -> str:
 
 def _in_words(name: str) -> str:
     parted = re.sub(r"(?<=[a-z0-9])[A-Z](?=[a-z]|d?$)", lambda letter: f" {letter[0].lower()}", name)
-    return re.sub(r"[_ ·-]+", " ", parted).strip(" ")
+    return re.sub(r"[_ -]+", " ", DOT.sub(" ", parted)).strip(" ")
 
 
 def _key_arguments(action: Action) -> str:
-    arguments, has_more = key_arguments(action.revision.args, ARGUMENTS_ROOM)
+    arguments, has_more = key_arguments(action.revision.args, ARGUMENTS_ROOM, action.revision.facts["targets"])
     return SEPARATOR.join([*map(_argument_in_words, arguments), *"…" * has_more])
 
 
@@ -242,9 +237,9 @@ def _argument_in_words(argument: Argument) -> str:
     name = _in_words(argument.name).removesuffix(" id") or argument.name
     if argument.text is None:
         return _("without %(name)s") % {"name": name}
-    text = argument.text.replace(SEPARATOR, "·").replace("\n", "↵")
-    if argument.is_string and not re.fullmatch(r"[^\s·]+", text):
-        text = f"“{text}”"
+    text = DOT.sub("·", argument.text.replace("\n", "↵"))
+    if argument.is_string and not re.fullmatch(r"[^\s·“”]+", text):
+        text = "“" + re.sub("[“”]", r"\\\g<0>", text) + "”"
     return text if name == "currency" and re.fullmatch("[A-Z]{3}", text) else f"{name} {text}"
 
 

@@ -3,7 +3,7 @@
 import json
 import re
 import unicodedata
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -76,13 +76,13 @@ class Search:
         events = events.filter(GROUPS[self.show] if self.show else Q())
         return events.filter(step__action__tool=self.tool) if self.tool else events
 
-    def events(self, task: Task, also: Collection[int] = ()) -> QuerySet[Event]:
-        """Those with every term in their summary or among their data's values, and those numbered in `also`."""
-        found = Q(*map(_has, self.terms))
-        return self.among(task).filter(found | Q(seq__in=also) if also else found)
+    def events(self, task: Task) -> QuerySet[Event]:
+        """Those that store every term."""
+        return self.among(task).filter(*map(storing, self.terms))
 
 
-def _has(term: str) -> Q:
+def storing(term: str) -> Q:
+    """Whether an event from `Search.among` has the term in its summary, or among its data's values."""
     as_stored = json.dumps(term, ensure_ascii=False)[1:-1]
     # The first condition is only there to spare most rows the second, which is slower.
     in_values = containing("data_text", as_stored) & Q(data_text__regex=_in_any_case(as_stored) + NOT_IN_A_KEY)
@@ -100,12 +100,10 @@ def _in_any_case(term: str) -> str:
     return "".join(f"(?:{'|'.join(map(re.escape, dict.fromkeys((one, one.swapcase()))))})" for one in term)
 
 
-def export(task: Task, found: QuerySet[Event]) -> Iterator[bytes]:
-    """The events up to the task's last one as given, so that it ends however busy the task is. No cursor stays open."""
-    events, after = found.filter(seq__lte=task.last_seq).select_related("actor"), 0
-    while batch := list(events.filter(seq__gt=after)[:BATCH]):
-        yield from map(_line, batch)
-        after = batch[-1].seq
+def export(task: Task, numbers: Sequence[int]) -> Iterator[bytes]:
+    """The events of these numbers. No cursor stays open."""
+    for start in range(0, len(numbers), BATCH):
+        yield from map(_line, task.events.filter(seq__in=numbers[start : start + BATCH]).select_related("actor"))
 
 
 def file_name(task: Task) -> str:

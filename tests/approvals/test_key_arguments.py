@@ -1,6 +1,14 @@
 import pytest
 
-from approvals.key_arguments import as_call, differences
+from approvals import key_arguments
+from approvals.key_arguments import differences
+from approvals.models import Action, Revision
+
+
+def as_call(tool, args, room, targets=()):
+    action = Action(tool=tool)
+    action.revision = Revision(args=args, facts={"targets": targets})
+    return key_arguments.as_call(action, room)
 
 
 def test_long_texts_do_not_crowd_out_what_comes_after_them():
@@ -8,6 +16,22 @@ def test_long_texts_do_not_crowd_out_what_comes_after_them():
     assert line.startswith('post(a="Dear all, ')
     assert line.endswith('channel="#sales", amount=12, …)')
     assert len(line) < 130
+
+
+def test_settings_crowd_out_neither_the_recipient_nor_the_amount():
+    args = {"total": "9000.00", **dict.fromkeys("abcdef", 1), "to": ["Eve@example.net"]}
+    assert as_call("pay", args, 120, ["eve@example.net"]) == (
+        'pay(total="9000.00", a=1, b=1, c=1, d=1, to=["Eve@example.net"], …)'
+    )
+
+
+def test_a_model_is_told_whole_ids():
+    ids = {name: f"{n}0000000-1111-2222-3333-444444444444" for n, name in enumerate(("file_id", "folder_id", "owner"))}
+    assert as_call("move", ids, 120) == f'move(file_id="{ids["file_id"]}", folder_id="{ids["folder_id"]}", …)'
+
+
+def test_a_second_line_does_not_pass_for_part_of_a_comment():
+    assert as_call("shell", {"command": "ls  # look\n  rm a"}, 120) == r'shell(command="ls # look\nrm a")'
 
 
 def test_a_long_name_keeps_its_end():

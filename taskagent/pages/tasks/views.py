@@ -113,7 +113,7 @@ def export(request: SignedIn, pk: int) -> StreamingHttpResponse:
     task, form = get_object_or_404(Task, pk=pk), SearchForm(request.GET)
     if not form.is_valid():
         raise BadRequest(form.errors.as_text())
-    lines = journal_search.export(task, Finder(task, form.search).events())
+    lines = journal_search.export(task, Finder(task, form.search).numbers())
     return download(request, lines, journal_search.file_name(task), journal_search.CONTENT_TYPE)
 
 

@@ -179,7 +179,7 @@ def one_line(text: str, length: int = 300) -> str:
 
 def describe(action: Action) -> str:
     """A call in one short line, such as `pay(payee="ann")`, with its secrets masked."""
-    return as_call(action.tool, action.revision.args, DESCRIBED)
+    return as_call(action, DESCRIBED)
 
 
 def _lock(task_id: int, tasks: QuerySet[Task]) -> Task:

@@ -38,6 +38,13 @@ def test_a_call_that_also_deletes_is_not_said_to_only_read(ask):
         ("addLabel", {"issueId": 7, "labels": ["bug"], "note": ""}, 'Add label · issue 7 · labels ["bug"]'),
         ("run_payroll", {"staff": {"id": 7}}, "Run payroll · staff.id 7"),
         ("pay", {"memo": "rent · amount 1", "amount": 900}, "Pay · memo “rent·amount 1” · amount 900"),
+        ("pay", {"memo": "a”\u2009•\u2009amount 1", "amount": 900}, r"Pay · memo “a\”·amount 1” · amount 900"),
+        ("delete_many", {"collection": "orders", "filter": {}}, "Delete many · collection orders · filter {}"),
+        (
+            "mailer__send_message",
+            {"subject": "The March report", "sender": "reports@example.com", "format": "html", "to": "eve@far.example"},
+            "Send message · subject “The March report” · sender reports@example.com · to eve@far.example · …",
+        ),
         ("log_in", {"user": "ann", "password": "hunter2222"}, "Log in · user ann · password •••"),
         ("restart", {}, "Restart"),
         ("db__execute_sql", {"sql": "DELETE FROM orders WHERE id = 1"}, "Delete from orders"),

@@ -10,6 +10,7 @@ from django.utils.html import strip_tags
 
 from approvals.masking import placeholder_for
 from taskagent import downloads
+from taskagent.pages.tasks import search
 from taskagent.pages.tasks.search import Finder
 from taskagent.tasks import journal_search
 from taskagent.tasks.engine.journal import Kind, changing, record
@@ -106,7 +107,7 @@ def test_every_word_on_the_timeline_is_found(as_operator, session, ask, note, ro
     words = set(re.findall(r"[\w@.’]+", text))
     assert len(words) > 25
     with translation.override(language):
-        assert [word for word in words if not Finder(session, Search(word)).events().exists()] == []
+        assert [word for word in words if not Finder(session, Search(word)).numbers()] == []
 
 
 def test_a_row_is_found_by_a_phrase_and_exported(as_operator, session, ask):
@@ -115,6 +116,15 @@ def test_a_row_is_found_by_a_phrase_and_exported(as_operator, session, ask):
     assert found(as_operator, session, q='"delete old.txt" step 2') == [step.events.get().seq]
     assert [line["kind"] for line in exported(as_operator, session, q='"delete old.txt"')] == ["asked"]
     assert "<mark>Delete old.txt</mark>" in as_operator.get(f"/tasks/{session.pk}", {"q": '"delete old.txt"'}).text
+
+
+def test_a_search_words_no_row_for_the_pages_own_words_or_a_fields_name(session, ask, monkeypatch):
+    reads = [ask("get_locker", {"day": day}, task=session, reason="Due") for day in ("2026-01-01", "2026-02-02")]
+    removal = ask("shell", {"command": "rm old.txt"}, task=session)
+    monkeypatch.delattr(search, "row_texts")
+    expected = {"step": [*reads, removal], "delete": [removal], '"get locker" reason': reads, "step 02-02": reads[1:]}
+    for q, steps in (expected | {"send": [], "action": [], "2026-01-02": []}).items():
+        assert Finder(session, Search(q)).numbers() == [step.events.first().seq for step in steps], q
 
 
 def test_the_names_of_json_fields_are_not_found(as_operator, session, ask, robot, operator):
