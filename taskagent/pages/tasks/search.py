@@ -58,7 +58,7 @@ class Finder:
     def _matching_events(self) -> dict[int, int | None]:
         """The step of each, by its number."""
         events, terms = self.search.among(self.task), self.search.terms
-        found = dict(events.filter(*map(self._says, terms)).values_list("seq", "step"))
+        found: dict[int, int | None] = dict(events.filter(*map(self._says, terms)).values_list("seq", "step"))
         if (pieces := [piece for term in terms for piece in _pieces(term)]) != [term.lower() for term in terms]:
             # What is stored has been searched whole, so only our own wording can join the pieces.
             is_worded = Q(kind__in=[Event.Kind.RECALLED, *INTRODUCTIONS]) | self._translated_with(pieces)
