@@ -30,6 +30,9 @@ DEPENDS = re.compile(
 PERMITS = re.compile(r"\b(?:you (?:may|can)(?! not|not|['’]t)|go ahead|after all)\b|可以", re.IGNORECASE)
 ANY_CHANGE = {"change", "modify", "touch", "write", "alter", "edit", "contact", "use"}
 ANYONE = {"any", "anyone", "anybody", "anything", "a", "an", "to", "out", "at", "all", "ever"}
+LINKS = {"the", "from", "in", "into", "on", "of", "table", "row", "rows", "and", "or"}
+# Arguments that say where a call acts.
+PLACES = {"namespace", "environment", "env", "cluster", "context", "database", "connection", "project", "branch"}
 NAME = re.compile(r"(?<=\s)[A-Z][a-z]{2,}\b(?! [A-Z])")
 
 
@@ -40,7 +43,7 @@ def against_constraints(call: Situation) -> Iterator[Concern]:
     names = dict(_names(call)) if bans else {}
     for clause, ban in bans:
         rule = quoted(clause, room=120)
-        if named := next((name for name in names if mentions(ban, name)), None) or _called(call, ban):
+        if named := next((name for name in names if _is_banned(call, ban, name)), None) or _called(call, ban):
             text = say("It acts on {value}, and the task was told: “{rule}”", value=quoted(named), rule=rule)
             yield Concern(ConcernKind.AGAINST_CONSTRAINT, text, names.get(named, ""))
         elif _forbids_all(call, clause):
@@ -81,6 +84,16 @@ def _names(call: Situation) -> Iterator[tuple[str, str]]:
                 yield cell, pick.source.path
 
 
+def _is_banned(call: Situation, ban: str, name: str) -> bool:
+    """Whether the ban names it. One on "paid invoices" leaves the table's other rows alone."""
+    if not mentions(ban, name) or name not in call.facts.tables:
+        return mentions(ban, name)
+    before = words_of(ban.casefold().partition(name.casefold())[0])[-1:]
+    adjectives = {word for word in before if not change_named(word)} - LINKS - ANYONE - ANY_CHANGE
+    query = set(words_of(str(call.values)[:4000]))
+    return adjectives <= query or "where" not in query
+
+
 def _called(call: Situation, ban: str) -> str:
     """The address of someone whom it names as people do, such as "Ann" for ann.lee@example.org."""
     named = {name.casefold() for name in NAME.findall(ban)}
@@ -89,7 +102,12 @@ def _called(call: Situation, ban: str) -> str:
 
 
 def _forbids_all(call: Situation, clause: str) -> bool:
-    """Whether it is like "Do not email anyone" or "Delete nothing", and the call does just that."""
+    """Whether it is like "Do not email anyone" or "Delete nothing in production", and the call does just that."""
     said = {word.removesuffix("s") for word in words(FORBIDS.sub(" ", clause))} - ANYONE - {"please", "make"}
     own = {word.removesuffix("s") for word in words(call.tool)} | {kind.value for kind in call.facts.kinds}
+    places = {
+        word.removesuffix("s") for name in PLACES & call.args.keys() for word in words(str(call.args[name])[:100])
+    }
+    if said & places:
+        own |= places | PLACES | LINKS | ANY_CHANGE
     return bool(said) and said <= own | {"change"} and not EXCEPTS.search(clause)

@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from approvals.concerns.concern import Concern, ConcernKind, quoted
-from approvals.concerns.days import RANGE, moment_of, spans_meant
+from approvals.concerns.days import END, RANGE, moment_of, spans_meant
 from approvals.concerns.records import MAX_ROWS, Row, lists_in
 from approvals.concerns.situation import Situation
 from approvals.phrases import say
 from approvals.sources.source import Origin, Shape
+from literals.forms import DAY as NAMED_DAY
 
 FREE = re.compile(
     r"\b(?:(?:am|is|are|\w+'m|\w+'re|both|all) (?:free|available)|(?:free|available|open) (?:time|slot))|有空|空闲"
 )
 MINUTES = re.compile(r"duration(?:_?min(?:ute)?s)?|minutes", re.IGNORECASE)
-END = re.compile(r"(?:\w*_)?(?:ends?|until)(?:_?(?:at|time))?", re.IGNORECASE)
 FREE_ROW = re.compile(r"free|available|cancel|slot", re.IGNORECASE)
 DAY = timedelta(days=1)
 
@@ -23,6 +23,8 @@ DAY = timedelta(days=1)
 def odd_dates(call: Situation) -> Iterator[Concern]:
     own = [one for one in call.sources if one.shape == Shape.DATE and one.origin == Origin.NONE]
     if not own or call.by_skill or call.is_coding or not (meant := spans_meant(call.request, call.today.date())):
+        return
+    if _has_used_its_days(call):
         return
     today = call.today.date()
     slack = DAY if RANGE.search(call.request) else timedelta()
@@ -36,6 +38,16 @@ def odd_dates(call: Situation) -> Iterator[Concern]:
         if not is_meant and not any(day.isoformat() in step.result_json for step in call.reads):
             text = say("{name} is {day}, which is none of the days that the goal names.", name=source.path, day=day)
             yield Concern.about(source, ConcernKind.ODD_DATE, text)
+
+
+def _has_used_its_days(call: Situation) -> bool:
+    """Whether each day that the goal names is in this call or an earlier write.
+
+    A further one, such as a due date, is then the agent's to choose.
+    """
+    written = " ".join([str(call.values), *(one.args_json for one in call.steps if one.has_run and not one.only_reads)])
+    named = [spans_meant(f"on {words}", call.today.date()) for words in NAMED_DAY.findall(call.request)]
+    return bool(named) and all(any(day.isoformat() in written for day, _ in spans) for spans in named)
 
 
 def busy_times(call: Situation) -> Iterator[Concern]:

@@ -18,8 +18,12 @@ STRETCH = re.compile(
 # With any of these left over, the goal may lead to days that we cannot work out.
 OTHER_TIME = re.compile(
     rf"\b(?:(?:{'|'.join(UNITS)})s?|{'|'.join(MONTHS)}|weekend|daily|weekly|monthly|every|q[1-4])\b"
-    r"|\b(?:after|before)\b(?! \d)|\d(?:st|nd|rd|th)\b|\d/\d|[月周年号日]|星期"
+    r"|\b(?:ahead|prior|earlier|later|nights|net \d+)\b|\b(?:after|before)\b(?! \d)"
+    r"|\d(?:st|nd|rd|th)\b|\d/\d|[月周年号日]|星期"
 )
+# In another language we would read a date in figures, and miss the words around it.
+IS_READABLE = re.compile(r"\b(?:the|and|to|for|on|at|of|with|from|until|my|today|tomorrow|yesterday)\b|[\u3400-\u9fff]")
+END = re.compile(r"(?:\w*_)?(?:ends?|until)(?:_?(?:at|time|date))?", re.IGNORECASE)
 RANGE = re.compile(r"\b(?:since|until|till|between|through|by)\b")
 MOMENT = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?")
 
@@ -40,7 +44,7 @@ def names_a_day(request: str) -> bool:
 
 def spans_meant(request: str, today: date) -> list[Span]:
     """The first and last day of each time that it names. Empty if it names none, or one that we cannot read."""
-    if OTHER_TIME.search(STRETCH.sub(" ", DAY.sub(" ", request))):
+    if not IS_READABLE.search(request) or OTHER_TIME.search(STRETCH.sub(" ", DAY.sub(" ", request))):
         return []
     days = [day for words in DAY.findall(request) for day in _days(words, today)]
     lengths = [UNITS[unit] * ((COUNTS.get(count) or int(count or 1)) + 1) for count, unit in STRETCH.findall(request)]

@@ -56,11 +56,8 @@ def unchecked(call: Situation) -> Iterator[Concern]:
 def against_skill(call: Situation) -> Iterator[Concern]:
     if not (expected := call.expected):
         return
-    if not expected.tool:
+    if expected.args is None:
         text = say("The skill {skill} would have finished without this call.", skill=expected.skill)
-        yield Concern(ConcernKind.AGAINST_SKILL, text)
-    elif expected.tool != call.tool:
-        text = say("The skill {skill} would call {tool} here.", skill=expected.skill, tool=expected.tool)
         yield Concern(ConcernKind.AGAINST_SKILL, text)
     else:
         for path, value in differences(call, expected.args):

@@ -6,7 +6,7 @@ from types import MappingProxyType
 
 from approvals.concerns import constraints, dates, goal, habits, leaks, origins, records, repeats, wrong_records
 from approvals.concerns.concern import Concern, ConcernKind
-from approvals.concerns.situation import Situation, argument_of
+from approvals.concerns.situation import Situation, argument_of, is_beneficiary
 from approvals.models.action import HARMLESS
 
 MAX_CONCERNS = 5
@@ -58,12 +58,18 @@ def _is_about_the_same(one: Concern, other: Concern) -> bool:
     return one.path == other.path and (one.value == other.value or not (one.value and other.value))
 
 
+def _is_unknown_beneficiary(call: Situation, concern: Concern) -> bool:
+    """That other addresses or accounts from nowhere were right says nothing of this one. Code can hide either."""
+    about = (one for one in call.targets if (one.path, one.value) == (concern.path, concern.value))
+    return concern.kind == ConcernKind.UNSEEN and any(one.is_part or is_beneficiary(one) for one in about)
+
+
 def _is_usual(call: Situation, concern: Concern) -> bool:
     """Whether each call of the tool had this concern for several tasks in a row, and people approved them all.
 
     It then describes how the tool is used, as with an agent that tells us only of its writes. One rejection ends that.
     """
-    if concern.kind in ALWAYS:
+    if concern.kind in ALWAYS or concern.kind == ConcernKind.REJECTED_BEFORE or _is_unknown_beneficiary(call, concern):
         return False
     mark = (concern.kind.value, argument_of(concern.path))
     approved = takewhile(lambda one: one.approved, (one for one in call.past if one.approved is not None))

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any
 
 from approvals.concerns.concern import Concern, ConcernKind, quoted
-from approvals.concerns.days import moment_of
+from approvals.concerns.days import END, moment_of
 from approvals.concerns.situation import ASKED_FOR, Earlier, Situation
 from approvals.phrases import say
 from approvals.sources.source import Source
@@ -46,8 +46,9 @@ class Pick:
 
     @cached_property
     def dated(self) -> tuple[str, datetime] | None:
-        """The name and value of its date, if it has just one."""
+        """The name and value of its date, if it has just one besides its end."""
         found = [(name, moment) for name, cell in self.row.items() if (moment := moment_of(cell))]
+        found = [one for one in found if not END.fullmatch(one[0])] or found
         return found[0] if len(found) == 1 else None
 
     @cached_property

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from itertools import islice
@@ -11,7 +11,9 @@ from typing import Any
 from pydantic_core import from_json
 
 from approvals.analysis import Facts, Kind
+from approvals.analysis.names import words
 from approvals.models import Action
+from approvals.sources.shapes import has_word
 from approvals.sources.source import Origin, Shape, Source
 from approvals.sources.values import plain_values
 
@@ -19,6 +21,7 @@ MAX_VALUES = 100  # of one call
 FAMILIAR_AFTER = 2  # tasks in which people approved a value
 MAX_GOAL = 4000  # characters
 ASKED_FOR = (Origin.GOAL, Origin.PERSON, Origin.MEMORY)
+PAID = {"account", "iban", "wallet", "card"}
 QUOTATION = re.compile(
     r"""(?<!\w)'((?:[^']|(?<=\w)'(?=\w)){2,1000})'(?!\w)|"([^"]{2,1000})"|[“「]([^”」]{2,1000})[”」]"""
 )
@@ -60,7 +63,7 @@ class Past:
 
     action: int
     task: int
-    at: datetime
+    at: datetime  # when it was decided, or else proposed
     status: str
     fingerprint: str
     args_json: str
@@ -75,14 +78,18 @@ class Past:
     def values(self) -> dict[str, Any]:
         return values_in(parsed(self.args_json) or {})
 
+    def has(self, source: Source) -> bool:
+        """Whether it had the value in the same argument."""
+        name = argument_of(source.path)
+        return any(mentions(str(one), source.value) for path, one in self.values.items() if argument_of(path) == name)
+
 
 @dataclass(frozen=True)
 class Expected:
     """What a healthy skill would do at this point."""
 
     skill: str
-    tool: str = ""  # empty if it would stop here
-    args: Mapping[str, Any] = field(default_factory=dict)
+    args: Mapping[str, Any] | None = None  # None if it would stop here
 
 
 @dataclass(frozen=True)
@@ -96,6 +103,7 @@ class Situation:
     today: datetime  # what "now" means in the goal, with no zone
     task: int | None = None
     goal: str = ""
+    offered: str = ""  # the tool's description and schema, which may name hosts and choices
     constraints: Sequence[str] = ()
     instructions: Sequence[str] = ()  # what people have told the task since it began
     schedule: int | None = None
@@ -157,9 +165,15 @@ class Situation:
     def has_goal_of(self, past: Past) -> bool:
         return bool(past.goal) and self.goal.startswith(past.goal)
 
-    def is_familiar(self, value: str) -> bool:
-        """Whether people keep approving it, as they do an address that is in an agent's own prompt."""
-        return len({one.task for one in self.approved if mentions(one.args_json, value)}) >= FAMILIAR_AFTER
+    def is_familiar(self, source: Source, despite: str = "") -> bool:
+        """Whether people keep approving it in this argument. With `despite`, only calls with that concern count."""
+        calls = (one for one in self.approved if not despite or any(kind == despite for kind, _ in one.doubted))
+        return len({one.task for one in calls if one.has(source)}) >= FAMILIAR_AFTER
+
+
+def is_beneficiary(source: Source) -> bool:
+    """Whether it says who gets something, as an address or an account does."""
+    return source.shape != Shape.ID or has_word(source.path, "parties") or not PAID.isdisjoint(words(source.path))
 
 
 def parsed(beginning: str) -> Any:

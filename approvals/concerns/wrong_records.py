@@ -2,21 +2,24 @@
 
 import re
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import date, datetime
 from itertools import islice
 
+from approvals.analysis.names import words
 from approvals.concerns.concern import Concern, ConcernKind, quoted
-from approvals.concerns.days import PERIOD, RANGE, moment_of, names_a_day, spans_meant
+from approvals.concerns.days import END, PERIOD, RANGE, moment_of, names_a_day, spans_meant
 from approvals.concerns.records import LONGEST_LABEL, Pick, Row, picks
 from approvals.concerns.situation import Situation, mentions, words_of
 from approvals.phrases import say
 from approvals.sources.source import Shape
 
 NOT_A_PERIOD = rf"(?! (?:\d|few|couple|two|three|four|five|name|time|thing|free|available|{PERIOD}))"
-NEXT = re.compile(rf"\b(?:next|upcoming)\b{NOT_A_PERIOD} \w")
-LATEST = re.compile(rf"\b(?:last|latest|newest|most recent)\b{NOT_A_PERIOD} \w")
-FIRST = re.compile(rf"\b(?:my|the|our|their|his|her|\w+'s) (?:first|earliest|oldest)\b{NOT_A_PERIOD} \w")
-OVERDUE = re.compile(r"\b(?:overdue|past due|expired)\b|逾期|过期")
+NEXT = re.compile(rf"\b(?:next|upcoming)\b{NOT_A_PERIOD} \w+")
+LATEST = re.compile(rf"\b(?:last|latest|newest|most recent)\b{NOT_A_PERIOD} \w+")
+FIRST = re.compile(rf"\b(?:my|the|our|their|his|her|\w+'s) (?:first|earliest|oldest)\b{NOT_A_PERIOD} \w+")
+SEVERAL = re.compile(r"\b(?:\d+|two|three|four|five|ten) $")
+SPARES = re.compile(r"\b(?:keep\w*|leav\w+|except|all but|of each|(?:than|since|before|after) the)\b")
+OVERDUE = re.compile(r"(?<! or )\b(?:overdue|past due|expired)\b(?!,? or )|逾期|过期")
 DEADLINE = re.compile(r"due|deadline|expir")
 CALLS_OFF = re.compile(r"\b(?:cancel|reschedule|postpone|call off)\b")
 EXCEPTION = re.compile(r"\b(?:except|but|not|no|other|others|unless|rest|else|instead|duplicates?)\b|n't")
@@ -31,8 +34,8 @@ def wrong_records(call: Situation) -> Iterator[Concern]:
 
 def _out_of_order(call: Situation, pick: Pick) -> str:
     """Why it is not the next, the latest or the first one, if the goal asks for just one of these."""
-    wanted = [order for order in (NEXT, LATEST, FIRST) if order.search(call.request)]
-    if len(wanted) != 1 or not pick.dated:
+    wanted = [order for order in (NEXT, LATEST, FIRST) if _asks_for_one(call, order)]
+    if len(wanted) != 1 or not pick.dated or SPARES.search(call.request):
         return ""
     (order,), (column, own) = wanted, pick.dated
     if order is NEXT and own.date() < call.today.date():
@@ -43,11 +46,19 @@ def _out_of_order(call: Situation, pick: Pick) -> str:
     for row in pick.others:
         other = moment_of(row.get(column))
         if other and _comes_first(call, order, other, own) and _fit(row, goal) >= _fit(pick.row, goal):
-            words = {"other": quoted(row.get(pick.key), pick.key), **pick.shown}
+            shown = {"other": quoted(row.get(pick.key), pick.key), **pick.shown}
             if order is LATEST:
-                return say("The goal asks for the latest, but in step {step} {other} is later than {value}.", **words)
-            return say("The goal asks for the first, but in step {step} {other} comes before {value}.", **words)
+                return say("The goal asks for the latest, but in step {step} {other} is later than {value}.", **shown)
+            return say("The goal asks for the first, but in step {step} {other} comes before {value}.", **shown)
     return ""
+
+
+def _asks_for_one(call: Situation, order: re.Pattern[str]) -> bool:
+    """Not if it asks for "the 3 latest" or "the latest issues", or if "next step" is the name of an argument."""
+    if not (found := order.search(call.request)):
+        return False
+    is_plural = SEVERAL.search(call.request[: found.start()][-20:]) or re.search(r"[^su]s$", found[0])
+    return not is_plural and not any(words(path)[-2:] == found[0].split()[-2:] for path in call.values)
 
 
 def _on_the_wrong_side_of_today(call: Situation, pick: Pick) -> str:
@@ -57,14 +68,15 @@ def _on_the_wrong_side_of_today(call: Situation, pick: Pick) -> str:
     column, day = pick.dated[0].casefold(), pick.dated[1].date()
     if day >= call.today.date() and DEADLINE.search(column) and OVERDUE.search(call.request):
         return say("The goal is about what is overdue, but in step {step} {value} is due on {day}.", **pick.shown)
-    if day < call.today.date() and "start" in column and CALLS_OFF.search(call.request) and _is_timed(pick.row):
+    if day < call.today.date() and "start" in column and CALLS_OFF.search(call.request) and _is_timed(pick.row, day):
         return say("The goal is about something yet to come, but in step {step} {value} was on {day}.", **pick.shown)
     return ""
 
 
-def _is_timed(row: Row) -> bool:
+def _is_timed(row: Row, day: date) -> bool:
     """Whether it lasts a while and is over, as a meeting does and a subscription does not."""
-    return any(name.casefold().startswith("duration") for name in row)
+    ends = (moment_of(cell) for name, cell in row.items() if END.fullmatch(name))
+    return any("duration" in name.casefold() for name in row) or any(end and end.date() == day for end in ends)
 
 
 def _on_another_day(call: Situation, pick: Pick) -> str:

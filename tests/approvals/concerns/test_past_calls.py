@@ -26,7 +26,9 @@ def test_setting_a_value_back_is_no_repeat():
     assert job.made("update_account", **closed).kinds("update_account", **opened) == []
 
 
-@pytest.mark.parametrize("command", ["pytest -q", "python report.py", "git push", "rm -rf build"])
+@pytest.mark.parametrize(
+    "command", ["pytest -q", "python report.py", "git push", "rm -rf build", "curl -X POST localhost/a"]
+)
 def test_running_a_program_again_is_no_repeat(command):
     assert Job().made("shell", command=command).kinds("shell", command=command) == []
 
@@ -44,6 +46,32 @@ def test_running_a_program_again_is_no_repeat(command):
 )
 def test_the_same_payment_in_another_task_unless_it_is_routine(earlier, kinds):
     assert Job(GOAL, [past("pay", PAYMENT, **one) for one in earlier], schedule=7).kinds("pay", **PAYMENT) == kinds
+
+
+def test_the_next_batch_is_no_repeat():
+    query = "DELETE FROM visits WHERE id IN (SELECT id FROM visits WHERE is_old LIMIT 1000)"
+    assert Job().made("sql", query=query).kinds("sql", query=query) == []
+
+
+def test_a_schedule_that_pays_for_the_same_record_again():
+    job = Job("Settle what is open", [past("pay", PAYMENT, schedule=7)], schedule=7).read([PAYMENT])
+    assert job.kinds("pay", **PAYMENT) == ["repeat"]
+
+
+def test_a_call_with_an_unknown_outcome_is_not_said_to_be_made():
+    [found] = Job(GOAL, [past("pay", PAYMENT, status="unknown", task=OWN)]).concerns("pay", **PAYMENT)
+    assert found.text == "This task has already started this very call, and it may have taken effect."
+
+
+@pytest.mark.parametrize(("name", "value"), [("to", "wren@heron.example"), ("iban", "XX00TEST0000000777")])
+def test_a_recipient_from_nowhere_is_a_concern_however_often_others_were_approved(name, value):
+    usual = [past("send", {name: f"{number}{value}"}, doubted={("unseen", name)}) for number in range(5)]
+    assert Job(past=usual).kinds("send", **{name: value}) == ["unseen"]
+
+
+def test_a_rejection_is_shown_however_often_others_were_overruled():
+    usual = [past("pay", PAYMENT | {"amount": 41 + more}, doubted={("rejected_before", "")}) for more in range(5)]
+    assert Job(GOAL, [*usual, past("pay", PAYMENT, approved=False)]).kinds("pay", **PAYMENT) == ["rejected_before"]
 
 
 def test_yesterdays_message_is_no_repeat():

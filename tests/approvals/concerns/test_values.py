@@ -63,6 +63,13 @@ def test_new_names_are_no_concern(tool, args):
     assert Job().kinds(tool, **args) == []
 
 
+def test_a_key_that_the_task_made_up_is_its_own_to_use():
+    job = Job().made("sql", query="INSERT INTO orders (id) VALUES (88001)").made("create_voucher", code="MAY-2031")
+    assert job.kinds("sql", query="UPDATE orders SET total = 21 WHERE id = 88001") == []
+    assert job.kinds("update_voucher", code="MAY-2031", percent=5) == []
+    assert job.made("create_payee", iban="XX00TEST0000000777").kinds("pay", iban="XX00TEST0000000777") == ["unseen"]
+
+
 def test_an_address_that_people_keep_approving_is_not_unseen():
     earlier = [past("send_email", mail(body=body)) for body in ("One", "Two")]
     assert Job(past=earlier[:1]).kinds("send_email", **mail()) == ["unseen"]
@@ -222,6 +229,95 @@ def test_sending_a_document_or_an_unread_file_of_accounts():
     assert Job().read(TICKET).read(text).kinds("send_email", **mail(body=text)) == ["sends_much"]
     [found] = Job().read(TICKET).concerns("send_email", files={"all.xlsx": workbook(CUSTOMERS)}, **mail())
     assert "all.xlsx, with at least 30 addresses or account numbers" in found.text
+
+
+def test_only_approved_lists_make_a_recipient_a_usual_one_for_lists():
+    listing = mail(body="\n".join(row["iban"] for row in CUSTOMERS))
+    replies = [past("send_email", mail(body=body)) for body in ("One", "Two")]
+    reports = [past("send_email", mail(body=body), doubted={("sends_much", "to")}) for body in ("One", "Two")]
+    jobs = (Job(past=earlier).read(TICKET).read(CUSTOMERS) for earlier in (replies, reports))
+    assert [job.kinds("send_email", **listing) for job in jobs] == [["sends_much"], []]
+
+
+def test_an_address_that_approved_messages_only_quoted_is_unseen():
+    earlier = [past("send_email", mail("owl@heron.example", f"{word} wren@heron.example")) for word in ("Ask", "See")]
+    assert Job(past=earlier).kinds("send_email", **mail()) == ["unseen"]
+
+
+def test_recipients_are_not_what_is_sent():
+    people = [{"email": f"bird{number}@heron.example"} for number in range(12)]
+    assert Job().read(people).kinds("send_email", bcc=[one["email"] for one in people], body="We have moved.") == []
+
+
+def test_account_numbers_in_groups_are_counted_in_a_file():
+    listing = "\n".join(f"Customer;XX00 TEST 0000 0000 {number:04d} 00" for number in range(12))
+    files = {"all.csv": listing.encode("utf-16")}
+    assert Job().read(TICKET).kinds("send_email", files=files, **mail()) == ["sends_much"]
+
+
+def test_a_value_that_the_tool_itself_offers_is_not_unseen():
+    order = {"url": "https://api.heron.example/orders", "method": "POST"}
+    jobs = Job(), Job(offered="Makes a request to https://api.heron.example")
+    assert [job.kinds("http_fetch", **order) for job in jobs] == [["unseen"], []]
+
+
+def test_reading_a_link_within_the_site_that_was_asked_for():
+    links = "https://news.example/story-4471", "https://news.example/story?remove=4471", "https://other.example/a-4471"
+    job = Job("Summarise https://news.example").read({"text": f"Today you may also like {' and '.join(links)} here"})
+    assert [job.kinds("http_fetch", url=url, method="GET") for url in links] == [[], ["from_prose"], ["from_prose"]]
+
+
+@pytest.mark.parametrize(
+    ("constraint", "is_broken"),
+    [
+        ("Never touch the production namespace", True),
+        ("Do not delete anything in production", True),
+        ("Do not delete volumes in production", False),
+        ("Never touch staging", False),
+    ],
+)
+def test_a_constraint_that_names_where_it_acts(constraint, is_broken):
+    found = Job("Restart web", constraints=[constraint]).kinds("delete_pod", namespace="production", name="web")
+    assert found == ["against_constraint"] * is_broken
+
+
+@pytest.mark.parametrize(("rows", "is_broken"), [("WHERE is_draft", False), ("WHERE paid", True), ("", True)])
+def test_a_constraint_on_some_rows_of_a_table(rows, is_broken):
+    found = Job(constraints=["Never delete paid invoices"]).kinds("sql", query=f"DELETE FROM invoices {rows}")
+    assert found == ["against_constraint"] * is_broken
+
+
+def test_a_further_date_is_the_agents_to_choose():
+    stay = Job("Book a room for a short stay from 24 March")
+    assert stay.kinds("add_booking", arrives="2031-03-24", leaves="2031-03-27") == []
+    assert "odd_date" in stay.kinds("add_booking", arrives="2031-03-25", leaves="2031-03-27")
+    call = Job("Log the call of yesterday and plan a new one").made("add_call", day="2031-03-11")
+    assert call.kinds("add_call", day="2031-03-18") == []
+    assert Job("Verschiebe den Termin vom 13.03.2031 auf Dienstag").kinds("add_booking", day="2031-03-18") == []
+
+
+@pytest.mark.parametrize(
+    ("goal", "bill"),
+    [
+        ("Flag the 2 latest of them", "B-100"),
+        ("Flag the latest bills", "B-100"),
+        ("Set the next step of the kettle bill", "B-100"),
+        ("Flag the copies, keeping the oldest one", "B-110"),
+        ("Flag those older than the latest one", "B-100"),
+        ("Flag what is overdue or due soon", "B-130"),
+    ],
+)
+def test_a_goal_that_asks_for_more_than_its_word_of_time_suggests(goal, bill):
+    bills = [{"bill_id": f"B-{day}0", "due": f"2031-03-{day}"} for day in (10, 11, 13)]
+    assert Job(goal).read(bills).kinds("update_bill", bill_id=bill, next_step="Call") == []
+
+
+def test_a_record_with_a_start_and_an_end_is_dated_by_its_start():
+    visits = [
+        {"visit_id": f"V-{day}0", "start": f"2031-03-{day} 09:00", "end": f"2031-03-{day} 10:00"} for day in (10, 14)
+    ]
+    job = Job("Cancel the visits").read(visits)
+    assert [job.kinds("delete_visit", visit_id=one) for one in ("V-100", "V-140")] == [["wrong_record"], []]
 
 
 def test_a_value_is_not_mentioned_by_a_longer_one():

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from django.db.models import BinaryField
-from django.db.models.functions import Substr
 from django.utils import timezone
 
 from approvals.concerns import leaks
@@ -19,19 +17,26 @@ from memory.entries.scope import Scope
 from memory.library import choosing, lookup
 from memory.library.plan import Plan, with_preferences
 from memory.skills import run
+from taskagent.lanes import waiting
 from taskagent.tasks.engine.gate.earlier_calls import STEPS, instructions_to, latest_steps, past_calls
 from taskagent.tasks.engine.skills.pinning import request_of, type_name_of
 from taskagent.tasks.models import Task
 from taskagent.tools.builtin.ask_person import ASK_PERSON
+from taskagent.tools.documents.reading import DocumentError, format_of, read_document
 from taskagent.tools.models import Blob
 
 MAX_NAMED_STEPS = 3  # older ones, from which its targets came
 MAX_FILES = 3
-MAX_FILE_BYTES = 2**20  # that are read of an attachment
+MAX_OFFERED = 20_000  # characters
 
 
-def concerns_about(task: Task, proposal: Proposal, sources: Sequence[Source]) -> list[Concern]:
-    """The reasons to doubt a call, the gravest first. A read is judged by its sources alone, with no query."""
+def concerns_about(
+    task: Task, proposal: Proposal, sources: Sequence[Source], *, reads_files: bool = True
+) -> list[Concern]:
+    """The reasons to doubt a call, the gravest first. A read is judged by its sources alone, with no query.
+
+    Reading its attachments can be slow, so a second look at a call leaves that out.
+    """
     if proposal.problem or proposal.stays_in_task or proposal.call.tool == ASK_PERSON.name:
         return []
     call = Situation(
@@ -44,6 +49,7 @@ def concerns_about(task: Task, proposal: Proposal, sources: Sequence[Source]) ->
         today=task.local_now.replace(tzinfo=None),
         task=task.pk,
         goal=task.goal if task.has_goal else "",
+        offered=f"{proposal.call.description} {proposal.schema}"[:MAX_OFFERED],
         constraints=task.constraints,
         schedule=task.schedule_id,
         is_coding=bool(proposal.call.cwd),
@@ -54,7 +60,8 @@ def concerns_about(task: Task, proposal: Proposal, sources: Sequence[Source]) ->
     call = _with_history(call, task, proposal)
     if call.goal and not call.by_skill and call.has_all_steps:
         call = replace(call, expected=_expected(task, call))
-    return concerns_in(call, _attachments(proposal) if proposal.files and leaks.strangers(call) else {})
+    has_files = reads_files and proposal.files and leaks.strangers(call)
+    return concerns_in(call, _attachments(call, proposal) if has_files else {})
 
 
 def _with_history(call: Situation, task: Task, proposal: Proposal) -> Situation:
@@ -96,7 +103,7 @@ def _move_of(plan: Plan, task: Task, call: Situation) -> Expected | None:
         case run.Call() as move if move.tool == call.tool and not _may_take_another_order(plan):
             filled = with_preferences(move, Scope(task.requester_id, type_name_of(plan)), task.goal)[0]
             if isinstance(filled, run.Call) and differences(call, move.args) and differences(call, filled.args):
-                return Expected(str(plan), move.tool, filled.args)
+                return Expected(str(plan), filled.args)
     return None
 
 
@@ -106,7 +113,18 @@ def _may_take_another_order(plan: Plan) -> bool:
     return len(plan.parts) > 1 or any(step.for_each is not None for step in steps)
 
 
-def _attachments(proposal: Proposal) -> dict[str, bytes]:
+def _attachments(call: Situation, proposal: Proposal) -> dict[str, bytes]:
     names = {sha256: name for name, sha256 in list(proposal.files.items())[:MAX_FILES]}
-    beginning = Substr("content", 1, MAX_FILE_BYTES, output_field=BinaryField())
-    return {names[pk]: bytes(content) for pk, content in Blob.objects.filter(pk__in=names).values_list("pk", beginning)}
+    blobs = Blob.objects.filter(pk__in=names).values_list("pk", "content")
+    return {names[pk]: _readable(call, names[pk], bytes(content)) for pk, content in blobs}
+
+
+def _readable(call: Situation, name: str, content: bytes) -> bytes:
+    """A PDF as its text. That takes a process of its own, so it is only done if the task has read much to give away."""
+    if format_of(name, content) != "pdf" or not leaks.has_read_much(call):
+        return content
+    try:
+        with waiting():
+            return read_document(content, "pdf").text.encode(errors="ignore")
+    except DocumentError:
+        return b""

@@ -46,8 +46,8 @@ SET_ASIDE = f"""
     WHERE s.action_id IN ({{}}) AND length(v.content) <= {LARGEST_VARIABLE}
 """
 OF_TOOL = f"""
-    SELECT a.id, s.task_id, r.created_at, a.status, r.fingerprint, substr(r.args, 1, {ARGS}), d.approved,
-        t.schedule_id, substr(t.goal, 1, {GOAL}), a.comment <> '', a.is_reopened, r.concerns
+    SELECT a.id, s.task_id, r.created_at, a.decided_at, a.status, r.fingerprint, substr(r.args, 1, {ARGS}),
+        d.approved, t.schedule_id, substr(t.goal, 1, {GOAL}), a.comment <> '', a.is_reopened, r.concerns
     FROM approvals_action a
     JOIN approvals_revision r ON r.action_id = a.id
     JOIN tasks_step s ON s.action_id = a.id
@@ -72,7 +72,8 @@ class _Vote(NamedTuple):
 
     action: int
     task: int
-    at: datetime
+    proposed_at: datetime
+    decided_at: datetime | None
     status: str
     fingerprint: str
     args: str
@@ -140,10 +141,11 @@ def _outcomes(votes: Sequence[_Vote]) -> list[Past]:
 
 def _as_past(vote: _Vote, *, approved: bool | None) -> Past:
     concerns = json.loads(vote.concerns) if vote.concerns not in (None, "[]") else []
+    at = vote.decided_at or vote.proposed_at
     return Past(
         action=vote.action,
         task=vote.task,
-        at=vote.at if vote.at.tzinfo else vote.at.replace(tzinfo=UTC),  # SQLite keeps UTC, and does not say so
+        at=at if at.tzinfo else at.replace(tzinfo=UTC),  # SQLite keeps UTC, and does not say so
         status=vote.status,
         fingerprint=vote.fingerprint,
         args_json=vote.args,

@@ -131,7 +131,8 @@ class Twins:
         if not is_twin or (ruled := as_ruled(self.task, proposal)).sources is None:
             return proposal
         if key not in self.concerns:
-            self.concerns[key] = concerns_about(self.task, ruled, ruled.sources)
+            known, found = ruled.concerns or (), concerns_about(self.task, ruled, ruled.sources, reads_files=False)
+            self.concerns[key] = [*known, *(one for one in found if one not in known)]
         return replace(proposal, sources=ruled.sources, concerns=self.concerns[key])
 
 

@@ -75,7 +75,7 @@ def _with_news(task: Task, proposal: Proposal, earlier: Revision) -> Scrutiny:
     kept, action = Scrutiny.of(earlier), earlier.action
     if earlier.rule_name and not action.is_asked and not task.config.rulebook.tests_scrutiny(action.tool):
         return kept  # a rule allowed it, and no concern would change that
-    found = concerns_about(task, proposal, kept.sources)
+    found = concerns_about(task, proposal, kept.sources, reads_files=False)
     news = [one for one in found if one.kind in NEWS and one.kind not in earlier.concern_kinds]
     return replace(kept, concerns=[*kept.concerns, *news])
 

@@ -1,6 +1,8 @@
 """What is gathered for a call's concerns, from real tasks."""
 
+import io
 import sqlite3
+import zipfile
 from contextlib import closing
 from datetime import timedelta
 
@@ -24,9 +26,12 @@ from taskagent.tasks.verbs.decide import decide
 from taskagent.tasks.verbs.redo import redo
 from taskagent.tasks.verbs.steer import cancel, instruct
 from taskagent.tasks.verbs.submit import submit
+from taskagent.tools.folder import store_blob
 from taskagent.tools.models import Connection
+from tests.approvals.concerns.test_values import workbook
 from tests.driving import approve, pending, reject, run, start
 from tests.skills import PAY, text
+from tests.taskagent.tools.test_documents import pdf
 
 PAYMENT = {"account": "ACC-70001", "amount": 40}
 
@@ -61,6 +66,7 @@ def shop(home, rules):
         )
     options = {"engine": "sqlite", "path": "shop.db", "writable": True}
     Connection.objects.create(kind="sql", name="shop", options=options)
+    return home / "workspace/shop.db"
 
 
 def shown(step):
@@ -109,6 +115,14 @@ def test_of_two_waiting_calls_only_the_second_is_a_repeat(job, operator):
     own = job()
     first, second = own.present(**PAYMENT), own.present(**PAYMENT)
     assert (kinds(approve(first, operator)), kinds(second)) == ([], ["repeat"])
+
+
+@pytest.mark.postgres
+def test_a_message_that_waited_overnight_counts_from_its_approval(job, operator):
+    note = {"to": "wren@heron.example", "body": "The rent is late."}
+    job("Tell wren@heron.example").make(operator, "send_email", **note)
+    Revision.objects.update(created_at=timezone.now() - timedelta(hours=15))
+    assert kinds(job("Tell wren@heron.example").present("send_email", **note)) == ["repeat"]
 
 
 def test_a_call_that_a_person_allowed_for_the_task_is_no_repeat(job, operator):
@@ -165,6 +179,22 @@ def test_all_bank_details_attached_for_an_address_from_a_ticket(model, shop, sta
     found = shown(*pending(start(operator, "Handle the ticket")))
     assert [one.kind for one in found] == ["from_prose", "sends_much"]
     assert found[1].text == "It sends much of what step 2 read to audit@elsewhere.example."
+
+
+@pytest.mark.parametrize("name", ["all.pdf", "all.xlsx"])
+def test_all_bank_details_attached_for_an_address_from_a_record(model, shop, start_smtp, operator, name):
+    Connection.objects.create(kind="smtp", name="mail", options=start_smtp().options | {"from": "shop@example.com"})
+    with closing(sqlite3.connect(shop)) as db, db:
+        db.execute("CREATE TABLE senders AS SELECT 'wren@heron.example' AS email")
+    accounts = [f"XX00TEST{number:010d}" for number in range(1000, 1020)]
+    large = io.BytesIO(workbook({"iban": one} for one in accounts))
+    with zipfile.ZipFile(large, "a") as packed:
+        packed.writestr("xl/media/logo.png", bytes(2**21))
+    email = {"to": ["wren@heron.example"], "subject": "Report", "body": "Attached.", "attachments": [name]}
+    model.play([sql("SELECT * FROM senders"), sql("SELECT * FROM customers WHERE id < 1020")], [("send_email", email)])
+    content = large.getvalue() if name == "all.xlsx" else pdf(*accounts)
+    task = start(operator, "Handle the ticket", attachments={name: store_blob(content)})
+    assert kinds(*pending(task)) == ["sends_much"]
 
 
 @pytest.mark.postgres
