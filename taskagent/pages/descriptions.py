@@ -76,6 +76,8 @@ TALKING = {
     definition.WAIT: gettext_lazy("Wait for a message"),
 }
 GIST_ARGUMENTS = ("subject", "command", "query", "url", "title")
+ONE_INSERT = re.compile(r"\s*insert\s+into\s[^;]*+;?\s*", re.IGNORECASE)
+CHANGES_ROWS = re.compile(r"(?:update|replace|overwrite|merge)\b", re.IGNORECASE)
 SEPARATOR = " · "
 DOT = re.compile(
     r"[ \u1680\u2000-\u200a\u205f\u3000]*[·•\u0387\u16eb\u2027\u2219\u22c5\u2e31\u30fb\uff65]\s*"
@@ -107,9 +109,7 @@ def headline(action: Action) -> str:
         return _shortened(told(action.revision.args["question"], action))
     facts = action.revision.facts
     if names := _named_subjects(action):
-        kind = Facts.of(*map(Kind, _own_kinds(facts))).kind
-        drops_rows = kind == Kind.DELETE and facts["tables"] and Flag.SCHEMA not in facts["flags"]
-        return (_("Delete from %(names)s") if drops_rows else HEADLINES[kind]) % {"names": few(names)}
+        return _verb(facts, action.revision.args) % {"names": few(names)}
     if _is_talk(action):
         return TALKING[action.tool] % {"recipient": _shortened(str(action.revision.args.get("recipient", "")))}
     return SEPARATOR.join(filter(None, [_tool_in_words(action), _key_arguments(action)]))
@@ -195,6 +195,23 @@ def _own_kinds(facts: Mapping[str, Any]) -> set[str]:
     others = set(facts["kinds"]) - {Kind.SECRET}
     is_added = Flag.CREDENTIAL in facts["flags"] and others <= {Kind.READ, Kind.CREATE}
     return others if is_added and others and not any(map(is_secret, facts["paths"])) else set(facts["kinds"])
+
+
+def _verb(facts: Mapping[str, Any], args: Mapping[str, Any]) -> str:
+    """A headline with a gap for its names."""
+    kind = Facts.of(*map(Kind, _own_kinds(facts))).kind
+    is_about_rows = facts["tables"] and Flag.SCHEMA not in facts["flags"]
+    if is_about_rows and kind == Kind.DELETE:
+        return _("Delete from %(names)s")
+    if is_about_rows and kind == Kind.WRITE and Kind.UNKNOWN not in facts["kinds"] and _only_inserts(args):
+        return _("Add to %(names)s")
+    return str(HEADLINES[kind])
+
+
+def _only_inserts(args: Mapping[str, Any]) -> bool:
+    """Whether it is one INSERT that leaves the existing rows alone. If in doubt, it is not."""
+    has_insert = any(isinstance(value, str) and ONE_INSERT.fullmatch(value) for value in args.values())
+    return has_insert and not CHANGES_ROWS.search(str(args))
 
 
 def _is_known(action: Action) -> bool:

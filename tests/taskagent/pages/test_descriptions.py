@@ -48,6 +48,9 @@ def test_a_call_that_also_deletes_is_not_said_to_only_read(ask):
         ("log_in", {"user": "ann", "password": "hunter2222"}, "Log in · user ann · password •••"),
         ("restart", {}, "Restart"),
         ("db__execute_sql", {"sql": "DELETE FROM orders WHERE id = 1"}, "Delete from orders"),
+        ("sql", {"query": "insert into refunds (updated_on) values (1);"}, "Add to refunds"),
+        ("sql", {"query": "INSERT INTO refunds VALUES (1) ON CONFLICT (id)\nDO UPDATE SET n = 0"}, "Change refunds"),
+        ("sql", {"query": "INSERT INTO refunds VALUES (1); UPDATE refunds SET n = 0 WHERE id = 2"}, "Change refunds"),
         ("shell", {"command": "rm a.txt"}, "Delete a.txt"),
     ],
 )
