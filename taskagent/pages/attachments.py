@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from taskagent.tools.spreadsheets.excerpt import Line, SheetExcerpt
 
 MAX_SHOWN = 50_000  # characters
+LONGEST_CELL = 1000
 MAX_PAGES = 20
 OVERLAP = 10_000  # characters that are masked beyond those shown, so that no credential is cut in half first
 TABLES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods")
@@ -163,7 +164,7 @@ def _sheets(content: bytes) -> Contents:
     for sheet in excerpt.sheets:
         for line, cells in zip(sheet.lines, masked(_without_named_secrets(sheet.lines)), strict=True):
             contents.has_secrets |= cells != line.cells
-            line.cells = cells
+            line.cells = [cell if len(cell) <= LONGEST_CELL else f"{cell[:LONGEST_CELL]}…" for cell in cells]
     return contents
 
 

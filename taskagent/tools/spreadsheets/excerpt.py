@@ -12,7 +12,7 @@ from taskagent.tools.spreadsheets.sheet import Row, Sheet
 MAX_SHEETS = 10
 MAX_ROWS = 50
 MAX_COLUMNS = 20
-MAX_CELL = 1000  # characters
+MAX_CELL = 5000  # characters. A page shows fewer, and needs the rest to recognise a credential that it cuts.
 
 
 @dataclass

@@ -120,3 +120,8 @@ def test_other_calls_list_the_files_that_they_use(as_operator, task, call):
     url = f"/revisions/{revision.pk}/contents"
     assert f"{url}/0" in as_operator.get("/inbox").text
     assert ("Packed" in as_operator.get(f"{url}/0").text, as_operator.get(f"{url}/1").status_code) == (True, 404)
+
+
+def test_a_long_cell_is_masked_before_it_is_cut(as_operator, attach):
+    page = as_operator.get(attach("a.csv", f"name,note\nAnn,{'x ' * 490}{KEY} {'y' * 90}\n".encode())).text
+    assert (KEY[:8] in page, "y…" in page) == (False, True)
