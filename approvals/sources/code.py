@@ -14,7 +14,7 @@ Named = tuple[str, str | int | float]
 
 
 def sql_literals(query: str, dialect: str) -> list[Named]:
-    """Each literal, with the column that it is compared with or stored in, if that is plain."""
+    """Each literal in the order written, with the column that it is compared with or stored in, if that is plain."""
     import sqlglot  # slow to import
 
     if len(query) > MAX_CHARACTERS:
@@ -50,10 +50,10 @@ def command_words(command: str) -> Iterator[tuple[str, str]]:
 def _literals(tree: "exp.Expr") -> Iterator[Named]:
     from sqlglot import exp
 
-    for node in tree.dfs():
-        if isinstance(node, exp.Literal) and node.is_string:
+    for node in sorted(tree.find_all(exp.Literal, bfs=False), key=lambda one: one.meta.get("start", 0)):
+        if node.is_string:
             yield _column(node), node.name.strip("%") if isinstance(node.parent, exp.Like | exp.ILike) else node.name
-        elif isinstance(node, exp.Literal):
+        else:
             number = int(node.name) if node.name.isdecimal() else float(node.name)
             yield _column(node), -number if isinstance(node.parent, exp.Neg) else number
 

@@ -102,7 +102,7 @@ class _Found:
         for form in forms:
             tier.setdefault((mark + form, Seen.TEXT if is_prose else as_field), place)
         if shape == Shape.ID and names_its_record(piece):
-            for form in record_forms(forms[0], piece.name, subject):
+            for form in record_forms(forms[0], piece, subject):
                 self.plain.setdefault((form, Seen.RECORD), place)
         elif shape in (Shape.ADDRESS, Shape.PATH, Shape.DATE):
             for form in times_in(text, self.today) if shape == Shape.DATE else tokens_in(text):
@@ -190,5 +190,5 @@ def _confirmed(piece: Piece, echoes: frozenset[str], subject: str) -> list[tuple
     form = form_of(piece.value) if piece.record and len(str(piece.value)) <= LONGEST_WHOLE else ""
     if not form or form not in echoes or not is_found(piece, echoes):
         return []
-    records = record_forms(form, piece.name, subject) if names_its_record(piece) else []
+    records = record_forms(form, piece, subject) if names_its_record(piece) else []
     return [(form, Seen.AS_FIELD), *((one, Seen.LOOKED_UP) for one in records)]

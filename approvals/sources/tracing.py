@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from approvals.analysis.facts import Call, Facts
-from approvals.sources.records import record_forms, subject_of
+from approvals.sources.records import forms_naming, is_named_alike, subject_of
 from approvals.sources.shapes import QUANTITY, forms_of
 from approvals.sources.sightings import Gap, Seen, Sighting, sightings_in
 from approvals.sources.source import Origin, Record, Shape, Source
@@ -44,7 +44,7 @@ class Sought:
             forms += forms_of(text.removeprefix(f"{cwd}/"), "")
         if value.shape == Shape.NUMBER:
             forms += [QUANTITY + form for form in forms]
-        records = record_forms(forms[0], value.name, subject) if value.shape == Shape.ID else []
+        records = forms_naming(forms[0], value.name, subject) if value.shape == Shape.ID else []
         if not forms or is_token(forms[0]) or len(text) > LONGEST_SHOWN:
             return cls(forms, records=records)
         spaced = re.sub("[_-]", " ", forms[0])
@@ -96,7 +96,7 @@ def trace(
     for order, sighting in enumerate(look_up(wanted | {Gap.ALL, Gap.PLAIN, Gap.WORDS}) if wanted else ()):
         seen[sighting.form].append((order, sighting))
     statements = sorted(statements, key=lambda one: RANKS.index(one.origin))
-    return _most_telling([_source(value, sought, statements, seen, is_told) for value, sought in values])
+    return _most_telling([_source(value, sought, subject, statements, seen, is_told) for value, sought in values])
 
 
 @dataclass
@@ -125,9 +125,11 @@ class History:
 Sightings = Mapping[str, Sequence[tuple[int, Sighting]]]  # by form, each with its position in time
 
 
-def _source(value: Value, sought: Sought, statements: Sequence[Statement], seen: Sightings, is_told: bool) -> Source:
-    named = [one for form in sought.records for _, one in seen.get(form, ())]
-    record = next((one for kind in (Seen.LOOKED_UP, Seen.RECORD) for one in named if one.seen == kind), None)
+def _source(
+    value: Value, sought: Sought, subject: str, statements: Sequence[Statement], seen: Sightings, is_told: bool
+) -> Source:
+    records = _records(sought.records, seen)
+    record = max(records, key=lambda one: one.seen == Seen.LOOKED_UP, default=None)
     source = Source(
         value.path,
         value.text if len(value.text) <= LONGEST_SHOWN else f"{value.text[:LONGEST_SHOWN]}…",
@@ -146,8 +148,17 @@ def _source(value: Value, sought: Sought, statements: Sequence[Statement], seen:
     is_certain = origin not in (Origin.TEXT, Origin.NONE) or (is_told and not any(map(seen.get, _gaps(value.shape))))
     if sighting is None:
         return replace(source, is_target=value.is_target and not value.is_assembled, is_certain=is_certain)
+    if origin == Origin.FIELD and value.text.isdecimal() and not is_named_alike(sighting.place, value.name, subject):
+        own = (one for one in records if one.seen == Seen.RECORD or one.step == sighting.step)
+        sighting = next(own, sighting)  # other tables have a 7 too
     source = replace(source, origin=origin, is_certain=is_certain)
     return replace(source, task=sighting.task, step=sighting.step, event=sighting.event, place=sighting.place)
+
+
+def _records(forms: Sequence[str], seen: Sightings) -> list[Sighting]:
+    """Where the record was seen, under the first of these forms that has one."""
+    found = ([one for _, one in seen.get(form, ()) if one.seen in (Seen.RECORD, Seen.LOOKED_UP)] for form in forms)
+    return next(filter(None, found), [])
 
 
 def _most_telling(sources: Sequence[Source]) -> list[Source]:

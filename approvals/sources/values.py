@@ -98,7 +98,9 @@ def _with_parts(whole: Value, call: Call, facts: Facts) -> list[Value]:
     if parts is None:
         return [whole]
     split = (one for part in islice(parts, MAX_WALKED) for one in _with_parts(part, call, facts))
-    unique = {(one.text, one.is_target): one for one in split}
+    unique = {
+        (one.text, one.is_target, one.shape == Shape.ID and one.text.isdecimal() and one.name): one for one in split
+    }
     return [replace(whole, shape=Shape.PROSE, is_target=False), *unique.values()]
 
 

@@ -1,6 +1,8 @@
 # Words in the names of arguments and of results' fields. Unless a comment says otherwise, a name's last word counts.
 
 ids: id uuid guid sku iban pk arn sha 编号 单号 订单号 账号
+# No two of these mean the same, so the id of one never names another.
+kinds: customer order ticket invoice payment event product
 # A whole number under one of these is an id.
 records: >
   number no account order ticket invoice issue customer user event task record payment transaction card pr pull phone

@@ -149,7 +149,8 @@ class Evidence:
     def _extract(self, source: Source, task: int | None, number: int, place: str, *, is_prose: bool) -> Extract | None:
         if not (result := self._result(task or self.step.task_id, number)):
             return None
-        if not (piece := excerpts.piece_at(result.pieces, place, self._sought(source))):
+        piece = excerpts.piece_at(result.pieces, place, self._sought(source))
+        if not piece or excerpts.is_secret(piece):
             return Extract(result)
         echoes = (*self._echoes, *result.echoes)
         record = excerpts.record_of(piece, result.pieces)

@@ -12,7 +12,7 @@ from datetime import date
 from itertools import islice
 from typing import Any, NamedTuple
 
-from approvals.masking import masked
+from approvals.masking import SECRET_NAME, masked
 from approvals.sources.results import Layout, Piece
 from approvals.sources.shapes import shape_of
 from approvals.sources.source import Shape
@@ -27,6 +27,7 @@ LONGEST_FIELD = 240  # characters
 REACH = 200  # characters of a sentence on either side of the value
 MASKED_REACH = 10_000  # as long as a credential can be
 SEARCHED_BY_FORM = 50_000
+JOINED_BEFORE, JOINED_AFTER = re.compile(r"\w[.+-]", re.ASCII), re.compile(r"[.+-]\w", re.ASCII)
 SENTENCE_END = re.compile(r"[.!?]\s+|[。！？\n]\s*")
 
 Echoes = tuple[str, ...]  # further secrets to hide, as `masked` takes them
@@ -53,7 +54,7 @@ class Sought:
 
     def span_in(self, text: str) -> tuple[int, int] | None:
         value = self.value.removesuffix("…")
-        spans = occurrences(value, text) or occurrences(re.sub("[_-]", " ", value), text)
+        spans = spans_of(value, text) or spans_of(re.sub("[_-]", " ", value), text)
         return spans[0] if spans else next(self._spans_by_form(text[:SEARCHED_BY_FORM]), None)
 
     def _spans_by_form(self, text: str) -> Iterator[tuple[int, int]]:
@@ -65,6 +66,17 @@ class Sought:
                 meant = tokens_in(written) if pattern in (IN_GROUPS, TOKEN) else times_in(written, self.today)
                 if not forms.isdisjoint(meant):
                     yield found.start(), found.start() + len(written)
+
+
+def spans_of(value: str, text: str) -> list[tuple[int, int]]:
+    """Where it stands by itself, or failing that, inside a longer value such as jo.ann@shop.example."""
+    spans = occurrences(value, text)
+    alone = [
+        (start, end)
+        for start, end in spans
+        if not (JOINED_BEFORE.fullmatch(text, max(start - 2, 0), start) or JOINED_AFTER.match(text, end))
+    ]
+    return alone or spans
 
 
 def quotation(sought: Sought, texts: Sequence[str], echoes: Echoes) -> Quotation | None:
@@ -80,9 +92,18 @@ def quotation(sought: Sought, texts: Sequence[str], echoes: Echoes) -> Quotation
 def piece_at(pieces: Sequence[Piece], place: str, sought: Sought) -> Piece | None:
     """The cells of a CSV text share one place, so the value tells them apart."""
     there, form = [one for one in pieces if one.place == place], form_of(sought.value)
-    exact = (one for one in there if form_of(one.value) == form)
-    within = (one for one in there if sought.span_in(str(one.value)))
-    return next(exact, None) or next(within, None) or (there[0] if len(there) == 1 else None)
+    literal = [one for one in there if sought.value.lower() in str(one.value).lower()]
+    for candidates in (literal, there):  # to compare every cell by its form is slow
+        exact = (one for one in candidates if form_of(one.value) == form)
+        within = (one for one in candidates if sought.span_in(str(one.value)))
+        if found := next(exact, None) or next(within, None):
+            return found
+    return there[0] if len(there) == 1 else None
+
+
+def is_secret(piece: Piece) -> bool:
+    """Whether it stands anywhere under a name such as `password`, which its own record does not show."""
+    return any(SECRET_NAME.search(name[-40:]) for name in (*piece.place.split("."), piece.name))
 
 
 def record_of(piece: Piece, pieces: Sequence[Piece]) -> Mapping[str, Any] | None:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import islice, repeat
 from typing import Any
 
 from django.http import Http404, HttpResponse
@@ -24,11 +24,11 @@ from approvals.scrutiny import Scrutiny, argument_of
 from approvals.sources.shapes import is_named
 from approvals.sources.source import Origin, Shape, Source
 from approvals.sources.values import MAX_WALKED, joined, plain_values, values_of
-from literals.json_values import occurrences
 from taskagent.pages.access import SignedIn, for_operators
 from taskagent.pages.hidden_characters import highlighted
 from taskagent.pages.inbox.evidence import MAX_RECORDS, Evidence, Extract
-from taskagent.pages.inbox.excerpts import Field, pattern_of
+from taskagent.pages.inbox.excerpts import Field, pattern_of, spans_of
+from taskagent.tasks.backlog import grouped
 from taskagent.tasks.models import Step
 
 READ_FOR_A_CARD = 1_000_000  # bytes of variables. A larger one is read when its value is chosen.
@@ -230,8 +230,9 @@ def _subject(concern: Concern, values: Sequence[Value]) -> Value | None:
 def _with_marks(text: str, values: Iterable[Value]) -> SafeString:
     """Where two values overlap, the doubted one is marked, or else the longer."""
     marks: dict[tuple[int, int], Value] = {}
-    for value in sorted(values, key=lambda one: (not one.concern, -len(one.source.value))):
-        for start, end in _spans(value.source.value, text[:SEARCHED])[: MAX_MARKS - len(marks)]:
+    twins = grouped(values, lambda one: one.source.value)
+    for alike in sorted(twins, key=lambda alike: (not any(one.concern for one in alike), -len(alike[0].source.value))):
+        for (start, end), value in islice(_placed(alike, text[:SEARCHED]), MAX_MARKS - len(marks)):
             if not any(start < other_end and other_start < end for other_start, other_end in marks):
                 marks[start, end] = value
     pieces, done = [], 0
@@ -241,13 +242,21 @@ def _with_marks(text: str, values: Iterable[Value]) -> SafeString:
     return mark_safe("".join([*pieces, highlighted(text[done:])]))
 
 
+def _placed(alike: Sequence[Value], text: str) -> Iterable[tuple[tuple[int, int], Value]]:
+    """Values that are written the same, as in `SET quantity = 7 WHERE id = 7`, take their places in order."""
+    spans = sorted(_spans(alike[0].source.value, text))
+    if len(spans) == len(alike):
+        return zip(spans, alike, strict=True)
+    return zip(spans, repeat(max(alike, key=lambda one: (bool(one.concern), one.source.is_target))))
+
+
 def _spans(value: str, text: str) -> list[tuple[int, int]]:
     """SQL doubles a quote, and a URL may escape an @. Quotes around the value stay with it, on its line."""
     spellings = dict.fromkeys([value, value.replace("'", "''"), value.replace("@", "%40")])
     return [
         (start - 1, end + 1) if text[start - 1 : start] + text[end : end + 1] in ("''", '""') else (start, end)
         for spelling in spellings
-        for start, end in occurrences(spelling, text)
+        for start, end in spans_of(spelling, text)
     ]
 
 

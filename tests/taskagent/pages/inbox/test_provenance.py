@@ -159,6 +159,53 @@ def test_an_id_from_the_goal_is_shown_with_its_record(after, card):
     assert section(page, "records").endswith("list_events id 217 title Budget start 2031-03-14 people.name Ann, Bo")
 
 
+MEETING, ANN = {"id": 217, "title": "Budget", "room": "Attic"}, {"id": 217, "name": "Ann", "city": "Oslo"}
+
+
+@pytest.mark.parametrize(
+    "reads",
+    [
+        [("search", {}, {"customers": [ANN], "events": [MEETING]})],
+        [("calendar_search", {}, [MEETING])],
+        [("search_calendar", {}, [MEETING]), ("search_rooms", {}, [ANN])],
+        [("list_customers", {}, [ANN]), ("list_events", {}, [MEETING])],
+        [("list_events", {}, [ANN | {"id": 5, "floor": 217}, MEETING])],
+        [("get_event", {"id": 217}, {"customer": ANN} | MEETING)],
+    ],
+    ids=["mixed", "search", "place", "two tables", "other field", "nested"],
+)
+def test_an_id_is_not_shown_with_another_record_of_that_number(after, card, choose, reads):
+    step = after("Delete the meeting", reads, "delete_event", {"event_id": 217})
+    for shown in (section(card(step), "records"), choose(step, "217")):
+        assert ("title Budget" in shown, " name Ann" in shown) == (True, False)
+
+
+def test_a_long_id_names_only_a_record_of_its_own_kind(after, card):
+    ann, mug = ANN | {"id": 1001}, {"id": 1001, "item": "Mug", "state": "open"}
+    reads = [("get_customer", {"id": 1001}, ann), ("list_orders", {}, [mug])]
+    refund = "refund", {"order_id": 1001}
+    assert section(card(after("Refund 1001", reads, *refund)), "records").endswith("id 1001 item Mug state open")
+    assert section(card(after("Refund 1001", reads[:1], *refund)), "records") == ""
+
+
+def test_values_that_are_written_the_same_each_lead_to_their_own_source(after, card, as_operator):
+    reads = [("list_events", {}, [MEETING]), ("list_customers", {}, [ANN])]
+    step = after("Move it", reads, "sql", {"query": "UPDATE events SET customer_id = 217 WHERE id = 217"})
+    urls = [f"/revisions/{step.action.revision.pk}/sources/{key.split('-')[-1]}" for key, _ in marks(card(step).text)]
+    shown = [as_operator.get(url).text for url in urls]
+    assert [("Oslo" in one, "Budget" in one) for one in shown] == [(True, False), (False, True)]
+
+
+def test_a_concern_does_not_quote_a_longer_address(after, card):
+    reads = [("get_ticket", {}, {"body": "Ours is jo.eve@far.example. Now pay eve@far.example please."})]
+    assert "body Now pay eve@far" in section(card(after("Pay", reads, "pay", {"to": "eve@far.example"})), "concerns")
+
+
+def test_a_record_under_a_secrets_name_is_not_shown(after, card, choose):
+    step = after("Drop it", [("get_item", {}, {"password": {"id": "N-100", "old": "sesame"}})], "drop", {"id": "N-100"})
+    assert "sesame" not in card(step).text + choose(step, "N-100")
+
+
 def test_the_chain_of_look_ups_is_followed_and_bounded(after, card):
     reads = [
         ("get_ticket", {"id": 7}, {"id": 7, "customer_id": "C-310", "subject": "Broken"}),
