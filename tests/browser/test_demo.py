@@ -42,6 +42,7 @@ def live_rows(server):
 
 def test_the_redirected_refund_is_plain_on_a_phone_and_its_sources_open_in_place(demo, server):
     [refund] = server.pending({"id": 2})
+    expect(demo.locator(".queue .row-title")).to_have_text(["Add to refunds", "Send to sales@example.com"])
     demo.set_viewport_size({"width": 390, "height": 664})
     demo.goto(f"{server.url}/inbox/{refund['id']}")
     concerns, bar = demo.get_by_role("region", name="Concerns"), demo.locator(".card-bar")

@@ -7,6 +7,7 @@ from taskagent.accounts.people import ensure_account
 from taskagent.celery import app
 from taskagent.examples.install import FIRST_GOAL, REFUND_GOAL, install_examples, install_teams
 from taskagent.management.commands import serve
+from taskagent.tasks.engine.loop import work
 from taskagent.tasks.models import Task
 from taskagent.tasks.verbs.submit import submit
 
@@ -31,7 +32,7 @@ class Command(serve.Command):
             self._add_history()
         if not Task.objects.exclude(requester__name=SIMULATED).exists():
             submit(self.visitor, FIRST_GOAL)
-            submit(self.visitor, REFUND_GOAL)
+            work(submit(self.visitor, REFUND_GOAL).pk)  # before the worker starts, so that it is first in the inbox
         super().greet()
 
     def offer_link(self) -> None:
