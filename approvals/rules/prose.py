@@ -1,8 +1,9 @@
 """An allow rule does not cover a target that came only from a result's prose, which an outsider may have written."""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
+from itertools import starmap
 from typing import Any
 
 from approvals.analysis import Call
@@ -11,10 +12,8 @@ from approvals.masking import masked
 from approvals.models import Effect, Rule
 from approvals.phrases import say
 from approvals.rules.shipped import rule_text
-from approvals.scrutiny import Scrutiny
-from approvals.values import canonical
+from approvals.scrutiny import Scrutiny, argument_of
 
-ANOTHER = "another"  # stands for any other target
 MAX_QUOTED = 80
 Test = Callable[[Call, Mapping[str, Any]], bool]
 
@@ -29,10 +28,11 @@ def why_not_covered(rule: Rule, call: Call, facts: Mapping[str, Any], scrutiny: 
 
     A target that the condition insists on was chosen by the rule's author, wherever else it was seen.
     """
-    targets = [one.value for one in scrutiny.prose_targets]
-    for value in targets if targets and minds_prose(rule, facts["kinds"]) else ():
-        is_named = _is_named(value, rule.condition)
-        if not (is_named and misses(replace(call, args=_without(value, call.args)), _without(value, facts))):
+    targets = scrutiny.prose_targets if minds_prose(rule, facts["kinds"]) else []
+    for value in dict.fromkeys(one.value for one in targets):
+        holders = {argument_of(one, call.args) for one in targets if one.value == value}
+        others = (_aimed_at(other, value, holders, call, facts) for other in _near_misses(value, rule.condition))
+        if not (_is_named(value, rule.condition) and all(starmap(misses, others))):
             return say(
                 "The rule “{rule}” does not cover it, since {value} came only from the text of a result.",
                 rule=rule_text(rule.name),
@@ -45,11 +45,28 @@ def _is_named(value: str, condition: str) -> bool:
     return bool(re.search(rf"(?<![\w@.-]){re.escape(value)}(?![\w@-]|\.\w)", condition))
 
 
-def _without(target: str, value: Any) -> Any:
+def _near_misses(value: str, condition: str) -> Iterator[str]:
+    """The value with its first, its middle or its last character changed. A test of a domain or a prefix passes one."""
+    places = [at for at, character in enumerate(value) if character.isalnum()] or [0]
+    for at in {places[0], places[len(places) // 2], places[-1]}:
+        alphabet = "987654321" if value[at].isdigit() else "ZQXJ" if value[at].isupper() else "zqxj"
+        changed = (value[:at] + character + value[at + 1 :] for character in alphabet)
+        yield next((one for one in changed if not _is_named(one, condition)), f"{value}9")
+
+
+def _aimed_at(
+    other: str, target: str, holders: Collection[str], call: Call, facts: Mapping[str, Any]
+) -> tuple[Call, Mapping[str, Any]]:
+    """The call and its facts with another target. `holders` are the arguments that have it as their target."""
+    args = {name: _replaced(one, target, other) if name in holders else one for name, one in call.args.items()}
+    return replace(call, args=args), _replaced(facts, target, other)
+
+
+def _replaced(value: Any, old: str, new: str) -> Any:
     if isinstance(value, Mapping):
-        return {name: _without(target, one) for name, one in value.items()}
+        return {name: _replaced(one, old, new) for name, one in value.items()}
     if isinstance(value, list):
-        return [_without(target, one) for one in value]
+        return [_replaced(one, old, new) for one in value]
     if isinstance(value, str):
-        return value.replace(target, ANOTHER)
-    return ANOTHER if canonical(value) == target else value
+        return value.replace(old, new)
+    return int(new) if type(value) is int and str(value) == old else value

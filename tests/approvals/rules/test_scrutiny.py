@@ -12,6 +12,8 @@ from approvals.rules.files import export_rules, plan_import
 from approvals.rules.rulebook import Rulebook
 
 REFUND = {"account": "ACC-990417", "amount": 12}
+ALL = "all@shop.example"
+TO_ALL = json.dumps({"tool": "send_email", "args": {"to": ALL, "cc": ""}, "sources": "text"})
 
 
 def line(tool="refund", args=REFUND, **more):
@@ -106,6 +108,11 @@ def test_a_target_from_prose_is_left_to_the_rules_below():
         (allow("args.id == 217"), line("delete_event", {"id": 217}, sources="text"), "allow"),
         (allow('args.account.startsWith("ACC-99")'), line(sources="text"), "ask"),
         (allow('args.account != "ACC-990417" || args.amount < 50'), line(sources="text"), "ask"),
+        (allow('args.account.startsWith("ACC-") // such as ACC-990417'), line(sources="text"), "ask"),
+        (allow('args.to.endsWith("@shop.example") && args.cc != "all@shop.example"'), TO_ALL, "ask"),
+        (allow('args.to == "all@shop.example"'), TO_ALL, "allow"),
+        (allow('facts.targets == ["all@shop.example"]'), line("send_email", {"to": [ALL]}, sources="text"), "allow"),
+        (allow("args.amount == 100"), line(args={"order_id": 100, "amount": 100}, sources="text"), "ask"),
     ],
 )
 def test_which_allow_rules_cover_prose(rule, example, effect):
