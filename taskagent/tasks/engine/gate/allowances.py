@@ -73,7 +73,7 @@ def _is_doubted(proposal: Proposal, allowance: Allowance) -> bool:
     """Whether it has a concern, or a target from prose other than those that were approved."""
     if not (scrutiny := proposal.scrutiny):
         return True
-    approved = {one.value for one in Scrutiny.of(allowance.step.action.revision).sources}
+    approved = {one.value for one in Scrutiny.of(allowance.step.action.revision).sources if one.is_target}
     return bool(scrutiny.concerns) or any(one.value not in approved for one in scrutiny.prose_targets)
 
 

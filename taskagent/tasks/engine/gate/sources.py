@@ -76,7 +76,7 @@ def _hides_something(task: Task, cwd: str) -> bool:
         return False
     if cwd or not task.has_goal:
         return True
-    unreported = [Action.Status.APPROVED, Action.Status.RUNNING, Action.Status.UNKNOWN]
+    unreported = [Action.Status.RUNNING, Action.Status.UNKNOWN]
     return task.open_from is not None and task.open_steps().filter(action__status__in=unreported).exists()
 
 

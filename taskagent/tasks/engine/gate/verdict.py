@@ -11,6 +11,7 @@ from approvals.phrases import from_wording, say, sentences
 from approvals.proposal import Proposal
 from approvals.rules.overrides import with_overrides
 from approvals.rules.rulebook import INFERRED, Rulebook, Verdict
+from approvals.scrutiny import Scrutiny
 from memory.library import trust
 from taskagent.tasks.engine.gate.allowances import allowance_for
 from taskagent.tasks.engine.gate.propose import propose_again
@@ -83,7 +84,8 @@ def verdict_on(
 
 def asks_despite_allowances(step: Step) -> bool:
     """Whether the same call would ask again even if a person allowed it for the rest of the task."""
-    proposal = propose_again(step.action)
+    kept = Scrutiny.of(step.action.revision)
+    proposal = replace(propose_again(step.action), sources=kept.sources, concerns=kept.concerns)
     verdict = gate.classify(step.task.config.rulebook, proposal, context_of(step.task))
     return bool(_doubt_about_write(step.task, proposal, verdict, step.skill_id))
 
