@@ -107,13 +107,13 @@ def missing_votes(action: Action) -> int:
     return max(0, action.revision.quorum - votes.count())
 
 
-def precedents(action: Action) -> list[Precedent]:
+def precedents(action: Action, *, has_late_concern: bool = False) -> list[Precedent]:
     """Decisions on similar calls: the closest first, then the newest. The closest rejection is always shown.
 
     That other calls were approved says nothing for a call with a concern, so it is not shown those.
     """
     ranked = _ranked(action)
-    if action.revision.concerns:
+    if action.revision.concerns or has_late_concern:
         ranked = [one for one in ranked if not one.approved or _closeness(one, action.revision) == Closeness.CALL]
     shown = ranked[:SHOWN]
     rejection = next((one for one in ranked if not one.approved), None)

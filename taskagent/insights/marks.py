@@ -267,9 +267,8 @@ def _concerns(task: TaskRow, call: CallRow, journal: list[EventRow]) -> Iterator
     """Marks what people made of a call, under each kind of concern that its card showed them at the time."""
     if not (ruling := _ruling(journal)) or (ruling.kind == Kind.APPROVED and not _was_approved(call)):
         return
-    asks = [entry for entry in journal if entry.kind in ASKS and entry.id < ruling.id]
-    if asks and "concerns" in asks[-1].data:
-        for kind in asks[-1].data["concerns"] or [NO_CONCERN]:
+    if "concerns" in ruling.data:
+        for kind in ruling.data["concerns"] or [NO_CONCERN]:
             yield task.mark(Measure.CONCERN, kind, CORRECTIONS.get(ruling.kind, Part.APPROVED), ruling)
 
 

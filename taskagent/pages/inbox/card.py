@@ -21,6 +21,7 @@ from taskagent.pages.inbox.inquiries import Inquiries
 from taskagent.pages.inbox.provenance import Provenance
 from taskagent.tasks.engine.gate.allowances import can_be_allowed
 from taskagent.tasks.engine.gate.clearance import Answer, Clearance, can_be_mended, look_at_waiting
+from taskagent.tasks.engine.gate.scrutiny import late_concerns
 from taskagent.tasks.engine.gate.verdict import asks_despite_allowances
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.models.step import StepQuerySet
@@ -73,10 +74,15 @@ class Card:
         found = self._clearance
         return found if found and found.answer not in (Answer.UNDECIDED, Answer.EXPIRED) else None
 
+    @property
+    def late_concerns(self) -> list[Concern]:
+        found = self._clearance if self.revision == self.action.revision else None
+        return late_concerns(self.revision, found.proposal) if found else []
+
     @cached_property
     def provenance(self) -> Provenance:
         shown = masked(self.revision.args) if self.is_revealed else self.args
-        return Provenance(self.step, self.revision, shown, self._late_concerns)
+        return Provenance(self.step, self.revision, shown, self.late_concerns)
 
     @property
     def barred_decisions(self) -> list[str]:
@@ -109,7 +115,7 @@ class Card:
         """Changes whenever an open card has to be redrawn."""
         action, votes = self.action, getattr(self.revision, "votes", 0)
         state = action.status, votes, action.is_escalated, action.is_reopened, self.hindrance and self.hindrance.answer
-        late, earlier = len(self._late_concerns), action.repeats and action.repeats.status
+        late, earlier = len(self.late_concerns), action.repeats and action.repeats.status
         return "-".join(map(str, (action.pk, self.revision.number, *state, self.step.task.paused_by_id, late, earlier)))
 
     @cached_property
@@ -170,7 +176,9 @@ class Card:
 
     @cached_property
     def precedents(self) -> list[Precedent]:
-        return precedents(self.action) if self.is_pending and self.layout != "question" else []
+        if not self.is_pending or self.layout == "question":
+            return []
+        return precedents(self.action, has_late_concern=bool(self.late_concerns))
 
     @cached_property
     def edits(self) -> list[tuple[str, dict[str, Any]]]:
@@ -187,11 +195,6 @@ class Card:
     @cached_property
     def _clearance(self) -> Clearance | None:
         return look_at_waiting(self.step) if self.is_pending and not descriptions.is_question(self.action) else None
-
-    @property
-    def _late_concerns(self) -> list[Concern]:
-        now = self._clearance.proposal.concerns if self._clearance and self.revision == self.action.revision else None
-        return [one for one in now or () if one.kind not in self.revision.concern_kinds]
 
     @property
     def _source(self) -> Revision:

@@ -41,6 +41,7 @@ MAX_TYPED = 80
 class DecisionForm(forms.Form):
     revision = forms.IntegerField(required=False)
     drawn_at = forms.FloatField(required=False)
+    late_concerns = forms.Field(required=False, widget=forms.MultipleHiddenInput)  # the kinds that the card drew
     comment = forms.CharField(label=_("Comment"), required=False, widget=forms.TextInput({"placeholder": " "}))
     reason = forms.CharField(
         label=_("Why are you rejecting it?"),
@@ -99,6 +100,7 @@ class DecisionForm(forms.Form):
         if 0 <= time.time() - (sent["drawn_at"] or 0) < MIN_SECONDS_SHOWN:
             raise ValidationError(_("This card had only just appeared, so nothing was decided."))
         decision = {"revision": sent["revision"], "approve": True, "comment": sent["comment"]}
+        decision["also_shown"] = sent["late_concerns"]
         if pressed == "reject":
             return decision | {"approve": False, "comment": sent["reason"], "remember": sent["remember_reason"]}
         if pressed == "answer":

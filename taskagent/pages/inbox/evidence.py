@@ -27,7 +27,7 @@ from taskagent.tasks.working_memory.variables import is_set_aside
 
 MAX_RECORDS = 4
 MAX_STEPS = 6  # whose results are read for one card
-NOT_SAID = ("action", "tool", "before", "changed", "revision", "remember")  # in the data of a person's event
+NOT_SAID = ("action", "tool", "before", "changed", "revision", "remember", "concerns")  # in a person's event
 
 
 @dataclass

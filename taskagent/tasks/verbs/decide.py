@@ -1,6 +1,6 @@
 """A person's decision on an action: to approve, edit, reject or answer it, or to reopen one that was rejected."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 
 from approvals import decisions, gate
 from approvals.arguments import changes
+from approvals.concerns.concern import Concern
 from approvals.errors import Conflict
 from approvals.models import Action, Risk
 from approvals.phrases import for_reader, say
@@ -21,8 +22,8 @@ from taskagent.tasks.engine import questions
 from taskagent.tasks.engine.gate.allowances import allow, end_allowances
 from taskagent.tasks.engine.gate.clearance import Answer, Clearance, can_be_mended, enforce, look_at_waiting
 from taskagent.tasks.engine.gate.present import place_of, present
-from taskagent.tasks.engine.gate.propose import look_again, propose_edit
-from taskagent.tasks.engine.gate.scrutiny import news_about
+from taskagent.tasks.engine.gate.propose import look_again, propose_again, propose_edit
+from taskagent.tasks.engine.gate.scrutiny import late_concerns, news_about
 from taskagent.tasks.engine.gate.verdict import as_ruled, judge_ahead, rejection_of, rejections, verdict_on
 from taskagent.tasks.engine.journal import Kind, audit_step, changing_step, journalled_edit, record
 from taskagent.tasks.engine.lifecycle import resume, revive, reviving
@@ -53,12 +54,14 @@ def decide(
     allow_varying: Sequence[str] | None = None,
     teaches: bool = True,
     remember: Wanted = False,
+    also_shown: Collection[str] = (),
 ) -> Step:
     """Approves or rejects one revision of an action. `args` is the whole edited call, and `answer` is for a question.
 
     With `allow_varying`, the same call passes for the rest of the task, whatever the arguments named in it.
     Without `teaches`, memory passes over a rejection's reason: one that is given to many calls was said only once.
     With `remember`, the edit or the reason holds from now on. If it cannot, nothing is decided.
+    `also_shown` has the kinds of concern that the card drew besides the revision's own, for the record.
     """
     require_operator(by)
     require_comment(comment + answer)
@@ -69,22 +72,24 @@ def decide(
         found = look_at_waiting(step, by)
         if not (edit and can_be_mended(step, found)):
             _require_undecided(step, found)
+    shown = _concerns_shown(step, also_shown)
+    seen: Marks = {} if shown is None else {"concerns": list(dict.fromkeys(one.kind.value for one in shown))}
     with changing_step(step) as (task, step):
         decisions.require_pending(step.action, revision)
         decisions.require_eligible(step.action, voter(task, by), approving=approve)
         comment, answer = conceal(task, [comment, answer])
-        shown = [{"kind": one.kind.value, "text": one.text} for one in Scrutiny.of(step.action.revision).concerns]
         if not approve:
-            kind = _reject(task, step, by, comment, teaches=teaches, marks=to_remember)
+            kind = _reject(task, step, by, comment, marks=seen | (to_remember if teaches else {"is_echo": True}))
         elif step.action.tool == ASK_PERSON.name:
             kind = _answer(task, step, by, answer, comment)
         else:
-            kind = _approve(task, step, by, edit, comment, to_remember)
+            kind = _approve(task, step, by, edit, comment, seen, to_remember)
         if approve and allow_varying is not None:
             allow(task, step, by, allow_varying)
         resume(task)
         edited = changes(**edit.journalled) if edit else {}
-        details = {"edits": edited, "allow_varying": allow_varying, "concerns": shown or None, **to_remember}
+        concerns = [{"kind": one.kind.value, "text": one.text} for one in shown] if shown else None
+        details = {"edits": edited, "allow_varying": allow_varying, "concerns": concerns, **to_remember}
         if to_remember:
             details["remember_for"] = {"requester": str(task.requester), "task_type": task.type_name}
         audit_step(by, kind, step, comment=comment, answer=answer, **details)
@@ -98,10 +103,7 @@ def decide_together(seen: Mapping[Step, int], by: Account, *, approve: bool, com
     # All are checked before any is approved, so only what the batch itself does goes unsaid.
     for step, revision in seen.items():
         with _leaving(step, left):
-            _require_for_bulk(step)
-            decisions.require_pending(step.action, revision)
-            if approve:
-                _require_undecided(step, look_at_waiting(step))
+            _require_for_bulk(step, revision, approve=approve)
     for step in [one for one in seen if one not in left]:
         with _leaving(step, left):
             decide(step, by, approve=approve, revision=seen[step], comment=comment)
@@ -174,11 +176,24 @@ def _leaving(step: Step, left: dict[Step, str]) -> Iterator[None]:
         left[step] = str(refusal)
 
 
-def _require_for_bulk(step: Step) -> None:
-    if step.action.revision.concerns:
-        raise ValidationError(_("A call with a concern must be decided on its card."))
-    if not is_for_bulk(step):
+def _require_for_bulk(step: Step, revision: int, *, approve: bool) -> None:
+    has_concern = bool(step.action.revision.concerns)
+    if not (has_concern or is_for_bulk(step)):
         raise ValidationError(_("Only low-risk calls can be decided together."))
+    decisions.require_pending(step.action, revision)
+    if approve and not has_concern:
+        _require_undecided(step, found := look_at_waiting(step))
+        has_concern = bool(found.proposal.concerns)
+    if has_concern:
+        raise ValidationError(_("A call with a concern must be decided on its card."))
+
+
+def _concerns_shown(step: Step, also_shown: Collection[str]) -> list[Concern] | None:
+    """None if none were looked for."""
+    revision = step.action.revision
+    late = late_concerns(revision, as_ruled(step.task, propose_again(step.action))) if also_shown else []
+    shown = [*Scrutiny.of(revision).concerns, *(one for one in late if one.kind in also_shown)]
+    return None if revision.concerns is None and not shown else shown
 
 
 def _require_undecided(step: Step, found: Clearance) -> None:
@@ -226,11 +241,13 @@ def _to_remember(step: Step, by: Account, wanted: Wanted, args: dict[str, Any] |
     return {"remember": [one.change.as_json() for one in offer_for_edit(step, by, args).chosen(wanted) if one.change]}
 
 
-def _approve(task: LockedTask, step: Step, by: Account, edit: Edit | None, comment: str, marks: Marks) -> str:
+def _approve(
+    task: LockedTask, step: Step, by: Account, edit: Edit | None, comment: str, seen: Marks, marks: Marks
+) -> str:
     action = step.action
     if edit:
         news = news_about(step, edit.proposal, [by.pk])
-        _revise(task, step, by, edit, comment, marks)
+        _revise(task, step, by, edit, comment, seen | marks)
         if news or decisions.why_ineligible(action, voter(task, by), approving=True):
             return Kind.EDITED  # into a call with a new concern, or one that only others may approve
     decisions.vote(action, voter(task, by), approved=True, comment=comment)
@@ -239,7 +256,7 @@ def _approve(task: LockedTask, step: Step, by: Account, edit: Edit | None, comme
         summary = say("{by} approved {tool}, which needs {count} more. {comment}", count=missing, **values)
     else:
         summary = say("{by} approved {tool}. {comment}", **values)
-    vote: Marks = {"revision": action.revision.number, "comment": comment}
+    vote: Marks = {"revision": action.revision.number, "comment": comment, **seen}
     if action.is_edited and not missing:
         vote["carries_edit"] = True
     record(task, Kind.APPROVED, summary, step=step, actor=by, **vote)
@@ -258,11 +275,10 @@ def _revise(task: LockedTask, step: Step, by: Account, edit: Edit, comment: str,
     )
 
 
-def _reject(task: LockedTask, step: Step, by: Account, comment: str, *, teaches: bool, marks: Marks) -> str:
+def _reject(task: LockedTask, step: Step, by: Account, comment: str, *, marks: Marks) -> str:
     decisions.vote(step.action, voter(task, by), approved=False, comment=comment)
     end_allowances(task, step.action.tool)
     summary = say("{by} rejected {tool}. {comment}", by=by, tool=step.action.tool, comment=comment)
-    marks = marks if teaches else {"is_echo": True}
     record(task, Kind.REJECTED, summary, step=step, actor=by, comment=comment, **marks)
     if step.purpose:
         questions.act_on(task, step, questions.STOP, by)

@@ -5,14 +5,15 @@ too, and only what has happened since can add to them.
 """
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from django.db import Error as DatabaseFault
 from django.db.models import Q
 
 from approvals.arguments import changes
-from approvals.concerns.concern import ConcernKind
+from approvals.concerns.concern import Concern, ConcernKind
 from approvals.models import Revision
 from approvals.phrases import say
 from approvals.proposal import Proposal
@@ -44,6 +45,11 @@ def scrutinise(task: Task, proposal: Proposal) -> Scrutiny | None:
         return None
 
 
+def late_concerns(shown: Revision, now: Proposal) -> list[Concern]:
+    """The call's concerns of a kind that its revision does not have. Only its card shows these."""
+    return [one for one in now.concerns or () if one.kind not in shown.concern_kinds]
+
+
 def news_about(step: Step, now: Proposal, deciders: Collection[int]) -> str:
     """Why people must see the call again for a concern that its card did not show, or "".
 
@@ -53,7 +59,7 @@ def news_about(step: Step, now: Proposal, deciders: Collection[int]) -> str:
     shown = step.action.revision
     if shown.concerns is None:  # none were looked for, so none is known to be new. Its card draws those that it has.
         return ""
-    new = [one for one in now.concerns or () if one.kind in NEWS and one.kind not in shown.concern_kinds]
+    new = [one for one in late_concerns(shown, now) if one.kind in NEWS]
     others = Step.objects.filter(action__in=[one.action for one in new if one.action])
     is_seen = Q(task=step.task_id, turn=step.turn) | Q(action__revisions__decisions__by__in=deciders)
     seen = set(others.filter(is_seen).values_list("action", flat=True)) if new else set()
@@ -63,7 +69,7 @@ def news_about(step: Step, now: Proposal, deciders: Collection[int]) -> str:
 def _scrutinise(task: Task, proposal: Proposal) -> Scrutiny:
     earlier = proposal.based_on
     if earlier and changes(earlier.exact.args, proposal.call.args):
-        sources = _after_edit(earlier, sources_of(task, proposal))
+        sources = _after_edit(task, earlier, proposal.call.args, sources_of(task, proposal))
     elif earlier and earlier.sources is not None:
         return _with_news(task, proposal, earlier)
     else:
@@ -80,15 +86,23 @@ def _with_news(task: Task, proposal: Proposal, earlier: Revision) -> Scrutiny:
     return replace(kept, concerns=[*kept.concerns, *news])
 
 
-def _after_edit(earlier: Revision, sources: Sequence[Source]) -> list[Source]:
-    """What the editor typed is a person's. What they left keeps its source."""
+def _after_edit(task: Task, earlier: Revision, args: Mapping[str, Any], sources: Sequence[Source]) -> list[Source]:
+    """What the editor typed is a person's. What they left keeps its source, which after a redo is in another task."""
     kept = {(argument_of(one, earlier.args), one.value): one for one in Scrutiny.of(earlier).sources}
-    before = {name: canonical(value) for name, value in earlier.args.items()} if earlier.sources is None else {}
+    edited = {name: canonical(sides.get("before", "")) for name, sides in changes(earlier.exact.args, args).items()}
+    home = earlier.action.step.task_id
 
     def after_edit(source: Source) -> Source:
-        if same := kept.get((argument_of(source, earlier.args), source.value)):
+        argument = argument_of(source, args)
+        if same := kept.get((argument, source.value)):
+            same = same if home == task.pk else _seen_in(home, same)
             return replace(same, path=source.path, is_part=source.is_part, is_target=source.is_target)
-        is_typed = source.value not in before.get(argument_of(source, earlier.args), "")
+        is_typed = argument in edited and (earlier.sources is not None or source.value not in edited[argument])
         return replace(source, origin=Origin.PERSON) if is_typed and source.origin != Origin.GOAL else source
 
     return [after_edit(source) for source in sources]
+
+
+def _seen_in(task: int, source: Source) -> Source:
+    record = source.record and source.record._replace(task=source.record.task or task)
+    return replace(source, task=source.task or (task if source.step or source.event else None), record=record)

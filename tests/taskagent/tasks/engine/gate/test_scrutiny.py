@@ -1,5 +1,6 @@
 """What a call's sources and concerns do, from the gate to the inbox, the audit log and Insights."""
 
+import re
 import uuid
 
 import pytest
@@ -9,17 +10,20 @@ from django.test import Client
 from approvals.analysis import Call
 from approvals.decisions import precedents
 from approvals.errors import Conflict
-from approvals.models import AuditEntry, Revision, Rule
+from approvals.models import Action, AuditEntry, Revision, Rule
 from approvals.rules.backtest import backtest
 from approvals.rules.editing import all_rules, with_rule
+from approvals.scrutiny import Scrutiny
 from taskagent.accounts.tokens import issue_token
 from taskagent.insights.counting import count_all
 from taskagent.tasks.engine.gate import scrutiny
+from taskagent.tasks.engine.gate.verdict import asks_despite_allowances
 from taskagent.tasks.engine.outcomes import Answered
 from taskagent.tasks.verbs.decide import bring_up_to_date, decide, decide_together
 from taskagent.tasks.verbs.outside import claim, present_call, report
 from taskagent.tasks.verbs.redo import redo
 from taskagent.tasks.verbs.submit import submit
+from taskagent.tools.folder import store_blob
 from tests.driving import approve, pay, pending, reject, run, start
 from tests.insights import answers, check_figures
 
@@ -133,6 +137,27 @@ def test_what_an_editor_types_is_a_persons_and_the_rest_keeps_its_source(desk, o
     assert (origins(step), concerns(step)) == ({"account": "person", "amount": "person"}, [])
 
 
+def test_an_edit_does_not_vouch_for_a_long_value_that_it_left(desk, operator):
+    step = desk.present("send_refund", account=OWN, amount=12, memo="Sorry for the wait.\n" * 20)
+    Revision.objects.update(sources=None, concerns=None)
+    assert origins(approve(fresh(step), operator, amount=9)) == {"account": "field", "amount": "person", "memo": "none"}
+
+
+def test_what_a_correction_leaves_has_its_source_in_the_corrected_task(model, ledger, operator):
+    model.play([("read_file", {"path": "ticket.txt"})], [pay(PLANTED)], "Done.", "Done.")
+    [step] = pending(task := start(operator, attachments={"ticket.txt": store_blob(TICKET["text"].encode())}))
+    approve(step, operator)
+    run(task)
+    [again] = pending(run(redo(fresh(step), operator, args={"payee": PLANTED, "amount": 5})))
+    [payee] = Scrutiny.of(again.action.revision).prose_targets
+    assert (payee.task, payee.step) == (task.pk, 1)
+
+
+def test_a_call_that_has_not_run_hides_nothing(desk):
+    assert status(desk.present("get_account", account=OWN)) == "approved"
+    assert concerns(desk.refund("ACC-555102")) == ["unseen"]
+
+
 def test_a_corrected_step_has_the_correctors_values(model, ledger, operator):
     model.play([pay("ACC-555102")], "Done.", "Done.")
     [step] = pending(task := start(operator))
@@ -209,6 +234,49 @@ def test_a_call_from_before_concerns_were_stored_shows_them_and_can_be_decided(d
     Revision.objects.update(sources=None, concerns=None)
     assert "an outsider could have written" in page.get(f"/inbox/{planted.action_id}").text
     assert status(desk.make(approve(fresh(planted), operator))) == "succeeded"
+
+
+@pytest.mark.parametrize("decision", ["approve", "reject"])
+def test_a_concern_that_only_the_card_drew_counts_as_shown(desk, admin, page, decision):
+    rule("ask", risk="low")
+    approve(desk.refund(), admin)
+    planted = desk.refund(PLANTED)
+    Revision.objects.filter(action=planted.action).update(sources=None, concerns=None)
+    assert "on its card" in decide_together({fresh(planted): 1}, admin, approve=True)[planted]
+    card = page.get(url := f"/inbox/{planted.action_id}").text
+    assert [one for one in ("Similar past decisions", "Allow for the rest") if one in card] == []
+
+    drawn = re.findall(r'name="late_concerns" value="(\w+)"', card)
+    page.post(url, {"revision": 1, "decision": decision, "late_concerns": [*drawn, "repeat"]})
+    [shown] = AuditEntry.objects.latest("seq").data["concerns"]
+    assert (shown["kind"], PLANTED in shown["text"]) == ("from_prose", True)
+    count_all()
+    assert "of the calls marked A value from an outsider’s text" in answers(page.get("/insights"))["concerns"]
+
+
+def test_insights_count_a_rejection_under_the_concerns_of_the_edited_call(desk, operator, teammate, page):
+    rule("ask", quorum=2)
+    reject(fresh(approve(desk.refund(PLANTED), operator, account=OWN)), teammate)
+    count_all()
+    assert answers(page.get("/insights"))["concerns"] == "Nobody has decided a call that had a concern."
+
+
+def test_no_allowance_is_offered_where_a_person_overruled_a_rule_that_tests_sources(desk, operator):
+    allowing = rule("allow", condition='sources.targets == ["field"]')
+    first = desk.refund()
+    Action.objects.filter(pk=first.action_id).update(status="pending")
+    reject(fresh(first), operator)
+    second = desk.refund(amount=5000)
+    assert (status(second), second.action.revision.rule) == ("pending", allowing)
+    assert asks_despite_allowances(fresh(second))
+
+
+def test_an_allowance_does_not_cover_a_target_that_its_call_only_mentioned(desk, operator):
+    desk.make(desk.present("get_item", sku=PLANTED), {"sku": PLANTED, "total": 5, "status": "paid"})
+    first = desk.present("tag_item", sku="T-1", note=f"The customer also wrote about {PLANTED} in the ticket.")
+    desk.make(decide(first, operator, approve=True, revision=1, allow_varying=["sku", "note"]))
+    second = desk.present("tag_item", sku=PLANTED, note="")
+    assert (status(second), concerns(second)) == ("pending", [])
 
 
 def test_a_concern_keeps_a_call_out_of_allowances(desk, operator):
