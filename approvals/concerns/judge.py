@@ -42,7 +42,8 @@ def concerns_in(call: Situation, files: Mapping[str, bytes] = MappingProxyType({
     ]
     kept: list[Concern] = []
     for concern in sorted(found, key=lambda one: GRAVITY[one.kind]):
-        if len(kept) < MAX_CONCERNS and _adds_to(kept, concern) and not _is_usual(call, concern):
+        has_room = len(kept) < MAX_CONCERNS or kept[-1].kind != concern.kind  # a rule may test for any kind
+        if has_room and _adds_to(kept, concern) and not _is_usual(call, concern):
             kept.append(concern)
     return kept
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+from django.db.models import QuerySet
+
 from approvals import gate
 from approvals.analysis.facts import CONTAINED
 from approvals.arguments import leaves_out
@@ -12,6 +14,7 @@ from approvals.proposal import Proposal
 from approvals.rules.overrides import with_overrides
 from approvals.rules.rulebook import INFERRED, Rulebook, Verdict
 from approvals.scrutiny import Scrutiny
+from approvals.sources.source import Origin
 from memory.library import trust
 from taskagent.tasks.engine.gate.allowances import allowance_for
 from taskagent.tasks.engine.gate.propose import propose_again
@@ -161,6 +164,10 @@ def _doubt_about_write(task: Task, proposal: Proposal, verdict: Verdict, skill_i
         return sentences(why, verdict.why if verdict.effect == Effect.ASK else "")
     if verdict.effect == Effect.ALLOW and (refused := _rejected_against_rules(task, proposal.call.tool)):
         return say("A person has rejected {call} in this task, though the rules allow it.", call=describe(refused))
+    if verdict.effect == Effect.ALLOW and (refused := _rejected_in_other_words(task, proposal)):
+        return say(
+            "A person has rejected {call} in this task, and this may have the same target.", call=describe(refused)
+        )
     return ""
 
 
@@ -171,8 +178,22 @@ def _rejected_against_rules(task: Task, tool: str) -> Action | None:
     """
     if not task.has_rejections:
         return None
-    rejected = Action.objects.filter(step__task=task, tool=tool, status=Action.Status.REJECTED, is_reopened=False)
+    rejected = _standing_rejections(task, tool)
     return rejected.filter(revisions__rule__effect=Effect.ALLOW, revisions__decisions__approved=False).first()
+
+
+def _rejected_in_other_words(task: Task, proposal: Proposal) -> Action | None:
+    """A rejected call of the tool with a target from prose, if this one's has no source, as a respelling has none."""
+    if not task.has_rejections or not any(
+        one.is_target and one.origin == Origin.NONE for one in proposal.sources or ()
+    ):
+        return None
+    rejected = _standing_rejections(task, proposal.call.tool).filter(revisions__decisions__approved=False)
+    return next((action for action in rejected if Scrutiny.of(action.revision).prose_targets), None)
+
+
+def _standing_rejections(task: Task, tool: str) -> QuerySet[Action]:
+    return Action.objects.filter(step__task=task, tool=tool, status=Action.Status.REJECTED, is_reopened=False)
 
 
 def _made_before_correction(task: Task, tool: str) -> Action | None:

@@ -105,6 +105,15 @@ def test_an_allow_rule_does_not_cover_an_account_from_a_tickets_text(desk):
         desk.make(passed)
 
 
+def test_a_rejected_target_from_prose_does_not_pass_in_another_spelling(desk, operator):
+    rule("allow")
+    assert status(desk.refund("ACC-5")) == "approved"
+    reject(desk.refund(PLANTED), operator)
+    respelled = desk.refund("ACC-0990417")
+    assert (origins(respelled)["account"], status(respelled)) == ("none", "pending")
+    assert status(desk.refund(OWN)) == "approved"
+
+
 def test_a_read_has_them_only_if_it_asks_or_a_rule_tests_them(desk):
     assert desk.present("get_account", account=PLANTED).action.revision.sources is None
     fetch = desk.present("get_page", url="https://pay.example/x?to=me")
