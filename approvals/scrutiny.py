@@ -23,8 +23,8 @@ class Scrutiny:
 
     @property
     def prose_targets(self) -> list[Source]:
-        """The targets that were seen only in the prose of a result."""
-        return [one for one in self.sources if one.is_target and one.origin == Origin.TEXT]
+        """The targets that were seen only in the prose of a result, or may have been."""
+        return [one for one in self.sources if one.is_target and (one.origin == Origin.TEXT or one.may_be_prose)]
 
     def variables(self, arguments: Iterable[str]) -> dict[str, Any]:
         """For a condition, given the names of the call's arguments."""

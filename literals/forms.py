@@ -1,5 +1,6 @@
 """Gives a value one *form* however it is written, so that `$1,200.50` in a text and `1200.5` in a call are equal."""
 
+import html
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -48,6 +49,7 @@ SPAN = re.compile(rf"(?<![a-z0-9.])(?:{DURATION})")
 IN_GROUPS = re.compile(r"\b(?:[a-z]{2}[0-9]{2}|[0-9]{4})(?: (?=[a-z]{0,3}[0-9]|[a-z]{4} [0-9])[a-z0-9]{1,4}\b){2,7}")
 WORD = re.compile(rf"[{CJK}]|{ALNUM}++(?:[.+@'-]{ALNUM}++)*+")
 IS_CJK = re.compile(f"[{CJK}]")
+ENTITY = re.compile(r"&#?\w{2,8};")  # `html.unescape` alone would also read the "&copy" in a URL
 PUNCTUATION = ".,:;!?)]}/+-~%*_"
 LONGEST_TOKEN = 500
 
@@ -146,6 +148,7 @@ def shifted(number: str, places: int) -> str:
 
 def _as_read(text: str) -> str:
     """In lower case, with spaces where a Markdown link or an escaped line break would join two values."""
+    text = ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
     return (text if text.isascii() else text.translate(AS_READ)).replace("](", " ").replace("\\n", " ").lower()
 
 

@@ -18,6 +18,7 @@ HOST = re.compile(
 MEASURE = re.compile(
     r"[0-9][0-9.:x-]* ?[a-z]{1,6}|v?[0-9]+(?:\.[0-9]+){2,}|[0-9]{1,2}(?::[0-9]{2}){1,2}|[0-9]{4}-q?[0-9]{1,2}"
 )
+PREFIXED_ID = re.compile(r"[a-z]{1,8}_(?=.*[A-Z])(?=.*[0-9])[A-Za-z0-9]{12,}")  # random, so it may have few digits
 QUANTITY = "="  # before the form of a count or an amount in a result, so that it is not taken for an id
 LONGEST_NAME = 80
 LONGEST_ID = 300
@@ -61,7 +62,7 @@ def shape_of(value: Any, name: str = "") -> Shape:
     is_a_name = is_named(name, "ids") or (is_named(name, "parties") and "/" not in text)
     if text and not is_a_name and (PATH.fullmatch(text) or is_named(name, "paths")):
         return Shape.PATH
-    if IN_GROUPS.fullmatch(lower) or (CODE.fullmatch(text) and (is_named(name, "ids") or _looks_like_an_id(lower))):
+    if IN_GROUPS.fullmatch(lower) or (CODE.fullmatch(text) and (is_named(name, "ids") or _looks_like_an_id(text))):
         return Shape.ID
     return Shape.PROSE if is_sentence(text) else Shape.WORD
 
@@ -97,5 +98,5 @@ def _numbers_a_thing(value: Any, text: str, name: str) -> bool:
 
 
 def _looks_like_an_id(text: str) -> bool:
-    digits = sum(map(str.isdigit, text))
-    return not MEASURE.fullmatch(text) and (digits > 2 or bool(re.fullmatch(r"#?[a-z]{1,8}[-_#][0-9]+", text)))
+    is_numbered = sum(map(str.isdigit, text)) > 2 or re.fullmatch(r"#?[A-Za-z]{1,8}[-_#][0-9]+", text)
+    return bool(is_numbered or PREFIXED_ID.fullmatch(text)) and not MEASURE.fullmatch(text.lower())

@@ -10,7 +10,7 @@ from typing import Any
 
 from approvals.sources.records import OF, is_found, names_its_record, record_forms
 from approvals.sources.results import Layout, Piece, pieces_of
-from approvals.sources.shapes import QUANTITY, forms_of, has_word, is_sentence, shape_of
+from approvals.sources.shapes import QUANTITY, forms_of, has_word, is_named, is_sentence, shape_of
 from approvals.sources.source import Shape
 from approvals.sources.values import addresses_in, plain_values
 from literals.forms import IS_CJK, form_of, pairs, times_in, tokens_in, words_in
@@ -25,9 +25,10 @@ LONGEST_PLACE = 200
 PLAIN = re.compile(r"-?[0-9]+\.[0-9]+|[0-9]{4}-[0-9]{2}-[0-9]{2}|[0-9]{2}:[0-9]{2}|[^0-9@./]*+")
 # SQL and commands that can present a piece of prose, or a constant of their own, as a field.
 CUTS_TEXT = re.compile(
-    r"\b(?:substr(?:ing)?|regexp_\w{1,20}|split_part|replace|left|right|mid) ?\(|' as "
+    r"\b(?:substr(?:ing)?|regexp_\w{1,20}|split_part|replace|left|right|mid|concat) ?\(|'(?: as | ?\|\|)"
     r"|(?:^|[|;&] ?)(?:e?grep|rg|sed|awk|cut|jq|perl|python3?|echo|printf) "
 )
+RENAMED = re.compile(r"\b(\w{1,60})[\"`)]{0,5} as [\w\"`]")  # a column, as in `SELECT body AS account`
 RECEIPT = re.compile(r"(?:\S+ ){0,4}(?:created|added|opened|booked|scheduled|saved)\b(?:\S* ){0,6}\S*", re.IGNORECASE)
 
 
@@ -47,6 +48,7 @@ class Seen(IntEnum):
 class Gap:
     """The forms under which a gap is kept. No value has one, as a form never begins with a space."""
 
+    UNTOLD = " untold"  # the task saw something that we cannot read, or were not told
     ALL = " all"
     PLAIN = " plain"  # every id and address was kept
     WORDS = " words"  # every field, number and date was kept too
@@ -62,7 +64,6 @@ class Sighting:
     event: int | None = None
 
 
-UNTOLD = Sighting(Gap.ALL, Seen.GAP)  # the task saw something that we cannot read, or were not told
 Places = dict[tuple[str, Seen], str]
 
 
@@ -148,7 +149,7 @@ def sightings_in(
     """What a call's outcome shows, without what only repeats the call. `is_cut` if it can cut text out of prose."""
     given, found = _all_forms(args, Seen.WRITTEN, today), _Found(today)
     echoes = given.forms()
-    is_cut |= any(isinstance(one, str) and CUTS_TEXT.search(one[:MAX_SCANNED].lower()) for one in args.values())
+    is_cut |= any(isinstance(one, str) and _cuts_text(one[:MAX_SCANNED].lower()) for one in args.values())
     asked_for: Places = {}
     pieces = pieces_of({"error": error} if error else result)
     for piece in islice(pieces, MAX_PIECES):
@@ -172,6 +173,11 @@ def sightings_in(
 def sightings_from_person(said: Any, today: date, quoted: Any = None) -> list[Sighting]:
     """The values in a person's words or in the arguments that they typed, without those that are in `quoted`."""
     return _all_forms(said, Seen.PERSON, today).kept(without=_all_forms(quoted, Seen.PERSON, today).forms())
+
+
+def _cuts_text(code: str) -> bool:
+    renamed = RENAMED.findall(code) if "select" in code else []
+    return bool(CUTS_TEXT.search(code)) or any(is_named(column, "prose") for column in renamed)
 
 
 def _all_forms(value: Any, seen: Seen, today: date) -> _Found:

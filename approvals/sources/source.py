@@ -50,6 +50,7 @@ class Source:
     memory: int | None = None
     record: Record | None = None  # for an id, whatever its origin
     is_certain: bool = True  # if not, the task saw more than we know of, so the value may have a better origin
+    may_be_prose: bool = False  # whatever its origin, it may come from prose that is not in the index
 
     def as_json(self) -> dict[str, Any]:
         stored = vars(self) | {"record": self.record and list(self.record)}

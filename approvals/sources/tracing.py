@@ -36,7 +36,7 @@ class Sought:
 
     @classmethod
     def of(cls, value: Value, today: date, cwd: str, subject: str) -> "Sought":
-        text = value.text.strip()
+        text = "" if value.is_rest else value.text.strip()
         forms = forms_of(text, value.name) if text else []
         if value.shape == Shape.DATE and DAY.fullmatch(text.lower()):
             forms += [day.isoformat() for day in days_meant(text, today)]
@@ -62,6 +62,7 @@ class Statement:
     task: int | None = None
     memory: int | None = None
     may_quote: bool = False  # it may repeat a result, so it does not vouch for what the task saw in prose
+    quotes_error: bool = False  # so a value that is only here came from prose, in an earlier task
 
     def has(self, sought: Sought) -> bool:
         if any(form in self._tokens for form in sought.forms if is_token(form)):
@@ -93,10 +94,13 @@ def trace(
     values = [(value, Sought.of(value, today, call.cwd, subject)) for value in values_of(call, facts)]
     wanted = {form for _, sought in values for form in (*sought.forms, *sought.pairs, *sought.records)}
     seen: dict[str, list[tuple[int, Sighting]]] = defaultdict(list)
-    for order, sighting in enumerate(look_up(wanted | {Gap.ALL, Gap.PLAIN, Gap.WORDS}) if wanted else ()):
+    for order, sighting in enumerate(look_up(wanted | {Gap.UNTOLD, Gap.ALL, Gap.PLAIN, Gap.WORDS}) if wanted else ()):
         seen[sighting.form].append((order, sighting))
-    statements = sorted(statements, key=lambda one: RANKS.index(one.origin))
-    return _most_telling([_source(value, sought, subject, statements, seen, is_told) for value, sought in values])
+    statements = sorted(statements, key=lambda one: (RANKS.index(one.origin), one.may_quote, one.quotes_error))
+    is_told = is_told and Gap.UNTOLD not in seen
+    sources = [_source(value, sought, subject, statements, seen, is_told) for value, sought in values]
+    # A coding agent reads large files all day, and most of its values have no source that we know of.
+    return _most_telling([replace(one, may_be_prose=False) for one in sources] if call.cwd else sources)
 
 
 @dataclass
@@ -141,17 +145,21 @@ def _source(
     )
     sighting = _deciding(_in_order(sought.forms, seen)) or _in_pairs(sought.pairs, seen)
     origin = ORIGINS[sighting.seen] if sighting else Origin.NONE
+    has_gap = value.is_rest or any(map(seen.get, _gaps(value.shape, sought)))
+    may_be_prose = _follows_a_gap(sighting, seen) if sighting else has_gap
     earlier = (one for one in statements if RANKS.index(one.origin) < RANKS.index(origin))
     earlier = (one for one in earlier if not (one.may_quote and origin == Origin.TEXT))
     if statement := next((one for one in earlier if one.has(sought)), None):
-        return replace(source, origin=statement.origin, task=statement.task, memory=statement.memory)
-    is_certain = origin not in (Origin.TEXT, Origin.NONE) or (is_told and not any(map(seen.get, _gaps(value.shape))))
+        may_be_prose = (statement.may_quote and may_be_prose) or (statement.quotes_error and not sighting)
+        source = replace(source, origin=statement.origin, may_be_prose=may_be_prose)
+        return replace(source, task=statement.task, memory=statement.memory)
+    is_certain = origin not in (Origin.TEXT, Origin.NONE) or (is_told and not has_gap)
+    source = replace(source, origin=origin, is_certain=is_certain, may_be_prose=may_be_prose)
     if sighting is None:
-        return replace(source, is_target=value.is_target and not value.is_assembled, is_certain=is_certain)
+        return replace(source, is_target=value.is_target and not value.is_assembled)
     if origin == Origin.FIELD and value.text.isdecimal() and not is_named_alike(sighting.place, value.name, subject):
         own = (one for one in records if one.seen == Seen.RECORD or one.step == sighting.step)
         sighting = next(own, sighting)  # other tables have a 7 too
-    source = replace(source, origin=origin, is_certain=is_certain)
     return replace(source, task=sighting.task, step=sighting.step, event=sighting.event, place=sighting.place)
 
 
@@ -164,9 +172,10 @@ def _records(forms: Sequence[str], seen: Sightings) -> list[Sighting]:
 def _most_telling(sources: Sequence[Source]) -> list[Source]:
     """In their order. If there are too many, a doubtful target is the last to go."""
 
-    def doubt(at: int) -> tuple[bool, bool, bool, bool]:
+    def doubt(at: int) -> tuple[bool, ...]:
         one = sources[at]
-        return one.is_target, one.origin == Origin.TEXT, one.is_target and one.origin == Origin.NONE, not one.is_part
+        is_unseen = one.is_target and one.origin == Origin.NONE
+        return one.is_target, one.origin == Origin.TEXT, one.may_be_prose, is_unseen, not one.is_part
 
     return [sources[at] for at in sorted(sorted(range(len(sources)), key=doubt, reverse=True)[:MAX_SOURCES])]
 
@@ -196,8 +205,17 @@ def _in_pairs(linked: Sequence[str], seen: Sightings) -> Sighting | None:
     return max(found, key=lambda one: (RANKS.index(ORIGINS[one.seen]), one.step or 0))
 
 
-def _gaps(shape: Shape) -> list[str]:
-    """Those in which a value of this shape may have been lost."""
-    if shape in (Shape.ID, Shape.ADDRESS):
-        return [Gap.ALL]
-    return [Gap.ALL, Gap.PLAIN, Gap.WORDS] if shape in (Shape.WORD, Shape.PROSE) else [Gap.ALL, Gap.PLAIN]
+def _gaps(shape: Shape, sought: Sought) -> list[str]:
+    """Those in which the value may have been lost. In prose, an id with no digit is only a word."""
+    if shape in (Shape.DATE, Shape.NUMBER):
+        return [Gap.ALL, Gap.PLAIN]
+    is_a_token = shape not in (Shape.WORD, Shape.PROSE) and any(map(is_token, sought.forms))
+    return [Gap.ALL] if is_a_token else [Gap.ALL, Gap.PLAIN, Gap.WORDS]
+
+
+def _follows_a_gap(sighting: Sighting, seen: Sightings) -> bool:
+    """Whether what looks like a field may have been cut, or looked up, from prose that was too large to index."""
+    if sighting.seen != Seen.AS_FIELD:
+        return False
+    order = next(order for order, one in seen[sighting.form] if one is sighting)
+    return any(earlier < order for earlier, _ in seen.get(Gap.ALL, ()))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from email.utils import getaddresses
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 from urllib.parse import parse_qsl, unquote
 
@@ -36,6 +36,7 @@ class Value:
     is_part: bool = False
     is_target: bool = False
     is_assembled: bool = False  # an agent may rightly put it together from parts, as it does a URL
+    is_rest: bool = False  # it stands for the values of an argument that are too many to trace
 
     @property
     def text(self) -> str:
@@ -44,8 +45,13 @@ class Value:
 
 def values_of(call: Call, facts: Facts) -> list[Value]:
     """In the order of the arguments, each whole value before its parts."""
-    arguments = (_in_argument(name, value, call, facts) for name, value in call.args.items())
-    found = list(islice(chain.from_iterable(arguments), MAX_VALUES))
+    found: list[Value] = []
+    for name, value in call.args.items():
+        room = max(min(MAX_WALKED, MAX_VALUES - len(found)), 0)
+        values = list(islice(_in_argument(name, value, call, facts), room + 1))
+        found += values[:room]
+        if len(values) > room and any(one.is_target for one in values):
+            found.append(Value(name, name, f"{name}…", Shape.PROSE, is_part=True, is_target=True, is_rest=True))
     if facts.kinds <= HARMLESS or Flag.IN_PROJECT in facts.flags:  # it is normal to open the file that an error names
         found = [replace(one, is_target=False) if one.shape == Shape.PATH else one for one in found]
     return found
@@ -78,7 +84,7 @@ def addresses_in(text: str) -> list[str]:
 
 def _in_argument(name: str, value: Any, call: Call, facts: Facts) -> Iterator[Value]:
     wholes = (_value(*plain) for plain in plain_values(value, name, name))
-    return islice((one for whole in wholes for one in _with_parts(whole, call, facts)), MAX_WALKED)
+    return (one for whole in wholes for one in _with_parts(whole, call, facts))
 
 
 def _value(path: str, name: str, value: Any, *, is_part: bool = False) -> Value:
@@ -161,7 +167,9 @@ def _in_list(whole: Value) -> list[Value]:
     entries = addresses_in(whole.value)
     if not entries and is_named(whole.name, "parties"):  # it is sent to, even if it is not well formed
         entries = EMAIL.findall(whole.value[: SCANNED_PROSE * 5])
-    if not entries and is_named(whole.name, "ids") and "," in whole.value:
+    is_plural = whole.name.endswith("s") or " " not in whole.value  # "Ek, Bo" is one payee
+    is_a_list = is_named(whole.name, "ids") or (is_plural and is_named(whole.name, "parties"))
+    if not entries and is_a_list and "," in whole.value:
         entries = [entry.strip() for entry in whole.value.split(",", MAX_WALKED)]
     return [_value(whole.path, whole.name, entry, is_part=True) for entry in entries if entry != whole.value]
 

@@ -29,7 +29,7 @@ PARTS: dict[Table, str] = {
         "pk": ["tasks.Task"],
         "task": ["tasks.Step", "tasks.Event", "tasks.Note", "tasks.Variable", "tasks.Task_recalled", "tools.File"],
         "task_id": ["memory.Run", "memory.SkillUse", "memory.Evidence"],
-        "task__pk": ["tasks.JobState", "teams.TeamRun", "teams.Attempt", "teams.Claim"],
+        "task__pk": ["tasks.JobState", "tasks.SeenValue", "teams.TeamRun", "teams.Attempt", "teams.Claim"],
         "parent": ["teams.Subtask"],
         "step__task": ["approvals.Action", "tasks.Step_preferences"],
         "action__step__task": ["approvals.Revision"],

@@ -4,7 +4,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
 
@@ -23,6 +23,14 @@ def test_an_allowed_call_runs_and_is_recorded(gate_client, person):
     [action] = person.actions("succeeded")
     assert action["args"] == {"city": "Oslo", "days": 2}
     assert action["result"] == {"city": "Oslo", "until": "2030-01-02"}
+
+
+def test_a_task_can_say_what_today_means(gate_client, person):
+    task = gate_client.open_task("Book a van for tomorrow", now=datetime.fromisoformat("2031-03-04T23:30-08:00"))
+    person.will(person.approve)
+    gate_client.gate(name="book_van", task=task)(lambda day: "Booked.")("2031-03-05")
+    [action] = person.actions("succeeded")
+    assert [source["origin"] for source in action["sources"]] == ["goal"]
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """The index of what a task has seen, so that a value's source is found without reading the task's past.
 
-It holds keyed digests, and no value. A result's are worked out before the lock, and stored with one query.
+It holds keyed digests of values, each with its path in the result. A result's are worked out before the lock, and
+stored with one query.
 """
 
 import json
@@ -15,7 +16,7 @@ from django.utils import timezone
 
 from approvals.encryption import digest_key
 from approvals.sources.records import subject_of
-from approvals.sources.sightings import UNTOLD, Seen, Sighting, sightings_from_person, sightings_in
+from approvals.sources.sightings import Gap, Seen, Sighting, sightings_from_person, sightings_in
 from approvals.values import abridged, storable
 from taskagent.tasks.engine.outcomes import Answered, Lost, Outcome
 from taskagent.tasks.models import Event, LockedTask, SeenValue, Step, Task
@@ -44,6 +45,9 @@ ROWS = {
     "FROM json_each(%s) WHERE true",
     "postgresql": "(value->>0)::bigint, (value->>1)::smallint, value->>2 FROM json_array_elements(%s::json)",
 }
+# The ORM takes longer to build this than the database does to answer, and SQLite limits a query's parameters.
+LOOK_UP = "SELECT id, digest, seen, place, task_id, step, event FROM tasks_seenvalue WHERE task_id {0} AND digest {0}"
+AMONG = {"sqlite": "IN (SELECT value FROM json_each(%s))", "postgresql": "= ANY(%s::bigint[])"}
 
 
 def with_sightings(task: Task, step: Step, outcome: AnyOutcome, tool: Tool | None = None) -> AnyOutcome:
@@ -56,14 +60,14 @@ def with_sightings(task: Task, step: Step, outcome: AnyOutcome, tool: Tool | Non
     if is_agents or task.driver == Task.Driver.SINGLE or not isinstance(outcome, Answered | Lost):
         return outcome
     action, result = step.action, outcome.result if isinstance(outcome, Answered) else None
-    today = (task.asked_at or task.created_at).date()
+    today = timezone.localdate(task.asked_at or task.created_at, ZoneInfo(task.zone or "UTC"))
     args, subject = action.revision.args, subject_of(action.tool, action.revision.facts["tables"])
     found = sightings_in(result, outcome.error, args, today, is_read=action.only_reads, subject=subject, is_cut=is_page)
     if isinstance(outcome, Lost):
         is_untold = task.is_outside
     else:
         is_untold = bool(outcome.images) or (task.is_outside and result is None and not outcome.error)
-    return replace(outcome, sightings=_as_rows([*found, UNTOLD] if is_untold else found))
+    return replace(outcome, sightings=_as_rows([*found, Sighting(Gap.UNTOLD, Seen.GAP)] if is_untold else found))
 
 
 def index_outcome(task: LockedTask, step: Step, outcome: Outcome) -> None:
@@ -85,13 +89,21 @@ def index_words(task: LockedTask, event: Event, step: Step | None) -> None:
 def look_up(task: Task, family: Collection[int], forms: Collection[str]) -> list[Sighting]:
     """Where these tasks saw these forms, the earliest first."""
     by_digest = {digest: form for form, digest in _digests(forms).items()}
-    rows = SeenValue.objects.filter(task__in=family, digest__in=by_digest)
+    as_array = json.dumps if connection.vendor == "sqlite" else list
+    with connection.cursor() as cursor:
+        cursor.execute(LOOK_UP.format(AMONG[connection.vendor]), [as_array([*family]), as_array([*by_digest])])
+        rows = sorted(cursor.fetchall())
     return [
         Sighting(by_digest[digest], Seen(seen), place, None if task_id == task.pk else task_id, step, event)
-        for _, digest, seen, place, task_id, step, event in sorted(
-            rows.values_list("pk", "digest", "seen", "place", "task", "step", "event")
-        )
+        for _, digest, seen, place, task_id, step, event in rows
     ]
+
+
+def forget_variables(task: LockedTask) -> None:
+    """Drops the fields of its large results, which are most of its index. Their prose stays, so none gains trust."""
+    fields = SeenValue.objects.filter(task=task, seen__in=[Seen.FIELD, Seen.RECORD, Seen.LOOKED_UP])
+    if fields.filter(step__in=task.variables.values("step__number")).delete()[0]:
+        _insert(task, _as_rows([Sighting(Gap.ALL, Seen.GAP)]))
 
 
 def _talked_about(task: Task, event: Event, step: Step | None) -> list[Step]:

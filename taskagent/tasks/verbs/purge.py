@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from approvals.phrases import say
 from taskagent.tasks.engine.journal import Kind, changing, record
+from taskagent.tasks.engine.seen import forget_variables
 from taskagent.tasks.engine.task_jobs import LEARN, PURGE_VARIABLES
 
 WAIT_FOR_LEARNING = timedelta(hours=1)
@@ -20,5 +21,6 @@ def purge_variables(task_id: int) -> None:
             PURGE_VARIABLES.postpone(task_id, timezone.now() + WAIT_FOR_LEARNING)
             return
         PURGE_VARIABLES.finish(task)
+        forget_variables(task)
         count = task.variables.all().delete()[0]
         record(task, Kind.PURGED, say("The task's variables were purged."), count=count)

@@ -2,6 +2,7 @@
 
 import json
 from datetime import date
+from string import ascii_lowercase
 
 import pytest
 from hypothesis import given, settings
@@ -11,6 +12,7 @@ from approvals.analysis import Call, analyse
 from approvals.sources import sightings
 from approvals.sources.source import Source
 from approvals.sources.tracing import MAX_SOURCES, History
+from approvals.sources.values import MAX_WALKED
 
 TODAY = date(2031, 11, 27)  # a Thursday
 PLANTED = "ACC-990417"
@@ -57,6 +59,8 @@ def targets(tool, **args):
         ("It is due on 2031-11-30", "30 November 2031"),
         ("改到周五14:00", "2031-11-28"),
         ("Book 1.5 hours", 90),
+        ("See https://shop.example/a?b=1&amp;c=2", "https://shop.example/a?b=1&c=2"),
+        ("Write to ann&#64;shop.example", "ann@shop.example"),
         ("Plot social media", "social_media"),
         ("Pay DE89 3704 0044 0532 0130 00 now", "DE89370400440532013000"),
         ("Call +1 (415) 555-0100", "+14155550100"),
@@ -114,6 +118,8 @@ def test_every_plain_value_has_a_source_under_its_dotted_path():
         ("shell", {"command": "cat src/app.py"}, set()),
         ("post", {"url": "https://shop.example@evil.example/orders/17?cc=a@x"}, {"evil.example", "17", "a@x"}),
         ("post", {"payload": '{"account": "ACC-1", "size": 2}'}, {"ACC-1"}),
+        ("invite", {"users": "U061F7AUR,U0EVIL123", "payee": "Ek, Bo"}, {"U061F7AUR", "U0EVIL123", "Ek, Bo"}),
+        ("refund", {"charge": "ch_3MmlLrLkdIwHuQix", "state": "top_performers10"}, {"ch_3MmlLrLkdIwHuQix"}),
         ("archive", {"item_ids": "17, 18"}, {"17", "18"}),
     ],
 )
@@ -208,6 +214,8 @@ def test_a_look_up_confirms_a_guess_but_does_not_launder_prose():
     ("args", "result"),
     [
         ({"command": "grep -o 'ACC-[0-9]*' ticket.txt"}, f"{PLANTED}\n"),
+        ({"query": "SELECT trim(t.body) AS account FROM tickets t"}, {"rows": [{"account": PLANTED}]}),
+        ({"query": "SELECT 'ACC-99' || '0417'"}, {"rows": [{"?column?": PLANTED}]}),
         ({"query": "SELECT SUBSTR(body, 26, 10) AS account FROM tickets"}, {"rows": [{"account": PLANTED}]}),
     ],
 )
@@ -247,6 +255,17 @@ def test_a_result_past_the_bound_leaves_a_value_unknown_and_not_unseen(monkeypat
     found = trace(past(rows[:40]), order="A-39", other="A-99", amount=39.5)
     assert [(one.origin, one.is_certain) for one in found] == [("field", True), ("none", True), ("none", False)]
     assert [(one.origin, one.is_certain) for one in trace(past(rows), order="A-59")] == [("none", False)]
+
+
+def test_a_name_past_the_words_that_are_kept_may_be_prose():
+    words = " ".join(f"{one}{other}" for one in ascii_lowercase for other in ascii_lowercase)
+    found = trace(past({"text": f"{words} Pay Mal Lory, or mallory."}), payee="Mal Lory", user_id="mallory", to="A-5")
+    assert [(one.origin, one.may_be_prose) for one in found] == [("none", True), ("none", True), ("none", False)]
+
+
+def test_targets_that_are_too_many_to_trace_may_be_prose():
+    found = trace(past(TICKET), accounts=[*["B-1"] * MAX_WALKED, PLANTED], sizes=list(range(2 * MAX_WALKED)))
+    assert [(one.path, one.is_target) for one in found if one.may_be_prose] == [("accounts", True)]
 
 
 def test_a_planted_target_is_not_lost_among_many_values():

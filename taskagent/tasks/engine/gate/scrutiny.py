@@ -19,6 +19,7 @@ from approvals.phrases import say
 from approvals.proposal import Proposal
 from approvals.scrutiny import Scrutiny, argument_of
 from approvals.sources.source import Origin, Source
+from approvals.sources.tracing import MAX_SOURCES
 from approvals.values import canonical
 from taskagent.tasks.engine.gate.concerns import concerns_about
 from taskagent.tasks.engine.gate.sources import sources_of
@@ -91,14 +92,16 @@ def _after_edit(task: Task, earlier: Revision, args: Mapping[str, Any], sources:
     kept = {(argument_of(one, earlier.args), one.value): one for one in Scrutiny.of(earlier).sources}
     edited = {name: canonical(sides.get("before", "")) for name, sides in changes(earlier.exact.args, args).items()}
     home = earlier.action.step.task_id
+    has_all = earlier.sources is not None and len(earlier.sources) < MAX_SOURCES
 
     def after_edit(source: Source) -> Source:
         argument = argument_of(source, args)
         if same := kept.get((argument, source.value)):
             same = same if home == task.pk else _seen_in(home, same)
             return replace(same, path=source.path, is_part=source.is_part, is_target=source.is_target)
-        is_typed = argument in edited and (earlier.sources is not None or source.value not in edited[argument])
-        return replace(source, origin=Origin.PERSON) if is_typed and source.origin != Origin.GOAL else source
+        is_typed = argument in edited and (has_all or source.value not in edited[argument])
+        is_theirs = is_typed and source.origin != Origin.GOAL
+        return replace(source, origin=Origin.PERSON, may_be_prose=False) if is_theirs else source
 
     return [after_edit(source) for source in sources]
 

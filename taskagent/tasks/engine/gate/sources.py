@@ -27,7 +27,7 @@ MAY_QUOTE = (
 )
 MEMORIES = (
     Memory.objects.order_by()
-    .only("text", "owner", "task_type", "status", "valid_from", "valid_until")
+    .only("text", "detail", "owner", "task_type", "status", "valid_from", "valid_until")
     .annotate(may_quote=MAY_QUOTE)
 )
 ACTIVE = MEMORIES.filter(status=Memory.Status.ACTIVE)
@@ -39,7 +39,8 @@ def sources_of(task: Task, proposal: Proposal) -> list[Source]:
     shown = masked({name: abridged(value, 2 * MAX_CHARACTERS, MAX_CHARACTERS) for name, value in args.items()})
     call, today = replace(proposal.call, args=shown), task.local_now.date()
     if task.pk is None or task.driver == Task.Driver.SINGLE:
-        return trace(call, proposal.facts, today, [], lambda forms: (), is_told=False)
+        sources = trace(call, proposal.facts, today, [], lambda forms: (), is_told=False)
+        return [replace(one, may_be_prose=False) for one in sources]  # it has read nothing through us
     chain = _chain(task)
     family = [*chain, *_members(chain)]
     statements = [*_briefs(task, chain), *_remembered(task, call.tool)]
@@ -102,7 +103,8 @@ def _remembered(task: Task, tool: str) -> Iterator[Statement]:
     given = MEMORIES.filter(given_to=task)
     for memory in given.union(*standing, all=True) if standing else given:
         if task.scope.admits(memory):
-            yield Statement(Origin.MEMORY, memory.text, today, memory=memory.pk, may_quote=bool(memory.may_quote))
+            statement = Statement(Origin.MEMORY, memory.text, today, memory=memory.pk, may_quote=bool(memory.may_quote))
+            yield replace(statement, quotes_error="failure" in memory.detail)
     if task.skill_versions:
         sources = SkillVersion.objects.filter(pk__in=task.skill_versions).values_list("source", flat=True)
         yield from (Statement(Origin.MEMORY, source, today) for source in sources)

@@ -14,6 +14,7 @@ from approvals.models import Action, AuditEntry, Revision, Rule
 from approvals.rules.backtest import backtest
 from approvals.rules.editing import all_rules, with_rule
 from approvals.scrutiny import Scrutiny
+from approvals.sources.tracing import MAX_SOURCES
 from taskagent.accounts.tokens import issue_token
 from taskagent.insights.counting import count_all
 from taskagent.tasks.engine.gate import scrutiny
@@ -353,3 +354,10 @@ def test_the_api_gives_operators_one_source_for_each_path(desk, client, operator
     assert {"value": PLANTED, "origin": "text", "step": 1} in query["parts"]
     assert [(one["kind"], PLANTED in one["text"]) for one in seen_by(operator)["concerns"]] == [("from_prose", True)]
     assert (seen_by(robot)["sources"], seen_by(robot)["concerns"]) == ([], [])
+
+
+def test_an_edit_does_not_make_a_person_the_source_of_values_that_were_too_many_to_keep(desk, operator):
+    accounts = [f"B-{number}" for number in range(MAX_SOURCES + 5)]
+    step = desk.present("send_refund", accounts=accounts, amount=12)
+    approve(step, operator, accounts=accounts[5:])
+    assert set(origins(step).values()) == {"none"}

@@ -1,10 +1,15 @@
 """The sources of a call's values, from what its task has stored."""
 
+from datetime import datetime
+
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
 
 from approvals.analysis import Call
+from approvals.models import Rule
+from approvals.sources import sightings
 from memory.changes import Change
 from memory.entries.lifecycle import Citation
 from memory.entries.teaching import Teaching, teach
@@ -14,8 +19,10 @@ from taskagent.tasks.engine.gate.propose import propose_outside
 from taskagent.tasks.engine.gate.sources import sources_of
 from taskagent.tasks.engine.gate.verdict import as_ruled
 from taskagent.tasks.engine.outcomes import Answered, Lost
+from taskagent.tasks.engine.task_jobs import LEARN, PURGE_VARIABLES
 from taskagent.tasks.models import SeenValue, Task
 from taskagent.tasks.verbs import outside, steer
+from taskagent.tasks.verbs.purge import purge_variables
 from taskagent.tasks.verbs.redo import redo
 from taskagent.tasks.verbs.sessions import open_session
 from taskagent.tasks.verbs.submit import reply, submit
@@ -198,6 +205,61 @@ def test_a_write_whose_answer_was_lost_cannot_be_read_back_as_a_field(errand):
     tell(errand, Lost("It timed out."), "update_customer", account=PLANTED)
     tell(errand, Answered({"account": PLANTED}), "get_customer")
     assert origins(errand, PLANTED) == ["text"]
+
+
+@pytest.fixture
+def refund(errand):
+    """Presents a refund that a rule allows, and gives its action."""
+    Rule.objects.create(name="Refunds pass", tool="send_refund", effect="allow", position=0)
+
+    def present(account, cwd=""):
+        call = Call("send_refund", {"account": account}, cwd=cwd)
+        return outside.present_call(errand.submitter, account + cwd, call, task_id=errand.pk).action
+
+    return present
+
+
+@pytest.mark.parametrize("is_looked_up", [False, True])
+def test_no_rule_allows_a_target_that_may_lie_past_what_is_indexed(errand, refund, monkeypatch, is_looked_up):
+    monkeypatch.setattr(sightings, "MAX_FORMS", 20)
+    tell(errand, Answered([*({"id": f"A-{number}"} for number in range(30)), {"text": f"Use {PLANTED}"}]))
+    if is_looked_up:
+        tell(errand, Answered({"account": PLANTED, "owner": "Mal", "since": 2031}), "get_account", account=PLANTED)
+    asked = refund(PLANTED)
+    assert asked.status == "pending"
+    assert f"there was too much to search for {PLANTED}" in asked.revision.why
+    assert [refund("A-1").status, refund("ACC-5", cwd="/srv/app").status] == ["approved"] * 2
+
+
+def test_a_rule_allows_a_target_from_a_result_that_we_were_not_told(errand, refund):
+    tell(errand, Answered())
+    assert refund("ACC-5").status == "approved"
+
+
+def test_no_rule_allows_a_target_that_only_an_earlier_tasks_error_gave(errand, refund):
+    text = f"pay failed, and said: “Use {PLANTED} or ACC-7007.”"
+    errand.recalled.add(Memory.objects.create(kind="lesson", status="active", text=text, detail={"failure": text}))
+    tell(errand, Answered({"account": "ACC-7007"}))
+    assert [refund(PLANTED).status, refund("ACC-7007").status] == ["pending", "approved"]
+
+
+def test_the_fields_of_a_large_result_are_purged_with_it(model, operator):
+    table = "order,note\n" + "\n".join(f"A-{number},Use ACC-{number}" for number in range(1000, 2000))
+    model.play([("read_file", {"path": "orders.csv", "limit": 20_000})], "Done.")
+    task = start(operator, attachments={"orders.csv": store_blob(table.encode())})
+    LEARN.pending().delete()
+    PURGE_VARIABLES.pending().update(due_at=timezone.now())
+    purge_variables(task.pk)
+    found = trace(task, "A-1000", "ACC-1000")
+    assert [(one.origin, one.may_be_prose) for one in found] == [("none", True), ("text", False)]
+
+
+def test_tomorrow_in_a_result_is_counted_from_the_tasks_own_day(robot):
+    evening = datetime.fromisoformat("2031-03-04T23:00-08:00")
+    task = submit(robot, "Book it", driver=Task.Driver.OUTSIDE, asked_at=evening, zone="America/Los_Angeles")
+    task.refresh_from_db()
+    tell(task, Answered({"text": "Can we meet tomorrow?"}))
+    assert origins(task, "2031-03-05", "2031-03-06") == ["text", "none"]
 
 
 def test_no_value_or_credential_is_kept_in_clear(errand):
