@@ -28,9 +28,10 @@ AMOUNT = re.compile(
     r" ?(?P<unit>[%€元块万k]|万元|usd|eur|gbp|cny|rmb|st|nd|rd|th|-(?:minute|hour|day|week|month))?"
 )
 SCALES = {"k": 3, "万": 4, "万元": 4}  # powers of ten
+# No group here or in WORD is possessive: before Python 3.11.5, such a group kept part of an attempt that failed.
 TOKEN = re.compile(
     rf"{URL.pattern}|(?<![\w.+-])-?(?:{GROUPED}|{EUROPEAN})|(?:{GROUPED})|[0-9.]{{1,12}}万"
-    rf"|(?:(?<!\S)[-/~.]{{1,3}})?{ALNUM}(?:{ALNUM}|[.+%@/:~-]|'(?=\w{{1,30}}@))*+"
+    rf"|(?:(?<!\S)[-/~.]{{1,3}})?{ALNUM}(?:{ALNUM}|[.+%@/:~-]|'(?=\w{{1,30}}@))*"
 )
 NUMERIC_DAY = r"[0-9]{4}[/.][0-9]{1,2}[/.][0-9]{1,2}|[0-9]{1,2}[/.][0-9]{1,2}[/.][0-9]{4}"
 TWO_DAYS = {"day after tomorrow": 2, "day before yesterday": -2, "后天": 2, "前天": -2}
@@ -47,7 +48,7 @@ MOMENT = re.compile(rf"({ISO})(?:[t ][0-9]{{2}}:[0-9]{{2}}[0-9:.]*+ ?(?:z|utc|[+
 CLOCK = re.compile(r"(?<![a-z0-9:.])(?:([0-9]{1,2}:[0-9]{2})(?::00)?( ?[ap]m)?|([0-9]{1,2} ?[ap]m|noon))(?![a-z0-9:])")
 SPAN = re.compile(rf"(?<![a-z0-9.])(?:{DURATION})")
 IN_GROUPS = re.compile(r"\b(?:[a-z]{2}[0-9]{2}|[0-9]{4})(?: (?=[a-z]{0,3}[0-9]|[a-z]{4} [0-9])[a-z0-9]{1,4}\b){2,7}")
-WORD = re.compile(rf"[{CJK}]|{ALNUM}++(?:[.+@'-]{ALNUM}++)*+")
+WORD = re.compile(rf"[{CJK}]|{ALNUM}++(?:[.+@'-]{ALNUM}++)*")
 IS_CJK = re.compile(f"[{CJK}]")
 ENTITY = re.compile(r"&#?\w{2,8};")  # `html.unescape` alone would also read the "&copy" in a URL
 PUNCTUATION = ".,:;!?)]}/+-~%*_"

@@ -41,7 +41,7 @@ class Seen(IntEnum):
     AS_FIELD = 4  # like a field, but it may have been cut from prose, or be the id that the call itself asked for
     WRITTEN = 5  # the agent put it somewhere, so to read it back later proves nothing
     RECORD = 6  # it is the id of the object that it stands in
-    GAP = 7  # values of some sort were seen and not kept
+    GAP = 7  # values of some sort were seen or written, and not kept
     LOOKED_UP = 8  # as RECORD, and the call asked for it
 
 
@@ -52,6 +52,7 @@ class Gap:
     ALL = " all"
     PLAIN = " plain"  # every id and address was kept
     WORDS = " words"  # every field, number and date was kept too
+    CUT = " cut"  # a write may have stored pieces of prose as fields
 
 
 @dataclass(frozen=True, slots=True)
@@ -167,7 +168,8 @@ def sightings_in(
         ]
     if isinstance(result, str) and len(result) < LONGEST_PLACE and RECEIPT.fullmatch(result):  # "Created issue #12"
         found.names = dict.fromkeys(((form, Seen.AS_FIELD) for form in tokens_in(result)), "") | found.names
-    return [*found.kept(without=echoes), *(one for one in given.kept() if one.seen != Seen.GAP)]
+    written = [one for one in given.kept() if one.seen != Seen.GAP]
+    return [*found.kept(without=echoes), *written, *([Sighting(Gap.CUT, Seen.GAP)] if is_cut else [])]
 
 
 def sightings_from_person(said: Any, today: date, quoted: Any = None) -> list[Sighting]:

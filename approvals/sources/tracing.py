@@ -21,6 +21,7 @@ LONGEST_SHOWN = 200  # characters of a value that its source repeats
 MAX_SOURCES = 300  # that are kept of one call
 MOST_PAIRS = 12  # a longer text is only found whole
 ORIGINS = {Seen.PERSON: Origin.PERSON, Seen.FIELD: Origin.FIELD, Seen.AS_FIELD: Origin.FIELD, Seen.TEXT: Origin.TEXT}
+GAPS = {Gap.UNTOLD, Gap.ALL, Gap.PLAIN, Gap.WORDS, Gap.CUT}
 RANKS = list(Origin)
 # Gives the sightings of these forms, the earliest first.
 LookUp = Callable[[Collection[str]], Iterable[Sighting]]
@@ -94,8 +95,9 @@ def trace(
     values = [(value, Sought.of(value, today, call.cwd, subject)) for value in values_of(call, facts)]
     wanted = {form for _, sought in values for form in (*sought.forms, *sought.pairs, *sought.records)}
     seen: dict[str, list[tuple[int, Sighting]]] = defaultdict(list)
-    for order, sighting in enumerate(look_up(wanted | {Gap.UNTOLD, Gap.ALL, Gap.PLAIN, Gap.WORDS}) if wanted else ()):
-        seen[sighting.form].append((order, sighting))
+    for order, sighting in enumerate(look_up(wanted | GAPS) if wanted else ()):
+        may_be_cut = sighting.seen == Seen.FIELD and Gap.CUT in seen
+        seen[sighting.form].append((order, replace(sighting, seen=Seen.AS_FIELD) if may_be_cut else sighting))
     statements = sorted(statements, key=lambda one: (RANKS.index(one.origin), one.may_quote, one.quotes_error))
     is_told = is_told and Gap.UNTOLD not in seen
     sources = [_source(value, sought, subject, statements, seen, is_told) for value, sought in values]

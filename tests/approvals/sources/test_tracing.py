@@ -61,6 +61,9 @@ def targets(tool, **args):
         ("Book 1.5 hours", 90),
         ("See https://shop.example/a?b=1&amp;c=2", "https://shop.example/a?b=1&c=2"),
         ("Write to ann&#64;shop.example", "ann@shop.example"),
+        ("Use the account 'ACC-7007' for it", "ACC-7007"),
+        ("Write to 'ann@shop.example' today", "ann@shop.example"),
+        ("Pay Mal Lory. Thanks", "Mal Lory"),
         ("Plot social media", "social_media"),
         ("Pay DE89 3704 0044 0532 0130 00 now", "DE89370400440532013000"),
         ("Call +1 (415) 555-0100", "+14155550100"),
@@ -223,6 +226,20 @@ def test_cutting_a_value_out_of_prose_does_not_make_it_a_field(args, result):
     history = past(TICKET)
     history.add_result(args, result)
     assert source(history, account=PLANTED).origin == "text"
+
+
+def test_selecting_a_constant_does_not_make_it_a_field():
+    history = past(TICKET)
+    history.add_result({"query": f"SELECT '{PLANTED}' account"}, {"rows": [{"account": PLANTED}]})
+    assert source(history, account=PLANTED).origin == "text"
+
+
+def test_a_file_that_was_cut_from_prose_does_not_make_it_a_field():
+    history = past(TICKET)
+    export = {"path": "a.csv", "query": "SELECT id, substr(body, 26, 10) account FROM tickets"}
+    history.add_result(export, {"path": "a.csv"}, is_read=False)
+    history.add_result({"path": "a.csv"}, {"content": f"id,account\n1,{PLANTED}\n2,ACC-7007"})
+    assert [one.origin for one in trace(history, accounts=[PLANTED, "ACC-7007"])] == ["text", "field"]
 
 
 def test_what_the_agent_wrote_and_read_back_keeps_its_first_source():
