@@ -22,6 +22,7 @@ from taskagent.tasks.engine.outcomes import Answered, Lost
 from taskagent.tasks.engine.task_jobs import LEARN, PURGE_VARIABLES
 from taskagent.tasks.models import SeenValue, Task
 from taskagent.tasks.verbs import outside, steer
+from taskagent.tasks.verbs.ask_agent import ask_agent
 from taskagent.tasks.verbs.purge import purge_variables
 from taskagent.tasks.verbs.redo import redo
 from taskagent.tasks.verbs.sessions import open_session
@@ -102,6 +103,7 @@ def test_what_people_give_is_theirs_and_what_they_quote_is_not(model, ledger, op
     question = "ask_person", {"question": "Which account?"}
     model.play([READ_TICKET], [pay(PLANTED)], [pay(PLANTED, 5)], [question], "Done.")
     task = start(operator, attachments=files)
+    ask_agent(pending(task)[0], operator, f"Why {PLANTED}?")
     steer.instruct(task, operator, f"Fees go to ACC-1, and nothing to {PLANTED}.")
     reject(pending(task)[0], operator, f"Never {PLANTED}. Try ACC-2.")
     approve(pending(run(task))[0], operator, memo="For ACC-3")
