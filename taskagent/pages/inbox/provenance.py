@@ -1,6 +1,7 @@
 """A call's sources and concerns, as its card shows them."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -36,6 +37,8 @@ LONGEST_SHOWN = 80  # characters of a value, outside the call
 SEARCHED = 20_000  # characters of an argument, in which its parts are marked
 MAX_MARKS = 300  # in one text
 MAX_RIVALS = 2
+# A button has no direction of its own, so between such letters two values would change places.
+RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff]")
 
 
 @dataclass
@@ -138,7 +141,8 @@ class Provenance:
         """An argument as `visible` shows it, in which each value is a button that opens its source."""
         if isinstance(value, str):
             return self._marked_text(value, self._by_path.get(path, ()))
-        return mark_safe(self._marked_json(value, path))
+        text = json.dumps(value, ensure_ascii=False)
+        return highlighted(text) if RIGHT_TO_LEFT.search(text) else mark_safe(self._marked_json(value, path))
 
     def marked_within(self, text: str, *names: str) -> SafeString:
         """The same for a text that only quotes from these arguments, as the line of a diff does."""
@@ -229,6 +233,8 @@ def _subject(concern: Concern, values: Sequence[Value]) -> Value | None:
 
 def _with_marks(text: str, values: Iterable[Value]) -> SafeString:
     """Where two values overlap, the doubted one is marked, or else the longer."""
+    if RIGHT_TO_LEFT.search(text):
+        return highlighted(text)
     marks: dict[tuple[int, int], Value] = {}
     twins = grouped(values, lambda one: one.source.value)
     for alike in sorted(twins, key=lambda alike: (not any(one.concern for one in alike), -len(alike[0].source.value))):
