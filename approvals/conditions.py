@@ -187,7 +187,7 @@ def _compared(condition: str, listing: str) -> set[str]:
 
 
 def _texts_beside(subject: str, code: str) -> set[str]:
-    fixed, test = rf"{TEXT}|\[(?:\s*{TEXT}\s*,?)*+\s*\]", r"\s*(?:[=!]=|\bin\b)\s*"
+    fixed, test = rf"{TEXT}|\[(?>(?:\s*{TEXT}\s*,?)*)\s*\]", r"\s*(?:[=!]=|\bin\b)\s*"
     before = rf"(?P<before>{fixed}){test}{subject}(?![\w.\[])"
     after = rf"(?<![\w.]){subject}(?:{test}|\s*\.\s*contains\s*\(\s*)(?P<after>{fixed})"
     tests = [one for one in re.finditer(rf"{before}|{after}|{TEXT}", code) if not _is_of_keys(one[0])]

@@ -26,7 +26,6 @@ _STAND_IN = re.compile(
     # A flag, a type, a date, or someone else's mask.
     r"|(?:true|false|null|none|required|optional|redacted|string|text|(?:var)?char\(\d+\)|\[[a-z]+\]|\d{4}-\d\d-\d\d)$"
 )
-# Groups are atomic and not possessive, which Python before 3.11.5 matches wrongly.
 _KEY_LINE, _BREAK = "[A-Za-z0-9+/=]", r"(?>(?:\s|\\[rn])+)"
 _KEY_BODY = (
     rf"{_KEY_LINE}{{40,}}+(?>(?:{_BREAK}{_KEY_LINE}{{40,}}+)*)"

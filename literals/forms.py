@@ -28,7 +28,6 @@ AMOUNT = re.compile(
     r" ?(?P<unit>[%€元块万k]|万元|usd|eur|gbp|cny|rmb|st|nd|rd|th|-(?:minute|hour|day|week|month))?"
 )
 SCALES = {"k": 3, "万": 4, "万元": 4}  # powers of ten
-# No group here or in WORD is possessive: before Python 3.11.5, such a group kept part of an attempt that failed.
 TOKEN = re.compile(
     rf"{URL.pattern}|(?<![\w.+-])-?(?:{GROUPED}|{EUROPEAN})|(?:{GROUPED})|[0-9.]{{1,12}}万"
     rf"|(?:(?<!\S)[-/~.]{{1,3}})?{ALNUM}(?:{ALNUM}|[.+%@/:~-]|'(?=\w{{1,30}}@))*"

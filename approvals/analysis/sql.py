@@ -37,8 +37,8 @@ if TYPE_CHECKING:
     from approvals.analysis.sql_tree import Tree
 DIALECTS = ("postgres", "mysql", "sqlite")
 LETTER = r"(?:[A-Za-z_]|[^\x00-\x7f])"
-STANDARD_QUOTES = r"""'(?:[^']|'')*+'|"(?:[^"]|"")*+\""""
-BACKTICKS = r"`(?:[^`]|``)*+`"
+STANDARD_QUOTES = r"""'(?>(?:[^']|'')*)'|"(?>(?:[^"]|"")*)\""""
+BACKTICKS = r"`(?>(?:[^`]|``)*)`"
 COMMENTS = {
     "postgres": r"--[^\n\r]*",
     # MySQL runs what stands in /*! … */, and MariaDB also /*M! … */, so those are not comments.
@@ -48,17 +48,16 @@ COMMENTS = {
 }
 QUOTED = {
     "postgres": (
-        # An atomic group, since before Python 3.11.5 `*+` can keep part of a repetition that failed.
-        r"[eE]'(?>(?:[^'\\]|\\.|''|'(?:[ \t\f]|--[^\n\r]*+)*+[\n\r](?:\s|--[^\n\r]*+)*+')*)'"
-        rf"|(?P<tag>\$(?:{LETTER}(?:{LETTER}|\d)*+)?\$).*?(?:(?P=tag)|\Z)|{STANDARD_QUOTES}"
+        r"[eE]'(?>(?:[^'\\]|\\.|''|'(?>(?:[ \t\f]|--[^\n\r]*+)*)[\n\r](?>(?:\s|--[^\n\r]*+)*)')*)'"
+        rf"|(?P<tag>\$(?:{LETTER}(?>(?:{LETTER}|\d)*))?\$).*?(?:(?P=tag)|\Z)|{STANDARD_QUOTES}"
     ),
-    "mysql": rf"""'(?:[^'\\]|\\.|'')*+'|"(?:[^"\\]|\\.|"")*+"|{BACKTICKS}|/\*M?!\d*""",
+    "mysql": rf"""'(?>(?:[^'\\]|\\.|'')*)'|"(?>(?:[^"\\]|\\.|"")*)"|{BACKTICKS}|/\*M?!\d*""",
     "sqlite": rf"{STANDARD_QUOTES}|{BACKTICKS}|\[[^\]]*+\]?|[$@:\#](?:{LETTER}|[\d$]|::){{1,200}}+\([^\s)]*+\)?",
-    "tsql": rf"{STANDARD_QUOTES}|\[(?:[^\]]|\]\])*+\]?",
+    "tsql": rf"{STANDARD_QUOTES}|\[(?>(?:[^\]]|\]\])*)\]?",
 }
 # The further ways in which a server that is not ours may be set to read quotes: MySQL's NO_BACKSLASH_ESCAPES and
 # ANSI_QUOTES, and PostgreSQL's standard_conforming_strings.
-ESCAPING = r"""'(?:[^'\\]|\\.|'')*+'"""
+ESCAPING = r"""'(?>(?:[^'\\]|\\.|'')*)'"""
 QUOTING_MODES: dict[str, dict[str, str]] = {
     "postgres": {"postgres with escapes": f"{ESCAPING}|{QUOTED['postgres']}"},
     "mysql": {
@@ -72,7 +71,7 @@ for family, modes in QUOTING_MODES.items():
     COMMENTS |= dict.fromkeys(modes, COMMENTS[family])
 TOKEN = {
     dialect: re.compile(
-        rf"(?P<gap>\s+|{COMMENTS[dialect]})|{QUOTED[dialect]}|(?P<word>{LETTER}(?:{LETTER}|[\d$])*+)"
+        rf"(?P<gap>\s+|{COMMENTS[dialect]})|{QUOTED[dialect]}|(?P<word>{LETTER}(?>(?:{LETTER}|[\d$])*))"
         r"""|\d+\.?\d*(?:[eE][+-]?\d+)?|(?P<nested>/\*)|:=|['"].*|.""",
         re.DOTALL | re.ASCII,
     )

@@ -18,7 +18,7 @@ from literals.forms import EMAIL, URL, host_of
 
 MAX_VALUES = 5000  # that are traced in one call
 MAX_WALKED = 1000  # in one argument, so that a large one cannot crowd out the others
-LIST_ENTRY = re.compile(r"""(?:"[^"]{0,200}+"|[^,;，；\n])++""")
+LIST_ENTRY = re.compile(r"""(?>(?:"[^"]{0,200}+"|[^,;，；\n])+)""")
 MAX_IN_PROSE = 10
 SCANNED_PROSE = 4000  # characters
 IN_PROSE = re.compile(

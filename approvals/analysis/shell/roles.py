@@ -25,7 +25,7 @@ from approvals.analysis.sql import analyse_sql
 from approvals.analysis.tables import listed, pattern, table
 
 AWK_TOKEN = re.compile(
-    r"""(?P<gap>[ \t]+|\\\n|\#[^\n]*)|"(?:[^"\\\n]|\\.)*+"|[A-Za-z_]\w*|[\d.]+|\|\||&&|\+\+|--|>=|.""", re.DOTALL
+    r"""(?P<gap>[ \t]+|\\\n|\#[^\n]*)|"(?>(?:[^"\\\n]|\\.)*)"|[A-Za-z_]\w*|[\d.]+|\|\||&&|\+\+|--|>=|.""", re.DOTALL
 )
 AWK_REGEX = re.compile(r"/(?>(?:\\.|\[\^?+\]?+(?>(?:\[:\w+:\]|\\[^/\]]|[^\]/\n\\])*)\]|[^/\\\n\[])*)/")
 AWK_BEFORE_REGEX = {"print", "printf", "return", "else", "do", "in", "case", "exit"}
@@ -209,7 +209,6 @@ def _awk_redirects(tokens: list[str]) -> bool:
 
 def _delimited(mark: str) -> str:
     """A regular expression up to its delimiter, which does not count inside brackets."""
-    # Before Python 3.11.5, `*+` loses its place after a lookahead fails. An atomic group means the same.
     bracket = r"\[\^?+\]?+(?>(?:\[:\w+:\]|(?!\[[:.=])[^\]\n])*)\]"
     return rf"(?>(?:\\.|{bracket}|(?!{mark})[^\\\n\[])*){mark}"
 
@@ -218,7 +217,7 @@ SED_OTHER_ADDRESS = "|".join(rf"\\[{mark}]{_delimited(f'[{mark}]')}" for mark in
 SED_ADDRESS = rf"(?:\d+(?:~\d+)?|\$|[+~]\d+|(?:/{_delimited('/')}|{SED_OTHER_ADDRESS})[IM]*)"
 SED_COMMAND = re.compile(
     rf"""[\s;]*+ (?:{SED_ADDRESS} (?:\s*,\s*{SED_ADDRESS})?)? [\ \t!]*+ (?:
-        [{{}}] | \Z | \#[^\n]* | [aic](?:[^\\\n]|\\.)*+
+        [{{}}] | \Z | \#[^\n]* | [aic](?>(?:[^\\\n]|\\.)*)
         | r[\ \t]*(?P<read>[^\n]+) | [wW][\ \t]*(?P<written>[^\n]+)
         | (?: [pPdDnNgGhHxzF=] | [lqQ][\ \t]*+\d* | [:btT][\ \t]*+\w*
             | y(?P<separator>[/|,\#])(?:(?>(?:\\.|(?!(?P=separator))[^\\\n])*)(?P=separator)){{2}}

@@ -17,15 +17,15 @@ BLANKS = re.compile(r"(?:[ \t]|\\\n)*")
 PLAIN_WORD = re.compile(r"""[^ \t\n;&|<>()'"\\$`*?\[{]++(?=[ \t\n;&|)]|\Z)""")
 REDIRECT = re.compile(r"&>>?|\d*(?:<<<|<<-?|<>|[<>]&|>>|>\||[<>](?!\())")
 EXPANSION = r"""
-    (?P<arithmetic>\$\(\((?:[\d\s+*/%-]|\([\d\s+*/%-]*\))*+\)\)) | (?P<unsafe>\$\(\(|\$\[|\$\\\n)
-    | (?P<substitution>\$\() | (?P<backticks>`(?:[^`\\]|\\.)*+`)
+    (?P<arithmetic>\$\(\((?>(?:[\d\s+*/%-]|\([\d\s+*/%-]*\))*)\)\)) | (?P<unsafe>\$\(\(|\$\[|\$\\\n)
+    | (?P<substitution>\$\() | (?P<backticks>`(?>(?:[^`\\]|\\.)*)`)
     | \$(?P<name>[A-Za-z_]\w*|[\d@*\#?$!-]) | \$\{(?P<braced>\#?\w+|[@*\#?])\}
     | \$\{(?P<edited>\w+) (?:\[[@*\d]\] | :\ ?-?\d+(?::-?\d+)? | (?::?[-+]|[%\#/^,])(?:[^}{$`'"\\()]|\$\w|\\[./\ ])*) \}
     | (?P<unsafe_braces>\$\{)
 """
 UNQUOTED = re.compile(
     rf"""(?P<bare>[^\ \t\n;&|<>()'"\\$`]+) | '(?P<single>[^']*)' | \\\n | \\(?P<escaped>.) | (?P<quote>\$?")
-    | \$'(?P<ansi>(?:[^'\\]|\\.)*+)' | (?P<process>[<>]\() | {EXPANSION} | (?P<text>\$)""",
+    | \$'(?P<ansi>(?>(?:[^'\\]|\\.)*))' | (?P<process>[<>]\() | {EXPANSION} | (?P<text>\$)""",
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
 QUOTED = re.compile(

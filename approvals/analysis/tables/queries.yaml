@@ -35,8 +35,8 @@ reads:
 # Text that a tool may be asked, but that is no program: a question, or a filter such as `status = open AND age > 3`.
 question: (?i:(?:what|which|who|whose|when|where|why|how|is|are|does|did|can|should)\b) [\w\s,.'’?%-]*
 filter: >
-  (?: [\s()] | (?i:and|or|not)\b | [\w.]+ \s* (?: [!<>]?[=~] | [<>:] | (?i:\b(?:contains|like|in|is)\b) ) \s* (?: ''|[\w.*@:-]+|\([\w\s,'.-]*\) )
-  | (?i:order\s+by\s+\w+(?:\s+(?:asc|desc))?) )++
+  (?>(?: [\s()] | (?i:and|or|not)\b | [\w.]+ \s* (?: [!<>]?[=~] | [<>:] | (?i:\b(?:contains|like|in|is)\b) ) \s* (?: ''|[\w.*@:-]+|\([\w\s,'.-]*\) )
+  | (?i:order\s+by\s+\w+(?:\s+(?:asc|desc))?) )+)
 # Plain words, for a tool that does not say that it runs anything.
 keywords: '[^;{}$`|\\]*'
 # SQL Server runs one of these even if it cannot make sense of the words before it.

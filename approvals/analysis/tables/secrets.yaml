@@ -23,7 +23,7 @@ about: >
   per before after in out dir path provider consent banner
 
 # Paths, in lower case and with forward slashes. `names.py` says in which order they are tried.
-copy_suffix: '(?i: \.(?:bak|backup|old|orig|save|swp|tmp|gz|enc|\d+) | ~ | ::\$data | (?<=[^./])[.\ ]++ )++ $'
+copy_suffix: '(?>(?i: \.(?:bak|backup|old|orig|save|swp|tmp|gz|enc|\d+) | ~ | ::\$data | (?<=[^./])[.\ ]++ )+) $'
 public_files: >
   (?: [._-](?:pub|example|sample|template|dist) (?:\.(?:json|ya?ml|toml|ini|env|php|properties))? | ^/etc/passwd | /known_hosts | /authorized_keys | \.(?:ssh|aws)/config
   | (?:cert|chain|ca|public)\.pem | (?:^|/)(?:locales?|i18n|translations)/(?:[\w-]+/)?\w[\w.-]*\.(?:json|ya?ml) ) $

@@ -8,11 +8,11 @@ import re
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-QUOTED = r'"(?:[^"\\]|\\.)*+"|“[^“”]*+”'
+QUOTED = r'"(?>(?:[^"\\]|\\.)*)"|“[^“”]*+”'
 COMMENT = r"\([^()]*+\)"
 # One recipient, or a surname before its comma: text up to a separator, or up to the end of an address in brackets.
 PIECE = re.compile(
-    rf"(?P<text>(?:{QUOTED}|{COMMENT}|[^<,;，；、\n])*+)(?:<(?P<address>[^<>]*+)>)?(?P<end>\s*+[,;，；、]?)"
+    rf"(?P<text>(?>(?:{QUOTED}|{COMMENT}|[^<,;，；、\n])*))(?:<(?P<address>[^<>]*+)>)?(?P<end>\s*+[,;，；、]?)"
 )
 ADDRESS = re.compile(r"""[^\s@<>()"“”,;:]++@[^\s@<>()"“”',;:]++""")
 MAX_LENGTH = 20_000

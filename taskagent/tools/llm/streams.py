@@ -24,7 +24,7 @@ EAGER_WAITS = 10
 TRICKLE_BYTES = 32_000  # between pauses. A stream that brings more would be slowed down by them
 PAUSE_SECONDS = 0.2
 GROWING = rb"content|reasoning|reasoning_content|arguments|text|summary|thinking|partial_json|delta"
-ADDED_TEXT = re.compile(rb'("(?:%s)": ?")((?:[^"\\]++|\\.)*+)(?=")' % GROWING)  # its key, and the text still escaped
+ADDED_TEXT = re.compile(rb'("(?:%s)": ?")((?>(?:[^"\\]++|\\.)*))(?=")' % GROWING)  # its key, and the text still escaped
 INCIDENTAL = re.compile(rb'(?<=data: \{)"id": ?"[^"]*|"(?:created|sequence_number|obfuscation)": ?"?[^",}]*')
 NAMED_CALL = re.compile(rb'"name": ?"[^"]')
 

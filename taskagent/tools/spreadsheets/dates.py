@@ -37,7 +37,9 @@ MONTH_FORMS = [
     )
 ]
 TIME_ALONE = re.compile(r"(?P<sign>-)?" + TIME.replace(r"\d\d?", r"\d{1,6}"), re.IGNORECASE)
-ZONE = re.compile(r"(?<=:\d\d)(?:\.\d+)?(?: ?[AaPp][Mm])?+ ?(?P<zone>(?:UTC|GMT)? ?[-+]\d\d?(?::?\d\d)?|Z|[A-Z]{3,4})$")
+ZONE = re.compile(
+    r"(?<=:\d\d)(?:\.\d+)?(?>(?: ?[AaPp][Mm])?) ?(?P<zone>(?:UTC|GMT)? ?[-+]\d\d?(?::?\d\d)?|Z|[A-Z]{3,4})$"
+)
 OFFSET = re.compile(r"(?:UTC|GMT)? ?(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?")
 # Hours from UTC. IST, BST, CST and the like are missing, as each names several zones.
 ZONES = {"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2, "EET": 2, "EEST": 3}
