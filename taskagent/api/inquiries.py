@@ -8,7 +8,7 @@ from ninja import Field, Router, Schema
 
 from taskagent.accounts.permissions import require_operator
 from taskagent.api.auth import Request
-from taskagent.api.paging import Page
+from taskagent.api.paging import Id, Limit, Page, page
 from taskagent.tasks.models import Inquiry, Step
 from taskagent.tasks.verbs.ask_agent import MAX_QUESTION, ask_agent
 
@@ -43,9 +43,10 @@ def ask_about_action(request: Request, action_id: int, body: QuestionIn) -> Inqu
 
 
 @router.get("/actions/{int:action_id}/questions", response=Page[QuestionOut])
-def list_questions(request: Request, action_id: int) -> dict[str, Any]:
-    """All of them, oldest first."""
-    return {"items": list(_visible_step(request, action_id).inquiries.select_related("asker"))}
+def list_questions(request: Request, action_id: int, after: Id = 0, limit: Limit = 50) -> dict[str, Any]:
+    """Oldest first."""
+    later = _visible_step(request, action_id).inquiries.filter(id__gt=after)
+    return page(later.select_related("asker").order_by("id"), limit, "id")
 
 
 def _visible_step(request: Request, action_id: int) -> Step:
