@@ -24,6 +24,7 @@ from approvals.models import Revision
 from approvals.scrutiny import Scrutiny, argument_of
 from approvals.sources.shapes import is_named
 from approvals.sources.source import Origin, Shape, Source
+from approvals.sources.tracing import MAX_SOURCES
 from approvals.sources.values import MAX_WALKED, joined, plain_values, values_of
 from taskagent.pages.access import SignedIn, for_operators
 from taskagent.pages.hidden_characters import highlighted
@@ -107,6 +108,17 @@ class Provenance:
                 subject.concern = key
         return values
 
+    @property
+    def is_crowded(self) -> bool:
+        return len(self.values) >= MAX_SOURCES
+
+    @cached_property
+    def listed(self) -> list[Value]:
+        """Those whose source the card can open. Among hundreds, only some are worth that."""
+        if not self.is_crowded:
+            return self.values
+        return [one for one in self.values if one.concern or one.source.is_target or one.source.shape == Shape.ID]
+
     @cached_property
     def doubts(self) -> list[Doubt]:
         doubts = [Doubt(key, concern, _subject(concern, self.values)) for key, concern in self._concerns.items()]
@@ -146,7 +158,7 @@ class Provenance:
 
     def marked_within(self, text: str, *names: str) -> SafeString:
         """The same for a text that only quotes from these arguments, as the line of a diff does."""
-        values = [one for one in self.values if argument_of(one.source, names) and one.is_notable]
+        values = [one for one in self.listed if argument_of(one.source, names) and one.is_notable]
         return _with_marks(text, [one for one in values if one.source.shape != Shape.WORD or one.concern])
 
     def _marked_json(self, value: Any, path: str) -> str:
@@ -188,7 +200,7 @@ class Provenance:
     @cached_property
     def _by_path(self) -> Mapping[str, list[Value]]:
         found = defaultdict(list)
-        for value in self.values:
+        for value in self.listed:
             found[value.source.path].append(value)
         return found
 

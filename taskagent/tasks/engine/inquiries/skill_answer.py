@@ -43,7 +43,8 @@ def _arguments(step: Step, skill: definition.Definition, own: definition.Step) -
         if name in edited:
             origins.append(_("A person has since changed it."))
         if origins or value not in ("", [], None):
-            yield f"{name}: {' '.join(origins) or _('It is the tool’s default.')}"
+            explanation = " ".join(origins) or _("It is the tool’s default.")
+            yield f"{name}: {explanation}"
 
 
 def _what_it_reads(step: Step, skill: definition.Definition, own: definition.Step) -> Iterator[str]:
