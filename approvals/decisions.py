@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, NamedTuple
 
+from django.contrib.auth.base_user import AbstractBaseUser
 from django.core.exceptions import PermissionDenied
 from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
@@ -83,6 +84,8 @@ def require_pending(action: Action, revision: int) -> None:
         raise gate.too_late(action)
     if action.expires_at and action.expires_at <= timezone.now():
         raise Conflict(_("This has expired."))
+    if revision == action.revision.number - 1 and (name := action.revision.taken_back_by):
+        raise Conflict(_("%(name)s has taken back an approval of this call. Look at it again.") % {"name": name})
     if revision != action.revision.number:
         words = _("You answered revision %(seen)d, but the call is at revision %(current)d. Look at it again.")
         raise Conflict(words % {"seen": revision, "current": action.revision.number})
@@ -97,6 +100,44 @@ def vote(action: Action, voter: Voter, *, approved: bool, comment: str) -> None:
     decisions.create(by_id=voter.account_id, approved=approved, comment=comment)
     if not approved or not missing_votes(action):
         gate.conclude(action, approved=approved, comment=comment)
+
+
+def why_nothing_to_take_back(action: Action) -> str:
+    """Why the action has no approval that anyone could take back, or ""."""
+    if action.awaits_start:
+        return ""
+    if action.status == Action.Status.PENDING:
+        if action.revision.decisions.all():
+            return ""
+        if name := action.revision.taken_back_by:
+            return _("%(name)s has already taken it back. It waits for a decision.") % {"name": name}
+        return _("It has no approval to take back. It waits for a decision.")
+    if action.status in Action.UNSTARTED and not action.decided_at:
+        return _("Nobody approved this, so there is no approval to take back. You can pause or cancel its task.")
+    if action.started_at and action.status not in (Action.Status.REJECTED, Action.Status.EXPIRED):
+        return _("Too late to take it back. It had already started.")
+    return _("There is nothing to take back: it did not run, and will not.")
+
+
+def why_may_not_take_back(action: Action, voter: Voter) -> str:
+    """Why this person may not, or "". Whoever voted may, and once it is approved, so may whoever could reject it."""
+    if any(one.by_id == voter.account_id for one in action.revision.decisions.all()):
+        return ""
+    if action.status == Action.Status.PENDING:
+        return _("Only someone who has voted can take a vote back. To stop the call, reject it.")
+    return why_ineligible(action, voter, approving=False)
+
+
+def take_back(action: Action, voter: Voter, by: AbstractBaseUser, revision: int | None) -> None:
+    """Lets every vote on the action lapse. `revision` is the one that was seen, if that matters."""
+    if why := why_nothing_to_take_back(action):
+        raise Conflict(why)
+    if revision not in (None, action.revision.number):
+        raise Conflict(_("The call has been voted on again since then, so nothing was taken back. Look at it again."))
+    if why := why_may_not_take_back(action, voter):
+        raise PermissionDenied(why)
+    gate.take_back(action, by)
+    Decision.objects.filter(revision__action=action).update(is_taken_back=True)
 
 
 def missing_votes(action: Action) -> int:

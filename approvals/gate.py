@@ -81,6 +81,21 @@ def ask_again(action: Action, proposal: Proposal, verdict: Verdict, drift: str) 
     _move(action, Action.UNSTARTED, Status.PENDING, decided_at=None, **_deadlines(verdict.policy))
 
 
+def take_back(action: Action, by: AbstractBaseUser) -> None:
+    """Puts the call before people again as it stands, with no votes. Whoever it was escalated to may still decide."""
+    last = action.revision
+    deadlines = _deadlines(last) if action.status == Status.APPROVED else {}
+    if action.is_escalated:
+        deadlines |= {"is_escalated": True, "escalates_at": None}
+    _move(action, [Status.PENDING, Status.APPROVED], Status.PENDING, decided_at=None, comment="", **deadlines)
+    same = {field.attname: getattr(last, field.attname) for field in Revision._meta.concrete_fields}
+    origin = {"author_id": None, "drift": "", "taken_back_by_id": by.pk, "created_at": timezone.now()}
+    action.revision = Revision.objects.create(
+        **same | origin | {"id": None, "number": last.number + 1, "effect": Effect.ASK}
+    )
+    action.revision.action, action.revision.outline = action, last.outline
+
+
 def allow_again(action: Action, proposal: Proposal, verdict: Verdict) -> None:
     _add_revision(action, action.revision.number + 1, proposal, verdict)
 

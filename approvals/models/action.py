@@ -1,4 +1,5 @@
 from copy import copy
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any
 
@@ -107,6 +108,21 @@ class Action(Worded):
         return self.status == self.Status.PENDING or self.decided_at is not None
 
     @property
+    def awaits_start(self) -> bool:
+        """Whether people have approved it, and it has not been tried since."""
+        if self.status != self.Status.APPROVED or self.decided_at is None:
+            return False
+        return self.started_at is None or self.started_at < self.decided_at
+
+    @property
+    def held_until(self) -> datetime | None:
+        """When its hold ends, if it is in one. That goes by the revision's terms, so no change of a rule lifts it."""
+        if self.status != self.Status.APPROVED or self.decided_at is None or not self.revision.hold_seconds:
+            return None
+        until = self.decided_at + timedelta(seconds=self.revision.hold_seconds)
+        return until if until > timezone.now() else None
+
+    @property
     def is_edited(self) -> bool:
         """Whether a person has edited it. The edit need not be the last revision."""
         latest = self.revision
@@ -153,6 +169,14 @@ class Revision(Policy):
     why = models.TextField(blank=True)
     drift = models.TextField(blank=True, help_text="Why it is asked again, if the last approval no longer fits.")
     author = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
+    taken_back_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL,
+        models.PROTECT,
+        null=True,
+        related_name="+",
+        db_index=False,
+        help_text="Who took back the approval of the revision before, of which this one is a copy.",
+    )
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
@@ -209,6 +233,7 @@ class Decision(models.Model):
     revision = models.ForeignKey(Revision, models.CASCADE, related_name="decisions")
     by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="decisions")
     approved = models.BooleanField()
+    is_taken_back = models.BooleanField(default=False, help_text="If so, it is no evidence for any other call.")
     comment = models.TextField(blank=True)
     created_at = models.DateTimeField(default=timezone.now)
 

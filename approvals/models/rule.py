@@ -1,9 +1,11 @@
 """What admins set at the gate: rules and their history, overrides, aliases and the pause."""
 
 import re
+from collections.abc import Collection
 from typing import Any
 
 from django.conf import settings
+from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils import timezone
@@ -14,6 +16,7 @@ from approvals.fields import JSONText
 from approvals.models.config import Configured
 
 HOURS = [MinValueValidator(1), MaxValueValidator(24 * 365)]
+MAX_HOLD = 600  # seconds. Well below the shortest expiry, within which an approved call has to start.
 
 
 class Effect(models.TextChoices):
@@ -66,6 +69,12 @@ class Policy(models.Model):
         help_text=_("This group is then told, and may approve too."),
     )
     escalation_hours = models.PositiveIntegerField(_("escalate after (hours)"), default=4, validators=HOURS)
+    hold_seconds = models.PositiveSmallIntegerField(
+        _("hold after approval (seconds)"),
+        default=0,
+        validators=[MaxValueValidator(MAX_HOLD)],
+        help_text=_("An approved call waits this long before it starts, so that the approval can be taken back."),
+    )
 
     class Meta:
         abstract = True
@@ -79,6 +88,7 @@ class Policy(models.Model):
             or self.approvers_id not in (None, other.approvers_id)
             or (self.approvers_id is not None and other.escalate_to_id not in (None, self.escalate_to_id))
             or self.requester_may_approve < other.requester_may_approve
+            or self.hold_seconds > other.hold_seconds
             or Risk.values.index(self.risk) > Risk.values.index(other.risk)
         )
 
@@ -127,6 +137,12 @@ class Rule(Configured, Policy):
 
     def __str__(self) -> str:
         return self.name
+
+    def clean_fields(self, exclude: Collection[str] | None = None) -> None:
+        super().clean_fields(exclude)
+        if self.hold_seconds and self.effect == Effect.ALLOW:
+            words = _("A rule that allows has no approval to take back. Set the hold to 0, or make the rule ask.")
+            raise ValidationError({"hold_seconds": words})
 
 
 class RuleVersion(models.Model):

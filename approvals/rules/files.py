@@ -15,14 +15,14 @@ from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.utils.translation import gettext as _
 
 from approvals.arguments import changes
-from approvals.models import Rule
+from approvals.models import Policy, Rule
 from approvals.rules.examples import lines_of, require_examples_hold
 from approvals.values import UNSTORABLE, canonical
 
 Entry = dict[str, Any]
 GROUPS = ("approvers", "escalate_to")
 EXAMPLES = ("must_match", "must_not_match")
-POLICY = ("risk", "approvers", "quorum", "requester_may_approve", "expiry_hours", "escalate_to", "escalation_hours")
+POLICY = tuple(field.name for field in Policy._meta.fields)
 FIELDS = ("name", "tool", "condition", "effect", "why", "enabled", *POLICY, "stands_alone", "covers_prose", *EXAMPLES)
 MAX_BYTES = 500_000
 MAX_RULES = 1000

@@ -248,6 +248,7 @@ def _strictest(policies: list[Policy]) -> dict[str, Any]:
     return next((policy for policy in policies if policy.approvers_id), policies[0]).terms() | {
         "risk": max((policy.risk for policy in policies), key=Risk.values.index),
         "quorum": max(policy.quorum for policy in policies),
+        "hold_seconds": max(policy.hold_seconds for policy in policies),
         "requester_may_approve": all(policy.requester_may_approve for policy in policies),
     }
 

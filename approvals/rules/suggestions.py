@@ -110,7 +110,7 @@ def _approved_kinds() -> list[tuple[str, list[Revision]]]:
     """The kinds of call that were often approved and never objected to, the most frequent first."""
     barred = {_kind_key(revision) for revision in ruled_revisions().filter(pk__in=objections()).iterator(100)}
     barred |= set(Dismissal.objects.values_list("key", flat=True))
-    approval = Exists(Decision.objects.filter(revision=OuterRef("pk"), approved=True))
+    approval = Exists(Decision.objects.filter(revision=OuterRef("pk"), approved=True, is_taken_back=False))
     kinds = defaultdict(list)
     for revision in ruled_revisions().filter(approval, number=1)[:LIMIT]:
         if _is_routine(revision):

@@ -4,6 +4,7 @@ Whoever changes a memory is in a transaction, and has called `lock` on it.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 from django.db import connection
 from django.db.models import QuerySet
@@ -37,10 +38,20 @@ def is_spent(key: str, citation: Citation) -> bool:
     return Spent.objects.filter(key=key, task_id=citation.task_id).exists()
 
 
+def standing_of(memory: Memory) -> dict[str, Any]:
+    """All that evidence can change about it."""
+    return {name: getattr(memory, name) for name in ("status", "strength", "taught_by_id", "is_curated")}
+
+
 def cite(memory: Memory, citation: Citation, quote: str, *, supports: bool) -> bool:
     """Records the evidence, and says whether it counts: a task that repeats itself counts once."""
     previous = memory.evidence.filter(task_id=citation.task_id).last()
-    details = {"author_id": citation.author_id, "quote": Truncator(quote).chars(MAX_QUOTE), "supports": supports}
+    details: dict[str, Any] = {
+        "author_id": citation.author_id,
+        "quote": Truncator(quote).chars(MAX_QUOTE),
+        "supports": supports,
+    }
+    details["before"] = standing_of(memory)
     _, is_new = memory.evidence.get_or_create(task_id=citation.task_id, event_seq=citation.event_seq, defaults=details)
     return is_new and (previous is None or previous.supports != supports)
 
@@ -68,7 +79,7 @@ def strengthen(memory: Memory) -> None:
         memory.status, memory.superseded_by = Memory.Status.CANDIDATE, None
     memory.save()
     is_ready = memory.strength == FULL_STRENGTH and memory.status != Memory.Status.ACTIVE
-    if is_ready and not _active_rivals(memory).filter(pinned=True).exists():
+    if is_ready and not active_rivals(memory).filter(pinned=True).exists():
         make_active(memory)
 
 
@@ -84,7 +95,7 @@ def weaken(memory: Memory) -> None:
 
 
 def make_active(memory: Memory) -> None:
-    for rival in _active_rivals(memory):
+    for rival in active_rivals(memory):
         make_retired(rival, superseded_by=memory)
     memory.status, memory.strength, memory.superseded_by = Memory.Status.ACTIVE, FULL_STRENGTH, None
     memory.save()
@@ -113,6 +124,6 @@ def make_retired(memory: Memory, superseded_by: Memory | None = None) -> None:
     word_index.remove(memory)
 
 
-def _active_rivals(memory: Memory) -> QuerySet[Memory]:
+def active_rivals(memory: Memory) -> QuerySet[Memory]:
     rivals = Scope.of(memory).own().filter(topic=memory.topic, status=Memory.Status.ACTIVE).exclude(pk=memory.pk)
     return rivals if memory.topic else rivals.none()

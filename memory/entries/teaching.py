@@ -17,6 +17,7 @@ from memory.entries.scope import Scope
 from memory.models import Evidence, Memory
 
 MAX_TAUGHT = 20  # that hold for one task, since each is in all of its prompts
+ASKED = "Asked for this from now on."
 WITHDRAWN = "Asked for this from now on, with a rejection that has since been reopened."
 
 
@@ -75,12 +76,16 @@ def teach(scope: Scope, teaching: Teaching, citation: Citation) -> Memory:
     where = {"key": teaching.key, "owner_id": scope.owner_id, "task_type": scope.task_type}
     memory = Memory.objects.get_or_create(**where, defaults={"kind": Memory.Kind.PREFERENCE, **fields})[0]
     lifecycle.lock(memory)
-    quote = Truncator(f"Asked for this from now on. {teaching.text}").chars(MAX_QUOTE)
+    quote = Truncator(f"{ASKED} {teaching.text}").chars(MAX_QUOTE)
+    details = {"author_id": citation.author_id, "quote": quote, "supports": True}
     memory.evidence.update_or_create(
         task_id=citation.task_id,
         event_seq=citation.event_seq,
-        defaults={"author_id": citation.author_id, "quote": quote, "supports": True},
+        defaults=details,
+        create_defaults=details | {"before": lifecycle.standing_of(memory)},
     )
+    for rival in lifecycle.active_rivals(memory):  # so that it returns if this is retracted
+        lifecycle.cite(rival, citation, f"Asked for something else from now on. {teaching.text}", supports=False)
     if memory.status != Memory.Status.ACTIVE:
         memory.reviewed_at = None  # whoever looked at it before did not put it in use
     memory.taught_by_id, memory.is_curated = citation.author_id, True

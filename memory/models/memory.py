@@ -221,6 +221,7 @@ class Evidence(models.Model):
     author = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
     quote = models.CharField(max_length=300)
     supports = models.BooleanField(default=True)
+    before = models.JSONField(null=True, help_text="The memory's standing until then, in case this is retracted.")
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:

@@ -39,6 +39,7 @@ from taskagent.tasks.verbs.outside import ClearedBy, cleared_by
 from taskagent.tasks.verbs.presence import note_asking
 from taskagent.tasks.verbs.redo import redo
 from taskagent.tasks.verbs.remembered import remembered_from
+from taskagent.tasks.verbs.take_back import take_back
 from taskagent.tools.builtin.ask_person import ASK_PERSON
 from taskagent.tools.errors import mentions_lost_answer
 
@@ -84,6 +85,10 @@ class DecisionIn(Schema):
         description="Makes the edit, or the rejection's reason, hold for the requester's later tasks of this type. "
         "A list names the edited arguments to remember.",
     )
+
+
+class TakeBackIn(Schema):
+    revision: int | None = Field(None, description="The one whose approval you mean. By default, the current one.")
 
 
 class CorrectionIn(Schema):
@@ -155,6 +160,8 @@ class ActionOut(Schema):
     risk: str = Field(validation_alias="action.revision.risk")
     quorum: int = Field(validation_alias="action.revision.quorum")
     expires_at: datetime | None = Field(validation_alias="action.expires_at")
+    hold_seconds: int = Field(validation_alias="action.revision.hold_seconds", description="Counted from approval.")
+    held_until: datetime | None = Field(validation_alias="action.held_until", description="Null unless it is held now.")
     reason: str = Field(validation_alias="action.reason")
     comment: str = Field(validation_alias="action.comment")
     result: Any = Field(validation_alias="action.result")
@@ -241,6 +248,7 @@ class ActionFilter(FilterSchema):
 
 
 NO_CLAIMANT = ClaimIn(claimant=None)
+ANY_REVISION = TakeBackIn(revision=None)
 
 
 @router.post("/actions", response=ActionOut)
@@ -293,6 +301,13 @@ def decide_action(request: Request, action_id: int, body: DecisionIn) -> Step:
     )
     request.remembered = remembered_from(step).memories
     return step
+
+
+@router.post("/actions/{int:action_id}/take-back", response=ActionOut)
+def take_back_approval(request: Request, action_id: int, body: TakeBackIn = ANY_REVISION) -> Step:
+    """Makes an approved call that has not started pending again, at a new revision with no votes."""
+    require_operator(request.auth.account)
+    return take_back(_visible_step(request, action_id), request.auth.account, body.revision)
 
 
 @router.post("/actions/{int:action_id}/reopen", response=ActionOut)

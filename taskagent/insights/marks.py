@@ -28,7 +28,7 @@ Status = Action.Status
 ASKS = (Kind.ASKED, Kind.DRIFTED)
 ANSWERS = (Kind.APPROVED, Kind.REJECTED, Kind.ANSWERED, Kind.EXPIRED)
 CORRECTIONS: dict[str, str] = {Kind.EDITED: Part.EDITED, Kind.REJECTED: Part.REJECTED, Kind.CORRECTED: Part.REDONE}
-STEP_KINDS = {*ASKS, *ANSWERS, *CORRECTIONS, Kind.FAILED, Kind.UNKNOWN, Kind.RETRYING}
+STEP_KINDS = {*ASKS, *ANSWERS, *CORRECTIONS, Kind.TAKEN_BACK, Kind.FAILED, Kind.UNKNOWN, Kind.RETRYING}
 
 
 class EventRow(NamedTuple):
@@ -240,6 +240,8 @@ def _savings(tasks: Mapping[int, TaskRow]) -> Iterator[Mark]:
 
 def _marks_of_call(task: TaskRow, call: CallRow, journal: list[EventRow]) -> Iterator[Mark]:
     is_question = call.tool == ASK_PERSON.name
+    taken_back = max((entry.id for entry in journal if entry.kind == Kind.TAKEN_BACK), default=0)
+    journal = [entry for entry in journal if entry.kind != Kind.APPROVED or entry.id > taken_back]
     asks = [entry for entry in journal if entry.kind in ASKS]
     for entry in asks:
         yield task.mark(Measure.ASK, "", Part.QUESTION if is_question else Part.APPROVAL, entry)

@@ -101,7 +101,7 @@ class StillPending(_Stopped):
     """Time ran out. The action stays open, and the same key finds it again."""
 
     def __str__(self) -> str:
-        awaited = "approval" if self.action.status == "pending" else "a pause or a closed time window to end"
+        awaited = "approval" if self.action.status == "pending" else "a hold, a pause or a closed time window to end"
         return f"{self.action.tool} has not run: it is waiting for {awaited}. {self.action.url}".strip()
 
 
@@ -187,7 +187,7 @@ class _Verbs:
         return action
 
     def _claim(self, action: Action, timeout: float | None = None) -> _Flow[Action]:
-        """Takes the one right to run an approved action, waiting out a pause for up to `timeout` seconds."""
+        """Takes the one right to run an approved action, waiting out a hold or a pause for up to `timeout` seconds."""
         body, deadline, pause = {"claimant": _random_name()}, _deadline(timeout), 0.0
         while (answer := (yield from self._exchange(f"/actions/{action.id}/claim", body))).status == 409:
             if answer.retry_after is not None and _left(deadline):
@@ -219,7 +219,7 @@ class _Verbs:
             except StillPending as held:
                 if not _left(deadline):
                     raise
-                action = held.action  # a changed rule asks for it again
+                action = held.action  # its approval was taken back, or a changed rule asks for it again
 
     def _report(self, action: Action, result: Any = None, error: str = "", status: str | None = None) -> _Flow[Action]:
         """Records what came of a claimed action. What JSON cannot hold is recorded as text.

@@ -125,3 +125,33 @@ def test_a_card_that_a_new_rule_denies_can_only_be_closed(page, server):
     page.get_by_role("button", name="Close it and tell the agent").click()
     expect(page.get_by_text("The gate refused this")).to_be_visible()
     assert server.api(f"/actions/{action['id']}")["status"] == "rejected"
+
+
+def test_a_held_approval_is_taken_back_on_a_phone_and_later_is_too_late(page, server):
+    change_rules(server, "hold_seconds = 300")
+    action = present(server, "k", "shell", command="rm notes.txt")
+    page.set_viewport_size({"width": 375, "height": 700})
+    page.goto(f"{server.url}/inbox/{action['id']}")
+    message = page.locator(".toasts")
+
+    def approve():
+        ready(page)
+        with page.expect_navigation():
+            page.get_by_role("button", name="Approve").click()
+
+    approve()
+    expect(message.locator(".countdown[aria-hidden]")).to_have_text(re.compile(r"^4:[45]\d$"))
+    message.get_by_role("button", name="Take back").click()
+    expect(page.locator("#card")).to_contain_text("demo took the approval back.")
+    for place in (f"/tasks/{action['task']}", f"/inbox/{action['id']}"):
+        approve()
+        page.goto(server.url + place)
+        expect(page.locator("main .countdown")).to_have_text(re.compile(r"\d:\d\d"))
+        page.get_by_role("button", name="Take back").click()
+        expect(message).to_contain_text("Taken back:")
+
+    approve()
+    change(server.home / "taskagent.sqlite3", "UPDATE approvals_revision SET hold_seconds = 0")
+    change_rules(server, "hold_seconds = 0")
+    server.api(f"/actions/{action['id']}/claim", {})
+    expect(message).to_contain_text("Too late to take it back")

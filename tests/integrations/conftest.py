@@ -50,6 +50,11 @@ class Person:
     def reject(self, action=None, comment="Not today."):
         return self.server.decide(action or self.pending()[0], "reject", comment=comment)
 
+    def think_again(self, **fields):
+        """Approves the next call, takes that back during its hold, and approves it again with these fields."""
+        action = self.approve()
+        self.approve(self.server.api(f"/actions/{action['id']}/take-back", {}, who="operator"), **fields)
+
     def will(self, decide):
         """Calls `decide(action)` in the background on each pending call, not on questions, until the test ends."""
 
@@ -119,11 +124,11 @@ def rule(live, key):
                 database.execute(statement, values)
             database.execute("INSERT INTO approvals_configchange VALUES (abs(random() % 1000000000))")  # a new version
 
-    def put(tool, effect, risk="medium"):
+    def put(tool, effect, risk="medium", hold=0):
         change(
             ("CREATE TEMP TABLE copy AS SELECT * FROM approvals_rule WHERE shipped_as = 'rest'", ()),
             ("UPDATE copy SET id = NULL, shipped_as = '', position = 0, name = ?, tool = ?", (key + effect, tool)),
-            ("UPDATE copy SET effect = ?, risk = ?", (effect, risk)),
+            ("UPDATE copy SET effect = ?, risk = ?, hold_seconds = ?", (effect, risk, hold)),
             ("INSERT INTO approvals_rule SELECT * FROM copy", ()),
         )
 

@@ -223,3 +223,11 @@ def test_the_manual_runs(run_snippets, person, live, monkeypatch):
     assert live.api(f"/tasks/{names['task']}")["status"] == "succeeded"
     assert {action["status"] for action in person.actions()} == {"succeeded"}
     assert names["move"]["status"] == "abstain"
+
+
+def test_a_hold_is_waited_out_and_a_call_that_was_taken_back_runs_as_approved_again(gate_client, person, rule, key):
+    rule(tool := f"send_{key}", "ask", hold=2)
+    with ThreadPoolExecutor() as pool:
+        thought = pool.submit(person.think_again, args={"amount": 3})
+        assert gate_client.gate(name=tool)(lambda amount: amount)(300) == 3
+    thought.result()

@@ -22,7 +22,7 @@ def failure(text: str) -> Answer:
 def waiting_for(action: Action) -> str:
     if action.status == "pending":
         return f"Approval is pending at {action.url}"
-    return f"The call is approved, but held back by a pause or a time window. See {action.url}"
+    return f"The call is approved, but held back by its rule, a pause or a time window. See {action.url}"
 
 
 def how_to_go_on(tool: str, ticket: str = "") -> str:

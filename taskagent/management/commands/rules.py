@@ -120,7 +120,8 @@ def _terms(verdict: Verdict | None) -> str:
         return "denied"
     policy = verdict.policy
     but = "" if policy.requester_may_approve else ", not the requester"
-    return f"{policy.risk} risk, {policy.quorum} of {policy.approvers or 'the operators'}{but}"
+    held = f", held for {policy.hold_seconds} s" if policy.hold_seconds else ""
+    return f"{policy.risk} risk, {policy.quorum} of {policy.approvers or 'the operators'}{but}{held}"
 
 
 def _read_calls(file: Path) -> list[tuple[Any, Call, dict[str, Any]]]:

@@ -19,8 +19,10 @@ from approvals.models import Action
 from taskagent.pages.access import SignedIn, for_operators
 from taskagent.pages.descriptions import few, plain_headline
 from taskagent.pages.forms import MultilineField, posted, shown_on, warned_of
+from taskagent.pages.inbox.decision_form import DONE
 from taskagent.pages.inbox.filters import Filters
 from taskagent.pages.inbox.queue import LIKENESS, MAX_ROWS, Queue
+from taskagent.pages.inbox.take_back import offering
 from taskagent.tasks.backlog import Outline, grouped, groups_of
 from taskagent.tasks.models import BulkRejection, Step
 from taskagent.tasks.verbs.decide import decide_together
@@ -29,6 +31,7 @@ from taskagent.tools.builtin.ask_person import ASK_PERSON
 
 TICK = re.compile(r"([0-9]{1,18}):([0-9]{1,9})")  # an action, and the revision that its row showed
 MAX_KINDS = 20
+MAX_OFFERS = 3  # messages that offer to take a held call back. Its card and its task offer it for the rest.
 MAX_EXAMPLES = 3
 
 
@@ -122,6 +125,9 @@ def _say_decided(request: SignedIn, action_ids: list[int], *, approve: bool) -> 
         approved = ngettext("Approved %(count)d call.", "Approved %(count)d calls.", count)
         rejected = ngettext("Rejected %(count)d call.", "Rejected %(count)d calls.", count)
         messages.success(request, (approved if approve else rejected) % {"count": count})
+    held = Action.objects.filter(pk__in=action_ids, status=Action.Status.APPROVED, revisions__hold_seconds__gt=0)
+    for action in held.distinct().order_by("pk")[:MAX_OFFERS] if approve else ():
+        messages.success(request, DONE["approve"] % {"call": plain_headline(action)}, offering(action))
     if waiting:
         words = ngettext(
             "Your vote is in on %(count)d call, which waits for more approvals.",

@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from approvals.arguments import changes, left_to_defaults
 from approvals.concerns.concern import Concern
-from approvals.decisions import Precedent, Voter, precedents, why_ineligible
+from approvals.decisions import Precedent, Voter, precedents, why_ineligible, why_may_not_take_back
 from approvals.masking import masked
 from approvals.models import Action, Decision, Revision
 from approvals.values import canonical, laid_out
@@ -114,7 +114,8 @@ class Card:
     def version(self) -> str:
         """Changes whenever an open card has to be redrawn."""
         action, votes = self.action, getattr(self.revision, "votes", 0)
-        state = action.status, votes, action.is_escalated, action.is_reopened, self.hindrance and self.hindrance.answer
+        status = action.status, action.awaits_start
+        state = *status, votes, action.is_escalated, action.is_reopened, self.hindrance and self.hindrance.answer
         late, earlier = len(self.late_concerns), action.repeats and action.repeats.status
         return "-".join(map(str, (action.pk, self.revision.number, *state, self.step.task.paused_by_id, late, earlier)))
 
@@ -218,9 +219,9 @@ class Ballot:
         return list(revision.decisions.all())
 
     @property
-    def standing(self) -> tuple[str, ...]:
+    def standing(self) -> tuple[object, ...]:
         """All that a card says of its viewer. Two people with the same standing are shown the same card."""
-        return self.obstacle, self.obstacle_to_editing, self.obstacle_to_rejecting
+        return self.obstacle, self.obstacle_to_editing, self.obstacle_to_rejecting, self.may_take_back
 
     @property
     def approvals(self) -> list[Decision]:
@@ -259,6 +260,18 @@ class Ballot:
     @property
     def obstacle_to_rejecting(self) -> str:
         return why_ineligible(self.step.action, self._voter, approving=False)
+
+    @property
+    def may_take_back(self) -> bool:
+        action = self.step.action
+        is_open = (action.awaits_start or action.status == Action.Status.PENDING) and bool(self.decisions)
+        return is_open and self.viewer.is_operator and not why_may_not_take_back(action, self._voter)
+
+    @property
+    def is_too_late(self) -> bool:
+        """Whether it has started on people's approval."""
+        action = self.step.action
+        return bool(action.started_at and action.decided_at and action.started_at >= action.decided_at)
 
     @property
     def may_allow(self) -> bool:

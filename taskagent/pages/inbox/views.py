@@ -24,6 +24,7 @@ from taskagent.pages.inbox.filters import Filters
 from taskagent.pages.inbox.from_now_on import FromNowOn, tell_what_was_remembered
 from taskagent.pages.inbox.queue import Queue
 from taskagent.pages.inbox.regions import list_regions, no_card
+from taskagent.pages.inbox.take_back import offering
 from taskagent.tasks.models import Step
 from taskagent.tasks.models.step import StepQuerySet
 from taskagent.tasks.verbs.ask_agent import ask_agent
@@ -130,9 +131,10 @@ def _decide(request: SignedIn, form: DecisionForm) -> bool:
         form.add_error(None, refusal if isinstance(refusal, ValidationError) else str(refusal))
         return False
     if step.action.status == Action.Status.PENDING:
-        messages.info(request, _still_pending(Ballot(step, request.user)))
+        messages.info(request, _still_pending(Ballot(step, request.user)), offering(step.action))
     else:
-        messages.success(request, DONE[form.mode] % {"call": plain_headline(step.action)})
+        tags = offering(step.action) if step.action.awaits_start else ""
+        messages.success(request, DONE[form.mode] % {"call": plain_headline(step.action)}, tags)
     tell_what_was_remembered(request, step)
     return True
 

@@ -16,6 +16,7 @@ from django.views.decorators.http import require_POST
 from approvals.arguments import changes
 from approvals.errors import Conflict
 from approvals.models import Effect, Rule, RuleVersion, ToolAlias
+from approvals.models.rule import MAX_HOLD
 from approvals.rules import editing
 from approvals.rules.backtest import Backtest, backtest
 from approvals.rules.examples import require_examples_hold
@@ -51,6 +52,8 @@ class RuleForm(forms.ModelForm[Rule]):
         self.fields["escalate_to"].empty_label = _("Nobody")  # type: ignore[attr-defined]
         for name in ("quorum", "expiry_hours", "escalation_hours"):
             self.fields[name].widget.attrs["min"] = 1
+        self.fields["hold_seconds"].required = False
+        self.fields["hold_seconds"].widget.attrs["max"] = MAX_HOLD
         for name in GROUPS:
             if (value := str(self[name].value())).startswith(GONE):
                 self._offer_as_gone(name, value)
@@ -60,6 +63,9 @@ class RuleForm(forms.ModelForm[Rule]):
         field, group = self.fields[name], {"name": value.removeprefix(GONE)}
         field.widget.choices = [(value, _("%(name)s (no longer exists)") % group), *field.widget.choices]
         field.error_messages["invalid_choice"] = _("This group no longer exists. Choose who takes its place.")
+
+    def clean_hold_seconds(self) -> int:
+        return int(self.cleaned_data["hold_seconds"] or 0)
 
     def full_clean(self) -> None:
         super().full_clean()

@@ -37,6 +37,19 @@ class Progress:
     def pending(self) -> list[Step]:
         return list(with_votes(Step.objects.filter(task__in=self._tasks).pending())[:MAX_LISTED])
 
+    @cached_property
+    def approved(self) -> list[Step]:
+        """The steps that people have approved, and that have not started."""
+        approved = Q(action__status=Action.Status.APPROVED, action__decided_at__isnull=False)
+        steps = Step.objects.filter(approved, task__in=self._tasks).with_actions()[:MAX_LISTED]
+        return [step for step in steps if step.action.awaits_start]
+
+    @property
+    def is_held(self) -> bool:
+        """Whether its next step is in a rule's hold."""
+        is_next = (step for step in self.approved if (step.task_id, step.number) == (self.task.pk, self.task.open_from))
+        return any(step.action.held_until for step in is_next)
+
     @property
     def retry_at(self) -> datetime | None:
         task = self.task

@@ -26,6 +26,7 @@ MARKS: dict[str, tuple[str, str]] = {  # each kind's icon and tone
     Event.Kind.DENIED: ("close", "bad"),
     Event.Kind.EDITED: ("person", "active"),
     Event.Kind.APPROVED: ("person", "good"),
+    Event.Kind.TAKEN_BACK: ("left", "pause"),
     Event.Kind.REJECTED: ("close", "neutral"),
     Event.Kind.ANSWERED: ("person", "good"),
     Event.Kind.QUESTIONED: ("person", "neutral"),

@@ -77,6 +77,8 @@ class Row:
             return _("Waiting for more of the team’s budget.")
         if self.open_steps and self.open_steps[0].action.tool == WAIT:
             return _("Waiting for a message.")
+        if self.open_steps and self.open_steps[0].action.held_until:
+            return _("Its next call is held, so that the approval can be taken back.")
         if self.child.faults or any(step.not_before for step in self.open_steps):
             return _("Something failed that may pass. It will try again.")
         return _("Waiting for a free worker.") if self.child.status == Task.Status.QUEUED else ""

@@ -13,14 +13,17 @@ from django.utils.translation import gettext as _
 
 from approvals import masking
 from approvals.values import abridged, laid_out
+from taskagent.accounts.models import Account
 from taskagent.pages import descriptions, hidden_characters
+from taskagent.pages.inbox.card import Ballot
 from taskagent.pages.inbox.edits import edits_in_words
+from taskagent.pages.inbox.take_back import offered_in
 from taskagent.pages.middleware import written_time
 from taskagent.pages.navigation import Navigation
 from taskagent.pages.presence import presence_of
 from taskagent.tasks.engine import guards
 from taskagent.tasks.engine.skills.trust import untrusted_behind
-from taskagent.tasks.models import Purge, Task
+from taskagent.tasks.models import Purge, Step, Task
 from taskagent.tools.config import Config
 
 register = template.Library()
@@ -37,6 +40,7 @@ register.filter("schedule_in_words", descriptions.describe_schedule)
 register.filter("lets_resume", Navigation.lets_resume)
 register.filter("untrusted_behind", untrusted_behind)
 register.filter("presence", presence_of)
+register.filter("offer_to", offered_in)
 
 UNDER_REVIEW = ("candidate", "probation", "unreviewed", "hint", "suspended")  # of memories and skills
 TONES = {
@@ -80,6 +84,11 @@ def when(moment: datetime, style: str = "ago") -> SafeString:
     """times.js rewrites it in one of its styles: ago, full, weekday or clock."""
     exact = moment.astimezone(UTC).isoformat()
     return format_html('<time datetime="{}" data-style="{}">{}</time>', exact, style, written_time(moment))
+
+
+@register.filter
+def ballot_for(step: Step, viewer: Account) -> Ballot:
+    return Ballot(step, viewer)
 
 
 @register.filter

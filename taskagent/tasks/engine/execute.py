@@ -84,12 +84,14 @@ def _is_cleared(task: LockedTask, step: Step, move: Move | None) -> bool:
 
 
 def _park_if_blocked(task: LockedTask, step: Step) -> bool:
-    """Lets the task go if its step waits for a person, a back-off, the end of a window or a teammate's message."""
+    """Lets the task go if its step waits for a person, a hold, a back-off, a window's end or a teammate's message."""
     driver = driver_of(task)
     if not step.is_cleared:
         if step.action.status == Action.Status.UNKNOWN and not step.questions.open().exists():
             questions.ask_what_happened(task, step)  # the task was revived after the first question lapsed
         release(task, wake_at=None)
+    elif until := step.action.held_until:
+        release(task, wake_at=until)
     elif step.not_before and step.not_before > timezone.now():
         release(task, wake_at=step.not_before)
     elif until := held_until(task, step):

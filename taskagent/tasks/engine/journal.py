@@ -37,7 +37,7 @@ from taskagent.tasks.models.task import TaskQuerySet
 from taskagent.tools.config import Config
 
 Kind = Event.Kind
-ASKING_KINDS = {Kind.ASKED, Kind.DRIFTED, Kind.ESCALATED, Kind.EDITED}
+ASKING_KINDS = {Kind.ASKED, Kind.DRIFTED, Kind.ESCALATED, Kind.EDITED, Kind.TAKEN_BACK}
 INBOX_KINDS = ASKING_KINDS | {Kind.APPROVED, Kind.REJECTED, Kind.ANSWERED, Kind.EXPIRED, Kind.WITHDRAWN}
 NOTIFYING_KINDS = ASKING_KINDS | {Kind.ENDED}
 MAX_JOURNALLED_ARGS = 20_000
@@ -49,6 +49,7 @@ NOTICE_DELAY = timedelta(seconds=10)  # so that one notice covers a task's calls
 TEACHING_KINDS = {
     Kind.EDITED,
     Kind.APPROVED,
+    Kind.TAKEN_BACK,
     Kind.CORRECTED,
     Kind.REJECTED,
     Kind.REOPENED,

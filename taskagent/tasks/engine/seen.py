@@ -99,6 +99,11 @@ def look_up(task: Task, family: Collection[int], forms: Collection[str]) -> list
     ]
 
 
+def forget_words(task: LockedTask, step: Step) -> None:
+    """Drops the values that people gave as they edited or approved the step."""
+    SeenValue.objects.filter(task=task, event__in=step.events.filter(kind__in=Event.LAPSING).values("seq")).delete()
+
+
 def forget_variables(task: LockedTask) -> None:
     """Drops the fields of its large results, which are most of its index. Their prose stays, so none gains trust."""
     fields = SeenValue.objects.filter(task=task, seen__in=[Seen.FIELD, Seen.RECORD, Seen.LOOKED_UP])

@@ -2,7 +2,7 @@
 
 from approvals.masking import blanked
 from approvals.models import Revision
-from memory.entries import lessons, preferences
+from memory.entries import lessons, preferences, retraction
 from memory.entries.lifecycle import Citation
 from memory.models import Memory
 from taskagent.tasks.engine.journal import Kind, describe
@@ -17,6 +17,8 @@ def asked_for(task: Task) -> str:
 
 
 def from_edit(task: Task, event: Event) -> list[Memory]:
+    if event.kind == Kind.EDITED and _edits_with_one_taken_back(event):
+        return []  # it changes what a person wrote, not what the agent did. See `from_renewed_edit`.
     return preferences.learn_from_edit(
         task.scope, event.data["tool"], event.data["before"], event.data["after"], citing(event), asked_for(task)
     )
@@ -27,6 +29,21 @@ def from_approval(task: Task, event: Event) -> list[Memory]:
         return []
     args = Revision.objects.only("args").get(action=event.step.action_id, number=event.data["revision"]).args
     return preferences.learn_from_approval(task.scope, event.data["tool"], args, citing(event), asked_for(task))
+
+
+def from_renewed_edit(task: Task, event: Event) -> list[Memory]:
+    """Once a call is approved whose edit was taken back, learns from how it differs from the agent's own."""
+    if not (event.data.get("carries_edit") and (edits := _edits_with_one_taken_back(event))):
+        return []
+    before, after = edits[0].data["before"], edits[-1].data["after"]
+    return preferences.learn_from_edit(
+        task.scope, event.data["tool"], before, after, citing(edits[-1]), asked_for(task)
+    )
+
+
+def from_taking_back(task: Task, event: Event) -> list[Memory]:
+    lapsed = Event.objects.filter(step=event.step_id, kind__in=Event.LAPSING, seq__lt=event.seq)
+    return retraction.retract(task.scope, list(lapsed.values_list("seq", flat=True)), citing(event))
 
 
 def from_objection(task: Task, event: Event) -> list[Memory | None]:
@@ -57,3 +74,10 @@ def may_state_preference(event: Event) -> bool:
 
 def citing(event: Event) -> Citation:
     return Citation(event.task_id, event.seq, event.actor_id)
+
+
+def _edits_with_one_taken_back(event: Event) -> list[Event]:
+    """The earlier edits of the event's step, if a take-back followed any of them."""
+    earlier = list(Event.objects.filter(step=event.step_id, kind__in=[Kind.EDITED, Kind.TAKEN_BACK], seq__lt=event.seq))
+    edits = [one for one in earlier if one.kind == Kind.EDITED]
+    return edits if edits and any(one.kind == Kind.TAKEN_BACK and one.seq > edits[0].seq for one in earlier) else []

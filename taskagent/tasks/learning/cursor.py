@@ -32,7 +32,8 @@ READERS: dict[str, list[Callable[[Task, Event], Learner | None]]] = {
 }
 LEARNERS: dict[str, list[Learner]] = {
     Kind.EDITED: [corrections.from_edit],
-    Kind.APPROVED: [corrections.from_approval, from_now_on.from_approval],
+    Kind.APPROVED: [corrections.from_approval, corrections.from_renewed_edit, from_now_on.from_approval],
+    Kind.TAKEN_BACK: [corrections.from_taking_back],
     Kind.CORRECTED: [capture.from_reopening, corrections.from_edit, corrections.from_objection],
     Kind.REJECTED: [corrections.from_objection, from_now_on.from_rejection],
     Kind.REOPENED: [from_now_on.from_reopened],
@@ -103,6 +104,8 @@ def _back_off(task_id: int) -> timedelta:
 
 
 def _learn_from(task: LockedTask, event: Event, prepared: list[Learner]) -> None:
+    if event.was_taken_back:
+        return
     learners = [*LEARNERS[event.kind], *prepared]
     learned = [memory for learner in learners for memory in learner(task, event) if memory]
     for memory in learned:

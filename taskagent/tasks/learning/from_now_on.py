@@ -101,8 +101,8 @@ def require_instruction(step: Step, by: Account, reason: str) -> None:
 
 
 def request_in(step: Step) -> Event | None:
-    """The correction that asks for something to be remembered. An edit's request lapses with the next correction."""
-    last = step.events.filter(kind__in=[Kind.EDITED, Kind.REJECTED]).select_related("actor").last()
+    """The correction that asks for something to be remembered. An edit's lapses with another, or a take-back."""
+    last = step.events.filter(kind__in=[Kind.EDITED, Kind.REJECTED, Kind.TAKEN_BACK]).select_related("actor").last()
     return last if last and last.data.get("remember") else None
 
 
@@ -124,7 +124,7 @@ def from_approval(task: Task, event: Event) -> list[Memory]:
     """Teaches what an edit asked for, once the edited call has all its votes."""
     if not event.data.get("carries_edit"):
         return []
-    edit = Event.objects.filter(step=event.step_id, kind=Kind.EDITED, seq__lt=event.seq).last()
+    edit = Event.objects.filter(step=event.step_id, kind__in=[Kind.EDITED, Kind.TAKEN_BACK], seq__lt=event.seq).last()
     return list(_teach(LockedTask(task), edit)) if edit and edit.data.get("remember") else []
 
 

@@ -86,7 +86,7 @@ def _take_wording(memory: Memory, plain: str, answer: str) -> bool:
 
 
 def _find_preferences(event: Event) -> None:
-    if not may_state_preference(event) or _was_said_before(event):
+    if not may_state_preference(event) or event.was_taken_back or _was_said_before(event):
         return
     known = preferences.known_preferences(event.task.scope)
     told = {
@@ -103,13 +103,15 @@ def _was_said_before(event: Event) -> bool:
     """Whether the task has had this comment already. A task counts once for a preference, however often it is said."""
     earlier = Event.objects.filter(task=event.task_id, kind__in=COMMENTED_KINDS, seq__lt=event.seq)
     same = (one for one in earlier.select_related("step").iterator() if own_comment(one) == own_comment(event))
-    return any(map(may_state_preference, same))
+    return any(may_state_preference(one) and not one.was_taken_back for one in same)
 
 
 def _take_preferences(event: Event, known: list[Memory], answer: str) -> bool:
     is_taken = False
     for stated in preferences.read_stated(answer, own_comment(event), known):
         with changing(event.task_id) as task:
+            if event.was_taken_back:  # while the model was reading it
+                break
             for memory in preferences.learn_from_comment(task.scope, stated, citing(event)):
                 announce(task, memory, event)
                 is_taken = True

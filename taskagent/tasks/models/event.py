@@ -23,6 +23,7 @@ class Event(models.Model):
         DENIED = "denied"
         EDITED = "edited"
         APPROVED = "approved"
+        TAKEN_BACK = "taken_back"
         REJECTED = "rejected"
         ANSWERED = "answered"
         QUESTIONED = "questioned"
@@ -64,6 +65,8 @@ class Event(models.Model):
         WAITING = "waiting"
         MERGED = "merged"
 
+    LAPSING = (Kind.EDITED, Kind.APPROVED)  # these vouch for nothing, and teach nothing, once a take-back follows
+
     task = models.ForeignKey(Task, models.CASCADE, related_name="events", db_index=False)
     seq = models.PositiveIntegerField()
     kind = models.CharField(max_length=20, choices=Kind)
@@ -80,6 +83,12 @@ class Event(models.Model):
 
     def __str__(self) -> str:
         return self.summary
+
+    @property
+    def was_taken_back(self) -> bool:
+        """Whether it is an edit or an approval, and its call's approval has been taken back since."""
+        later = Event.objects.filter(step=self.step_id, kind=self.Kind.TAKEN_BACK, seq__gt=self.seq)
+        return self.kind in self.LAPSING and later.exists()
 
     @property
     def phrase(self) -> str:

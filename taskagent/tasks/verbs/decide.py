@@ -115,7 +115,8 @@ def is_for_bulk(step: Step) -> bool:
     action, revision = step.action, step.action.revision
     if revision.risk != Risk.LOW or action.tool == ASK_PERSON.name:
         return False
-    return not (action.repeats_id or revision.drift or revision.concerns or step.task.was_turned_back)
+    is_asked_again = action.repeats_id or revision.drift or revision.taken_back_by_id
+    return not (is_asked_again or revision.concerns or step.task.was_turned_back)
 
 
 def bring_up_to_date(step: Step, by: Account) -> Clearance:
@@ -254,9 +255,13 @@ def _approve(
     values = {"by": by, "tool": action.tool, "comment": comment}
     if missing := decisions.missing_votes(action):
         summary = say("{by} approved {tool}, which needs {count} more. {comment}", count=missing, **values)
+    elif seconds := action.revision.hold_seconds:
+        summary = say("{by} approved {tool}, which is held for {seconds} s. {comment}", seconds=seconds, **values)
     else:
         summary = say("{by} approved {tool}. {comment}", **values)
     vote: Marks = {"revision": action.revision.number, "comment": comment, **seen}
+    if until := action.held_until:
+        vote["held_until"] = until.isoformat()
     if action.is_edited and not missing:
         vote["carries_edit"] = True
     record(task, Kind.APPROVED, summary, step=step, actor=by, **vote)

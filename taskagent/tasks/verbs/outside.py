@@ -274,6 +274,8 @@ def _withdraw_observed(step: Step) -> None:
 
 
 def _require_claimable(task: Task, step: Step) -> None:
+    if step.action.status == Action.Status.PENDING and (name := step.action.revision.taken_back_by):
+        raise Conflict(_("%(name)s took the approval back, so it is pending again.") % {"name": name})
     if step.action.status != Action.Status.APPROVED:
         raise gate.too_late(step.action)
     if step.is_observed:
@@ -282,6 +284,9 @@ def _require_claimable(task: Task, step: Step) -> None:
         raise NotYet(_("%(name)s has paused all agents. Claim it again later.") % {"name": pause.by})
     if task.paused_by:
         raise NotYet(_("%(name)s has paused this task. Claim it again later.") % {"name": task.paused_by})
+    if until := step.action.held_until:
+        words = _("It is held, so that its approval can be taken back. Claim it again at %(time)s.")
+        raise NotYet(words % {"time": until.isoformat()})
 
 
 def _refusal(task: LockedTask, step: Step, look: Proposal) -> Conflict | None:

@@ -19,7 +19,7 @@ from taskagent.tools.llm.conversation import ToolCall, Turn
 
 CALL_SIZE = 60  # what a call and its result take beside their own text
 Kind = Event.Kind
-DECISIONS = (Kind.EDITED, Kind.APPROVED, Kind.REJECTED, Kind.ANSWERED)
+DECISIONS = (Kind.EDITED, Kind.APPROVED, Kind.TAKEN_BACK, Kind.REJECTED, Kind.ANSWERED)
 
 
 class PastStep(NamedTuple):
@@ -89,10 +89,13 @@ def in_turns(steps: Iterable[PastStep]) -> list[PastTurn]:
 
 def decisions_on(steps: Iterable[PastStep]) -> Decisions:
     """From the journal, since an action's own comment may be a rule's."""
-    decisions = defaultdict(list)
+    decisions: dict[int, list[Decided]] = defaultdict(list)
     if decided := {step.pk: step for step in steps if step.decided_at}:
         events = Event.objects.filter(step__in=decided, kind__in=DECISIONS, actor__isnull=False)
         for step_id, kind, by, data in events.values_list("step", "kind", "actor__name", "data"):
+            if kind == Kind.TAKEN_BACK:  # an edit stays in the call, but all that was said with the votes has lapsed
+                decisions[step_id] = [one._replace(comment="") for one in decisions[step_id] if one.kind == Kind.EDITED]
+                continue
             step = decided[step_id]  # it has the last words as written, where the journal masks more
             words = {Kind.REJECTED: {"comment": step.comment}, Kind.ANSWERED: step.result}.get(Kind(kind), data)
             decisions[step_id].append(Decided(kind, by, words.get("comment", ""), words.get("answer", "")))

@@ -26,6 +26,7 @@ NOT_PLANTED = {
         memory.Memory.needs tasks.Task.offer tools.OAuthGrant.connected_by
     """,
     "the product's own bookkeeping": """
+        memory.Evidence.before
         approvals.Rule.shipped_as approvals.AuditEntry.kind accounts.FailedSignIn.address tasks.Task.skill_versions
         tasks.Step.spent_limits tasks.Purge.totals tasks.Worker.name teams.TeamRun.opened teams.Attempt.shortfall
         teams.Attempt.counted tools.KnownServer.name tools.KnownServer.address tools.KnownServer.tools

@@ -39,6 +39,7 @@ OPERATIONS = [
     post("/api/v1/actions/$presented.action_id/decision", OPERATORS, {"decision": "approve", "revision": 1}),
     get("/api/v1/actions/$pending.action_id/questions", VIEWERS),
     post("/api/v1/actions/$pending.action_id/questions", OPERATORS, {"text": "Why?"}),
+    post("/api/v1/actions/$approved.action_id/take-back", OPERATORS),
     post("/api/v1/actions/$rejected.action_id/reopen", OPERATORS),
     post("/api/v1/actions/$approved.action_id/claim", ITS_AGENT),
     post("/api/v1/actions/$claimed.action_id/outcome", ITS_AGENT, {"ok": True}),

@@ -1,5 +1,6 @@
 import "./card.js";
 import "./copy.js";
+import "./countdown.js";
 import "./drafts.js";
 import "./forms.js";
 import "./hold.js";

@@ -35,7 +35,8 @@ const STYLES = { ago, full, weekday, clock: (date) => (day(date) === day(Date.no
 function localise(root) {
   for (const time of root.querySelectorAll("time[data-style]")) {
     const date = new Date(time.dateTime);
-    time.textContent = STYLES[time.dataset.style](date);
+    const text = STYLES[time.dataset.style](date);
+    if (time.textContent !== text) time.textContent = text; // or a screen reader would read its notice out again
     time.title = exact(date);
   }
 }

@@ -23,7 +23,7 @@ from taskagent.tools.builtin.ask_person import ASK_PERSON
 
 def can_be_allowed(action: Action) -> bool:
     revision = action.revision
-    is_routine = revision.quorum == 1 and revision.risk in (Risk.LOW, Risk.MEDIUM)
+    is_routine = revision.quorum == 1 and revision.risk in (Risk.LOW, Risk.MEDIUM) and not revision.hold_seconds
     return is_routine and not _has_concern(action) and action.tool != ASK_PERSON.name
 
 
@@ -40,6 +40,8 @@ def allow(task: LockedTask, step: Step, by: Account, varying: Sequence[str]) -> 
     action = step.action
     if _has_concern(action):
         raise ValidationError(_("A call with a concern cannot be allowed for the rest of the task."))
+    if action.revision.hold_seconds:
+        raise ValidationError(_("Its rule holds each call after approval, so none can be allowed ahead."))
     if not can_be_allowed(action) or action.status != Action.Status.APPROVED:
         raise ValidationError(_("Only a call of low or medium risk that you alone can approve can be allowed ahead."))
     if unknown := sorted(set(varying).difference(may_vary(action))):

@@ -52,7 +52,7 @@ OF_TOOL = f"""
     JOIN approvals_revision r ON r.action_id = a.id
     JOIN tasks_step s ON s.action_id = a.id
     JOIN tasks_task t ON t.id = s.task_id
-    LEFT JOIN approvals_decision d ON d.revision_id = r.id
+    LEFT JOIN approvals_decision d ON d.revision_id = r.id AND NOT d.is_taken_back
     WHERE a.id IN (
         SELECT id FROM (
             SELECT id FROM approvals_action WHERE tool = %s AND decided_at IS NOT NULL

@@ -62,7 +62,8 @@ def news_about(step: Step, now: Proposal, deciders: Collection[int]) -> str:
         return ""
     new = [one for one in late_concerns(shown, now) if one.kind in NEWS]
     others = Step.objects.filter(action__in=[one.action for one in new if one.action])
-    is_seen = Q(task=step.task_id, turn=step.turn) | Q(action__revisions__decisions__by__in=deciders)
+    is_decided = Q(action__revisions__decisions__by__in=deciders, action__revisions__decisions__is_taken_back=False)
+    is_seen = Q(task=step.task_id, turn=step.turn) | is_decided
     seen = set(others.filter(is_seen).values_list("action", flat=True)) if new else set()
     return next((NEWS[one.kind] for one in new if one.action not in seen), "")
 

@@ -107,3 +107,22 @@ def test_a_rule_whose_group_is_gone_is_restored_only_with_a_new_choice(as_admin,
     assert "Choose who takes its place" in refused.text
     assert Controls(refused.text).values["approvers"] == fields["approvers"] != [""]
     assert as_admin.post("/rules/new", fields | {"approvers": ""}).status_code == 302
+
+
+def test_a_hold_is_inherited_exported_and_shortened_only_when_confirmed(as_admin, ask, tmp_path):
+    refused = as_admin.post("/rules/new", NEW | {"effect": "allow", "hold_seconds": 30})
+    assert "no approval to take back" in refused.text
+    assert "600" in str(as_admin.post("/rules/new", NEW | {"hold_seconds": 601}).context["form"].errors)
+    assert as_admin.post("/rules/new", NEW | {"hold_seconds": 30}).status_code == 302
+    assert "Held for 30 s after approval" in as_admin.get("/rules").text
+    assert RuleVersion.objects.latest("pk").differences["hold_seconds"]["after"] == 30
+    save_rule(Rule(name="Above", tool="sql", risk="low"))
+    assert ask("sql", {"query": "SELECT 1"}).action.revision.hold_seconds == 30
+
+    exported = export_rules(Rule.objects.all())
+    assert exported.count("hold_seconds") == 1
+    (file := tmp_path / "rules.yaml").write_text(exported.replace("hold_seconds: 30", "hold_seconds: 5"))
+    with pytest.raises(CommandError, match="--confirm"):
+        call_command("rules", "import", file, "--apply")
+    call_command("rules", "import", file, "--apply", "--confirm")
+    assert Rule.objects.get(name="All SQL").hold_seconds == 5

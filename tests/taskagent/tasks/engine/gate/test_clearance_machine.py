@@ -36,6 +36,7 @@ from taskagent.tasks.verbs import outside, steer
 from taskagent.tasks.verbs.decide import decide, reopen
 from taskagent.tasks.verbs.steer import cancel
 from taskagent.tasks.verbs.submit import submit
+from taskagent.tasks.verbs.take_back import take_back
 from taskagent.tools.builtin import sql
 from taskagent.tools.connections.editing import save_connection
 from taskagent.tools.models import Connection
@@ -62,9 +63,11 @@ class Terms:
     effect: str
     quorum: int = 1
     is_for_finance: bool = False
+    hold: int = 0
 
 
 TERMS = [Terms("ask"), Terms("deny"), Terms("allow"), Terms("ask", quorum=2), Terms("ask", is_for_finance=True)]
+TERMS += [Terms("ask", hold=120)]
 # What others may do at any moment, also while a worker counts rows. Each is a method of the machine, and its arguments.
 changes = st.one_of(
     st.tuples(st.just("grow_the_data")),
@@ -74,7 +77,7 @@ changes = st.one_of(
     st.tuples(st.just("change_the_group"), st.sets(people)),
     st.tuples(st.just("pass_time"), st.sampled_from([timedelta(minutes=5), timedelta(days=400)])),
 )
-steerings = st.tuples(st.sampled_from(["instruct", "reopen", "pause_or_resume", "cancel"]), places)
+steerings = st.tuples(st.sampled_from(["instruct", "reopen", "pause_or_resume", "cancel", "take_back"]), places)
 interruptions = st.sampled_from([st.just(("instruct", -1)), st.none(), steerings, changes]).flatmap(lambda one: one)
 tightenings = st.sampled_from(
     [
@@ -83,6 +86,8 @@ tightenings = st.sampled_from(
         ("change_an_override", FIND, "delete"),
         ("change_the_connection",),
         ("change_the_group", set()),
+        ("take_back", 0),
+        ("change_a_rule", PAY, Terms("ask", hold=120)),
         ("pass_time", timedelta(days=400)),
     ]
 )
@@ -98,6 +103,7 @@ class Approval:
     rows: int | None
     database: str
     at: object
+    hold: int
 
 
 class Crash(BaseException):
@@ -113,6 +119,7 @@ class Installation(RuleBasedStateMachine):
         self.allowances = {}  # by task and tool
         self.previewed_on = {}  # by action and revision
         self.paused, self.cancelled, self.started, self.keys = set(), set(), set(), count()
+        self.taken_back = set()
         self.meanwhile, self.crash_at, self.wrongs = None, "", []
         self.savepoint = transaction.savepoint()
         world.begin(self)
@@ -208,9 +215,23 @@ class Installation(RuleBasedStateMachine):
         if step := _pick(Step.objects.filter(action__status__in=["rejected", "expired"]).with_actions(), place):
             self.cancelled.discard(reopen(step, self.people["tess"]).task_id)
 
+    def take_back(self, place):
+        voted = Step.objects.filter(
+            action__status__in=["pending", "approved"], action__revisions__decisions__approved=True
+        )
+        if step := _pick(voted.filter(purpose="").distinct().with_actions().order_by("pk"), place):
+            self.note_previews()
+            key = step.action_id, step.action.revision.number
+            again = take_back(step, self.people["tess"]).action
+            self.world.taken_back += 1
+            self.previewed_on[again.pk, again.revision.number] = self.previewed_on[key]
+            lapsed = self.approvals.pop(key, [])
+            self.allowances = {place: one for place, one in self.allowances.items() if one not in lapsed}
+            self.taken_back.add(again.pk)
+
     def change_a_rule(self, tool, terms):
         stored = Rule.objects.filter(name=tool).first() or Rule(name=tool, tool=tool)
-        stored.effect, stored.quorum = terms.effect, terms.quorum
+        stored.effect, stored.quorum, stored.hold_seconds = terms.effect, terms.quorum, terms.hold
         stored.approvers = self.world.finance if terms.is_for_finance else None
         save_rule(stored, self.admin)
         self.rules[tool] = terms
@@ -256,12 +277,13 @@ class Installation(RuleBasedStateMachine):
         args = seen.args | EDITS[tool] if how == "edited" else None
         varying = [] if how == "for the task" else None
         with suppress(*REFUSED):
+            now = timezone.now()
             step = decide(step, self.people[by], approve=True, revision=seen.number, args=args, allow_varying=varying)
             shown = step.action.revision
             assert shown == seen or args, "a vote went to a revision that the voter had not seen"
             key = step.action_id, shown.number
             database = self.previewed_on.setdefault(key, self.world.counted_on)
-            approval = Approval(by, shown.args, (shown.preview or {}).get("count"), database, timezone.now())
+            approval = Approval(by, shown.args, (shown.preview or {}).get("count"), database, now, shown.hold_seconds)
             if shown.decisions.filter(by=self.people[by]).exists():
                 self.approvals[key].append(approval)
             if varying is not None:
@@ -285,6 +307,10 @@ class Installation(RuleBasedStateMachine):
         votes = self.approvals[action.pk, action.revision.number]
         if step.caller_id and timezone.now() - max([action.created_at, *(vote.at for vote in votes)]) > EXPIRY:
             return "nobody had claimed it in time"
+        if action.pk in self.taken_back and not votes:
+            return "its approval was taken back"
+        if votes and timezone.now() < votes[-1].at + timedelta(seconds=max(votes[-1].hold, terms.hold)):
+            return "it was to be held"
         if terms.effect == "allow":
             return ""
         approvals = votes or list(filter(None, [self.allowances.get((step.task_id, action.tool))]))
@@ -330,7 +356,7 @@ class World:
         self.people = {person.name: person for person in people}
         self.finance = Group.objects.create(name="Finance")
         self.finance.members.add(self.people["tess"])
-        self.model, self.ran = model, set()
+        self.model, self.ran, self.taken_back = model, set(), 0
 
     def begin(self, machine):
         self.machine, self.replies, self.counted_on = machine, {}, "shop"
@@ -412,3 +438,4 @@ def test_whatever_ran_was_allowed_or_approved_as_shown(world, request):
     machine = seed(2)(lambda: Installation(world))
     run_state_machine_as_test(machine, settings=settings(max_examples=runs, stateful_step_count=25, database=None))
     assert world.ran >= {(DELETE, True), (PAY, True), (FIND, False)}, "the runs were too few to show anything"
+    assert world.taken_back, "no run took an approval back"
