@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
+from itertools import starmap
 from typing import Any
 
 from approvals.analysis import Call, Facts
@@ -18,6 +19,7 @@ from approvals.sources.source import Source
 from approvals.values import fingerprint, storable
 
 GROWTH = 1.1  # a busy table never stands still, and its approval must be able to hold
+NEVER_COUNTED, CLASHING = "There is no count", "Rows that clash"  # how these caveats begin
 Preview = Mapping[str, Any]
 
 
@@ -122,6 +124,28 @@ def preview_drift(approved: Preview, now: Preview | None) -> str:
     now = now or {}
     if approved.get("kind") != "sql" or now.get("kind") != "sql":
         return "" if approved == now else say("What it would change is no longer what was approved.")
+    is_bare = "changes" not in approved  # it was stored when a preview had one count and no cells
+    if is_bare and "changes" in now and any(note.startswith(NEVER_COUNTED) for note in approved["uncounted"]):
+        return ""
+    pairs = list(zip(approved.get("changes", []), now.get("changes", []), strict=False))
+    is_alike = bool(pairs) and len(approved["changes"]) == len(now["changes"])
+    for shown, found in pairs if is_alike else [(approved, now)]:
+        if drift := _count_drift(shown, found):
+            return drift
+    seen, rows = approved["sample"]["rows"], now["sample"]["rows"]
+    if is_bare and seen and "changes" in now:  # a column of a query may have been named otherwise
+        rows = [dict(zip(approved["sample"]["columns"], row.values(), strict=False)) for row in rows]
+        seen = [{name: row[name] for name in rows[0]} for row in seen] if rows else seen
+    if _are_others(seen, rows, approved["count"]) or (not seen and any(starmap(_reaches_others, pairs))):
+        return say("It would now affect other rows than those that were shown.")
+    is_counted = any(one["count"] is not None for one in [now, *now.get("changes", [])])
+    was_vague = is_bare and any(note.startswith(CLASHING) for note in approved["uncounted"])
+    if is_counted and not was_vague and set(now["uncounted"]) - set(approved["uncounted"]):
+        return say("It now has further effects that cannot be counted.")
+    return ""
+
+
+def _count_drift(approved: Preview, now: Preview) -> str:
     before, after = approved["count"], now["count"]
     if before is not None and after is None:
         return say("It was approved for {before} rows, and now they cannot be counted.", before=f"{before:,}")
@@ -130,10 +154,21 @@ def preview_drift(approved: Preview, now: Preview | None) -> str:
     if after and after > before * GROWTH:
         counts = {"before": f"{before:,}", "after": f"{after:,}"}
         return say("It was approved for {before} rows, and would now affect {after}.", **counts)
-    seen, found = approved["sample"]["rows"], now["sample"]["rows"]
-    is_new = [row not in seen for row in found]
-    if any(is_new) and (before == len(seen) or all(is_new)):
-        return say("It would now affect other rows than those that were shown.")
-    if after is not None and set(now["uncounted"]) - set(approved["uncounted"]):
-        return say("It now has further effects that cannot be counted.")
+    before, after = approved.get("existing"), now.get("existing")
+    if before is not None and after and after > before * GROWTH:
+        counts = {"before": f"{before:,}", "after": f"{after:,}"}
+        return say("It was approved to change {before} rows that exist, and would now change {after}.", **counts)
     return ""
+
+
+def _are_others(seen: Sequence[Any], found: Sequence[Any], count: int | None) -> bool:
+    is_new = [row not in seen for row in found]
+    return any(is_new) and (count == len(seen) or all(is_new))
+
+
+def _reaches_others(approved: Preview, now: Preview) -> bool:
+    """Goes by the old values alone, as a new one may differ at every look."""
+    seen, found = (
+        [row["old"] for part in one["parts"] for row in part["rows"] if row["old"]] for one in (approved, now)
+    )
+    return bool(seen) and now["is_exact"] and _are_others(seen, found, approved["existing"])

@@ -326,7 +326,7 @@ def _foreign_syntax(statement: Statement) -> Facts:
 
 
 def _unknown_functions(statement: Statement, aliases: tuple[str, ...]) -> Facts:
-    names = Counter(_unlisted_calls(statement)) - Counter(aliases)
+    names = Counter(unlisted_calls(statement)) - Counter(aliases)
     return unknown(*names) if names else NOTHING
 
 
@@ -356,7 +356,7 @@ def _effect(before: str, token: str, after: str) -> Facts | None:
     return Facts.of(Kind(kind)) if kind else None
 
 
-def _unlisted_calls(statement: Statement) -> Iterator[str]:
+def unlisted_calls(statement: Statement) -> Iterator[str]:
     tokens = statement.tokens
     for index, (before, token, after) in enumerate(_with_neighbours(statement)):
         name = _unquoted(token)

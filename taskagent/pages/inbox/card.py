@@ -19,6 +19,7 @@ from taskagent.pages.attachments import Attachment, pinned_to
 from taskagent.pages.hidden_characters import HIDDEN
 from taskagent.pages.inbox.inquiries import Inquiries
 from taskagent.pages.inbox.provenance import Provenance
+from taskagent.pages.inbox.sql_changes import SqlChange, sql_changes
 from taskagent.tasks.engine.gate.allowances import can_be_allowed
 from taskagent.tasks.engine.gate.clearance import Answer, Clearance, can_be_mended, look_at_waiting
 from taskagent.tasks.engine.gate.scrutiny import late_concerns
@@ -156,8 +157,8 @@ class Card:
         return _rows(self._shown(left_to_defaults(self.revision.args, self.revision.schema)))
 
     @property
-    def sample_rows(self) -> list[list[Any]]:
-        return [list(row.values()) for row in self.preview["sample"]["rows"]]
+    def sql_changes(self) -> list[SqlChange]:
+        return sql_changes(self.preview)
 
     @property
     def effects(self) -> list[str]:

@@ -1,123 +1,173 @@
-"""What a SQL write would touch."""
+"""What a SQL write would do, found by reading. Running it and rolling back would fire triggers."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
-import sqlglot
-from sqlglot import exp
-from sqlglot.errors import ErrorLevel, SqlglotError
-from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
-
-from approvals.analysis.sql import analyse_sql
+from approvals.analysis.facts import TooLargeError
 from approvals.phrases import say
-from taskagent.tools.connections.database import Database, Session
+from taskagent.tools.builtin.sql_preview import cells, values
+from taskagent.tools.builtin.sql_preview.change import Change, count_rows, find_parts
+from taskagent.tools.builtin.sql_preview.code import Unknowable
+from taskagent.tools.builtin.sql_preview.constraints import find_breach
+from taskagent.tools.builtin.sql_preview.effects import History, side_effects
+from taskagent.tools.builtin.sql_preview.engines.engine import Engine
+from taskagent.tools.builtin.sql_preview.engines.mysql import MySQLEngine
+from taskagent.tools.builtin.sql_preview.engines.postgres import PostgreSQLEngine
+from taskagent.tools.builtin.sql_preview.engines.sqlite import SQLiteEngine
+from taskagent.tools.builtin.sql_preview.parts import Part
+from taskagent.tools.builtin.sql_preview.writes import Write, not_understood, writes_in
+from taskagent.tools.connections.database import Database
 from taskagent.tools.errors import ToolError
-from taskagent.tools.tool import READS
 
 PREVIEW_SECONDS = 3.0
-SAMPLE_ROWS = 5
-SAMPLE_CHARACTERS = 200
+MAX_SHOWN = 10  # further changes of a call are counted and checked, and their rows are not shown
+ENGINES: dict[str, type[Engine]] = {"sqlite": SQLiteEngine, "postgres": PostgreSQLEngine, "mysql": MySQLEngine}
+
+
+class BreaksConstraint(ToolError):
+    def __str__(self) -> str:
+        """The phrase itself, so that a person who edits a call reads it in their language."""
+        phrase: str = self.args[0]
+        return phrase
 
 
 def preview_write(database: Database, statements: Sequence[str]) -> dict[str, Any]:
-    """Finds by reading what a write would touch. Running it and rolling back would fire triggers."""
-    uncounted: list[str] = []
-    preview: dict[str, Any] = {"table": "", "count": None, "total": None, "sample": {"columns": [], "rows": []}}
+    """Raises BreaksConstraint if the change is sure to fail. Time is short, so what matters most is read first."""
+    sample: dict[str, Any] = {"columns": [], "rows": []}
+    with closing(ENGINES[database.dialect](database, PREVIEW_SECONDS)) as engine:
+        changes = [change for number, text in enumerate(statements) for change in _changes(engine, number, text)]
+        history = History(engine)
+        for change in changes:
+            if change.write:
+                _count(engine, change, change.write, history)
+            if change is not changes[-1]:
+                history.add(change)
+        counted = [(change, change.write) for change in changes if change.write and change.count is not None]
+        for change, write in counted:
+            with suppress(ToolError):
+                change.total, change.is_total_estimated = engine.total(write.target)
+            if len(changes) == 1 and change.selection:
+                with suppress(ToolError, TooLargeError):
+                    sample = cells.read_sample(engine, write.common, change.selection)
+        for number, (change, write) in enumerate(counted):
+            if not change.is_secret:
+                _look_closer(engine, change, write, is_shown=number < MAX_SHOWN)
+    entries = [_entry(change, database.dialect) for change in changes]
+    uncounted = list(dict.fromkeys(note for change in changes for note in change.uncounted))
+    found = {**_summary(entries), "sample": sample, "uncounted": uncounted, "changes": entries}
+    return {"kind": "sql", "connection": database.name, **found}
+
+
+def _changes(engine: Engine, number: int, statement: str) -> list[Change]:
+    code = engine.code(statement)
+    writes = writes_in(code, engine.dialect)
+    if not writes and values.nature(statement, engine.dialect).may_act:
+        writes = [Unknowable(say("There is no count for this kind of statement."))]
+    return [
+        Change(number, one) if isinstance(one, Write) else Change(number, uncounted=[one.args[0]]) for one in writes
+    ]
+
+
+def _count(engine: Engine, change: Change, write: Write, history: History) -> None:
     try:
-        write = _parse(statements, database.dialect)
-        target = _target(write)
-        named = normalize_identifiers(target.copy(), dialect=database.dialect)
-        preview["table"] = ".".join(part.name for part in target.parts)
-        with database.transaction(read_only=True, seconds=PREVIEW_SECONDS) as session:
-            uncounted.extend(_side_effects(session, write, named))
-            preview.update(_measure(session, write, target, database.dialect))
-            whole = exp.select("COUNT(*) AS n").from_(exp.table_(target.this, target.args.get("db")))
-            preview["total"] = session.execute(whole.sql(database.dialect))["rows"][0]["n"]
-    except _Uncountable as reason:
-        uncounted.append(reason.args[0])
+        change.uncounted.extend(side_effects(engine, write))
+        count_rows(engine, change, write)
+    except (Unknowable, TooLargeError) as reason:
+        change.uncounted.append((reason if isinstance(reason, Unknowable) else not_understood()).args[0])
+        return
     except ToolError as error:
-        uncounted.append(say("The rows could not be counted. {reason}", reason=error))
-    except (SqlglotError, RecursionError):
-        uncounted.append(say("There is no count, as the statement could not be turned into a query."))
-    return {"kind": "sql", "connection": database.name, **preview, "uncounted": uncounted}
+        change.uncounted.append(say("The rows could not be counted. {reason}", reason=error))
+        return
+    with _noting_failure(change):
+        find_parts(engine, change, write)
+    is_settled = bool(change.parts) and change.parts[0] is not change.offered
+    if (write.is_upsert and not is_settled) or (write.verb == "update" and write.on_error):
+        clash = say("Rows that clash with existing ones may be skipped, or may replace them.")
+        change.uncounted.insert(0, clash)
+        change.doubt(clash)
+        change.existing = None if write.is_upsert else change.existing
+    history.weigh(change, write)
 
 
-class _Uncountable(Exception):
-    """The affected rows cannot be counted. The message says why."""
+def _look_closer(engine: Engine, change: Change, write: Write, *, is_shown: bool) -> None:
+    parts = [part for part in change.parts if part.count]
+    with _noting_failure(change):
+        for part in parts if is_shown else []:
+            change.shown.append(
+                cells.read_cells(engine, write, part, is_approximate=_is_altered(engine, change, write, part))
+            )
+    # An upsert's rows are checked before they meet those that are there.
+    for part in [change.offered, *change.parts[1:]] if change.offered else parts:
+        breach = ""
+        with suppress(ToolError):
+            breach = find_breach(engine, write, part) if part.new else ""
+        if breach and _must_fail(engine, change, write, part):
+            raise BreaksConstraint(say("This change would fail, so it was not run. {breach}", breach=breach))
+        if breach:
+            note = say("It may fail, or rows may be skipped or stored otherwise. {breach}", breach=breach)
+            change.doubt(note, of_count=write.on_error == "ignore")
+            change.shown = [cells.as_approximate(shown) for shown in change.shown]
+    with suppress(ToolError):
+        for part, shown in zip(parts, change.shown, strict=False):
+            if part.verb == "update" and change.is_certain:
+                shown["changed"] = cells.count_changed(engine, write, part)
 
 
-def _parse(statements: Sequence[str], dialect: str) -> exp.Expr:
-    if len(statements) > 1:
-        raise _Uncountable(say("There is no count for several statements, as each may change what the next finds."))
-    return sqlglot.parse_one(statements[0], dialect=dialect)
+def _is_altered(engine: Engine, change: Change, write: Write, part: Part) -> bool:
+    """Whether the new values may be stored otherwise than they are worked out. If so, the change says why."""
+    table = engine.table(write.target)
+    if part.new and not table.intercepted.isdisjoint({part.verb, write.verb}):
+        change.doubt(say("A trigger runs before each row is written, and may alter its values."), of_count=False)
+    elif part.new and not table.is_plain:
+        change.doubt(say("A view, rule or policy may alter what is written."), of_count=False)
+    return not change.is_certain
 
 
-def _target(write: exp.Expr) -> exp.Table:
-    match write:
-        case exp.Delete() | exp.Update() | exp.Insert():
-            tables = [write.this.this if isinstance(write.this, exp.Schema) else write.this]
-        case exp.TruncateTable() | exp.Drop() if write.args.get("kind") in (None, "TABLE"):
-            tables = list(write.find_all(exp.Table))
-        case _:
-            raise _Uncountable(say("There is no count for this kind of statement."))
-    if len(tables) != 1 or not isinstance(tables[0], exp.Table):
-        raise _Uncountable(say("There is no count for a statement that changes several tables."))
-    return tables[0]
+def _must_fail(engine: Engine, change: Change, write: Write, part: Part) -> bool:
+    table = engine.table(write.target)
+    is_lenient = write.on_error == "ignore" or (write.on_error and write.verb == "update") or not table.is_strict
+    may_pick_others = not {"limit", "fetch"}.isdisjoint([*write.code.tokens, *engine.code(write.common).tokens])
+    return not (is_lenient or may_pick_others or _is_altered(engine, change, write, part))
 
 
-def _measure(session: Session, write: exp.Expr, target: exp.Table, dialect: str) -> dict[str, Any]:
-    if isinstance(write, exp.Insert) and not isinstance(write.expression, exp.Query):
-        return {"count": len(write.expression.expressions) if write.expression else 1}
-    rows = write.expression if isinstance(write, exp.Insert) else _matching_rows(write, target)
-    source = rows.subquery("affected")
-    count, sample = exp.select("COUNT(*) AS n").from_(source), exp.select("*").from_(source).limit(SAMPLE_ROWS)
-    counting, sampling = (_to_sql(query, write, dialect) for query in (count, sample))
-    facts = analyse_sql(counting, dialect)
-    if not facts.kinds <= READS or facts.programs:
-        raise _Uncountable(say("There is no count, as finding the rows might itself change something."))
-    counted = session.execute(counting)
-    if not facts.read_only:  # the rows may hold credentials
-        return {"count": counted["rows"][0]["n"]}
-    found = session.execute(sampling)
-    shown = [{column: _brief(value) for column, value in row.items()} for row in found["rows"]]
-    return {"count": counted["rows"][0]["n"], "sample": {"columns": found["columns"], "rows": shown}}
+@contextmanager
+def _noting_failure(change: Change) -> Iterator[None]:
+    try:
+        yield
+    except (ToolError, Unknowable) as error:
+        change.notes.append(say("The values could not be worked out. {reason}", reason=error.args[0]))
 
 
-def _matching_rows(write: exp.Expr, target: exp.Table) -> exp.Select:
-    where = write.args["where"].this if write.args.get("where") else None
-    if others := [write.args["from_"].this] if write.args.get("from_") else write.args.get("using"):
-        # A join would count a row once for each of its partners.
-        partners = exp.select("1").from_(others[0].copy()).where(where)
-        partners.set("joins", [exp.Join(this=other.copy()) for other in others[1:]])
-        where = exp.Exists(this=partners)
-    rows = exp.select("*").from_(target.copy()).where(where)
-    for clause in ("order", "limit"):
-        rows.set(clause, write.args[clause].copy() if write.args.get(clause) else None)
-    return rows
+def _entry(change: Change, dialect: str) -> dict[str, Any]:
+    write = change.write
+    verb = "" if not write else "upsert" if write.is_upsert else write.verb
+    counts_twice = bool(
+        write and dialect == "mysql" and write.is_upsert and (write.assignments or write.on_error == "replace")
+    )
+    return {
+        "statement": change.statement,
+        "verb": verb,
+        "table": write.target.label if write else "",
+        "count": change.count,
+        "existing": change.existing,
+        "skipped": change.skipped,
+        "total": max(change.total or 0, change.existing or 0) if change.is_total_estimated else change.total,
+        "is_total_estimated": change.is_total_estimated,
+        "is_exact": change.is_exact and change.count is not None,
+        "is_reported": bool(write and not write.is_nested and verb not in ("truncate", "drop") and not counts_twice),
+        "is_hidden": change.is_secret,
+        "parts": change.shown,
+        "notes": [*change.uncounted, *change.notes],
+    }
 
 
-def _to_sql(query: exp.Select, write: exp.Expr, dialect: str) -> str:
-    if common := write.args.get("with_"):
-        if _target(write).name.lower() in (cte.alias.lower() for cte in common.expressions):
-            raise _Uncountable(say("There is no count, as a WITH clause hides the table's name."))
-        query.set("with_", common.copy())
-    return query.sql(dialect, unsupported_level=ErrorLevel.RAISE, comments=False)
-
-
-def _side_effects(session: Session, write: exp.Expr, table: exp.Table) -> Iterator[str]:
-    if write.args.get("conflict") or write.args.get("alternative"):
-        yield say("Rows that clash with existing ones may be skipped, or may replace them.")
-    if write.args.get("cascade"):
-        yield say("CASCADE also reaches whatever depends on this table, which is not counted.")
-    for trigger in [] if isinstance(write, exp.Drop) else session.triggers(table.name, table.db):
-        yield say("The trigger {name} may make other changes.", name=trigger)
-    for reference in [] if isinstance(write, exp.Insert) else session.references(table.name, table.db):
-        action = reference.on_update if isinstance(write, exp.Update) else reference.on_delete
-        if action == "CASCADE" and not isinstance(write, exp.Update):
-            yield say("Rows of {table} that refer to these are deleted too.", table=reference.table)
-        elif action in ("CASCADE", "SET NULL", "SET DEFAULT"):
-            yield say("Rows of {table} that refer to these may change too.", table=reference.table)
-
-
-def _brief(value: Any) -> Any:
-    return text[:SAMPLE_CHARACTERS] + "…" if len(text := str(value)) > SAMPLE_CHARACTERS else value
+def _summary(entries: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """The call as a whole. Several changes have a count only if each one's is exact."""
+    is_counted = bool(entries) and all(entry["is_exact"] for entry in entries)
+    count = (
+        entries[0]["count"] if len(entries) == 1 else sum(entry["count"] for entry in entries) if is_counted else None
+    )
+    if len({entry["table"] for entry in entries}) != 1:
+        return {"table": "", "count": count, "total": None, "is_total_estimated": False}
+    return {"count": count} | {name: entries[0][name] for name in ("table", "total", "is_total_estimated")}

@@ -175,7 +175,7 @@ def test_previews_count_without_changing_anything(shop, propose, sql):
         "DROP TABLE lines": 3,
         "DELETE FROM orders WHERE mystery(id)": None,
         "DELETE FROM missing": None,
-        "DELETE FROM lines; DELETE FROM orders": None,
+        "DELETE FROM lines; DELETE FROM orders": 6,
         "ALTER TABLE orders ADD note text": None,
     }
     previews = {query: propose("sql", query=query).preview for query in counts}
@@ -185,11 +185,15 @@ def test_previews_count_without_changing_anything(shop, propose, sql):
 
 
 def test_a_preview_shows_rows_and_cascades(shop, propose):
-    assert propose("sql", query="DELETE FROM orders WHERE id = 1").preview == {
+    preview = propose("sql", query="DELETE FROM orders WHERE id = 1").preview
+    assert preview.pop("changes")[0]["parts"][0]["rows"][0]["old"] == {"id": "1", "item": "茶", "price": "2.5"}
+    assert preview == {
         "kind": "sql",
         "connection": "shop",
         "table": "orders",
         "count": 1,
+        "total": 3,
+        "is_total_estimated": False,
         "sample": {"columns": ["id", "item", "price"], "rows": [{"id": 1, "item": "茶", "price": 2.5}]},
         "uncounted": ["Rows of lines that refer to these are deleted too."],
     }
