@@ -116,7 +116,7 @@ def _grid(part: Json) -> Grid:
         if verb == "update":
             columns += [Column(name, "before", old), Column(name, "after", new)]
         else:
-            columns.append(Column(name, "", new if verb == "insert" else old))
+            columns.append(Column(name, "", old if verb == "delete" else new))
     return Grid(verb, part["count"], part["changed"], columns)
 
 

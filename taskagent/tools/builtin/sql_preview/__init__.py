@@ -7,7 +7,7 @@ from typing import Any
 from approvals.analysis.facts import TooLargeError
 from approvals.phrases import say
 from taskagent.tools.builtin.sql_preview import cells, values
-from taskagent.tools.builtin.sql_preview.change import Change, count_rows, find_parts
+from taskagent.tools.builtin.sql_preview.change import Change, count_rows, find_parts, with_true_target
 from taskagent.tools.builtin.sql_preview.code import Unknowable
 from taskagent.tools.builtin.sql_preview.constraints import find_breach
 from taskagent.tools.builtin.sql_preview.effects import History, side_effects
@@ -16,7 +16,7 @@ from taskagent.tools.builtin.sql_preview.engines.mysql import MySQLEngine
 from taskagent.tools.builtin.sql_preview.engines.postgres import PostgreSQLEngine
 from taskagent.tools.builtin.sql_preview.engines.sqlite import SQLiteEngine
 from taskagent.tools.builtin.sql_preview.parts import Part
-from taskagent.tools.builtin.sql_preview.writes import Write, not_understood, writes_in
+from taskagent.tools.builtin.sql_preview.writes import Write, writes_in
 from taskagent.tools.connections.database import Database
 from taskagent.tools.errors import ToolError
 
@@ -71,10 +71,11 @@ def _changes(engine: Engine, number: int, statement: str) -> list[Change]:
 
 def _count(engine: Engine, change: Change, write: Write, history: History) -> None:
     try:
+        change.write = write = with_true_target(engine, write)
         change.uncounted.extend(side_effects(engine, write))
         count_rows(engine, change, write)
-    except (Unknowable, TooLargeError) as reason:
-        change.uncounted.append((reason if isinstance(reason, Unknowable) else not_understood()).args[0])
+    except Unknowable as reason:
+        change.uncounted.append(reason.args[0])
         return
     except ToolError as error:
         change.uncounted.append(say("The rows could not be counted. {reason}", reason=error))
@@ -135,7 +136,7 @@ def _must_fail(engine: Engine, change: Change, write: Write, part: Part) -> bool
 def _noting_failure(change: Change) -> Iterator[None]:
     try:
         yield
-    except (ToolError, Unknowable) as error:
+    except ToolError as error:
         change.notes.append(say("The values could not be worked out. {reason}", reason=error.args[0]))
 
 
@@ -157,7 +158,7 @@ def _entry(change: Change, dialect: str) -> dict[str, Any]:
         "is_exact": change.is_exact and change.count is not None,
         "is_reported": bool(write and not write.is_nested and verb not in ("truncate", "drop") and not counts_twice),
         "is_hidden": change.is_secret,
-        "parts": change.shown,
+        "parts": [part | {"verb": "upsert"} for part in change.shown] if change.existing is None else change.shown,
         "notes": [*change.uncounted, *change.notes],
     }
 

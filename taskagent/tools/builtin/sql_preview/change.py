@@ -9,7 +9,7 @@ from taskagent.tools.builtin.sql_preview import inserts, values
 from taskagent.tools.builtin.sql_preview.code import Code, Unknowable
 from taskagent.tools.builtin.sql_preview.engines.engine import Engine
 from taskagent.tools.builtin.sql_preview.parts import Part, assigned, existing
-from taskagent.tools.builtin.sql_preview.writes import Write
+from taskagent.tools.builtin.sql_preview.writes import Write, several_tables, tables_in
 
 
 @dataclass
@@ -37,6 +37,18 @@ class Change:
             self.notes.append(note)
 
 
+def with_true_target(engine: Engine, write: Write) -> Write:
+    """In a MySQL join, only the catalogue tells whose column is set if the statement does not say."""
+    names = [assignment.cut("=")[0] for assignment in write.assignments.split(",")] if write.joined else []
+    owners = {write.target} if any(len(name) > 1 for name in names) else set()
+    for name in names:
+        if len(name) == 1:
+            owners.update(one for one in tables_in(write.joined) if engine.column(engine.table(one), name.text))
+    if len(owners) > 1:
+        raise several_tables()
+    return replace(write, target=owners.pop()) if owners else write
+
+
 def count_rows(engine: Engine, change: Change, write: Write) -> None:
     if write.verb == "insert" and (listed := inserts.listed_rows(write)) is not None:
         change.count, change.existing = len(listed), 0
@@ -54,7 +66,7 @@ def count_rows(engine: Engine, change: Change, write: Write) -> None:
         query = inserts.query_of(write).text
         _admit(engine, change, write, query)
         change.is_secret |= values.nature(f"SELECT 1 FROM {write.target.source}", engine.dialect).is_secret
-        change.count, change.existing = engine.count(f"FROM ({query}) AS _given", write.common), 0
+        change.count, change.existing = engine.count(f"FROM {inserts.given_rows(engine, write)[0]}", write.common), 0
     else:
         query = f"SELECT * {write.matching_once}"
         _admit(engine, change, write, query)
@@ -62,7 +74,9 @@ def count_rows(engine: Engine, change: Change, write: Write) -> None:
             query = f"SELECT DISTINCT {write.target.alias}.* {_joined(engine, change, write)}"
         rows = f"FROM ({query}) AS _found" if write.joined else write.matching_once
         change.count = change.existing = engine.count(rows, write.common)
-    is_steady = write.verb != "insert" or not (inserts.has_volatile_values(write) or _has_clock(engine, write))
+    is_steady = write.verb != "insert" or not (
+        inserts.has_volatile_values(write) or values.is_volatile(engine.code(write.common))
+    )
     change.selection = query if is_steady and change.is_exact and not change.is_secret else ""
 
 
@@ -80,10 +94,12 @@ def find_parts(engine: Engine, change: Change, write: Write) -> None:
     elif write.verb == "merge":
         change.parts = [_merge_part(engine, write, *case) for case in _merge_cases(write) if case[1].word() != "do"]
     elif write.verb == "update":
+        if not (settings := list(values.assignments(engine, table, write.assignments))):
+            raise Unknowable(say("It sets no column."))
         rows = _joined(engine, change, write) if write.joined else write.matching
         is_ambiguous = bool(write.partners or write.joined) and engine.count(rows, write.common) != count
         part = replace(existing(engine, write, "update", rows, count), is_ambiguous=is_ambiguous)
-        change.parts = [assigned(engine, write, part, list(values.assignments(engine, table, write.assignments)))]
+        change.parts = [assigned(engine, write, part, settings)]
         if is_ambiguous:
             change.doubt(
                 say("A row has several matches in the join, and may take its values from any."), of_count=False
@@ -108,10 +124,6 @@ def _admit(engine: Engine, change: Change, write: Write, query: str) -> None:
         change.doubt(say("Chance decides which rows it finds, so they will be others when it runs."))
     elif "limit" in code.tokens and "order" not in code.tokens:
         change.doubt(say("It has a LIMIT and no ORDER BY, so it may take other rows than these."), of_count=False)
-
-
-def _has_clock(engine: Engine, write: Write) -> bool:
-    return values.is_volatile(engine.code(write.common))
 
 
 def _joined(engine: Engine, change: Change, write: Write) -> str:

@@ -8,12 +8,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from approvals.analysis.facts import TooLargeError
 from approvals.analysis.sql import Statement, split_statements
+from approvals.phrases import say
+from taskagent.tools.errors import ToolError
 
 CLOSERS = {"(": ")", "[": "]", "case": "end"}
 
 
-class Unknowable(Exception):
+class Unknowable(ToolError):
     """Reading cannot tell. The message says why."""
 
 
@@ -23,7 +26,10 @@ class Code(Statement):
 
     @classmethod
     def of(cls, text: str, dialect: str) -> "Code":
-        return cls(tuple(piece for statement in split_statements(text, dialect) for piece in statement.pieces))
+        try:
+            return cls(tuple(piece for statement in split_statements(text, dialect) for piece in statement.pieces))
+        except TooLargeError:
+            raise Unknowable(say("The statement or the table's definition is too long to analyse.")) from None
 
     def __getitem__(self, places: slice) -> "Code":
         return Code(self.pieces[places])

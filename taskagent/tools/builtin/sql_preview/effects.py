@@ -8,7 +8,7 @@ from approvals.analysis.sql import unlisted_calls
 from approvals.phrases import say
 from taskagent.tools.builtin.sql_preview import inserts, values
 from taskagent.tools.builtin.sql_preview.change import Change
-from taskagent.tools.builtin.sql_preview.code import Unknowable, unquoted
+from taskagent.tools.builtin.sql_preview.code import unquoted
 from taskagent.tools.builtin.sql_preview.engines.engine import Engine
 from taskagent.tools.builtin.sql_preview.writes import Target, Write
 from taskagent.tools.errors import ToolError
@@ -40,7 +40,7 @@ class History:
 
     def add(self, change: Change) -> None:
         reach = None
-        with suppress(ToolError, Unknowable):
+        with suppress(ToolError):
             reach = self._reach(change.write) if change.write else None
         self.changes.append((change, reach))
 

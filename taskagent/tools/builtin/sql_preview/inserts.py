@@ -12,6 +12,7 @@ from taskagent.tools.builtin.sql_preview.parts import Part, assigned, existing
 from taskagent.tools.builtin.sql_preview.values import Value
 from taskagent.tools.builtin.sql_preview.writes import Write
 
+AFTER_SELECT_LIST = ("from", "where", "group by", "order by", "limit", "union", "intersect", "except")
 COMBINING = ("distinct", "group", "order", "union", "intersect", "except")
 
 
@@ -36,6 +37,14 @@ def query_of(write: Write) -> Code:
     kept = [(" NULL",) if values.takes_from_sequence(item.cut("as")[0]) else item.pieces for item in items]
     pieces = [piece for item in kept for piece in (",", *item)][1:]
     return Code(("SELECT", *pieces, *(f" {piece.lstrip()}" for piece in rest.pieces[:1]), *rest.pieces[1:]))
+
+
+def given_rows(engine: Engine, write: Write) -> tuple[str, list[str]]:
+    """Its query as a table with the columns _item0 and so on, and the names of those that a * stands for."""
+    query, items = query_of(write).text, _select_list(write.rows)[0]
+    probe = f"{write.common} SELECT * FROM ({query}) AS _given LIMIT 0"
+    headings = [""] * len(items) if _is_itemised(items) else engine.read(probe)[0]
+    return engine.renamed(query, [f"_item{place}" for place in range(len(headings))]), headings
 
 
 def has_volatile_values(write: Write) -> bool:
@@ -113,16 +122,15 @@ def upsert_parts(engine: Engine, write: Write, rows: Part) -> list[Part] | None:
 
 
 def _from_query(engine: Engine, write: Write, columns: Sequence[Column]) -> tuple[dict[str, Value], str]:
-    query = query_of(write).text
-    headings = engine.read(f"{write.common} SELECT * FROM ({query}) AS _given LIMIT 0")[0]
+    source, headings = given_rows(engine, write)
     _require_as_many(engine, write, columns, len(headings))
     items, rest = _select_list(write.rows)
-    is_itemised = len(items) == len(headings) and not any(item.word(-1) == "*" for item in items)
+    is_itemised = _is_itemised(items)
     unsure = values.is_volatile(_without_filter(rest if is_itemised else write.rows))
     unsure = unsure or values.is_volatile(engine.code(write.common))
-    given, names = {}, [f"_item{place}" for place in range(len(headings))]
+    given = {}
     for place, (column, heading) in enumerate(zip(columns, headings, strict=False)):
-        item, value = items[place] if is_itemised else Code(), values.stored(engine, names[place], column)
+        item, value = items[place] if is_itemised else Code(), values.stored(engine, f"_item{place}", column)
         if names_a_secret(heading):
             value = values.unknown(engine, column, Mark.HIDDEN)
         elif values.takes_from_sequence(item.cut("as")[0]):
@@ -132,7 +140,7 @@ def _from_query(engine: Engine, write: Write, columns: Sequence[Column]) -> tupl
         elif unsure:
             value = values.with_marks(engine, value, [str(Mark.APPROXIMATE)])
         given[column.name] = _inserted(engine, write, column, value)
-    return given, engine.renamed(query, names)
+    return given, source
 
 
 def _inserted(engine: Engine, write: Write, column: Column, value: Value) -> Value:
@@ -157,9 +165,13 @@ def _flat(row: dict[str, Value]) -> list[str]:
 def _select_list(query: Code) -> tuple[list[Code], Code]:
     if query.word() != "select":
         return [], query
-    ends = (place for word in ("from", "where", "union", "intersect", "except") for place in query.places(word))
+    ends = (place for phrase in AFTER_SELECT_LIST for place in query.places(phrase))
     end = min([*ends, len(query)])
     return query[1:end].split(","), query[end:]
+
+
+def _is_itemised(items: Sequence[Code]) -> bool:
+    return bool(items) and not any(item.word(-1) == "*" for item in items)
 
 
 def _without_filter(query: Code) -> Code:

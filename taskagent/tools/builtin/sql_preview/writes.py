@@ -186,11 +186,12 @@ def _update_or_delete(code: Code, rest: Code, dialect: str) -> Write:
 
 
 def _target_among(tables: Code, named: Code, assignments: Code) -> Target:
-    """The table of a MySQL join that is changed. A column without a table is taken for one of the first table's."""
+    """The table of a MySQL join that is changed. It is the first, if the statement does not say."""
     candidates = {unquoted(one.alias).lower(): one for one in tables_in(tables)}
     columns = [_name(one)[0] for one in assignments.split(",")]
     aliases = [_name(one)[0][-1] for one in named.split(",")]
-    aliases += [parts[-2] if len(parts) > 1 else next(iter(candidates), "") for parts in columns]
+    aliases += [parts[-2] for parts in columns if len(parts) > 1]
+    aliases = aliases or list(candidates)[:1]
     if (alias := _only(list({unquoted(one).lower() for one in aliases}))) not in candidates:
         raise not_understood()
     return candidates[alias]
@@ -217,8 +218,12 @@ def _name(code: Code) -> tuple[tuple[str, ...], Code]:
 
 def _only(tables: list[T]) -> T:
     if len(tables) != 1:
-        raise Unknowable(say("There is no count for a statement that changes several tables."))
+        raise several_tables()
     return tables[0]
+
+
+def several_tables() -> Unknowable:
+    return Unknowable(say("There is no count for a statement that changes several tables."))
 
 
 def not_understood() -> Unknowable:

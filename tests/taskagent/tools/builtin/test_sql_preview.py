@@ -111,6 +111,8 @@ def draw_statement(draw, dialect):
         forms += [
             f"INSERT {into} {rows(some)} ON DUPLICATE KEY UPDATE stock = stock - VALUES(stock), note = stock",
             f"UPDATE items i JOIN offers o ON o.item = i.id SET i.price = o.amount WHERE {where}",
+            f"UPDATE offers, items SET price = amount WHERE item = id AND {where}",
+            "INSERT INTO items (id, name, stock, price) SELECT id + 10, name, 1, 1 FROM items",
             f"DELETE items FROM offers LEFT JOIN items ON item = id WHERE {where}",
             f"UPDATE items SET {sets} ORDER BY id DESC LIMIT 2",
         ]
@@ -151,21 +153,24 @@ def outcome(shop, query):
 
 def compare(change, before, after):
     """Checks every claim of a change, and returns how many new values were given as exact."""
-    reached, exact = set(), 0
+    reached, moved, exact = set(), set(), 0
     for part in change["parts"]:
         for row in part["rows"]:
             reached.add(key := (row["old"] or row["new"])["id"])
             if "approximate" in row["states"]:
                 continue
-            assert (key in before, key in after) == (part["verb"] != "insert", part["verb"] != "delete")
+            moved.add(new_key := row["new"].get("id", key))
+            assert (key in before, new_key in after) == (part["verb"] != "insert", part["verb"] != "delete")
             if not change["notes"]:
                 assert row["old"].items() <= before.get(key, {}).items()
-            assert row["new"].items() <= after.get(key, {}).items()
+            assert row["new"].items() <= after.get(new_key, {}).items()
             exact += len(row["new"])
         if part["changed"] is not None:
-            assert part["changed"] == sum(before[row["old"]["id"]] != after[row["old"]["id"]] for row in part["rows"])
+            assert part["changed"] == sum(
+                before[row["old"]["id"]] != after.get(row["old"]["id"]) for row in part["rows"]
+            )
     assert len(reached) == change["count"]
-    assert {key for key in before | after if before.get(key) != after.get(key)} <= reached
+    assert {key for key in before | after if before.get(key) != after.get(key)} <= reached | moved
     return exact
 
 
