@@ -11,6 +11,7 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from approvals.analysis import Facts, Flag, Kind
+from approvals.analysis.facts import WIDTH_FACTS
 from approvals.concerns.concern import ConcernKind
 from approvals.sources.source import Origin
 from bounded.expressions import Program, Variables, compiled
@@ -98,6 +99,11 @@ def tests_scrutiny(condition: str) -> bool:
     return False
 
 
+def tests_width(condition: str) -> bool:
+    """Whether the condition names the count or the share of a write's rows."""
+    return any((one["fact"] or one["key"]) in WIDTH_FACTS for one in MENTION.finditer(condition))
+
+
 def with_new_name(condition: str, subject: Subject, old: str, new: str) -> str:
     """The condition, changed to treat the new name like the old. Raises ValueError if that cannot be done safely."""
     found = list(NAME_TEST.finditer(condition))
@@ -169,7 +175,7 @@ def _require_known_names(program: Program) -> None:
     functions = (name for name in program.functions if name[0].isalpha())  # the others are operators
     _require(set(program.variables) - named("bound") - TYPES, VARIABLES, _("There is no variable named %(name)s."))
     _require(functions, FUNCTIONS, _("There is no function named %(name)s."))
-    _require(named("fact", "key"), Facts().as_json(), _("There is no fact named %(name)s."))
+    _require(named("fact", "key"), [*Facts().as_json(), *WIDTH_FACTS], _("There is no fact named %(name)s."))
     _require(named("kind", "gravest"), set(Kind), _("There is no kind named %(name)s."))
     _require(named("flag"), set(Flag), _("There is no flag named %(name)s."))
     _require(named("source"), {"targets", "args"}, _("“sources” has nothing named %(name)s."))

@@ -158,6 +158,11 @@ def retry(action: Action) -> None:
     _move(action, [Status.RUNNING], Status.APPROVED)
 
 
+def roll_back(action: Action) -> None:
+    """Makes a call unstarted again, since nothing of its run remains. Its caller then asks about it or denies it."""
+    _move(action, [Status.RUNNING, Status.UNKNOWN], Status.APPROVED, started_at=None, error="")
+
+
 def mark_unknown(action: Action, cause: str) -> None:
     _move(action, [Status.RUNNING], Status.UNKNOWN, error=cause)
 

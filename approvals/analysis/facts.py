@@ -1,9 +1,10 @@
 """What a call does, in terms that rules can test and cards can put into words."""
 
 from collections.abc import Container, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
 from itertools import starmap
+from operator import attrgetter
 from typing import Any, Self
 
 # Input past any of these limits is not analysed, and so never passes as a read.
@@ -64,6 +65,21 @@ class Flag(StrEnum):
 
 
 @dataclass(frozen=True)
+class Width:
+    """The rows that a SQL write changes. What is not known is left out of its facts, so no comparison can pass it."""
+
+    rows: int | None = None
+    share: float | None = None  # of a table's rows, from 0 to 1; the greatest, if it changes several
+    rows_at_least: int | None = None  # in place of `rows`, if only some of its changes could be counted
+
+    def as_json(self) -> dict[str, float]:
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+
+WIDTH_FACTS = tuple(one.name for one in fields(Width))
+
+
+@dataclass(frozen=True)
 class Facts:
     kinds: frozenset[Kind] = frozenset()
     flags: frozenset[Flag] = frozenset()
@@ -73,6 +89,7 @@ class Facts:
     programs: frozenset[str] = frozenset()
     targets: frozenset[str] = frozenset()  # what is changed, deleted or sent to, as against merely read
     unrecognised: frozenset[str] = frozenset()  # the programs, options and functions behind an unknown kind
+    width: Width | None = field(default=None, kw_only=True)
 
     @classmethod
     def of(cls, *kinds: Kind, **names: Any) -> Self:
@@ -80,8 +97,10 @@ class Facts:
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        names = {name: stored.get(name, ()) for name in cls.__dataclass_fields__ if name not in ("kinds", "flags")}
-        return cls.of(*map(Kind, stored["kinds"]), flags=map(Flag, stored["flags"]), **names)
+        names = {name: stored.get(name, ()) for name in SETS if name not in ("kinds", "flags")}
+        facts = cls.of(*map(Kind, stored["kinds"]), flags=map(Flag, stored["flags"]), **names)
+        counts = {name: stored[name] for name in WIDTH_FACTS if name in stored}
+        return replace(facts, width=Width(**counts)) if counts else facts
 
     def __or__(self, other: "Facts") -> "Facts":
         return combined((self, other))
@@ -96,10 +115,13 @@ class Facts:
         return self.kinds == {Kind.READ}
 
     def as_json(self) -> dict[str, Any]:
-        lists = {name: sorted(map(str, values)) for name, values in vars(self).items()}
-        return lists | {"kind": self.kind.value, "read_only": self.read_only}
+        lists = {name: sorted(map(str, values)) for name, values in zip(SETS, _sets_of(self), strict=True)}
+        counts = self.width.as_json() if self.width else {}
+        return {**lists, "kind": self.kind.value, "read_only": self.read_only, **counts}
 
 
+SETS = tuple(one.name for one in fields(Facts) if one.name != "width")
+_sets_of = attrgetter(*SETS)
 NOTHING = Facts()
 READ = Facts.of(Kind.READ)
 SECRET = Facts.of(Kind.SECRET)
@@ -120,4 +142,5 @@ def combined(parts: Iterable[Facts]) -> Facts:
     found = [part for part in parts if part is not NOTHING]
     if len(found) < 2:
         return found[0] if found else NOTHING
-    return Facts(*starmap(frozenset.union, zip(*(vars(part).values() for part in found), strict=True)))
+    width = next((part.width for part in found if part.width), None)  # only a whole call is counted
+    return Facts(*starmap(frozenset.union, zip(*map(_sets_of, found), strict=True)), width=width)

@@ -5,12 +5,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from itertools import islice, takewhile
+from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils.translation import gettext as _
 
 from approvals.analysis import Call
+from approvals.analysis.facts import WIDTH_FACTS, Width
 from approvals.conditions import names_compared
 from approvals.models import Action, Decision, Effect, Revision, Rule
 from approvals.phrases import for_reader
@@ -22,6 +24,7 @@ from approvals.rules.rulebook import Rulebook, Verdict, inherit
 from approvals.rules.shipped import rule_text
 from approvals.scrutiny import Scrutiny
 from approvals.values import fingerprint
+from approvals.width import width_of
 
 MAX_EXAMPLES = 200
 LIMIT = 1000  # each of the latest calls, the latest rejections and the latest edits
@@ -99,7 +102,15 @@ def replay_calls(draft: list[Rule], calls: Iterable[tuple[Revision, str]]) -> Ba
 
 
 def reclassify(rulebook: Rulebook, revision: Revision) -> Verdict:
-    return rulebook.classify(call_in(revision), revision.exact.facts, revision.action.context, Scrutiny.of(revision))
+    return rulebook.classify(call_in(revision), facts_in(revision), revision.action.context, Scrutiny.of(revision))
+
+
+def facts_in(revision: Revision) -> dict[str, Any]:
+    """Its facts. A SQL write whose count is only in its preview is given that, as the same call would be today."""
+    facts: dict[str, Any] = revision.exact.facts
+    if revision.action.tool != "sql" or facts["read_only"] or not facts.keys().isdisjoint(WIDTH_FACTS):
+        return facts
+    return facts | (width_of(revision.preview) or Width()).as_json()
 
 
 def call_in(revision: Revision) -> Call:
@@ -139,9 +150,7 @@ def _needs_scrutiny(draft: Rulebook, replay: Replay) -> bool:
         return True
     if not draft.tests_scrutiny(revision.action.tool):
         return False
-    return (
-        draft.classify(call_in(revision), revision.exact.facts, revision.action.context, None).why != replay.after.why
-    )
+    return draft.classify(call_in(revision), facts_in(revision), revision.action.context, None).why != replay.after.why
 
 
 def _easings(current: Rulebook, draft: Rulebook) -> list[Easing]:

@@ -4,6 +4,7 @@ The functions named `with…` make a draft of the table, and save nothing.
 """
 
 from copy import copy
+from fnmatch import fnmatchcase
 
 from django.contrib.auth.base_user import AbstractBaseUser
 from django.core.exceptions import ValidationError
@@ -13,7 +14,7 @@ from django.utils.translation import gettext as _
 from approvals import audit
 from approvals.arguments import changes
 from approvals.errors import Conflict
-from approvals.models import Rule, RuleVersion
+from approvals.models import Effect, Rule, RuleVersion
 from approvals.rules.examples import require_examples_hold
 from approvals.rules.files import GROUPS, Plan, entry_of, plan_import, stamp_of
 from approvals.rules.shipped import shipped_rules
@@ -104,7 +105,10 @@ def import_rules(text: str, by: Author, *, prune: bool, seen: str) -> Plan:
 
 @transaction.atomic
 def install_shipped_rules() -> None:
-    """Adds the shipped rules that this installation lacks, each ahead of the shipped rule that follows it."""
+    """Adds the shipped rules that this installation lacks, each ahead of the shipped rule that follows it.
+
+    One that asks goes further down if it would loosen a rule there. Rules above that ask still take on its risk.
+    """
     rules = list(Rule.objects.all())
     index = len(rules)
     for fields in reversed(shipped_rules()):
@@ -112,8 +116,9 @@ def install_shipped_rules() -> None:
         if fields["shipped_as"] in keys:
             index = keys.index(fields["shipped_as"])
         elif fields["name"] not in (rule.name for rule in rules):
-            rules.insert(index, Rule(**fields))
-            _store(rules[index], None, None)
+            new = Rule(**fields)
+            rules.insert(max([index, *(at + 1 for at, rule in enumerate(rules) if _would_loosen(new, rule))]), new)
+            _store(new, None, None)
     _save_order(rules)
 
 
@@ -142,6 +147,14 @@ def _apply(plan: Plan, by: Author, seen: str) -> Plan:
     for version in versions:
         audit.append(by, "rule.imported", version.entry["name"], change=version.change, changes=version.differences)
     return plan
+
+
+def _would_loosen(new: Rule, below: Rule) -> bool:
+    """Whether a rule that asks would set aside something of one below it: a denial, or terms that are not inherited."""
+    if new.effect != Effect.ASK or not (new.tool == "*" or fnmatchcase(new.tool, below.tool)):
+        return False
+    has_own_times = below.expiry_hours < new.expiry_hours or below.escalate_to_id is not None
+    return below.effect == Effect.DENY or (below.effect == Effect.ASK and has_own_times)
 
 
 def _find(rules: list[Rule], rule: Rule) -> Rule:

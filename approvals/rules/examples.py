@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +10,7 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from approvals.analysis import Call, Facts
+from approvals.analysis.facts import WIDTH_FACTS, Width
 from approvals.concerns.concern import Concern, ConcernKind
 from approvals.conditions import SCRUTINY
 from approvals.models import Rule
@@ -55,10 +56,23 @@ def supposed_scrutiny(call: Call, facts: Facts, sources: Any = Origin.GOAL, conc
     )
 
 
+def supposed_width(given: Mapping[str, Any]) -> Width | None:
+    """For a write that no database has counted: the `rows` and `share`, or `rows_at_least`, among what was given."""
+    rows, share, at_least = (given.get(name) for name in WIDTH_FACTS)
+    if not all(count is None or (type(count) is int and 0 <= count < 2**63) for count in (rows, at_least)):
+        raise ValidationError(_("A count of rows must be a whole number, from 0 up."))
+    if share is not None and (rows is None or type(share) not in (int, float) or not 0 <= share <= 1):
+        raise ValidationError(_("A share must be a number from 0 to 1, and needs a count of rows too."))
+    if rows is None:
+        return None if at_least is None else Width(rows_at_least=at_least)
+    return Width(rows, None if share is None else float(share))
+
+
 def example_call(line: str) -> tuple[Call, dict[str, Any], dict[str, str], Scrutiny]:
     """The call that an example describes, with its facts, its context, and its sources and concerns."""
     call, context, supposed = _parse(line)
     call, facts = examine(call, overrides=[])  # so that an override cannot make a rule impossible to save
+    facts = replace(facts, width=supposed.pop("width", None))
     return call, facts.as_json(), context, supposed_scrutiny(call, facts, **supposed)
 
 
@@ -99,11 +113,15 @@ def _parse(line: str) -> tuple[Call, dict[str, str], dict[str, Any]]:
     fields = _json_object(line)
     name, args, hints = fields.pop("tool", None), fields.pop("args", {}), fields.pop("annotations", {})
     cwd, supposed = str(fields.pop("cwd", "")), {name: fields.pop(name) for name in SCRUTINY & fields.keys()}
+    supposed["width"] = supposed_width({name: fields.pop(name) for name in WIDTH_FACTS if name in fields})
     if isinstance(name, str) and isinstance(args, dict) and isinstance(hints, dict) and set(fields) <= set(NOBODY):
         context = {who: str(value) for who, value in fields.items()}
         return Call(name, args, annotations=hints, cwd=cwd), context, supposed
     raise ValidationError(
-        _("It needs a tool, and can have args, annotations, cwd, agent, requester, task_type, sources and concerns.")
+        _(
+            "It needs a tool, and can have args, annotations, cwd, agent, requester, task_type, sources, concerns, "
+            "rows, share and rows_at_least."
+        )
     )
 
 

@@ -40,6 +40,18 @@
     shell terraform destroy
   must_not_match: |-
     shell rm -r build
+- shipped_as: wide-deletes
+  name: Deleting nearly all of a table asks
+  tool: sql
+  condition: '"delete" in facts.kinds && has(facts.share) && facts.share >= 0.9 && facts.rows >= 10'
+  effect: ask
+  risk: critical
+  why: It removes nearly all that is in a table.
+  must_match: |-
+    {"tool": "sql", "args": {"query": "DELETE FROM orders WHERE id > 0"}, "rows": 480, "share": 1}
+  must_not_match: |-
+    {"tool": "sql", "args": {"query": "DELETE FROM orders WHERE id = 7"}, "rows": 1, "share": 1}
+    sql DELETE FROM orders WHERE id > 0
 - shipped_as: deletes
   name: Deleting asks
   condition: '"delete" in facts.kinds'
@@ -126,6 +138,21 @@
     send_email {"to": ["sales@example.com"]}
   must_not_match: |-
     shell git log
+- shipped_as: wide
+  name: Wide changes ask
+  tool: sql
+  condition: |-
+    has(facts.rows) && facts.rows >= 1000
+    || has(facts.share) && facts.share >= 0.25 && facts.rows >= 10
+    || has(facts.rows_at_least) && facts.rows_at_least >= 100
+  effect: ask
+  risk: high
+  why: It changes many rows, or a large share of a table.
+  must_match: |-
+    {"tool": "sql", "args": {"query": "UPDATE orders SET total = total * 1.19 WHERE id > 0"}, "rows": 480, "share": 1}
+  must_not_match: |-
+    {"tool": "sql", "args": {"query": "UPDATE orders SET total = 0 WHERE id = 7"}, "rows": 1, "share": 0.5}
+    sql UPDATE orders SET total = 0 WHERE id > 0
 - shipped_as: rest
   name: Everything else asks
   effect: ask

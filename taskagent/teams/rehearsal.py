@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import pgettext
 
 from approvals.analysis import Call, Facts, Kind
-from approvals.conditions import holds
+from approvals.conditions import holds, tests_width
 from approvals.models import Effect, Rule
 from approvals.rules.overrides import examine
 from approvals.rules.prose import minds_prose
@@ -141,6 +141,8 @@ class Forecaster:
         values = {"tool": call.tool, "facts": known, "annotations": dict(call.annotations), **self._context}
         for rule in self._rulebook.rules_for(call.tool):
             matches = _matches(rule.condition, values | ({"args": dict(call.args)} if is_whole else {}))
+            if call.tool == "sql" and not facts.read_only and tests_width(rule.condition):
+                matches = None  # its rows are only counted when it is made
             if matches is not False:
                 yield rule
             if matches:

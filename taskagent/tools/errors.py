@@ -1,7 +1,7 @@
 """The errors that tools raise. They tell a call that did nothing from one that may have taken effect."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 _LOST_ANSWER = re.compile(
     r"""
@@ -47,6 +47,14 @@ class TransientError(ToolError):
     def __init__(self, message: str, retry_after: float | None = None) -> None:
         super().__init__(message)
         self.retry_after = retry_after
+
+
+class TooManyRows(ToolError):
+    """A SQL write went past its count, and nothing of it remains. `found` has the true count of each of its changes."""
+
+    def __init__(self, message: str, found: Mapping[int, int]) -> None:
+        super().__init__(message)
+        self.found = found
 
 
 class PromptTooLong(ToolError):

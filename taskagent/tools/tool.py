@@ -1,12 +1,13 @@
 """What the loop needs from any tool, built in or served over MCP."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from approvals.analysis import Facts, Kind
 from approvals.proposal import Destination
+from approvals.width import Counts
 from taskagent.tools.folder import Folder
 from taskagent.tools.images.pictures import Picture
 
@@ -34,6 +35,8 @@ class Grant:
     preview: Mapping[str, Any] | None = None
     step_id: int = 0  # the same at each attempt, so a tool can tell a retry from a new call
     images: list[Picture] = field(default_factory=list)  # a tool adds those that it returns, for the model to see
+    permits: Callable[[Counts], bool] | None = None  # whether a SQL write may keep these counts; else its preview says
+    overruns: list[str] = field(default_factory=list)  # a tool adds how it went past its grant, if that has to stay
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,7 @@ class PossibleFacts:
     kinds: Collection[Kind]  # a call has one of these
     further_kinds: Collection[Kind] = ()  # and any of these
     has_flags: bool = False
+    counts_rows: bool = False  # of a write
 
 
 class Tool(ABC):

@@ -3,6 +3,7 @@ import re
 import sys
 from argparse import ArgumentParser
 from collections.abc import Iterator
+from dataclasses import replace
 from io import TextIOWrapper
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from approvals.models import Effect, Rule
 from approvals.rules import editing
 from approvals.rules.backtest import Backtest, backtest
 from approvals.rules.editing import import_rules, switch_rule
-from approvals.rules.examples import supposed_scrutiny
+from approvals.rules.examples import supposed_scrutiny, supposed_width
 from approvals.rules.files import MAX_BYTES, Plan, decode, export_rules, plan_import
 from approvals.rules.overrides import examine
 from approvals.rules.rulebook import Rulebook, Verdict
@@ -36,7 +37,7 @@ class Command(base.Command):
         check.add_argument(
             "file",
             type=Path,
-            help="JSON Lines of {id, tool, args, description?, annotations?, cwd?, sources?, concerns?}",
+            help="JSON Lines of {id, tool, args, description?, annotations?, cwd?, sources?, concerns?, rows?, share?}",
         )
         for verb, state in (("enable", "on"), ("disable", "off")):
             verbs.add_parser(verb, help=f"switch a shipped set of rules {state}").add_argument(
@@ -71,6 +72,7 @@ class Command(base.Command):
         rulebook = Rulebook.current()
         for identifier, given, supposed in _read_calls(file):
             call, facts = examine(given, overrides=rulebook.overrides)
+            facts = replace(facts, width=supposed.pop("width"))
             matters = supposed or rulebook.tests_scrutiny(call.tool)
             scrutiny = supposed_scrutiny(call, facts, **supposed) if matters else Scrutiny()
             verdict = rulebook.classify(call, facts.as_json(), scrutiny=scrutiny)
@@ -147,11 +149,11 @@ def _parse(line: str, number: int) -> tuple[Any, Call, dict[str, Any]]:
 
 
 def _supposed(call: Call, row: dict[str, Any], number: int) -> dict[str, Any]:
-    """The line's sources and concerns, checked before anything is printed."""
+    """The line's sources, concerns and count of rows, checked before anything is printed."""
     supposed = {name: row[name] for name in SCRUTINY if row.get(name)}
     try:
         if supposed:
             supposed_scrutiny(call, Facts(), **supposed)
+        return supposed | {"width": supposed_width(row)}
     except ValidationError as error:
         raise CommandError(f"Line {number}: {error.messages[0]}") from None
-    return supposed

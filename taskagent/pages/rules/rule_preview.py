@@ -6,13 +6,13 @@ from itertools import combinations, islice
 from typing import Any
 
 from approvals.analysis import Call, Facts, Kind
-from approvals.conditions import holds
+from approvals.conditions import holds, tests_width
 from approvals.models import Effect, Override, Rule
 from approvals.rules.overrides import examine
 from approvals.rules.prose import minds_prose
 from approvals.rules.rulebook import Rulebook
 from bounded.expressions import Variables
-from taskagent.tools.tool import PossibleFacts, Tool
+from taskagent.tools.tool import READS, PossibleFacts, Tool
 
 ANYTHING = PossibleFacts(set(Kind), set(Kind), has_flags=True)
 # Only ever analysed, to see whether an argument is read as a query, a command, an operation or a path.
@@ -40,18 +40,23 @@ class RulePreview:
 def preview_rules(tool: Tool, rulebook: Rulebook, overrides: list[Override]) -> RulePreview:
     rules = rulebook.rules_for(tool.name)
     cases = {facts.kinds: call for call, facts in _possible_calls(tool, overrides)}
-    pairs = {(rule, kinds) for kinds, call in cases.items() for rule in _candidates(rules, _known(tool, call, kinds))}
+    pairs = {(rule, kinds) for kinds, call in cases.items() for rule in _candidates(rules, tool, call, kinds)}
     reached = {rule for rule, _kinds in pairs}
     minding_prose = {rule for rule, kinds in pairs if rule and minds_prose(rule, kinds)}
     return RulePreview([rule for rule in rules if rule in reached], None in reached, minding_prose)
 
 
-def _candidates(rules: list[Rule], known: Variables) -> Iterator[Rule | None]:
+def _candidates(rules: list[Rule], tool: Tool, call: Call, kinds: frozenset[Kind]) -> Iterator[Rule | None]:
     """The rules that may match, up to one that is sure to, or else ending with None.
 
     A condition raises if it needs more than is known, and then its rule may match.
     """
+    known = _known(tool, call, kinds)
+    may_be_counted = tool.possible_facts and tool.possible_facts.counts_rows and not kinds <= READS
     for rule in rules:
+        if may_be_counted and tests_width(rule.condition):  # `has(facts.rows)` would be false, and not raise
+            yield rule
+            continue
         try:
             is_sure = holds(rule.condition, known)
         except Exception:

@@ -10,7 +10,7 @@ from django.utils.translation import gettext_lazy as _
 
 from approvals.analysis import Call, Facts
 from approvals.concerns.concern import ConcernKind
-from approvals.rules.examples import PLAIN_ARGUMENTS, supposed_scrutiny, written_call
+from approvals.rules.examples import PLAIN_ARGUMENTS, supposed_scrutiny, supposed_width, written_call
 from approvals.rules.overrides import examine
 from approvals.rules.rulebook import NOBODY, Rulebook, Trial, Verdict
 from approvals.sources.source import Origin
@@ -70,6 +70,8 @@ class TryForm(forms.Form):
     concerns = forms.MultipleChoiceField(
         label=_("Concerns"), choices=ConcernKind.choices, required=False, widget=forms.CheckboxSelectMultiple
     )
+    rows = forms.IntegerField(label=_("Rows that it changes"), required=False, min_value=0)
+    share = forms.FloatField(label=_("Their share of the table, from 0 to 1"), required=False, min_value=0, max_value=1)
 
     def clean_tool(self) -> str:
         if self.cleaned_data["tool"] == ASK_PERSON.name:
@@ -92,6 +94,7 @@ def try_call(request: SignedIn) -> HttpResponse:
 
 def _attempt(rulebook: Rulebook, written: Call, given: dict[str, Any]) -> Attempt:
     call, found, problem = _examined(written)
+    found = replace(found, width=supposed_width(given))
     facts, context = found.as_json(), {name: given[name] for name in NOBODY}
     scrutiny = supposed_scrutiny(call, found, given["sources"] or Origin.GOAL, given["concerns"])
     passed_over = [trial for trial in rulebook.trials(call, facts, context, scrutiny) if not trial.matches]

@@ -17,18 +17,19 @@ from approvals.values import storable
 from taskagent.lanes import waiting
 from taskagent.tasks.engine import questions
 from taskagent.tasks.engine.drivers import driver_of
+from taskagent.tasks.engine.gate.bound import Bound, look_after_rollback
 from taskagent.tasks.engine.gate.clearance import Answer, enforce
 from taskagent.tasks.engine.gate.propose import folder_for, tools_for
 from taskagent.tasks.engine.journal import Kind, record
 from taskagent.tasks.engine.lease import release
 from taskagent.tasks.engine.moves import Move, SecondLook
-from taskagent.tasks.engine.outcomes import Answered, CalledOff, Lost, NotMade, Outcome
+from taskagent.tasks.engine.outcomes import Answered, CalledOff, Lost, NotMade, Outcome, RolledBack
 from taskagent.tasks.engine.recall import closed_window, held_until
 from taskagent.tasks.engine.seen import with_sightings
 from taskagent.tasks.engine.vault import Vault, conceal_outcome
 from taskagent.tasks.models import LockedTask, Step, Task
 from taskagent.tools.config import Config
-from taskagent.tools.errors import AnswerTooLarge, LocalError, NoAnswer, ToolError, TransientError
+from taskagent.tools.errors import AnswerTooLarge, LocalError, NoAnswer, ToolError, TooManyRows, TransientError
 from taskagent.tools.interruption import Interrupted, raise_if_interrupted, writing
 from taskagent.tools.mcp.pool import why_missing
 from taskagent.tools.tool import Grant, Tool
@@ -137,10 +138,15 @@ def _call(task: Task, step: Step, tools: Mapping[str, Tool]) -> Outcome:
         if (to := tool.destination(revision.args)) and revision.destination not in (None, to.as_json()):
             return NotMade("Its connection was changed just as it was to run.", is_local=True)
         grant = Grant(folder_for(task, revision.files), revision.facts, revision.preview, step.pk)
+        if bound := Bound.of(task, step):
+            grant = replace(grant, permits=bound.permits)
         raise_if_interrupted()
         with waiting():
             result = tool.run(revision.args, grant)
-        return Answered(scrub(storable(result)), images=[replace(one, name=scrub(one.name)) for one in grant.images])
+        images = [replace(one, name=scrub(one.name)) for one in grant.images]
+        return Answered(scrub(storable(result)), images=images, overruns=grant.overruns)
+    except TooManyRows as overrun:
+        return RolledBack(overrun.args[0], look_after_rollback(step, overrun.found))
     except TransientError as fault:
         return NotMade(scrub(str(fault)), fault.retry_after)
     except AnswerTooLarge as error:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from approvals.proposal import Proposal
 from taskagent.tasks.working_memory.variables import Packed
 from taskagent.tools.images.pictures import Picture
 
@@ -23,6 +24,7 @@ class Answered(WithSecrets):
     is_local: bool = False  # the error is about this task or its agent, and so is no lesson
     packed: Packed | None = field(default=None, repr=False, compare=False)  # its result, if packed before the lock
     images: Sequence[Picture] = ()
+    overruns: Sequence[str] = ()  # how it went past what was approved, where that could not be undone
 
 
 @dataclass(frozen=True)
@@ -48,4 +50,12 @@ class CalledOff(WithSecrets):
     error: str
 
 
-Outcome = Answered | NotMade | Lost | CalledOff
+@dataclass(frozen=True)
+class RolledBack(WithSecrets):
+    """A SQL write went past its count, and nothing of it remains."""
+
+    error: str
+    look: Proposal = field(repr=False)  # the call with its true count
+
+
+Outcome = Answered | NotMade | Lost | CalledOff | RolledBack

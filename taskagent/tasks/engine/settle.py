@@ -10,10 +10,11 @@ from approvals.models import Action
 from approvals.phrases import say
 from taskagent.tasks.engine import questions
 from taskagent.tasks.engine.find_tools import FindTools
-from taskagent.tasks.engine.journal import Kind, describe, record
+from taskagent.tasks.engine.gate.bound import return_to_gate
+from taskagent.tasks.engine.journal import Kind, audit_step, describe, record
 from taskagent.tasks.engine.lifecycle import plan_purge, resume, withdraw
 from taskagent.tasks.engine.offer import add_found
-from taskagent.tasks.engine.outcomes import Answered, CalledOff, Lost, NotMade, Outcome
+from taskagent.tasks.engine.outcomes import Answered, CalledOff, Lost, NotMade, Outcome, RolledBack
 from taskagent.tasks.engine.recall import recall_lessons
 from taskagent.tasks.engine.seen import index_outcome
 from taskagent.tasks.engine.vault import keep
@@ -42,6 +43,11 @@ def settle(task: LockedTask, step: Step, outcome: Outcome) -> None:
             _finish(task, step, outcome)
         case CalledOff(cause):
             _call_off(task, step, cause)
+        case RolledBack(why) if task.has_ended:
+            _call_off(task, step, why)
+            audit_step(None, "overran", step, why=why)
+        case RolledBack(why, look):
+            return_to_gate(task, step, look, why)
         case Lost(error) if not action.only_reads:
             _lose(task, step, error, will_retry=may_retry and action.is_repeatable)
         case NotMade() | Lost() if may_retry:
@@ -56,6 +62,8 @@ def settle(task: LockedTask, step: Step, outcome: Outcome) -> None:
 def settle_late(task: LockedTask, step: Step, outcome: Outcome) -> None:
     """Enters an outcome that arrives after its caller was given up on."""
     if isinstance(outcome, Lost | CalledOff):
+        return
+    if isinstance(outcome, RolledBack) and _ask_after_all(task, step, outcome):
         return
     keep(task, outcome.secrets)
     index_outcome(task, step, outcome)
@@ -74,6 +82,18 @@ def settle_late(task: LockedTask, step: Step, outcome: Outcome) -> None:
         notes.add_blocker(task, f"{notes.CONTRADICTED} about step {step.number}: {summary}")
         questions.tell_of_contradiction(task, step, said)
         resume(task)
+
+
+def _ask_after_all(task: LockedTask, step: Step, outcome: RolledBack) -> bool:
+    """Returns a write to the gate if nobody has yet said what became of it. Otherwise it is a late failure."""
+    asking = list(step.questions.filter(action__status=Action.Status.PENDING))
+    if task.has_ended or step.action.status != Action.Status.UNKNOWN or not asking:
+        return False
+    for question in asking:
+        withdraw(task, question, say("The outcome has arrived."))
+    return_to_gate(task, step, outcome.look, outcome.error)
+    resume(task)
+    return True
 
 
 def back_off(attempt: int, retry_after: float | None) -> datetime:
@@ -111,6 +131,9 @@ def _finish(task: LockedTask, step: Step, answer: Answered) -> None:
         notes.clear_blockers(task, action.tool)
         if action.tool == FindTools.name and not task.is_outside:
             add_found(task, answer.result["found"], step.number)
+    for overrun in answer.overruns:
+        record(task, Kind.WARNING, overrun, step=step)
+        audit_step(None, "overran", step, why=overrun)
 
 
 def _call_off(task: LockedTask, step: Step, cause: str) -> None:

@@ -12,8 +12,10 @@ from approvals.analysis import Facts, Kind
 from approvals.analysis.facts import MAX_CHARACTERS
 from approvals.analysis.sql import analyse_sql
 from approvals.proposal import Destination
+from approvals.width import width_of
 from taskagent.tools.builtin.databases import Databases
 from taskagent.tools.builtin.files import file_names, inspect_reading
+from taskagent.tools.builtin.sql_bound import BoundWrite
 from taskagent.tools.builtin.sql_preview import preview_write
 from taskagent.tools.builtin.tables import HINTS, ONE_RESULT, files_field, notes, one_query, open_files
 from taskagent.tools.connections.database import MAX_ROWS, Database, plain
@@ -48,7 +50,7 @@ JOIN_FIELDS = {
 class Sql(Tool):
     name = "sql"
     is_core = True
-    possible_facts = PossibleFacts(KINDS, KINDS, has_flags=True)
+    possible_facts = PossibleFacts(KINDS, KINDS, has_flags=True, counts_rows=True)
 
     def __init__(self, connections: Sequence[Connection], *, joins_files: bool) -> None:
         self.databases = Databases(connections)
@@ -78,7 +80,8 @@ class Sql(Tool):
         if facts.kinds & CHANGES and not target.writable:
             raise ToolError(f"{target.name} is read-only. An admin can allow changes on its connection.")
         writes = target.writable and not facts.kinds <= READS
-        return Inspection(facts, preview_write(target, statements) if writes else None)
+        preview = preview_write(target, statements) if writes else None
+        return Inspection(replace(facts, width=width_of(preview)), preview)
 
     def destination(self, args: Args) -> Destination:
         return self.databases.destination(args)
@@ -90,7 +93,10 @@ class Sql(Tool):
         statements = target.statements(args["query"])
         read_only = not target.writable or only_reads(grant)
         with target.transaction(read_only=read_only, seconds=SECONDS) as session:
-            results = [session.execute(statement) for statement in statements]
+            if read_only:
+                results = [session.execute(statement) for statement in statements]
+            else:
+                results = BoundWrite(target, session, grant).run(statements)
         counts = [result["rows_affected"] for result in results if "rows_affected" in result]
         return results[-1] | ({"rows_affected": sum(counts)} if counts else {})
 

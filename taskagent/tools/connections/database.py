@@ -83,6 +83,28 @@ class Session(ABC):
     @abstractmethod
     def references(self, table: str, schema: str) -> list[Reference]: ...
 
+    def rows_written(self, result: dict[str, Any]) -> int | None:
+        """The rows that the latest statement itself matched or wrote, each once. `result` is what it returned."""
+        return result.get("rows_affected")
+
+    def rows_changed_by_table(self) -> dict[str, int] | None:
+        """A running count under each table's name in lower case, if the database keeps one for the transaction."""
+        return None
+
+    def reports_rows(self, table: str) -> bool:
+        """Whether the database says how many rows a write to this table or view has changed."""
+        return True
+
+    def can_roll_back(self, table: str, schema: str) -> bool:
+        return True
+
+    def lock(self, tables: Sequence[str]) -> None:  # noqa: B027 (SQLite's writer has the whole file already)
+        """Keeps other writers from these tables, which are named in SQL, for the rest of the transaction."""
+
+    def roll_back(self) -> bool:
+        """Gives the transaction up, and returns whether all of it is undone. The caller must raise, and not commit."""
+        return True
+
     def warning(self) -> str:
         """What an admin should know about this connection's rights."""
         return ""

@@ -1,6 +1,7 @@
 """A transaction on MySQL or MariaDB."""
 
 import math
+import re
 import socket
 import ssl
 import time
@@ -38,6 +39,7 @@ LOST = (0, CR.CR_SERVER_GONE_ERROR, CR.CR_SERVER_LOST)
 TRANSIENT = (ER.LOCK_DEADLOCK, ER.LOCK_WAIT_TIMEOUT, ER.CON_COUNT_ERROR, CR.CR_CONN_HOST_ERROR, *LOST)
 # These change how quotes are read, which the analysis takes in the default way.
 QUOTING_MODES = {"NO_BACKSLASH_ESCAPES", "ANSI_QUOTES", "ANSI", "DB2", "MAXDB", "MSSQL", "ORACLE", "POSTGRESQL"}
+DENIED = (ER.DBACCESS_DENIED_ERROR, ER.TABLEACCESS_DENIED_ERROR)
 WHICH_SERVER = "@@hostname, @@port, @@global.server_id"
 FIELDS = """
     SELECT c.table_name, t.table_rows, c.column_name, c.column_type, c.is_nullable = 'YES',
@@ -176,6 +178,7 @@ class MySQLSession(Session):
     deadline: float
     last_word: str = ""  # the first word of the latest statement that was sent
     server: tuple[Any, ...] = ()
+    returned: int = 0  # the rows that have been read of the latest statement's result
 
     def begin(self, read_only: bool) -> None:
         """Starts the transaction. Read-only is set on the session, since a change of schema ends a transaction."""
@@ -196,11 +199,42 @@ class MySQLSession(Session):
             return True
         try:
             self.abandon()
-            warnings = self._all("SHOW WARNINGS")
-            self._all("ROLLBACK")
-            return any(row[1] == ER.WARNING_NOT_COMPLETE_ROLLBACK for row in warnings + self._all("SHOW WARNINGS"))
+            return not self.roll_back()
         except pymysql.Error:
             return True
+
+    def roll_back(self) -> bool:
+        warnings = self._all("SHOW WARNINGS")
+        self._all("ROLLBACK")
+        return not any(row[1] == ER.WARNING_NOT_COMPLETE_ROLLBACK for row in warnings + self._all("SHOW WARNINGS"))
+
+    def can_roll_back(self, table: str, schema: str) -> bool:
+        query = """
+            SELECT 1 FROM information_schema.tables t JOIN information_schema.engines e ON e.engine = t.engine
+            WHERE t.table_name = %s AND t.table_schema = coalesce(%s, DATABASE()) AND e.transactions <> 'YES'
+        """
+        return not self._all(query, table, schema or None)
+
+    def lock(self, tables: Sequence[str]) -> None:
+        """It takes a right of its own. Without that, the tables stay open to others."""
+        self._set_limits()
+        try:
+            self._all(f"LOCK TABLES {', '.join(f'{name} WRITE' for name in tables)}")
+        except pymysql.Error as error:
+            if _code_and_reason(error)[0] not in DENIED:
+                raise
+
+    def rows_written(self, result: dict[str, Any]) -> int | None:
+        """An upsert or a REPLACE counts a row twice. Its message has the number of records, unless it has just one."""
+        if "rows_affected" not in result:  # MariaDB's RETURNING
+            return self.returned + sum(1 for _row in iter(self.cursor.fetchone, None))
+        message = getattr(self.cursor, "_result").message or b""  # noqa: B009 (pyproject.toml bounds the version)
+        rows: int = result["rows_affected"]
+        if self.last_word not in ("insert", "replace"):
+            return rows
+        # Its words follow the server's language, and a byte for its length may come first.
+        figures = re.findall(rb"(?<=\D)\d+", message)
+        return min(rows, int(figures[0]) if figures else 1)
 
     def abandon(self) -> None:
         """Drops the unread rest of a result. PyMySQL would fetch it all, and has no public way not to."""
@@ -210,7 +244,9 @@ class MySQLSession(Session):
     def execute(self, statement: str) -> dict[str, Any]:
         self.last_word = split_statements(statement, "mysql")[0].tokens[0]
         with self.stream(statement) as (names, records):
-            return table(names, records) if names else {"rows_affected": self.cursor.rowcount}
+            result = table(names, records) if names else {"rows_affected": self.cursor.rowcount}
+            self.returned = self.cursor.rownumber
+            return result
 
     @contextmanager
     def stream(self, query: str) -> Iterator[Records]:

@@ -35,6 +35,14 @@ INCONCLUSIVE = ("08", "40003", "57P", "58", "XX")
 REFUSED = re.compile(r"authentication|password|does not exist|pg_hba|permission denied|not permitted|SSL|invalid")
 ACTIONS = {"a": "NO ACTION", "r": "RESTRICT", "c": "CASCADE", "n": "SET NULL", "d": "SET DEFAULT"}
 TABLES_NAMED = "SELECT DISTINCT relname FROM pg_class WHERE relname = ANY(%s)"
+# A partition's rows count for the tables above it too.
+CHANGED = """
+    SELECT lower(c.relname), sum(n_tup_ins + n_tup_upd + n_tup_del)::bigint
+    FROM pg_stat_xact_user_tables s,
+        LATERAL (SELECT s.relid UNION SELECT above.relid::oid FROM pg_partition_ancestors(s.relid) above) line (oid)
+        JOIN pg_class c ON c.oid = line.oid
+    WHERE n_tup_ins + n_tup_upd + n_tup_del > 0 GROUP BY 1
+"""
 FIELDS = """
     SELECT c.oid::regclass::text, CASE WHEN c.reltuples >= 0 THEN c.reltuples::bigint END,
         a.attname, format_type(a.atttypid, a.atttypmod), NOT a.attnotnull,
@@ -206,6 +214,14 @@ class PostgreSQLSession(Session):
         """
         rows = self.link.execute(query, [_qualified(table, schema)])
         return [Reference(child, ACTIONS[on_delete], ACTIONS[on_update]) for child, on_delete, on_update in rows]
+
+    def rows_changed_by_table(self) -> dict[str, int]:
+        return dict(self.link.execute(CHANGED).fetchall())
+
+    def lock(self, tables: Sequence[str]) -> None:
+        for name in tables:
+            self._set_limits()
+            self.link.execute(f"LOCK TABLE {name} IN ACCESS EXCLUSIVE MODE", prepare=True)
 
     def warning(self) -> str:
         if self.link.info.parameter_status("is_superuser") == "on":

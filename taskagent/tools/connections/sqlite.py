@@ -162,6 +162,11 @@ class SQLiteSession(Session):
         query = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
         return [name for (name,) in self.link.execute(query)]
 
+    def reports_rows(self, table: str) -> bool:
+        """A view is changed by its triggers, whose rows SQLite leaves out of its count."""
+        query = "SELECT 1 FROM sqlite_master WHERE type = 'view' AND name = ? COLLATE NOCASE"
+        return not self.link.execute(query, [table]).fetchone()
+
     def triggers(self, table: str, schema: str) -> list[str]:
         query = "SELECT name FROM sqlite_master WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE"
         return [name for (name,) in self.link.execute(query, [table])]

@@ -6,7 +6,7 @@ from approvals.analysis import Call, Facts, Kind
 from approvals.errors import Conflict
 from approvals.models import AuditEntry, Override, Rule, RuleVersion
 from approvals.rules.editing import delete_rule, install_shipped_rules, move_rule, save_rule, switch_rule
-from approvals.rules.examples import require_examples_hold
+from approvals.rules.examples import example_call, require_examples_hold
 from approvals.rules.files import stamp_of
 from approvals.rules.overrides import examine
 from approvals.rules.rulebook import Rulebook
@@ -185,3 +185,31 @@ def test_a_rule_that_was_rolled_back_is_forgotten():
 def test_of_two_overrides_as_long_the_graver_wins():
     overrides = [Override(tool="*__drop", treatment="delete"), Override(tool="crm__d*", treatment="read")]
     assert examine(Call("crm__drop", {}), overrides=overrides)[1].kinds == {Kind.DELETE}
+
+
+def wide_verdict():
+    line = '{"tool": "sql", "args": {"query": "UPDATE orders SET paid = 1 WHERE id > 0"}, "rows": 480, "share": 1}'
+    return Rulebook.current().classify(*example_call(line))
+
+
+@pytest.mark.parametrize(
+    ("own", "expected"),
+    [
+        ({"effect": "deny"}, ("deny", "medium", 72, 1)),
+        ({"effect": "ask", "expiry_hours": 2}, ("ask", "high", 2, 1)),
+        ({"effect": "ask", "quorum": 2}, ("ask", "high", 72, 2)),
+    ],
+)
+def test_a_newly_shipped_rule_loosens_no_rule_of_an_admin(own, expected):
+    Rule.objects.filter(shipped_as__startswith="wide").delete()
+    Rule.objects.filter(shipped_as="rest").update(enabled=False)
+    Rule.objects.create(name="Ours", tool="sq*", position=99, **own)
+    install_shipped_rules()
+    verdict = wide_verdict()
+    assert (verdict.effect, verdict.policy.risk, verdict.policy.expiry_hours, verdict.policy.quorum) == expected
+
+
+@pytest.mark.parametrize("given", ['"rows": -1', '"rows": true', '"share": 0.5', '"rows": 4, "share": 50'])
+def test_an_example_with_an_impossible_count_is_refused(given):
+    with pytest.raises(ValidationError, match=r"count of rows"):
+        example_call(f'{{"tool": "sql", {given}}}')

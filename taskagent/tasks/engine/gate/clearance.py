@@ -5,15 +5,18 @@ starts and before a vote counts: of the rules, the overrides, the voters, the de
 `may_run` only answers. `enforce` also makes the action, the journal and the audit log say what it found.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from enum import StrEnum, auto
+from typing import Any
 
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from approvals import decisions, gate, proposal
 from approvals.analysis import Kind as FactKind
+from approvals.analysis.facts import WIDTH_FACTS
 from approvals.errors import Conflict
 from approvals.models import Action, Effect
 from approvals.models.action import HARMLESS
@@ -179,16 +182,23 @@ def _denial(verdict: Verdict) -> str:
 def _note_new_grounds(task: LockedTask, step: Step, found: Clearance) -> None:
     """Adds a revision if the call still passes, but by another rule or as another kind of call.
 
-    The first preview stays, since a tool that overwrites a file checks that against what the agent saw.
+    The first preview stays, since a tool that overwrites a file checks that against what the agent saw. A SQL
+    write is held to its preview's count, so it takes the new one.
     """
     before, now, verdict = step.action.revision, found.proposal, found.verdict
-    grounds = verdict.rule_name, now.facts.as_json(), now.is_overruled, now.destination and now.destination.as_json()
-    if grounds != (before.rule_name, before.exact.facts, before.is_overruled, before.destination):
-        if now.preview != before.exact.preview:
+    facts, earlier = _without_figures(now.facts.as_json()), _without_figures(before.exact.facts)
+    grounds = verdict.rule_name, facts, now.is_overruled, now.destination and now.destination.as_json()
+    if grounds != (before.rule_name, earlier, before.is_overruled, before.destination):
+        if now.preview != before.exact.preview and not now.facts.width:
             now = as_ruled(task, replace(now, preview=before.exact.preview))
         gate.allow_again(step.action, now, verdict)
         summary = say("{call} is still allowed. {why}", call=describe(step.action), why=verdict.why)
         record(task, Kind.ALLOWED, summary, step=step, rule=verdict.rule_name, why=verdict.why)
+
+
+def _without_figures(facts: Mapping[str, Any]) -> dict[str, Any]:
+    """The facts, saying only whether there is a count. One that moves makes no other kind of call."""
+    return {name: None if name in WIDTH_FACTS else value for name, value in facts.items()}
 
 
 def _ask(task: LockedTask, step: Step, found: Clearance) -> str:

@@ -1,0 +1,134 @@
+"""Runs a SQL write, and holds it to its count inside its own transaction."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import sqlglot
+from sqlglot import exp
+
+from approvals.analysis.sql import split_statements
+from approvals.phrases import say
+from approvals.width import Change, Counts, changes_in, counts_in, outgrown
+from taskagent.tools.builtin.sql_preview import preview_write
+from taskagent.tools.connections.database import Database, Session
+from taskagent.tools.errors import NoAnswer, TooManyRows
+from taskagent.tools.tool import Grant
+
+EMPTYING = ("truncate", "drop")  # no database reports their rows
+
+
+class BoundWrite:
+    """Compares the rows that the database reports with those that the call's preview counted."""
+
+    def __init__(self, database: Database, session: Session, grant: Grant) -> None:
+        self.database, self.session, self.grant = database, session, grant
+        self.counted = {at: one for at, one in enumerate(changes_in(grant.preview)) if one["count"] is not None}
+        self.found: dict[int, int] = {}
+
+    def run(self, statements: Sequence[str]) -> list[dict[str, Any]]:
+        """Each statement's result. Raises TooManyRows only if nothing of the call will remain."""
+        tables = {_schema_and_name(one) for one in self.counted.values()}
+        can_roll_back = all(self.session.can_roll_back(name, schema) for schema, name in tables)
+        if not (can_roll_back and all(self.session.reports_rows(name) for _schema, name in tables)):
+            self.found = self._count_again(statements)
+            self._stop_if_past_bound()
+        results = [self._execute(number, text, len(statements) == 1) for number, text in enumerate(statements)]
+        if self._is_within_bound():
+            return results
+        if can_roll_back:
+            raise self._roll_back()
+        return [*results[:-1], results[-1] | {"warning": self._warn()}]
+
+    def _execute(self, number: int, statement: str, is_alone: bool) -> dict[str, Any]:
+        changes = {at: one for at, one in self.counted.items() if one["statement"] == number}
+        if not changes:
+            return self.session.execute(statement)
+        if split_statements(statement, self.database.dialect)[0].tokens[0] in EMPTYING:
+            self.found |= self._count_whole_tables(statement, changes)
+            if is_alone:  # MySQL could not undo it, and lets it have no company
+                self._stop_if_past_bound()
+            return self.session.execute(statement)
+        is_reported = all(one["is_reported"] for one in changes.values())
+        before = None if is_reported else self.session.rows_changed_by_table()
+        result = self.session.execute(statement)
+        if before is not None:
+            self.found |= self._count_by_table(before, changes)
+        elif (rows := self.session.rows_written(result)) is not None:
+            self.found |= {at: max(count, self.found.get(at, 0)) for at, count in _shared_out(rows, changes).items()}
+        return result
+
+    def _count_again(self, statements: Sequence[str]) -> dict[int, int]:
+        """Counts by reading, for a write that cannot be judged after it has run."""
+        now = preview_write(self.database, statements)
+        return counts_in(now) if len(changes_in(now)) == len(changes_in(self.grant.preview)) else {}
+
+    def _count_whole_tables(self, statement: str, changes: dict[int, Change]) -> Counts:
+        dialect = self.database.dialect
+        tables = list(sqlglot.parse_one(statement, dialect=dialect).find_all(exp.Table))
+        counted = {one["table"] for one in changes.values()}
+        names = {name: one.sql(dialect) for one in tables if (name := _dotted(one)) in counted}
+        if len(names) == len(tables):  # another may not exist, and MySQL drops none that was left out of a lock
+            self.session.lock(list(names.values()))
+        rows = {
+            name: self.session.execute(f"SELECT COUNT(*) AS n FROM {sql}")["rows"][0] for name, sql in names.items()
+        }
+        return {at: rows[one["table"]]["n"] for at, one in changes.items() if one["table"] in rows}
+
+    def _count_by_table(self, before: dict[str, int], changes: dict[int, Change]) -> Counts:
+        after, found = self.session.rows_changed_by_table() or {}, {}
+        for name in {_schema_and_name(one)[1].lower() for one in changes.values()}:
+            of_table = {at: one for at, one in changes.items() if _schema_and_name(one)[1].lower() == name}
+            if name in after:
+                found |= _shared_out(after[name] - before.get(name, 0), of_table)
+        return found
+
+    def _is_within_bound(self) -> bool:
+        if not self.found:
+            return True
+        return self.grant.permits(self.found) if self.grant.permits else not outgrown(self.grant.preview, self.found)
+
+    def _stop_if_past_bound(self) -> None:
+        if not self._is_within_bound():
+            words = say("It was stopped, as it would affect {after} rows where {before} were counted.", **self._sums())
+            raise TooManyRows(words, self.found)
+
+    def _roll_back(self) -> TooManyRows | NoAnswer:
+        sums = self._sums()
+        if self.session.roll_back():
+            words = say("It was rolled back, as it affected {after} rows where {before} were counted.", **sums)
+            return TooManyRows(words, self.found)
+        return NoAnswer(
+            f"It affected {sums['after']} rows where {sums['before']} were counted, and {self.database.name} could "
+            "roll back only a part. Its changes to tables without transactions, such as MyISAM ones, remain."
+        )
+
+    def _warn(self) -> str:
+        sums = self._sums()
+        words = say("It affected {after} rows where {before} were counted, and its table cannot roll back.", **sums)
+        self.grant.overruns.append(words)
+        return words
+
+    def _sums(self) -> dict[str, str]:
+        """The figures of the changes that grew. Others that shrank would hide them."""
+        places = [at for at in self.counted if at in self.found]
+        places = [at for at in places if self.found[at] > self.counted[at]["count"]] or places
+        before, after = sum(self.counted[at]["count"] for at in places), sum(self.found[at] for at in places)
+        return {"before": f"{before:,}", "after": f"{after:,}"}
+
+
+def _shared_out(rows: int, changes: dict[int, Change]) -> dict[int, int]:
+    """Divides one figure among the changes that it is of. Any excess goes to the first."""
+    shares = {}
+    for at, change in reversed(changes.items()):
+        shares[at] = rows if at == min(changes) else min(rows, change["count"])
+        rows -= shares[at]
+    return shares
+
+
+def _schema_and_name(change: Change) -> tuple[str, str]:
+    schema, _, name = change["table"].rpartition(".")
+    return schema, name
+
+
+def _dotted(table: exp.Table) -> str:
+    return ".".join(part.name for part in table.parts)
