@@ -17,8 +17,9 @@ import pytest
 
 from approvals.analysis import Facts, Kind
 from taskagent.tools.builtin import sql as sql_tool
+from taskagent.tools.connections.mysql_session import MySQLSession
 from taskagent.tools.connections.sql import probe
-from taskagent.tools.errors import NoAnswer, ToolError, TransientError
+from taskagent.tools.errors import NoAnswer, ToolError, TooManyRows, TransientError
 from taskagent.tools.models import unseal
 from taskagent.tools.spreadsheets.reading import read_rows
 from tests.interrupting import interrupt
@@ -359,3 +360,76 @@ def test_mysql_kills_nothing_on_what_may_be_another_server(mysql, mariadb, propo
 def test_connecting_is_interrupted(engine, connect, propose, silent):
     connect("sql", "shop", engine=engine, host="127.0.0.1", port=silent.port, database="shop", user="agent")
     assert not interrupt(propose("describe_database").run, when=lambda: silent.callers)
+
+
+@pytest.fixture
+def writable(request, connect):
+    shop = request.getfixturevalue(request.param)
+    return connect("sql", "shop", unseal(shop), **shop.options | {"writable": True})
+
+
+UPSERT = "INSERT INTO copies SELECT id, item FROM orders WHERE true ON"
+ON_ALL = ["UPDATE orders SET price = price WHERE id > 0", "DELETE FROM orders WHERE id > 0 RETURNING id"]
+GROWING = [
+    *((engine, query) for engine in ("sqlite", "postgres", "mysql") for query in ON_ALL),
+    ("sqlite", "DROP TABLE orders"),
+    ("sqlite", f"{UPSERT} CONFLICT (id) DO UPDATE SET item = 'new'"),
+    ("postgres", "TRUNCATE orders CASCADE"),
+    ("postgres", "WITH gone AS (DELETE FROM orders WHERE id > 0 RETURNING id) SELECT count(*) FROM gone"),
+    ("mysql", "TRUNCATE orders"),
+    ("mysql", f"{UPSERT} DUPLICATE KEY UPDATE item = 'new'"),
+    ("mysql", "REPLACE INTO copies SELECT id, item FROM orders"),
+]
+
+
+@pytest.mark.parametrize(("writable", "query"), GROWING, indirect=["writable"])
+def test_a_write_is_held_to_its_count(writable, query, propose, call):
+    def contents():
+        return [call("sql", query=f"SELECT * FROM {name} ORDER BY id")["rows"] for name in ("orders", "copies")]
+
+    call("sql", query="DROP TABLE parts")
+    call("sql", query="CREATE TABLE copies (id integer PRIMARY KEY, item varchar(20))")
+    call("sql", query="INSERT INTO copies VALUES (1, 'old'), (2, 'old')")
+    write = propose("sql", query=query)
+    call("sql", query="INSERT INTO orders VALUES (4, 'saucer', 1), (5, 'spoon', 1)")
+    before = contents()
+    with pytest.raises(TooManyRows, match="5 rows where 3 were counted"):
+        write.run()
+    assert contents() == before
+    assert "warning" not in propose("sql", query=query).run()
+
+
+@pytest.mark.parametrize("writable", ["sqlite"], indirect=True)
+def test_sqlite_counts_no_rows_of_triggers_but_those_of_a_view(writable, propose, call):
+    setup = """
+        CREATE TABLE log (n); CREATE VIEW priced AS SELECT * FROM orders WHERE price;
+        CREATE TRIGGER noted AFTER UPDATE ON orders BEGIN INSERT INTO log SELECT id FROM orders; END;
+        CREATE TRIGGER through INSTEAD OF DELETE ON priced BEGIN DELETE FROM orders WHERE id = old.id; END
+    """
+    call("sql", query=setup)
+    write = propose("sql", query="DELETE FROM priced WHERE id > 0")
+    assert call("sql", query="UPDATE orders SET price = 1 WHERE id = 2") == {"rows_affected": 1}
+    with pytest.raises(TooManyRows, match="stopped, as it would affect 3 rows"):
+        write.run()
+
+
+def test_mysql_never_calls_a_write_rolled_back_that_was_not(mysql, mariadb, propose, call, monkeypatch):
+    other, execute = mariadb[0], MySQLSession.execute
+    other.query("CREATE TABLE log ENGINE = MyISAM SELECT id FROM orders")
+    other.query("CREATE TRIGGER noted AFTER DELETE ON orders FOR EACH ROW INSERT INTO log VALUES (old.id)")
+    deletion = propose("sql", query="DELETE FROM orders WHERE id > 2")
+    emptying = propose("sql", query="DELETE FROM log WHERE id > 0")
+    other.query("INSERT INTO orders VALUES (4, 'saucer', 1)")
+    with pytest.raises(NoAnswer, match="only a part"):
+        deletion.run()
+    with pytest.raises(TooManyRows, match="stopped, as it would affect 5 rows"):
+        emptying.run()
+
+    def after_another_writer(session, statement):
+        if statement.startswith("DELETE"):
+            other.query("INSERT INTO log VALUES (8), (9)")
+        return execute(session, statement)
+
+    monkeypatch.setattr(MySQLSession, "execute", after_another_writer)
+    result = call("sql", query="DELETE FROM log WHERE id > 0")
+    assert (result["rows_affected"], "7 rows where 5 were counted" in result["warning"]) == (7, True)

@@ -117,7 +117,7 @@ def test_a_write_past_its_count_is_rolled_back_and_asked_again(approved, books, 
 
 
 def test_a_count_that_is_always_wrong_can_be_approved(books, model, operator):
-    """To the preview's connection, which has changed nothing, no row matches."""
+    """The preview does not see what the first statement adds, so it finds no row for the second."""
     books.link.execute("CREATE TABLE log (n)")
     query = "INSERT INTO log VALUES (1); UPDATE invoices SET amount = 1 WHERE id <= 7 * (SELECT count(*) FROM log)"
     model.play([("sql", {"query": query})])
@@ -164,12 +164,13 @@ def test_a_rule_that_denies_the_true_count_has_its_say(books, model, operator):
 
 def test_an_allowance_holds_for_a_tenth_more_than_its_own_card(books, model, operator):
     books.fall_due(50)
-    model.play([RAISE], [RAISE], [RAISE])
+    save_rule(Rule(name="Payments pass", tool="pay", effect="allow"))
+    model.play([RAISE], [pay("ann")], [RAISE], [pay("bob")], [RAISE])  # with nothing between, each would be a repeat
     task = start(operator)
     decide(pending(task)[0], operator, approve=True, revision=1, allow_varying=[])
     books.meanwhile = [54, 55, 58]
     [step] = pending(run(task))
-    assert (books.raised, step.number, step.action.revision.facts["rows"]) == (54 + 55, 3, 58)
+    assert (books.raised, step.number, step.action.revision.facts["rows"]) == (54 + 55, 5, 58)
 
 
 def test_a_write_that_is_rolled_back_as_its_task_is_cancelled_asks_nobody(approved, books, operator):
