@@ -110,7 +110,7 @@ def test_a_write_past_its_count_is_rolled_back_and_asked_again(approved, books, 
     assert (revision.number, revision.preview["count"], revision.facts["rows"], revision.risk) == (2, 300, 300, "high")
     assert (kinds(approved)[-2:], len(overruns())) == (["started", "drifted"], 1)
     client.force_login(operator)
-    for page in (reverse("card", args=[action.pk]), reverse("task", args=[approved.pk])):
+    for page in (reverse("card", args=[action.pk]), reverse("step", args=[step.pk])):
         assert "rolled back, as it affected 300 rows where 3 were counted" in client.get(page).text
     approve(step, operator)
     assert (run(approved).status, books.raised) == ("succeeded", 300)
