@@ -44,6 +44,14 @@ def test_check_heeds_overrides(run):
     assert "Deleting asks" in run("check", '{"tool": "list_users", "args": {}}')
 
 
+def test_check_takes_a_count_of_rows(run):
+    call = {"tool": "sql", "args": {"query": "UPDATE orders SET paid = 1 WHERE id > 0"}}
+    said = run("check", "\n".join(json.dumps(call | more) for more in ({}, {"rows": 480, "share": 1})))
+    assert [json.loads(line)["rule"] for line in said.splitlines()] == ["Everything else asks", "Wide changes ask"]
+    with pytest.raises(CommandError, match="Line 1: A count of rows must be"):
+        run("check", json.dumps(call | {"rows": "many"}))
+
+
 def test_check_takes_sources_and_concerns(run):
     Rule.objects.create(name="Twice", tool="pay", effect="deny", condition='"repeat" in concerns')
     Rule.objects.create(name="Pay freely", tool="pay", effect="allow")

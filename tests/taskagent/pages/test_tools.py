@@ -37,8 +37,8 @@ def test_it_says_which_rules_can_decide(preview, ledger):
     assert preview("ledger__find_invoice") == READ_OF_ANY_TEXT
     assert preview("write_file") == (None, ["own-files", "rest"])
     assert preview("zip") == (None, ["own-files", "secrets", "rest"])
-    of_sql = ["reads", "whole-tables", "sweeping", "deletes", "blunt", "credentials", "secrets", "rest"]
-    assert preview("sql") == (None, of_sql)
+    deleting = ["whole-tables", "sweeping", "wide-deletes", "deletes"]
+    assert preview("sql") == (None, ["reads", *deleting, "blunt", "credentials", "secrets", "wide", "rest"])
 
 
 @pytest.mark.parametrize("condition", ["has(args.cc)", 'requester == "otto"', 'facts.hosts.all(h, h == "example.com")'])

@@ -205,3 +205,10 @@ def test_nothing_is_suggested_for_what_is_now_guarded(as_admin, suggested, polic
     assert suggested()
     save_rule(Rule(name="Guard", **policy))
     assert as_admin.get("/rules/suggestions").context["suggestions"] == []
+
+
+def test_trying_a_write_with_a_count_of_rows(as_operator):
+    call = {"try-tool": "sql", "try-text": "UPDATE orders SET paid = 1 WHERE id > 0", "try-share": "1"}
+    verdict = as_operator.post("/rules/try", call | {"try-rows": "480"}).context["attempt"].verdict
+    assert verdict.rule_name == "Wide changes ask"
+    assert "needs a count of rows too" in as_operator.post("/rules/try", call).text
