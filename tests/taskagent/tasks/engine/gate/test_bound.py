@@ -165,12 +165,14 @@ def test_a_rule_that_denies_the_true_count_has_its_say(books, model, operator):
 def test_an_allowance_holds_for_a_tenth_more_than_its_own_card(books, model, operator):
     books.fall_due(50)
     save_rule(Rule(name="Payments pass", tool="pay", effect="allow"))
-    model.play([RAISE], [pay("ann")], [RAISE], [pay("bob")], [RAISE])  # with nothing between, each would be a repeat
+    write = ("sql", {"query": "UPDATE invoices SET amount = amount + (id > 5) WHERE due"})  # its sample stays the same
+    model.play([write], [pay("ann")], [write])  # with nothing between, it would be a repeat
     task = start(operator)
     decide(pending(task)[0], operator, approve=True, revision=1, allow_varying=[])
-    books.meanwhile = [54, 55, 58]
+    books.meanwhile = [55, 58]
     [step] = pending(run(task))
-    assert (books.raised, step.number, step.action.revision.facts["rows"]) == (54 + 55, 5, 58)
+    assert (books.raised, step.number, step.action.revision.facts["rows"]) == (55 - 5, 3, 58)
+    assert "rolled back" in step.action.revision.drift
 
 
 def test_a_write_that_is_rolled_back_as_its_task_is_cancelled_asks_nobody(approved, books, operator):
