@@ -93,7 +93,7 @@ class Facts:
 
     @classmethod
     def of(cls, *kinds: Kind, **names: Any) -> Self:
-        return cls(frozenset(kinds), **{name: frozenset(values) for name, values in names.items()})
+        return cls(frozenset(kinds), width=None, **{name: frozenset(values) for name, values in names.items()})
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:

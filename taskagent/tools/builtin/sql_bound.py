@@ -75,7 +75,8 @@ class BoundWrite:
         return {at: rows[one["table"]]["n"] for at, one in changes.items() if one["table"] in rows}
 
     def _count_by_table(self, before: dict[str, int], changes: dict[int, Change]) -> Counts:
-        after, found = self.session.rows_changed_by_table() or {}, {}
+        after = self.session.rows_changed_by_table() or {}
+        found: dict[int, int] = {}
         for name in {_schema_and_name(one)[1].lower() for one in changes.values()}:
             of_table = {at: one for at, one in changes.items() if _schema_and_name(one)[1].lower() == name}
             if name in after:

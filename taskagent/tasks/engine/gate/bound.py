@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 from django.db import Error
 
@@ -78,7 +78,7 @@ def return_to_gate(task: LockedTask, step: Step, look: Proposal, why: str) -> No
     verdict = verdict_on(task, now, repeats=action.repeats, skill_id=step.skill_id, is_asked=True)
     Allowance.objects.filter(step=step).delete()  # it was given for the call as it was shown
     gate.roll_back(action)
-    grounds = {"rule": verdict.rule_name, "why": verdict.why, "change": why}
+    grounds: dict[str, Any] = {"rule": verdict.rule_name, "why": verdict.why, "change": why}
     if verdict.effect == Effect.DENY:
         denial = sentences(why, say("{rule}: {why}", rule=verdict.rule_name, why=verdict.why))
         gate.deny(action, now, verdict, denial)
