@@ -164,7 +164,7 @@ def test_a_rule_that_denies_the_true_count_has_its_say(books, model, operator):
 
 def test_an_allowance_holds_for_a_tenth_more_than_its_own_card(books, model, operator):
     books.fall_due(50)
-    save_rule(Rule(name="Payments pass", tool="pay", effect="allow"))
+    save_rule(Rule(name="Payments pass", tool="*pay", effect="allow"))
     write = ("sql", {"query": "UPDATE invoices SET amount = amount + (id > 5) WHERE due"})  # its sample stays the same
     model.play([write], [pay("ann")], [write])  # with nothing between, it would be a repeat
     task = start(operator)
