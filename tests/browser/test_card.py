@@ -311,8 +311,8 @@ def test_a_reader_is_not_held_up_or_misled(desk):
     desk.keys.press("Control+Enter")
     desk.arrive(raced)
     assert page.locator(".toasts .tone-good").evaluate("""(toast) => {
-      const { x, y, width, height } = toast.getBoundingClientRect();
-      return !document.elementFromPoint(x + width / 2, y + height / 2).closest(".toasts");
+      const { x, y, width } = toast.getBoundingClientRect(); // on its words, above the button that takes it back
+      return !document.elementFromPoint(x + width / 2, y + 20).closest(".toasts");
     }""")
 
     desk.read()

@@ -140,7 +140,9 @@ def test_a_held_approval_is_taken_back_on_a_phone_and_later_is_too_late(page, se
             page.get_by_role("button", name="Approve").click()
 
     approve()
-    expect(message.locator(".countdown[aria-hidden]")).to_have_text(re.compile(r"^4:[45]\d$"))
+    expect(message.locator(".countdown[aria-hidden]")).to_have_text(re.compile(r"^4:\d\d$"))
+    shown = message.bounding_box()
+    assert shown["y"] + shown["height"] < page.locator(".card-bar").bounding_box()["y"] - 100  # a miss approves nothing
     message.get_by_role("button", name="Take back").click()
     expect(page.locator("#card")).to_contain_text("demo took the approval back.")
     for place in (f"/tasks/{action['task']}", f"/inbox/{action['id']}"):

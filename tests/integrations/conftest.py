@@ -50,10 +50,8 @@ class Person:
     def reject(self, action=None, comment="Not today."):
         return self.server.decide(action or self.pending()[0], "reject", comment=comment)
 
-    def think_again(self, **fields):
-        """Approves the next call, takes that back during its hold, and approves it again with these fields."""
-        action = self.approve()
-        self.approve(self.server.api(f"/actions/{action['id']}/take-back", {}, who="operator"), **fields)
+    def take_back(self, action):
+        return self.server.api(f"/actions/{action['id']}/take-back", {})
 
     def will(self, decide):
         """Calls `decide(action)` in the background on each pending call, not on questions, until the test ends."""
@@ -116,7 +114,7 @@ def person(live):
 
 @pytest.fixture
 def rule(live, key):
-    """`rule(tool, effect, risk)` puts a rule first until the test ends."""
+    """`rule(tool, effect, risk, hold)` puts a rule first until the test ends."""
 
     def change(*statements):
         with closing(sqlite3.connect(live.home / "taskagent.sqlite3", timeout=30)) as database, database:
@@ -125,9 +123,11 @@ def rule(live, key):
             database.execute("INSERT INTO approvals_configchange VALUES (abs(random() % 1000000000))")  # a new version
 
     def put(tool, effect, risk="medium", hold=0):
+        name = f"{key}{effect}{hold}"
         change(
+            ("UPDATE approvals_rule SET enabled = 0 WHERE name LIKE ? AND tool = ?", (f"{key}{effect}%", tool)),
             ("CREATE TEMP TABLE copy AS SELECT * FROM approvals_rule WHERE shipped_as = 'rest'", ()),
-            ("UPDATE copy SET id = NULL, shipped_as = '', position = 0, name = ?, tool = ?", (key + effect, tool)),
+            ("UPDATE copy SET id = NULL, shipped_as = '', position = 0, name = ?, tool = ?", (name, tool)),
             ("UPDATE copy SET effect = ?, risk = ?, hold_seconds = ?", (effect, risk, hold)),
             ("INSERT INTO approvals_rule SELECT * FROM copy", ()),
         )

@@ -264,3 +264,12 @@ def test_claude_is_told_of_the_cap_on_waiting_calls(at_cap, hook):
     answer = hook("PreToolUse", **bash("rm notes.txt"))
     assert answer["permissionDecision"] == "deny"
     assert answer["permissionDecisionReason"].startswith("Bash did not run. This token already has 0 calls waiting")
+
+
+def test_a_hold_is_waited_out_after_an_approval_was_taken_back(hook, person, rule, key):
+    rule(tool := f"mcp__shop__send_{key}", "ask", hold=1)
+    call = {"tool_name": tool, "tool_input": {"amount": 300}}
+    hook("PreToolUse", wait=0, **call)
+    person.approve(person.take_back(person.approve()), args={"amount": 3})
+    answer = hook("PreToolUse", **call, tool_use_id="two")
+    assert (answer["permissionDecision"], answer["updatedInput"]) == ("allow", {"amount": 3})

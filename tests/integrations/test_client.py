@@ -226,8 +226,14 @@ def test_the_manual_runs(run_snippets, person, live, monkeypatch):
 
 
 def test_a_hold_is_waited_out_and_a_call_that_was_taken_back_runs_as_approved_again(gate_client, person, rule, key):
-    rule(tool := f"send_{key}", "ask", hold=2)
+    rule(tool := f"send_{key}", "ask", hold=300)
+
+    def think_again():
+        person.take_back(person.approve())
+        rule(tool, "ask", hold=1)
+        person.approve(args={"amount": 3})
+
     with ThreadPoolExecutor() as pool:
-        thought = pool.submit(person.think_again, args={"amount": 3})
-        assert gate_client.gate(name=tool)(lambda amount: amount)(300) == 3
+        thought = pool.submit(think_again)
+        assert gate_client.gate(name=tool, timeout=60)(lambda amount: amount)(300) == 3
     thought.result()

@@ -248,3 +248,15 @@ async def test_the_model_is_told_of_the_cap_on_waiting_calls(at_cap, connect, re
         answer = await agent.call_tool("git__git_create_branch", repository.args(branch_name="more"))
     assert said(answer).startswith("The call did not run. This token already has 0 calls waiting")
     assert repository.branches == ["main"]
+
+
+async def test_a_held_call_does_not_run_and_is_pending_once_taken_back(connect, folder, person, rule):
+    rule("files__write_file", "ask", hold=300)
+    args = {"path": str(folder / "plan.txt"), "content": "Monday"}
+    async with connect(hold=0) as agent:
+        await agent.call_tool("files__write_file", args)
+        action = person.approve()
+        assert "held back by its rule" in said(await agent.call_tool("files__write_file", args))
+        person.take_back(action)
+        assert "Approval is pending" in said(await agent.call_tool("files__write_file", args))
+    assert (len(person.actions()), (folder / "plan.txt").exists()) == (1, False)
