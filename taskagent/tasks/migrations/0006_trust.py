@@ -11,6 +11,8 @@ def mark_aided(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
     """The other reason that tasks kept, a skill's probation, is now read from the skill."""
     tasks: Any = apps.get_model("tasks", "Task").objects
     tasks.filter(probation__startswith=AIDED).update(is_skill_aided=True)
+    if schema_editor.connection.vendor == "postgresql":  # which alters no table that has checks outstanding
+        schema_editor.connection.check_constraints()
 
 
 class Migration(migrations.Migration):
