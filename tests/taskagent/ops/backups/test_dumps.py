@@ -34,11 +34,11 @@ REWRITTEN |= {("approvals_rule", "position"), ("approvals_rule", "updated_at")}
 # The jobs' cursors and times left the task's row, for these columns of JobState.
 MOVED = {"learned_seq": "learn", "reflected_seq": "reflect", "notified_seq": "notify", "counted_seq": "count"}
 MOVED |= {f"{job}_at": job for job in ("learn", "reflect", "notify", "report")} | {"purge_at": "purge_variables"}
-# They moved to the step's action, which test_wordings_of_past_releases.py checks.
+# They moved to the step's action, which test_past_rows.py checks.
 REWRITTEN |= {("tasks_step", "wordings")}
 # A note is now keyed by its task, and its last action is read from the journal.
 REWRITTEN |= {("tasks_note", "id"), ("tasks_note", "last_action")}
-# The default budget was lowered, which test_usage_of_past_releases.py checks.
+# The default budget was lowered, which test_past_rows.py checks.
 REWRITTEN |= {("tasks_agent", "max_tokens")}
 RENAMED = {"nudges": "move_version", "awaits_aid": "needs_skill_choice"}
 REBUILT = {"memory_term"}  # the index of the memories' words
