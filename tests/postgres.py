@@ -4,10 +4,10 @@ They are the tests marked `postgres`, and enough others to send each SQL stateme
 With `--statements FILE`, a run on SQLite writes down who sent what, and a run on PostgreSQL chooses by it.
 """
 
+import inspect
 import json
 import os
 import re
-import traceback
 import zlib
 from functools import cache
 from pathlib import Path
@@ -32,14 +32,13 @@ def pytest_runtest_protocol(item):
     sent = []
 
     def record(execute, sql, values, many, context):
-        is_ours = any(frame.f_code.co_filename.startswith(PRODUCT) for frame, _ in traceback.walk_stack(None))
         outcome = "refused"  # which on PostgreSQL spoils the whole transaction
         try:
             result = execute(sql, values, many, context)
             outcome = _oddities(values)
             return result
         finally:
-            if is_ours:
+            if _is_sent_by_the_product():
                 sent.append(f"{_fingerprint(sql)} {outcome}")
 
     with connection.execute_wrapper(record):
@@ -56,6 +55,13 @@ def pytest_collection_modifyitems(config, items):
         chosen = _choose(list(filter(_uses_test_database, items)), Path(file))
         config.hook.pytest_deselected(items=[item for item in items if item.nodeid not in chosen])
         items[:] = [item for item in items if item.nodeid in chosen]
+
+
+def _is_sent_by_the_product():
+    frame = inspect.currentframe()
+    while frame and not frame.f_code.co_filename.startswith(PRODUCT):
+        frame = frame.f_back
+    return frame is not None
 
 
 def _choose(items, file):
