@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from approvals.analysis.facts import Width
+from approvals.phrases import say
 from approvals.proposal import GROWTH, Preview
 
 Change = Mapping[str, Any]
@@ -55,10 +56,12 @@ def raised_to(preview: Preview, found: Counts) -> dict[str, Any]:
 
 
 def _recounted(change: Change, count: int) -> Change:
+    words = say("This is the count that the database gave when it was tried. Any rows shown were found by reading.")
+    change = {**change, "count": count, "notes": [*(one for one in change.get("notes", []) if one != words), words]}
     if change["verb"] in ADDING:
-        return {**change, "count": count}
+        return change
     total = None if change["total"] is None else max(change["total"], count)
-    return {**change, "count": count, "existing": count, "total": total}
+    return {**change, "existing": count, "total": total}
 
 
 def _greatest_share(changes: list[Change]) -> float | None:

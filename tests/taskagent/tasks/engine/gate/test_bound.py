@@ -116,7 +116,7 @@ def test_a_write_past_its_count_is_rolled_back_and_asked_again(approved, books, 
     assert (run(approved).status, books.raised) == ("succeeded", 300)
 
 
-def test_a_count_that_is_always_wrong_can_be_approved(books, model, operator):
+def test_a_count_that_is_always_wrong_can_be_approved(books, model, operator, client):
     """The preview does not see what the first statement adds, so it finds no row for the second."""
     books.link.execute("CREATE TABLE log (n)")
     query = "INSERT INTO log VALUES (1); UPDATE invoices SET amount = 1 WHERE id <= 7 * (SELECT count(*) FROM log)"
@@ -125,6 +125,9 @@ def test_a_count_that_is_always_wrong_can_be_approved(books, model, operator):
     approve(pending(task)[0], operator)
     [step] = pending(run(task))
     assert (books.raised, step.action.revision.facts["rows"]) == (0, 8)
+    client.force_login(operator)
+    card = client.get(reverse("card", args=[step.action_id])).text
+    assert ("Affects 7 rows" in card, "the count that the database gave" in card) == (True, True)
     approve(step, operator)
     assert (run(task).status, books.raised) == ("succeeded", 7)
 
