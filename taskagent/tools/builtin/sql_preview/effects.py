@@ -2,18 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 
 from approvals.analysis.sql import unlisted_calls
 from approvals.phrases import say
 from taskagent.tools.builtin.sql_preview import inserts, values
-from taskagent.tools.builtin.sql_preview.change import Change
+from taskagent.tools.builtin.sql_preview.change import Change, find_parts
 from taskagent.tools.builtin.sql_preview.code import unquoted
 from taskagent.tools.builtin.sql_preview.engines.engine import Engine
 from taskagent.tools.builtin.sql_preview.writes import Target, Write
 from taskagent.tools.errors import ToolError
 
 BEFORE_BRACKETS = {"set", "conflict", "insert", "value", "returning"}  # keywords that look like a call
+MAX_FORESEEN = 5  # earlier changes, each of which nests the query once more
 FOLLOWING = ("CASCADE", "SET NULL", "SET DEFAULT")
 
 
@@ -65,7 +67,12 @@ class History:
         if len(alike) == len(earlier) and not self._overlaps(alike, write):
             return
         finds_the_same = is_listed or (len(alike) == len(earlier) and all(one.verb == "update" for one in alike))
-        note = say("This rests on the rows as they are now. An earlier statement of the call may change them first.")
+        if _look_ahead(self.engine, change, write, [other if reach else None for other, reach in earlier]):
+            note = say("This supposes that the earlier statements of the call do as they are shown to.")
+        else:
+            note = say(
+                "This rests on the rows as they are now. An earlier statement of the call may change them first."
+            )
         change.doubt(note, of_count=not finds_the_same)
 
     @cached_property
@@ -117,6 +124,50 @@ class History:
         with suppress(ToolError):
             return bool(self.engine.count(f"{write.matching} AND ({taken}) LIMIT 1"))
         return True
+
+
+def _look_ahead(engine: Engine, change: Change, write: Write, earlier: Sequence[Change | None]) -> bool:
+    """Counts again, in the table as plain changes to it would leave it. Returns whether that could be done."""
+    firsts = [one.write for one in earlier if one and one.write and one.parts and not one.is_secret]
+    is_plain = all(_is_simple(one) and one.target == write.target for one in [*firsts, write])
+    if not (is_plain and len(firsts) == len(earlier) <= MAX_FORESEEN):
+        return False
+    with suppress(ToolError):
+        source = write.target.source
+        for place, first in enumerate(firsts):
+            read_later = frozenset[str]().union(*(one.code.names for one in [*firsts[place + 1 :], write]))
+            if not (query := _table_after(engine, first, source, read_later)):
+                return False
+            source = f"({query}) AS {write.target.alias}"
+        ahead = replace(write, target=replace(write.target, source=source))
+        found = Change(change.statement, ahead, engine.count(ahead.matching))
+        find_parts(engine, found, ahead)
+        change.count, change.existing, change.parts = found.count, found.count, found.parts
+        return True
+    return False
+
+
+def _table_after(engine: Engine, write: Write, source: str, read_later: frozenset[str]) -> str:
+    """A query for the table's rows after the change, or "" if a value that is needed later is not known."""
+    where, table = write.where or "1 = 1", engine.table(write.target)
+    if write.verb == "delete":
+        return f"SELECT * FROM {source} WHERE ({where}) IS NOT TRUE"
+    new: dict[str, str] = {}
+    assigned: set[str] = set()
+    for column, code in values.assignments(engine, table, write.assignments):
+        if code and not values.obstacle(engine, code) and not (engine.sets_in_order and assigned & code.names):
+            new[column.name] = values.value_of(engine, code, column).sql
+        elif column.name.lower() in read_later:
+            return ""
+        assigned.add(column.name.lower())
+    if any(column.is_derived and column.name.lower() in read_later for column in table.columns):
+        return ""
+    names = {column.name: engine.quote(column.name) for column in table.columns}
+    items = (
+        f"CASE WHEN {where} THEN {new[name]} ELSE {quoted} END AS {quoted}" if name in new else quoted
+        for name, quoted in names.items()
+    )
+    return f"SELECT {', '.join(items)} FROM {source}"
 
 
 def _is_simple(write: Write) -> bool:

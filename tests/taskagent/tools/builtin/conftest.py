@@ -1,5 +1,12 @@
+import getpass
+import os
+import shutil
 import socket
+import subprocess
+import time
+from contextlib import suppress
 
+import pymysql
 import pytest
 
 from approvals.arguments import conform, with_defaults
@@ -8,6 +15,8 @@ from taskagent.tools.config import Config
 from taskagent.tools.folder import Folder
 from taskagent.tools.models import Connection, seal
 from taskagent.tools.tool import Grant
+
+PASSWORD = "pässword-for-tests"
 
 
 class Proposed:
@@ -55,3 +64,30 @@ def closed_port():
     with socket.socket() as held:
         held.bind(("127.0.0.1", 0))
         yield held.getsockname()[1]
+
+
+@pytest.fixture(scope="session")
+def mariadb(tmp_path_factory):
+    program = shutil.which("mariadbd", path=f"{os.environ['PATH']}:/usr/sbin") or pytest.skip("Install mariadb-server.")
+    folder = tmp_path_factory.mktemp("mariadb")
+    options = ["--no-defaults", f"--datadir={folder}/data", f"--user={getpass.getuser()}", "--innodb-log-file-size=4M"]
+    install = ["mariadb-install-db", *options, "--auth-root-authentication-method=normal", "--skip-test-db"]
+    subprocess.run(install, check=True, capture_output=True)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    options += ["--bind-address=127.0.0.1", f"--port={port}", f"--socket={folder}/s", "--sql-mode=ANSI"]
+    with subprocess.Popen([program, *options], stderr=subprocess.DEVNULL) as server:
+        try:
+            with _when_ready(server, f"{folder}/s") as link:
+                link.query(f"GRANT ALL ON shop.* TO agent@localhost IDENTIFIED BY '{PASSWORD}'")
+                yield link, port
+        finally:
+            server.kill()
+
+
+def _when_ready(server, path):
+    while server.poll() is None:
+        with suppress(pymysql.OperationalError):
+            return pymysql.connect(unix_socket=path, user="root", autocommit=True)
+        time.sleep(0.1)
+    return pytest.fail("MariaDB did not start.")

@@ -1,13 +1,7 @@
 """What every engine must do for `describe_database` and `export_table`, and what is particular to MySQL."""
 
-import getpass
-import os
-import shutil
-import socket
 import sqlite3
-import subprocess
 import sys
-import time
 from contextlib import closing, suppress
 from urllib.parse import urlsplit
 
@@ -24,6 +18,7 @@ from taskagent.tools.models import unseal
 from taskagent.tools.spreadsheets.reading import read_rows
 from tests.interrupting import interrupt
 from tests.server import until
+from tests.taskagent.tools.builtin.conftest import PASSWORD
 
 SHOP = [
     "CREATE TABLE orders (id integer PRIMARY KEY, item varchar(20) NOT NULL, price numeric(8, 2))",
@@ -31,34 +26,6 @@ SHOP = [
     "INSERT INTO orders VALUES (1, '茶', 2.25), (2, '007', NULL), (3, '100% cup', 4)",
 ]
 MANY = "SELECT a.id FROM orders a, " + ", ".join(f"orders t{n}" for n in range(7))
-PASSWORD = "pässword-for-tests"
-
-
-@pytest.fixture(scope="module")
-def mariadb(tmp_path_factory):
-    program = shutil.which("mariadbd", path=f"{os.environ['PATH']}:/usr/sbin") or pytest.skip("Install mariadb-server.")
-    folder = tmp_path_factory.mktemp("mariadb")
-    options = ["--no-defaults", f"--datadir={folder}/data", f"--user={getpass.getuser()}", "--innodb-log-file-size=4M"]
-    install = ["mariadb-install-db", *options, "--auth-root-authentication-method=normal", "--skip-test-db"]
-    subprocess.run(install, check=True, capture_output=True)
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    options += ["--bind-address=127.0.0.1", f"--port={port}", f"--socket={folder}/s", "--sql-mode=ANSI"]
-    with subprocess.Popen([program, *options], stderr=subprocess.DEVNULL) as server:
-        try:
-            with _when_ready(server, f"{folder}/s") as link:
-                link.query(f"GRANT ALL ON shop.* TO agent@localhost IDENTIFIED BY '{PASSWORD}'")
-                yield link, port
-        finally:
-            server.kill()
-
-
-def _when_ready(server, path):
-    while server.poll() is None:
-        with suppress(pymysql.OperationalError):
-            return pymysql.connect(unix_socket=path, user="root", autocommit=True)
-        time.sleep(0.1)
-    return pytest.fail("MariaDB did not start.")
 
 
 @pytest.fixture

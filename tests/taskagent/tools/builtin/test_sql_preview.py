@@ -13,7 +13,7 @@ from approvals.proposal import preview_drift
 from taskagent.tools.builtin import sql_preview
 from taskagent.tools.builtin.sql_preview import BreaksConstraint, cells, preview_write
 from taskagent.tools.connections.sql import database
-from tests.taskagent.tools.builtin.test_databases import mariadb, mysql, postgres, sqlite  # noqa: F401
+from tests.taskagent.tools.builtin.test_databases import mysql, postgres, sqlite  # noqa: F401
 
 SCHEMA = [
     """CREATE TABLE items (
@@ -229,10 +229,18 @@ def test_a_breach_names_its_constraint_and_a_row(shop):
         shop.preview("DELETE FROM offers; UPDATE items SET stock = stock - 1")
     with pytest.raises(BreaksConstraint, match=r"with no value\.$"):  # what a query has read is not given away
         shop.preview("INSERT INTO items (id) SELECT item + 100 FROM offers")
-    mended = shop.change("UPDATE items SET stock = 9; UPDATE items SET stock = stock - 1")
-    assert mended["is_exact"]
+    mended = shop.change("UPDATE items SET stock = (SELECT count(*) FROM offers); UPDATE items SET stock = stock - 1")
     assert "An earlier statement" in mended["notes"][0]
     assert "It may fail" in mended["notes"][1]
+
+
+def test_a_later_statement_is_counted_after_plain_changes_to_its_table(shop):
+    earlier = "DELETE FROM items WHERE id = 1; UPDATE items SET stock = 9, note = CURRENT_DATE WHERE id < 4"
+    change = shop.change(f"{earlier}; UPDATE items SET stock = stock - 1 WHERE stock = 9")
+    assert (change["count"], change["is_exact"]) == (2, False)
+    assert [(row["old"]["stock"], row["new"]["stock"]) for row in change["parts"][0]["rows"]] == [("9", "8")] * 2
+    assert change["notes"] == ["This supposes that the earlier statements of the call do as they are shown to."]
+    assert "as they are now" in shop.change(f"{earlier}; DELETE FROM items WHERE note = 'x'")["notes"][0]
 
 
 def test_a_trigger_that_may_mend_a_row_leaves_it_to_a_person(shop):
