@@ -31,7 +31,8 @@ MODULES = """
     django.core.management django.db.migrations.executor django.db.models filelock genai_prices.data httpx2 jsonschema
     liquid markdown_it matplotlib.backends.backend_agg matplotlib.figure mcp psycopg pydantic_ai.direct
     pydantic_ai.models.openai pydantic_ai.providers.openai redis.asyncio sqlglot uvicorn websockets.server yaml
-    openai.resources.chat taskagent.management.commands.demo taskagent.pages.pushes.socket
+    openai.resources.chat.chat taskagent.management.commands.demo taskagent.pages.pushes.socket
+    taskagent.tools.llm.provider taskagent.tools.mcp.session xlsxwriter
 """
 
 

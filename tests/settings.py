@@ -19,6 +19,7 @@ DATABASES["default"]["TEST"] = {"MIGRATE": False}  # see django_db_setup in conf
 if "TEST_DATABASE_URL" not in os.environ:
     # A file, since threads cannot wait for each other's locks on an in-memory database.
     DATABASES["default"]["TEST"]["NAME"] = str(HOME / "test.sqlite3")
-    DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"
+    DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF; PRAGMA temp_store=MEMORY"
+    DATABASES["default"]["OPTIONS"]["cached_statements"] = 2000  # or savepoints, each named anew, crowd out the queries
 WHITENOISE_AUTOREFRESH = True  # or each new test client would list every static file
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
