@@ -66,11 +66,12 @@ def admit(action: Action, proposal: Proposal, verdict: Verdict) -> None:
 
 
 def revise(action: Action, proposal: Proposal, verdict: Verdict, author: AbstractBaseUser) -> None:
-    """Stores a person's edit as a new revision. Votes on earlier revisions lapse."""
+    """Stores a person's edit as a new revision. Votes on earlier revisions lapse, but a hold that was shown stays."""
     if verdict.effect == Effect.DENY:
         words = _("The rule “%(rule)s” denies the edited call. %(why)s")
         raise ValidationError(words % {"rule": verdict.rule_name, "why": verdict.why})
-    _add_revision(action, action.revision.number + 1, proposal, verdict, author_id=author.pk)
+    hold = max(action.revision.hold_seconds, verdict.policy.hold_seconds)
+    _add_revision(action, action.revision.number + 1, proposal, verdict, author_id=author.pk, hold_seconds=hold)
     if action.revision.escalate_to_id != action.revisions.get(number=action.revision.number - 1).escalate_to_id:
         _move(action, [Status.PENDING], Status.PENDING, **_deadlines(verdict.policy))
 
@@ -238,8 +239,7 @@ def _add_revision(action: Action, number: int, proposal: Proposal, verdict: Verd
         rule=verdict.rule,
         rule_name=verdict.rule_name,
         why=verdict.why,
-        **verdict.policy.terms(),
-        **origin,
+        **verdict.policy.terms() | origin,
     )
     action.revision.outline = proposal.stored.outline
 
