@@ -1,7 +1,8 @@
 """Gives a call its sources and concerns, and tells which concerns are news to those who decide it.
 
-A call's sources are worked out once: they say what its agent had seen when it chose the values. Its concerns are kept
-too, and only what has happened since can add to them.
+A call's sources are worked out once: they say what its agent had seen when it chose the values. Only a value that came
+from an approval which was then taken back is traced again. Its concerns are kept too, and only what has happened since
+can add to them.
 """
 
 import logging
@@ -23,7 +24,7 @@ from approvals.sources.tracing import MAX_SOURCES
 from approvals.values import canonical
 from taskagent.tasks.engine.gate.concerns import concerns_about
 from taskagent.tasks.engine.gate.sources import sources_of
-from taskagent.tasks.models import Step, Task
+from taskagent.tasks.models import Event, Step, Task
 
 # The kinds that an event can raise while a call waits. The others would only waver as the record of approvals grows.
 # The words reach the call's agent, so they tell nothing of other tasks.
@@ -70,8 +71,9 @@ def news_about(step: Step, now: Proposal, deciders: Collection[int]) -> str:
 
 def _scrutinise(task: Task, proposal: Proposal) -> Scrutiny:
     earlier = proposal.based_on
-    if earlier and changes(earlier.exact.args, proposal.call.args):
-        sources = _after_edit(task, earlier, proposal.call.args, sources_of(task, proposal))
+    lapsed = _lapsed_sources(earlier) if earlier else []
+    if earlier and (lapsed or changes(earlier.exact.args, proposal.call.args)):
+        sources = _after_change(task, earlier, proposal.call.args, sources_of(task, proposal), lapsed)
     elif earlier and earlier.sources is not None:
         return _with_news(task, proposal, earlier)
     else:
@@ -88,9 +90,28 @@ def _with_news(task: Task, proposal: Proposal, earlier: Revision) -> Scrutiny:
     return replace(kept, concerns=[*kept.concerns, *news])
 
 
-def _after_edit(task: Task, earlier: Revision, args: Mapping[str, Any], sources: Sequence[Source]) -> list[Source]:
-    """What the editor typed is a person's. What they left keeps its source, which after a redo is in another task."""
-    kept = {(argument_of(one, earlier.args), one.value): one for one in Scrutiny.of(earlier).sources}
+def _lapsed_sources(revision: Revision) -> list[Source]:
+    """Those that a person gave in deciding another call, whose approval has been taken back since."""
+    given = [Source.from_json(one) for one in revision.sources or () if one.get("event")]
+    if not given:
+        return []
+    step, cited = revision.action.step, Q()
+    for one in given:
+        cited |= Q(task=one.task or step.task_id, seq=one.event)
+    events = Event.objects.filter(cited, kind__in=Event.LAPSING).exclude(step=step).only("task", "seq", "kind", "step")
+    lapsed = {(event.task_id, event.seq) for event in events if event.was_taken_back}
+    return [one for one in given if (one.task or step.task_id, one.event) in lapsed]
+
+
+def _after_change(
+    task: Task, earlier: Revision, args: Mapping[str, Any], sources: Sequence[Source], lapsed: Collection[Source]
+) -> list[Source]:
+    """What an editor typed is a person's. The rest keep their sources, unless those have `lapsed`.
+
+    After a redo, the sources that are kept are in another task.
+    """
+    standing = (one for one in Scrutiny.of(earlier).sources if one not in lapsed)
+    kept = {(argument_of(one, earlier.args), one.value): one for one in standing}
     edited = {name: canonical(sides.get("before", "")) for name, sides in changes(earlier.exact.args, args).items()}
     home = earlier.action.step.task_id
     has_all = earlier.sources is not None and len(earlier.sources) < MAX_SOURCES

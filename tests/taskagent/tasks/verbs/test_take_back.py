@@ -156,6 +156,18 @@ def test_its_allowance_ends_and_what_that_had_passed_asks(presented, operator, r
         assert fresh(step).action.status == "pending"
 
 
+def test_a_call_that_passed_on_a_value_in_its_comment_asks(presented, operator, robot):
+    rule()
+    save_rule(Rule(name="Named", tool="pay", effect="allow", condition='sources.targets == ["person"]'))
+    first = approve(presented(session="s"), operator, comment="Pay bob@example.com too")
+    second = outside.present_call(robot, "next", Call("pay", {"to": "bob@example.com"}), session="s")
+    assert second.action.status == "approved"
+    take_back(first, operator)
+    with pytest.raises(Conflict, match="must be looked at again"):
+        outside.claim(second, robot)
+    assert [one["origin"] for one in fresh(second).action.revision.sources] == ["none"]
+
+
 def test_it_is_no_evidence_for_other_calls(presented, operator, monkeypatch):
     monkeypatch.setattr("approvals.rules.suggestions.MIN_APPROVALS", 1)
     rule()
@@ -238,6 +250,14 @@ def test_a_hold_is_a_wake_at_that_no_change_of_the_rule_lifts(waiting, operator,
         assert not due_tasks().exists()
         clock.shift(1)
         assert work(task).status == "succeeded"
+
+
+def test_an_edit_keeps_the_hold_that_its_card_promised(waiting, operator):
+    save_rule(Rule(name="Small", tool="*pay", effect="allow"))
+    rule(hold_seconds=30, condition="args.amount > 50")
+    step = approve(waiting(), operator, amount=5)
+    assert "started" not in kinds(work(step.task))
+    assert take_back(step, operator).action.revision.hold_seconds == 30
 
 
 def test_a_claim_waits_out_a_hold_and_a_longer_one_asks_again(presented, operator, robot):
