@@ -51,9 +51,16 @@ class Progress:
         return any(step.action.held_until for step in is_next)
 
     @property
-    def retry_at(self) -> datetime | None:
+    def wakes_at(self) -> datetime | None:
+        """When it goes on, if it sleeps through a hold, a closed window or a back-off."""
         task = self.task
         return task.wake_at if task.wake_at and not task.lease_until and task.wake_at > timezone.now() else None
+
+    @cached_property
+    def closed_window(self) -> Event | None:
+        """The event that tells of the time window for whose end it waits, if it does."""
+        last = self.task.events.filter(kind=Event.Kind.HELD, step__isnull=False).last() if self.wakes_at else None
+        return last if last and datetime.fromisoformat(last.data["at"]) == self.wakes_at else None
 
     @property
     def lacks_worker(self) -> bool:

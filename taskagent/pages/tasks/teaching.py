@@ -105,5 +105,5 @@ def redo_step(request: SignedIn, pk: int) -> HttpResponse:
 
 def _used_by(task: Task) -> QuerySet[Memory]:
     filled = Step.preferences.through.objects.filter(step__task=task).values("memory")
-    held = [event.data["memory"] for event in task.events.filter(kind=Event.Kind.HELD)]
+    held = [event.data["memory"] for event in task.events.filter(kind=Event.Kind.HELD, step__isnull=False)]
     return Memory.objects.filter(Q(pk__in=task.recalled.values("pk")) | Q(pk__in=filled) | Q(pk__in=held))

@@ -24,7 +24,7 @@ from taskagent.tasks.engine.journal import Kind, record
 from taskagent.tasks.engine.lease import release
 from taskagent.tasks.engine.moves import Move, SecondLook
 from taskagent.tasks.engine.outcomes import Answered, CalledOff, Lost, NotMade, Outcome, RolledBack
-from taskagent.tasks.engine.recall import closed_window, held_until
+from taskagent.tasks.engine.recall import closed_window, wait_for_window
 from taskagent.tasks.engine.seen import with_sightings
 from taskagent.tasks.engine.vault import Vault, conceal_outcome
 from taskagent.tasks.models import LockedTask, Step, Task
@@ -95,7 +95,7 @@ def _park_if_blocked(task: LockedTask, step: Step) -> bool:
         release(task, wake_at=until)
     elif step.not_before and step.not_before > timezone.now():
         release(task, wake_at=step.not_before)
-    elif until := held_until(task, step):
+    elif until := wait_for_window(task, step):
         release(task, wake_at=until)
     elif step.action.tool in driver.waiting_tools and driver.must_wait(task, step):
         release(task, wake_at=None)

@@ -107,7 +107,7 @@ def closed_window(task: Task, tool: str) -> tuple[datetime, Memory] | None:
     return next(((until, fact) for until, fact in windows if _is_about(task, fact, tool)), None)
 
 
-def held_until(task: LockedTask, step: Step) -> datetime | None:
+def wait_for_window(task: LockedTask, step: Step) -> datetime | None:
     """When the step's window ends, if it is in one now. The journal then says why the step waits."""
     closed = closed_window(task, step.action.tool)
     if closed is None:

@@ -31,7 +31,7 @@ from taskagent.tasks.engine.gate.propose import look_again, propose_outside
 from taskagent.tasks.engine.gate.verdict import context_of, judge_ahead
 from taskagent.tasks.engine.journal import TASKS, Kind, changing, changing_step, one_line, record
 from taskagent.tasks.engine.lifecycle import end, end_inconclusively, hear_from_agent, resume, withdraw
-from taskagent.tasks.engine.recall import give, held_until
+from taskagent.tasks.engine.recall import give, wait_for_window
 from taskagent.tasks.engine.seen import with_sightings
 from taskagent.tasks.engine.settle import settle, settle_late
 from taskagent.tasks.engine.skills.recognising import Source, source_of
@@ -291,7 +291,7 @@ def _require_claimable(task: Task, step: Step) -> None:
 
 def _refusal(task: LockedTask, step: Step, look: Proposal) -> Conflict | None:
     """Why the claim fails, if it does. The error is returned, so that any change to the action is committed first."""
-    if until := held_until(task, step):
+    if until := wait_for_window(task, step):
         words = _("%(why)s Claim it again at %(time)s.")
         return NotYet(words % {"why": step.events.latest("seq").data["why"], "time": until.isoformat()})
     found = enforce(task, step, look)

@@ -7,6 +7,9 @@ from django.utils import timezone
 
 from approvals.models import Rule
 from approvals.rules.editing import save_rule
+from memory.entries import curation
+from memory.models.memory import DAYS
+from taskagent.tasks.engine.journal import Kind, changing, record
 from taskagent.tasks.engine.loop import work
 from tests.driving import approve, pay, pending, start
 from tests.taskagent.pages.conftest import signed_in, words_of
@@ -52,3 +55,20 @@ def test_only_a_voter_is_offered_their_vote_back(as_operator, ask, operator, tea
     save_rule(Rule(name="Two", tool="pay", quorum=2))
     card = f"/inbox/{approve(ask(), operator).action_id}"
     assert ["Take back my vote" in one.get(card).text for one in (as_operator, signed_in(teammate))] == [True, False]
+
+
+def test_a_closed_window_is_not_called_a_failure(as_operator, model, ledger, operator, admin, monkeypatch):
+    monkeypatch.setattr("taskagent.pages.tasks.progress.Progress.lacks_worker", False)
+    opens, closes = (f"{timezone.now() + timedelta(hours=hours):%H:%M}" for hours in (-1, 1))
+    window = {"days": DAYS, "start": opens, "end": closes, "zone": "UTC"}
+    curation.add("fact", "The ledger is being serviced.", admin, tool="ledger__*", window=window)
+    model.play([pay("ann")])
+    step = approve(pending(start(operator))[0], operator)
+    work(step.task_id)
+    page = words_of(as_operator.get(f"/tasks/{step.task_id}").text)
+    assert ("Something failed" in page, "waits for a time window to end" in page) == (False, True)
+
+    with changing(step.task_id) as task:  # as for a member that waits for its team's budget
+        record(task, Kind.HELD, "It waits for more.", limits=["max_steps"])
+    for address in (f"/tasks/{task.pk}", reverse("given", args=[task.pk])):
+        assert "The ledger is being serviced." in as_operator.get(address).text
