@@ -28,14 +28,14 @@ class BoundWrite:
     def run(self, statements: Sequence[str]) -> list[dict[str, Any]]:
         """Each statement's result. Raises TooManyRows only if nothing of the call will remain."""
         tables = {_schema_and_name(one) for one in self.counted.values()}
-        can_roll_back = all(self.session.can_roll_back(name, schema) for schema, name in tables)
-        if not (can_roll_back and all(self.session.reports_rows(name) for _schema, name in tables)):
+        lasting = {(schema, name) for schema, name in tables if not self.session.can_roll_back(name, schema)}
+        if lasting or not all(self.session.reports_rows(name) for _schema, name in tables):
             self.found = self._count_again(statements)
             self._stop_if_past_bound()
         results = [self._execute(number, text, len(statements) == 1) for number, text in enumerate(statements)]
         if self._is_within_bound():
             return results
-        if can_roll_back:
+        if any(_schema_and_name(self.counted[at]) not in lasting for at in self._at_fault()):
             raise self._roll_back()
         return [*results[:-1], results[-1] | {"warning": self._warn()}]
 
@@ -109,10 +109,13 @@ class BoundWrite:
         self.grant.overruns.append(words)
         return words
 
-    def _sums(self) -> dict[str, str]:
-        """The figures of the changes that grew. Others that shrank would hide them."""
+    def _at_fault(self) -> list[int]:
+        """The places of the changes that grew, if any did. Others that shrank would hide them."""
         places = [at for at in self.counted if at in self.found]
-        places = [at for at in places if self.found[at] > self.counted[at]["count"]] or places
+        return [at for at in places if self.found[at] > self.counted[at]["count"]] or places
+
+    def _sums(self) -> dict[str, str]:
+        places = self._at_fault()
         before, after = sum(self.counted[at]["count"] for at in places), sum(self.found[at] for at in places)
         return {"before": f"{before:,}", "after": f"{after:,}"}
 

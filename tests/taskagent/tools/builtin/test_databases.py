@@ -400,3 +400,19 @@ def test_mysql_never_calls_a_write_rolled_back_that_was_not(mysql, mariadb, prop
     monkeypatch.setattr(MySQLSession, "execute", after_another_writer)
     result = call("sql", query="DELETE FROM log WHERE id > 0")
     assert (result["rows_affected"], "7 rows where 5 were counted" in result["warning"]) == (7, True)
+
+
+def test_mysql_commits_no_overrun_for_the_sake_of_another_table(mysql, mariadb, propose, call, monkeypatch):
+    other, execute = mariadb[0], MySQLSession.execute
+    other.query("CREATE TABLE log (n int) ENGINE = MyISAM")
+    write = propose("sql", query="INSERT INTO log VALUES (1); UPDATE orders SET item = 'gone' WHERE id > 2")
+
+    def after_another_writer(session, statement):
+        if "INSERT INTO log" in statement:
+            other.query("INSERT INTO orders VALUES (4, 'saucer', 1)")
+        return execute(session, statement)
+
+    monkeypatch.setattr(MySQLSession, "execute", after_another_writer)
+    with pytest.raises(NoAnswer, match="only a part"):
+        write.run()
+    assert call("sql", query="SELECT id FROM orders WHERE item = 'gone'")["rows"] == []
