@@ -55,13 +55,21 @@ def raised_to(preview: Preview, found: Counts) -> dict[str, Any]:
     return with_counts(preview, {at: found[at] for at, count in counts_in(preview).items() if found.get(at, 0) > count})
 
 
+def tried_counts(preview: Preview | None) -> dict[int, int]:
+    """The figures that the database gave for a write that was rolled back, where reading had found fewer."""
+    return {place: one["count"] for place, one in enumerate(changes_in(preview)) if one.get("is_tried")}
+
+
 def _recounted(change: Change, count: int) -> Change:
-    words = say("This is the count that the database gave when it was tried. Any rows shown were found by reading.")
-    change = {**change, "count": count, "notes": [*(one for one in change.get("notes", []) if one != words), words]}
-    if change["verb"] in ADDING:
-        return change
-    total = None if change["total"] is None else max(change["total"], count)
-    return {**change, "existing": count, "total": total}
+    notes = [say("This is the count that the database gave when it was tried. Any rows shown were found by reading.")]
+    existing, total = change["existing"], change["total"]
+    if change["verb"] not in ADDING:
+        existing, total = count, None if total is None else max(total, count)
+    elif change["verb"] != "insert" and existing is not None and count > change["count"]:
+        existing = min(existing + count - change["count"], count if total is None else total)
+        notes.append(say("The database does not say which of them were new, so the share may be too high."))
+    notes = list(dict.fromkeys([*change.get("notes", []), *notes]))
+    return {**change, "count": count, "existing": existing, "total": total, "notes": notes, "is_tried": True}
 
 
 def _greatest_share(changes: list[Change]) -> float | None:

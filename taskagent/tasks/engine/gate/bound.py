@@ -12,9 +12,9 @@ from approvals.phrases import say, sentences
 from approvals.proposal import Preview, Proposal
 from approvals.rules.rulebook import Rulebook, Verdict
 from approvals.scrutiny import Scrutiny
-from approvals.width import Counts, counts_in, outgrown, raised_to, width_of, with_counts
+from approvals.width import Counts, counts_in, outgrown, raised_to, with_counts
 from taskagent.tasks.engine.gate.allowances import allowance_for
-from taskagent.tasks.engine.gate.propose import look_again, propose_again
+from taskagent.tasks.engine.gate.propose import counted_at_least, counts_alike, look_again, propose_again, with_preview
 from taskagent.tasks.engine.gate.verdict import as_ruled, context_of, verdict_on
 from taskagent.tasks.engine.journal import Kind, audit_step, describe, journalled_args, journalled_concerns, record
 from taskagent.tasks.models import Allowance, LockedTask, Step, Task
@@ -55,7 +55,7 @@ class Bound:
         return not (outgrown(self.approved.preview, found) or is_stricter or verdict.effect == Effect.DENY)
 
     def verdict(self, preview: Preview | None) -> Verdict:
-        return gate.classify(self.rulebook, _with_preview(self.proposal, preview), self.context)
+        return gate.classify(self.rulebook, with_preview(self.proposal, preview), self.context)
 
 
 def look_after_rollback(step: Step, found: Counts) -> Proposal:
@@ -66,9 +66,7 @@ def look_after_rollback(step: Step, found: Counts) -> Proposal:
     look = stored = propose_again(step.action)
     with suppress(Error):  # our own database may be away, and the rollback must still be told
         look = look_again(step)
-    if look.destination != stored.destination or counts_in(look.preview).keys() != counts_in(stored.preview).keys():
-        look = stored
-    return _with_preview(look, raised_to(look.preview or {}, found))
+    return counted_at_least(look if counts_alike(look, step.action.revision) else stored, found)
 
 
 def return_to_gate(task: LockedTask, step: Step, look: Proposal, why: str) -> None:
@@ -93,7 +91,3 @@ def return_to_gate(task: LockedTask, step: Step, look: Proposal, why: str) -> No
         about = journalled_args(action) | journalled_concerns(action)
         record(task, kind, summary, step=step, revision=action.revision.number, **about, **grounds)
     audit_step(None, "overran", step, why=why)
-
-
-def _with_preview(proposal: Proposal, preview: Preview | None) -> Proposal:
-    return replace(proposal, preview=preview, facts=replace(proposal.facts, width=width_of(preview)))

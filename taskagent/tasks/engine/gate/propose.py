@@ -20,8 +20,9 @@ from approvals.arguments import Misfit, conform, with_defaults
 from approvals.masking import filled, placeholders_in
 from approvals.models import Action, Revision
 from approvals.phrases import restored, say, wording_of
-from approvals.proposal import Destination, Proposal, completed
+from approvals.proposal import Destination, Preview, Proposal, completed
 from approvals.values import abridged, canonical, require_few_values, require_storable, storable
+from approvals.width import Counts, counts_in, raised_to, tried_counts, width_of
 from taskagent.tasks.engine.drivers import driver_of
 from taskagent.tasks.engine.find_tools import FindTools
 from taskagent.tasks.engine.rights import Rights
@@ -155,7 +156,24 @@ def look_again(step: Step) -> Proposal:
         found = _inspected(
             step.task.config, tools_for(step.task), call.tool, call.args, folder_for(step.task, revision.files)
         )
+    # Reading would find too few again, and other people might then be asked for the lower count, for ever.
+    if (tried := tried_counts(revision.preview)) and step.action.status in (*Action.UNSTARTED, Action.Status.RUNNING):
+        found = counted_at_least(found, tried) if counts_alike(found, revision) else found
     return scanned(replace(found, written=_as_written(revision), based_on=revision))
+
+
+def counts_alike(look: Proposal, revision: Revision) -> bool:
+    """Whether both count the same changes in the same database, so that a figure for one is a figure for the other."""
+    is_same_place = (look.destination and look.destination.as_json()) == revision.destination
+    return is_same_place and counts_in(look.preview).keys() == counts_in(revision.preview).keys()
+
+
+def counted_at_least(proposal: Proposal, found: Counts) -> Proposal:
+    return with_preview(proposal, raised_to(proposal.preview or {}, found))
+
+
+def with_preview(proposal: Proposal, preview: Preview | None) -> Proposal:
+    return replace(proposal, preview=preview, facts=replace(proposal.facts, width=width_of(preview)))
 
 
 def with_secrets_checked(task: Task, look: Proposal) -> Proposal:

@@ -10,13 +10,16 @@ from django.utils import timezone
 from approvals.models import AuditEntry, Revision, Rule
 from approvals.rules.backtest import backtest
 from approvals.rules.editing import all_rules, save_rule, with_rule
+from taskagent.accounts.models import Group
 from taskagent.tasks.engine import loop
 from taskagent.tasks.engine.drivers import driver_of
 from taskagent.tasks.engine.execute import perform
 from taskagent.tasks.engine.lease import Lease
+from taskagent.tasks.engine.loop import work
 from taskagent.tasks.models import Task
 from taskagent.tasks.verbs.decide import decide
 from taskagent.tasks.verbs.steer import cancel
+from taskagent.tasks.verbs.take_back import take_back
 from taskagent.tools.builtin.sql import Sql
 from taskagent.tools.models import Connection
 from tests.driving import approve, kinds, pay, pending, reject, run, start
@@ -130,6 +133,44 @@ def test_a_count_that_is_always_wrong_can_be_approved(books, model, operator, cl
     assert ("Affects 7 rows" in card, "the count that the database gave" in card) == (True, True)
     approve(step, operator)
     assert (run(task).status, books.raised) == ("succeeded", 7)
+
+
+def test_a_count_that_is_always_wrong_does_not_pass_between_two_groups_for_ever(books, model, operator):
+    for name, condition in (("Clerks", FEW), ("Auditors", "has(facts.rows) && facts.rows > 10")):
+        operator.groups.add(group := Group.objects.create(name=name))
+        save_rule(Rule(name=name, tool="sql", condition=condition, approvers=group))
+    books.link.execute("CREATE TABLE log (n)")
+    query = "INSERT INTO log VALUES (1); UPDATE invoices SET amount = 1 WHERE id <= 70 * (SELECT count(*) FROM log)"
+    model.play([("sql", {"query": query})])
+    task = start(operator)
+    for name in ("Clerks", "Auditors"):
+        [step] = pending(run(task))
+        assert step.action.revision.approvers.name == name
+        approve(step, operator)
+    assert (run(task).status, books.raised) == ("succeeded", 70)
+
+
+def test_an_upsert_is_held_to_the_share_that_its_rule_allows(books, model, operator):
+    rule("allow", "has(facts.share) && facts.share < 0.1")
+    books.meanwhile = [300]
+    query = "INSERT INTO invoices (id) SELECT id FROM invoices WHERE due ON CONFLICT (id) DO UPDATE SET amount = 1"
+    model.play([("sql", {"query": query})])
+    task = start(operator)
+    assert (books.raised, [step.action.revision.facts["rows"] for step in pending(task)]) == (0, [300])
+
+
+def test_a_write_that_was_rolled_back_is_held_and_taken_back_as_one_that_never_ran(approved, books, operator):
+    rule("ask", "has(facts.rows) && facts.rows > 10", hold_seconds=60)
+    [step] = pending(run(approved))
+    assert step.action.revision.concerns == []
+    approve(step, operator)
+    work(approved.pk)
+    assert (bool(approved.steps.get().action.held_until), books.raised) == (True, 0)
+    take_back(approved.steps.get(), operator)
+    [step] = pending(run(approved))
+    assert (step.action.revision.facts["rows"], step.action.revision.concerns) == (300, [])
+    cancel(approved, operator)
+    assert (approved.steps.effects(), approved.steps.get().action.started_at) == ([], None)
 
 
 @pytest.mark.parametrize(("condition", "due", "raised"), [(FEW, 10, 10), (FEW, 11, 0), ("true", 300, 300)])
