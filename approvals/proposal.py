@@ -37,6 +37,15 @@ class Destination:
 
 
 @dataclass(frozen=True)
+class Breach:
+    """Why a write must fail. Being told so tells its agent something of the rows that were read to find it out."""
+
+    why: str
+    read_args: Mapping[str, Any] | None = None  # of a call that would read those rows; None if it needed none
+    read_facts: Facts = field(default_factory=Facts)
+
+
+@dataclass(frozen=True)
 class Stored:
     """A proposal in the form in which it is stored."""
 
@@ -64,6 +73,7 @@ class Proposal:
     based_on: Revision | None = None  # if it is a second look at a stored call, or a person's edit of one
     is_put_off: bool = False  # it is to be queued, so only its arguments have been checked
     problem: str = ""  # why it cannot run at all
+    breach: Breach | None = None  # it becomes the problem if the rules let its agent be told
     is_analysed: bool = False  # the facts come from analysis, which heeds annotations, and not from a built-in tool
     is_overruled: bool = False  # an admin's override applies to its tool
     stays_in_task: bool = False  # its tool only writes to the task, and is given placeholders

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from approvals.analysis import Facts, Kind
-from approvals.proposal import Destination
+from approvals.proposal import Breach, Destination
 from approvals.width import Counts
 from taskagent.tools.folder import Folder
 from taskagent.tools.images.pictures import Picture
@@ -24,6 +24,7 @@ class Inspection:
     facts: Facts | None = None  # None leaves it to the general analysis
     preview: dict[str, Any] | None = None  # its "kind" says how a card shows it
     files: dict[str, str] = field(default_factory=dict)  # name to SHA-256, from Folder.pin
+    breach: Breach | None = None
 
 
 @dataclass(frozen=True)

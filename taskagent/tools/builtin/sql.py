@@ -80,8 +80,8 @@ class Sql(Tool):
         if facts.kinds & CHANGES and not target.writable:
             raise ToolError(f"{target.name} is read-only. An admin can allow changes on its connection.")
         writes = target.writable and not facts.kinds <= READS
-        preview = preview_write(target, statements) if writes else None
-        return Inspection(replace(facts, width=width_of(preview)), preview)
+        preview, breach = preview_write(target, statements) if writes else (None, None)
+        return Inspection(replace(facts, width=width_of(preview)), preview, breach=breach)
 
     def destination(self, args: Args) -> Destination:
         return self.databases.destination(args)

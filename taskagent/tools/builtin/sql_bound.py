@@ -59,7 +59,7 @@ class BoundWrite:
 
     def _count_again(self, statements: Sequence[str]) -> dict[int, int]:
         """Counts by reading, for a write that cannot be judged after it has run."""
-        now = preview_write(self.database, statements)
+        now, _ = preview_write(self.database, statements)
         return counts_in(now) if len(changes_in(now)) == len(changes_in(self.grant.preview)) else {}
 
     def _count_whole_tables(self, statement: str, changes: dict[int, Change]) -> Counts:

@@ -13,7 +13,7 @@ from typing import Any
 from cachetools import TTLCache, cached
 
 from approvals.analysis import Kind
-from approvals.analysis.facts import MAX_CHARACTERS, TooLargeError
+from approvals.analysis.facts import MAX_CHARACTERS
 from approvals.analysis.sql import analyse_sql
 from approvals.masking import redacted
 from approvals.proposal import Destination
@@ -193,12 +193,9 @@ def notes(scratch: Scratch) -> list[str]:
 
 def one_query(database: Database, query: str) -> str:
     """The single statement in `query`. Raises ToolError if there are more, or if it is too long."""
-    try:
-        if len(query) > MAX_CHARACTERS:
-            raise TooLargeError
-        first, *others = database.statements(query)
-    except TooLargeError:
-        raise ToolError("The query is too long.") from None
+    if len(query) > MAX_CHARACTERS:
+        raise ToolError("The query is too long.")
+    first, *others = database.statements(query)
     if others:
         raise ToolError(ONE_RESULT)
     return first

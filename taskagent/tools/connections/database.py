@@ -10,6 +10,7 @@ from datetime import date, time
 from decimal import Decimal
 from typing import Any, ClassVar, NamedTuple
 
+from approvals.analysis.facts import MAX_TOKENS, TooLargeError
 from approvals.analysis.sql import Statement, split_statements
 from taskagent.tools.errors import ToolError
 from taskagent.tools.models import Blob, Connection, File
@@ -133,7 +134,11 @@ class Database(ABC):
         """Splits a query into statements. Raises ToolError for one that is never allowed, even if approved."""
         if "\0" in query:
             raise ToolError("The query has a NUL character in it.")
-        texts = self.split(query.removeprefix("\ufeff"))
+        try:
+            texts = self.split(query.removeprefix("\ufeff"))
+        except TooLargeError:
+            most = f"{MAX_TOKENS:,} words, values and signs"
+            raise ToolError(f"The query is too long: it may have {most} at most. Send it in parts.") from None
         if not texts:
             raise ToolError("The query is empty.")
         for text in texts:

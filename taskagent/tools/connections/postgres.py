@@ -158,7 +158,9 @@ class PostgreSQL(Database):
     def _explain(self, error: psycopg.Error, seconds: float) -> ToolError:
         if isinstance(error, errors.QueryCanceled):
             return self.timed_out(seconds)
-        parts = [error.diag.message_primary or str(error), error.diag.message_detail, error.diag.message_hint]
+        # The detail of these is the whole row, credentials included, which the agent may have no right to read.
+        detail = "" if isinstance(error, errors.NotNullViolation | errors.CheckViolation) else error.diag.message_detail
+        parts = [error.diag.message_primary or str(error), detail, error.diag.message_hint]
         message = f"{self.name}: {'. '.join(part.rstrip('.') for part in parts if part)}"
         return TransientError(message) if isinstance(error, TRANSIENT) else ToolError(message)
 

@@ -65,7 +65,7 @@ def look_after_rollback(step: Step, found: Counts) -> Proposal:
     """
     look = stored = propose_again(step.action)
     with suppress(Error):  # our own database may be away, and the rollback must still be told
-        look = look_again(step)
+        look = replace(look_again(step), breach=None)  # it goes back to people, and its card says if it must fail
     return counted_at_least(look if counts_alike(look, step.action.revision) else stored, found)
 
 

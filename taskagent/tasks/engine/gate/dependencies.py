@@ -39,6 +39,7 @@ class Footprint:
     tables: frozenset[Table] = frozenset()
     written_tables: frozenset[Table] = frozenset()
     changes_schema: bool = False
+    has_breach: bool = False  # which an earlier change to the rows may mend
 
     @classmethod
     def of(cls, tool: Tool | None, args: Any, proposal: Proposal, looked_at: Collection[str]) -> Self:
@@ -62,13 +63,14 @@ class Footprint:
             tables=_tables(place, facts.tables),
             written_tables=_tables(place, facts.tables if changes_schema else facts.targets),
             changes_schema=changes_schema,
+            has_breach=bool(proposal.breach and proposal.breach.read_args),
         )
 
     def depends_on(self, earlier: "Footprint", *, is_queued: bool) -> bool:
         """`is_queued` is of the earlier call. Changes to the rows of an existing table can be decided side by side."""
         if self.looked_at and (earlier.changes_any_file or (earlier.may_add_files and self.has_failed)):
             return True
-        if (earlier.changes_schema or is_queued) and self.tables & earlier.written_tables:
+        if (earlier.changes_schema or is_queued or self.has_breach) and self.tables & earlier.written_tables:
             return True
         if self.uses_any_file and earlier.changes and not earlier.may_add_files:
             return True

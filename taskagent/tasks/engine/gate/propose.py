@@ -120,7 +120,8 @@ def _inspected(config: Config, tools: Mapping[str, Tool], name: str, args: Any, 
     preview = found.preview and config.scrub(found.preview)
     facts = found.facts or analyse(completed(call, tool.schema))
     proposal = Proposal(call, facts, tool.schema, preview, found.files, destination)
-    return replace(proposal, is_analysed=found.facts is None, stays_in_task=tool.stays_in_task)
+    breach = found.breach and replace(found.breach, why=config.scrub(found.breach.why))
+    return replace(proposal, breach=breach, is_analysed=found.facts is None, stays_in_task=tool.stays_in_task)
 
 
 def propose_outside(call: Call, schema: Mapping[str, Any] | None = None) -> Proposal:
@@ -209,6 +210,11 @@ def propose_again(action: Action) -> Proposal:
     call = gate.call_of(action)
     proposal = Proposal(call, facts, revision.schema, revision.preview, revision.files, destination)
     return replace(proposal, written=written, based_on=action.revision)
+
+
+def as_unrunnable(proposal: Proposal, problem: str) -> Proposal:
+    found = unrunnable(proposal.call.tool, proposal.call.args, problem)
+    return scanned(replace(found, written=proposal.written, based_on=proposal.based_on))
 
 
 def unrunnable(name: str, args: Any, problem: str) -> Proposal:

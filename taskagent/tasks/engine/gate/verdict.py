@@ -10,14 +10,14 @@ from approvals.analysis.facts import CONTAINED
 from approvals.arguments import leaves_out
 from approvals.models import Action, Effect, Risk, Rule
 from approvals.phrases import from_wording, say, sentences
-from approvals.proposal import Proposal
-from approvals.rules.overrides import with_overrides
+from approvals.proposal import Breach, Proposal
+from approvals.rules.overrides import examine, with_overrides
 from approvals.rules.rulebook import INFERRED, Rulebook, Verdict
 from approvals.scrutiny import Scrutiny
 from approvals.sources.source import Origin
 from memory.library import trust
 from taskagent.tasks.engine.gate.allowances import allowance_for
-from taskagent.tasks.engine.gate.propose import propose_again
+from taskagent.tasks.engine.gate.propose import as_unrunnable, propose_again
 from taskagent.tasks.engine.gate.scrutiny import scrutinise
 from taskagent.tasks.engine.journal import describe
 from taskagent.tasks.engine.rights import Rights, within_rights
@@ -26,7 +26,7 @@ from taskagent.tasks.engine.vault import Vault, conceal_call
 from taskagent.tasks.models import Step, Task
 from taskagent.tools.builtin.ask_person import ASK_PERSON
 
-SCRUTINY = "scrutiny"  # its key in `Proposal.findings`
+SCRUTINY, BREACH = "scrutiny", "breach"  # keys in `Proposal.findings`
 
 
 def context_of(task: Task) -> dict[str, str]:
@@ -116,6 +116,29 @@ def rejections(task: Task, fingerprint: str) -> list[Action]:
 
 
 def _ruled(vault: Vault, proposal: Proposal) -> Proposal:
+    ruled = _under_terms(vault, proposal)
+    if ruled.problem or not ruled.breach or not _may_be_told(vault.task, vault.config.rulebook, ruled, ruled.breach):
+        return ruled
+    if BREACH not in proposal.findings:
+        proposal.findings[BREACH] = as_unrunnable(proposal, ruled.breach.why)
+    return _under_terms(vault, proposal.findings[BREACH])
+
+
+def _may_be_told(task: Task, rulebook: Rulebook, ruled: Proposal, breach: Breach) -> bool:
+    """Whether the write is not denied, and its agent could have read for itself what shows that it must fail.
+
+    Even an error that names no row would let the agent test one condition after another, with nobody asked.
+    """
+    if gate.classify(rulebook, ruled, context_of(task)).effect == Effect.DENY:
+        return False
+    if breach.read_args is None:
+        return True
+    read = replace(ruled.judged_call, args={**ruled.judged_call.args, **breach.read_args})
+    read, facts = examine(read, breach.read_facts, rulebook.overrides)
+    return rulebook.classify(read, facts.as_json(), context_of(task), ruled.scrutiny).effect == Effect.ALLOW
+
+
+def _under_terms(vault: Vault, proposal: Proposal) -> Proposal:
     task, rulebook = vault.task, vault.config.rulebook
     terms = (rulebook, Rights.of(task).read_only, frozenset(vault.known))
     if terms not in proposal.findings:

@@ -6,10 +6,12 @@ from typing import Any
 
 from approvals.analysis.facts import TooLargeError
 from approvals.phrases import say
+from approvals.proposal import Breach
 from taskagent.tools.builtin.sql_preview import cells, values
 from taskagent.tools.builtin.sql_preview.change import Change, count_rows, find_parts, with_true_target
 from taskagent.tools.builtin.sql_preview.code import Unknowable
-from taskagent.tools.builtin.sql_preview.constraints import find_breach
+from taskagent.tools.builtin.sql_preview.constraints import as_breach, find_breach
+from taskagent.tools.builtin.sql_preview.credentials import may_copy_credentials
 from taskagent.tools.builtin.sql_preview.effects import History, side_effects
 from taskagent.tools.builtin.sql_preview.engines.engine import Engine
 from taskagent.tools.builtin.sql_preview.engines.mysql import MySQLEngine
@@ -25,15 +27,8 @@ MAX_SHOWN = 10  # further changes of a call are counted and checked, and their r
 ENGINES: dict[str, type[Engine]] = {"sqlite": SQLiteEngine, "postgres": PostgreSQLEngine, "mysql": MySQLEngine}
 
 
-class BreaksConstraint(ToolError):
-    def __str__(self) -> str:
-        """The phrase itself, so that a person who edits a call reads it in their language."""
-        phrase: str = self.args[0]
-        return phrase
-
-
-def preview_write(database: Database, statements: Sequence[str]) -> dict[str, Any]:
-    """Raises BreaksConstraint if the change is sure to fail. Time is short, so what matters most is read first."""
+def preview_write(database: Database, statements: Sequence[str]) -> tuple[dict[str, Any], Breach | None]:
+    """The preview, and why the call must fail if it must. Time is short, so what matters most is read first."""
     sample: dict[str, Any] = {"columns": [], "rows": []}
     with closing(ENGINES[database.dialect](database, PREVIEW_SECONDS)) as engine:
         changes = [change for number, text in enumerate(statements) for change in _changes(engine, number, text)]
@@ -47,7 +42,7 @@ def preview_write(database: Database, statements: Sequence[str]) -> dict[str, An
         for change, write in counted:
             with suppress(ToolError):
                 change.total, change.is_total_estimated = engine.total(write.target)
-            if len(changes) == 1 and change.selection:
+            if len(changes) == 1 and change.selection and not change.is_secret:
                 with suppress(ToolError, TooLargeError):
                     sample = cells.read_sample(engine, write.common, change.selection)
         for number, (change, write) in enumerate(counted):
@@ -56,7 +51,8 @@ def preview_write(database: Database, statements: Sequence[str]) -> dict[str, An
     entries = [_entry(change, database.dialect) for change in changes]
     uncounted = list(dict.fromkeys(note for change in changes for note in change.uncounted))
     found = {**_summary(entries), "sample": sample, "uncounted": uncounted, "changes": entries}
-    return {"kind": "sql", "connection": database.name, **found}
+    breach = next((change.breach for change in changes if change.breach), None)
+    return {"kind": "sql", "connection": database.name, **found}, breach
 
 
 def _changes(engine: Engine, number: int, statement: str) -> list[Change]:
@@ -74,6 +70,7 @@ def _count(engine: Engine, change: Change, write: Write, history: History) -> No
         change.write = write = with_true_target(engine, write)
         change.uncounted.extend(side_effects(engine, write))
         count_rows(engine, change, write)
+        change.is_secret = change.is_secret or may_copy_credentials(engine, write)
     except Unknowable as reason:
         change.uncounted.append(reason.args[0])
         return
@@ -104,7 +101,9 @@ def _look_closer(engine: Engine, change: Change, write: Write, *, is_shown: bool
         with suppress(ToolError):
             breach = find_breach(engine, write, part) if part.new else ""
         if breach and _must_fail(engine, change, write, part):
-            raise BreaksConstraint(say("This change would fail, so it was not run. {breach}", breach=breach))
+            change.breach = as_breach(engine, write, part, breach)
+            change.notes.append(say("It will fail. {breach}", breach=breach))
+            return
         if breach:
             note = say("It may fail, or rows may be skipped or stored otherwise. {breach}", breach=breach)
             change.doubt(note, of_count=write.on_error == "ignore")

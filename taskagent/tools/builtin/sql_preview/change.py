@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from approvals.phrases import say
+from approvals.proposal import Breach
 from taskagent.tools.builtin.sql_preview import inserts, values
 from taskagent.tools.builtin.sql_preview.code import Code, Unknowable
 from taskagent.tools.builtin.sql_preview.engines.engine import Engine
@@ -24,6 +25,7 @@ class Change:
     is_exact: bool = True  # the count holds, unless someone else changes the rows
     is_certain: bool = True  # so do the rows and their values
     is_secret: bool = False
+    breach: Breach | None = None
     selection: str = ""  # a query for the rows that it finds, if they are the same each time
     offered: Part | None = None  # an INSERT's rows, whatever becomes of them
     parts: list[Part] = field(default_factory=list)
@@ -77,7 +79,7 @@ def count_rows(engine: Engine, change: Change, write: Write) -> None:
     is_steady = write.verb != "insert" or not (
         inserts.has_volatile_values(write) or values.is_volatile(engine.code(write.common))
     )
-    change.selection = query if is_steady and change.is_exact and not change.is_secret else ""
+    change.selection = query if is_steady and change.is_exact else ""
 
 
 def find_parts(engine: Engine, change: Change, write: Write) -> None:
@@ -85,6 +87,8 @@ def find_parts(engine: Engine, change: Change, write: Write) -> None:
     table, count = engine.table(write.target), change.count or 0
     if not table.columns:
         raise Unknowable(say("There is no table {name}.", name=write.target.label))
+    if write.common and values.nature(f"{write.common} SELECT 1", engine.dialect).may_act:
+        raise Unknowable(say("Its WITH clause might itself change something."))
     if write.verb == "insert":
         change.offered = inserts.offered(engine, write, count)
         change.parts = [change.offered]

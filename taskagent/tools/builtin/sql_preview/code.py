@@ -57,7 +57,9 @@ class Code(Statement):
 
     @property
     def has_query(self) -> bool:
-        return not {"select", "table"}.isdisjoint(self.tokens)
+        """SQLite also reads a table for `x IN name`."""
+        is_in_table = any(token == "in" and self.word(place + 1) != "(" for place, token in enumerate(self.tokens))
+        return is_in_table or not {"select", "table"}.isdisjoint(self.tokens)
 
     def outermost(self) -> Iterator[tuple[int, str]]:
         """The tokens that are in no bracket or CASE, with their places. A bracket stands for all that it holds."""

@@ -1,10 +1,13 @@
 """Finds a row that would break a NOT NULL or CHECK constraint."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from approvals.analysis import Facts, Kind
+from approvals.analysis.sql import analyse_sql
 from approvals.phrases import say, sentences
+from approvals.proposal import Breach
 from taskagent.tools.builtin.sql_preview import inserts, values
-from taskagent.tools.builtin.sql_preview.cells import as_text, key_of
+from taskagent.tools.builtin.sql_preview.cells import as_text, is_secret, key_of
 from taskagent.tools.builtin.sql_preview.engines.engine import Engine, Table
 from taskagent.tools.builtin.sql_preview.parts import Part
 from taskagent.tools.builtin.sql_preview.writes import Write
@@ -16,9 +19,7 @@ def find_breach(engine: Engine, write: Write, part: Part) -> str:
     tests = list(_tests(engine, write, table, part))
     if not (tests and part.count):
         return ""
-    # The agent is told of this before any rule is asked, so it is given no value that its query has read.
-    is_own = inserts.listed_rows(write) is not None and not write.rows.has_query
-    key = key_of(table, part) if part.old or is_own else []
+    key = _named_key(write, table, part)
     items = []
     for place, column in enumerate(table.columns):
         value, is_known = f"_old{place}", "1 = 1"
@@ -42,6 +43,27 @@ def find_breach(engine: Engine, write: Write, part: Part) -> str:
     return ""
 
 
+def as_breach(engine: Engine, write: Write, part: Part, found: str) -> Breach:
+    """Adds the query that would tell as much as `find_breach` has, for the rules to judge."""
+    why = say("This change would fail, so it was not run. {breach}", breach=found)
+    if _is_given(write, part):
+        return Breach(why)
+    key = [part.old[name] for name in _named_key(write, engine.table(write.target), part)]
+    query = f"{write.common} SELECT {', '.join([*key, *(value.sql for value in part.new.values())])} {part.rows}"
+    tables = analyse_sql(f"{write.common} {write.code}", engine.dialect).tables
+    return Breach(why, {"query": query.strip()}, Facts.of(Kind.READ if tables else Kind.UNKNOWN, tables=tables))
+
+
+def _is_given(write: Write, part: Part) -> bool:
+    """Whether the statement itself spells out all that is in these rows."""
+    return not part.old and inserts.listed_rows(write) is not None and not write.rows.has_query
+
+
+def _named_key(write: Write, table: Table, part: Part) -> Sequence[str]:
+    """None of what an INSERT's query has read is named, as it may be a credential under another name."""
+    return key_of(table, part) if part.old or _is_given(write, part) else []
+
+
 def _tests(engine: Engine, write: Write, table: Table, part: Part) -> Iterator[tuple[str, str]]:
     """For each constraint that the change bears on, the condition that it is broken, and how to say so."""
     name = write.target.label
@@ -55,6 +77,8 @@ def _tests(engine: Engine, write: Write, table: Table, part: Part) -> Iterator[t
         code = engine.code(condition)
         named = {place: column for place, column in enumerate(table.columns) if column.name.lower() in code.names}
         if not any(column.name in part.new for column in named.values()) or any(c.is_derived for c in named.values()):
+            continue
+        if any(is_secret(column.name) and column.name not in part.new for column in named.values()):
             continue
         if values.is_volatile(code) or values.nature(f"SELECT {condition}", engine.dialect).may_act:
             continue

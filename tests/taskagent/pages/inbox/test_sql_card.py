@@ -5,13 +5,13 @@ from contextlib import closing
 import pytest
 from django.utils.html import strip_tags
 
-from approvals.models import Action, Revision
+from approvals.models import Action, Revision, Rule
 from taskagent.tools.models import Connection
-from tests.driving import pending, start
+from tests.driving import approve, pending, run, start
 
 
 @pytest.fixture
-def propose_sql(settings, model, operator):
+def propose_sql(settings, model, operator, rules):
     path = settings.WORKSPACE / "shop.db"
     Connection.objects.create(
         kind="sql", name="shop", options={"engine": "sqlite", "path": str(path), "writable": True}
@@ -22,8 +22,8 @@ def propose_sql(settings, model, operator):
             INSERT INTO bills VALUES (1, 'Ada', NULL, 100), (2, 'Bo', 'NULL', 0), (3, 'Cy', '<b>', 5);
         """)
 
-    def propose(query):
-        model.play([("sql", {"query": query})])
+    def propose(*queries):
+        model.play([("sql", {"query": query}) for query in queries])
         return start(operator)
 
     return propose
@@ -81,3 +81,35 @@ def test_an_edit_that_must_fail_is_kept_with_the_reason(propose_sql, send):
     assert "bills.payee is NOT NULL" in page.text
     assert "UPDATE bills SET payee = note</textarea>" in page.text
     assert pending(step.task)
+
+
+def test_a_deny_comes_before_a_breach_and_reveals_nothing(propose_sql):
+    Rule.objects.create(name="No bills", condition='"bills" in facts.targets', effect="deny", why="Shut.", position=0)
+    tasks = [propose_sql(f"UPDATE bills SET payee = NULL WHERE cents > {cents}") for cents in (50, 500)]
+    assert [(one.status, one.comment, one.error) for one in Action.objects.all()] == [("rejected", "Shut.", "")] * 2
+    assert "NOT NULL" not in str([list(task.events.values()) for task in tasks])
+
+
+@pytest.mark.parametrize(
+    ("effect", "condition"),
+    [("ask", '"bills" in facts.tables'), ("deny", 'facts.read_only && args.query.contains("cents")')],
+)
+def test_a_breach_in_rows_that_the_agent_may_not_read_is_told_only_on_the_card(propose_sql, card, effect, condition):
+    Rule.objects.create(name="Private", tool="sql", condition=condition, effect=effect, position=0)
+    task = propose_sql("UPDATE bills SET payee = NULL WHERE cents > 50")
+    assert "It will fail. bills.payee is NOT NULL" in words(card(task))
+    assert "NOT NULL" not in str(list(task.events.values()))
+    own_values = propose_sql("INSERT INTO bills (id, cents) VALUES (9, 1)")
+    assert "bills.payee is NOT NULL" in own_values.steps.get().action.error
+
+
+def test_a_breach_that_an_earlier_call_of_the_reply_may_mend_waits_for_it(propose_sql, operator):
+    task = propose_sql("UPDATE bills SET note = 'x'", "UPDATE bills SET payee = note")
+    approve(pending(task)[0], operator)
+    run(task)
+    assert [step.action.revision.args["query"] for step in pending(task)] == ["UPDATE bills SET payee = note"]
+
+
+def test_a_query_of_too_many_tokens_gets_a_clear_error(propose_sql):
+    task = propose_sql(f"DELETE FROM bills WHERE id IN ({'1,' * 2500}1)")
+    assert "The query is too long: it may have 5,000 words" in task.steps.get().action.error

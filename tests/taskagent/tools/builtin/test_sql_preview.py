@@ -11,8 +11,9 @@ import pytest
 
 from approvals.proposal import preview_drift
 from taskagent.tools.builtin import sql_preview
-from taskagent.tools.builtin.sql_preview import BreaksConstraint, cells, preview_write
+from taskagent.tools.builtin.sql_preview import cells, preview_write
 from taskagent.tools.connections.sql import database
+from taskagent.tools.errors import ToolError
 from tests.taskagent.tools.builtin.test_databases import mysql, postgres, sqlite  # noqa: F401
 
 SCHEMA = [
@@ -34,6 +35,10 @@ EXPRESSIONS = {
 FILTERS = ["id > 0", "id = 2", "stock > 2", "note IS NULL", "name = 'pot'", "id IN (SELECT item FROM offers)", "id < 0"]
 
 
+class BreaksConstraint(Exception):
+    pass
+
+
 class Shop:
     def __init__(self, connection, link):
         self.database, self.link = database(connection), link
@@ -50,7 +55,10 @@ class Shop:
         return {row["id"]: row for row in rows}
 
     def preview(self, query):
-        return preview_write(self.database, self.database.statements(query))
+        preview, breach = preview_write(self.database, self.database.statements(query))
+        if breach:
+            raise BreaksConstraint(breach.why)
+        return preview
 
     def change(self, query):
         return self.preview(query)["changes"][-1]
@@ -369,3 +377,41 @@ def test_a_preview_without_cells_holds_as_before(shop):
     }.items():
         assert preview_drift(approved, shop.preview(query)) == ""
     assert "would now affect 5" in preview_drift(stored(1), shop.preview("DELETE FROM items"))
+
+
+@only("postgres")
+def test_a_function_in_the_with_clause_of_listed_rows_is_not_run(shop):
+    shop.run("CREATE FUNCTION mystery() RETURNS int AS 'BEGIN RETURN 4242; END' LANGUAGE plpgsql")
+    change = shop.change("WITH one AS (SELECT mystery() AS n) INSERT INTO offers VALUES ((SELECT n FROM one), 1)")
+    assert (change["count"], change["parts"]) == (1, [])
+
+
+@only("postgres")
+def test_a_credential_stays_out_when_its_column_is_not_named(shop):
+    shop.run("CREATE TABLE users (id integer PRIMARY KEY, bio text, password text)")
+    shop.run("INSERT INTO users VALUES (1, '', 'fictional')")
+    for query in (
+        "UPDATE users SET bio = users::text",
+        "UPDATE users u SET bio = to_jsonb(u.*)",
+        "UPDATE items SET note = u::text FROM public.users AS u",
+        "UPDATE items SET note = c FROM users u (a, b, c)",
+        "UPDATE items SET (stock, code, note) = (SELECT * FROM users)",
+        "WITH one (a, b, c) AS (SELECT * FROM users) INSERT INTO items (id, name) SELECT 9, c FROM one",
+        "INSERT INTO items (id, name, note) SELECT 9, 'a', 'b' UNION SELECT * FROM users",
+    ):
+        assert "fictional" not in str(shop.change(query)), query
+    for query in (
+        "UPDATE users AS u SET bio = u.id * 2 WHERE EXISTS (SELECT * FROM users)",
+        "UPDATE items SET note = (SELECT count(*) + 1 FROM users)",
+        "INSERT INTO users (id) VALUES (2)",
+    ):
+        assert shop.cell(query) == ("exact", "2"), query
+
+
+@only("postgres")
+def test_the_error_of_a_write_that_fails_does_not_quote_the_row(shop):
+    for query in ("UPDATE items SET name = NULL WHERE id = 4", "UPDATE items SET stock = -1 WHERE id = 4"):
+        writing = shop.database.transaction(read_only=False, seconds=60)
+        with pytest.raises(ToolError, match="violates") as failure, writing as session:
+            session.execute(query)
+        assert "(4, " not in str(failure.value)

@@ -1,0 +1,51 @@
+"""Finds a write that may copy a credential without naming its column, as `SET note = users::text` does."""
+
+from approvals.analysis.sql import analyse_sql
+from approvals.analysis.tables import listed
+from taskagent.tools.builtin.sql_preview.cells import is_secret
+from taskagent.tools.builtin.sql_preview.code import Code, unquoted
+from taskagent.tools.builtin.sql_preview.engines.engine import Engine
+from taskagent.tools.builtin.sql_preview.writes import Target, Write
+
+BEFORE_STAR = ("select", "distinct", "all", ",", ".")
+BEFORE_TABLE = ("from", "join", "update", "into", "using", "only")
+
+
+def may_copy_credentials(engine: Engine, write: Write) -> bool:
+    if write.verb not in ("insert", "update", "merge"):
+        return False
+    code = engine.code(f"{write.common} {write.code}")
+    has_stars = _count_stars(code) > _count_named_stars(write)
+    if not has_stars and engine.dialect != "postgres":
+        return False
+    tables = {name.rpartition(".")[2].lower() for name in analyse_sql(code.text, engine.dialect).tables}
+    names: set[str] = set()  # of the tables that hold credentials, and their aliases
+    declared: set[int] = set()
+    for place, token in enumerate(code.tokens):
+        start = place - 2 if code.word(place - 1) == "." else place
+        if unquoted(token) not in tables or code.word(place + 1) == ".":
+            continue
+        target = Target.of(code[start : place + 3].cut("set")[0].cut("where")[0])
+        if any(is_secret(column.name) for column in engine.table(target).columns):
+            names.add(target.name)
+            alias = place + (2 if code.word(place + 1) == "as" else 1)
+            if unquoted(code.word(alias)).isidentifier() and code.word(alias) not in listed("sql", "keywords"):
+                names.add(unquoted(target.alias).lower())
+            if code.word(start - 1) in BEFORE_TABLE:
+                renames_columns = code.word(alias + 1) == "(" and code.word(start - 1) != "into"
+                declared |= {place} if renames_columns else {place, alias}
+    bare = (token for place, token in enumerate(code.tokens) if place not in declared and code.word(place + 1) != ".")
+    return bool(names) and (has_stars or not names.isdisjoint(map(unquoted, bare)))
+
+
+def _count_stars(code: Code) -> int:
+    """How often it takes all of a table's columns, other than to test for a row or to return it."""
+    return sum(
+        token == "table" or (token == "*" and code.word(place - 1) in BEFORE_STAR and code.word(place - 3) != "exists")
+        for place, token in enumerate(code.tokens)
+    )
+
+
+def _count_named_stars(write: Write) -> int:
+    """The columns of a plain `INSERT … SELECT *` keep their names, by which each credential is hidden."""
+    return int(write.rows.starts("select", "*", "from"))
