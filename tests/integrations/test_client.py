@@ -1,8 +1,10 @@
 import asyncio
 import shutil
+import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
@@ -225,12 +227,17 @@ def test_the_manual_runs(run_snippets, person, live, monkeypatch):
     assert names["move"]["status"] == "abstain"
 
 
-def test_a_hold_is_waited_out_and_a_call_that_was_taken_back_runs_as_approved_again(gate_client, person, rule, key):
+def test_a_hold_is_waited_out_and_a_call_that_was_taken_back_runs_as_approved_again(
+    gate_client, person, rule, key, live
+):
     rule(tool := f"send_{key}", "ask", hold=300)
 
     def think_again():
         person.take_back(person.approve())
         rule(tool, "ask", hold=1)
+        with closing(sqlite3.connect(live.home / "taskagent.sqlite3", timeout=30)) as database, database:
+            shorten = "UPDATE approvals_revision SET hold_seconds = 1 WHERE rule_name LIKE ?"
+            database.execute(shorten, [f"{key}%"])  # an edit keeps the hold that its card showed
         person.approve(args={"amount": 3})
 
     with ThreadPoolExecutor() as pool:
