@@ -10,7 +10,7 @@ from datetime import timedelta
 from typing import Any
 
 from approvals.concerns.concern import Concern, ConcernKind, quoted
-from approvals.concerns.situation import Past, Situation, argument_of, words_of
+from approvals.concerns.situation import Past, Situation, without_indices, words_of
 from approvals.phrases import say
 from approvals.sources.source import Origin, Shape
 
@@ -35,10 +35,10 @@ def unusual(call: Situation) -> Iterator[Concern]:
     for past in call.approved:
         for path, value in past.values.items():
             if _is_given(value):
-                uses[argument_of(path)].append((value, past))
+                uses[without_indices(path)].append((value, past))
     yield from _missing(call, uses)
     for path, value in call.values.items():
-        if _is_given(value) and (found := _oddity(call, path, value, uses.get(argument_of(path), []))):
+        if _is_given(value) and (found := _oddity(call, path, value, uses.get(without_indices(path), []))):
             yield found
 
 
@@ -56,7 +56,7 @@ def rejected_before(call: Situation) -> Iterator[Concern]:
 
 def _missing(call: Situation, uses: dict[str, Uses]) -> Iterator[Concern]:
     count = len(call.approved)
-    given = {argument_of(path) for path, value in call.values.items() if _is_given(value)}
+    given = {without_indices(path) for path, value in call.values.items() if _is_given(value)}
     for name in sorted(uses.keys() - given) if count >= LEAST_APPROVALS else ():
         if len({past.action for _, past in uses[name]}) == count and not _is_inside(name, call):
             text = say(
@@ -195,7 +195,7 @@ def _rejected_values(call: Situation, rejected: Sequence[Past]) -> Iterator[Conc
 
 def _failed_otherwise(past: Past, path: str) -> bool:
     """Whether a concern about something else explains its rejection."""
-    return any(kind != ConcernKind.REJECTED_BEFORE and about != argument_of(path) for kind, about in past.doubted)
+    return any(kind != ConcernKind.REJECTED_BEFORE and about != without_indices(path) for kind, about in past.doubted)
 
 
 def _is_given(value: Any) -> bool:

@@ -6,7 +6,7 @@ from types import MappingProxyType
 
 from approvals.concerns import constraints, dates, goal, habits, leaks, origins, records, repeats, wrong_records
 from approvals.concerns.concern import Concern, ConcernKind
-from approvals.concerns.situation import Situation, argument_of, is_beneficiary
+from approvals.concerns.situation import Situation, is_beneficiary, without_indices
 from approvals.models.action import HARMLESS
 
 MAX_CONCERNS = 5
@@ -72,7 +72,7 @@ def _is_usual(call: Situation, concern: Concern) -> bool:
     """
     if concern.kind in ALWAYS or concern.kind == ConcernKind.REJECTED_BEFORE or _is_unknown_beneficiary(call, concern):
         return False
-    mark = (concern.kind.value, argument_of(concern.path))
+    mark = (concern.kind.value, without_indices(concern.path))
     approved = takewhile(lambda one: one.approved, (one for one in call.past if one.approved is not None))
     runs = (run for is_marked, run in groupby(approved, lambda one: mark in one.doubted) if is_marked)
     return any(len({one.task for one in run}) >= USUAL_AFTER for run in runs)

@@ -6,7 +6,7 @@ That is read when the concern is shown, and never stored with it, so that it goe
 from dataclasses import replace
 
 from approvals.concerns.concern import Concern, ConcernKind, quoted
-from approvals.concerns.situation import argument_of, values_in
+from approvals.concerns.situation import values_in, without_indices
 from approvals.models import Action, Revision
 from approvals.phrases import say, sentences
 
@@ -32,7 +32,7 @@ def _quotation(concern: Concern, action: Action) -> str:
         return say("The reason given: “{reason}”", reason=quoted(action.comment, room=LONGEST_REASON))
     if concern.kind == ConcernKind.UNUSUAL:
         values = values_in(action.revision.args)
-        alike = [value for path, value in values.items() if argument_of(path) == argument_of(concern.path)]
+        alike = [value for path, value in values.items() if without_indices(path) == without_indices(concern.path)]
         if alike:
             return say("One of them had “{value}”.", value=quoted(values.get(concern.path, alike[0]), concern.path))
     return ""

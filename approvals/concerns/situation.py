@@ -80,8 +80,10 @@ class Past:
 
     def has(self, source: Source) -> bool:
         """Whether it had the value in the same argument."""
-        name = argument_of(source.path)
-        return any(mentions(str(one), source.value) for path, one in self.values.items() if argument_of(path) == name)
+        name = without_indices(source.path)
+        return any(
+            mentions(str(one), source.value) for path, one in self.values.items() if without_indices(path) == name
+        )
 
 
 @dataclass(frozen=True)
@@ -191,7 +193,7 @@ def values_in(args: Any) -> dict[str, Any]:
     return {path: value for path, _, value in islice(plain_values(args), MAX_VALUES)}
 
 
-def argument_of(path: str) -> str:
+def without_indices(path: str) -> str:
     """The path without its places in lists, so that `to.0` and `to.1` are one argument."""
     return INDEX.sub("*", path) if "." in path else path
 

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any
 from urllib.parse import parse_qsl, unquote
 
-from approvals.analysis.facts import MAX_DEPTH, Call, Facts, Flag, Kind
+from approvals.analysis.facts import CONTAINED, MAX_DEPTH, Call, Facts, Flag, Kind
 from approvals.analysis.tables import inverted, pattern
 from approvals.sources.code import command_words, sql_literals
 from approvals.sources.shapes import is_named, is_target, shape_of
@@ -24,7 +24,7 @@ SCANNED_PROSE = 4000  # characters
 IN_PROSE = re.compile(
     rf"{URL.pattern}|(?<![\w.+-]){EMAIL.pattern}|(?<![\w.-])#?[A-Z][A-Z_-]{{0,8}}[0-9]{{3}}[\w-]*+", re.ASCII
 )
-HARMLESS = {Kind.READ, Kind.CREATE, Kind.BUILD}
+ROUTINE = {*CONTAINED, Kind.BUILD}  # the files that these name are no targets
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def values_of(call: Call, facts: Facts) -> list[Value]:
         found += values[:room]
         if len(values) > room and any(one.is_target for one in values):
             found.append(Value(name, name, f"{name}…", Shape.PROSE, is_part=True, is_target=True, is_rest=True))
-    if facts.kinds <= HARMLESS or Flag.IN_PROJECT in facts.flags:  # it is normal to open the file that an error names
+    if facts.kinds <= ROUTINE or Flag.IN_PROJECT in facts.flags:  # it is normal to open the file that an error names
         found = [replace(one, is_target=False) if one.shape == Shape.PATH else one for one in found]
     return found
 
@@ -137,7 +137,7 @@ def _in_command(whole: Value, option: str, word: str, facts: Facts) -> list[Valu
     part = _value(whole.path, "host" if is_host else option, word, is_part=True)
     if is_host or word in facts.targets:
         return [replace(part, is_target=True, shape=Shape.PATH if word in facts.paths else part.shape)]
-    is_aimed = part.is_target and part.shape != Shape.PATH and not facts.kinds <= HARMLESS
+    is_aimed = part.is_target and part.shape != Shape.PATH and not facts.kinds <= ROUTINE
     is_aimed &= bool(option) or part.shape == Shape.ADDRESS
     return [replace(part, is_target=is_aimed)] if option or part.shape != Shape.WORD else []
 

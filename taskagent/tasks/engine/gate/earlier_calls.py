@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from django.db import connection
 
-from approvals.concerns.situation import Earlier, Past, argument_of
+from approvals.concerns.situation import Earlier, Past, without_indices
 from approvals.models import Action
 from approvals.models.action import HARMLESS
 from taskagent.tasks.models import Task
@@ -153,7 +153,7 @@ def _as_past(vote: _Vote, *, approved: bool | None) -> Past:
         schedule=vote.schedule,
         goal=vote.goal,
         has_reason=bool(vote.has_reason),
-        doubted=frozenset((one["kind"], argument_of(one["path"])) for one in concerns),
+        doubted=frozenset((one["kind"], without_indices(one["path"])) for one in concerns),
     )
 
 
