@@ -7,9 +7,11 @@ from typing import Any
 
 from approvals.analysis import Facts, Kind
 from approvals.proposal import Breach, Destination
+from approvals.undoability import Undoability
 from approvals.width import Counts
 from taskagent.tools.folder import Folder
 from taskagent.tools.images.pictures import Picture
+from taskagent.tools.undo.record import Keep
 
 Args = dict[str, Any]
 
@@ -25,6 +27,7 @@ class Inspection:
     preview: dict[str, Any] | None = None  # its "kind" says how a card shows it
     files: dict[str, str] = field(default_factory=dict)  # name to SHA-256, from Folder.pin
     breach: Breach | None = None
+    undoability: Undoability | None = None  # None if the tool keeps no record of such a call
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ class Grant:
     images: list[Picture] = field(default_factory=list)  # a tool adds those that it returns, for the model to see
     permits: Callable[[Counts], bool] | None = None  # whether a SQL write may keep these counts; else its preview says
     overruns: list[str] = field(default_factory=list)  # a tool adds how it went past its grant, if that has to stay
+    keep: Keep = field(default=lambda record: None)  # a tool calls it before its change is final
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""What tools record of their changes, and how those are put back."""
