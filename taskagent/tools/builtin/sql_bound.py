@@ -10,6 +10,7 @@ from approvals.analysis.sql import split_statements
 from approvals.phrases import say
 from approvals.width import Change, Counts, changes_in, counts_in, outgrown
 from taskagent.tools.builtin.sql_preview import preview_write
+from taskagent.tools.builtin.sql_record import RECORDERS
 from taskagent.tools.connections.database import Database, Session
 from taskagent.tools.errors import NoAnswer, TooManyRows
 from taskagent.tools.tool import Grant
@@ -24,9 +25,16 @@ class BoundWrite:
         self.database, self.session, self.grant = database, session, grant
         self.counted = {at: one for at, one in enumerate(changes_in(grant.preview)) if one["count"] is not None}
         self.found: dict[int, int] = {}
+        self.recorder = RECORDERS[database.dialect](database, session)
 
     def run(self, statements: Sequence[str]) -> list[dict[str, Any]]:
         """Each statement's result. Raises TooManyRows only if nothing of the call will remain."""
+        results = self._run_within_bound(statements)
+        if record := self.recorder.record():
+            self.grant.keep(record)
+        return results
+
+    def _run_within_bound(self, statements: Sequence[str]) -> list[dict[str, Any]]:
         tables = {_schema_and_name(one) for one in self.counted.values()}
         lasting = {(schema, name) for schema, name in tables if not self.session.can_roll_back(name, schema)}
         if lasting or not all(self.session.reports_rows(name) for _schema, name in tables):
@@ -42,18 +50,18 @@ class BoundWrite:
     def _execute(self, number: int, statement: str, is_alone: bool) -> dict[str, Any]:
         changes = {at: one for at, one in self.counted.items() if one["statement"] == number}
         if not changes:
-            return self.session.execute(statement)
+            return self.recorder.execute(statement).result
         if split_statements(statement, self.database.dialect)[0].tokens[0] in EMPTYING:
             self.found |= self._count_whole_tables(statement, changes)
             if is_alone:  # MySQL could not undo it, and lets it have no company
                 self._stop_if_past_bound()
-            return self.session.execute(statement)
+            return self.recorder.execute(statement).result
         is_reported = all(one["is_reported"] for one in changes.values())
         before = None if is_reported else self.session.rows_changed_by_table()
-        result = self.session.execute(statement)
+        result, rows = self.recorder.execute(statement)
         if before is not None:
             self.found |= self._count_by_table(before, changes)
-        elif (rows := self.session.rows_written(result)) is not None:
+        elif rows is not None:
             self.found |= {at: max(count, self.found.get(at, 0)) for at, count in _shared_out(rows, changes).items()}
         return result
 
