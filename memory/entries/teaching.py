@@ -6,6 +6,7 @@ or changed, nor bring back what someone else has retired.
 
 from dataclasses import dataclass
 
+from django.db.models import QuerySet
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
@@ -88,9 +89,22 @@ def teach(scope: Scope, teaching: Teaching, citation: Citation) -> Memory:
         lifecycle.cite(rival, citation, f"Asked for something else from now on. {teaching.text}", supports=False)
     if memory.status != Memory.Status.ACTIVE:
         memory.reviewed_at = None  # whoever looked at it before did not put it in use
+    is_known = memory.status == Memory.Status.ACTIVE and not memory.is_new_to_owner
+    memory.is_new_to_owner = not is_known and citation.author_id != scope.owner_id
     memory.taught_by_id, memory.is_curated = citation.author_id, True
     lifecycle.make_active(memory)
     return memory
+
+
+def new_to(owner_id: int) -> QuerySet[Memory]:
+    """The preferences in force that others asked for in this person's tasks, and that they have not yet kept."""
+    taught = Memory.objects.filter(status=Memory.Status.ACTIVE, kind=Memory.Kind.PREFERENCE, is_new_to_owner=True)
+    return taught.filter(owner=owner_id).exclude(taught_by=None)
+
+
+def acknowledge(memory: Memory) -> None:
+    """Its owner has seen it. That is no evidence for it, so it still goes if its correction is taken back."""
+    Memory.objects.filter(pk=memory.pk).update(is_new_to_owner=False)
 
 
 def withdraw(citation: Citation) -> list[Memory]:

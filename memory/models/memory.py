@@ -114,6 +114,9 @@ class Memory(models.Model):
         db_index=False,
         help_text="Who asked for it with “Do this from now on”. Every task in its scope is then given it.",
     )
+    is_new_to_owner = models.BooleanField(
+        default=False, help_text="Someone else asked for it, and its owner has yet to say that it may stay."
+    )
     reviewed_at = models.DateTimeField(null=True)
     created_at = models.DateTimeField(default=timezone.now)
     updated_at = models.DateTimeField(auto_now=True)

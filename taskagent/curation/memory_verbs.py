@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 from approvals import audit
 from approvals.errors import Conflict
 from memory.digests import digest
-from memory.entries import curation, lifecycle
+from memory.entries import curation, lifecycle, teaching
 from memory.entries.scope import Scope
 from memory.models import Memory, Version
 from taskagent import live
@@ -84,6 +84,17 @@ def retire(memory: Memory, by: Account) -> None:
         raise PermissionDenied(_("You can drop only your own preferences."))
     curation.retire(memory, by)
     _announce(by, "retired", memory)
+
+
+@transaction.atomic
+def acknowledge(memory: Memory, by: Account) -> None:
+    """Lets a preference stay that someone else asked for in one's own tasks."""
+    if memory.owner_id != by.pk:
+        raise PermissionDenied(_("You can keep only your own preferences."))
+    if not teaching.new_to(by.pk).filter(pk=memory.pk).exists():
+        raise Conflict(_("It has been kept or retired meanwhile."))
+    teaching.acknowledge(memory)
+    _announce(by, "acknowledged", memory)
 
 
 @transaction.atomic

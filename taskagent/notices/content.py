@@ -14,6 +14,7 @@ from approvals.masking import blanked
 from approvals.models import Action
 from approvals.phrases import for_reader
 from approvals.scrutiny import Scrutiny
+from memory.models import Memory
 from taskagent.notices.models import Notice
 from taskagent.tasks.backlog import Outline, grouped, groups_of, in_turns, pending_calls
 from taskagent.tasks.engine.journal import DESCRIBED, one_line
@@ -98,6 +99,15 @@ def ending_content(task: Task) -> dict[str, Any]:
         Task.Status.CANCELLED: _("Your task has ended") if task.is_inconclusive else _("Your task was cancelled"),
     }
     return {"title": titles[task.status], "task": _task(task), "result": _line(for_reader(task.result_phrase))}
+
+
+def taught_content(task: Task, memories: list[Memory]) -> dict[str, Any]:
+    return {
+        "title": _("Someone else has changed how your tasks are done from now on"),
+        "task": _task(task),
+        "preferences": [_line(f"{memory.taught_by}: {memory.text}") for memory in memories],
+        "preferences_url": settings.PUBLIC_URL + reverse("your-preferences"),
+    }
 
 
 def _task(task: Task) -> dict[str, Any]:

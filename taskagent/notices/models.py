@@ -78,6 +78,7 @@ class Notice(models.Model):
     class Type(models.TextChoices):
         PENDING = "actions.pending"
         ENDED = "task.ended"
+        TAUGHT = "memory.taught"
         TEST = "test"
 
     class Status(models.TextChoices):

@@ -8,8 +8,9 @@ from django.utils import timezone, translation
 
 from approvals import decisions
 from approvals.models import Action
+from memory.entries import teaching
 from taskagent.accounts.models import Account
-from taskagent.notices.content import ending_content
+from taskagent.notices.content import ending_content, taught_content
 from taskagent.notices.models import Channel, Notice, Subscription
 from taskagent.notices.outbox import INTERVAL, URGENT_INTERVAL, News, channels_of, gather
 from taskagent.tasks.engine.journal import ASKING_KINDS, NOTIFYING_KINDS, Kind, changing
@@ -42,6 +43,7 @@ def _notify(task_id: int, channels: Mapping[Account, list[str]]) -> None:
             if endings and _is_for_requester(task, endings[-1]):
                 news += _tell_requester(task, channels.get(task.requester, []))
             gather(news)
+            _tell_of_preferences(task, channels.get(task.requester, []))
             NOTIFY.advance({task_id: task.last_seq})
             NOTIFY.finish(task)
     except Exception:
@@ -92,3 +94,18 @@ def _tell_requester(task: Task, channels: list[str]) -> list[News]:
         with translation.override(task.requester.notice_language):
             task.requester.notices.create(channel=Channel.WEBHOOK, type=Notice.Type.ENDED, data=ending_content(task))
     return [News(task.requester_id, channel, ended=task.pk) for channel in channels if channel != Channel.WEBHOOK]
+
+
+def _tell_of_preferences(task: Task, channels: list[str]) -> None:
+    """Tells the requester what others have asked for from now on. It is for a person to read, so no webhook gets it."""
+    if not (for_people := [channel for channel in channels if channel != Channel.WEBHOOK]):
+        return
+    learned = [event.data for event in NOTIFY.unread().filter(task=task, kind=Kind.LEARNED)]
+    asked = teaching.new_to(task.requester_id).filter(
+        pk__in=[one["memory"] for one in learned], evidence__task_id=task.pk, evidence__quote__startswith=teaching.ASKED
+    )
+    if memories := list(asked.select_related("taught_by").distinct().order_by("id")):
+        with translation.override(task.requester.notice_language):
+            for channel in for_people:
+                data = taught_content(task, memories)
+                task.requester.notices.create(channel=channel, type=Notice.Type.TAUGHT, data=data)

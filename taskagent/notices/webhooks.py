@@ -109,6 +109,9 @@ def _blocks(data: dict[str, Any]) -> Iterator[dict[str, Any]]:
     rest, actions = rest_of(data), data.get("actions", [])
     if actions:
         yield _link(task["url"] if (task := sole_task(data)) else rest["more_url"], data["title"])
+    elif "preferences" in data:
+        yield _link(data["preferences_url"], data["title"])
+        yield from map(_plain, data["preferences"])
     elif "task" not in data:
         yield _plain(data["title"])
     for goal, together in groupby(actions, lambda action: action["task"]["goal"]):

@@ -66,6 +66,7 @@ def _counters() -> Iterator[Metric]:
     yield from _usage(total, "background_", "Replies that learning had from models, outside any task's usage.")
     decisions = {"approved": total["approvals"], "rejected": total["rejections"]}
     yield _counter_by("verdict", "decisions", "People's votes on actions.", decisions)
+    yield _counter("taken_back_approvals", "Those approving votes that were taken back.", total["lapsed_approvals"])
 
 
 def _usage(total: Mapping[str, int], prefix: str, words: str) -> Iterator[Metric]:

@@ -32,5 +32,6 @@ def counted(task_ids: Collection[int] | None = None) -> Counter[str]:
         found[f"{prefix}microdollars"] = round(found.pop(f"{prefix}cost") * MILLION)
     found["actions"] = Action.objects.filter(of_tasks("step__task")).count()
     verdicts = {"approvals": Count("pk", filter=Q(approved=True)), "rejections": Count("pk", filter=Q(approved=False))}
+    verdicts["lapsed_approvals"] = Count("pk", filter=Q(approved=True, is_taken_back=True))
     found |= Decision.objects.filter(of_tasks("revision__action__step__task")).aggregate(**verdicts)
     return Counter({name: int(value) for name, value in found.items()})

@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import pgettext
 
 from approvals.models import Action, Pause
+from memory.entries import teaching
 from memory.library import trust
 from memory.models import Trust
 from taskagent.accounts.models import Account
@@ -38,6 +39,7 @@ class Navigation:
     path: str
     is_admin: bool
     signed_in_at: str
+    account_id: int = 0
 
     @cached_property
     def pending(self) -> int:
@@ -97,15 +99,20 @@ class Navigation:
     def skills_to_trust(self) -> int:
         return trust.offered().count() if self.is_admin and self._has["offer"] else 0
 
+    @property
+    def has_new_preferences(self) -> bool:
+        return bool(self._has["taught"])
+
     @cached_property
     def _has(self) -> Mapping[str, Any]:
-        """Whether there is a mailbox, a pause, or a skill to trust.
+        """Whether there is a mailbox, a pause, a skill to trust, or a preference that is new to the reader.
 
         It is one query, since every page pays for it. The account is only a row to select from.
         """
         mailboxes = Connection.objects.filter(kind=Connection.Kind.MAILBOX)
         offers = Trust.objects.exclude(offered_at=None)
         found = {"mailbox": Exists(mailboxes), "pause": Exists(Pause.objects.all()), "offer": Exists(offers)}
+        found["taught"] = Exists(teaching.new_to(self.account_id))
         return Account.objects.values(**found).order_by()[0]
 
     def _section(self, name: str, label: str, icon: str = "", count: int | None = None) -> Section:
@@ -116,4 +123,5 @@ class Navigation:
 def navigation(request: HttpRequest) -> dict[str, Navigation]:
     user = getattr(request, "user", None)
     is_admin, signed_in_at = getattr(user, "is_admin", False), getattr(user, "last_login", None)
-    return {"navigation": Navigation(request.path, is_admin, signed_in_at.isoformat() if signed_in_at else "")}
+    since = signed_in_at.isoformat() if signed_in_at else ""
+    return {"navigation": Navigation(request.path, is_admin, since, getattr(user, "pk", None) or 0)}

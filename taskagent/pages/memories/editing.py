@@ -133,6 +133,9 @@ def _apply_change(request: SignedIn, memory: Memory) -> str:
         case "retire":
             memory_verbs.retire(memory, by)
             return _("Retired. Tasks no longer get it.")
+        case "acknowledge":
+            memory_verbs.acknowledge(memory, by)
+            return _("It stays. You can drop it here at any time.")
         case "delete":
             memory_verbs.delete(memory, by)
             return _("Deleted for good.")

@@ -12,7 +12,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
-from memory.entries import review_queue
+from memory.entries import review_queue, teaching
 from memory.models import Evidence, Memory
 from memory.models.memory import Window
 from taskagent.accounts.models import Account
@@ -49,9 +49,9 @@ def memories(request: SignedIn) -> HttpResponse:
 @for_operators
 def yours(request: SignedIn) -> HttpResponse:
     own = Memory.objects.filter(owner=request.user, kind=Memory.Kind.PREFERENCE).exclude(status=Memory.Status.RETIRED)
-    return render(
-        request, "memories/yours.html", {"page": page_of(request, own.select_related("owner", "taught_by"), {})}
-    )
+    new, related = teaching.new_to(request.user.pk), ("owner", "taught_by")
+    page = page_of(request, own.exclude(pk__in=new).select_related(*related), {})
+    return render(request, "memories/yours.html", {"new": new.select_related(*related)[:PAGE_SIZE], "page": page})
 
 
 @for_operators

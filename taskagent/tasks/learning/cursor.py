@@ -13,8 +13,8 @@ from memory.entries import lifecycle
 from memory.entries.rewording import needs_wording
 from memory.models import Memory
 from taskagent import live
-from taskagent.tasks.engine.journal import TASKS, TEACHING_KINDS, Kind, changing, record
-from taskagent.tasks.engine.task_jobs import LEARN, REFLECT
+from taskagent.tasks.engine.journal import NOTICE_DELAY, TASKS, TEACHING_KINDS, Kind, changing, record
+from taskagent.tasks.engine.task_jobs import LEARN, NOTIFY, REFLECT
 from taskagent.tasks.learning import capture, corrections, failures, from_now_on, verdicts
 from taskagent.tasks.learning.judging import judge_skills
 from taskagent.tasks.learning.verdicts import Learner
@@ -61,6 +61,8 @@ def announce(task: LockedTask, memory: Memory, source: Event) -> None:
         "retired": say("No longer in use: {memory}", memory=memory.text),
     }[memory.status]
     record(task, Kind.LEARNED, summary, memory=memory.pk, status=memory.status, source=source.seq)
+    if memory.is_new_to_owner:
+        NOTIFY.ensure_due(task, timezone.now() + NOTICE_DELAY)
     live.push("memory")
 
 

@@ -13,6 +13,7 @@ from taskagent.accounts.tokens import issue_token
 from taskagent.ops.retention import remove_tasks
 from taskagent.tasks.models import Task, Worker
 from taskagent.tasks.verbs.submit import submit
+from taskagent.tasks.verbs.take_back import take_back
 from tests.driving import approve, pending, reject, run, start
 from tests.taskagent.ops.retention.conftest import age
 
@@ -75,11 +76,13 @@ def test_they_show_what_waits_with_the_same_series_and_queries(scrape, operator,
 def test_no_counter_falls_in_a_purge(scrape, operator, rules, model):
     for decide in (approve, reject):
         model.play(WRITE, "Done.")
-        decide(pending(task := start(operator))[0], operator)
+        take_back(approve(pending(task := start(operator))[0], operator), operator)
+        decide(pending(task)[0], operator)
         run(task)
     Task.objects.update(cost="0.1", input_tokens=20)
     before = counters(scrape())
-    assert (before["decisions_total approved"], before["decisions_total rejected"]) == (1, 1)
+    assert (before["decisions_total approved"], before["decisions_total rejected"]) == (3, 1)
+    assert before["taken_back_approvals_total"] == 2
     assert (before["cost_dollars_total"], before["tokens_total input"]) == (0.2, 40)
     for task in Task.objects.all():
         age(task)
