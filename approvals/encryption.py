@@ -2,6 +2,7 @@
 
 import base64
 import json
+import zlib
 from typing import Any
 
 from cryptography.fernet import Fernet, InvalidToken
@@ -16,6 +17,19 @@ def decrypt(sealed: str) -> Any:
     """The value, or None if it was encrypted under another secret key."""
     try:
         return json.loads(_cipher().decrypt(sealed))
+    except InvalidToken:
+        return None
+
+
+def encrypt_large(value: Any) -> bytes:
+    """As `encrypt`, compressed and for a binary column."""
+    packed = zlib.compress(json.dumps(value, separators=(",", ":")).encode(), level=1)
+    return base64.urlsafe_b64decode(_cipher().encrypt(packed))
+
+
+def decrypt_large(sealed: bytes) -> Any:
+    try:
+        return json.loads(zlib.decompress(_cipher().decrypt(base64.urlsafe_b64encode(sealed))))
     except InvalidToken:
         return None
 

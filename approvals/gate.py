@@ -41,18 +41,21 @@ def present(
     *,
     is_observed: bool = False,
     starts: bool = False,
+    undoes: Action | None = None,
 ) -> Action:
     """Stores a call as an action. An observed call passes, and its revision says what the rules would have done."""
     state = _judged(proposal, verdict, Effect.ALLOW if is_observed else verdict.effect)
     if starts and state["status"] == Status.APPROVED:
         state |= {"status": Status.RUNNING, "started_at": timezone.now(), "attempts": 1, "expires_at": None}
-    wordings = repeats.wordings if repeats else None
-    return _create(proposal, verdict, context, 1, reason=reason, repeats=repeats, wordings=wordings, **state)
+    state["wordings"] = repeats.wordings if repeats else None
+    return _create(proposal, verdict, context, 1, reason=reason, repeats=repeats, undoes=undoes, **state)
 
 
-def queue(proposal: Proposal, note: Verdict, context: Mapping[str, str], reason: str) -> Action:
+def queue(
+    proposal: Proposal, note: Verdict, context: Mapping[str, str], reason: str, undoes: Action | None = None
+) -> Action:
     """Stores a call that cannot be inspected yet. Nobody can decide it, and it has no deadline. `note` says why."""
-    return _create(proposal, note, context, Revision.UNJUDGED, reason=reason, status=Status.QUEUED)
+    return _create(proposal, note, context, Revision.UNJUDGED, reason=reason, undoes=undoes, status=Status.QUEUED)
 
 
 def admit(action: Action, proposal: Proposal, verdict: Verdict) -> None:

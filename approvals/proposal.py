@@ -13,9 +13,10 @@ from approvals.concerns.concern import Concern
 from approvals.encryption import encrypt
 from approvals.masking import NO_SCAN, Outline, Scan, masked, texts_in
 from approvals.models import Revision
-from approvals.phrases import Phrase, say
+from approvals.phrases import Phrase, say, with_masks, wording_of
 from approvals.scrutiny import Scrutiny
 from approvals.sources.source import Source
+from approvals.undoability import Undoability, promise_for
 from approvals.values import fingerprint, storable
 
 GROWTH = 1.1  # a busy table never stands still, and its approval must be able to hold
@@ -68,6 +69,7 @@ class Proposal:
     preview: Mapping[str, Any] | None = None
     files: Mapping[str, str] = field(default_factory=dict)
     destination: Destination | None = None
+    undo_gaps: Sequence[str] = ()  # what an undo would leave. Its facts say how much can be undone
     sources: Sequence[Source] | None = None  # None until they are worked out
     concerns: Sequence[Concern] | None = None
     based_on: Revision | None = None  # if it is a second look at a stored call, or a person's edit of one
@@ -95,8 +97,9 @@ class Proposal:
         shown_hints = masked(hints)
         sealed = encrypt(exact | {"annotations": hints}) if self.shown or shown_hints != hints else ""
         phrases = (text for text in texts_in([self.call.args, self.preview]) if isinstance(text, Phrase))
+        gaps = [[gap, wording_of(gap)] for gap in self.undoability.gaps] or None
         return Stored(
-            {**(self.shown or exact), "sealed": sealed, "fingerprint": self.fingerprint},
+            {**(self.shown or exact), "sealed": sealed, "fingerprint": self.fingerprint, "undo_gaps": gaps},
             shown_hints,
             Outline.of((self.shown or exact)["args"], self.call.args),
             [phrase for phrase in phrases if not self.shown or phrase in texts_in(self.shown)],
@@ -106,6 +109,18 @@ class Proposal:
     def fingerprint(self) -> str:
         """Identifies the call. It is the same whether or not a default is spelled out."""
         return fingerprint(self.call.tool, self.judged_call.args)
+
+    @property
+    def undoability(self) -> Undoability:
+        return promise_for(self.facts, Undoability(self.facts.recorded, tuple(self.undo_gaps)))
+
+    def promising(self, claimed: Undoability | None) -> "Proposal":
+        """The proposal with what its tool says that it will record for an undo."""
+        promise = promise_for(self.facts, claimed)
+        if self.facts.changes_nothing:
+            return self
+        facts = replace(self.facts, recorded=promise.extent)
+        return replace(self, facts=facts, undo_gaps=tuple(map(with_masks, promise.gaps)))
 
     @property
     def scrutiny(self) -> Scrutiny | None:

@@ -30,6 +30,13 @@ def _days_kept(name: str) -> int:
     return days
 
 
+def _days_or_none(name: str, default: int) -> int:
+    value = os.environ.get(name, "").strip() or str(default)
+    if not value.isdecimal() or int(value) > MAX_RETENTION_DAYS:
+        raise ImproperlyConfigured(f"{name} must be a whole number from 0 to {MAX_RETENTION_DAYS}, not {value!r}.")
+    return int(value)
+
+
 def _choice(name: str, default: str, *others: str) -> str:
     value = os.environ.get(name, "").strip() or default
     if value.lower() not in (default, *others):
@@ -83,6 +90,7 @@ UPLOAD_QUOTA_MB = _count("TASKAGENT_UPLOAD_QUOTA_MB", 500)
 MAX_RETENTION_DAYS = 36500
 RETENTION_DAYS = _days_kept("TASKAGENT_RETENTION_DAYS")
 AUDIT_RETENTION_DAYS = _days_kept("TASKAGENT_AUDIT_RETENTION_DAYS")
+UNDO_DAYS = _days_or_none("TASKAGENT_UNDO_DAYS", 14)
 
 METRICS_TOKEN = os.environ.get("TASKAGENT_METRICS_TOKEN", "").strip()
 if METRICS_TOKEN and not re.fullmatch(r"[!-~]{16,}", METRICS_TOKEN):

@@ -64,6 +64,14 @@ class Flag(StrEnum):
     TOO_LARGE = "too_large"
 
 
+class Extent(StrEnum):
+    """How much of a call can be undone, from the most to the least."""
+
+    WHOLLY = "wholly"
+    PARTLY = "partly"
+    NOT = "not"
+
+
 @dataclass(frozen=True)
 class Width:
     """The rows that a SQL write changes. What is not known is left out of its facts, so no comparison can pass it."""
@@ -90,15 +98,19 @@ class Facts:
     targets: frozenset[str] = frozenset()  # what is changed, deleted or sent to, as against merely read
     unrecognised: frozenset[str] = frozenset()  # the programs, options and functions behind an unknown kind
     width: Width | None = field(default=None, kw_only=True)
+    recorded: Extent = field(default=Extent.NOT, kw_only=True)  # how much of its change is kept for an undo
 
     @classmethod
     def of(cls, *kinds: Kind, **names: Any) -> Self:
-        return cls(frozenset(kinds), width=None, **{name: frozenset(values) for name, values in names.items()})
+        sets: dict[str, Any] = {name: frozenset(values) for name, values in names.items()}
+        return cls(frozenset(kinds), **sets)
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
         names = {name: stored.get(name, ()) for name in SETS if name not in ("kinds", "flags")}
         facts = cls.of(*map(Kind, stored["kinds"]), flags=map(Flag, stored["flags"]), **names)
+        if "undo" in stored and not facts.changes_nothing:
+            facts = replace(facts, recorded=Extent(stored["undo"]))
         counts = {name: stored[name] for name in WIDTH_FACTS if name in stored}
         return replace(facts, width=Width(**counts)) if counts else facts
 
@@ -114,13 +126,30 @@ class Facts:
     def read_only(self) -> bool:
         return self.kinds == {Kind.READ}
 
+    @property
+    def changes_nothing(self) -> bool:
+        return bool(self.kinds) and self.kinds <= {Kind.READ, Kind.SECRET}
+
+    @property
+    def only_sends(self) -> bool:
+        return self.kinds - {Kind.READ, Kind.SECRET} == {Kind.SEND}
+
+    @property
+    def undo(self) -> Extent:
+        """It follows the kinds, which an override may change."""
+        if self.changes_nothing:
+            return Extent.WHOLLY
+        if Kind.SEND in self.kinds and self.recorded != Extent.NOT:
+            return Extent.NOT if self.only_sends else Extent.PARTLY
+        return self.recorded
+
     def as_json(self) -> dict[str, Any]:
         lists = {name: sorted(map(str, values)) for name, values in zip(SETS, _sets_of(self), strict=True)}
         counts = self.width.as_json() if self.width else {}
-        return {**lists, "kind": self.kind.value, "read_only": self.read_only, **counts}
+        return {**lists, "kind": self.kind.value, "read_only": self.read_only, "undo": self.undo.value, **counts}
 
 
-SETS = tuple(one.name for one in fields(Facts) if one.name != "width")
+SETS = tuple(one.name for one in fields(Facts) if not one.kw_only)
 _sets_of = attrgetter(*SETS)
 NOTHING = Facts()
 READ = Facts.of(Kind.READ)

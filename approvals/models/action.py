@@ -8,12 +8,14 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from approvals.analysis import Facts
 from approvals.arguments import with_defaults
 from approvals.encryption import decrypt
 from approvals.fields import JSONText
 from approvals.masking import Outline
 from approvals.models.rule import Effect, Policy, Rule
 from approvals.phrases import Phrase, in_english, restored, wording_of
+from approvals.undoability import Undoability
 
 HARMLESS = frozenset({"read", "secret", "create"})  # the kinds that leave all outside their own task as it was
 
@@ -75,6 +77,7 @@ class Action(Worded):
     error = models.TextField(blank=True)
     attempts = models.PositiveIntegerField(default=0)
     repeats = models.ForeignKey("self", models.SET_NULL, null=True, related_name="reruns")
+    undoes = models.ForeignKey("self", models.SET_NULL, null=True, related_name="undos")
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField(null=True, help_text="The deadline for a decision, or for an outside outcome.")
     escalates_at = models.DateTimeField(null=True, help_text="Null if it never will, or already has.")
@@ -160,6 +163,7 @@ class Revision(Policy):
     preview = JSONText(null=True)
     sources = JSONText(null=True, help_text="Where each value came from. Null if that was not worked out.")
     concerns = JSONText(null=True, help_text="The reasons to doubt it. Null if none were looked for.")
+    undo_gaps = JSONText(null=True, help_text="What an undo would leave: each sentence with its wording.")
     files = JSONText(default=dict, help_text="The SHA-256 of each file that the call uses, by name.")
     destination = JSONText(null=True, help_text="Where it goes, if through one of our connections or servers.")
     is_overruled = models.BooleanField(default=False, help_text="An override set its tool's annotations aside.")
@@ -215,6 +219,11 @@ class Revision(Policy):
     @property
     def concern_kinds(self) -> tuple[str, ...]:
         return kinds_in(self.concerns)
+
+    @property
+    def undoability(self) -> Undoability:
+        """What its card promises."""
+        return Undoability(Facts.from_json(self.facts).undo, tuple(restored(*gap) for gap in self.undo_gaps or ()))
 
     @property
     def judged_args(self) -> dict[str, Any]:

@@ -107,7 +107,7 @@ def reclassify(rulebook: Rulebook, revision: Revision) -> Verdict:
 
 def facts_in(revision: Revision) -> dict[str, Any]:
     """Its facts. A SQL write whose count is only in its preview is given that, as the same call would be today."""
-    facts: dict[str, Any] = revision.exact.facts
+    facts: dict[str, Any] = {"undo": revision.undoability.extent.value, **revision.exact.facts}
     if revision.action.tool != "sql" or facts["read_only"] or not facts.keys().isdisjoint(WIDTH_FACTS):
         return facts
     return facts | (width_of(revision.preview) or Width()).as_json()

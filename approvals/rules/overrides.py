@@ -33,7 +33,7 @@ def with_overrides(proposal: Proposal, overrides: Iterable[Override]) -> Proposa
     if not matching:
         return proposal
     facts = examine(proposal.judged_call, None if proposal.is_analysed else proposal.facts, matching)[1]
-    return replace(proposal, facts=facts, is_overruled=True)
+    return replace(proposal, facts=replace(facts, recorded=proposal.facts.recorded), is_overruled=True)
 
 
 @transaction.atomic

@@ -93,9 +93,9 @@ class Rulebook:
             rule = other.rule
             is_named = rule and (rule == verdict.rule or try_rule(rule, call, facts, certain, scrutiny).misses)
             if is_named or self._leaves_out(verdict.rule, call.tool, other_call.tool):
-                verdict = _stricter(verdict, other)
+                verdict = stricter(verdict, other)
         for read, its_facts in _reads_within(call, facts, self.overrides):
-            verdict = _stricter(verdict, self.classify(read, its_facts.as_json(), context, scrutiny))
+            verdict = stricter(verdict, self.classify(read, its_facts.as_json(), context, scrutiny))
         return verdict
 
     def rules_for(self, tool: str) -> list[Rule]:
@@ -175,7 +175,7 @@ def inherit(policy: Policy, below: Policy) -> Policy:
     """The terms of a rule that asks, made as strict as those of the one below. Its expiry and a low risk stay."""
     if getattr(policy, "stands_alone", False):
         return policy
-    terms = _strictest([policy, below]) | {"expiry_hours": policy.expiry_hours}
+    terms = strictest([policy, below]) | {"expiry_hours": policy.expiry_hours}
     terms |= {"risk": Risk.LOW} if policy.risk == Risk.LOW else {}
     return policy if terms == policy.terms() else Rule(**terms)
 
@@ -231,19 +231,19 @@ def _with_failed_rules(failed: list[Verdict], verdict: Verdict) -> Verdict:
         return verdict
     policies = [one.policy for one in [verdict, *failed] if one.rule and one.rule.effect != Effect.ALLOW] or [Rule()]
     denying = [one for one in failed if one.rule and one.rule.effect == Effect.DENY]
-    terms = _strictest([*policies, *([Rule(risk=Risk.HIGH)] if denying else [])])
+    terms = strictest([*policies, *([Rule(risk=Risk.HIGH)] if denying else [])])
     first = [*denying, *failed][0]
     why = say("It might be denied. {why}", why=first.why) if denying else first.why
     return Verdict(Effect.ASK, why, first.rule, Rule(**terms))
 
 
-def _stricter(verdict: Verdict, other: Verdict) -> Verdict:
+def stricter(verdict: Verdict, other: Verdict) -> Verdict:
     if verdict.effect == other.effect == Effect.ASK:
-        return replace(other, policy=Rule(**_strictest([other.policy, verdict.policy])))
+        return replace(other, policy=Rule(**strictest([other.policy, verdict.policy])))
     return max(verdict, other, key=lambda one: Effect.values.index(one.effect))
 
 
-def _strictest(policies: list[Policy]) -> dict[str, Any]:
+def strictest(policies: list[Policy]) -> dict[str, Any]:
     """The strictest of each term. Approvers, escalation and expiry come from the first that names approvers."""
     return next((policy for policy in policies if policy.approvers_id), policies[0]).terms() | {
         "risk": max((policy.risk for policy in policies), key=Risk.values.index),

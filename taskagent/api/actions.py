@@ -40,6 +40,7 @@ from taskagent.tasks.verbs.presence import note_asking
 from taskagent.tasks.verbs.redo import redo
 from taskagent.tasks.verbs.remembered import remembered_from
 from taskagent.tasks.verbs.take_back import take_back
+from taskagent.tasks.verbs.undo import undo
 from taskagent.tools.builtin.ask_person import ASK_PERSON
 from taskagent.tools.errors import mentions_lost_answer
 
@@ -89,6 +90,10 @@ class DecisionIn(Schema):
 
 class TakeBackIn(Schema):
     revision: int | None = Field(None, description="The one whose approval you mean. By default, the current one.")
+
+
+class UndoIn(Schema):
+    reason: str | None = Field(None, description="Why, for those who decide the undo.")
 
 
 class CorrectionIn(Schema):
@@ -249,6 +254,7 @@ class ActionFilter(FilterSchema):
 
 NO_CLAIMANT = ClaimIn(claimant=None)
 ANY_REVISION = TakeBackIn(revision=None)
+NO_REASON = UndoIn(reason=None)
 
 
 @router.post("/actions", response=ActionOut)
@@ -331,6 +337,13 @@ def report_outcome(request: Request, action_id: int, body: OutcomeIn) -> Step:
 def redo_action(request: Request, action_id: int, body: CorrectionIn) -> Task:
     """Corrects a finished step, and answers with the task that goes on from it."""
     return redo(_visible_step(request, action_id), request.auth.account, args=body.args, comment=body.comment)
+
+
+@router.post("/actions/{int:action_id}/undo", response=ActionOut)
+def undo_action(request: Request, action_id: int, body: UndoIn = NO_REASON) -> Step:
+    """Answers with a new, pending action that reverses this one. If there can be none, a 409 says why."""
+    require_operator(request.auth.account)
+    return undo(_visible_step(request, action_id), request.auth.account, reason=body.reason or "")
 
 
 def _present(token: Token, body: ActionIn) -> Step:

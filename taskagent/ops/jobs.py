@@ -27,6 +27,7 @@ from taskagent.tasks.engine.inquiries.answering import answer_inquiry
 from taskagent.tasks.engine.lease import due_tasks
 from taskagent.tasks.engine.loop import run_approved, work
 from taskagent.tasks.engine.task_jobs import TaskJob
+from taskagent.tasks.engine.undo.records import drop_record, expired_records
 from taskagent.tasks.learning.compilation import compile_runs, draft_skill, due_drafts, next_run
 from taskagent.tasks.learning.consolidate import consolidate, due_types
 from taskagent.tasks.learning.cursor import learn
@@ -130,6 +131,7 @@ JOBS = [
     Job(REFLECTION, embed_memories, next_vector),
     Job(UPKEEP, compile_runs, next_run),
     _for_tasks(UPKEEP, purge_variables),
+    Job(UPKEEP, drop_record, expired_records, every=5),
     Job(UPKEEP, health.assess_if_due, health.due, every=5),
     Job(UPKEEP, count, next_to_count, every=5),
     Job(UPKEEP, count_call, uncounted_calls, every=5),

@@ -26,6 +26,7 @@ from taskagent.tasks.engine.moves import Move, SecondLook
 from taskagent.tasks.engine.outcomes import Answered, CalledOff, Lost, NotMade, Outcome, RolledBack
 from taskagent.tasks.engine.recall import closed_window, wait_for_window
 from taskagent.tasks.engine.seen import with_sightings
+from taskagent.tasks.engine.undo.records import Keeper
 from taskagent.tasks.engine.vault import Vault, conceal_outcome
 from taskagent.tasks.models import LockedTask, Step, Task
 from taskagent.tools.config import Config
@@ -33,6 +34,7 @@ from taskagent.tools.errors import AnswerTooLarge, LocalError, NoAnswer, ToolErr
 from taskagent.tools.interruption import Interrupted, raise_if_interrupted, writing
 from taskagent.tools.mcp.pool import why_missing
 from taskagent.tools.tool import Grant, Tool
+from taskagent.tools.undo.record import PlanChanged
 
 OUTSIDE_PATIENCE = timedelta(hours=1)
 logger = logging.getLogger(__name__)
@@ -108,13 +110,14 @@ def perform(task: Task, step: Step) -> Outcome:
     """Calls the tool of a step that has started. No transaction is open."""
     known = list(Vault(task).secrets.values())  # read first, so that no query stands between the call and its outcome
     tools: Mapping[str, Tool] = {}
+    keeper = Keeper(step)
     try:
         with nullcontext() if step.action.only_reads else writing():
             tools = tools_for(task)
-            outcome = _call(task, step, tools)
+            outcome = _call(task, step, tools, keeper)
     except Interrupted as stop:
         outcome = _after_interruption(step.action, stop)
-    outcome = conceal_outcome(outcome, known, step.action.revision)
+    outcome = conceal_outcome(replace(outcome, kept=keeper.kept), known, step.action.revision)
     return with_sightings(task, step, outcome, tools.get(step.action.tool))
 
 
@@ -126,7 +129,7 @@ def _after_interruption(action: Action, stop: Interrupted) -> Outcome:
     return CalledOff(say("It was stopped when the task was cancelled, and changed nothing."))
 
 
-def _call(task: Task, step: Step, tools: Mapping[str, Tool]) -> Outcome:
+def _call(task: Task, step: Step, tools: Mapping[str, Tool], keeper: Keeper) -> Outcome:
     name, revision, scrub = step.action.tool, step.action.revision.exact, task.config.scrub
     tool = tools.get(name)
     if tool is None:
@@ -137,7 +140,7 @@ def _call(task: Task, step: Step, tools: Mapping[str, Tool]) -> Outcome:
     try:
         if (to := tool.destination(revision.args)) and revision.destination not in (None, to.as_json()):
             return NotMade("Its connection was changed just as it was to run.", is_local=True)
-        grant = Grant(folder_for(task, revision.files), revision.facts, revision.preview, step.pk)
+        grant = Grant(folder_for(task, revision.files), revision.facts, revision.preview, step.pk, keep=keeper)
         if bound := Bound.of(task, step):
             grant = replace(grant, permits=bound.permits)
         raise_if_interrupted()
@@ -147,6 +150,8 @@ def _call(task: Task, step: Step, tools: Mapping[str, Tool]) -> Outcome:
         return Answered(scrub(storable(result)), images=images, overruns=grant.overruns)
     except TooManyRows as overrun:
         return RolledBack(overrun.args[0], look_after_rollback(step, overrun.found))
+    except PlanChanged:
+        return RolledBack(say("What it would change is no longer what was approved."), look_after_rollback(step, {}))
     except TransientError as fault:
         return NotMade(scrub(str(fault)), fault.retry_after)
     except AnswerTooLarge as error:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from approvals.proposal import Proposal
+from approvals.undoability import Undoability
 from taskagent.tasks.working_memory.variables import Packed
 from taskagent.tools.images.pictures import Picture
 
@@ -13,6 +14,7 @@ from taskagent.tools.images.pictures import Picture
 class WithSecrets:
     secrets: Mapping[str, str] = field(default_factory=dict, kw_only=True, repr=False)  # behind its placeholders
     sightings: str = field(default="", kw_only=True, repr=False, compare=False)  # rows for the index of seen values
+    kept: Undoability | None = field(default=None, kw_only=True)  # what its record allows, if its tool kept one
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class CalledOff(WithSecrets):
 
 @dataclass(frozen=True)
 class RolledBack(WithSecrets):
-    """A SQL write went past its count, and nothing of it remains."""
+    """A SQL write went past its count, or an undo found more or less to restore. Nothing of it remains."""
 
     error: str
     look: Proposal = field(repr=False)  # the call with its true count

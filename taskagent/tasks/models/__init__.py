@@ -4,6 +4,7 @@ from taskagent.tasks.models.bulk_rejection import BulkRejection
 from taskagent.tasks.models.event import Event
 from taskagent.tasks.models.housekeeping import JobState, Purge, Worker
 from taskagent.tasks.models.inquiry import Inquiry
+from taskagent.tasks.models.kept_record import KeptData, KeptRecord
 from taskagent.tasks.models.profiles import Agent, Budget, TaskType
 from taskagent.tasks.models.schedule import Schedule
 from taskagent.tasks.models.seen_value import SeenValue
@@ -23,6 +24,8 @@ __all__ = [
     "Event",
     "Inquiry",
     "JobState",
+    "KeptData",
+    "KeptRecord",
     "LockedTask",
     "Note",
     "Purge",

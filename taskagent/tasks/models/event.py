@@ -43,6 +43,8 @@ class Event(models.Model):
         HANDED_OVER = "handed_over"
         HELD = "held"
         CORRECTED = "corrected"
+        UNDO_ASKED = "undo_asked"
+        UNDONE = "undone"
         DISPUTED = "disputed"
         NOTED = "noted"
         FOLDED = "folded"

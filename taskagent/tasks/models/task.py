@@ -49,6 +49,7 @@ class Task(Brief, Budget, Metered):
         TEAM = "team", _("Team")
         OUTSIDE = "outside", _("Outside agent")
         SINGLE = "single", _("Outside call")  # made to hold one action, and ends with it
+        UNDO = "undo", _("Undo")
 
     class Counting(models.TextChoices):
         DUE = "due"
@@ -68,6 +69,14 @@ class Task(Brief, Budget, Metered):
         "Step", models.SET_NULL, null=True, related_name="redone_in", help_text="The step that it corrects."
     )
     follows = models.ForeignKey("self", models.SET_NULL, null=True, related_name="followers")
+    undo_by = models.ForeignKey(
+        Account,
+        models.PROTECT,
+        null=True,
+        related_name="+",
+        db_index=False,
+        help_text="If it only undoes calls: who asked.",
+    )
     schedule = models.ForeignKey(Schedule, models.SET_NULL, null=True, related_name="tasks")
     driver = models.CharField(max_length=7, choices=Driver)
     skill = models.ForeignKey("memory.SkillVersion", models.PROTECT, null=True, related_name="+")
@@ -214,6 +223,11 @@ class Task(Brief, Budget, Metered):
     @property
     def is_outside(self) -> bool:
         return self.driver in self.OUTSIDE_DRIVERS
+
+    @property
+    def is_undo(self) -> bool:
+        """Whether a person made it to undo calls, so that it is no agent's own work."""
+        return self.undo_by_id is not None
 
     @property
     def has_goal(self) -> bool:

@@ -271,7 +271,14 @@ def _approve(
 def _revise(task: LockedTask, step: Step, by: Account, edit: Edit, comment: str, marks: Marks) -> None:
     if rejection_of(task, edit.proposal):
         raise ValidationError(_("The edited call was already rejected in this task. Reopen that one instead."))
-    verdict = verdict_on(task, edit.proposal, repeats=step.action.repeats, skill_id=step.skill_id, is_asked=True)
+    verdict = verdict_on(
+        task,
+        edit.proposal,
+        repeats=step.action.repeats,
+        skill_id=step.skill_id,
+        undoes=step.action.undoes,
+        is_asked=True,
+    )
     gate.revise(step.action, edit.proposal, verdict, author=by)
     changed = list(changes(**edit.journalled))
     summary = say("{by} changed {names} of {tool}.", by=by, names=", ".join(changed), tool=step.action.tool)

@@ -144,7 +144,7 @@ def enter(new: Task, plan: Plan | None, *, is_for_skills: bool = False) -> Task:
             leave_to_model(task)
         driver_of(task).on_start(task)
         resume(task)
-        if task.driver not in (Task.Driver.SINGLE, Task.Driver.TEAM):
+        if task.driver not in (Task.Driver.SINGLE, Task.Driver.TEAM) and not task.is_undo:
             _recall(task)
     return task
 

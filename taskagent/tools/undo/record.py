@@ -9,6 +9,7 @@ from typing import Any
 from approvals.analysis import Facts
 from approvals.proposal import Destination
 from approvals.undoability import WHOLLY, Undoability
+from taskagent.tools.errors import TransientError
 
 MAX_SHOWN = 20  # of the items that can simply be restored
 MAX_CONFLICTS_SHOWN = 200
@@ -24,6 +25,10 @@ class Record:
 
 
 Keep = Callable[[Record], None]  # stores a record for good before it returns, in place of the call's last one
+
+
+class NotKept(TransientError):
+    """The record could not be stored. A tool lets it pass, and rolls back. One that cannot roll back catches it."""
 
 
 class Fate(StrEnum):

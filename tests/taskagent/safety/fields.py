@@ -31,7 +31,7 @@ NOT_PLANTED = {
         tasks.Step.spent_limits tasks.Purge.totals tasks.Worker.name teams.TeamRun.opened teams.Attempt.shortfall
         teams.Attempt.counted tools.KnownServer.name tools.KnownServer.address tools.KnownServer.tools
         memory.Trust.task_ids memory.Trust.restarted_because memory.ToolSchema.fingerprint memory.ToolSchema.text
-        tasks.Step.waits_for
+        tasks.Step.waits_for tasks.KeptRecord.kind tasks.KeptData.name
         tasks.BulkRejection.revisions tasks.BulkRejection.outcomes tasks.BulkRejection.taught tasks.JobState.job
     """,
     "made from text that is planted in another field": """
@@ -40,7 +40,7 @@ NOT_PLANTED = {
         tasks.Task.skill_parts tasks.Task.result_wording tasks.Step.given teams.TeamRun.plan
         tools.FormerFile.name tasks.Schedule.wordings teams.Claim.wordings tasks.BulkRejection.reason
         tasks.BackgroundCall.answer tasks.Task.images tasks.SeenValue.place
-        tasks.Inquiry.remark_wording
+        tasks.Inquiry.remark_wording tasks.KeptRecord.gaps approvals.Revision.undo_gaps
     """,
 }
 # The labels of planted text that is stored, and that no page of the tour shows.

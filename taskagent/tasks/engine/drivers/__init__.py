@@ -1,4 +1,4 @@
-"""A driver gives a task its next move. The engine has two, the model and the skill. Other apps register more."""
+"""A driver gives a task its next move. The engine has the model, the skill and the undo. Other apps register more."""
 
 from __future__ import annotations
 
@@ -15,7 +15,11 @@ if TYPE_CHECKING:  # apps register while Django starts, which must not load the 
     from taskagent.tools.tool import Tool
 
 MEMBER = "member"  # the name for every task that works for a parent. The others are the values of `Task.driver`.
-_paths = {"model": f"{__name__}.model.ModelDriver", "skill": f"{__name__}.skill.SkillDriver"}
+_paths = {
+    "model": f"{__name__}.model.ModelDriver",
+    "skill": f"{__name__}.skill.SkillDriver",
+    "undo": f"{__name__}.undo.UndoDriver",
+}
 
 
 class Driver:

@@ -24,7 +24,7 @@ from taskagent.tools.builtin.ask_person import ASK_PERSON
 def can_be_allowed(action: Action) -> bool:
     revision = action.revision
     is_routine = revision.quorum == 1 and revision.risk in (Risk.LOW, Risk.MEDIUM) and not revision.hold_seconds
-    return is_routine and not _has_concern(action) and action.tool != ASK_PERSON.name
+    return is_routine and not (_has_concern(action) or action.undoes_id) and action.tool != ASK_PERSON.name
 
 
 def may_vary(action: Action) -> list[str]:
@@ -38,6 +38,8 @@ def may_vary(action: Action) -> list[str]:
 
 def allow(task: LockedTask, step: Step, by: Account, varying: Sequence[str]) -> None:
     action = step.action
+    if action.undoes_id:
+        raise ValidationError(_("An undo always asks, so none can be allowed ahead."))
     if _has_concern(action):
         raise ValidationError(_("A call with a concern cannot be allowed for the rest of the task."))
     if action.revision.hold_seconds:
@@ -87,6 +89,7 @@ def _covers(allowance: Allowance, proposal: Proposal, verdict: Verdict) -> bool:
         and allowance.step.action.cwd == proposal.call.cwd
         and approved.destination == (proposal.destination and proposal.destination.as_json())
         and _fixed(approved.facts) == _fixed(proposal.facts.as_json())
+        and not proposal.undoability.is_less_than(approved.undoability)
         and set(changes(approved.args, proposal.call.args)) <= set(allowance.varying)
         and set(changes(approved.judged_args, proposal.judged_call.args)) <= set(allowance.varying)
         and all(proposal.files.get(name, sha256) == sha256 for name, sha256 in approved.files.items())

@@ -17,6 +17,7 @@ from taskagent.tasks.engine.gate.allowances import allowance_for
 from taskagent.tasks.engine.gate.propose import counted_at_least, counts_alike, look_again, propose_again, with_preview
 from taskagent.tasks.engine.gate.verdict import as_ruled, context_of, verdict_on
 from taskagent.tasks.engine.journal import Kind, audit_step, describe, journalled_args, journalled_concerns, record
+from taskagent.tasks.engine.undo.state import restores
 from taskagent.tasks.models import Allowance, LockedTask, Step, Task
 
 
@@ -66,6 +67,8 @@ def look_after_rollback(step: Step, found: Counts) -> Proposal:
     look = stored = propose_again(step.action)
     with suppress(Error):  # our own database may be away, and the rollback must still be told
         look = replace(look_again(step), breach=None)  # it goes back to people, and its card says if it must fail
+    if restores(step.action):
+        return stored if look.problem else look  # the look before it starts again tells of a problem
     return counted_at_least(look if counts_alike(look, step.action.revision) else stored, found)
 
 
@@ -73,7 +76,7 @@ def return_to_gate(task: LockedTask, step: Step, look: Proposal, why: str) -> No
     """Puts a write that was rolled back before people, unless a rule denies so many rows. It ends in the audit log."""
     action, was_asked = step.action, step.action.is_asked
     now = as_ruled(task, look)
-    verdict = verdict_on(task, now, repeats=action.repeats, skill_id=step.skill_id, is_asked=True)
+    verdict = verdict_on(task, now, repeats=action.repeats, skill_id=step.skill_id, undoes=action.undoes, is_asked=True)
     Allowance.objects.filter(step=step).delete()  # it was given for the call as it was shown
     gate.roll_back(action)
     grounds: dict[str, Any] = {"rule": verdict.rule_name, "why": verdict.why, "change": why}

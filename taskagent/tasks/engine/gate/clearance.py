@@ -15,6 +15,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from approvals import decisions, gate, proposal
+from approvals.analysis import Facts
 from approvals.analysis import Kind as FactKind
 from approvals.analysis.facts import WIDTH_FACTS
 from approvals.errors import Conflict
@@ -69,7 +70,9 @@ def may_run(task: Task, step: Step, look: Proposal, voter: Account | None = None
     A pause or a time window only puts a call off, so they are left to `execute`.
     """
     action, now = step.action, as_ruled(task, look)
-    verdict = verdict_on(task, now, repeats=action.repeats, skill_id=step.skill_id, is_asked=action.is_asked)
+    verdict = verdict_on(
+        task, now, repeats=action.repeats, skill_id=step.skill_id, undoes=action.undoes, is_asked=action.is_asked
+    )
     if action.tool == ASK_PERSON.name:
         return Clearance(Answer.UNDECIDED, now, verdict)
     if step.caller_id and action.expires_at and action.expires_at <= timezone.now():
@@ -146,6 +149,8 @@ def _change_since_shown(action: Action, now: Proposal, verdict: Verdict) -> str:
         return drift
     if now.facts.kinds - {FactKind.READ, *shown.facts["kinds"]}:
         return say("It is now known to do more than its card said.")
+    if now.undoability.is_less_than(shown.undoability):
+        return say("Less of it could now be undone than its card said.")
     if verdict.effect == Effect.ASK and verdict.policy.demands_more_than(shown):
         if not verdict.rule:
             return say("No rule covers it any more, so its terms are stricter.")
@@ -186,9 +191,13 @@ def _note_new_grounds(task: LockedTask, step: Step, found: Clearance) -> None:
     write is held to its preview's count, so it takes the new one.
     """
     before, now, verdict = step.action.revision, found.proposal, found.verdict
-    facts, earlier = _without_figures(now.facts.as_json()), _without_figures(before.exact.facts)
+    facts, earlier = (
+        _without_figures(now.facts.as_json()),
+        _without_figures(Facts.from_json(before.exact.facts).as_json()),
+    )
     grounds = verdict.rule_name, facts, now.is_overruled, now.destination and now.destination.as_json()
-    if grounds != (before.rule_name, earlier, before.is_overruled, before.destination):
+    is_same = grounds == (before.rule_name, earlier, before.is_overruled, before.destination)
+    if not is_same or now.undoability.is_less_than(before.undoability):
         if now.preview != before.exact.preview and not now.facts.width:
             now = as_ruled(task, replace(now, preview=before.exact.preview))
         gate.allow_again(step.action, now, verdict)

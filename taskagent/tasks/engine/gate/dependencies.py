@@ -88,7 +88,7 @@ def first_look(task: Task, step: Step) -> FirstLook:
     for one in ready:
         proposal = with_secrets_checked(task, look_before_start(one))
         setback = next(filter(None, map(setbacks.get, one.waits_for)), "")
-        looks.append(Look(one.pk, proposal, "" if _only_replaces(proposal, tools) else setback))
+        looks.append(Look(one.pk, proposal, "" if task.is_undo or _only_replaces(proposal, tools) else setback))
     return FirstLook(looks)
 
 

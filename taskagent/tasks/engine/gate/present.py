@@ -35,6 +35,7 @@ def present(
     *,
     reason: str = "",
     repeats: Step | None = None,
+    undoes: Action | None = None,
     may_start: bool = False,
     among: int = 1,
     **place: Any,
@@ -45,14 +46,15 @@ def present(
     that is allowed is stored as running. `among` is the number of calls in its reply.
     """
     proposal, repeated = as_ruled(task, proposal), repeats.action if repeats else None
+    undoes = repeated.undoes if repeated else undoes
     skill_id = place["skill"].pk if place.get("skill") else place.get("skill_id")
     if place.get("waits_for") and not proposal.problem:
         verdict = Verdict(Effect.ASK, _why_queued(place["waits_for"]))
-        action = gate.queue(proposal, verdict, context_of(task), reason)
+        action = gate.queue(proposal, verdict, context_of(task), reason, undoes)
     else:
-        verdict = verdict_on(task, proposal, repeats=repeated, skill_id=skill_id)
+        verdict = verdict_on(task, proposal, repeats=repeated, skill_id=skill_id, undoes=undoes)
         terms = {"is_observed": place.get("is_observed", False), "starts": may_start}
-        action = gate.present(proposal, verdict, context_of(task), reason, repeated, **terms)
+        action = gate.present(proposal, verdict, context_of(task), reason, repeated, undoes=undoes, **terms)
     if "number" not in place:
         task.step_count += 1
         place = {"number": task.step_count, "turn": task.step_count} | place
@@ -74,7 +76,7 @@ def admit(task: LockedTask, looks: Sequence[Look]) -> None:
             withdraw(task, step, look.setback)
             continue
         proposal = as_ruled(task, look.proposal)
-        verdict = verdict_on(task, proposal, repeats=None, skill_id=step.skill_id)
+        verdict = verdict_on(task, proposal, repeats=None, skill_id=step.skill_id, undoes=step.action.undoes)
         gate.admit(step.action, proposal, verdict)
         _record_verdict(task, step, verdict, len(looks))
         live.push("inbox", action=step.action_id)  # an open card must not go on saying that it is queued

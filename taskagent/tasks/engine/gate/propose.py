@@ -19,13 +19,15 @@ from approvals.analysis.coding import edit_preview
 from approvals.arguments import Misfit, conform, with_defaults
 from approvals.masking import filled, placeholders_in
 from approvals.models import Action, Revision
-from approvals.phrases import restored, say, wording_of
+from approvals.phrases import Phrase, restored, say, wording_of
 from approvals.proposal import Destination, Preview, Proposal, completed
 from approvals.values import abridged, canonical, require_few_values, require_storable, storable
 from approvals.width import Counts, counts_in, raised_to, tried_counts, width_of
 from taskagent.tasks.engine.drivers import driver_of
 from taskagent.tasks.engine.find_tools import FindTools
 from taskagent.tasks.engine.rights import Rights
+from taskagent.tasks.engine.undo.state import restores
+from taskagent.tasks.engine.undo.tool import Undo
 from taskagent.tasks.engine.vault import Vault, problem_with_secrets, scanned
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.working_memory.tools import FORMER_NAMES, ReadVariable, UpdateNote
@@ -113,13 +115,13 @@ def _inspected(config: Config, tools: Mapping[str, Tool], name: str, args: Any, 
         why = error.phrase if isinstance(error, Misfit) else " ".join(error.messages)
         return unrunnable(name, args, say("The arguments do not fit {tool}. {why}", tool=name, why=why))
     except ToolError as error:
-        return unrunnable(name, args, config.scrub(str(error)))
+        return unrunnable(name, args, config.scrub(_words_of(error)))
     except Exception as error:
         logger.exception("Inspecting a call of %s failed", name)
         return unrunnable(name, args, config.scrub(f"{name} broke while checking the call: {error!r}"))
     preview = found.preview and config.scrub(found.preview)
     facts = found.facts or analyse(completed(call, tool.schema))
-    proposal = Proposal(call, facts, tool.schema, preview, found.files, destination)
+    proposal = Proposal(call, facts, tool.schema, preview, found.files, destination).promising(found.undoability)
     breach = found.breach and replace(found.breach, why=config.scrub(found.breach.why))
     return replace(proposal, breach=breach, is_analysed=found.facts is None, stays_in_task=tool.stays_in_task)
 
@@ -191,12 +193,18 @@ def as_last_listed(step: Step) -> Proposal | None:
     if not (tool := _last_listed(step)):
         return None
     stored = propose_again(step.action)
-    return replace(stored, facts=analyse(stored.judged_call), destination=tool.server, is_analysed=True)
+    facts = replace(analyse(stored.judged_call), recorded=stored.facts.recorded)
+    return replace(stored, facts=facts, destination=tool.server, is_analysed=True)
 
 
 def destination_now(step: Step) -> Destination | None:
     """Where the call would go now, if anywhere. Nothing is contacted."""
-    tool = _last_listed(step) or built_in(step.task.config, step.action.tool, Rights.of(step.task))
+    task, name = step.task, step.action.tool
+    tool = (
+        Undo(task.config)
+        if restores(step.action)
+        else _last_listed(step) or built_in(task.config, name, Rights.of(task))
+    )
     with suppress(ToolError):
         return tool.destination(step.action.revision.exact.args) if tool else None
     return None
@@ -209,7 +217,7 @@ def propose_again(action: Action) -> Proposal:
     destination = Destination(**revision.destination) if revision.destination else None
     call = gate.call_of(action)
     proposal = Proposal(call, facts, revision.schema, revision.preview, revision.files, destination)
-    return replace(proposal, written=written, based_on=action.revision)
+    return replace(proposal, undo_gaps=revision.undoability.gaps, written=written, based_on=action.revision)
 
 
 def as_unrunnable(proposal: Proposal, problem: str) -> Proposal:
@@ -223,6 +231,11 @@ def unrunnable(name: str, args: Any, problem: str) -> Proposal:
         kept = {"cut_short": text[:MAX_KEPT]}
     problem = restored(storable(problem), wording_of(problem))
     return Proposal(Call(storable(name)[:200], kept), Facts.of(Kind.UNKNOWN), problem=problem)
+
+
+def _words_of(error: ToolError) -> str:
+    """Its message, as a phrase if it is one."""
+    return error.args[0] if error.args and isinstance(error.args[0], Phrase) else str(error)
 
 
 def _as_written(revision: Revision) -> dict[str, Any] | None:

@@ -38,6 +38,8 @@ logger = logging.getLogger(__name__)
 
 def scrutinise(task: Task, proposal: Proposal) -> Scrutiny | None:
     """None if they could not be worked out. No rule then lets a write pass."""
+    if task.is_undo:  # no agent chose its values
+        return Scrutiny([], [])
     try:
         return _scrutinise(task, proposal)
     except DatabaseFault:

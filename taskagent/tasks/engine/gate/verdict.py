@@ -16,6 +16,7 @@ from approvals.rules.rulebook import INFERRED, Rulebook, Verdict
 from approvals.scrutiny import Scrutiny
 from approvals.sources.source import Origin
 from memory.library import trust
+from taskagent.tasks.engine.gate import undo_terms
 from taskagent.tasks.engine.gate.allowances import allowance_for
 from taskagent.tasks.engine.gate.propose import as_unrunnable, propose_again
 from taskagent.tasks.engine.gate.scrutiny import scrutinise
@@ -43,7 +44,7 @@ def judge_ahead(task: Task, proposals: Iterable[Proposal]) -> None:
     vault = Vault(task)
     for proposal in proposals:
         ruled = _ruled(vault, proposal)
-        gate.classify(vault.config.rulebook, ruled, context_of(task))
+        _by_the_rules(task, vault.config.rulebook, ruled)
         _ = ruled.stored, proposal.fingerprint
 
 
@@ -59,7 +60,13 @@ def as_ruled(task: Task, proposal: Proposal) -> Proposal:
 
 
 def verdict_on(
-    task: Task, proposal: Proposal, *, repeats: Action | None, skill_id: int | None, is_asked: bool = False
+    task: Task,
+    proposal: Proposal,
+    *,
+    repeats: Action | None,
+    skill_id: int | None,
+    undoes: Action | None,
+    is_asked: bool = False,
 ) -> Verdict:
     """The verdict on a call. The first test that applies decides, and only an allowance is looser than the rules.
 
@@ -68,9 +75,12 @@ def verdict_on(
     """
     if proposal.call.tool == ASK_PERSON.name and not proposal.problem:
         return Verdict(Effect.ASK, say("A question always goes to a person."), policy=Rule(risk=Risk.LOW))
-    verdict = gate.classify(task.config.rulebook, proposal, context_of(task))
+    verdict = _by_the_rules(task, task.config.rulebook, proposal)
     if verdict.effect == Effect.DENY:
         return verdict
+    if undoes:
+        verdict = undo_terms.asking(verdict, undoes)
+        return replace(verdict, why=sentences(_warning_about(repeats) if repeats else "", verdict.why))
     if not is_asked and (rejected := rejection_of(task, proposal)):
         why = say("This same call was already rejected in this task. {comment}", comment=rejected.comment)
         return Verdict(Effect.DENY, why, policy=rejected.revision)  # so that only its deciders can reopen it
@@ -113,6 +123,11 @@ def rejections(task: Task, fingerprint: str) -> list[Action]:
     binding = [*task.lineage, *task.teammates]
     rejected = Action.objects.filter(status=Action.Status.REJECTED, is_reopened=False, step__task__in=binding)
     return list(rejected.filter(revisions__fingerprint=fingerprint).order_by("id"))
+
+
+def _by_the_rules(task: Task, rulebook: Rulebook, proposal: Proposal) -> Verdict:
+    classify = undo_terms.by_the_rules if task.driver == Task.Driver.UNDO else gate.classify
+    return classify(rulebook, proposal, context_of(task))
 
 
 def _ruled(vault: Vault, proposal: Proposal) -> Proposal:

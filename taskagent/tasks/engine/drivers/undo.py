@@ -1,0 +1,49 @@
+"""Drives an undo's task. All its calls are presented when it is made, so the only move is to end it."""
+
+from collections.abc import Iterable
+
+from approvals.models import Action
+from approvals.phrases import say
+from taskagent.tasks.engine.drivers import Driver
+from taskagent.tasks.engine.moves import End, Move
+from taskagent.tasks.engine.undo.state import left_by, took_effect
+from taskagent.tasks.engine.undo.tool import Undo
+from taskagent.tasks.models import Task
+from taskagent.tools.tool import Tool
+
+Status = Action.Status
+
+
+class UndoDriver(Driver):
+    def next_move(self, task: Task) -> Move:
+        undos = [step.action for step in task.history().with_actions().last_attempts()]
+        return End(_status_after(undos), _outcome_of(undos[0]) if len(undos) == 1 else _tally(undos))
+
+    def extra_tools(self, task: Task) -> Iterable[Tool]:
+        return [Undo(task.config)]
+
+
+def _status_after(undos: list[Action]) -> str:
+    statuses = {one.status for one in undos}
+    if Status.FAILED in statuses:
+        return Task.Status.FAILED
+    return Task.Status.SUCCEEDED if Status.SUCCEEDED in statuses else Task.Status.CANCELLED
+
+
+def _outcome_of(undo: Action) -> str:
+    if undo.status == Status.FAILED:
+        return say("The undo failed. {why}", why=undo.phrase(undo.error))
+    if not took_effect(undo):
+        return say(
+            "Nothing was undone. {why}", why="" if undo.status == Status.SUCCEEDED else undo.phrase(undo.comment)
+        )
+    if left := left_by(undo):
+        return say("The call was partly undone. Left as they are: {count}.", count=left)
+    return say("The call was undone.")
+
+
+def _tally(undos: list[Action]) -> str:
+    made = list(filter(took_effect, undos))
+    partly = sum(1 for one in made if left_by(one))
+    counts = {"wholly": len(made) - partly, "partly": partly, "rest": len(undos) - len(made)}
+    return say("Calls undone: {wholly}. Partly undone: {partly}. Not undone: {rest}.", **counts)

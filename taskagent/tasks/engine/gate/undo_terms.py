@@ -1,0 +1,64 @@
+"""The verdict on an undo. It always asks, on terms at least as strict as those of the call that it reverses."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import reduce
+
+from approvals import gate
+from approvals.analysis import Call, Facts, Kind
+from approvals.models import Action, Effect, Policy, Revision, Rule
+from approvals.phrases import say, sentences
+from approvals.proposal import Proposal
+from approvals.rules.overrides import examine
+from approvals.rules.rulebook import Rulebook, Verdict, stricter, strictest
+from taskagent.tasks.engine.undo.state import PREVIEW_KIND, restores
+from taskagent.tasks.models import Event
+from taskagent.tools.builtin.files import DeleteFile, WriteFile
+
+ALWAYS_ASKS = say("An undo always asks, on terms no looser than those of the call that it reverses.")
+
+
+def by_the_rules(rulebook: Rulebook, proposal: Proposal, context: Mapping[str, str]) -> Verdict:
+    """What the rules say of an undo's call, and of each call of another tool that would do the same."""
+    verdict = gate.classify(rulebook, proposal, context)
+    if proposal.problem or (proposal.preview or {}).get("kind") != PREVIEW_KIND:
+        return verdict
+    if (key := (PREVIEW_KIND, rulebook, *context.items())) not in proposal.findings:
+        examined = (examine(call, facts, rulebook.overrides) for call, facts in _same_in_effect(proposal))
+        others = (rulebook.classify(call, facts.as_json(), context) for call, facts in examined)
+        proposal.findings[key] = reduce(stricter, others, verdict)
+    found: Verdict = proposal.findings[key]
+    return found
+
+
+def asking(verdict: Verdict, original: Action) -> Verdict:
+    """Where both the original and a rule name approvers, the original's stay."""
+    terms = strictest([*_terms_of(original), verdict.policy])
+    why = sentences(ALWAYS_ASKS, verdict.why if verdict.effect == Effect.ASK else "")
+    rule = verdict.rule if verdict.effect == Effect.ASK else None
+    return Verdict(Effect.ASK, why, rule, Rule(**terms))
+
+
+def _terms_of(original: Action) -> list[Policy]:
+    """A call that an allowance passed has no terms of its own, so it has those of the approval behind that."""
+    revision = original.revision
+    if revision.effect != Effect.ALLOW or revision.rule_name:
+        return [revision]
+    allowed = Event.objects.filter(task=original.step.task_id, kind=Event.Kind.ALLOWED, actor__isnull=False)
+    approvals = allowed.filter(step__action__tool=original.tool, step__action__lt=original.pk).values("step__action")
+    return [*Revision.objects.filter(action__in=approvals).defer(*Revision.BULK).order_by("-id"), revision]
+
+
+def _same_in_effect(proposal: Proposal) -> Iterator[tuple[Call, Facts]]:
+    """The call that made the change, with the undo's facts, and a call of a file tool for each file."""
+    first, facts = Action.objects.get(pk=proposal.call.args["action"]), proposal.facts
+    while first.undoes and restores(first):
+        first = first.undoes
+    call = gate.call_of(first)
+    yield replace(call, args=first.revision.exact.judged_args), facts
+    for path in sorted(facts.paths & facts.targets):
+        for tool, kinds in ((WriteFile, {Kind.WRITE, Kind.CREATE}), (DeleteFile, {Kind.DELETE})):
+            if does := facts.kinds & kinds:
+                one = frozenset([path])
+                args = {"path": path} | ({"content": ""} if tool is WriteFile else {})
+                yield Call(tool.name, args), replace(facts, kinds=does, paths=one, targets=one)

@@ -1,0 +1,94 @@
+"""Asking for calls to be undone. That makes a new task, in which each undo passes the gate like any call."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+from django.db import transaction
+from django.utils.translation import gettext as _
+
+from approvals.errors import Conflict
+from approvals.models import Action
+from approvals.phrases import for_reader, say
+from approvals.proposal import Proposal
+from taskagent.accounts.models import Account
+from taskagent.accounts.permissions import require_operator
+from taskagent.tasks.engine.gate.present import present
+from taskagent.tasks.engine.gate.propose import folder_for, propose, tools_for
+from taskagent.tasks.engine.gate.verdict import judge_ahead
+from taskagent.tasks.engine.journal import Kind, audit_step, changing, record
+from taskagent.tasks.engine.undo.state import why_not_undoable
+from taskagent.tasks.engine.undo.tool import Undo, undoing_call
+from taskagent.tasks.engine.vault import Vault
+from taskagent.tasks.models import LockedTask, Step, Task
+from taskagent.tasks.verbs.decide import require_comment
+from taskagent.tasks.verbs.submit import enter
+
+
+def undo(step: Step, by: Account, *, reason: str = "") -> Step:
+    """Asks for the step to be undone, and returns the new step, which is pending. Raises Conflict with why not."""
+    goal = f"Undo step {step.number} ({step.action.tool}) of task #{step.task_id}"
+    return undo_in_order([step], by, goal=goal, reason=reason)[0]
+
+
+def undo_in_order(originals: Sequence[Step], by: Account, *, goal: str, reason: str = "") -> list[Step]:
+    """Makes one task that undoes these steps in this order, and returns its steps.
+
+    The first is pending. Each of the others is queued, and is inspected when the one before it has been settled.
+    """
+    require_operator(by)
+    require_comment(reason)
+    for original in originals:
+        _refuse(why_not_undoable(original))
+    new = _task_for(originals[0].task, by, goal)
+    proposals = [_propose(new, original, is_put_off=place > 0) for place, original in enumerate(originals)]
+    for proposal in proposals:
+        _refuse(proposal.problem)
+    judge_ahead(new, proposals)
+    vault = Vault(new)
+    reason = vault.conceal(reason.strip())
+    with transaction.atomic(), ExitStack() as locks:
+        # A parent is older than its members, so this locks it first.
+        tasks = {pk: locks.enter_context(changing(pk)) for pk in sorted({one.task_id for one in originals})}
+        originals = [tasks[one.task_id].step(one.pk) for one in originals]
+        for original in originals:
+            _refuse(why_not_undoable(original))
+        enter(new, None)
+        vault.keep()
+        with changing(new.pk) as task:
+            steps = [_present(task, *pair, reason) for pair in zip(originals, proposals, strict=True)]
+        for original, step in zip(originals, steps, strict=True):
+            _link(tasks[original.task_id], original, step, by)
+        for step in steps:
+            audit_step(by, Kind.UNDO_ASKED, step, undoes=step.action.undoes_id, comment=reason)
+    return steps
+
+
+def _task_for(first: Task, by: Account, goal: str) -> Task:
+    """Rules see it as the first task's: it has the same requester, agent and type."""
+    same = {name: getattr(first, name) for name in ("requester", "agent", "type", "is_type_inferred", "zone")}
+    return Task(goal=goal, driver=Task.Driver.UNDO, submitter=by, undo_by=by, **same, **first.agent.limits())
+
+
+def _propose(new: Task, original: Step, *, is_put_off: bool) -> Proposal:
+    call = undoing_call(original)
+    tools = {Undo.name: Undo(new.config)} if call.tool == Undo.name else tools_for(new)  # that asks MCP servers
+    return propose(new.config, tools, call.tool, dict(call.args), folder_for(original.task), is_put_off=is_put_off)
+
+
+def _present(task: LockedTask, original: Step, proposal: Proposal, reason: str) -> Step:
+    waits_for = [task.step_count] if task.step_count else None
+    step = present(task, proposal, reason=reason, undoes=original.action, waits_for=waits_for)
+    if step.action.status == Action.Status.REJECTED:
+        revision = step.action.revision
+        _refuse(say("The rule “{rule}” denies it. {why}", rule=revision.rule_name, why=revision.why))
+    return step
+
+
+def _link(first: LockedTask, original: Step, step: Step, by: Account) -> None:
+    summary = say("{by} asked to undo {tool}, in task #{task}.", by=by, tool=original.action.tool, task=step.task_id)
+    record(first, Kind.UNDO_ASKED, summary, step=original, actor=by, undo=step.action_id, undo_task=step.task_id)
+
+
+def _refuse(why: str) -> None:
+    if why:
+        raise Conflict(_("This call cannot be undone. %(why)s") % {"why": for_reader(why)})
