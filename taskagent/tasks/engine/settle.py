@@ -68,8 +68,10 @@ def settle_late(task: LockedTask, step: Step, outcome: Outcome) -> None:
     """Enters an outcome that arrives after its caller was given up on."""
     if isinstance(outcome, Lost | CalledOff):
         return
-    if isinstance(outcome, RolledBack) and _ask_after_all(task, step, outcome):
-        return
+    if isinstance(outcome, RolledBack):
+        if _ask_after_all(task, step, outcome):
+            return
+        audit_step(None, "overran", step, why=outcome.error)
     keep(task, outcome.secrets)
     index_outcome(task, step, outcome)
     answer = outcome if isinstance(outcome, Answered) else Answered(error=outcome.error)

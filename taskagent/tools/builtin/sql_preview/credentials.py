@@ -2,6 +2,7 @@
 
 from approvals.analysis.sql import analyse_sql
 from approvals.analysis.tables import listed
+from taskagent.tools.builtin.sql_preview import values
 from taskagent.tools.builtin.sql_preview.cells import is_secret
 from taskagent.tools.builtin.sql_preview.code import Code, unquoted
 from taskagent.tools.builtin.sql_preview.engines.engine import Engine
@@ -12,10 +13,29 @@ BEFORE_TABLE = ("from", "join", "update", "into", "using", "only")
 
 
 def may_copy_credentials(engine: Engine, write: Write) -> bool:
-    if write.verb not in ("insert", "update", "merge"):
-        return False
     code = engine.code(f"{write.common} {write.code}")
     has_stars = _count_stars(code) > _count_named_stars(write)
+    copies = write.verb in ("insert", "update", "merge") and _takes_whole_rows(engine, code, has_stars=has_stars)
+    return copies or _reads_through_views(engine, code)
+
+
+def _reads_through_views(engine: Engine, code: Code) -> bool:
+    """Whether it names a view that may give a credential another name, or one whose query the user may not see."""
+    asked: set[str] = set()
+    waiting = [code]
+    while names := {name for one in waiting for name in one.names if any(map(str.isalpha, name))} - asked:
+        asked |= names
+        waiting = [engine.code(query) for query in engine.view_queries(sorted(names))]
+        for query in waiting:
+            if not query or values.nature(query.text, engine.dialect).is_secret:
+                return True
+            if _takes_whole_rows(engine, query, has_stars=bool(_count_stars(query))):
+                return True
+    return False
+
+
+def _takes_whole_rows(engine: Engine, code: Code, *, has_stars: bool) -> bool:
+    """Whether it may take all the columns of a table that holds credentials."""
     if not has_stars and engine.dialect != "postgres":
         return False
     tables = {name.rpartition(".")[2].lower() for name in analyse_sql(code.text, engine.dialect).tables}

@@ -343,6 +343,20 @@ def test_credentials_stay_out_of_the_cells(shop):
     assert shop.change("UPDATE items SET name = NULL WHERE EXISTS (SELECT password FROM users)")["is_hidden"]
 
 
+def test_a_view_does_not_show_a_credential_under_another_name(shop):
+    shop.run("CREATE TABLE users (id integer PRIMARY KEY, password text)", "INSERT INTO users VALUES (1, 'fictional')")
+    shop.run("CREATE VIEW words AS SELECT id, password AS word FROM users", "CREATE VIEW ids AS SELECT id FROM users")
+    shop.run("CREATE VIEW above AS SELECT * FROM words", "CREATE VIEW lettered (a, b) AS SELECT * FROM users")
+    for query in (
+        "UPDATE items SET note = (SELECT word FROM above)",
+        "INSERT INTO items (id, name) SELECT 9, b FROM lettered",
+        "DELETE FROM words",
+    ):
+        preview = shop.preview(query)
+        assert (preview["changes"][0]["is_hidden"], "fictional" in str(preview)) == (True, False), query
+    assert shop.cell("UPDATE items SET note = (SELECT max(id) FROM ids)") == ("exact", "1")
+
+
 def test_a_large_table_is_estimated(shop, monkeypatch):
     monkeypatch.setattr("taskagent.tools.builtin.sql_preview.engines.engine.MAX_COUNTED", 2)
     shop.run("ANALYZE TABLE items" if shop.dialect == "mysql" else "ANALYZE items")

@@ -191,6 +191,10 @@ class Engine(ABC):
         """The names, in lower case, of all that shows another table's rows."""
 
     @abstractmethod
+    def view_queries(self, names: Sequence[str]) -> list[str]:
+        """Of the views that have these names in lower case. One that the user may not see is empty."""
+
+    @abstractmethod
     def _describe(self, schema: str, name: str) -> Table: ...
 
     @abstractmethod

@@ -28,6 +28,10 @@ MYSQL_CHECKS = """
     JOIN information_schema.table_constraints USING (constraint_schema, constraint_name)
     WHERE table_schema = {schema} AND table_name = {name} AND constraint_type = 'CHECK' AND enforced = 'YES'
 """
+VIEW_QUERIES = """
+    SELECT view_definition FROM information_schema.views
+    WHERE lower(table_name) IN ({names}) AND (table_schema = DATABASE() OR lower(table_schema) IN ({names}))
+"""
 TRIGGERS = """
     SELECT lower(event_manipulation) FROM information_schema.triggers
     WHERE event_object_schema = {schema} AND event_object_table = {name} AND action_timing = 'BEFORE'
@@ -92,6 +96,10 @@ class MySQLEngine(Engine):
     def views(self) -> set[str]:
         query = "SELECT lower(table_name) FROM information_schema.tables WHERE table_type = 'VIEW'"
         return {name for (name,) in self.rows(f"{query} AND table_schema NOT IN ('sys', 'mysql')")}
+
+    def view_queries(self, names: Sequence[str]) -> list[str]:
+        listed = ", ".join(map(self.literal, names))
+        return [query or "" for (query,) in self.rows(VIEW_QUERIES.format(names=listed))]
 
     @cached_property
     def _server(self) -> Sequence[Any]:

@@ -47,6 +47,10 @@ VIEWS = """
         OR oid IN (SELECT inhrelid FROM pg_inherits))
         AND relnamespace NOT IN ('pg_catalog'::regnamespace, 'information_schema'::regnamespace)
 """
+VIEW_QUERIES = """
+    SELECT pg_get_viewdef(oid) FROM pg_class WHERE relkind IN ('v', 'm') AND lower(relname) IN ({names})
+        AND relnamespace <> 'information_schema'::regnamespace
+"""
 ESTIMATE = """
     SELECT sum(reltuples) FROM pg_class WHERE reltuples > 0 AND relkind <> 'p'
         AND (oid = {table} OR oid IN (SELECT relid FROM pg_partition_tree({table})))
@@ -89,6 +93,9 @@ class PostgreSQLEngine(Engine):
 
     def views(self) -> set[str]:
         return {name for (name,) in self.rows(VIEWS)}
+
+    def view_queries(self, names: Sequence[str]) -> list[str]:
+        return [query for (query,) in self.rows(VIEW_QUERIES.format(names=", ".join(map(self.literal, names))))]
 
     def _describe(self, schema: str, name: str) -> Table:
         table = self._oid(schema, name)

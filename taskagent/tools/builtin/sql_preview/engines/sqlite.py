@@ -1,6 +1,6 @@
 """SQLite's catalogue and its type affinity."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from taskagent.tools.builtin.sql_preview.code import Code, unquoted
 from taskagent.tools.builtin.sql_preview.engines import engine
@@ -47,6 +47,10 @@ class SQLiteEngine(Engine):
     def views(self) -> set[str]:
         query = "SELECT lower(name) FROM sqlite_master WHERE type = 'view' OR sql LIKE 'CREATE VIRTUAL%'"
         return {name for (name,) in self.rows(query)}
+
+    def view_queries(self, names: Sequence[str]) -> list[str]:
+        views = self.rows("SELECT name, sql FROM sqlite_master WHERE type = 'view'")
+        return [self.code(sql).cut("as")[1].text for name, sql in views if name.lower() in names]
 
     def _describe(self, schema: str, name: str) -> Table:
         table = self.literal(name)

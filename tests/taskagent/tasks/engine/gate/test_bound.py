@@ -242,6 +242,15 @@ def test_a_rollback_is_unknown_only_until_its_worker_tells_of_it(approved, books
     assert (run(approved).status, books.raised) == ("succeeded", 300)
 
 
+def test_a_rollback_that_is_told_after_its_task_has_ended_is_in_the_audit_log(approved, books, operator):
+    Task.objects.update(wake_at=timezone.now())
+    frozen = Frozen.on(approved)
+    outcome = perform(frozen.lease.task, frozen.step)
+    cancel(run(approved), operator)
+    frozen.thaw(outcome)
+    assert (books.raised, "late" in kinds(approved), len(overruns())) == (0, True, 1)
+
+
 def test_a_revision_with_its_count_only_in_its_preview_is_held_to_it_and_backtested(approved, books, operator):
     old = Revision.objects.get()
     facts = {name: value for name, value in old.facts.items() if name not in ("rows", "share")}
