@@ -33,6 +33,19 @@ class Reference:
     on_update: str
 
 
+Place = tuple[str, str]  # a table's schema and its name, as the catalogue has them
+
+
+class ForeignKey(NamedTuple):
+    child: Place
+    columns: tuple[str, ...]
+    parent: Place
+    parent_columns: tuple[str, ...]
+    on_delete: str
+    on_update: str
+    label: str  # the child's name, as a statement would give it
+
+
 class Field(NamedTuple):
     """A table's column, as the database's catalogue lists it."""
 
@@ -82,7 +95,16 @@ class Session(ABC):
     def triggers(self, table: str, schema: str) -> list[str]: ...
 
     @abstractmethod
-    def references(self, table: str, schema: str) -> list[Reference]: ...
+    def parents(self, table: str, schema: str) -> list[ForeignKey]:
+        """The table's own foreign keys."""
+
+    @abstractmethod
+    def children(self, table: str, schema: str) -> list[ForeignKey]:
+        """The foreign keys that point at the table."""
+
+    def references(self, table: str, schema: str) -> list[Reference]:
+        found = (Reference(key.label, key.on_delete, key.on_update) for key in self.children(table, schema))
+        return list(dict.fromkeys(found))
 
     def rows_written(self, result: dict[str, Any]) -> int | None:
         """The rows that the latest statement itself matched or wrote, each once. `result` is what it returned."""

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 import pymysql
@@ -22,8 +23,8 @@ from taskagent.tools.connections.database import (
     Database,
     Detail,
     Field,
+    ForeignKey,
     Records,
-    Reference,
     Session,
     table,
 )
@@ -51,6 +52,16 @@ FIELDS = """
         FROM information_schema.key_column_usage WHERE table_schema = DATABASE() GROUP BY 1, 2
     ) k ON k.table_name = c.table_name AND k.column_name = c.column_name
     WHERE c.table_schema = DATABASE() ORDER BY c.table_name, c.ordinal_position
+"""
+FOREIGN_KEYS = """
+    SELECT constraint_schema, table_name, constraint_name, unique_constraint_schema, referenced_table_name,
+        delete_rule, update_rule
+    FROM information_schema.referential_constraints WHERE {schema} = coalesce(%s, DATABASE()) AND {table} = %s
+    ORDER BY 1, 2, 3
+"""
+FOREIGN_COLUMNS = """
+    SELECT constraint_name, column_name, referenced_column_name FROM information_schema.key_column_usage
+    WHERE table_schema = %s AND table_name = %s AND referenced_column_name IS NOT NULL ORDER BY ordinal_position
 """
 # An enum's values are in its column's type. These are apart because a union of them mixes collations.
 DETAILS = (
@@ -217,7 +228,7 @@ class MySQLSession(Session):
 
     def lock(self, tables: Sequence[str]) -> None:
         """It takes a right of its own. Without that, the tables stay open to others."""
-        self._set_limits()
+        self.set_limits()
         try:
             self._all(f"LOCK TABLES {', '.join(f'{name} WRITE' for name in tables)}")
         except pymysql.Error as error:
@@ -250,16 +261,22 @@ class MySQLSession(Session):
 
     @contextmanager
     def stream(self, query: str) -> Iterator[Records]:
-        self._set_limits()
+        self.set_limits()
         _fail_if_interrupted()  # a server forgets a KILL that comes between two statements
         self.cursor.execute(query)
         yield [column[0] for column in self.cursor.description or []], iter(self.cursor.fetchone, None)
+
+    def run(self, statement: str, values: Sequence[Any] = ()) -> list[Any]:
+        """Runs a statement of our own, and returns all of its rows. With values, a percent sign must be doubled."""
+        self.set_limits()
+        _fail_if_interrupted()
+        return self._all(statement, *values)
 
     def fields(self) -> list[Field]:
         return [Field(*row) for row in self._all(FIELDS)]
 
     def details(self, tables: Sequence[str]) -> list[Detail]:
-        self._set_limits()
+        self.set_limits()
         queries = list(DETAILS)
         if self._all("SHOW TABLES FROM information_schema LIKE 'CHECK_CONSTRAINTS'"):  # MySQL has it from 8.0.16
             queries.append(MARIADB_CHECKS if self._is_mariadb else MYSQL_CHECKS)
@@ -275,12 +292,12 @@ class MySQLSession(Session):
         """
         return [name for (name,) in self._all(query, table, schema or None)]
 
-    def references(self, table: str, schema: str) -> list[Reference]:
-        query = """
-            SELECT DISTINCT table_name, delete_rule, update_rule FROM information_schema.referential_constraints
-            WHERE referenced_table_name = %s AND unique_constraint_schema = coalesce(%s, DATABASE())
-        """
-        return [Reference(*row) for row in self._all(query, table, schema or None)]
+    def parents(self, table: str, schema: str) -> list[ForeignKey]:
+        return self._foreign_keys(FOREIGN_KEYS.format(schema="constraint_schema", table="table_name"), table, schema)
+
+    def children(self, table: str, schema: str) -> list[ForeignKey]:
+        query = FOREIGN_KEYS.format(schema="unique_constraint_schema", table="referenced_table_name")
+        return self._foreign_keys(query, table, schema)
 
     def warning(self) -> str:
         if self._all("SELECT 1 FROM information_schema.user_privileges WHERE privilege_type IN ('FILE', 'SUPER')"):
@@ -291,11 +308,21 @@ class MySQLSession(Session):
     def _is_mariadb(self) -> bool:
         return "MariaDB" in self.link.get_server_info()
 
+    def _foreign_keys(self, query: str, table: str, schema: str) -> list[ForeignKey]:
+        """The columns are asked for table by table, since MariaDB opens every table of the server for a join."""
+        keys = []
+        for child, found in groupby(self._all(query, schema or None, table), lambda row: row[:2]):
+            pairs = self._all(FOREIGN_COLUMNS, *child)
+            for row in found:
+                own, other = (tuple(pair[side] for pair in pairs if pair[0] == row[2]) for side in (1, 2))
+                keys.append(ForeignKey(child, own, row[3:5], other, row[5], row[6], child[1]))
+        return keys
+
     def _all(self, query: str, *values: Any) -> list[Any]:
         self.cursor.execute(query, values or None)
         return list(self.cursor.fetchall())
 
-    def _set_limits(self) -> None:
+    def set_limits(self) -> None:
         if (left := self.deadline - time.monotonic()) <= 0.001:
             raise pymysql.OperationalError(TIMED_OUT[0], "")
         mariadb = self._is_mariadb

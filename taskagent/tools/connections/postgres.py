@@ -18,8 +18,8 @@ from taskagent.tools.connections.database import (
     Database,
     Detail,
     Field,
+    ForeignKey,
     Records,
-    Reference,
     Session,
     table,
 )
@@ -58,6 +58,24 @@ FIELDS = """
         AND n.nspname !~ '^(pg_|information_schema$)'
         AND has_schema_privilege(n.oid, 'USAGE') AND has_column_privilege(c.oid, a.attnum, 'SELECT')
     ORDER BY 1, a.attnum
+"""
+# A key on a partitioned table has a copy for each partition, which is left out unless it is the table in question.
+FOREIGN_KEYS = """
+    SELECT cs.nspname, c.relname, ARRAY(
+        SELECT attname::text FROM unnest(conkey) WITH ORDINALITY u (number, place)
+        JOIN pg_attribute ON attrelid = conrelid AND attnum = number ORDER BY place
+    ), ps.nspname, p.relname, ARRAY(
+        SELECT attname::text FROM unnest(confkey) WITH ORDINALITY u (number, place)
+        JOIN pg_attribute ON attrelid = confrelid AND attnum = number ORDER BY place
+    ), confdeltype, confupdtype, conrelid::regclass::text
+    FROM pg_constraint k JOIN pg_class c ON c.oid = conrelid JOIN pg_namespace cs ON cs.oid = c.relnamespace
+        JOIN pg_class p ON p.oid = confrelid JOIN pg_namespace ps ON ps.oid = p.relnamespace
+    WHERE contype = 'f' AND (
+        {side} = to_regclass(%(table)s)
+            AND NOT EXISTS (SELECT FROM pg_constraint above WHERE above.oid = k.conparentid AND above.{side} = k.{side})
+        OR conparentid = 0 AND {side} IN (SELECT relid FROM pg_partition_tree(to_regclass(%(table)s)))
+    )
+    ORDER BY c.relname, conname
 """
 DETAILS = """
     WITH RECURSIVE t AS (
@@ -172,7 +190,7 @@ class PostgreSQLSession(Session):
 
     def execute(self, statement: str) -> dict[str, Any]:
         """Runs a statement over the extended protocol, where the server refuses a hidden second statement."""
-        self._set_limits()
+        self.set_limits()
         first = split_statements(statement, "postgres")[0].tokens[0]
         if self.link.read_only and first in ("select", "with", "values", "table", "("):
             with self.stream(statement) as records:
@@ -185,17 +203,17 @@ class PostgreSQLSession(Session):
     @contextmanager
     def stream(self, query: str) -> Iterator[Records]:
         """Streams rows from a cursor on the server, so that a huge result costs only what is read of it."""
-        self._set_limits()
+        self.set_limits()
         with self.link.cursor("result") as cursor:
             cursor.execute(query)
             yield [column.name for column in cursor.description or []], self._rows(cursor)
 
     def fields(self) -> list[Field]:
-        self._set_limits()
+        self.set_limits()
         return [Field(*row) for row in self.link.execute(FIELDS)]
 
     def details(self, tables: Sequence[str]) -> list[Detail]:
-        self._set_limits()
+        self.set_limits()
         return [Detail(*row[:4]) for row in self.link.execute(DETAILS, [list(tables)])]
 
     def tables(self) -> list[str]:
@@ -209,20 +227,18 @@ class PostgreSQLSession(Session):
         query = "SELECT tgname FROM pg_trigger WHERE tgrelid = to_regclass(%s) AND NOT tgisinternal"
         return [name for (name,) in self.link.execute(query, [_qualified(table, schema)])]
 
-    def references(self, table: str, schema: str) -> list[Reference]:
-        query = """
-            SELECT DISTINCT conrelid::regclass::text, confdeltype, confupdtype FROM pg_constraint
-            WHERE contype = 'f' AND confrelid = to_regclass(%s)
-        """
-        rows = self.link.execute(query, [_qualified(table, schema)])
-        return [Reference(child, ACTIONS[on_delete], ACTIONS[on_update]) for child, on_delete, on_update in rows]
+    def parents(self, table: str, schema: str) -> list[ForeignKey]:
+        return self._foreign_keys("conrelid", table, schema)
+
+    def children(self, table: str, schema: str) -> list[ForeignKey]:
+        return self._foreign_keys("confrelid", table, schema)
 
     def rows_changed_by_table(self) -> dict[str, int]:
         return dict(self.link.execute(CHANGED).fetchall())
 
     def lock(self, tables: Sequence[str]) -> None:
         for name in tables:
-            self._set_limits()
+            self.set_limits()
             self.link.execute(f"LOCK TABLE {name} IN ACCESS EXCLUSIVE MODE", prepare=True)
 
     def warning(self) -> str:
@@ -230,12 +246,19 @@ class PostgreSQLSession(Session):
             return "This user is a superuser, who can reach the server's files. Give agents one with fewer rights."
         return ""
 
+    def _foreign_keys(self, side: str, table: str, schema: str) -> list[ForeignKey]:
+        rows = self.link.execute(FOREIGN_KEYS.format(side=side), {"table": _qualified(table, schema)})
+        return [
+            ForeignKey(row[:2], tuple(row[2]), row[3:5], tuple(row[5]), ACTIONS[row[6]], ACTIONS[row[7]], row[8])
+            for row in rows
+        ]
+
     def _rows(self, cursor: psycopg.ServerCursor[Any]) -> Iterator[Any]:
         while batch := cursor.fetchmany(200):
             yield from batch
-            self._set_limits()
+            self.set_limits()
 
-    def _set_limits(self) -> None:
+    def set_limits(self) -> None:
         """Gives the next statement the time that is left, and reads backslashes in strings as the analysis did."""
         if (left := int((self.deadline - time.monotonic()) * 1000)) <= 0:
             raise errors.QueryCanceled

@@ -6,13 +6,23 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from django.conf import settings
 
 from approvals.analysis.sql import split_statements
-from taskagent.tools.connections.database import OWN_TABLES, Database, Detail, Field, Records, Reference, Session, table
+from taskagent.tools.connections.database import (
+    OWN_TABLES,
+    Database,
+    Detail,
+    Field,
+    ForeignKey,
+    Records,
+    Session,
+    table,
+)
 from taskagent.tools.connections.sqlite_definition import details_in
 from taskagent.tools.errors import ToolError, TransientError
 from taskagent.tools.folder import MAX_FILE_BYTES, SHARED
@@ -33,6 +43,16 @@ FIELDS = """
         FROM pragma_foreign_key_list(:table) link WHERE link."from" = c.name
     )
     FROM pragma_table_xinfo(:table) c WHERE c.hidden != 1
+"""
+# A foreign key may spell its parent's names in another case, or leave its columns out.
+FOREIGN_KEYS = """
+    SELECT child.name, link.id, coalesce(parent.name, link."table"), link.on_delete, link.on_update, link."from", (
+        SELECT name FROM pragma_table_xinfo(link."table")
+        WHERE CASE WHEN link."to" IS NULL THEN pk = link.seq + 1 ELSE name = link."to" COLLATE NOCASE END
+    )
+    FROM sqlite_master child, pragma_foreign_key_list(child.name) link
+        LEFT JOIN sqlite_master parent ON parent.type = 'table' AND parent.name = link."table" COLLATE NOCASE
+    WHERE child.type = 'table' AND {side} = ? COLLATE NOCASE ORDER BY child.name, link.id, link.seq
 """
 DETAILS = """
     SELECT name, 'default', dflt_value FROM pragma_table_xinfo(:table)
@@ -171,13 +191,26 @@ class SQLiteSession(Session):
         query = "SELECT name FROM sqlite_master WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE"
         return [name for (name,) in self.link.execute(query, [table])]
 
-    def references(self, table: str, schema: str) -> list[Reference]:
-        query = """
-            SELECT DISTINCT child.name, link.on_delete, link.on_update
-            FROM sqlite_master child, pragma_foreign_key_list(child.name) link
-            WHERE child.type = 'table' AND link."table" = ? COLLATE NOCASE
-        """
-        return [Reference(*row) for row in self.link.execute(query, [table])]
+    def parents(self, table: str, schema: str) -> list[ForeignKey]:
+        return self._foreign_keys("child.name", table)
+
+    def children(self, table: str, schema: str) -> list[ForeignKey]:
+        return self._foreign_keys('link."table"', table)
+
+    def defer_foreign_keys(self) -> None:
+        """Checks them only when the transaction commits."""
+        self.link.set_authorizer(None)
+        try:
+            self.link.execute("PRAGMA defer_foreign_keys = ON")
+        finally:
+            self.link.set_authorizer(_authorise)
+
+    def _foreign_keys(self, side: str, table: str) -> list[ForeignKey]:
+        keys, rows = [], self.link.execute(FOREIGN_KEYS.format(side=side), [table]).fetchall()
+        for (child, _, parent, on_delete, on_update), pairs in groupby(rows, lambda row: row[:5]):
+            own, other = zip(*((row[5], row[6] or "") for row in pairs), strict=True)
+            keys.append(ForeignKey(("", child), own, ("", parent), other, on_delete, on_update, child))
+        return keys
 
 
 def quoted(name: str) -> str:

@@ -2,10 +2,13 @@ import getpass
 import os
 import shutil
 import socket
+import sqlite3
 import subprocess
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
+from urllib.parse import urlsplit
 
+import psycopg
 import pymysql
 import pytest
 
@@ -15,6 +18,7 @@ from taskagent.tools.config import Config
 from taskagent.tools.folder import Folder
 from taskagent.tools.models import Connection, seal
 from taskagent.tools.tool import Grant
+from tests.taskagent.tools.builtin.user_databases import UserDatabase
 
 PASSWORD = "pässword-for-tests"
 
@@ -91,3 +95,36 @@ def _when_ready(server, path):
             return pymysql.connect(unix_socket=path, user="root", autocommit=True)
         time.sleep(0.1)
     return pytest.fail("MariaDB did not start.")
+
+
+@pytest.fixture
+def on_sqlite(connect, home):
+    with closing(sqlite3.connect(home / "workspace/shop.db", isolation_level=None)) as link:
+        link.execute("PRAGMA synchronous = OFF")
+        link.execute("PRAGMA foreign_keys = ON")
+        yield UserDatabase("sqlite", link, connect("sql", "shop", engine="sqlite", path="shop.db", writable=True))
+
+
+@pytest.fixture
+def on_postgres(connect, postgres_url):
+    url = urlsplit(postgres_url)
+    options = {"host": url.hostname, "port": url.port, "database": url.path[1:], "user": url.username, "writable": True}
+    connection = connect("sql", "shop", {"password": url.password or ""}, engine="postgresql", **options)
+    with psycopg.connect(postgres_url, autocommit=True) as link:
+        yield UserDatabase("postgres", link, connection)
+
+
+@pytest.fixture
+def on_mysql(connect, mariadb):
+    link, port = mariadb
+    for statement in ["DROP DATABASE IF EXISTS shop", "CREATE DATABASE shop CHARSET utf8mb4", "USE shop"]:
+        link.query(statement)
+    options = {"host": "127.0.0.1", "port": port, "database": "shop", "user": "agent", "writable": True}
+    link.query("SET sql_mode = 'NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES'")
+    yield UserDatabase("mysql", link, connect("sql", "shop", {"password": PASSWORD}, engine="mysql", **options))
+    link.query("SET sql_mode = DEFAULT, time_zone = DEFAULT")
+
+
+@pytest.fixture(params=["sqlite", "postgres", "mysql"])
+def user_db(request):
+    return request.getfixturevalue(f"on_{request.param}")

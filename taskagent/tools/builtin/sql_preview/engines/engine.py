@@ -40,6 +40,9 @@ class Column:
     is_automatic: bool = False  # the database makes up a value if it is given none
     is_derived: bool = False  # it may change when another column does
     is_listed: bool = True  # an INSERT that names no columns fills it
+    is_generated: bool = False  # it is worked out from other columns, and cannot be written
+    is_always_automatic: bool = False  # an UPDATE cannot give it a value
+    is_rowid: bool = False  # it is SQLite's hidden row number
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,7 @@ class Key:
     name: str
     columns: Sequence[str]
     is_plain: bool  # two rows clash exactly if these columns are equal
+    is_deferrable: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,7 @@ class Table:
 class Engine(ABC):
     database: Database
     seconds: float
+    session: Session | None = None  # an open transaction to read in, which has a deadline of its own
     sees_own_changes: ClassVar[bool] = True  # a subquery may see rows that its statement has changed
     greatest: ClassVar[str] = "GREATEST"
     fence: ClassVar[str] = ""  # keeps a subquery's values from being worked out for rows that it leaves out
@@ -88,6 +93,8 @@ class Engine(ABC):
 
     def ask(self, question: Callable[[Session], T]) -> T:
         """Asks in a read-only transaction. An error ends that, so the next question opens another."""
+        if self.session:
+            return question(self.session)
         if (left := self._deadline - time.monotonic()) <= 0:
             raise self.database.timed_out(self.seconds)
         opened, self._open = self._open, None
@@ -123,11 +130,21 @@ class Engine(ABC):
         return int(self.rows(f"{common} SELECT COUNT(*) FROM (SELECT 1 AS one {rows}) AS _rows")[0][0])
 
     def table(self, target: Target) -> Table:
-        return self._once(self._describe, *self.locate(target))
+        return self.table_at(*self.locate(target))
+
+    def table_at(self, schema: str, name: str) -> Table:
+        return self._once(self._describe, schema, name)
 
     def total(self, target: Target) -> tuple[int, bool]:
         """The table's rows, and whether that is an estimate."""
-        return self._once(self._total, *self.locate(target))
+        return self.total_at(*self.locate(target))
+
+    def total_at(self, schema: str, name: str) -> tuple[int, bool]:
+        return self._once(self._total, schema, name)
+
+    def forget(self) -> None:
+        """Drops what it has read of the catalogue."""
+        self._known.clear()
 
     def triggers(self, schema: str, name: str) -> list[str]:
         return self._once(self._triggers, schema, name)

@@ -51,7 +51,7 @@ class MySQLEngine(Engine):
         return " UNION ALL ".join(f"SELECT {', '.join(row)}" for row in [first, *rows[1:]])
 
     def stored(self, value: str, column: Column) -> str:
-        kind, sizes = _type(column)
+        kind, sizes = type_of(column)
         if kind in INTEGER_BITS:  # a half is rounded to the even number if it is a float, and up if it is a text
             rounded = f"CAST(ROUND({value}) AS DECIMAL(65))"
             return f"IF(CHARSET({value}) = 'binary', {rounded}, CAST(({value}) AS DECIMAL(65)))"
@@ -67,7 +67,7 @@ class MySQLEngine(Engine):
         return f"({value})"
 
     def mark(self, value: str, column: Column) -> str:
-        kind, sizes = _type(column)
+        kind, sizes = type_of(column)
         stored, is_number = self.stored(value, column), f"CONCAT({value}) REGEXP {NUMBER}"
         if kind in INTEGER_BITS:
             span = 2 ** INTEGER_BITS[kind]
@@ -148,6 +148,7 @@ class MySQLEngine(Engine):
             is_automatic="auto_increment" in extra or is_stamp,
             is_derived=is_generated or "on update" in extra,
             is_listed="invisible" not in extra,
+            is_generated=is_generated,
         )
 
     def _sees_triggers(self, schema: str, name: str) -> bool:
@@ -167,6 +168,6 @@ class MySQLEngine(Engine):
         return "table_schema = {schema} AND table_name = {name}".format(**self._place(schema, name))
 
 
-def _type(column: Column) -> tuple[str, list[int]]:
+def type_of(column: Column) -> tuple[str, list[int]]:
     kind, sizes = re.findall(r"(\w*)(?:\(([\d,]+)\))?", column.type)[0]
     return kind, [int(size) for size in sizes.split(",") if size]

@@ -12,7 +12,8 @@ COLUMNS = """
     SELECT attname,
         CASE typtype WHEN 'd' THEN format_type(typbasetype, typtypmod) ELSE format_type(atttypid, atttypmod) END,
         attnotnull OR typnotnull, coalesce(pg_get_expr(adbin, adrelid), pg_get_expr(typdefaultbin, 0)),
-        nullif(nullif(attcollation, 0), 100)::regcollation::text, attidentity <> '', attgenerated <> ''
+        nullif(nullif(attcollation, 0), 100)::regcollation::text, attidentity <> '', attgenerated <> '', true,
+        attgenerated <> '', attidentity = 'a'
     FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
         LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
     WHERE attrelid = {table} AND attnum > 0 AND NOT attisdropped ORDER BY attnum
@@ -21,7 +22,7 @@ KEYS = """
     SELECT relname, array_agg(coalesce(attname::text, '') ORDER BY n), bool_and(
         indisunique AND indisvalid AND indpred IS NULL AND attname IS NOT NULL AND indcollation[n] = attcollation
         AND to_jsonb(i) ->> 'indnullsnotdistinct' IS DISTINCT FROM 'true'
-    )
+    ), bool_and(NOT indimmediate)
     FROM pg_index i JOIN pg_class ON pg_class.oid = indexrelid CROSS JOIN generate_series(0, indnkeyatts - 1) n
         LEFT JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[n]
     WHERE indrelid = {table} AND (indisunique OR indisexclusion)

@@ -74,6 +74,7 @@ class SQLiteEngine(Engine):
                 is_automatic=column in row_id,
                 is_derived=bool(hidden),
                 is_listed=not hidden,
+                is_generated=bool(hidden),
             )
             for column, declared, required, default, _, hidden in listed
         ]

@@ -1,0 +1,1 @@
+"""Records of changed rows, and how those rows are put back."""
