@@ -11,7 +11,7 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from approvals.analysis import Facts, Flag, Kind
-from approvals.analysis.facts import WIDTH_FACTS
+from approvals.analysis.facts import WIDTH_FACTS, Extent
 from approvals.concerns.concern import ConcernKind
 from approvals.sources.source import Origin
 from bounded.expressions import Program, Variables, compiled
@@ -58,6 +58,7 @@ NAME_TEST = re.compile(
 
 LISTS = {  # the variables that hold names, which are compared with fixed text
     "concerns": r"concerns",
+    "extents": r"""facts\s*(?:\.\s*undo\b|\[\s*["']undo["']\s*\])""",
     "origins": rf"sources(?:\s*\.\s*\w+\b(?!\s*\()|\s*\[\s*{TEXT}\s*\])+",
 }
 
@@ -102,6 +103,10 @@ def tests_scrutiny(condition: str) -> bool:
 def tests_width(condition: str) -> bool:
     """Whether the condition names the count or the share of a write's rows."""
     return any((one["fact"] or one["key"]) in WIDTH_FACTS for one in MENTION.finditer(condition))
+
+
+def tests_undo(condition: str) -> bool:
+    return any((one["fact"] or one["key"]) == "undo" for one in MENTION.finditer(condition))
 
 
 def with_new_name(condition: str, subject: Subject, old: str, new: str) -> str:
@@ -179,6 +184,7 @@ def _require_known_names(program: Program) -> None:
     _require(named("kind", "gravest"), set(Kind), _("There is no kind named %(name)s."))
     _require(named("flag"), set(Flag), _("There is no flag named %(name)s."))
     _require(named("source"), {"targets", "args"}, _("“sources” has nothing named %(name)s."))
+    _require(_compared(program.source, "extents"), set(Extent), _("“facts.undo” is never %(name)s."))
     _require(_compared(program.source, "origins"), set(Origin), _("There is no origin named %(name)s."))
     _require(_compared(program.source, "concerns"), ConcernKind.values, _("There is no concern named %(name)s."))
 

@@ -153,7 +153,7 @@ def precedents(action: Action, *, has_late_concern: bool = False) -> list[Preced
 
     That other calls were approved says nothing for a call with a concern, so it is not shown those.
     """
-    ranked = _ranked(action)
+    ranked = [] if action.undoes_id else _ranked(action)
     if action.revision.concerns or has_late_concern:
         ranked = [one for one in ranked if not one.approved or _closeness(one, action.revision) == Closeness.CALL]
     shown = ranked[:SHOWN]
@@ -177,10 +177,12 @@ def _ranked(action: Action) -> list[_Vote]:
 
 
 def _decisions() -> QuerySet[Decision]:
-    """The decisions that settled an action: not those that lapsed, or never made a quorum."""
+    """The decisions that settled an action: not those that lapsed or never made a quorum, nor any on an undo."""
     later = Revision.objects.filter(action=OuterRef("revision__action"), number__gt=OuterRef("revision__number"))
     unsettled = [Action.Status.PENDING, Action.Status.EXPIRED, Action.Status.CANCELLED]
-    return Decision.objects.filter(~Exists(later)).exclude(revision__action__status__in=unsettled)
+    return Decision.objects.filter(~Exists(later), revision__action__undoes=None).exclude(
+        revision__action__status__in=unsettled
+    )
 
 
 def _closeness(past: _Vote, present: Revision) -> Closeness:

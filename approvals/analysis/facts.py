@@ -135,6 +135,11 @@ class Facts:
         return self.kinds - {Kind.READ, Kind.SECRET} == {Kind.SEND}
 
     @property
+    def has_fixed_undo(self) -> bool:
+        """Whether its kinds alone say how much can be undone, whatever its tool records."""
+        return self.changes_nothing or self.only_sends
+
+    @property
     def undo(self) -> Extent:
         """It follows the kinds, which an override may change."""
         if self.changes_nothing:

@@ -11,9 +11,9 @@ from django.core.exceptions import ValidationError
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils.translation import gettext as _
 
-from approvals.analysis import Call
-from approvals.analysis.facts import WIDTH_FACTS, Width
-from approvals.conditions import names_compared
+from approvals.analysis import Call, Facts
+from approvals.analysis.facts import WIDTH_FACTS, Extent, Width
+from approvals.conditions import names_compared, tests_undo
 from approvals.models import Action, Decision, Effect, Revision, Rule
 from approvals.phrases import for_reader
 from approvals.proposal import without_hints
@@ -61,6 +61,7 @@ class Backtest:
     draft: list[Rule]
     looked_at: int = 0
     unscrutinised: int = 0  # the calls whose sources and concerns would matter, and were never worked out
+    unpromised: int = 0  # those for which `facts.undo` would matter, and that were stored without it
     let_through: list[Replay] = field(default_factory=list)  # calls that people rejected or edited
     others: list[Replay] = field(default_factory=list)
     easings: list[Easing] = field(default_factory=list)
@@ -94,6 +95,7 @@ def replay_calls(draft: list[Rule], calls: Iterable[tuple[Revision, str]]) -> Ba
         actions.add(revision.action_id)
         replay = Replay(revision, objection, reclassify(current, revision), reclassify(drafted, revision))
         result.unscrutinised += revision.sources is None and _needs_scrutiny(drafted, replay)
+        result.unpromised += _needs_promise(drafted, replay)
         if replay.differs:
             is_grave = objection and replay.after.effect == Effect.ALLOW
             (result.let_through if is_grave else result.others).append(replay)
@@ -120,9 +122,10 @@ def call_in(revision: Revision) -> Call:
 
 
 def ruled_revisions() -> QuerySet[Revision]:
-    """The revisions that rules decided, newest first: not questions, nor calls that could not be made."""
+    """The revisions that rules decided, newest first: not questions, undos or calls that could not be made."""
     unrunnable = Q(effect=Effect.DENY, action__status=Action.Status.FAILED)
     revisions = Revision.objects.exclude(action__tool=QUESTION_TOOL).exclude(unrunnable).select_related("action")
+    revisions = revisions.filter(action__undoes=None)
     return revisions.defer("preview", "action__result", "action__description").order_by("-pk")
 
 
@@ -151,6 +154,18 @@ def _needs_scrutiny(draft: Rulebook, replay: Replay) -> bool:
     if not draft.tests_scrutiny(revision.action.tool):
         return False
     return draft.classify(call_in(revision), facts_in(revision), revision.action.context, None).why != replay.after.why
+
+
+def _needs_promise(draft: Rulebook, replay: Replay) -> bool:
+    """Whether the call would go otherwise if it could be undone, as the same call today perhaps could."""
+    revision = replay.revision
+    if "undo" in revision.facts or Facts.from_json(revision.facts).has_fixed_undo:
+        return False
+    if not any(tests_undo(rule.condition) for rule in draft.rules_for(revision.action.tool)):
+        return False
+    facts = facts_in(revision) | {"undo": Extent.WHOLLY.value}
+    undoable = draft.classify(call_in(revision), facts, revision.action.context, Scrutiny.of(revision))
+    return (undoable.effect, undoable.rule_name) != (replay.after.effect, replay.after.rule_name)
 
 
 def _easings(current: Rulebook, draft: Rulebook) -> list[Easing]:

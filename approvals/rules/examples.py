@@ -10,7 +10,7 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from approvals.analysis import Call, Facts
-from approvals.analysis.facts import WIDTH_FACTS, Width
+from approvals.analysis.facts import WIDTH_FACTS, Extent, Width
 from approvals.concerns.concern import Concern, ConcernKind
 from approvals.conditions import SCRUTINY
 from approvals.models import Rule
@@ -68,11 +68,18 @@ def supposed_width(given: Mapping[str, Any]) -> Width | None:
     return Width(rows, None if share is None else float(share))
 
 
+def supposed_extent(given: Any) -> Extent:
+    """For a change that no tool has looked at: how much of it could be undone."""
+    if given not in list(Extent):
+        raise ValidationError(_("“undo” must be one of %(extents)s.") % {"extents": ", ".join(Extent)})
+    return Extent(given)
+
+
 def example_call(line: str) -> tuple[Call, dict[str, Any], dict[str, str], Scrutiny]:
     """The call that an example describes, with its facts, its context, and its sources and concerns."""
     call, context, supposed = _parse(line)
     call, facts = examine(call, overrides=[])  # so that an override cannot make a rule impossible to save
-    facts = replace(facts, width=supposed.pop("width", None))
+    facts = replace(facts, width=supposed.pop("width", None), recorded=supposed.pop("undo", Extent.NOT))
     return call, facts.as_json(), context, supposed_scrutiny(call, facts, **supposed)
 
 
@@ -114,13 +121,14 @@ def _parse(line: str) -> tuple[Call, dict[str, str], dict[str, Any]]:
     name, args, hints = fields.pop("tool", None), fields.pop("args", {}), fields.pop("annotations", {})
     cwd, supposed = str(fields.pop("cwd", "")), {name: fields.pop(name) for name in SCRUTINY & fields.keys()}
     supposed["width"] = supposed_width({name: fields.pop(name) for name in WIDTH_FACTS if name in fields})
+    supposed["undo"] = supposed_extent(fields.pop("undo", Extent.NOT))
     if isinstance(name, str) and isinstance(args, dict) and isinstance(hints, dict) and set(fields) <= set(NOBODY):
         context = {who: str(value) for who, value in fields.items()}
         return Call(name, args, annotations=hints, cwd=cwd), context, supposed
     raise ValidationError(
         _(
             "It needs a tool, and can have args, annotations, cwd, agent, requester, task_type, sources, concerns, "
-            "rows, share and rows_at_least."
+            "undo, rows, share and rows_at_least."
         )
     )
 

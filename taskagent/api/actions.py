@@ -6,7 +6,7 @@ from operator import not_
 from typing import Annotated, Any, Literal, Self
 
 from django.conf import settings
-from django.db.models import Q
+from django.db.models import Q, prefetch_related_objects
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
@@ -21,6 +21,7 @@ from approvals.masking import placeholders_in
 from approvals.models import Action, Effect
 from approvals.scrutiny import Scrutiny
 from approvals.sources.source import Origin, Source
+from approvals.undoability import Extent
 from approvals.values import storable
 from taskagent.accounts.models import Token
 from taskagent.accounts.permissions import require_operator
@@ -30,6 +31,8 @@ from taskagent.api.paging import NO_NUL, Cursor, Id, Page
 from taskagent.api.tasks import TaskOut
 from taskagent.log_context import found_task
 from taskagent.tasks.engine import outcomes
+from taskagent.tasks.engine.undo import state
+from taskagent.tasks.engine.undo.records import is_promised, kept_for
 from taskagent.tasks.engine.vault import reveal
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.verbs import outside
@@ -40,7 +43,6 @@ from taskagent.tasks.verbs.presence import note_asking
 from taskagent.tasks.verbs.redo import redo
 from taskagent.tasks.verbs.remembered import remembered_from
 from taskagent.tasks.verbs.take_back import take_back
-from taskagent.tasks.verbs.undo import undo
 from taskagent.tools.builtin.ask_person import ASK_PERSON
 from taskagent.tools.errors import mentions_lost_answer
 
@@ -90,10 +92,6 @@ class DecisionIn(Schema):
 
 class TakeBackIn(Schema):
     revision: int | None = Field(None, description="The one whose approval you mean. By default, the current one.")
-
-
-class UndoIn(Schema):
-    reason: str | None = Field(None, description="Why, for those who decide the undo.")
 
 
 class CorrectionIn(Schema):
@@ -152,6 +150,15 @@ class ConcernOut(Schema):
     text: str
 
 
+class UndoOut(Schema):
+    extent: Extent = Field(description="How much can be undone: as promised, and once it has run, as recorded.")
+    gaps: list[str] = Field(description="What an undo would leave, or why there can be none.")
+    until: datetime | None = Field(description="When its record is dropped. Null if it has none.")
+    refusal: str = Field(description="Why no undo can be asked for now. Empty if one can.")
+    undone: Extent = Field(description="How much of what it recorded is undone now.")
+    actions: list[int] = Field(description="The ids of its undos, whatever became of them.")
+
+
 class ActionOut(Schema):
     id: int = Field(validation_alias="action_id")
     task: int = Field(validation_alias="task_id")
@@ -181,6 +188,24 @@ class ActionOut(Schema):
     waits_for: list[int] = Field(description="If it is queued: the ids of the earlier actions that it waits for.")
     claimed: bool = Field(description="Whether this very request holds the claim.")
     cleared_by: ClearedBy | None = Field(description="If `claimed`: on whose word it runs.")
+    undoes: int | None = Field(validation_alias="action.undoes_id", description="The action that this one reverses.")
+    undo: UndoOut
+
+    @staticmethod
+    def resolve_undo(step: Step) -> dict[str, Any]:
+        action, allows = step.action, state.undoability_of(step)
+        may_have_undos = action.finished_at is not None and is_promised(step)
+        if may_have_undos:
+            prefetch_related_objects([action], "undos")
+        kept = kept_for(step) if may_have_undos else None
+        return {
+            "extent": allows.extent,
+            "gaps": list(allows.gaps),
+            "until": kept.expires_at if kept and allows.extent != Extent.NOT else None,
+            "refusal": state.why_not_undoable(step),
+            "undone": state.how_undone(action) if may_have_undos else Extent.NOT,
+            "actions": sorted(one.pk for one in action.undos.all()) if may_have_undos else [],
+        }
 
     @staticmethod
     def resolve_would(step: Step) -> str | None:
@@ -254,7 +279,6 @@ class ActionFilter(FilterSchema):
 
 NO_CLAIMANT = ClaimIn(claimant=None)
 ANY_REVISION = TakeBackIn(revision=None)
-NO_REASON = UndoIn(reason=None)
 
 
 @router.post("/actions", response=ActionOut)
@@ -270,13 +294,13 @@ def list_actions(request: Request, cursor: Query[Cursor], wanted: Query[ActionFi
     steps = wanted.filter(Step.objects.visible_to(request.auth.account))
     if wanted.key is not None:
         steps = steps.filter(pk__in=Step.objects.ids_keyed(request.auth.account.pk, wanted.key))
-    return cursor.newest_first(steps.with_actions(), "action_id")
+    return cursor.newest_first(steps.with_actions().prefetch_related(*state.PREFETCH), "action_id")
 
 
 @router.get("/actions/{int:action_id}", response=ActionOut)
 def get_action(request: Request, response: HttpResponse, action_id: int, wait: Wait = 0) -> Step:
     """With `wait`, holds while the action is pending."""
-    step = _visible_step(request, action_id)
+    step = visible_step(request, action_id)
     is_caller, waits = (
         step.caller_id == request.auth.account_id,
         wait > 0 and step.action.status == Action.Status.PENDING,
@@ -295,7 +319,7 @@ def get_action(request: Request, response: HttpResponse, action_id: int, wait: W
 def decide_action(request: Request, action_id: int, body: DecisionIn) -> Step:
     require_operator(request.auth.account)
     step = decide(
-        _visible_step(request, action_id),
+        visible_step(request, action_id),
         request.auth.account,
         approve=body.decision == "approve",
         revision=body.revision,
@@ -313,37 +337,30 @@ def decide_action(request: Request, action_id: int, body: DecisionIn) -> Step:
 def take_back_approval(request: Request, action_id: int, body: TakeBackIn = ANY_REVISION) -> Step:
     """Makes an approved call that has not started pending again, at a new revision with no votes."""
     require_operator(request.auth.account)
-    return take_back(_visible_step(request, action_id), request.auth.account, body.revision)
+    return take_back(visible_step(request, action_id), request.auth.account, body.revision)
 
 
 @router.post("/actions/{int:action_id}/reopen", response=ActionOut)
 def reopen_action(request: Request, action_id: int) -> Step:
     """Asks a rejected or expired call again, and answers with the new action."""
-    return reopen(_visible_step(request, action_id), request.auth.account)
+    return reopen(visible_step(request, action_id), request.auth.account)
 
 
 @router.post("/actions/{int:action_id}/claim", response=ActionOut)
 def claim_action(request: Request, action_id: int, body: ClaimIn = NO_CLAIMANT) -> Step:
     """Succeeds for exactly one caller, who then runs the call with the `args` of the answer."""
-    return _claim(request, _visible_step(request, action_id), body.claimant or "")
+    return _claim(request, visible_step(request, action_id), body.claimant or "")
 
 
 @router.post("/actions/{int:action_id}/outcome", response=ActionOut)
 def report_outcome(request: Request, action_id: int, body: OutcomeIn) -> Step:
-    return outside.report(_visible_step(request, action_id), request.auth.account, body.outcome())
+    return outside.report(visible_step(request, action_id), request.auth.account, body.outcome())
 
 
 @router.post("/actions/{int:action_id}/redo", response=TaskOut)
 def redo_action(request: Request, action_id: int, body: CorrectionIn) -> Task:
     """Corrects a finished step, and answers with the task that goes on from it."""
-    return redo(_visible_step(request, action_id), request.auth.account, args=body.args, comment=body.comment)
-
-
-@router.post("/actions/{int:action_id}/undo", response=ActionOut)
-def undo_action(request: Request, action_id: int, body: UndoIn = NO_REASON) -> Step:
-    """Answers with a new, pending action that reverses this one. If there can be none, a 409 says why."""
-    require_operator(request.auth.account)
-    return undo(_visible_step(request, action_id), request.auth.account, reason=body.reason or "")
+    return redo(visible_step(request, action_id), request.auth.account, args=body.args, comment=body.comment)
 
 
 def _present(token: Token, body: ActionIn) -> Step:
@@ -379,7 +396,7 @@ def _claim_if_possible(request: Request, step: Step, claimant: str) -> Step:
     try:
         return _claim(request, step, claimant)
     except Conflict:
-        return _visible_step(request, step.action_id)
+        return visible_step(request, step.action_id)
 
 
 def _by_path(sources: Sequence[Source]) -> list[dict[str, Any]]:
@@ -400,7 +417,7 @@ def _reveal_result(step: Step) -> None:
         step.action.result = reveal(step.task, step.action.result)
 
 
-def _visible_step(request: Request, action_id: int) -> Step:
+def visible_step(request: Request, action_id: int) -> Step:
     step = get_object_or_404(Step.objects.visible_to(request.auth.account).with_actions(), action__id=action_id)
     found_task(step.task_id)
     return step

@@ -41,7 +41,7 @@ def _notify(task_id: int, channels: Mapping[Account, list[str]]) -> None:
             news = list(_for_approvers(task, [event for event in events if event.kind in ASKING_KINDS], channels))
             endings = [event for event in events if event.kind == Kind.ENDED]
             if endings and _is_for_requester(task, endings[-1]):
-                news += _tell_requester(task, channels.get(task.requester, []))
+                news += _tell_requester(task, channels.get(_requester_of(task), []))
             gather(news)
             _tell_of_preferences(task, channels.get(task.requester, []))
             NOTIFY.advance({task_id: task.last_seq})
@@ -82,18 +82,25 @@ def _is_urgent(action: Action) -> bool:
     return action.is_escalated or any(moment and moment < soon for moment in (action.expires_at, action.escalates_at))
 
 
+def _requester_of(task: Task) -> Account:
+    """An undo's task has its original's requester, for the rules. It is someone else who waits for it to end."""
+    return task.undo_by or task.requester
+
+
 def _is_for_requester(task: Task, ending: Event) -> bool:
+    requester = _requester_of(task)
     is_whole = task.driver != Task.Driver.SINGLE and task.parent_id is None
-    is_news = task.has_ended and not task.is_observed and ending.actor_id != task.requester_id
-    return is_whole and is_news and Subscription.of(task.requester).endings
+    is_news = task.has_ended and not task.is_observed and ending.actor_id != requester.pk
+    return is_whole and is_news and Subscription.of(requester).endings
 
 
 def _tell_requester(task: Task, channels: list[str]) -> list[News]:
     """A program needs each task's result, so a webhook is sent the ending by itself. Other channels gather it."""
+    requester = _requester_of(task)
     if Channel.WEBHOOK in channels:
-        with translation.override(task.requester.notice_language):
-            task.requester.notices.create(channel=Channel.WEBHOOK, type=Notice.Type.ENDED, data=ending_content(task))
-    return [News(task.requester_id, channel, ended=task.pk) for channel in channels if channel != Channel.WEBHOOK]
+        with translation.override(requester.notice_language):
+            requester.notices.create(channel=Channel.WEBHOOK, type=Notice.Type.ENDED, data=ending_content(task))
+    return [News(requester.pk, channel, ended=task.pk) for channel in channels if channel != Channel.WEBHOOK]
 
 
 def _tell_of_preferences(task: Task, channels: list[str]) -> None:

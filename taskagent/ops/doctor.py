@@ -14,8 +14,10 @@ import redis
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured, ValidationError
 from django.db import DatabaseError, connection
-from django.db.models import QuerySet
+from django.db.models import QuerySet, Sum
+from django.db.models.functions import Length
 
+from approvals.encryption import digest_key_marker
 from taskagent import home
 from taskagent.embeddings import check_embedder, configured
 from taskagent.ops import database
@@ -25,7 +27,7 @@ from taskagent.ops.model_probe import probe_model
 from taskagent.ops.retention import Retention
 from taskagent.outages import Outage, outage_behind
 from taskagent.tasks.engine.guards import unpriced_tiers
-from taskagent.tasks.models import Purge, Worker
+from taskagent.tasks.models import KeptData, KeptRecord, Purge, Worker
 from taskagent.tasks.models.housekeeping import WORKSPACE_MARKER, key_marker
 from taskagent.tools.config import Config
 from taskagent.tools.connections.editing import probe
@@ -68,6 +70,7 @@ def examine(*, probes_models: bool = False) -> Iterator[Finding]:
 def _checks_that_need_the_database(config: Config) -> Iterator[tuple[str, Check]]:
     yield "Writes", _writes
     yield "Retention", _retention
+    yield "Undo", _undo
     yield "Workers", _workers
     if settings.REDIS_URL and Worker.alive().exists():
         yield "Workspace", _shared_workspace
@@ -244,3 +247,14 @@ def _retention() -> str:
     tasks, entries = (f"{days} days" if days else "ever" for days in (retention.days, retention.audit_days))
     last = f" The last purge ended at {purge.ended_at:%Y-%m-%d %H:%M} UTC." if purge.ended_at else ""
     return f"Ended tasks are kept for {tasks}, and audit entries for {entries}.{last}"
+
+
+def _undo() -> str:
+    if not settings.UNDO_DAYS:
+        return "TASKAGENT_UNDO_DAYS is 0, so nothing is recorded, and no call can be undone."
+    kept = KeptRecord.objects.filter(is_dropped=False)
+    size = KeptData.objects.aggregate(size=Sum(Length("sealed")))["size"] or 0
+    words = f"A call can be undone for {settings.UNDO_DAYS} days. Records: {kept.count():,}, in {size / 2**20:,.1f} MB."
+    if others := kept.exclude(key_marker=digest_key_marker()).count():
+        words += f" Stored under another secret key, so that their calls cannot be undone: {others:,}."
+    return words

@@ -31,6 +31,7 @@ from taskagent.ops import database
 from taskagent.ops.totals import counted
 from taskagent.tasks.engine.background import forget_answers
 from taskagent.tasks.engine.task_jobs import PURGE_VARIABLES
+from taskagent.tasks.engine.undo.records import drop_record, expired_records
 from taskagent.tasks.learning.compilation import compiler_lock
 from taskagent.tasks.models import BulkRejection, Event, JobState, Purge, Schedule, Step, Task, Template
 from taskagent.tasks.verbs.brief import TICKET_LIFE
@@ -43,11 +44,13 @@ SLICE_SECONDS = 10  # after which the job gives up its worker, and is due again
 REST_SECONDS = 0.12  # a writer that waits for SQLite's lock tries again every 0.1 s
 ENTRIES = "audit entries"
 UPLOADS = "unused uploads"
+RECORDS = "expired records for undo"
 BATCH_TASKS = 100
 BATCH_EVENTS = 2000
 REPORTED = ("tasks", "actions", "events")
 BATCH_ERASURES = 100
 BATCH_ROWS = 500
+BATCH_RECORDS = 50
 # Whoever stores a blob or issues a ticket for it renews it, and may name it only later.
 BLOB_GRACE = TICKET_LIFE + Blob.RENEWED_EVERY + timedelta(hours=1)
 UPLOAD_GRACE = timedelta(minutes=1)  # even when they all go, since a task may be about to start with one
@@ -78,7 +81,7 @@ def count_removable(retention: Retention) -> Counter[str]:
         before = _ago(retention.days)
         found += _count_tasks(before) + Counter({name: rows.count() for name, rows in _leftovers(before).items()})
     uploads = _unused(_idle_uploads()) if retention.takes_uploads else set()
-    found.update({UPLOADS: len(uploads), "files": len(_unused_blobs() - uploads)})
+    found.update({UPLOADS: len(uploads), "files": len(_unused_blobs() - uploads), RECORDS: expired_records().count()})
     if retention.audit_days:
         found[ENTRIES] = audit.older_than(_ago(retention.audit_days)).count()
     return +found
@@ -139,6 +142,7 @@ def _removals(retention: Retention) -> Iterator[Counter[str]]:
         yield from remove_tasks(before)
         yield from _erase_from_memory()
         yield from _remove_leftovers(before)
+    yield from _drop_records()
     forget_answers()
     yield from _remove_blobs()
     if retention.audit_days:
@@ -182,12 +186,14 @@ def _batches(before: datetime) -> Iterator[set[int]]:
 
 
 def _with_related(ids: Collection[int]) -> set[int]:
-    """These tasks with their parents, children, replies and corrections, which all read each other's rows."""
+    """These tasks with their parents, children, replies, corrections and undos, which all read each other's rows."""
     found, fresh = set(ids), set(ids)
     while fresh:
         links = Task.objects.values_list("pk", "parent", "follows", "redoes__task")
         ways = (links.filter(**{f"{path}__in": fresh}) for path in ("pk", "parent", "follows", "redoes__task"))
-        fresh = {pk for way in ways for row in way for pk in row if pk} - found
+        undos = Action.objects.filter(undoes__isnull=False).values_list("step__task", "undoes__step__task")
+        ends = (undos.filter(step__task__in=fresh), undos.filter(undoes__step__task__in=fresh))
+        fresh = {pk for way in (*ways, *ends) for row in way for pk in row if pk} - found
         found |= fresh
     return found
 
@@ -262,6 +268,14 @@ def _leftovers(before: datetime) -> dict[str, QuerySet[Any]]:
         "expired links": Link.objects.filter(expires_at__lt=before),
         "failed sign-ins": FailedSignIn.objects.filter(at__lt=now - timedelta(minutes=throttle.MINUTES)),
     }
+
+
+def _drop_records() -> Iterator[Counter[str]]:
+    """A worker does this as each expires. It is here for an installation whose worker is not running."""
+    while ids := list(expired_records().values_list("pk", flat=True)[:BATCH_RECORDS]):
+        for step_id in ids:
+            drop_record(step_id)
+        yield Counter({RECORDS: len(ids)})
 
 
 def _remove_blobs() -> Iterator[Counter[str]]:

@@ -43,5 +43,6 @@ def edit(request: SignedIn, pk: int | None = None) -> HttpResponse:
 
 def _trials(draft: TaskType) -> list[tuple[Task, str]]:
     """The latest results of the type, each with why the check would not accept it."""
-    tasks = Task.objects.filter(type_id=draft.pk or 0, status=Task.Status.SUCCEEDED).order_by("-id")[:TRIED_TASKS]
+    tasks = Task.objects.filter(type_id=draft.pk or 0, status=Task.Status.SUCCEEDED, undo_by=None)
+    tasks = tasks.order_by("-id")[:TRIED_TASKS]
     return [(task, judge(draft.acceptance or "false", as_checked(task))) for task in tasks]

@@ -91,11 +91,11 @@ def _outlines(revisions: QuerySet[Revision]) -> list[Outline]:
     outline = ("action", "pk", "action__tool", "risk", task, f"{task}__driver", agent, f"{task}__requester__name")
     terms = ("approvers", "escalate_to", "requester_may_approve", f"{task}__requester", f"{task}__submitter")
     rows: Any = revisions.order_by("action_id", "number").values_list(
-        *outline, "action__is_escalated", *terms, "concerns"
+        *outline, "action__is_escalated", *terms, f"{task}__earlier_askers", "concerns"
     )
     latest, terms_of = {row[0]: row for row in rows}, cache(_terms)
     return [
-        Outline._make((*row[:9], terms_of(voters.get(row[1], ()), *row[8:-1]), kinds_in(row[-1])))
+        Outline._make((*row[:9], terms_of(voters.get(row[1], ()), *row[8:-2], *row[-2] or ()), kinds_in(row[-1])))
         for row in latest.values()
     ]
 

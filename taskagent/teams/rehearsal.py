@@ -33,7 +33,7 @@ from taskagent.tools import llm
 from taskagent.tools.catalogue import available_tools
 from taskagent.tools.config import Config
 from taskagent.tools.folder import SHARED
-from taskagent.tools.tool import Tool
+from taskagent.tools.tool import Tool, knows_undo
 
 ANALYSED_ARGUMENT = {"sql": "query", "shell": "command"}
 
@@ -127,17 +127,21 @@ class Forecaster:
         call = Call(tool.name, defaults | fixed if fixed == args else fixed, tool.description, tool.annotations)
         cases = [examine(call, own, self._rulebook.overrides) for own in _possible_facts(tool, call, args)]
         cases = [(trusted, facts) for trusted, facts in cases if facts.read_only or not read_only]
-        reached = [(facts, list(self._candidates(trusted, facts, is_whole=fixed == args))) for trusted, facts in cases]
+        reached = [
+            (facts, list(self._candidates(tool, trusted, facts, is_whole=fixed == args))) for trusted, facts in cases
+        ]
         outcomes = {one for _facts, rules in reached for one in {rule.effect: rule.name for rule in rules}.items()}
         minds = fixed != args and any(minds_prose(rule, facts.kinds) for facts, rules in reached for rule in rules)
         return Forecast(tool.name, step, frozenset(outcomes or [(Effect.DENY, _("The member may only read"))]), minds)
 
-    def _candidates(self, call: Call, facts: Facts, *, is_whole: bool) -> Iterator[Rule]:
+    def _candidates(self, tool: Tool, call: Call, facts: Facts, *, is_whole: bool) -> Iterator[Rule]:
         """Each rule that may match, up to one that surely does. Unknown values are left out of its context."""
         is_analysed = ANALYSED_ARGUMENT.get(call.tool) in call.args
         known = {
             key: one for key, one in facts.as_json().items() if is_analysed or key in ("kind", "kinds", "read_only")
         }
+        known.pop("undo", None)
+        known |= {"undo": facts.undo.value} if knows_undo(tool, facts) else {}
         values = {"tool": call.tool, "facts": known, "annotations": dict(call.annotations), **self._context}
         for rule in self._rulebook.rules_for(call.tool):
             matches = _matches(rule.condition, values | ({"args": dict(call.args)} if is_whole else {}))

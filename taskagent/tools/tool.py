@@ -52,6 +52,7 @@ class PossibleFacts:
     further_kinds: Collection[Kind] = ()  # and any of these
     has_flags: bool = False
     counts_rows: bool = False  # of a write
+    keeps_records: bool = True  # if not, none of its changes can be undone
 
 
 class Tool(ABC):
@@ -87,6 +88,11 @@ class Tool(ABC):
 
         The arguments fit the schema. For a built-in tool, the schema's defaults have been filled in.
         """
+
+
+def knows_undo(tool: Tool, facts: Facts) -> bool:
+    """Whether `facts.undo` is right for these facts of a call, though the tool has not inspected it."""
+    return facts.has_fixed_undo or (tool.possible_facts is not None and not tool.possible_facts.keeps_records)
 
 
 def only_reads(grant: Grant) -> bool:

@@ -115,6 +115,8 @@ def _findings(result: Backtest) -> Iterator[str]:
     yield f"Backtest: {result.changed} of {result.looked_at} past actions would have gone otherwise."
     if result.unscrutinised:
         yield f"Calls with no record of their sources and concerns, replayed as having none: {result.unscrutinised}"
+    if result.unpromised:
+        yield f"Calls that did not say whether they could be undone, replayed as if not: {result.unpromised}"
 
 
 def _terms(verdict: Verdict | None) -> str:

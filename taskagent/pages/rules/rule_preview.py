@@ -12,7 +12,7 @@ from approvals.rules.overrides import examine
 from approvals.rules.prose import minds_prose
 from approvals.rules.rulebook import Rulebook
 from bounded.expressions import Variables
-from taskagent.tools.tool import READS, PossibleFacts, Tool
+from taskagent.tools.tool import READS, PossibleFacts, Tool, knows_undo
 
 ANYTHING = PossibleFacts(set(Kind), set(Kind), has_flags=True)
 # Only ever analysed, to see whether an argument is read as a query, a command, an operation or a path.
@@ -70,6 +70,8 @@ def _candidates(rules: list[Rule], tool: Tool, call: Call, kinds: frozenset[Kind
 
 def _known(tool: Tool, call: Call, kinds: frozenset[Kind]) -> Variables:
     facts = {name: value for name, value in Facts(kinds).as_json().items() if name in ("kind", "kinds", "read_only")}
+    if knows_undo(tool, Facts(kinds)):
+        facts["undo"] = Facts(kinds).undo.value
     if tool.possible_facts and not tool.possible_facts.has_flags:
         facts["flags"] = []
     return Variables({"tool": call.tool, "facts": facts, "annotations": dict(call.annotations)})

@@ -9,6 +9,7 @@ from django.shortcuts import render
 from django.utils.translation import gettext_lazy as _
 
 from approvals.analysis import Call, Facts
+from approvals.analysis.facts import Extent
 from approvals.concerns.concern import ConcernKind
 from approvals.rules.examples import PLAIN_ARGUMENTS, supposed_scrutiny, supposed_width, written_call
 from approvals.rules.overrides import examine
@@ -31,6 +32,12 @@ ORIGINS = {
     Origin.FIELD.value: _("A field of a result"),
     Origin.TEXT.value: _("The text of a result"),
     Origin.NONE.value: _("Nowhere"),
+}
+EXTENTS = {
+    "": _("As its tool says"),
+    Extent.WHOLLY.value: _("Wholly"),
+    Extent.PARTLY.value: _("Partly"),
+    Extent.NOT.value: _("Not at all"),
 }
 
 
@@ -72,6 +79,7 @@ class TryForm(forms.Form):
     )
     rows = forms.IntegerField(label=_("Rows that it changes"), required=False, min_value=0)
     share = forms.FloatField(label=_("Their share of the table, from 0 to 1"), required=False, min_value=0, max_value=1)
+    undo = forms.ChoiceField(label=_("It can be undone"), choices=EXTENTS.items(), required=False)
 
     def clean_tool(self) -> str:
         if self.cleaned_data["tool"] == ASK_PERSON.name:
@@ -94,7 +102,7 @@ def try_call(request: SignedIn) -> HttpResponse:
 
 def _attempt(rulebook: Rulebook, written: Call, given: dict[str, Any]) -> Attempt:
     call, found, problem = _examined(written)
-    found = replace(found, width=supposed_width(given))
+    found = replace(found, width=supposed_width(given), recorded=Extent(given["undo"] or found.recorded))
     facts, context = found.as_json(), {name: given[name] for name in NOBODY}
     scrutiny = supposed_scrutiny(call, found, given["sources"] or Origin.GOAL, given["concerns"])
     passed_over = [trial for trial in rulebook.trials(call, facts, context, scrutiny) if not trial.matches]
@@ -110,6 +118,7 @@ def _examined(call: Call) -> tuple[Call, Facts, str]:
         return *examine(call), ""
     proposal = propose(config, tools, call.tool, call.args, NO_TASK)
     if not proposal.problem:
-        return *examine(proposal.judged_call, None if proposal.is_analysed else proposal.facts), ""
+        trusted, facts = examine(proposal.judged_call, None if proposal.is_analysed else proposal.facts)
+        return trusted, replace(facts, recorded=proposal.facts.recorded), ""
     tool = tools[call.tool]
     return *examine(replace(call, description=tool.description, annotations=tool.annotations)), proposal.problem

@@ -184,7 +184,7 @@ def remove_template(request: SignedIn, pk: int) -> HttpResponse:
 
 def _source_named_in(request: HttpRequest) -> Brief | None:
     task, template = request.GET.get("task", ""), request.GET.get("template", "")
-    return find(Task.objects.all(), task) or find(Template.objects.all(), template)
+    return find(Task.objects.filter(undo_by=None), task) or find(Template.objects.all(), template)
 
 
 def _guidance() -> dict[str, Any]:

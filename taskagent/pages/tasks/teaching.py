@@ -25,7 +25,9 @@ from taskagent.tasks.verbs.review import dispute, review
 
 def unreviewed_results() -> QuerySet[Task]:
     has_result = Q(status=Task.Status.SUCCEEDED) | Q(status=Task.Status.CANCELLED, is_inconclusive=True)
-    results = Task.objects.filter(has_result, accepted=None, rights=None).exclude(driver=Task.Driver.SINGLE)
+    results = Task.objects.filter(has_result, accepted=None, rights=None, undo_by=None).exclude(
+        driver=Task.Driver.SINGLE
+    )
     return results.exclude(steps__redone_in__isnull=False)
 
 

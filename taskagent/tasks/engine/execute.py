@@ -151,7 +151,9 @@ def _call(task: Task, step: Step, tools: Mapping[str, Tool], keeper: Keeper) -> 
     except TooManyRows as overrun:
         return RolledBack(overrun.args[0], look_after_rollback(step, overrun.found))
     except PlanChanged:
-        return RolledBack(say("What it would change is no longer what was approved."), look_after_rollback(step, {}))
+        if (look := look_after_rollback(step, {})).problem:
+            return Answered(error=look.problem, is_local=True)
+        return RolledBack(say("What it would change is no longer what was approved."), look)
     except TransientError as fault:
         return NotMade(scrub(str(fault)), fault.retry_after)
     except AnswerTooLarge as error:

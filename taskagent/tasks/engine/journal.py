@@ -196,7 +196,7 @@ def _lock(task_id: int, tasks: QuerySet[Task]) -> Task:
 
 
 def _schedule_jobs(task: LockedTask, kind: str) -> None:
-    if kind in TEACHING_KINDS:
+    if kind in TEACHING_KINDS and not task.is_undo:
         LEARN.set_due(task)
     if kind in ASKING_KINDS or (kind == Kind.ENDED and task.driver != Task.Driver.SINGLE and not task.is_member):
         NOTIFY.ensure_due(task, timezone.now() + NOTICE_DELAY)

@@ -39,6 +39,13 @@ def require_open(task: Task) -> None:
         raise Conflict(_("The task has already ended."))
 
 
+def require_agents_work(task: Task) -> None:
+    if task.is_undo:
+        raise Conflict(
+            _("This task only undoes calls, so no agent works on it. Undo the call again, or undo the undo.")
+        )
+
+
 def resume(task: LockedTask) -> None:
     """Wakes the task, or updates the status of an outside one. Call it after whatever may have unblocked the task."""
     if task.has_ended:

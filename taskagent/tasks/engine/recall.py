@@ -36,7 +36,8 @@ def inferred_type(goal: str, submitter: Account, requester: Account) -> TaskType
     The guess reveals a type's name, and that a similar goal had it. So for an agent's token, only its requester's tasks
     count.
     """
-    typed = Task.objects.filter(type__isnull=False, is_type_inferred=False, follows=None, rights=None).order_by("-id")
+    typed = Task.objects.filter(type__isnull=False, is_type_inferred=False, follows=None, rights=None)
+    typed = typed.filter(undo_by=None).order_by("-id")
     if requester_id := confined_to(submitter, requester):
         typed = typed.filter(requester=requester_id)
     return TaskType.named(closest_type(goal, typed.values_list("goal", "type__name")[:TYPED_GOALS]))
@@ -80,7 +81,8 @@ def _recall_with_meaning(new: Task, embedder: Embedder) -> None:
 
 def recall_lessons(task: LockedTask, step: Step) -> None:
     failure = lessons.Failure(step.action.tool, step.action.error, connection_of(step))
-    give(task, lessons.for_failure(task.scope, failure, reach_of(task)))
+    if not task.is_undo:
+        give(task, lessons.for_failure(task.scope, failure, reach_of(task)))
 
 
 def memories_for_prompt(task: Task, tools: Collection[str]) -> list[Memory]:

@@ -7,8 +7,7 @@ from django.utils import timezone
 
 from approvals import gate
 from approvals.models import Action
-from approvals.phrases import say, sentences
-from approvals.undoability import Extent, Undoability
+from approvals.phrases import say
 from taskagent.tasks.engine import questions
 from taskagent.tasks.engine.find_tools import FindTools
 from taskagent.tasks.engine.gate.bound import return_to_gate
@@ -18,8 +17,7 @@ from taskagent.tasks.engine.offer import add_found
 from taskagent.tasks.engine.outcomes import Answered, CalledOff, Lost, NotMade, Outcome, RolledBack
 from taskagent.tasks.engine.recall import recall_lessons
 from taskagent.tasks.engine.seen import index_outcome
-from taskagent.tasks.engine.undo import records
-from taskagent.tasks.engine.undo.state import undoability_of
+from taskagent.tasks.engine.undo.settling import discard_unless_made, tell_of_smaller_record
 from taskagent.tasks.engine.undone import mark_undone
 from taskagent.tasks.engine.vault import keep
 from taskagent.tasks.models import LockedTask, Step, Task
@@ -42,7 +40,7 @@ def settle(task: LockedTask, step: Step, outcome: Outcome) -> None:
     if isinstance(outcome, NotMade | CalledOff) and step.events.filter(kind=Kind.UNKNOWN).exists():
         # This attempt did nothing, but an earlier one may have.
         outcome = Lost(outcome.error if isinstance(outcome, NotMade) else say("An earlier attempt gave no answer."))
-    _discard_unless_made(step, outcome)
+    discard_unless_made(step, outcome)
     match outcome:
         case Answered():
             _finish(task, step, outcome)
@@ -68,6 +66,7 @@ def settle_late(task: LockedTask, step: Step, outcome: Outcome) -> None:
     """Enters an outcome that arrives after its caller was given up on."""
     if isinstance(outcome, Lost | CalledOff):
         return
+    discard_unless_made(step, outcome)
     if isinstance(outcome, RolledBack):
         if _ask_after_all(task, step, outcome):
             return
@@ -138,31 +137,11 @@ def _finish(task: LockedTask, step: Step, answer: Answered) -> None:
         notes.clear_blockers(task, action.tool)
         if action.tool == FindTools.name and not task.is_outside:
             add_found(task, answer.result["found"], step.number)
-        _tell_of_smaller_record(task, step, answer.kept)
+        tell_of_smaller_record(task, step, answer.kept)
         mark_undone(task, step)
     for overrun in answer.overruns:
         record(task, Kind.WARNING, overrun, step=step)
         audit_step(None, "overran", step, why=overrun)
-
-
-def _discard_unless_made(step: Step, outcome: Outcome) -> None:
-    """A tool keeps its record before its change is final, so the change may still have failed."""
-    if outcome.kept and not isinstance(outcome, Lost) and (outcome.error or not isinstance(outcome, Answered)):
-        records.discard(step)
-
-
-def _tell_of_smaller_record(task: LockedTask, step: Step, kept: Undoability | None) -> None:
-    promise = step.action.revision.undoability
-    if step.action.only_reads or promise.extent == Extent.NOT or (kept and not kept.is_less_than(promise)):
-        return
-    allows = undoability_of(task.step(step.pk))
-    if allows.is_less_than(promise):
-        gaps = sentences(*new) if (new := [gap for gap in allows.gaps if gap not in promise.gaps]) else ""
-        if allows.extent == Extent.NOT:
-            summary = say("{tool} cannot be undone after all. {why}", tool=step.action.tool, why=gaps)
-        else:
-            summary = say("Less of {tool} can be undone than its card said. {why}", tool=step.action.tool, why=gaps)
-        record(task, Kind.WARNING, summary, step=step, undo=allows.extent.value)
 
 
 def _call_off(task: LockedTask, step: Step, cause: str) -> None:

@@ -57,7 +57,7 @@ def _consolidate(task_types: set[str]) -> Counter[str]:
 
 def _recent_runs(scope: Scope) -> list[EndedTask]:
     of_type = {"type__name": scope.task_type} if scope.task_type else {"type": None}
-    ended = Task.objects.filter(requester=scope.owner_id, status__in=Task.ENDED, **of_type)
+    ended = Task.objects.filter(requester=scope.owner_id, status__in=Task.ENDED, undo_by=None, **of_type)
     return [_run(task) for task in ended.order_by("-id")[:RECENT_TASKS]]
 
 

@@ -18,6 +18,13 @@ class Migration(migrations.Migration):
     operations = [
         migrations.AddField(
             model_name="task",
+            name="earlier_askers",
+            field=approvals.fields.JSONText(
+                help_text="The ids of those who asked for the work that it undoes.", null=True
+            ),
+        ),
+        migrations.AddField(
+            model_name="task",
             name="undo_by",
             field=models.ForeignKey(
                 db_index=False,

@@ -77,6 +77,7 @@ class Task(Brief, Budget, Metered):
         db_index=False,
         help_text="If it only undoes calls: who asked.",
     )
+    earlier_askers = JSONText(null=True, help_text="The ids of those who asked for the work that it undoes.")
     schedule = models.ForeignKey(Schedule, models.SET_NULL, null=True, related_name="tasks")
     driver = models.CharField(max_length=7, choices=Driver)
     skill = models.ForeignKey("memory.SkillVersion", models.PROTECT, null=True, related_name="+")
@@ -218,7 +219,7 @@ class Task(Brief, Budget, Metered):
 
     @property
     def can_be_accepted(self) -> bool:
-        return self.status == self.Status.SUCCEEDED or self.is_inconclusive
+        return (self.status == self.Status.SUCCEEDED or self.is_inconclusive) and not self.is_undo
 
     @property
     def is_outside(self) -> bool:
@@ -228,6 +229,11 @@ class Task(Brief, Budget, Metered):
     def is_undo(self) -> bool:
         """Whether a person made it to undo calls, so that it is no agent's own work."""
         return self.undo_by_id is not None
+
+    @property
+    def askers(self) -> set[int]:
+        """The ids of those whom "not the requester" keeps from approving its calls."""
+        return {self.requester_id, self.submitter_id, *(self.earlier_askers or ())}
 
     @property
     def has_goal(self) -> bool:

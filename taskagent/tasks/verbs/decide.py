@@ -20,17 +20,20 @@ from taskagent.accounts.models import Account
 from taskagent.accounts.permissions import require_operator
 from taskagent.tasks.engine import questions
 from taskagent.tasks.engine.gate.allowances import allow, end_allowances
-from taskagent.tasks.engine.gate.clearance import Answer, Clearance, can_be_mended, enforce, look_at_waiting
+from taskagent.tasks.engine.gate.clearance import Answer, Clearance, can_be_mended, enforce, look_at_waiting, may_run
 from taskagent.tasks.engine.gate.present import place_of, present
 from taskagent.tasks.engine.gate.propose import look_again, propose_again, propose_edit
 from taskagent.tasks.engine.gate.scrutiny import late_concerns, news_about
 from taskagent.tasks.engine.gate.verdict import as_ruled, judge_ahead, rejection_of, rejections, verdict_on
-from taskagent.tasks.engine.journal import Kind, audit_step, changing_step, journalled_edit, record
+from taskagent.tasks.engine.journal import Kind, audit_step, changing, changing_step, journalled_edit, record
 from taskagent.tasks.engine.lifecycle import resume, revive, reviving
+from taskagent.tasks.engine.undo.state import count_in, restores, why_not_undoable
+from taskagent.tasks.engine.undo.tool import PICKED
 from taskagent.tasks.engine.vault import conceal
 from taskagent.tasks.learning.from_now_on import Wanted, offer_for_edit, require_instruction
 from taskagent.tasks.models import LockedTask, Step, Task
 from taskagent.tools.builtin.ask_person import ASK_PERSON
+from taskagent.tools.undo.record import Fate
 
 MAX_COMMENT = 4000
 
@@ -66,7 +69,7 @@ def decide(
     require_operator(by)
     require_comment(comment + answer)
     decisions.require_pending(step.action, revision)
-    edit = _edit(step, args) if approve and args is not None else None
+    edit = _edit(step, args, by) if approve and args is not None else None
     to_remember = _to_remember(step, by, remember, args if edit else None, None if approve else comment)
     if approve:
         found = look_at_waiting(step, by)
@@ -113,7 +116,7 @@ def decide_together(seen: Mapping[Step, int], by: Account, *, approve: bool, com
 def is_for_bulk(step: Step) -> bool:
     """Whether it can be decided from its row. A row shows no warnings, so a call that has one must be opened."""
     action, revision = step.action, step.action.revision
-    if revision.risk != Risk.LOW or action.tool == ASK_PERSON.name:
+    if revision.risk != Risk.LOW or action.tool == ASK_PERSON.name or action.undoes_id:
         return False
     is_asked_again = action.repeats_id or revision.drift or revision.taken_back_by_id
     return not (is_asked_again or revision.concerns or step.task.was_turned_back)
@@ -156,7 +159,7 @@ def reopen(step: Step, by: Account) -> Step:
 
 def voter(task: Task, account: Account) -> decisions.Voter:
     groups = {group.pk for group in account.groups.all()}
-    return decisions.Voter(account.pk, groups, is_requester=account.pk in (task.requester_id, task.submitter_id))
+    return decisions.Voter(account.pk, groups, is_requester=account.pk in task.askers)
 
 
 def require_comment(comment: str) -> None:
@@ -178,6 +181,8 @@ def _leaving(step: Step, left: dict[Step, str]) -> Iterator[None]:
 
 
 def _require_for_bulk(step: Step, revision: int, *, approve: bool) -> None:
+    if step.action.undoes_id:
+        raise ValidationError(_("An undo must be decided on its card."))
     has_concern = bool(step.action.revision.concerns)
     if not (has_concern or is_for_bulk(step)):
         raise ValidationError(_("Only low-risk calls can be decided together."))
@@ -214,13 +219,13 @@ def _enforce(seen: Step, found: Clearance) -> Clearance:
     return found
 
 
-def _edit(step: Step, args: dict[str, Any]) -> Edit | None:
+def _edit(step: Step, args: dict[str, Any], by: Account) -> Edit | None:
     require_storable(args, "args")
     if not changes(step.action.revision.args, args):
         return None
     if step.action.tool == ASK_PERSON.name:
         raise ValidationError(_("A question cannot be edited. Give an answer instead."))
-    proposed = propose_edit(step, args)
+    proposed = _with_picks(step, args, by) if step.action.undoes_id else propose_edit(step, args)
     judge_ahead(step.task, [proposed])
     proposal = as_ruled(step.task, proposed)
     if proposal.problem:
@@ -230,10 +235,23 @@ def _edit(step: Step, args: dict[str, Any]) -> Edit | None:
     return Edit(proposal, journalled_edit(step.action.revision.args, proposal.stored.fields["args"]))
 
 
+def _with_picks(step: Step, args: dict[str, Any], by: Account) -> Proposal:
+    """An undo with other conflicts picked. Nobody sees it before it is approved, so its card must still be true."""
+    if not restores(step.action) or changes(step.action.revision.args, args).keys() - {PICKED}:
+        raise ValidationError(_("An undo cannot be edited, except to pick the conflicts that it overwrites."))
+    _require_undecided(step, may_run(step.task, step, look_again(step), by))
+    proposal = propose_edit(step, args)
+    if not proposal.problem and count_in(proposal.preview, Fate.OVERWRITTEN) < len(proposal.call.args[PICKED]):
+        raise ValidationError(_("Something that you picked is no conflict, or has changed again. Look at it again."))
+    return proposal
+
+
 def _to_remember(step: Step, by: Account, wanted: Wanted, args: dict[str, Any] | None, reason: str | None) -> Marks:
     """What the correction's event must hold, for learning to store. `args` is an edit, and `reason` a rejection's."""
     if not wanted:
         return {}
+    if step.task.is_undo:
+        raise ValidationError(_("Nothing was decided. No agent made this call, so nothing can be remembered from it."))
     if reason is not None:
         require_instruction(step, by, reason)
         return {"remember": True}
@@ -320,9 +338,11 @@ def _require_answer(action: Action, answer: str, *, must_choose: bool) -> None:
 
 
 def _ask_again(task: LockedTask, step: Step, proposal: Proposal) -> Step:
+    if step.action.undoes:
+        _require_undoable(step.action.undoes.step)
     revive(task)
     # A skill's steps are known by their places. A model is told of the new call as its latest.
-    place = place_of(step) if task.driver == Task.Driver.SKILL else {}
+    place = place_of(step) if task.driver in (Task.Driver.SKILL, Task.Driver.UNDO) else {}
     again = present(
         task,
         proposal,
@@ -337,3 +357,10 @@ def _ask_again(task: LockedTask, step: Step, proposal: Proposal) -> Step:
         raise ValidationError(_("It cannot be asked again. %(why)s") % {"why": again.action.revision.why})
     resume(task)
     return again
+
+
+def _require_undoable(original: Step) -> None:
+    """Its task stays locked until the caller commits, so no other undo is asked for meanwhile."""
+    with changing(original.task_id) as first:
+        if why := why_not_undoable(first.step(original.pk)):
+            raise Conflict(_("It cannot be asked again. %(why)s") % {"why": for_reader(why)})

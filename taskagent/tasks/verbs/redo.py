@@ -13,7 +13,7 @@ from taskagent.accounts.models import Account
 from taskagent.accounts.permissions import require_operator
 from taskagent.tasks.engine.gate.propose import fitted
 from taskagent.tasks.engine.journal import Kind, changing, journalled_edit, record
-from taskagent.tasks.engine.lifecycle import end, take_instruction
+from taskagent.tasks.engine.lifecycle import end, require_agents_work, take_instruction
 from taskagent.tasks.engine.skills.pinning import PINNED
 from taskagent.tasks.engine.vault import Vault, keep
 from taskagent.tasks.models import LockedTask, Step, Task
@@ -29,7 +29,8 @@ from taskagent.tools.tool import Args
 
 def can_be_redone(step: Step) -> bool:
     is_finished = step.action.status in (Action.Status.SUCCEEDED, Action.Status.FAILED)
-    return is_finished and bool(step.action.started_at) and not (step.task.is_outside or step.task.is_member)
+    task = step.task
+    return is_finished and bool(step.action.started_at) and not (task.is_outside or task.is_member or task.is_undo)
 
 
 def redo(step: Step, by: Account, *, args: Args | None = None, comment: str = "") -> Task:
@@ -39,6 +40,7 @@ def redo(step: Step, by: Account, *, args: Args | None = None, comment: str = ""
     """
     require_operator(by)
     require_comment(comment)
+    require_agents_work(step.task)
     if step.task.is_member:
         raise Conflict(_("A member’s step cannot be redone alone. Reassign its subtask, or run the team again."))
     if not can_be_redone(step):

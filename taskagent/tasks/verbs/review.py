@@ -12,6 +12,7 @@ from taskagent import live
 from taskagent.accounts.models import Account
 from taskagent.accounts.permissions import require_operator
 from taskagent.tasks.engine.journal import Kind, changing, record
+from taskagent.tasks.engine.lifecycle import require_agents_work
 from taskagent.tasks.engine.vault import conceal
 from taskagent.tasks.learning.corrections import citing
 from taskagent.tasks.learning.verdicts import pass_verdict
@@ -23,6 +24,7 @@ def review(task: Task, by: Account, *, accepted: bool, comment: str = "", replac
     """Accepts or refuses a result. To overturn another person's verdict takes `replace`."""
     require_operator(by)
     require_comment(comment)
+    require_agents_work(task)
     with changing(task.pk) as task:
         if not task.has_ended:
             raise Conflict(_("A task can be reviewed once it has ended."))

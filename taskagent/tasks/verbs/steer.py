@@ -15,6 +15,7 @@ from taskagent.tasks.engine.gate.verdict import judge_ahead
 from taskagent.tasks.engine.journal import Kind, changing, record
 from taskagent.tasks.engine.lifecycle import (
     end,
+    require_agents_work,
     require_open,
     resume,
     revive,
@@ -33,6 +34,7 @@ def instruct(task: Task, by: Account, text: str) -> Task:
     """Gives the model an instruction before its next move. It takes over from a skill. A team's members all get it."""
     require_operator(by)
     require_comment(text)
+    require_agents_work(task)
     if not text.strip():
         raise ValidationError(_("The instruction is empty."))
     if task.is_outside or not llm.has_model(task.config):
@@ -73,6 +75,7 @@ def cancel(task: Task, by: Account) -> Task:
 def retry(task: Task, by: Account) -> Task:
     """Lets a failed task go on from its last step. Nothing that succeeded is done again."""
     require_operator(by)
+    require_agents_work(task)
     last = task.steps.filter(purpose="").with_actions().last()
     needs_rerun = task.driver == Task.Driver.SKILL and last and last.action.status != Action.Status.SUCCEEDED
     proposal = look_again(last) if last and needs_rerun else None

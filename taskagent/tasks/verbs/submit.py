@@ -19,7 +19,7 @@ from taskagent.accounts.models import Account, Token
 from taskagent.accounts.permissions import require_operator
 from taskagent.tasks.engine.drivers import driver_of
 from taskagent.tasks.engine.journal import Kind, changing, record
-from taskagent.tasks.engine.lifecycle import resume
+from taskagent.tasks.engine.lifecycle import require_agents_work, resume
 from taskagent.tasks.engine.recall import inferred_type, recall_for_goal
 from taskagent.tasks.engine.skills.pinning import leave_to_model, pin, request_of
 from taskagent.tasks.engine.vault import Vault
@@ -91,6 +91,7 @@ def submit_again(brief: Brief, by: Account, **options: Any) -> Task:
     if isinstance(brief, Task) and brief.is_member and brief.parent:
         brief = brief.parent
     if isinstance(brief, Task):
+        require_agents_work(brief)
         options |= {"follows": brief.follows, "copies": brief, **_carried_over(brief, options.get("requester") or by)}
     return submit(by, **fields_of(brief), **options)
 
@@ -107,6 +108,7 @@ def reply(
     """Continues a finished task in a linked one, which has its constraints, its notes and its files."""
     if task.submitter_id != by.pk:
         require_operator(by)
+    require_agents_work(task)
     if not task.has_ended or task.is_outside:
         raise Conflict(_("Only a finished task that taskagent ran itself can be replied to."))
     if task.is_member:

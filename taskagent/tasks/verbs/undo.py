@@ -7,7 +7,7 @@ from django.db import transaction
 from django.utils.translation import gettext as _
 
 from approvals.errors import Conflict
-from approvals.models import Action
+from approvals.models import Action, AuditEntry
 from approvals.phrases import for_reader, say
 from approvals.proposal import Proposal
 from taskagent.accounts.models import Account
@@ -40,9 +40,11 @@ def undo_in_order(originals: Sequence[Step], by: Account, *, goal: str, reason: 
     for original in originals:
         _refuse(why_not_undoable(original))
     new = _task_for(originals[0].task, by, goal)
+    new.earlier_askers = sorted({by.pk}.union(*(one.task.askers for one in originals)))
     proposals = [_propose(new, original, is_put_off=place > 0) for place, original in enumerate(originals)]
     for proposal in proposals:
         _refuse(proposal.problem)
+    new.is_restored = any(map(_may_be_repeat, originals, proposals))
     judge_ahead(new, proposals)
     vault = Vault(new)
     reason = vault.conceal(reason.strip())
@@ -73,6 +75,13 @@ def _propose(new: Task, original: Step, *, is_put_off: bool) -> Proposal:
     call = undoing_call(original)
     tools = {Undo.name: Undo(new.config)} if call.tool == Undo.name else tools_for(new)  # that asks MCP servers
     return propose(new.config, tools, call.tool, dict(call.args), folder_for(original.task), is_put_off=is_put_off)
+
+
+def _may_be_repeat(original: Step, proposal: Proposal) -> bool:
+    """Whether a restored backup may have lost an earlier undo. Our own tool would see that nothing is left to do."""
+    if proposal.call.tool == Undo.name:
+        return False
+    return AuditEntry.objects.filter(kind="backup.restored", at__gt=original.action.finished_at).exists()
 
 
 def _present(task: LockedTask, original: Step, proposal: Proposal, reason: str) -> Step:

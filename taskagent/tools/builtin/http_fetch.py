@@ -37,7 +37,7 @@ RESERVED_HEADER = re.compile(
 class HttpFetch(Tool):
     name = "http_fetch"
     is_core = True
-    possible_facts = PossibleFacts(set(KINDS.values()), {Kind.SECRET}, has_flags=True)
+    possible_facts = PossibleFacts(set(KINDS.values()), {Kind.SECRET}, has_flags=True, keeps_records=False)
     schema = arguments(
         "url",
         method=field("string", "Method", "GET and HEAD only read.", enum=list(KINDS), default="GET"),

@@ -31,7 +31,7 @@ NOT_PLANTED = {
         tasks.Step.spent_limits tasks.Purge.totals tasks.Worker.name teams.TeamRun.opened teams.Attempt.shortfall
         teams.Attempt.counted tools.KnownServer.name tools.KnownServer.address tools.KnownServer.tools
         memory.Trust.task_ids memory.Trust.restarted_because memory.ToolSchema.fingerprint memory.ToolSchema.text
-        tasks.Step.waits_for tasks.KeptRecord.kind tasks.KeptData.name
+        tasks.Step.waits_for tasks.KeptRecord.kind tasks.KeptData.name tasks.Task.earlier_askers
         tasks.BulkRejection.revisions tasks.BulkRejection.outcomes tasks.BulkRejection.taught tasks.JobState.job
     """,
     "made from text that is planted in another field": """

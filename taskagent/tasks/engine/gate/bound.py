@@ -68,7 +68,7 @@ def look_after_rollback(step: Step, found: Counts) -> Proposal:
     with suppress(Error):  # our own database may be away, and the rollback must still be told
         look = replace(look_again(step), breach=None)  # it goes back to people, and its card says if it must fail
     if restores(step.action):
-        return stored if look.problem else look  # the look before it starts again tells of a problem
+        return look
     return counted_at_least(look if counts_alike(look, step.action.revision) else stored, found)
 
 
@@ -93,4 +93,4 @@ def return_to_gate(task: LockedTask, step: Step, look: Proposal, why: str) -> No
             kind, summary = Kind.ASKED, say("{call} waits for a person. {why}", call=describe(action), why=why)
         about = journalled_args(action) | journalled_concerns(action)
         record(task, kind, summary, step=step, revision=action.revision.number, **about, **grounds)
-    audit_step(None, "overran", step, why=why)
+    audit_step(None, Kind.DRIFTED if restores(action) else "overran", step, why=why)

@@ -62,7 +62,7 @@ OF_TOOL = f"""
         SELECT action_id FROM (
             SELECT action_id FROM approvals_revision WHERE fingerprint = %s ORDER BY id DESC LIMIT {SAME}
         ) same
-    )
+    ) AND a.undoes_id IS NULL
     ORDER BY a.id DESC, r.number
 """
 

@@ -16,6 +16,7 @@ from taskagent.tasks.models import Event
 from taskagent.tools.builtin.files import DeleteFile, WriteFile
 
 ALWAYS_ASKS = say("An undo always asks, on terms no looser than those of the call that it reverses.")
+FILE_TOOLS = ((WriteFile.name, {Kind.WRITE, Kind.CREATE}, {"content": ""}), (DeleteFile.name, {Kind.DELETE}, {}))
 
 
 def by_the_rules(rulebook: Rulebook, proposal: Proposal, context: Mapping[str, str]) -> Verdict:
@@ -24,7 +25,7 @@ def by_the_rules(rulebook: Rulebook, proposal: Proposal, context: Mapping[str, s
     if proposal.problem or (proposal.preview or {}).get("kind") != PREVIEW_KIND:
         return verdict
     if (key := (PREVIEW_KIND, rulebook, *context.items())) not in proposal.findings:
-        examined = (examine(call, facts, rulebook.overrides) for call, facts in _same_in_effect(proposal))
+        examined = (examine(call, facts, rulebook.overrides) for call, facts in _same_in_effect(proposal, rulebook))
         others = (rulebook.classify(call, facts.as_json(), context) for call, facts in examined)
         proposal.findings[key] = reduce(stricter, others, verdict)
     found: Verdict = proposal.findings[key]
@@ -49,16 +50,16 @@ def _terms_of(original: Action) -> list[Policy]:
     return [*Revision.objects.filter(action__in=approvals).defer(*Revision.BULK).order_by("-id"), revision]
 
 
-def _same_in_effect(proposal: Proposal) -> Iterator[tuple[Call, Facts]]:
+def _same_in_effect(proposal: Proposal, rulebook: Rulebook) -> Iterator[tuple[Call, Facts]]:
     """The call that made the change, with the undo's facts, and a call of a file tool for each file."""
     first, facts = Action.objects.get(pk=proposal.call.args["action"]), proposal.facts
     while first.undoes and restores(first):
         first = first.undoes
     call = gate.call_of(first)
     yield replace(call, args=first.revision.exact.judged_args), facts
-    for path in sorted(facts.paths & facts.targets):
-        for tool, kinds in ((WriteFile, {Kind.WRITE, Kind.CREATE}), (DeleteFile, {Kind.DELETE})):
-            if does := facts.kinds & kinds:
-                one = frozenset([path])
-                args = {"path": path} | ({"content": ""} if tool is WriteFile else {})
-                yield Call(tool.name, args), replace(facts, kinds=does, paths=one, targets=one)
+    paths = sorted(facts.paths & facts.targets)
+    for tool, kinds, rest in FILE_TOOLS:
+        if does := facts.kinds & kinds:
+            minds_which = any("args" in rule.condition for rule in rulebook.rules_for(tool))  # there may be thousands
+            for path in paths if minds_which else paths[:1]:
+                yield Call(tool, {"path": path, **rest}), replace(facts, kinds=does)

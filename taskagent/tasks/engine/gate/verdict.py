@@ -28,6 +28,7 @@ from taskagent.tasks.models import Step, Task
 from taskagent.tools.builtin.ask_person import ASK_PERSON
 
 SCRUTINY, BREACH = "scrutiny", "breach"  # keys in `Proposal.findings`
+RESTORED = say("A backup was restored, and this may already have been done after it was taken.")
 
 
 def context_of(task: Task) -> dict[str, str]:
@@ -80,7 +81,8 @@ def verdict_on(
         return verdict
     if undoes:
         verdict = undo_terms.asking(verdict, undoes)
-        return replace(verdict, why=sentences(_warning_about(repeats) if repeats else "", verdict.why))
+        warnings = [_warning_about(repeats) if repeats else "", RESTORED if task.was_turned_back else ""]
+        return replace(verdict, why=sentences(*warnings, verdict.why))
     if not is_asked and (rejected := rejection_of(task, proposal)):
         why = say("This same call was already rejected in this task. {comment}", comment=rejected.comment)
         return Verdict(Effect.DENY, why, policy=rejected.revision)  # so that only its deciders can reopen it
@@ -197,7 +199,7 @@ def _doubt_about_write(task: Task, proposal: Proposal, verdict: Verdict, skill_i
     if made := _made_before_correction(task, proposal.call.tool):
         return say("The task that this one corrects has already made {call}.", call=describe(made))
     if task.was_turned_back:
-        return say("A backup was restored, and this may already have been done after it was taken.")
+        return RESTORED
     if why := Rights.of(task).caution or _doubt_about_skill(task, skill_id, proposal):
         return sentences(why, verdict.why if verdict.effect == Effect.ASK else "")
     if verdict.effect == Effect.ALLOW and (refused := _rejected_against_rules(task, proposal.call.tool)):

@@ -43,7 +43,7 @@ class Keeper:
         self.kept: Undoability | None = None
 
     def __call__(self, record: Record) -> None:
-        if not settings.UNDO_DAYS:
+        if not (settings.UNDO_DAYS and is_promised(self.step)):
             return
         sealed = seal(record)
         try:
@@ -54,6 +54,11 @@ class Keeper:
         finally:
             with waiting():  # which closes our connection, as the tool goes on to wait for its own
                 pass
+
+
+def is_promised(step: Step) -> bool:
+    """Whether its card promises a record. No other step has one, so no other costs a query."""
+    return not step.action.only_reads and step.action.revision.undoability.extent != Extent.NOT
 
 
 def seal(record: Record) -> Sealed:
@@ -88,7 +93,7 @@ def discard(step: Step) -> None:
 
 def kept_for(step: Step) -> KeptRecord | None:
     """For a list, use `state.PREFETCH`."""
-    return getattr(step, "kept", None)
+    return getattr(step, "kept", None) if is_promised(step) else None
 
 
 def load(step: Step) -> Record:

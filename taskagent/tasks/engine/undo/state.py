@@ -8,8 +8,8 @@ from django.conf import settings
 from approvals.models import Action
 from approvals.phrases import say, sentences
 from approvals.undoability import NOT_KEPT, Extent, Undoability, not_at_all
-from taskagent.tasks.engine.undo.records import EXPIRED, UNREADABLE, kept_for
-from taskagent.tasks.models import Step
+from taskagent.tasks.engine.undo.records import EXPIRED, UNREADABLE, is_promised, kept_for
+from taskagent.tasks.models import Event, Step
 from taskagent.tools.undo.record import Fate
 
 PREFETCH = ("kept", "action__undos")  # for a list of steps. Only those that have an undo then cost a query
@@ -61,7 +61,7 @@ def how_undone(action: Action) -> Extent:
 def undoability_of(step: Step) -> Undoability:
     """Until the call has succeeded, what its card promises. Then what its record allows, for as long as that lasts."""
     action = step.action
-    if action.status != Status.SUCCEEDED or action.only_reads:
+    if action.only_reads or not _took_place(step):
         return action.revision.undoability
     if (kept := kept_for(step)) is None:
         promise = action.revision.undoability
@@ -78,13 +78,13 @@ def why_not_undoable(step: Step) -> str:
         return say("It is unknown whether it took effect. Someone must say so first.")
     if action.status == Status.RUNNING:
         return say("It is still running.")
-    if action.status == Status.FAILED and action.started_at:
-        return say("It failed, so there is nothing to undo.")
-    if action.status != Status.SUCCEEDED:
+    if not _took_place(step):
+        if action.status == Status.FAILED and action.started_at:
+            return say("It failed, so there is nothing to undo.")
         return say("It did not run, so there is nothing to undo.")
     if action.only_reads:
         return say("It changed nothing, so there is nothing to undo.")
-    return why_undone(action) or _why_no_record(step)
+    return (why_undone(action) if is_promised(step) else "") or _why_no_record(step)
 
 
 def why_undone(action: Action) -> str:
@@ -96,6 +96,13 @@ def why_undone(action: Action) -> str:
             )
         return say("An undo of it is already waiting or running: action {id}.", id=undo.pk)
     return say("It has already been undone.") if how_undone(action) == Extent.WHOLLY else ""
+
+
+def _took_place(step: Step) -> bool:
+    """Whether it succeeded. A person may have said that it did not, before a late answer said that it did."""
+    if step.action.status == Status.FAILED and kept_for(step):
+        return any("error" not in late.data for late in step.events.filter(kind=Event.Kind.LATE))
+    return step.action.status == Status.SUCCEEDED
 
 
 def _why_no_record(step: Step) -> str:
