@@ -1,6 +1,6 @@
 """What a notice says, in the current language."""
 
-from typing import Any
+from typing import Any, cast
 
 from django.conf import settings
 from django.db.models import Q
@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from approvals.hidden_characters import spelled_out
-from approvals.key_arguments import as_call, differences
+from approvals.key_arguments import Mask, as_call, differences
 from approvals.masking import blanked
 from approvals.models import Action
 from approvals.phrases import for_reader
@@ -18,6 +18,8 @@ from memory.models import Memory
 from taskagent.notices.models import Notice
 from taskagent.tasks.backlog import Outline, grouped, groups_of, in_turns, pending_calls
 from taskagent.tasks.engine.journal import DESCRIBED, one_line
+from taskagent.tasks.engine.undo.state import restores
+from taskagent.tasks.engine.undo.tally import tally
 from taskagent.tasks.models import Step, Task
 from taskagent.tools.builtin.ask_person import ASK_PERSON
 from taskagent.tools.config import Config
@@ -89,7 +91,16 @@ def _summaries(actions: list[Action]) -> dict[Action, str]:
         if alike[1:]:
             for action, first in differences({one: one.revision.args for one in alike}, mask).items():
                 lines[action] = as_call(action, DESCRIBED, first[-2:], mask)
-    return lines
+    return lines | {action: _undo(action, lines[action], mask) for action in actions if action.undoes}
+
+
+def _undo(undo: Action, own_call: str, mask: Mask) -> str:
+    """The counts come first, since a line is cut at its end. No row or file that the record holds is named."""
+    original = cast(Action, undo.undoes)
+    if not restores(undo):
+        return _("Undo of %(tool)s, by calling %(call)s") % {"tool": original.tool, "call": own_call}
+    call = _("an earlier undo") if restores(original) else as_call(original, DESCRIBED, mask=mask)
+    return _("Undo (%(counts)s) of %(call)s") % {"counts": " · ".join(tally(undo)), "call": call}
 
 
 def ending_content(task: Task) -> dict[str, Any]:
@@ -98,6 +109,8 @@ def ending_content(task: Task) -> dict[str, Any]:
         Task.Status.FAILED: _("Your task failed"),
         Task.Status.CANCELLED: _("Your task has ended") if task.is_inconclusive else _("Your task was cancelled"),
     }
+    if task.is_undo:
+        titles = {task.status: _("An undo in your work has ended")}
     return {"title": titles[task.status], "task": _task(task), "result": _line(for_reader(task.result_phrase))}
 
 

@@ -23,6 +23,9 @@ from memory.skills.definition import Definition
 from memory.skills.description import Description, describe
 from taskagent.pages.hidden_characters import spelled_out
 from taskagent.tasks.backlog import grouped
+from taskagent.tasks.engine.undo.state import PREVIEW_KIND
+from taskagent.tasks.engine.undo.tally import tally
+from taskagent.tasks.engine.undo.tool import Undo
 from taskagent.tasks.models import Schedule
 from taskagent.teams.format import definition
 from taskagent.tools.builtin.ask_person import ASK_PERSON
@@ -107,12 +110,9 @@ def headline(action: Action) -> str:
     """What will happen, and to what. Where the analysis cannot say, the tool's name and its key arguments do."""
     if is_question(action):
         return _shortened(told(action.revision.args["question"], action))
-    facts = action.revision.facts
-    if names := _named_subjects(action):
-        return _verb(facts, action.revision.args) % {"names": few(names)}
-    if _is_talk(action):
-        return TALKING[action.tool] % {"recipient": _shortened(str(action.revision.args.get("recipient", "")))}
-    return SEPARATOR.join(filter(None, [_tool_in_words(action), _key_arguments(action)]))
+    if is_restoring(action):
+        return _undo_in_words(action)
+    return _("Undo: %(call)s") % {"call": _call_in_words(action)} if action.undoes_id else _call_in_words(action)
 
 
 def tool_name(name: str, annotations: Mapping[str, Any]) -> str:
@@ -127,6 +127,8 @@ def plain_headline(action: Action) -> str:
 
 def gist(action: Action) -> str:
     """What a headline that names only the call's subjects leaves out."""
+    if is_restoring(action):
+        return SEPARATOR.join(tally(action))
     if is_question(action) or not (_named_subjects(action) or _is_talk(action)):
         return ""
     args = action.revision.args
@@ -141,7 +143,8 @@ def remark(action: Action) -> str:
     if said := action.error or action.comment:
         return _shortened(told(said, action))
     if action.reason and action.status != Action.Status.REJECTED:
-        return _("The agent’s reason: %(reason)s") % {"reason": _shortened(action.reason)}
+        words = _("The reason: %(reason)s") if action.undoes_id else _("The agent’s reason: %(reason)s")
+        return words % {"reason": _shortened(action.reason)}
     return ""
 
 
@@ -158,6 +161,14 @@ def told_apart(actions: Iterable[Action]) -> dict[int, str]:
 def is_question(action: Action) -> bool:
     """Whether it is a well-formed call of ask_person. A malformed one has no question to show."""
     return action.tool == ASK_PERSON.name and action.revision.schema is not None
+
+
+def is_restoring(action: Action) -> bool:
+    """Whether it is a call of our own `undo`. It has no plan while it is queued, and no original after a purge."""
+    if action.tool != Undo.name:
+        return False
+    is_ours = action.undoes_id is not None and action.revision.args.get("action") == action.undoes_id
+    return is_ours or (action.revision.preview or {}).get("kind") == PREVIEW_KIND
 
 
 def effects(facts: Mapping[str, Any]) -> list[str]:
@@ -188,6 +199,22 @@ def describe_schedule(schedule: Schedule) -> str:
         if get_language() == "en"
         else _usual_schedule(*schedule.cron.lower().split()) or schedule.cron
     )
+
+
+def _call_in_words(action: Action) -> str:
+    facts = action.revision.facts
+    if names := _named_subjects(action):
+        return _verb(facts, action.revision.args) % {"names": few(names)}
+    if _is_talk(action):
+        return TALKING[action.tool] % {"recipient": _shortened(str(action.revision.args.get("recipient", "")))}
+    return SEPARATOR.join(filter(None, [_tool_in_words(action), _key_arguments(action)]))
+
+
+def _undo_in_words(action: Action) -> str:
+    revision = action.revision
+    if names := revision.facts["targets"] or list(filter(None, (revision.preview or {}).get("counts", ()))):
+        return _("Undo the change to %(names)s") % {"names": few(names)}
+    return _("Undo call #%(number)s") % {"number": revision.args["action"]}
 
 
 def _own_kinds(facts: Mapping[str, Any]) -> set[str]:

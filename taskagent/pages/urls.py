@@ -6,7 +6,7 @@ from django.urls import path
 from taskagent.pages import agents, attachments, audit, connect, files, home, mailbox, notifications, task_types, tools
 from taskagent.pages.connections import oauth
 from taskagent.pages.connections import views as connections
-from taskagent.pages.inbox import bulk, provenance, take_back
+from taskagent.pages.inbox import bulk, provenance, take_back, undo
 from taskagent.pages.inbox import views as inbox
 from taskagent.pages.insights import overview, rows
 from taskagent.pages.memories import editing as memory_editing
@@ -32,6 +32,7 @@ urlpatterns = [
     path("inbox/<int:pk>", inbox.card, name="card"),
     path("inbox/<int:pk>/take-back", take_back.take_back_approval, name="take-back"),
     path("inbox/<int:pk>/take-back/offer", take_back.offer, name="take-back-offer"),
+    path("inbox/<int:pk>/undo", undo.ask_for_undo, name="undo"),
     path("inbox/<int:pk>/reopen", inbox.reopen_card, name="reopen"),
     path("inbox/<int:pk>/from-now-on", inbox.from_now_on, name="from-now-on"),
     path("revisions/<int:pk>/sources/<int:index>", provenance.source_of_value, name="source"),

@@ -20,6 +20,8 @@ from taskagent.pages.hidden_characters import HIDDEN
 from taskagent.pages.inbox.inquiries import Inquiries
 from taskagent.pages.inbox.provenance import Provenance
 from taskagent.pages.inbox.sql_changes import SqlChange, sql_changes
+from taskagent.pages.inbox.undo import Promise, Undoing
+from taskagent.pages.inbox.undo_plan import UndoPlan
 from taskagent.tasks.engine.gate.allowances import can_be_allowed
 from taskagent.tasks.engine.gate.clearance import Answer, Clearance, can_be_mended, look_at_waiting
 from taskagent.tasks.engine.gate.scrutiny import late_concerns
@@ -118,7 +120,8 @@ class Card:
         status = action.status, action.awaits_start
         state = *status, votes, action.is_escalated, action.is_reopened, self.hindrance and self.hindrance.answer
         late, earlier = len(self.late_concerns), action.repeats and action.repeats.status
-        return "-".join(map(str, (action.pk, self.revision.number, *state, self.step.task.paused_by_id, late, earlier)))
+        further = self.step.task.paused_by_id, late, earlier, self.undoing.version
+        return "-".join(map(str, (action.pk, self.revision.number, *state, *further)))
 
     @cached_property
     def args(self) -> dict[str, Any]:
@@ -141,6 +144,8 @@ class Card:
     def layout(self) -> str:
         if descriptions.is_question(self.action):
             return "question"
+        if descriptions.is_restoring(self.action):
+            return "undo"
         if self.preview.get("kind") in LAID_OUT:
             return str(self.preview["kind"])
         if isinstance(self.args.get("query"), str) and (self.action.tool == "sql" or self.revision.facts["tables"]):
@@ -159,6 +164,23 @@ class Card:
     @property
     def sql_changes(self) -> list[SqlChange]:
         return sql_changes(self.preview)
+
+    @property
+    def promise(self) -> Promise:
+        return Promise(self.step, self.revision)
+
+    @cached_property
+    def undoing(self) -> Undoing:
+        return Undoing(self.step)
+
+    @cached_property
+    def undo_plan(self) -> UndoPlan:
+        return UndoPlan(self.step)
+
+    @property
+    def gaps_of_original(self) -> list[str]:
+        """If it is an undo, what it leaves because that was never recorded."""
+        return Undoing(self.action.undoes.step).gaps if self.action.undoes else []
 
     @property
     def effects(self) -> list[str]:
@@ -184,6 +206,8 @@ class Card:
 
     @cached_property
     def edits(self) -> list[tuple[str, dict[str, Any]]]:
+        if self.layout == "undo":  # its picks are shown on its conflicts
+            return []
         first = self.action.revisions.all()[0]
         before, after = (first.exact if self.is_revealed else first).args, self._source.args
         changed = self._shown(changes(before, after)) if first != self.revision else {}

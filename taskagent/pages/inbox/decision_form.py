@@ -22,6 +22,7 @@ from taskagent.pages.forms import CODE
 from taskagent.pages.hidden_characters import spelled_out
 from taskagent.pages.inbox.card import MAX_FIELDS, Card
 from taskagent.pages.inbox.editor import Editor
+from taskagent.pages.inbox.picks import Picks
 from taskagent.tasks.engine.gate.allowances import may_vary
 from taskagent.tasks.engine.gate.propose import propose_edit
 from taskagent.tasks.engine.gate.verdict import as_ruled, context_of
@@ -64,15 +65,18 @@ class DecisionForm(forms.Form):
         if card.layout == "question":
             self.fields["comment"].label = _("In your own words")
             self.fields["comment"].widget = forms.Textarea({"rows": 2})
+        if card.action.undoes_id:
+            self.fields["reason"].help_text = _("Nothing is undone. Anyone can ask for the undo again.")
+        editor: type[Editor] = Picks if card.layout == "undo" else Editor
         self.unsent: list[tuple[str, Any]] = []
         self.is_outdated = False
         self._show(card)
         if data is None:
-            self.editor = Editor(card, as_json=mode == "json")
+            self.editor = editor(card, as_json=mode == "json")
             self._enter("edit" if mode == "json" else mode)
         else:
             seen = card.at(data.get("revision", ""))
-            self.editor = Editor.sent(seen, data) if "editor" in data else Editor(seen)
+            self.editor = editor.sent(seen, data) if "editor" in data else editor(seen)
             self._enter(data.get("decision") or data.get("mode", ""))
 
     @property
@@ -161,6 +165,7 @@ class DecisionForm(forms.Form):
         proposal = propose_edit(self.card.step, args) if changes(original, args) else None
         if not proposal or not (proposal.problem or changes(original, proposal.call.args)):
             raise ValidationError(_("This is the same call as before. Change it, or go back to approve it as it is."))
+        self.editor.require_fit(proposal)
         self.name_to_type = _name_to_type_after(self.card.step, proposal) or self.name_to_type
         return args
 

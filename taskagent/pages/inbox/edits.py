@@ -6,7 +6,10 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from approvals.key_arguments import Argument, changed_values
-from approvals.models import Action
+from approvals.models import Action, Revision
+from taskagent.pages.descriptions import is_restoring
+from taskagent.tasks.engine.undo.state import count_in
+from taskagent.tools.undo.record import Fate
 
 MAX_EDITS = 3  # the latest
 MAX_VALUES = 4  # of each
@@ -14,6 +17,8 @@ MAX_VALUES = 4  # of each
 
 def edits_in_words(action: Action) -> list[str]:
     edits = [(before, after) for before, after in pairwise(action.revisions.all()) if after.author_id]
+    if is_restoring(action):
+        return [_picking(after) for _before, after in edits[-MAX_EDITS:]]
     sentences = []
     for before, after in edits[-MAX_EDITS:]:
         changed, who = changed_values(before.args, after.args), str(after.author)
@@ -24,6 +29,15 @@ def edits_in_words(action: Action) -> list[str]:
         if not changed:
             sentences.append(_("%(who)s changed a part that is hidden, or too far in to show here.") % {"who": who})
     return sentences
+
+
+def _picking(revision: Revision) -> str:
+    if not (count := count_in(revision.preview, Fate.OVERWRITTEN)):
+        return _("%(who)s chose to overwrite no conflict.") % {"who": revision.author}
+    words = ngettext(
+        "%(who)s picked %(count)d conflict to overwrite.", "%(who)s picked %(count)d conflicts to overwrite.", count
+    )
+    return words % {"who": revision.author, "count": count}
 
 
 def _change(who: str, old: Argument, new: Argument) -> str:

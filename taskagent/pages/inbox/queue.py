@@ -63,7 +63,8 @@ class Reading:
     def steps(self, action_ids: Collection[int]) -> dict[int, Step]:
         """By the action's id. One that has just been purged is missing."""
         if unread := set(action_ids) - self._steps.keys():
-            steps = with_votes(Step.objects.select_related("task__requester", "task__parent", "caller", "skill__skill"))
+            related = ("task__requester", "task__undo_by", "task__parent", "caller", "skill__skill")
+            steps = with_votes(Step.objects.select_related(*related))
             self._steps |= {step.action_id: step for step in steps.filter(action__in=unread)}
         return self._steps
 

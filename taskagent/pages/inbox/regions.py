@@ -8,6 +8,7 @@ from approvals.concerns.concern import ConcernKind
 from approvals.models import Risk
 from taskagent.pages.drawings import Drawings
 from taskagent.pages.inbox.queue import Queue, Row
+from taskagent.pages.inbox.undo import Promise
 from taskagent.tasks.backlog import Outline
 from taskagent.tasks.verbs.decide import is_for_bulk
 
@@ -58,7 +59,8 @@ def list_regions(queue: Queue, current: int | None, drawings: Drawings) -> dict[
     def draw(look: Look) -> SafeString:
         def context() -> dict[str, object]:
             step = steps[look.call.action]
-            call = {"step": step, "action": step.action, "revision": step.action.revision}
+            call: dict[str, object] = {"step": step, "action": step.action, "revision": step.action.revision}
+            call["promise"] = Promise(step, step.action.revision)
             return {**call, "row": look, "is_tickable": look.may_tick and is_for_bulk(step)}
 
         return drawings.draw(look.template, look, context)

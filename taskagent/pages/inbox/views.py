@@ -114,7 +114,7 @@ def resume(request: SignedIn) -> HttpResponse:
 
 
 def steps_for_cards() -> StepQuerySet:
-    return with_votes(Step.objects.select_related("task__requester", "caller", "skill__skill"))
+    return with_votes(Step.objects.select_related("task__requester", "caller", "skill__skill", "kept"))
 
 
 def card_context(form: DecisionForm, ballot: Ballot, filters: Filters) -> dict[str, object]:

@@ -131,10 +131,11 @@ class CardFeed(Feed):
     action: int
 
     def __post_init__(self) -> None:
-        self._task_topic = ""
+        self._task_topic = self._undo_topic = ""
 
     def follows(self, topic: str) -> bool:
-        return topic in (f"inbox-{self.action}", f"inquiry-{self.action}", "pause", "rules", self._task_topic)
+        own = f"inbox-{self.action}", f"inquiry-{self.action}", self._task_topic, self._undo_topic
+        return topic in (*own, "pause", "rules")
 
     def read(self, drawings: Drawings) -> Artist:
         if not (step := steps_for_cards().filter(action=self.action).first()):
@@ -142,9 +143,11 @@ class CardFeed(Feed):
         # A task's other calls do not change a card that waits, and an agent in a loop makes many.
         was_following, is_waiting = self._task_topic, step.action.status == Action.Status.PENDING
         self._task_topic = "" if is_waiting and not step.action.repeats_id else f"task-{step.task_id}"
-        if self._task_topic and not was_following:
-            return self.read(drawings)  # the call may have ended between that reading and this line
         cards = cache(lambda is_revealed: Card(step, is_revealed))
+        undo = None if is_waiting else cards(False).undoing.waiting
+        last_undo, self._undo_topic = self._undo_topic, f"task-{undo.step.task_id}" if undo else ""
+        if (self._task_topic and not was_following) or (undo and self._undo_topic != last_undo):
+            return self.read(drawings)  # the call or its undo may have ended between that reading and this line
         state = cards(False).version, cards(False).inquiries.version, presence_of(step)
 
         def draw(person: Account, place: Place) -> Regions:

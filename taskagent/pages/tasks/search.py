@@ -110,7 +110,7 @@ class Finder:
     def _row_may_say(self, piece: str) -> Q:
         """Holds for every row that shows the piece among its step's own values, and for few others."""
         in_revision = containing("args", piece) | containing("decisions__by__name", piece)
-        has = self._says(piece) | Q(step__action__tool=ASK_PERSON.name)
+        has = self._says(piece) | Q(step__action__tool=ASK_PERSON.name) | Q(step__action__undoes__isnull=False)
         for column in ("reason", "comment", "error"):
             has |= containing(f"step__action__{column}", piece)
         if piece in _fixed_part(REJECTED_BY):

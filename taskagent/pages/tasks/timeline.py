@@ -10,8 +10,9 @@ from django.utils.translation import gettext_lazy as _
 from approvals.models import Action, Decision
 from taskagent.pages.descriptions import told_apart
 from taskagent.pages.hidden_characters import spelled_out
+from taskagent.pages.inbox.undo import with_undos
 from taskagent.tasks.journal_search import MAX_LENGTH, Group, Search
-from taskagent.tasks.models import Event, Task
+from taskagent.tasks.models import Event, Step, Task
 from taskagent.tools.builtin.ask_person import ASK_PERSON
 
 WINDOW = 200  # events, which make about fifty rows
@@ -104,6 +105,15 @@ class Timeline:
         moved = self.task.events.filter(seq__gt=self.after, seq__lte=self.until).values("step")
         return list(_openings(self.task).filter(seq__lte=self.after, step__in=moved)) if self.is_update else []
 
+    @cached_property
+    def undone_steps(self) -> list[Step]:
+        """For an open page, the steps with an undo. One that is rejected or fails leaves no event in this task."""
+        if not self.is_update:
+            return []
+        undone = Action.objects.filter(undoes__step__task=self.task).values("undoes")
+        steps = Step.objects.filter(action__in=undone).with_actions().defer("action__result")
+        return list(steps.select_related("kept").prefetch_related(with_undos("action")))
+
 
 class SearchForm(forms.Form):
     q = forms.CharField(label=_("Search the timeline"), max_length=MAX_LENGTH, required=False, widget=forms.SearchInput)
@@ -153,4 +163,5 @@ def with_rows(events: QuerySet[Event]) -> QuerySet[Event]:
 
 
 def _openings(task: Task) -> QuerySet[Event]:
-    return with_rows(task.events.filter(~has_earlier()).exclude(kind=Event.Kind.REPLIED))
+    events = with_rows(task.events.filter(~has_earlier()).exclude(kind=Event.Kind.REPLIED))
+    return events.select_related("step__kept").prefetch_related(with_undos("step__action"))

@@ -65,7 +65,7 @@ def tasks(request: SignedIn) -> HttpResponse:
 
 def task_list(request: HttpRequest) -> Page[Task]:
     """A team's members are shown only in a search."""
-    rows = Task.objects.select_related("requester", "type", "team").defer("result")
+    rows = Task.objects.select_related("requester", "undo_by", "type", "team").defer("result")
     if not request.GET.get("q", "").strip():
         rows = rows.filter(parent=None)
     return page_of(request, with_presence(rows), {"status": "status", "q": "goal__icontains"})
@@ -94,7 +94,8 @@ def task_page(request: SignedIn, pk: int) -> HttpResponse:
         "instruction": instruction if instruction.is_bound or _can_be_instructed(task) else None,
         "progress": Progress(task),
         "skills": _skills(task),
-        "memory": None if task.is_outside or is_team else WorkingMemory(task),
+        "undone_tasks": _undone_tasks(task) if task.is_undo else [],
+        "memory": None if task.is_outside or task.is_undo or is_team else WorkingMemory(task),
         "run": TeamProgress(task) if is_team else None,
     }
     return render(
@@ -166,8 +167,12 @@ def _skills(task: Task) -> list[SkillVersion]:
     return [plan.versions[name] for name in plan.names]
 
 
+def _undone_tasks(undo: Task) -> list[int]:
+    return sorted(filter(None, set(undo.steps.values_list("action__undoes__step__task", flat=True))))
+
+
 def _can_be_instructed(task: Task) -> bool:
-    return not task.has_ended and not task.is_outside and llm.has_model(task.config)
+    return not (task.has_ended or task.is_outside or task.is_undo) and llm.has_model(task.config)
 
 
 def _secrets(request: SignedIn, task: Task) -> dict[str, Any]:

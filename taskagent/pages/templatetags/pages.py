@@ -18,11 +18,13 @@ from taskagent.pages import descriptions, hidden_characters
 from taskagent.pages.inbox.card import Ballot
 from taskagent.pages.inbox.edits import edits_in_words
 from taskagent.pages.inbox.take_back import offered_in
+from taskagent.pages.inbox.undo import Undoing
 from taskagent.pages.middleware import written_time
 from taskagent.pages.navigation import Navigation
 from taskagent.pages.presence import presence_of
 from taskagent.tasks.engine import guards
 from taskagent.tasks.engine.skills.trust import untrusted_behind
+from taskagent.tasks.engine.undo.tally import tally
 from taskagent.tasks.models import Purge, Step, Task
 from taskagent.tools.config import Config
 
@@ -41,6 +43,7 @@ register.filter("lets_resume", Navigation.lets_resume)
 register.filter("untrusted_behind", untrusted_behind)
 register.filter("presence", presence_of)
 register.filter("offer_to", offered_in)
+register.filter("undo_tally", tally)
 
 UNDER_REVIEW = ("candidate", "probation", "unreviewed", "hint", "suspended")  # of memories and skills
 TONES = {
@@ -89,6 +92,11 @@ def when(moment: datetime, style: str = "ago") -> SafeString:
 @register.filter
 def ballot_for(step: Step, viewer: Account) -> Ballot:
     return Ballot(step, viewer)
+
+
+@register.filter
+def undoing(step: Step) -> Undoing:
+    return Undoing(step)
 
 
 @register.filter

@@ -58,6 +58,16 @@ function setBusy(form, isBusy) {
 
 document.addEventListener("input", ({ target }) => target.closest("#editor")?.form?.toggleAttribute("data-edited", true));
 
+// An undo's conflicts are picked in place, and the card is edited for as long as they differ from those that are stored.
+document.addEventListener("change", ({ target }) => {
+  const picks = target.closest("#picks");
+  if (!picks) return;
+  const isEdited = [...picks.querySelectorAll("[name=pick]")].some((box) => box.checked !== "stored" in box.dataset);
+  picks.form.toggleAttribute("data-edited", isEdited);
+  enter(picks.form, isEdited ? "edit" : "approve");
+  target.focus();
+});
+
 // A push leaves a card that is in use as it is, so the card says when it no longer shows the latest revision.
 document.addEventListener("live:fetched", ({ detail: page }) => {
   const [shown, latest] = [document, page].map((root) => Number(root.querySelector(".card [name=revision]")?.value));

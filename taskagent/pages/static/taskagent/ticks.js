@@ -19,6 +19,9 @@ function remember() {
   sessionStorage.setItem("ticks-comment", ticked.length ? form.elements.comment.value : "");
   form.hidden = !ticked.length;
   form.querySelector("output").value = ticked.length;
+  const [final, warning] = [ticked.filter((box) => "final" in box.dataset), document.getElementById("ticked-final")];
+  warning.hidden = !final.length;
+  warning.querySelector("output").value = final.length;
   if (form.hidden) form.removeAttribute("data-dirty");
 }
 
