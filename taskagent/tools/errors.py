@@ -57,6 +57,14 @@ class TooManyRows(ToolError):
         self.found = found
 
 
+class NotRecorded(ToolError):
+    """A write that was promised an undo could not be recorded, and nothing of it remains."""
+
+    def __init__(self, message: str, reason: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
 class PromptTooLong(ToolError):
     """A model refused a prompt for its length. A shorter one may work."""
 

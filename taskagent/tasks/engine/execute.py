@@ -13,6 +13,7 @@ from approvals import gate
 from approvals.arguments import conform, with_defaults
 from approvals.models import Action, Revision
 from approvals.phrases import say
+from approvals.undoability import not_at_all
 from approvals.values import storable
 from taskagent.lanes import waiting
 from taskagent.tasks.engine import questions
@@ -30,7 +31,15 @@ from taskagent.tasks.engine.undo.records import Keeper
 from taskagent.tasks.engine.vault import Vault, conceal_outcome
 from taskagent.tasks.models import LockedTask, Step, Task
 from taskagent.tools.config import Config
-from taskagent.tools.errors import AnswerTooLarge, LocalError, NoAnswer, ToolError, TooManyRows, TransientError
+from taskagent.tools.errors import (
+    AnswerTooLarge,
+    LocalError,
+    NoAnswer,
+    NotRecorded,
+    ToolError,
+    TooManyRows,
+    TransientError,
+)
 from taskagent.tools.interruption import Interrupted, raise_if_interrupted, writing
 from taskagent.tools.mcp.pool import why_missing
 from taskagent.tools.tool import Grant, Tool
@@ -150,6 +159,8 @@ def _call(task: Task, step: Step, tools: Mapping[str, Tool], keeper: Keeper) -> 
         return Answered(scrub(storable(result)), images=images, overruns=grant.overruns)
     except TooManyRows as overrun:
         return RolledBack(overrun.args[0], look_after_rollback(step, overrun.found))
+    except NotRecorded as error:
+        return RolledBack(error.args[0], look_after_rollback(step, {}).promising(not_at_all(error.reason)))
     except PlanChanged:
         if (look := look_after_rollback(step, {})).problem:
             return Answered(error=look.problem, is_local=True)

@@ -17,6 +17,7 @@ from taskagent.tools.builtin.databases import Databases
 from taskagent.tools.builtin.files import file_names, inspect_reading
 from taskagent.tools.builtin.sql_bound import BoundWrite
 from taskagent.tools.builtin.sql_preview import preview_write
+from taskagent.tools.builtin.sql_record import undoability_of
 from taskagent.tools.builtin.tables import HINTS, ONE_RESULT, files_field, notes, one_query, open_files
 from taskagent.tools.connections.database import MAX_ROWS, Database, plain
 from taskagent.tools.connections.scratch import Scratch
@@ -79,9 +80,11 @@ class Sql(Tool):
             return _inspect_join(args, facts, folder)
         if facts.kinds & CHANGES and not target.writable:
             raise ToolError(f"{target.name} is read-only. An admin can allow changes on its connection.")
-        writes = target.writable and not facts.kinds <= READS
-        preview, breach = preview_write(target, statements) if writes else (None, None)
-        return Inspection(replace(facts, width=width_of(preview)), preview, breach=breach)
+        if facts.kinds <= READS or not target.writable:
+            return Inspection(facts)
+        preview, breach = preview_write(target, statements)
+        promise = undoability_of(target, statements, preview)
+        return Inspection(replace(facts, width=width_of(preview)), preview, breach=breach, undoability=promise)
 
     def destination(self, args: Args) -> Destination:
         return self.databases.destination(args)

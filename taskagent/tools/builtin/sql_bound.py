@@ -1,19 +1,25 @@
-"""Runs a SQL write, and holds it to its count inside its own transaction."""
+"""Runs a SQL write, and holds it to its count and to the undo that it was promised, inside its own transaction."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from functools import partial
 from typing import Any
 
 import sqlglot
 from sqlglot import exp
 
+from approvals.analysis.facts import Extent
 from approvals.analysis.sql import split_statements
-from approvals.phrases import say
+from approvals.phrases import say, sentences
 from approvals.width import Change, Counts, changes_in, counts_in, outgrown
 from taskagent.tools.builtin.sql_preview import preview_write
-from taskagent.tools.builtin.sql_record import RECORDERS
+from taskagent.tools.builtin.sql_record import recorder_for
+from taskagent.tools.builtin.sql_record.promise import promise_of
+from taskagent.tools.builtin.sql_record.recorder import Executed, Overtaken, Unrecordable, run_plainly
 from taskagent.tools.connections.database import Database, Session
-from taskagent.tools.errors import NoAnswer, TooManyRows
+from taskagent.tools.errors import NoAnswer, NotRecorded, ToolError, TooManyRows, TransientError
 from taskagent.tools.tool import Grant
+from taskagent.tools.undo.record import NotKept
 
 EMPTYING = ("truncate", "drop")  # no database reports their rows
 
@@ -25,14 +31,43 @@ class BoundWrite:
         self.database, self.session, self.grant = database, session, grant
         self.counted = {at: one for at, one in enumerate(changes_in(grant.preview)) if one["count"] is not None}
         self.found: dict[int, int] = {}
-        self.recorder = RECORDERS[database.dialect](database, session)
+        self.execute: Callable[[str], Executed] = partial(run_plainly, session)
 
     def run(self, statements: Sequence[str]) -> list[dict[str, Any]]:
-        """Each statement's result. Raises TooManyRows only if nothing of the call will remain."""
-        results = self._run_within_bound(statements)
-        if record := self.recorder.record():
-            self.grant.keep(record)
+        """Each statement's result. Raises TooManyRows or NotRecorded only if nothing of the call will remain."""
+        if self.grant.facts.get("undo", Extent.NOT) == Extent.NOT:
+            return self._run_within_bound(statements)
+        try:
+            return self._run_recording(statements)
+        except Unrecordable as why:
+            words = say("It was rolled back, as it could not be recorded for an undo. {why}", why=why.args[0])
+            raise self._give_up(NotRecorded(words, why.args[0])) from None
+        except Overtaken:
+            raise self._give_up(TransientError("Another writer changed its rows while they were recorded.")) from None
+        except NotKept as error:
+            raise self._give_up(error) from None
+
+    def _run_recording(self, statements: Sequence[str]) -> list[dict[str, Any]]:
+        with closing(recorder_for(self.database, self.session, statements, self.grant.keep)) as recorder:
+            promise = promise_of(recorder)
+            if promise.extent == Extent.NOT:
+                raise Unrecordable(sentences(*promise.gaps))
+            for gap in promise.gaps:
+                recorder.recording.gap(gap)
+            recorder.begin()
+            self.execute = recorder.execute
+            results = self._run_within_bound(statements)
+            if record := recorder.record():
+                self.grant.keep(record)
         return results
+
+    def _give_up(self, error: ToolError) -> ToolError:
+        if self.session.roll_back():
+            return error
+        return NoAnswer(
+            f"It could not be recorded for an undo, and {self.database.name} could roll back only a part. "
+            "Its changes to tables without transactions, such as MyISAM ones, remain."
+        )
 
     def _run_within_bound(self, statements: Sequence[str]) -> list[dict[str, Any]]:
         tables = {_schema_and_name(one) for one in self.counted.values()}
@@ -50,15 +85,15 @@ class BoundWrite:
     def _execute(self, number: int, statement: str, is_alone: bool) -> dict[str, Any]:
         changes = {at: one for at, one in self.counted.items() if one["statement"] == number}
         if not changes:
-            return self.recorder.execute(statement).result
+            return self.execute(statement).result
         if split_statements(statement, self.database.dialect)[0].tokens[0] in EMPTYING:
             self.found |= self._count_whole_tables(statement, changes)
             if is_alone:  # MySQL could not undo it, and lets it have no company
                 self._stop_if_past_bound()
-            return self.recorder.execute(statement).result
+            return self.execute(statement).result
         is_reported = all(one["is_reported"] for one in changes.values())
         before = None if is_reported else self.session.rows_changed_by_table()
-        result, rows = self.recorder.execute(statement)
+        result, rows = self.execute(statement)
         if before is not None:
             self.found |= self._count_by_table(before, changes)
         elif rows is not None:

@@ -78,7 +78,7 @@ class Write:
 def writes_in(code: Code, dialect: str) -> list[Write | Unknowable]:
     """Those within its WITH clause come first. A query has none."""
     found: list[Write | Unknowable] = []
-    opening, definitions, main = _with_clause(code)
+    opening, definitions, main = with_clause(code)
     readable: dict[str, str] = {}
     unreadable: set[str] = set()  # what these give depends on rows that are yet to be written
     for head, body in [*definitions, (Code(), main)]:
@@ -105,6 +105,16 @@ def writes_in(code: Code, dialect: str) -> list[Write | Unknowable]:
     return found
 
 
+def every_write(code: Code, dialect: str) -> list[Write]:
+    """As `writes_in`, but with the WITH clause as it is written, and with one for each table that is emptied."""
+    _opening, definitions, main = with_clause(code)
+    if main.word() == "truncate" or main.starts("drop", "table"):
+        return [Write(main.word(), target, main) for target in _emptied(main[1:])]
+    common = code[: len(code) - len(main)].text
+    changing = [(head, body) for head, body in [*definitions, (Code(), main)] if body.word() not in QUERIES]
+    return [replace(_write(body, dialect), common=common, is_nested=bool(head)) for head, body in changing]
+
+
 def tables_in(joined: Code) -> list[Target]:
     return [Target.of(one) for one in joined.split(",", "join", "straight_join") if one.word() not in ("", "(")]
 
@@ -116,7 +126,7 @@ def _require_readable(write: Write, is_readable: bool, common_names: set[str]) -
         raise Unknowable(say("There is no count, as a WITH clause hides the table's name."))
 
 
-def _with_clause(code: Code) -> tuple[str, list[tuple[Code, Code]], Code]:
+def with_clause(code: Code) -> tuple[str, list[tuple[Code, Code]], Code]:
     """Its first words, each definition's head and body, and the statement that follows."""
     if code.word() != "with":
         return "", [], code
@@ -146,10 +156,14 @@ def _write(code: Code, dialect: str) -> Write:
         case "merge":
             write = _merge(code, rest.without("into"))
         case _:
-            names = _only(rest.without("table", "if", "exists").split(","))
-            source = names[: len(names) - len(_name(names.without("only"))[1])]
-            write = Write(verb, Target.of(source), code)
+            write = Write(verb, _only(_emptied(rest)), code)
     return replace(write, on_error=on_error)
+
+
+def _emptied(rest: Code) -> list[Target]:
+    """The tables that follow TRUNCATE or DROP."""
+    listed = rest.without("table", "if", "exists").split(",")
+    return [Target.of(one[: len(one) - len(_name(one.without("only"))[1])]) for one in listed]
 
 
 def _insert(code: Code, rest: Code) -> Write:

@@ -1,9 +1,48 @@
 """Records the rows that a SQL write changes, in its own transaction, so that it can be undone."""
 
-from taskagent.tools.builtin.sql_record.recorder import Recorder
+from collections.abc import Sequence
+from contextlib import suppress
 
-RECORDERS: dict[str, type[Recorder]] = {
-    "sqlite": Recorder,
-    "postgres": Recorder,
-    "mysql": Recorder,
+from django.utils.module_loading import import_string
+
+from approvals.analysis.facts import Extent
+from approvals.phrases import say
+from approvals.proposal import Preview
+from approvals.undoability import Undoability, not_at_all
+from approvals.width import ADDING, changes_in
+from taskagent.tools.builtin.sql_record.promise import promise_of
+from taskagent.tools.builtin.sql_record.recorder import Recorder, Unrecordable
+from taskagent.tools.builtin.sql_record.size import Size
+from taskagent.tools.connections.database import Database, Session
+from taskagent.tools.errors import ToolError
+from taskagent.tools.undo.record import Keep
+
+PROMISE_SECONDS = 5.0
+# They are imported when they are used, since PyMySQL is optional.
+RECORDERS = {
+    "sqlite": "recorder.Recorder",
+    "postgres": "recorder.Recorder",
+    "mysql": "recorder.Recorder",
 }
+
+
+def recorder_for(database: Database, session: Session, statements: Sequence[str], keep: Keep) -> Recorder:
+    recorder: Recorder = import_string(f"{__name__}.{RECORDERS[database.dialect]}")(database, session, statements, keep)
+    return recorder
+
+
+def undoability_of(database: Database, statements: Sequence[str], preview: Preview | None) -> Undoability:
+    """If time runs out while the rows are measured, the promise stands, and the write itself holds to the size."""
+    promise = not_at_all(say("The database did not tell in time what could be recorded."))
+    with suppress(ToolError), database.transaction(read_only=True, seconds=PROMISE_SECONDS) as session:
+        recorder = recorder_for(database, session, statements, lambda record: None)
+        promise = promise_of(recorder)
+        try:
+            if promise.extent != Extent.NOT:
+                changes = changes_in(preview)
+                Size(recorder.access).add(sum(one["count"] or 0 for one in changes))
+                added = sum(one["count"] or 0 for one in changes if one["verb"] in ADDING)
+                Size(recorder.access, added).add_statements(statements)
+        except Unrecordable as reason:
+            promise = not_at_all(reason.args[0])
+    return promise

@@ -184,6 +184,10 @@ class Engine(ABC):
     def shown(self, value: str) -> str:
         return value
 
+    def length(self, value: str) -> str:
+        """SQL for about as many bytes as a record takes for the value. It spells a binary one in hexadecimal."""
+        return f"length(CAST({value} AS BLOB)) * (1 + (typeof({value}) = 'blob'))"
+
     def mark(self, value: str, column: Column) -> str:
         """SQL for the Mark of what `stored` gives."""
         return "0"

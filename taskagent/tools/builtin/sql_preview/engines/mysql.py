@@ -90,6 +90,9 @@ class MySQLEngine(Engine):
         is_zero = "FALSE" if "NO_AUTO_VALUE_ON_ZERO" in self._server[0] else f"CONCAT({value}) = '0'"
         return f"({value}) IS NULL OR {is_zero}"
 
+    def length(self, value: str) -> str:
+        return f"LENGTH({value}) * IF(CHARSET({value}) = 'binary' AND LENGTH({value}) > 30, 2, 1)"
+
     def differs(self, old: str, new: str) -> str:
         return f"NOT (CAST({old} AS BINARY) <=> CAST({new} AS BINARY))"
 

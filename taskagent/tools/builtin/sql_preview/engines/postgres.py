@@ -86,6 +86,9 @@ class PostgreSQLEngine(Engine):
     def shown(self, value: str) -> str:
         return f"CAST({value} AS text)"
 
+    def length(self, value: str) -> str:
+        return f"octet_length({self.shown(value)})::bigint"
+
     def differs(self, old: str, new: str) -> str:
         return f'{self.shown(old)} COLLATE "C" IS DISTINCT FROM {self.shown(new)} COLLATE "C"'
 
