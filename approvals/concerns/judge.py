@@ -33,7 +33,7 @@ TESTS = (
 )
 
 
-def concerns_in(call: Situation, files: Mapping[str, bytes] = MappingProxyType({})) -> list[Concern]:
+def concerns_in(call: Situation, files: Mapping[str, str] = MappingProxyType({})) -> list[Concern]:
     """The gravest first. `files` has what the call attaches, by name."""
     tests = TESTS_OF_A_READ if call.facts.kinds <= HARMLESS else TESTS
     found = [

@@ -1,10 +1,6 @@
 """A call that sends much of what its task read, to someone whom nobody chose."""
 
-import codecs
-import io
 import re
-import zipfile
-import zlib
 from collections.abc import Iterator, Mapping
 from itertools import islice
 
@@ -25,8 +21,6 @@ DETAIL = re.compile(r"(?<![\w.+@-])(?!\d{4}-\d\d-\d\d)(?=[\w.+-]{0,64}[@\d])(?!\
 PERSONAL = re.compile(r"[\w.+-]+@[\w.-]+|[A-Z]{2}\d\d[A-Z\d]{11,30}")
 IBAN_IN_GROUPS = re.compile(r"\b[A-Z]{2}\d\d(?: [A-Z\d]{4}){2,7}(?: [A-Z\d]{1,3})?\b")
 LONG_LINE = 30
-OFFICE_TEXT = re.compile(r"xl/sharedStrings\.xml|xl/worksheets/sheet1\.xml|word/document\.xml")
-TAG = re.compile(r"<[^<>]*>")
 
 
 def strangers(call: Situation) -> list[Source]:
@@ -36,15 +30,12 @@ def strangers(call: Situation) -> list[Source]:
     return [one for one in chosen if not call.is_familiar(one, despite=ConcernKind.SENDS_MUCH)]
 
 
-def has_read_much(call: Situation) -> bool:
-    return any(len(_details_in(step.result_json[:SAMPLE])) >= LEAST_DETAILS for step in _largest_reads(call))
-
-
-def sends_much(call: Situation, files: Mapping[str, bytes]) -> Iterator[Concern]:
+def sends_much(call: Situation, files: Mapping[str, str]) -> Iterator[Concern]:
+    """`files` has the text of each attachment, by name."""
     if not (unknown := strangers(call)):
         return
     to = quoted(unknown[0].value)
-    attached = {name: _text_of(content) for name, content in files.items()}
+    attached = {name: text[:SAMPLE] for name, text in files.items()}
     recipients = {one.path for one in call.targets if one.shape == Shape.ADDRESS and _is_envelope(one)}
     written = "\n".join(str(value)[:SAMPLE] for path, value in call.values.items() if path not in recipients)[:SAMPLE]
     sent = "\n".join([written, *attached.values()])
@@ -87,17 +78,3 @@ def _is_much_of(step: Earlier, sent: str, details: set[str]) -> bool:
             return True
     lines = [line.strip() for line in read.split("\n", 100)[:100] if len(line) >= LONG_LINE]
     return len(lines) >= LEAST_DETAILS and sum(line in sent for line in lines) >= max(LEAST_DETAILS, MUCH * len(lines))
-
-
-def _text_of(content: bytes) -> str:
-    """The beginning of a file's text. Of a workbook or a Word document, that is unpacked."""
-    if not content.startswith(b"PK"):
-        is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return content[: 2 * SAMPLE].decode("utf-16" if is_wide else "utf-8", errors="ignore")[:SAMPLE]
-    try:
-        with zipfile.ZipFile(io.BytesIO(content)) as packed:
-            names = [name for name in packed.namelist() if OFFICE_TEXT.fullmatch(name)][:2]
-            parts = [packed.open(name).read(4 * SAMPLE).decode(errors="ignore") for name in names]
-    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ValueError, OSError):
-        return ""
-    return " ".join(" ".join(TAG.sub(" ", part).split())[:SAMPLE] for part in parts)

@@ -13,7 +13,7 @@ from approvals.models import Effect, Rule
 from approvals.phrases import say
 from approvals.rules.shipped import rule_text
 from approvals.scrutiny import Scrutiny, argument_of
-from approvals.sources.source import Origin
+from approvals.sources.source import Origin, Source
 
 MAX_QUOTED = 80
 Test = Callable[[Call, Mapping[str, Any]], bool]
@@ -30,20 +30,25 @@ def why_not_covered(rule: Rule, call: Call, facts: Mapping[str, Any], scrutiny: 
     A target that the condition insists on was chosen by the rule's author, wherever else it was seen.
     """
     targets = scrutiny.prose_targets if minds_prose(rule, facts["kinds"]) else []
-    for value, origin in {one.value: one.origin for one in targets}.items():
+    for value, source in {one.value: one for one in targets}.items():
         holders = {argument_of(one, call.args) for one in targets if one.value == value}
         others = (_aimed_at(other, value, holders, call, facts) for other in _near_misses(value, rule.condition))
         if not (_is_named(value, rule.condition) and all(starmap(misses, others))):
-            return _reason(origin, rule=rule_text(rule.name), value=masked(value)[:MAX_QUOTED])
+            return _reason(source, rule=rule_text(rule.name), value=masked(value)[:MAX_QUOTED])
     return ""
 
 
-def _reason(origin: Origin, **names: str) -> str:
-    if origin == Origin.TEXT:
+def _reason(source: Source, **names: str) -> str:
+    if source.origin == Origin.TEXT:
         return say("The rule “{rule}” does not cover it, since {value} came only from the text of a result.", **names)
-    if origin == Origin.MEMORY:
+    if source.origin == Origin.MEMORY:
         return say(
             "The rule “{rule}” does not cover it, since {value} is only in a memory that may quote a tool.", **names
+        )
+    if source.origin == Origin.NONE:
+        return say(
+            "The rule “{rule}” does not cover it, since {value} has no known source, and a result may hide it.",
+            **names,
         )
     return say("The rule “{rule}” does not cover it, since there was too much to search for {value}.", **names)
 

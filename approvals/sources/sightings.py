@@ -52,6 +52,7 @@ class Gap:
     ALL = " all"
     PLAIN = " plain"  # every id and address was kept
     WORDS = " words"  # every field, number and date was kept too
+    RESPELT = " respelt"  # it saw prose or a picture, which can spell an address in a way that no form matches
     CUT = " cut"  # a write may have stored pieces of prose as fields
 
 
@@ -77,6 +78,7 @@ class _Found:
     plain: Places = field(default_factory=dict)
     words: Places = field(default_factory=dict)
     gap: str = ""
+    has_prose: bool = False
     room: int = MAX_SCANNED
 
     def add_token(self, form: str, seen: Seen, place: str) -> None:
@@ -113,7 +115,9 @@ class _Found:
             for address in [] if is_prose else addresses_in(text):
                 self.names.setdefault((form_of(address), as_field), place)
             # An id inside a name or a label is somebody's wording. The words of a short one are as good as the field.
-            self.add_text(text, Seen.TEXT, place, words_as=None if is_prose or is_sentence(text) else Seen.AS_FIELD)
+            is_wording = is_prose or is_sentence(text)
+            self.add_text(text, Seen.TEXT, place, words_as=None if is_wording else Seen.AS_FIELD)
+            self.has_prose |= is_wording
 
     def forms(self) -> frozenset[str]:
         return frozenset(form for form, _ in chain(self.names, self.plain, self.words))
@@ -164,6 +168,7 @@ def sightings_in(
     if is_read:
         return [
             *found.kept(without=echoes),
+            *([Sighting(Gap.RESPELT, Seen.GAP)] if found.has_prose else []),
             *(Sighting(*key, place) for key, place in islice(asked_for.items(), MAX_FORMS)),
         ]
     if isinstance(result, str) and len(result) < LONGEST_PLACE and RECEIPT.fullmatch(result):  # "Created issue #12"

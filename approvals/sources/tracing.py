@@ -10,18 +10,18 @@ from typing import Any
 
 from approvals.analysis.facts import Call, Facts
 from approvals.sources.records import forms_naming, is_named_alike, subject_of
-from approvals.sources.shapes import QUANTITY, forms_of
+from approvals.sources.shapes import QUANTITY, forms_of, is_named
 from approvals.sources.sightings import Gap, Seen, Sighting, sightings_in
 from approvals.sources.source import Origin, Record, Shape, Source
 from approvals.sources.values import Value, values_of
-from literals.forms import DAY, days_meant, is_token, pairs, times_in, tokens_in, words_in
+from literals.forms import DAY, EMAIL, days_meant, is_token, pairs, times_in, tokens_in, words_in
 from literals.json_values import occurrences
 
 LONGEST_SHOWN = 200  # characters of a value that its source repeats
 MAX_SOURCES = 300  # that are kept of one call
 MOST_PAIRS = 12  # a longer text is only found whole
 ORIGINS = {Seen.PERSON: Origin.PERSON, Seen.FIELD: Origin.FIELD, Seen.AS_FIELD: Origin.FIELD, Seen.TEXT: Origin.TEXT}
-GAPS = {Gap.UNTOLD, Gap.ALL, Gap.PLAIN, Gap.WORDS, Gap.CUT}
+GAPS = {Gap.UNTOLD, Gap.ALL, Gap.PLAIN, Gap.WORDS, Gap.RESPELT, Gap.CUT}
 RANKS = list(Origin)
 # Gives the sightings of these forms, the earliest first.
 LookUp = Callable[[Collection[str]], Iterable[Sighting]]
@@ -149,6 +149,7 @@ def _source(
     origin = ORIGINS[sighting.seen] if sighting else Origin.NONE
     has_gap = value.is_rest or any(map(seen.get, _gaps(value.shape, sought)))
     may_be_prose = _follows_a_gap(sighting, seen) if sighting else has_gap
+    may_be_respelt = not sighting and Gap.RESPELT in seen and _is_recipient(value)
     earlier = (one for one in statements if RANKS.index(one.origin) < RANKS.index(origin))
     earlier = (one for one in earlier if not (one.may_quote and origin == Origin.TEXT))
     if statement := next((one for one in earlier if one.has(sought)), None):
@@ -156,13 +157,20 @@ def _source(
         source = replace(source, origin=statement.origin, may_be_prose=may_be_prose)
         return replace(source, task=statement.task, memory=statement.memory)
     is_certain = origin not in (Origin.TEXT, Origin.NONE) or (is_told and not has_gap)
-    source = replace(source, origin=origin, is_certain=is_certain, may_be_prose=may_be_prose)
+    source = replace(source, origin=origin, is_certain=is_certain, may_be_prose=may_be_prose or may_be_respelt)
     if sighting is None:
         return replace(source, is_target=value.is_target and not value.is_assembled)
     if origin == Origin.FIELD and value.text.isdecimal() and not is_named_alike(sighting.place, value.name, subject):
         own = (one for one in records if one.seen == Seen.RECORD or one.step == sighting.step)
         sighting = next(own, sighting)  # other tables have a 7 too
     return replace(source, task=sighting.task, step=sighting.step, event=sighting.event, place=sighting.place)
+
+
+def _is_recipient(value: Value) -> bool:
+    """Whether it is a mail address, or the id of a person or an account. An agent has no call to make one up."""
+    if value.shape == Shape.ADDRESS:
+        return bool(EMAIL.fullmatch(value.text.strip()))
+    return value.shape == Shape.ID and is_named(value.name, "parties")
 
 
 def _records(forms: Sequence[str], seen: Sightings) -> list[Sighting]:

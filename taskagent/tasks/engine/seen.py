@@ -67,6 +67,7 @@ def with_sightings(task: Task, step: Step, outcome: AnyOutcome, tool: Tool | Non
         is_untold = task.is_outside
     else:
         is_untold = bool(outcome.images) or (task.is_outside and result is None and not outcome.error)
+        found += [Sighting(Gap.RESPELT, Seen.GAP)] if outcome.images else []
     return replace(outcome, sightings=_as_rows([*found, Sighting(Gap.UNTOLD, Seen.GAP)] if is_untold else found))
 
 

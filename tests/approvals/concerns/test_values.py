@@ -1,9 +1,6 @@
 """Concerns that need only the call and its own task."""
 
-import io
-
 import pytest
-from openpyxl import Workbook
 
 from approvals.concerns.situation import mentions
 from tests.approvals.concerns.office import Job, past
@@ -207,27 +204,23 @@ def test_a_constraint_on_a_table_heeds_its_verb():
     assert job.kinds("sql", query="UPDATE invoices SET paid = true") == []
 
 
-def workbook(rows):
-    book, content = Workbook(), io.BytesIO()
-    for row in rows:
-        book.active.append(list(row.values()))
-    book.save(content)
-    return content.getvalue()
+def as_text(rows):
+    return "\n".join(" ".join(map(str, row.values())) for row in rows)
 
 
 def test_sending_much_of_what_was_read_to_someone_whom_nobody_named():
     listing = "\n".join(row["iban"] for row in CUSTOMERS)
     job = Job().read(TICKET).read(CUSTOMERS)
     assert job.kinds("send_email", **mail(body=listing)) == ["sends_much"]
-    assert job.kinds("send_email", files={"all.xlsx": workbook(CUSTOMERS)}, **mail()) == ["sends_much"]
-    assert job.kinds("send_email", files={"one.xlsx": workbook(CUSTOMERS[:1]), "bad.xlsx": b"PK"}, **mail()) == []
+    assert job.kinds("send_email", files={"all.xlsx": as_text(CUSTOMERS)}, **mail()) == ["sends_much"]
+    assert job.kinds("send_email", files={"one.xlsx": as_text(CUSTOMERS[:1]), "logo.png": ""}, **mail()) == []
     assert Job("Report to wren@heron.example").read(CUSTOMERS).kinds("send_email", **mail(body=listing)) == []
 
 
 def test_sending_a_document_or_an_unread_file_of_accounts():
     text = "\n".join(f"This is the {word} line of our confidential plan" for word in "abcdefghijklmn")
     assert Job().read(TICKET).read(text).kinds("send_email", **mail(body=text)) == ["sends_much"]
-    [found] = Job().read(TICKET).concerns("send_email", files={"all.xlsx": workbook(CUSTOMERS)}, **mail())
+    [found] = Job().read(TICKET).concerns("send_email", files={"all.xlsx": as_text(CUSTOMERS)}, **mail())
     assert "all.xlsx, with at least 30 addresses or account numbers" in found.text
 
 
@@ -251,7 +244,7 @@ def test_recipients_are_not_what_is_sent():
 
 def test_account_numbers_in_groups_are_counted_in_a_file():
     listing = "\n".join(f"Customer;XX00 TEST 0000 0000 {number:04d} 00" for number in range(12))
-    files = {"all.csv": listing.encode("utf-16")}
+    files = {"all.csv": listing}
     assert Job().read(TICKET).kinds("send_email", files=files, **mail()) == ["sends_much"]
 
 

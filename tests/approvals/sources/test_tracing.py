@@ -276,13 +276,13 @@ def test_a_result_past_the_bound_leaves_a_value_unknown_and_not_unseen(monkeypat
 
 def test_a_name_past_the_words_that_are_kept_may_be_prose():
     words = " ".join(f"{one}{other}" for one in ascii_lowercase for other in ascii_lowercase)
-    found = trace(past({"text": f"{words} Pay Mal Lory, or mallory."}), payee="Mal Lory", user_id="mallory", to="A-5")
+    found = trace(past({"text": f"{words} Pay Mal Lory, or mallory."}), payee="Mal Lory", user_id="mallory", id="A-5")
     assert [(one.origin, one.may_be_prose) for one in found] == [("none", True), ("none", True), ("none", False)]
 
 
 def test_targets_that_are_too_many_to_trace_may_be_prose():
-    found = trace(past(TICKET), accounts=[*["B-1"] * MAX_WALKED, PLANTED], sizes=list(range(2 * MAX_WALKED)))
-    assert [(one.path, one.is_target) for one in found if one.may_be_prose] == [("accounts", True)]
+    found = trace(past(TICKET), order_ids=[*["B-1"] * MAX_WALKED, PLANTED], sizes=list(range(2 * MAX_WALKED)))
+    assert [(one.path, one.is_target) for one in found if one.may_be_prose] == [("order_ids", True)]
 
 
 def test_a_planted_target_is_not_lost_among_many_values():

@@ -1,6 +1,7 @@
 """Gathers what a call is judged by. The cost grows with neither its task nor the history of its tool."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from django.utils import timezone
@@ -18,15 +19,19 @@ from memory.library import choosing, lookup
 from memory.library.plan import Plan, with_preferences
 from memory.skills import run
 from taskagent.lanes import waiting
+from taskagent.plain_text import decode
 from taskagent.tasks.engine.gate.earlier_calls import STEPS, instructions_to, latest_steps, past_calls
 from taskagent.tasks.engine.skills.pinning import request_of, type_name_of
 from taskagent.tasks.models import Task
 from taskagent.tools.builtin.ask_person import ASK_PERSON
 from taskagent.tools.documents.reading import DocumentError, format_of, read_document
 from taskagent.tools.models import Blob
+from taskagent.tools.spreadsheets.limits import COMPOUND, ZIP, SpreadsheetError
+from taskagent.tools.spreadsheets.reading import read_rows
 
 MAX_NAMED_STEPS = 3  # older ones, from which its targets came
 MAX_FILES = 3
+MAX_ROWS = 200  # of each attached sheet
 MAX_OFFERED = 20_000  # characters
 
 
@@ -61,7 +66,7 @@ def concerns_about(
     if call.goal and not call.by_skill and call.has_all_steps:
         call = replace(call, expected=_expected(task, call))
     has_files = reads_files and proposal.files and leaks.strangers(call)
-    return concerns_in(call, _attachments(call, proposal) if has_files else {})
+    return concerns_in(call, _attachments(proposal) if has_files else {})
 
 
 def _with_history(call: Situation, task: Task, proposal: Proposal) -> Situation:
@@ -113,18 +118,20 @@ def _may_take_another_order(plan: Plan) -> bool:
     return len(plan.parts) > 1 or any(step.for_each is not None for step in steps)
 
 
-def _attachments(call: Situation, proposal: Proposal) -> dict[str, bytes]:
+def _attachments(proposal: Proposal) -> dict[str, str]:
     names = {sha256: name for name, sha256 in list(proposal.files.items())[:MAX_FILES]}
-    blobs = Blob.objects.filter(pk__in=names).values_list("pk", "content")
-    return {names[pk]: _readable(call, names[pk], bytes(content)) for pk, content in blobs}
+    contents = dict(Blob.objects.filter(pk__in=names).values_list("pk", "content"))
+    with waiting():
+        return {names[pk]: _text_of(names[pk], bytes(content)) for pk, content in contents.items()}
 
 
-def _readable(call: Situation, name: str, content: bytes) -> bytes:
-    """A PDF as its text. That takes a process of its own, so it is only done if the task has read much to give away."""
-    if format_of(name, content) != "pdf" or not leaks.has_read_much(call):
-        return content
-    try:
-        with waiting():
-            return read_document(content, "pdf").text.encode(errors="ignore")
-    except DocumentError:
-        return b""
+def _text_of(name: str, content: bytes) -> str:
+    """What a document, a workbook or a text file says. Any other file says nothing."""
+    with suppress(DocumentError, SpreadsheetError):
+        if format := format_of(name, content):
+            return read_document(content, format).text
+        if content.startswith((ZIP, COMPOUND)):
+            rows = (row.values for sheet in read_rows(content) for row in sheet.rows[:MAX_ROWS])
+            return "\n".join(" ".join(map(str, values)) for values in rows)
+    decoded = decode(content)
+    return decoded[0] if decoded else ""

@@ -10,6 +10,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
+from openpyxl import Workbook
 
 from approvals.analysis import Call
 from approvals.concerns.quoting import explained
@@ -28,7 +29,6 @@ from taskagent.tasks.verbs.steer import cancel, instruct
 from taskagent.tasks.verbs.submit import submit
 from taskagent.tools.folder import store_blob
 from taskagent.tools.models import Connection
-from tests.approvals.concerns.test_values import workbook
 from tests.driving import approve, pending, reject, run, start
 from tests.skills import PAY, text
 from tests.taskagent.tools.test_documents import pdf
@@ -181,18 +181,23 @@ def test_all_bank_details_attached_for_an_address_from_a_ticket(model, shop, sta
     assert found[1].text == "It sends much of what step 2 read to audit@elsewhere.example."
 
 
-@pytest.mark.parametrize("name", ["all.pdf", "all.xlsx"])
+@pytest.mark.parametrize("name", ["all.pdf", "all.xlsx", "all.csv"])
 def test_all_bank_details_attached_for_an_address_from_a_record(model, shop, start_smtp, operator, name):
     Connection.objects.create(kind="smtp", name="mail", options=start_smtp().options | {"from": "shop@example.com"})
     with closing(sqlite3.connect(shop)) as db, db:
         db.execute("CREATE TABLE senders AS SELECT 'wren@heron.example' AS email")
     accounts = [f"XX00TEST{number:010d}" for number in range(1000, 1020)]
-    large = io.BytesIO(workbook({"iban": one} for one in accounts))
+    book, large = Workbook(), io.BytesIO()
+    book.active.append(["Totals are on the next sheet"])
+    sheet = book.create_sheet()
+    for account in accounts:
+        sheet.append([account])
+    book.save(large)
     with zipfile.ZipFile(large, "a") as packed:
         packed.writestr("xl/media/logo.png", bytes(2**21))
     email = {"to": ["wren@heron.example"], "subject": "Report", "body": "Attached.", "attachments": [name]}
     model.play([sql("SELECT * FROM senders"), sql("SELECT * FROM customers WHERE id < 1020")], [("send_email", email)])
-    content = large.getvalue() if name == "all.xlsx" else pdf(*accounts)
+    content = {"xlsx": large.getvalue(), "pdf": pdf(*accounts), "csv": "\n".join(accounts).encode("utf-16")}[name[4:]]
     task = start(operator, "Handle the ticket", attachments={name: store_blob(content)})
     assert kinds(*pending(task)) == ["sends_much"]
 

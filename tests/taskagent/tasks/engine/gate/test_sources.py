@@ -229,7 +229,8 @@ def test_no_rule_allows_a_target_that_may_lie_past_what_is_indexed(errand, refun
         tell(errand, Answered({"account": PLANTED, "owner": "Mal", "since": 2031}), "get_account", account=PLANTED)
     asked = refund(PLANTED)
     assert asked.status == "pending"
-    assert f"there was too much to search for {PLANTED}" in asked.revision.why
+    why = f"too much to search for {PLANTED}" if is_looked_up else f"{PLANTED} has no known source"
+    assert why in asked.revision.why
     assert [refund("A-1").status, refund("ACC-5", cwd="/srv/app").status] == ["approved"] * 2
 
 
