@@ -21,8 +21,12 @@ class Missing(LocalError):
     pass
 
 
+class Obstructed(ToolError):
+    """A link or a file stands where the name has a folder."""
+
+
 def read(name: str, limit: int) -> bytes:
-    with _parent(name) as (folder, leaf):
+    with open_parent(name) as (folder, leaf):
         _status(name, folder, leaf)
         with os.fdopen(os.open(leaf, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb") as file:
             content = file.read(limit + 1)
@@ -33,12 +37,14 @@ def read(name: str, limit: int) -> bytes:
 
 def write(name: str, content: bytes) -> None:
     """Replaces the file in one step, so that a crash leaves the old content or the new."""
-    with _parent(name, create=True) as (folder, leaf):
-        mode, draft = 0o644, f".{uuid.uuid4().hex}.draft"
+    with open_parent(name, create=True) as (folder, leaf):
+        mode, draft = None, f".{uuid.uuid4().hex}.draft"
         with suppress(FileNotFoundError):
             mode = _status(name, folder, leaf).st_mode & 0o777
         try:
-            with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=folder), "wb") as file:
+            with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o644, dir_fd=folder), "wb") as file:
+                if mode is not None:
+                    os.fchmod(file.fileno(), mode)
                 file.write(content)
             os.replace(draft, leaf, src_dir_fd=folder, dst_dir_fd=folder)
         finally:
@@ -47,13 +53,13 @@ def write(name: str, content: bytes) -> None:
 
 
 def delete(name: str) -> None:
-    with _parent(name) as (folder, leaf):
+    with open_parent(name) as (folder, leaf):
         _status(name, folder, leaf)
         os.unlink(leaf, dir_fd=folder)
 
 
 def exists(name: str) -> bool:
-    with suppress(Missing), _parent(name) as (folder, leaf):
+    with suppress(Missing), open_parent(name) as (folder, leaf):
         _status(name, folder, leaf)
         return True
     return False
@@ -62,7 +68,7 @@ def exists(name: str) -> bool:
 def directory(name: str) -> Path:
     """The path of a shared folder, for a program that needs one."""
     try:
-        with _parent(f"{name}/"):
+        with open_parent(f"{name}/"):
             return Path(settings.WORKSPACE, *name.split("/")[1:])
     except Missing:
         raise Missing(f"There is no folder named {name}.") from None
@@ -91,7 +97,7 @@ def _status(name: str, folder: int, leaf: str) -> os.stat_result:
 
 
 @contextmanager
-def _parent(name: str, create: bool = False) -> Iterator[tuple[int, str]]:
+def open_parent(name: str, create: bool = False) -> Iterator[tuple[int, str]]:
     """Opens the folder that holds the file, following no link. Yields its descriptor and the file's own name."""
     _, *parents, leaf = name.split("/")
     settings.WORKSPACE.mkdir(exist_ok=True)
@@ -108,7 +114,7 @@ def _parent(name: str, create: bool = False) -> Iterator[tuple[int, str]]:
         raise Missing(f"There is no file named {name}.") from None
     except OSError as error:
         if error.errno in (errno.ELOOP, errno.ENOTDIR):
-            raise ToolError(f"{name} leads through a link or a file, not through plain folders.") from None
+            raise Obstructed(f"{name} leads through a link or a file, not through plain folders.") from None
         raise ToolError(f"{name} cannot be used: {error.strerror}.") from None
     finally:
         os.close(folder)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from approvals.analysis import Kind
+from approvals.undoability import WHOLLY
 from taskagent.tools.builtin.files import SAVES, fingerprint, present_content, save, saving_facts
 from taskagent.tools.errors import ToolError
 from taskagent.tools.folder import Folder, clean_name, store_blob
@@ -54,9 +55,9 @@ class Chart(Tool):
         present = present_content(folder, name)
         facts = saving_facts(name, present)
         if facts.kind == Kind.CREATE:
-            return Inspection(facts)
+            return Inspection(facts, undoability=WHOLLY)
         preview = {"kind": "picture", "sha256": store_blob(_draw(args)), "path": name, "replaces": fingerprint(present)}
-        return Inspection(facts, preview)
+        return Inspection(facts, preview, undoability=WHOLLY)
 
     def run(self, args: Args, grant: Grant) -> Any:
         return save(grant, clean_name(args["path"]), _draw(args))

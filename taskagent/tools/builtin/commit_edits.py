@@ -10,11 +10,12 @@ from typing import Any
 from approvals.analysis import Facts, Kind
 from approvals.analysis.facts import combined
 from approvals.analysis.names import file_read
+from approvals.undoability import WHOLLY
 from taskagent.tools import workspace
 from taskagent.tools.builtin.git import Git, opened
-from taskagent.tools.errors import NoAnswer, ToolError
+from taskagent.tools.builtin.git_commit import Change, Commit, head_of, make_commit
+from taskagent.tools.errors import ToolError
 from taskagent.tools.folder import Folder, clean_name, shared_folder
-from taskagent.tools.interruption import interrupted_by
 from taskagent.tools.schema import arguments, field
 from taskagent.tools.tool import Args, Grant, Inspection, PossibleFacts, Tool
 
@@ -51,27 +52,6 @@ class Edit:
         return self != other and self.span.start < other.span.stop and other.span.start < self.span.stop
 
 
-@dataclass(frozen=True)
-class Change:
-    path: str
-    mode: str
-    before: str
-    after: str
-
-    @property
-    def diff(self) -> str:
-        lines = unified_diff(lines_of(self.before), lines_of(self.after), f"a/{self.path}", f"b/{self.path}")
-        return "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)
-
-
-@dataclass(frozen=True)
-class Commit:
-    root: str
-    branch: str
-    parent: str
-    changes: list[Change]
-
-
 class CommitEdits(Tool):
     name = "commit_edits"
     keywords = "commit git lint repository repo codebase 代码 提交"
@@ -90,7 +70,7 @@ class CommitEdits(Tool):
             commit = _draft_commit(git, root, args, folder)
         names = [f"{root}/{change.path}" for change in commit.changes]
         facts = combined([Facts.of(Kind.WRITE, paths=names, targets=names), *map(file_read, names)])
-        return Inspection(facts, _preview(commit))
+        return Inspection(facts, _preview(commit), undoability=WHOLLY)
 
     def run(self, args: Args, grant: Grant) -> Any:
         root, shown = shared_folder(args["repository"]), grant.preview or {}
@@ -98,7 +78,7 @@ class CommitEdits(Tool):
             commit = _draft_commit(git, root, args, grant.folder)
             if (shown.get("branch"), shown.get("parent")) != (commit.branch, commit.parent):
                 raise ToolError(f"{root} has moved on since this call was made, so it was left alone.")
-            made = _make_commit(git, commit, args["message"], grant.folder)
+            made = make_commit(git, commit, args["message"], grant.folder, grant.keep)
         return {"commit": made, "branch": commit.branch, "files": [change.path for change in commit.changes]}
 
 
@@ -132,28 +112,6 @@ def _replacement(edit: Edit, lines: list[str]) -> str:
     return f"{new}\n" if new and present.endswith("\n") and not new.endswith("\n") else new
 
 
-def _make_commit(git: Git, commit: Commit, message: str, folder: Folder) -> str:
-    entries = b"".join(_store_change(git, change) for change in commit.changes)
-    aside = git.with_index(git.folder.with_name("index"))
-    aside("read-tree", commit.parent)
-    aside("update-index", "-z", "--index-info", given=entries)
-    made = git("commit-tree", aside("write-tree"), "-p", commit.parent, given=f"{message.strip()}\n".encode())
-    with interrupted_by(None):  # a killed git would leave its lock behind, or the working copy behind the branch
-        _check_in(git, commit, made, entries, folder)
-    return made
-
-
-def _check_in(git: Git, commit: Commit, made: str, entries: bytes, folder: Folder) -> None:
-    """Moves the branch to the commit that was made, and brings the working copy and the index up to it."""
-    git("update-ref", "-m", "commit: by taskagent", f"refs/heads/{commit.branch}", made, commit.parent)
-    try:
-        for change in commit.changes:
-            folder.write(f"{commit.root}/{change.path}", change.after.encode())
-        git("update-index", "-z", "--index-info", given=entries)
-    except ToolError as error:
-        raise NoAnswer(f"Commit {made} was made, but the working copy was not brought up to it. {error}") from None
-
-
 def _committed_file(git: Git, parent: str, path: str, present: bytes) -> tuple[str, str]:
     """The file's mode and text, which must be the same in the last commit, in the index and on disk."""
     if not (entry := git("ls-tree", parent, "--", path)):
@@ -170,12 +128,6 @@ def _committed_file(git: Git, parent: str, path: str, present: bytes) -> tuple[s
         raise ToolError(f"{path} is not UTF-8 text.") from None
 
 
-def _store_change(git: Git, change: Change) -> bytes:
-    """Stores the new content as a git object, and returns its entry for the index."""
-    blob = git("hash-object", "-w", "--stdin", given=change.after.encode())
-    return f"{change.mode} {blob}\t{change.path}\0".encode()
-
-
 def _draft_commit(git: Git, root: str, args: Args, folder: Folder) -> Commit:
     """Works out the commit that the call would make, and changes nothing."""
     edits = defaultdict(list)
@@ -184,11 +136,7 @@ def _draft_commit(git: Git, root: str, args: Args, folder: Folder) -> Commit:
         edits[path].append(Edit(path, int(edit["line"]), edit["old"], edit["new"]))
     if len(edits) > MAX_FILES:
         raise ToolError(f"A commit may change {MAX_FILES} files at most.")
-    try:
-        branch = git("symbolic-ref", "HEAD").removeprefix("refs/heads/")
-        parent = git("rev-parse", "--verify", f"refs/heads/{branch}^{{commit}}")
-    except ToolError:
-        raise ToolError(f"{root} is not on a branch that has a commit.") from None
+    branch, parent = head_of(git, root)
     changes = []
     for path in sorted(edits):
         mode, before = _committed_file(git, parent, path, folder.read(f"{root}/{path}"))
@@ -201,7 +149,12 @@ def _draft_commit(git: Git, root: str, args: Args, folder: Folder) -> Commit:
 
 def _preview(commit: Commit) -> dict[str, Any]:
     """The whole diff. One that is too long is refused and not cut, so that the card shows all that is committed."""
-    diffs = [{"path": change.path, "diff": change.diff} for change in commit.changes]
+    diffs = [{"path": change.path, "diff": _diff(change)} for change in commit.changes]
     if sum(len(one["diff"]) for one in diffs) > MAX_DIFF_CHARACTERS:
         raise ToolError(f"The diff has more than {MAX_DIFF_CHARACTERS:,} characters. Make several smaller commits.")
     return {"kind": "commit", "branch": commit.branch, "parent": commit.parent, "diffs": diffs}
+
+
+def _diff(change: Change) -> str:
+    lines = unified_diff(lines_of(change.before), lines_of(change.after), f"a/{change.path}", f"b/{change.path}")
+    return "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)

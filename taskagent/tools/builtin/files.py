@@ -13,6 +13,7 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 from approvals.analysis import Facts, Kind
 from approvals.analysis.facts import combined
 from approvals.analysis.names import file_read
+from approvals.undoability import WHOLLY
 from taskagent.plain_text import ENCODINGS, decode
 from taskagent.tools import workspace
 from taskagent.tools.documents.reading import DocumentError, format_of, named_format, read_document
@@ -21,6 +22,7 @@ from taskagent.tools.folder import Folder, check_size, clean_name, is_shared
 from taskagent.tools.images.pictures import image_format, prepare
 from taskagent.tools.schema import arguments, field, path_field
 from taskagent.tools.tool import READS, Args, Grant, Inspection, PossibleFacts, Tool
+from taskagent.tools.undo.files.changes import record_of_nothing, record_of_one_file
 
 SAVES = {Kind.CREATE, Kind.WRITE}
 
@@ -109,7 +111,7 @@ class WriteFile(Tool):
         name = clean_name(args["path"])
         check_size(name, len(args["content"].encode()))
         present = present_content(folder, name)
-        return Inspection(saving_facts(name, present), _preview(name, present, args["content"]))
+        return Inspection(saving_facts(name, present), _preview(name, present, args["content"]), undoability=WHOLLY)
 
     def run(self, args: Args, grant: Grant) -> Any:
         return save(grant, clean_name(args["path"]), args["content"].encode())
@@ -124,11 +126,12 @@ class DeleteFile(Tool):
 
     def inspect(self, args: Args, folder: Folder) -> Inspection:
         name = clean_name(args["path"])
-        return Inspection(Facts.of(Kind.DELETE, paths=[name], targets=[name]), _preview(name, folder.read(name), ""))
+        facts = Facts.of(Kind.DELETE, paths=[name], targets=[name])
+        return Inspection(facts, _preview(name, folder.read(name), ""), undoability=WHOLLY)
 
     def run(self, args: Args, grant: Grant) -> Any:
         name = clean_name(args["path"])
-        _check_unchanged(grant, name, grant.folder.read(name))
+        _keep_earlier(grant, name, grant.folder.read(name), None)
         grant.folder.delete(name)
         return {"deleted": name}
 
@@ -187,7 +190,9 @@ def inspect_saving(folder: Folder, name: str, source: Inspection) -> Inspection:
     """Inspects a call that saves the file `name`, made from what `source` reads."""
     present = present_content(folder, name)
     preview = {"kind": "file", "path": name, "replaces": fingerprint(present)}
-    return Inspection(saving_facts(name, present) | (source.facts or Facts()), preview, source.files)
+    return Inspection(
+        saving_facts(name, present) | (source.facts or Facts()), preview, source.files, undoability=WHOLLY
+    )
 
 
 def save(grant: Grant, name: str, content: bytes) -> dict[str, Any]:
@@ -198,8 +203,11 @@ def save(grant: Grant, name: str, content: bytes) -> dict[str, Any]:
             raise ToolError(
                 f"{name} exists now, and this call was only allowed to create it. Call again to replace it."
             )
-        _check_unchanged(grant, name, present)
+        _keep_earlier(grant, name, present, content)
         grant.folder.write(name, content)
+    elif grant.preview and grant.preview["replaces"] == fingerprint(present):
+        # Otherwise an earlier attempt may have written it, and its record has the true earlier bytes.
+        grant.keep(record_of_nothing(grant.folder))
     return {"path": name, "size": len(content)}
 
 
@@ -207,8 +215,12 @@ def file_names(args: Args) -> list[str]:
     return list(dict.fromkeys(map(clean_name, args["files"])))
 
 
-def _check_unchanged(grant: Grant, name: str, present: bytes | None) -> None:
-    if grant.preview and grant.preview["replaces"] != fingerprint(present):
+def _keep_earlier(grant: Grant, name: str, present: bytes | None, content: bytes | None) -> None:
+    """Keeps the record for an undo. Raises ToolError if the file is not as it was shown, before or after that."""
+    is_as_shown = not grant.preview or grant.preview["replaces"] == fingerprint(present)
+    if is_as_shown:
+        grant.keep(record_of_one_file(grant.folder, name, present, content))
+    if not is_as_shown or present_content(grant.folder, name) != present:
         raise ToolError(f"{name} has changed since this call was made, so it was left alone. Look at it again.")
 
 

@@ -1,10 +1,13 @@
 """What a tool keeps so that its call can be undone, and what undoing it would do."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
+
+from django.utils.crypto import salted_hmac
 
 from approvals.analysis import Facts
 from approvals.proposal import Destination
@@ -84,3 +87,8 @@ class Restorer(ABC):
 
 class PlanChanged(Exception):
     """An undo would no longer write what was approved."""
+
+
+def keyed_digest(value: Any) -> str:
+    """For an item's id or a plan's digest. Those are stored in the clear, and must not let anyone test a guess."""
+    return salted_hmac("taskagent.undo", json.dumps(value), algorithm="sha256").hexdigest()[:32]

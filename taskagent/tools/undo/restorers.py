@@ -7,7 +7,10 @@ from taskagent.tools.errors import ToolError
 from taskagent.tools.undo.record import Record, Restorer
 
 # The dotted name of each class, which takes no arguments. The tools that keep records are imported before them.
-RESTORERS: dict[str, str] = {}
+RESTORERS: dict[str, str] = {
+    "commit": "taskagent.tools.undo.commits.CommitRestorer",
+    "files": "taskagent.tools.undo.files.restorer.FileRestorer",
+}
 
 
 def restorer_of(record: Record) -> Restorer:

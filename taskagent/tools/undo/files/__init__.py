@@ -1,0 +1,1 @@
+"""Undo for files: the task's own, and whatever is in the workspace."""
