@@ -84,8 +84,8 @@ class Moment:
         ran = Action.objects.filter(Q(started_at__gte=self.at) | Q(pk__in=self.running), pk__gte=self.first_open)
         ours = ran.filter(step__caller=None).exclude(step__task=task_id)
         calls = Revision.objects.filter(action__in=ours).order_by("number")
-        latest = {pk: rest for pk, *rest in calls.values_list("action", "action__tool", "facts", "destination")}
-        writes = [(tool, Facts.from_json(facts), to) for tool, facts, to in latest.values()]
+        rows = calls.values_list("action", "action__tool", "facts", "destination")
+        writes = list({pk: (tool, Facts.from_json(facts), to) for pk, tool, facts, to in rows}.values())
         writes = [write for write in writes if not write[1].kinds <= HARMLESS]
         files = (name for write in writes if write[0] != "shell" for name in _targets_of_call(*write))
         return Reach.of([facts for tool, facts, _ in writes if tool == "shell"], files)

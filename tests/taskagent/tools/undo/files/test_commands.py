@@ -167,7 +167,7 @@ def test_past_the_count_only_what_is_named_is_recorded(shell, propose, shared, m
     monkeypatch.setattr(entries, "MAX_ENTRIES", 4)
     with pytest.raises(ToolError, match="was not run"):
         waiting.run()
-    assert shell("cd workspace; touch b.txt").promise.extent == "not"
+    assert shell("find workspace -name b.txt -delete").promise.extent == "not"
     named = shell("rm workspace/docs/deep/*.txt")
     assert (named.promise.extent, named.fates()) == ("partly", {"docs/deep/d.txt": "restored"})
 
