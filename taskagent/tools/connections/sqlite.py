@@ -8,7 +8,8 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from secrets import token_hex
+from typing import Any, NamedTuple
 
 from django.conf import settings
 
@@ -62,6 +63,15 @@ DETAILS = """
     ) || CASE WHEN i.partial THEN ' (in some rows)' ELSE '' END
     FROM pragma_index_list(:table) i WHERE i."unique" AND i.origin != 'pk'
 """
+
+
+class Action(NamedTuple):
+    """Something that a statement does, as SQLite tells its authorizer."""
+
+    code: int  # such as sqlite3.SQLITE_INSERT
+    subject: str | None
+    schema: str | None
+    source: str | None  # the trigger or view that does it
 
 
 class SQLite(Database):
@@ -199,9 +209,36 @@ class SQLiteSession(Session):
 
     def defer_foreign_keys(self) -> None:
         """Checks them only when the transaction commits."""
+        self._set_pragma("defer_foreign_keys = ON")
+
+    @contextmanager
+    def recursive_triggers(self) -> Iterator[None]:
+        self._set_pragma("recursive_triggers = ON")
+        try:
+            yield
+        finally:
+            self._set_pragma("recursive_triggers = OFF")
+
+    def actions(self, statement: str) -> list[Action]:
+        """All that the statement may do, with its cascades and triggers. It is compiled, and does not run."""
+        found: list[Action] = []
+
+        def note(code: int, subject: str | None, _detail: str | None, schema: str | None, source: str | None) -> int:
+            found.append(Action(code, subject, schema, source))
+            return _authorise(code, subject)
+
+        self.link.set_authorizer(note)
+        try:
+            # A text that is in the driver's cache would not be compiled again.
+            self.link.execute(f"EXPLAIN /* {token_hex(8)} */ {statement}").close()
+        finally:
+            self.link.set_authorizer(_authorise)
+        return found
+
+    def _set_pragma(self, setting: str) -> None:
         self.link.set_authorizer(None)
         try:
-            self.link.execute("PRAGMA defer_foreign_keys = ON")
+            self.link.execute(f"PRAGMA {setting}")
         finally:
             self.link.set_authorizer(_authorise)
 

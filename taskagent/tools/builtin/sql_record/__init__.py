@@ -20,7 +20,7 @@ from taskagent.tools.undo.record import Keep
 PROMISE_SECONDS = 5.0
 # They are imported when they are used, since PyMySQL is optional.
 RECORDERS = {
-    "sqlite": "recorder.Recorder",
+    "sqlite": "sqlite.SQLiteRecorder",
     "postgres": "recorder.Recorder",
     "mysql": "recorder.Recorder",
 }

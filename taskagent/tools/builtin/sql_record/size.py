@@ -69,9 +69,21 @@ class Size:
                 self._add_children(write, child, children, levels - 1)
 
     def _add_rows(self, write: Write, shape: Shape, query: str, *, copies: int) -> int:
-        engine = self.access.engine
-        size = " + ".join(f"COALESCE({engine.length(f'_r.{engine.quote(one.name)}')}, 0)" for one in shape.columns)
-        sizes = f"SELECT {size} AS size FROM ({query}) AS _r LIMIT {recording.MAX_ROWS + 1}"
-        [(count, total)] = engine.rows(f"{write.common} SELECT COUNT(*), SUM(size) FROM ({sizes}) AS _sizes")
-        self.add(count, int(total or 0) * copies)
-        return int(count)
+        count, total = _measure(self.access, shape, f"({query})", write.common)
+        self.add(count, total * copies)
+        return count
+
+
+def is_within_limits(access: Access, shape: Shape) -> bool:
+    """Whether a record could hold the whole table."""
+    count, total = _measure(access, shape, access.table(shape))
+    return count <= recording.MAX_ROWS and total <= recorder.MAX_BYTES
+
+
+def _measure(access: Access, shape: Shape, source: str, common: str = "") -> tuple[int, int]:
+    """The rows, up to one more than a record holds, and their bytes."""
+    engine = access.engine
+    size = " + ".join(f"COALESCE({engine.length(f'_r.{engine.quote(one.name)}')}, 0)" for one in shape.columns)
+    sizes = f"SELECT {size or 0} AS size FROM {source} AS _r LIMIT {recording.MAX_ROWS + 1}"
+    [(count, total)] = engine.rows(f"{common} SELECT COUNT(*), SUM(size) FROM ({sizes}) AS _sizes")
+    return int(count), int(total or 0)
