@@ -5,6 +5,8 @@ from contextlib import closing, contextmanager
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.server import Server, until
+
 CHROMIUMS = ["chromium-headless-shell", "chromium", "chromium-browser"]  # the quickest first
 
 expect.set_options(timeout=15_000)  # under the pages' own heartbeat, so that only a push can satisfy it
@@ -66,9 +68,24 @@ def windows(browser):
     assert [error for error in errors if not error.startswith(context.expected_errors)] == []
 
 
+@pytest.fixture(scope="session")
+def prepared_demo(tmp_path_factory, prepared_database):
+    """The data folder of a demo whose two tasks have reached the gate. That takes seconds, and copying does not."""
+    with Server(tmp_path_factory.mktemp("demo") / "home") as server:
+        shutil.copy(prepared_database, server.home)
+        process = server.start("demo")
+        for task in (1, 2):
+            until(lambda task=task: server.api(f"/tasks/{task}")["status"] == "waiting")
+        process.terminate()
+        process.wait(60)
+    return server
+
+
 @pytest.fixture
-def demo(server, windows):
+def demo(server, windows, prepared_demo):
     """Signed in to the real demo."""
+    shutil.copytree(prepared_demo.home, server.home, dirs_exist_ok=True)
+    server.tokens |= prepared_demo.tokens
     server.start("demo")
     page = windows.new_page()
     page.goto(server.link)

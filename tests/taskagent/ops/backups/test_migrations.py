@@ -8,6 +8,8 @@ from django.db.migrations import RunPython
 from django.db.migrations.loader import MigrationLoader
 
 from taskagent.ops import database
+from taskagent.ops.archive import reading
+from tests.taskagent.ops.backups.test_past_rows import DUMP
 
 OURS = ("approvals.", "memory.", "taskagent.")
 
@@ -27,7 +29,8 @@ def test_no_data_migration_uses_a_function_or_model_of_today():
 def test_a_new_database_is_what_the_migrations_would_have_made(move_to):
     """A new database skips them, so none may add a row, or anything else that the models do not describe."""
     move_to("migrated", "postgresql")
-    with database.all_or_nothing():
+    with reading(DUMP) as archive, database.all_or_nothing():
+        database.rebuild(set(archive.manifest.migrations))  # the released ones, which never change
         database.catch_up()
     migrated = describe_tables(), database.applied()
     with database.all_or_nothing():
