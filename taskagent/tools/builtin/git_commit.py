@@ -54,8 +54,12 @@ def make_commit(git: Git, commit: Commit, message: str, folder: Folder, keep: Ke
     made, tree = commit.parent, aside("write-tree")
     if tree != git("rev-parse", f"{commit.parent}^{{tree}}"):
         made = git("commit-tree", tree, "-p", commit.parent, given=f"{message.strip()}\n".encode())
+    subject = message.strip().partition("\n")[0]
     limits = {"task": folder.task_id, "paths": list(folder.paths), "within": list(folder.within)}
-    keep(Record(KIND, {"commit": asdict(commit), "made": made, "subject": message.strip().splitlines()[0], **limits}))
+    keep(Record(KIND, {"commit": asdict(commit), "made": made, "subject": subject, **limits}))
+    for change in commit.changes:
+        if as_text(folder.read(f"{commit.root}/{change.path}")) not in (change.before, change.after):
+            raise ToolError(f"{change.path} was changed at that moment, so nothing was committed.")
     with interrupted_by(None):  # a killed git would leave its lock behind, or the working copy behind the branch
         _check_in(git, commit, made, entries, folder)
     return made

@@ -5,6 +5,7 @@ import pytest
 from taskagent.examples.repository import create_repository
 from taskagent.tools.builtin.git import ENVIRONMENT, program
 from taskagent.tools.errors import ToolError
+from taskagent.tools.undo.commits import CommitRestorer
 
 
 @pytest.fixture
@@ -61,3 +62,9 @@ def test_an_undo_that_was_killed_after_its_commit_is_finished_without_another(ma
     git("checkout", "-qb", "other")
     with pytest.raises(ToolError, match="no longer on the branch main"):
         made.plan()
+
+
+def test_work_done_while_the_record_is_stored_is_kept(made, project, git):
+    with pytest.raises(ToolError, match="nothing was committed"):
+        CommitRestorer().restore(made.record, [], made.plan().digest, lambda _: (project / "README.md").write_text("x"))
+    assert (git("rev-parse", "HEAD"), git("status", "--porcelain")) == (made.result["commit"], "M README.md")
