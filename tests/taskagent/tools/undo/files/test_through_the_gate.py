@@ -1,4 +1,5 @@
 import pytest
+from django.urls import reverse
 
 from approvals.errors import Conflict
 from approvals.models import Rule
@@ -56,3 +57,13 @@ def test_a_command_that_was_stopped_is_undone_once_someone_says_that_it_ran(shel
     approved(pending(step.task)[0], operator, answer="It happened")
     approved(undo(step.task.step(step.pk), operator), operator)
     assert (shared / "a.txt").read_text() == "a.txt as it was\n"
+
+
+def test_the_card_shows_odd_names_as_text_and_what_was_not_named(shell_connection, shared, model, operator, client):
+    command = r"""rm workspace/a.txt; for name in $'\xff' '<i>'; do echo x > "workspace/$name"; done"""
+    model.play([("shell", {"command": command})], "Done.")
+    step = undo(approved(pending(start(operator))[0], operator), operator)
+    client.force_login(operator)
+    card = client.get(reverse("card", args=[step.action_id])).text
+    assert all(words in card for words in ("workspace/&lt;i&gt;", "did not name it", "+a.txt as it was"))
+    assert approved(step, operator).action.result["restored"] == 3
