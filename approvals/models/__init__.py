@@ -1,6 +1,7 @@
 from approvals.models.action import Action, Decision, Revision, Worded
 from approvals.models.audit import AuditEntry, AuditHead
 from approvals.models.config import ConfigChange, Configured
+from approvals.models.inverse import DeclaredInverse
 from approvals.models.rule import Dismissal, Effect, Override, Pause, Policy, Risk, Rule, RuleVersion, ToolAlias
 
 __all__ = [
@@ -10,6 +11,7 @@ __all__ = [
     "ConfigChange",
     "Configured",
     "Decision",
+    "DeclaredInverse",
     "Dismissal",
     "Effect",
     "Override",

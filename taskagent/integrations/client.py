@@ -33,6 +33,8 @@ ANSWER_SECONDS = 30
 MAX_OUTCOME = 500_000  # characters of JSON
 MAX_REASON = 4000
 REMEMBERED_MOVES = 1000
+UNDO_SECONDS = 5  # between looks for approved undos
+MAX_UNDOS_IN_A_ROW = 4
 
 
 class Action(NamedTuple):
@@ -54,6 +56,14 @@ class Action(NamedTuple):
     observed: bool = False
     would: str = ""
     cleared_by: str | None = None
+
+
+class Undo(NamedTuple):
+    """The call that reverses another: `Undo(close_ticket, {"number": "${{ result.number }}"})`."""
+
+    tool: Callable[..., Any] | str  # a function, or its name at the gate
+    args: Mapping[str, Any]  # constants, and templates over the first call's `args` and `result`
+    leaves: str = ""  # what it does not reverse
 
 
 class GateError(Exception):
@@ -125,6 +135,9 @@ class Details(TypedDict, total=False):
     cwd: str | None
     resumes: bool
     may_be_retry: bool
+    undo: Undo | bool | None  # True if you will run the undo that an admin has declared
+    undo_runner: str
+    undo_tools: list[str] | None
 
 
 class _Request(NamedTuple):
@@ -156,6 +169,7 @@ class _Verbs:
         self.token = _checked_token(token or os.environ.get("TASKAGENT_TOKEN", ""))
         self.patience = patience
         self._moves: deque[Json] = deque(maxlen=REMEMBERED_MOVES)  # the calls that skills gave, newest first
+        self._undos_of: dict[str, Undo] = {}  # by the names of gated functions
 
     def _present(
         self, tool: str, args: Mapping[str, Any], *, key: str, claim: bool = False, **details: Unpack[Details]
@@ -165,6 +179,8 @@ class _Verbs:
         body |= {"key": key, "tool": tool, "args": args, "reason": (details.get("reason") or "")[:MAX_REASON]}
         if skill := details.get("skill") or self._skill_behind(tool, args):
             body["skill"] = skill
+        if isinstance(undo := details.get("undo"), Undo):
+            body["undo"] = self._declaration(undo, MAX_UNDOS_IN_A_ROW)
         if claim:
             body |= {"claim": True, "claimant": _random_name()}
         answer = yield from self._fetch("/actions", body)
@@ -242,6 +258,33 @@ class _Verbs:
         """The action that this account presented under `key`."""
         found = (yield from self._fetch(f"/actions?{_query(key=key)}"))["items"]
         return _action(found[0]) if found else None
+
+    def _undos(self, *runners: str) -> _Flow[list[Action]]:
+        """The approved undos of this account's calls that had one of these as `undo_runner`. Claim and report each."""
+        query = urlencode({"runner": runners}, doseq=True, errors="replace")
+        return [_action(one) for one in (yield from self._fetch(f"/undos?{query}"))["items"]]
+
+    def _next_undo(self, functions: Mapping[str, _Function], runner: str, deadline: float) -> _Flow[Action | None]:
+        """Claims an undo that one of the functions can run. None if there is none by the deadline."""
+        while True:
+            for action in (yield from self._undos(runner)):
+                if action.tool in functions:
+                    with suppress(_Stopped):  # it is held, or another process was first
+                        return (yield from self._claim(action, 0))
+            if not _left(deadline):
+                return None
+            yield min(UNDO_SECONDS, _left(deadline))
+
+    def _declaration(self, undo: Undo, depth: int) -> Json:
+        """With the undo of that undo, and so on, as far as gated functions have declared them."""
+        function = None if isinstance(undo.tool, str) else _Function.of(undo.tool)
+        name = function.name if function else str(undo.tool)
+        body: Json = {"tool": name, "args": undo.args, "leaves": undo.leaves}
+        if function:
+            body |= {"description": function.details["description"], "input_schema": function.details.get("schema")}
+        if depth > 1 and name in self._undos_of:
+            body["undo"] = self._declaration(self._undos_of[name], depth - 1)
+        return body
 
     def _open_task(
         self,
@@ -326,7 +369,10 @@ class _Verbs:
         """Makes a function, sync or async, wait for the gate. `key` names a call from its arguments."""
         if function is None:
             return partial(self.gate, name=name, key=key, timeout=timeout, **details)
-        return _Gated(self, function, name, key, timeout, details).wrapper()
+        gated = _Gated(self, _Function(function, name, details), key, timeout)
+        if isinstance(undo := details.get("undo"), Undo):
+            self._undos_of[gated.function.name] = undo
+        return gated.wrapper()
 
     def _fetch(self, path: str, body: Json | None = None) -> _Flow[Json]:
         return (yield from self._exchange(path, body)).accepted()
@@ -427,6 +473,26 @@ class Client(_Verbs):
     recall = _blocking(_Verbs._recall)
     next_move = _blocking(_Verbs._next_move)
     me = _blocking(_Verbs._me)
+    undos = _blocking(_Verbs._undos)
+
+    def run_undos(self, *functions: Callable[..., Any], runner: str = "", seconds: float | None = 0) -> list[Action]:
+        """Runs each approved undo that calls one of these functions, and goes on looking for `seconds`, or for ever.
+
+        It returns the actions as they were reported. A function's exception is reported, and not raised.
+        """
+        known, deadline, done = _by_name(functions), _deadline(seconds), []
+        if any(function.is_async for function in known.values()):
+            raise TypeError("Use AsyncClient to run an async function.")
+        while action := self._run(self._next_undo(known, runner, deadline)):
+            try:
+                report = self._report(action, known[action.tool].call(action.args))
+            except Exception as error:
+                report = self._report_exception(action, error)
+            except BaseException as error:
+                self._run(_quietly(action, self._report_exception(action, error)))
+                raise
+            done.append(self._run(_quietly(action, report)))
+        return done
 
 
 class AsyncClient(_Verbs):
@@ -445,29 +511,66 @@ class AsyncClient(_Verbs):
     recall = _awaitable(_Verbs._recall)
     next_move = _awaitable(_Verbs._next_move)
     me = _awaitable(_Verbs._me)
+    undos = _awaitable(_Verbs._undos)
+
+    async def run_undos(
+        self, *functions: Callable[..., Any], runner: str = "", seconds: float | None = 0
+    ) -> list[Action]:
+        """As `Client.run_undos`. A function that is not async runs in a thread."""
+        from asyncio import CancelledError, shield
+
+        known, deadline, done = _by_name(functions), _deadline(seconds), []
+        while action := await self._run_async(self._next_undo(known, runner, deadline)):
+            call = partial(known[action.tool].call, action.args)
+            try:
+                report = self._report(action, await (call() if known[action.tool].is_async else _in_thread(call)))
+            except Exception as error:
+                report = self._report_exception(action, error)
+            except CancelledError as error:
+                await shield(self._run_async(_quietly(action, self._report_exception(action, error))))
+                raise
+            done.append(await shield(self._run_async(_quietly(action, report))))
+        return done
+
+
+class _Function:
+    """A function as the gate knows it."""
+
+    def __init__(self, plain: Callable[..., Any], name: str, details: Details) -> None:
+        import inspect
+
+        if inspect.isgeneratorfunction(plain) or inspect.isasyncgenfunction(plain):
+            raise TypeError("A generator cannot be gated, since it does its work after it returns.")
+        self.plain, self.name = plain, name or plain.__name__
+        self.signature = inspect.signature(plain)
+        self.details: Details = {"description": inspect.getdoc(plain) or "", **details}
+        self.is_async = inspect.iscoroutinefunction(plain)
+
+    @staticmethod
+    def of(function: Callable[..., Any]) -> _Function:
+        """Without its gate, if it has one, since an undo has passed the gate already."""
+        from types import MethodType
+
+        if not (gated := getattr(function, "_behind_gate", None)):
+            return _Function(function, "", {})
+        plain = MethodType(gated.plain, function.__self__) if isinstance(function, MethodType) else gated.plain
+        return _Function(plain, gated.name, gated.details)
+
+    def call(self, args: Json) -> Any:
+        """A name that is no parameter's is passed as a keyword, so Python refuses it unless there are **kwargs."""
+        bound, others = self.signature.bind_partial(), dict(args)
+        bound.arguments.update({name: others.pop(name) for name in args if name in self.signature.parameters})
+        bound.apply_defaults()
+        return self.plain(*bound.args, **bound.kwargs, **others)
 
 
 class _Gated:
     """A function behind the gate."""
 
     def __init__(
-        self,
-        client: _Verbs,
-        function: Callable[..., Any],
-        name: str,
-        key: Callable[..., str] | None,
-        timeout: float | None,
-        details: Details,
+        self, client: _Verbs, function: _Function, key: Callable[..., str] | None, timeout: float | None
     ) -> None:
-        import inspect
-
-        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
-            raise TypeError("A generator cannot be gated, since it does its work after it returns.")
         self.client, self.function, self.key, self.timeout = client, function, key, timeout
-        self.name = name or function.__name__
-        self.signature = inspect.signature(function)
-        self.details: Details = {"description": inspect.getdoc(function) or "", **details}
-        self.is_async = inspect.iscoroutinefunction(function)
 
     def wrapper(self) -> Callable[..., Any]:
         client = self.client
@@ -495,38 +598,43 @@ class _Gated:
             await shield(run_async(_quietly(action, client._report(action, result))))
             return result
 
-        return wraps(self.function)(awaitable if self.is_async else blocking)
+        wrapper = wraps(self.function.plain)(awaitable if self.function.is_async else blocking)
+        vars(wrapper)["_behind_gate"] = self.function
+        return wrapper
 
     def cleared(self, args: tuple[Any, ...], kwargs: Json) -> _Flow[tuple[Action, Callable[[], Any]]]:
-        bound = self.signature.bind(*args, **kwargs)
+        bound = self.function.signature.bind(*args, **kwargs)
         bound.apply_defaults()
         receiver = {name: value for name, value in list(bound.arguments.items())[:1] if name in ("self", "cls")}
         given = {name: value for name, value in bound.arguments.items() if name not in receiver}
         shown = json.loads(_encoded(given) or "")
         key = self.key(*args, **kwargs) if self.key else _random_name()
-        action = yield from self.client._clear(self.name, shown, key=key, timeout=self.timeout, **self.details)
+        name, details = self.function.name, self.function.details
+        action = yield from self.client._clear(name, shown, key=key, timeout=self.timeout, **details)
 
         def call() -> Any:
             if unknown := action.args.keys() - given.keys():
-                raise TypeError(f"The approved call has arguments that {self.name} lacks: {', '.join(sorted(unknown))}")
-            approved = self.signature.bind_partial()
-            approved.arguments.update(receiver)
-            for name, value in action.args.items():
-                approved.arguments[name] = _restored(value, given[name])
-            approved.apply_defaults()
-            return self.function(*approved.args, **approved.kwargs)
+                raise TypeError(f"The approved call has arguments that {name} lacks: {', '.join(sorted(unknown))}")
+            return self.function.call(receiver | {one: _restored(action.args[one], given[one]) for one in action.args})
 
         return action, call
 
 
-def _quietly(action: Action, report: _Flow[Action]) -> _Flow[None]:
+def _by_name(functions: tuple[Callable[..., Any], ...]) -> dict[str, _Function]:
+    if not functions:
+        raise TypeError("Give the functions that undos may call.")
+    return {function.name: function for function in map(_Function.of, functions)}
+
+
+def _quietly(action: Action, report: _Flow[Action]) -> _Flow[Action]:
     """Reports an outcome, and only logs a failure. Raising would invite the caller to run the function again."""
     try:
-        yield from report
+        return (yield from report)
     except GateError as failure:
         import logging
 
         logging.getLogger("taskagent").warning("The outcome of action %s was not recorded: %s", action.id, failure)
+        return action
 
 
 def described(error: BaseException) -> str:

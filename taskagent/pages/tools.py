@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from approvals.arguments import resolve
-from approvals.models import Override
+from approvals.models import DeclaredInverse, Override
 from approvals.rules.overrides import remove_override, set_override
 from approvals.values import require_storable
 from bounded.schemas import Schema
@@ -42,6 +42,7 @@ class Row:
     parameters: list[Parameter]
     preview: RulePreview | None  # None for a question, which no rule decides
     overrides: list[Override]
+    declared: DeclaredInverse | None = None
 
 
 def parameters(schema: Schema) -> list[Parameter]:
@@ -52,13 +53,15 @@ def parameters(schema: Schema) -> list[Parameter]:
 def tools(request: SignedIn) -> HttpResponse:
     config = Config.current()
     rulebook, overrides, sources = config.rulebook, config.rulebook.overrides, defaultdict(list)
+    inverses = {one.tool: one for one in DeclaredInverse.objects.all()}
     for tool in available_tools(config).values():
         overruled = [one for one in overrides if fnmatchcase(tool.name, one.tool)]
         preview = preview_rules(tool, rulebook, overruled)
-        sources[tool.source].append(Row(tool, parameters(tool.schema), preview, overruled))
+        sources[tool.source].append(Row(tool, parameters(tool.schema), preview, overruled, inverses.get(tool.name)))
     sources[ASK_PERSON.source].append(Row(ASK_PERSON, parameters(ASK_PERSON.schema), None, []))
     context = {"sources": list(sources.items()), "overrides": overrides, "treatments": Override.Treatment.choices}
-    return render(request, "tools/tools.html", context | {"problems": mcp_problems(config)})
+    context |= {"inverses": list(inverses.values()), "problems": mcp_problems(config)}
+    return render(request, "tools/tools.html", context)
 
 
 @require_POST

@@ -9,6 +9,7 @@ from taskagent.pages.connections import views as connections
 from taskagent.pages.inbox import bulk, provenance, take_back, undo
 from taskagent.pages.inbox import views as inbox
 from taskagent.pages.insights import overview, rows
+from taskagent.pages.inverses import views as inverses
 from taskagent.pages.memories import editing as memory_editing
 from taskagent.pages.memories import views as memories
 from taskagent.pages.people import account, sign_in, tokens
@@ -152,6 +153,8 @@ urlpatterns = [
     path("settings/connections/oauth/<int:pk>/disconnect", oauth.disconnect, name="disconnect-server"),
     path("settings/tools", tools.tools, name="tools"),
     path("settings/tools/overrides", tools.overrule, name="overrule"),
+    path("settings/tools/undo", inverses.edit, name="inverse"),
+    path("settings/tools/undo/remove", inverses.remove, name="remove-inverse"),
     # People and signing in
     path("setup/<str:secret>", sign_in.setup, name="setup"),
     path("forgot-password", sign_in.forgot, name="forgot"),

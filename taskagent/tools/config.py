@@ -1,6 +1,6 @@
-"""What admins have configured, as one immutable value: rules, overrides, the pause, connections and secrets."""
+"""What admins have configured, as one immutable value: rules, overrides, inverses, the pause, connections, secrets."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,7 +8,8 @@ from typing import Any, ClassVar
 
 from django.apps import apps
 
-from approvals.models import ConfigChange, Pause
+from approvals.inverse import Inverse
+from approvals.models import ConfigChange, DeclaredInverse, Pause
 from approvals.rules.rulebook import Rulebook
 from taskagent.tools.errors import ToolError
 from taskagent.tools.mcp.config import read_servers
@@ -27,6 +28,7 @@ class Config:
     connections: Sequence[Connection]
     grants: Sequence[OAuthGrant]
     secret_holders: Sequence[HoldsSecrets]
+    inverses: Mapping[str, Inverse]  # by the tool whose calls they undo
 
     _latest: ClassVar["Config | None"] = None
 
@@ -68,7 +70,8 @@ def _load(version: int | None) -> Config:
     holders = [row for model in apps.get_models() if issubclass(model, HoldsSecrets) for row in model.objects.all()]
     connections = [row for row in holders if isinstance(row, Connection)]
     pause, grants = Pause.objects.select_related("by").first(), list(OAuthGrant.objects.all())
-    config = Config(version, Rulebook.current(), pause, connections, grants, holders)
+    inverses = {one.tool: one.inverse for one in DeclaredInverse.objects.all()}
+    config = Config(version, Rulebook.current(), pause, connections, grants, holders, inverses)
     latest = ConfigChange.version()[0]
     return config if latest == version else _load(latest)  # a change came in between
 

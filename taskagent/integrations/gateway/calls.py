@@ -29,7 +29,7 @@ from taskagent.integrations.client import (
 )
 from taskagent.integrations.gateway import answers
 from taskagent.integrations.gateway.answers import Answer
-from taskagent.integrations.gateway.upstream import UpstreamTool
+from taskagent.integrations.gateway.upstream import UpstreamTool, runner_of
 from taskagent.tools.errors import NoAnswer, ToolError
 from taskagent.tools.mcp.results import error_message, result_content
 
@@ -117,7 +117,7 @@ def _attempt(client: Client, call: Call) -> Answer:
         return answers.failure(f"The call did not run. {refusal} Do not try another way to the same effect.")
     except AlreadyRan as earlier:
         return _earlier_outcome(earlier.action)
-    answer = _run(client, call.tool, action)
+    answer = run_and_report(client, call.tool, action)
     was_edited = action.revision > 1 and action.args != call.args
     return answers.with_notice(answer, answers.edit_notice(action)) if was_edited else answer
 
@@ -135,6 +135,9 @@ def _clear(client: Client, call: Call) -> Action:
         description=listed.get("description") or listed.get("title") or "",
         annotations=listed.get("annotations"),
         schema=listed["inputSchema"],
+        undo=True,
+        undo_runner=runner_of(call.tool.link.server),
+        undo_tools=list(call.tool.link.known()),
     )
 
 
@@ -145,7 +148,7 @@ def _earlier_outcome(action: Action) -> Answer:
     return answers.failure(f"This call was already started, and was not run again. {outcome}")
 
 
-def _run(client: Client, tool: UpstreamTool, action: Action) -> Answer:
+def run_and_report(client: Client, tool: UpstreamTool, action: Action) -> Answer:
     try:
         answer = tool.run(action.args)
         outcome = _outcome(tool, answer)

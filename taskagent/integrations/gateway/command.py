@@ -67,6 +67,7 @@ def _serve(options: argparse.Namespace) -> None:
 
     # The SDK takes seconds to import, which --help and the errors above need not wait for.
     from taskagent.integrations.gateway.server import Gateway
+    from taskagent.integrations.gateway.undos import running_undos
     from taskagent.integrations.gateway.upstream import Upstream, read_servers, with_tokens
 
     config = options.config.expanduser()
@@ -77,10 +78,11 @@ def _serve(options: argparse.Namespace) -> None:
     upstream = Upstream(servers)
     gateway = Gateway(client, upstream, hold=options.hold, session=options.session, goal=options.goal)
     try:
-        if options.http is None:
-            asyncio.run(gateway.serve_stdio())
-        else:
-            _serve_http(gateway, token, options)
+        with running_undos(client, upstream):
+            if options.http is None:
+                asyncio.run(gateway.serve_stdio())
+            else:
+                _serve_http(gateway, token, options)
     finally:
         upstream.close()
 

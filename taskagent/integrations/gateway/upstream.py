@@ -2,9 +2,11 @@
 
 import logging
 import shlex
+import socket
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from hashlib import sha256
+from functools import cache
+from hashlib import pbkdf2_hmac, sha256
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -47,20 +49,20 @@ class UpstreamTool:
 
 class Upstream:
     def __init__(self, servers: list[Server]) -> None:
-        self._links = [Link(server, FIRST_LIST_SECONDS) for server in servers]
+        self.links = [Link(server, FIRST_LIST_SECONDS) for server in servers]
         self._problems: list[str] = []
 
     def reach(self) -> None:
         """Waits for servers on their first start, tries again those that are down, and logs each new problem."""
         logged = self._problems
-        self._problems = [problem for link in self._links for problem in link.problems() + link.notes()]
+        self._problems = [problem for link in self.links for problem in link.problems() + link.notes()]
         for problem in self._problems:
             if problem not in logged:
                 logger.warning(problem)
 
     def tools(self) -> list[UpstreamTool]:
         """The tools that are known so far, without waiting."""
-        return [UpstreamTool(name, listed, link) for link in self._links for name, listed in link.known().items()]
+        return [UpstreamTool(name, listed, link) for link in self.links for name, listed in link.known().items()]
 
     def find(self, name: str) -> UpstreamTool | None:
         found = (UpstreamTool(name, listed, link) for link in self._owners(name) if (listed := link.tools().get(name)))
@@ -72,16 +74,27 @@ class Upstream:
     def instructions(self, seconds: float) -> dict[str, str]:
         """The instructions of each server that starts within that time."""
         deadline = monotonic() + seconds
-        said = {link.server.name: link.instructions(max(0, deadline - monotonic())) for link in self._links}
+        said = {link.server.name: link.instructions(max(0, deadline - monotonic())) for link in self.links}
         return {name: text for name, text in said.items() if text}
 
     def close(self) -> None:
-        for link in self._links:
+        for link in self.links:
             link.retire()
 
     def _owners(self, name: str) -> list[Link]:
         """The links that may have a tool of this name, so that no call waits for another server's start."""
-        return [link for link in self._links if may_be_of(link.server.name, name)]
+        return [link for link in self.links if may_be_of(link.server.name, name)]
+
+
+@cache
+def runner_of(server: Server) -> str:
+    """Names the server to taskagent, so that an undo comes only to a gateway that has the very same one.
+
+    A key picks the account, so it counts too. The hash is slow, so that a weak key is hard to guess from it.
+    """
+    here = [] if server.url else [socket.gethostname(), str(Path(server.cwd).resolve())]
+    parts = [server.name, server.command, server.args, server.env, server.url, server.headers, *here]
+    return pbkdf2_hmac("sha256", ascii(parts).encode(), b"taskagent.gateway", 20_000).hex()
 
 
 def read_servers(path: Path, own_tokens: Collection[str]) -> list[Server]:

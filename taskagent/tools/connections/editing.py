@@ -28,6 +28,7 @@ from taskagent.tools.mcp.config import grants_of
 from taskagent.tools.mcp.names import start_of_names
 from taskagent.tools.mcp.oauth_sign_in import disconnect
 from taskagent.tools.mcp.server import CREDENTIAL_NAME, CREDENTIAL_WITHIN
+from taskagent.tools.undo.inverse.declaring import audit_move, move_declarations
 from taskagent.tools.models import Connection, seal
 
 Credentials = Mapping[str, str] | None
@@ -145,7 +146,9 @@ def _follow_rename(stored: Connection, new: str, by: Account) -> None:
         grants_of(stored).update(server=new)
         old, new = start_of_names(stored.name), start_of_names(new)
         _require_same_access("tools", f"{old}*", f"{new}*", lambda patterns, name: renames.endings(patterns, name[:-1]))
+        moved = move_declarations(old, new)
         renames.rename_tools(old, new, by)
+        audit_move(*moved, by)
     elif stored.kind in (Connection.Kind.SQL, Connection.Kind.HTTP):
         _require_same_access("connections", stored.name, new, _covers)
         curation.rename_connection(stored.name, new)

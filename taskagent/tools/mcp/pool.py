@@ -31,6 +31,7 @@ class McpTool(Tool):
         self.name = name
         self.description = listed.get("description") or listed.get("title") or ""
         self.schema = listed["inputSchema"]
+        self.result_schema = listed.get("outputSchema")
         self.annotations = listed.get("annotations", {})
         self.source = link.server.name
         self.server_instructions = link.instructions()

@@ -234,6 +234,9 @@ class Link:
         self._session.settled.wait(seconds)
         return self._session.instructions
 
+    def is_up(self) -> bool:
+        return self._session.settled.is_set() and not self._session.over
+
     def needs_sign_in(self) -> bool:
         return self._needed_sign_in if not self._session.settled.is_set() else self._session.needs_sign_in
 

@@ -65,7 +65,7 @@ def upstream(tmp_path_factory, shelf):
     config = tmp_path_factory.mktemp("gateway") / "mcp.json"
     config.write_text(json.dumps({"mcpServers": servers}))
     upstream = Upstream(read_servers(config, []))
-    for link in upstream._links:
+    for link in upstream.links:
         link._session.settled.wait()  # on a busy machine, for longer than a listing would
     yield upstream
     upstream.close()
