@@ -237,6 +237,8 @@ def _add_revision(action: Action, number: int, proposal: Proposal, verdict: Verd
         sources=None if proposal.sources is None else [one.as_json() for one in proposal.sources],
         concerns=None if proposal.concerns is None else [one.as_json() for one in proposal.concerns],
         destination=proposal.destination and proposal.destination.as_json(),
+        undo_offer=proposal.undo_offer and proposal.undo_offer.as_json(),
+        inverse=proposal.inverse and proposal.inverse.as_json(),
         is_overruled=proposal.is_overruled,
         effect=verdict.effect,
         rule=verdict.rule,

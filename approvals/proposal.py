@@ -11,6 +11,7 @@ from approvals.analysis.coding import LINKS
 from approvals.arguments import with_defaults
 from approvals.concerns.concern import Concern
 from approvals.encryption import encrypt
+from approvals.inverse import Inverse, UndoOffer
 from approvals.masking import NO_SCAN, Outline, Scan, masked, texts_in
 from approvals.models import Revision
 from approvals.phrases import Phrase, say, with_masks, wording_of
@@ -70,6 +71,8 @@ class Proposal:
     files: Mapping[str, str] = field(default_factory=dict)
     destination: Destination | None = None
     undo_gaps: Sequence[str] = ()  # what an undo would leave. Its facts say how much can be undone
+    undo_offer: UndoOffer | None = None  # if its tool is an MCP server's, or its outside agent runs undos
+    inverse: Inverse | None = None  # the call that would undo it then
     sources: Sequence[Source] | None = None  # None until they are worked out
     concerns: Sequence[Concern] | None = None
     based_on: Revision | None = None  # if it is a second look at a stored call, or a person's edit of one

@@ -12,6 +12,7 @@ from approvals.analysis import Facts
 from approvals.arguments import with_defaults
 from approvals.encryption import decrypt
 from approvals.fields import JSONText
+from approvals.inverse import Inverse, UndoOffer
 from approvals.masking import Outline
 from approvals.models.rule import Effect, Policy, Rule
 from approvals.phrases import Phrase, in_english, restored, wording_of
@@ -164,6 +165,8 @@ class Revision(Policy):
     sources = JSONText(null=True, help_text="Where each value came from. Null if that was not worked out.")
     concerns = JSONText(null=True, help_text="The reasons to doubt it. Null if none were looked for.")
     undo_gaps = JSONText(null=True, help_text="What an undo would leave: each sentence with its wording.")
+    undo_offer = JSONText(null=True, help_text="If an MCP server or an outside agent would run an inverse call.")
+    inverse = JSONText(null=True, help_text="The declaration of the inverse call that its card promises.")
     files = JSONText(default=dict, help_text="The SHA-256 of each file that the call uses, by name.")
     destination = JSONText(null=True, help_text="Where it goes, if through one of our connections or servers.")
     is_overruled = models.BooleanField(default=False, help_text="An override set its tool's annotations aside.")
@@ -224,6 +227,14 @@ class Revision(Policy):
     def undoability(self) -> Undoability:
         """What its card promises."""
         return Undoability(Facts.from_json(self.facts).undo, tuple(restored(*gap) for gap in self.undo_gaps or ()))
+
+    @property
+    def promised_inverse(self) -> Inverse | None:
+        return Inverse.from_json(self.inverse)
+
+    @property
+    def offered_undo(self) -> UndoOffer | None:
+        return UndoOffer.from_json(self.undo_offer)
 
     @property
     def judged_args(self) -> dict[str, Any]:

@@ -17,8 +17,10 @@ from approvals.analysis import Call
 from approvals.concerns.concern import Concern, ConcernKind
 from approvals.concerns.quoting import explained
 from approvals.errors import Conflict
+from approvals.inverse import Inverse, UndoOffer
 from approvals.masking import placeholders_in
 from approvals.models import Action, Effect
+from approvals.models.inverse import MAX_LEAVES
 from approvals.scrutiny import Scrutiny
 from approvals.sources.source import Origin, Source
 from approvals.undoability import Extent
@@ -39,6 +41,7 @@ from taskagent.tasks.verbs import outside
 from taskagent.tasks.verbs.caps import noting_refusal
 from taskagent.tasks.verbs.decide import decide, reopen
 from taskagent.tasks.verbs.outside import ClearedBy, cleared_by
+from taskagent.tasks.verbs.outside_undos import approved_undos, offer_of
 from taskagent.tasks.verbs.presence import note_asking
 from taskagent.tasks.verbs.redo import redo
 from taskagent.tasks.verbs.remembered import remembered_from
@@ -53,6 +56,20 @@ class ClaimIn(Schema):
     claimant: str | None = Field(
         None, max_length=200, description="Random. With the same one, a claim can be repeated."
     )
+
+
+class InverseIn(Schema):
+    tool: str = Field(min_length=1, max_length=200)
+    args: dict[str, Any] = Field(description="Constants, and templates such as `${{ result.id }}` or `${{ args.to }}`.")
+    leaves: str | None = Field(None, max_length=MAX_LEAVES, description="What it does not reverse.")
+    description: str | None = None
+    input_schema: dict[str, Any] | None = None
+    undo: "InverseIn | None" = Field(None, description="The inverse of this call in turn.")
+
+    def declared(self) -> Inverse:
+        further = self.undo.declared() if self.undo else None
+        leaves = " ".join((self.leaves or "").split())
+        return Inverse(self.tool, self.args, leaves, True, self.description or "", self.input_schema, further)
 
 
 class ActionIn(ClaimIn):
@@ -72,6 +89,15 @@ class ActionIn(ClaimIn):
     resumes: bool = Field(False, description="Takes up the same call under an earlier key, if it is still unclaimed.")
     may_be_retry: bool = Field(False, description="Asks a person if the same write waits, runs or has just run.")
     claim: bool = Field(False, description="Also claims it, if it is approved. Run it only if the answer is `claimed`.")
+    undo: InverseIn | bool | None = Field(
+        None, description="Says that you will run its undo: this call, or with `true` the one that an admin declares."
+    )
+    undo_runner: str | None = Field(None, max_length=200, description="Your name for the process that will run that.")
+    undo_tools: list[str] | None = Field(None, description="All the tools that it can run, if you know them.")
+
+    def undo_offer(self) -> UndoOffer | None:
+        declared = self.undo.declared() if isinstance(self.undo, InverseIn) else None
+        return offer_of(self.tool, self.undo_runner or "", declared, self.undo_tools) if self.undo else None
 
 
 class DecisionIn(Schema):
@@ -277,6 +303,10 @@ class ActionFilter(FilterSchema):
         return Q(action__revisions__number=1, action__revisions__effect=effect) if effect else Q()
 
 
+class UndoFilter(Schema):
+    runner: list[str] = Field([], description="The `undo_runner` of the first calls. By default, those that had none.")
+
+
 NO_CLAIMANT = ClaimIn(claimant=None)
 ANY_REVISION = TakeBackIn(revision=None)
 
@@ -363,6 +393,12 @@ def redo_action(request: Request, action_id: int, body: CorrectionIn) -> Task:
     return redo(visible_step(request, action_id), request.auth.account, args=body.args, comment=body.comment)
 
 
+@router.get("/undos", response=Page[ActionOut])
+def list_undos(request: Request, wanted: Query[UndoFilter]) -> dict[str, Any]:
+    """The approved undos that wait for you to run them. Claim each and report its outcome, as for any action."""
+    return {"items": approved_undos(request.auth.account, wanted.runner or [""])}
+
+
 def _present(token: Token, body: ActionIn) -> Step:
     return outside.present_call(
         token.account,
@@ -378,6 +414,7 @@ def _present(token: Token, body: ActionIn) -> Step:
         resumes=body.resumes,
         may_be_retry=body.may_be_retry,
         is_observed=token.observe_only,
+        undo=None if token.observe_only else body.undo_offer(),
     )
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from approvals.analysis import Facts, Kind
+from approvals.inverse import Inverse, UndoOffer
 from approvals.proposal import Breach, Destination
 from approvals.undoability import Undoability
 from approvals.width import Counts
@@ -76,6 +77,10 @@ class Tool(ABC):
 
     def destination(self, args: Args) -> Destination | None:
         """The connection or server that an inspected call goes to. None if it stays inside taskagent."""
+        return None
+
+    def undo_offer(self, declared: Inverse | None) -> UndoOffer | None:
+        """Whether its server could be given the inverse call that an admin declares. None for a tool of our own."""
         return None
 
     def fell_short(self, result: Any) -> bool:

@@ -27,6 +27,7 @@ from taskagent.tasks.engine.moves import Move, SecondLook
 from taskagent.tasks.engine.outcomes import Answered, CalledOff, Lost, NotMade, Outcome, RolledBack
 from taskagent.tasks.engine.recall import closed_window, wait_for_window
 from taskagent.tasks.engine.seen import with_sightings
+from taskagent.tasks.engine.undo.inverse_record import with_record
 from taskagent.tasks.engine.undo.records import Keeper
 from taskagent.tasks.engine.vault import Vault, conceal_outcome
 from taskagent.tasks.models import LockedTask, Step, Task
@@ -127,7 +128,8 @@ def perform(task: Task, step: Step) -> Outcome:
     except Interrupted as stop:
         outcome = _after_interruption(step.action, stop)
     outcome = conceal_outcome(replace(outcome, kept=keeper.kept), known, step.action.revision)
-    return with_sightings(task, step, outcome, tools.get(step.action.tool))
+    tool = tools.get(step.action.tool)
+    return with_sightings(task, step, with_record(step, outcome, tool), tool)
 
 
 def _after_interruption(action: Action, stop: Interrupted) -> Outcome:

@@ -17,6 +17,7 @@ from approvals.values import abridged, storable
 from taskagent.accounts.models import Account
 from taskagent.tasks.engine.drivers import driver_of
 from taskagent.tasks.engine.journal import Kind, changing, record
+from taskagent.tasks.engine.moves import End
 from taskagent.tasks.engine.task_jobs import PURGE_VARIABLES
 from taskagent.tasks.engine.vault import secrets_of_call
 from taskagent.tasks.models import LockedTask, Step, Task
@@ -159,7 +160,10 @@ def _follow_outside_agent(task: LockedTask) -> None:
     keep_alive(task)
     steps = task.open_steps().values_list("number", "action__status")
     task.open_from = min((number for number, _status in steps), default=None)
-    if task.driver == Task.Driver.SINGLE and task.step_count and task.open_from is None:
+    is_done = task.step_count and task.open_from is None
+    if is_done and task.is_undo and isinstance(move := driver_of(task).next_move(task), End):
+        end(task, move.status, move.result)
+    elif is_done and task.driver == Task.Driver.SINGLE:
         action = task.steps.filter(purpose="").latest("id").action
         status = SINGLE_ENDINGS.get(action.status, Task.Status.CANCELLED)
         end(task, status, masked(action.error or action.comment, secrets_of_call(task, action.revision)))

@@ -6,6 +6,7 @@ from typing import Any
 
 from approvals.proposal import Proposal
 from approvals.undoability import Undoability
+from taskagent.tasks.engine.undo.records import Sealed
 from taskagent.tasks.working_memory.variables import Packed
 from taskagent.tools.images.pictures import Picture
 
@@ -26,6 +27,7 @@ class Answered(WithSecrets):
     is_local: bool = False  # the error is about this task or its agent, and so is no lesson
     packed: Packed | None = field(default=None, repr=False, compare=False)  # its result, if packed before the lock
     images: Sequence[Picture] = ()
+    record: Sealed | None = field(default=None, repr=False)  # of its inverse call, to store with it
     overruns: Sequence[str] = ()  # how it went past what was approved, where that could not be undone
 
 

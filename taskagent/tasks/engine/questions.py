@@ -16,6 +16,7 @@ from taskagent.tasks.engine.gate.present import place_of, present
 from taskagent.tasks.engine.gate.propose import propose_again
 from taskagent.tasks.engine.journal import Kind, describe, record
 from taskagent.tasks.engine.lifecycle import end, take_instruction, with_each_member, withdraw
+from taskagent.tasks.engine.undo.inverse_record import keep_without_result
 from taskagent.tasks.engine.undo.settling import tell_of_smaller_record
 from taskagent.tasks.engine.undone import mark_undone
 from taskagent.tasks.engine.vault import secrets_of_call
@@ -157,6 +158,7 @@ def _settle_unknown(task: LockedTask, step: Step, by: Account, *, happened: bool
         words = say("The tool's answer was lost, but {by} confirmed that the call took effect.", by=by)
         gate.finish(step.action, result=words)
         record(task, Kind.SUCCEEDED, words, step=step, actor=by)
+        keep_without_result(step)
         tell_of_smaller_record(task, step)
         mark_undone(task, step)
     else:

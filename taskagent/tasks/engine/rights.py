@@ -10,6 +10,7 @@ from memory.entries.scope import ANYTHING, Reach
 from taskagent.accounts.models import Account
 from taskagent.tasks.models import Agent, Step, Task
 from taskagent.tools.catalogue import offers
+from taskagent.tools.mcp.names import is_served
 from taskagent.tools.models import Connection
 
 
@@ -24,18 +25,21 @@ class Rights:
     read_only: bool = False
     own_tier: str = Agent.Tier.STRONG
     caution: str = ""  # why each of its writes must ask a person
+    is_undo: bool = False  # its inverse calls are a person's, and may use tools that the agent may not
 
     @classmethod
     def of(cls, task: Task) -> "Rights":
         if task.driver == Task.Driver.TEAM:
             return cls(task.agent, tools=())
-        return cls(task.agent, **task.rights or {})
+        return cls(task.agent, is_undo=task.is_undo, **task.rights or {})
 
     @property
     def tier(self) -> str:
         return self.own_tier if self.agent.tier == Agent.Tier.STRONG else self.agent.tier
 
     def may_use(self, tool: str) -> bool:
+        if self.is_undo and is_served(tool):
+            return True
         # The shell sees the whole workspace, so it cannot be held to a part of it.
         return self.agent.may_use(tool) and _matches(tool, self.tools) and (tool != "shell" or "*" in self.paths)
 

@@ -82,6 +82,9 @@ def settle_late(task: LockedTask, step: Step, outcome: Outcome) -> None:
             withdraw(task, question, say("The outcome has arrived."))
         _finish(task, step, answer)
         resume(task)
+    elif answer.record and action.status == Action.Status.SUCCEEDED:
+        if undoability_of(step).extent == Extent.NOT:  # a person said that it happened, but could not give its result
+            records.store(step, answer.record)
     elif not action.is_repeatable and action.status == (
         Action.Status.SUCCEEDED if answer.error else Action.Status.FAILED
     ):
@@ -137,7 +140,7 @@ def _finish(task: LockedTask, step: Step, answer: Answered) -> None:
         notes.clear_blockers(task, action.tool)
         if action.tool == FindTools.name and not task.is_outside:
             add_found(task, answer.result["found"], step.number)
-        tell_of_smaller_record(task, step, answer.kept)
+        tell_of_smaller_record(task, step, records.store(step, answer.record) if answer.record else answer.kept)
         mark_undone(task, step)
     for overrun in answer.overruns:
         record(task, Kind.WARNING, overrun, step=step)

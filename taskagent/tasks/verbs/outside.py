@@ -16,6 +16,7 @@ from approvals import gate
 from approvals.analysis import Call
 from approvals.arguments import changes
 from approvals.errors import Conflict, NotYet
+from approvals.inverse import UndoOffer
 from approvals.models import Action, Effect
 from approvals.phrases import say
 from approvals.proposal import Proposal
@@ -35,6 +36,7 @@ from taskagent.tasks.engine.recall import give, wait_for_window
 from taskagent.tasks.engine.seen import with_sightings
 from taskagent.tasks.engine.settle import settle, settle_late
 from taskagent.tasks.engine.skills.recognising import Source, source_of
+from taskagent.tasks.engine.undo.inverse_record import with_record
 from taskagent.tasks.engine.vault import Vault, conceal, conceal_outcome, keep, scanned
 from taskagent.tasks.models import Agent, Event, LockedTask, Step, Task
 from taskagent.tasks.verbs import caps
@@ -64,6 +66,7 @@ def present_call(
     resumes: bool = False,
     may_be_retry: bool = False,
     is_observed: bool = False,
+    undo: UndoOffer | None = None,
 ) -> Step:
     """Presents an outside agent's call.
 
@@ -76,7 +79,7 @@ def present_call(
     require_storable(skill, "skill")
     if task_id is not None and session:
         raise ValidationError(_("Give a task or a session, not both."))
-    proposal = propose_outside(call, None if is_observed else schema)  # a schema could refuse the call, or change it
+    proposal = propose_outside(call) if is_observed else propose_outside(call, schema, undo)  # a schema can refuse it
     if earlier := Step.objects.ids_keyed(by.pk, key):
         same = _same(earlier, proposal, task_id)
         note_asking(same, by)
@@ -138,6 +141,7 @@ def claim(step: Step, by: Account, claimant: str = "", *, is_observed: bool = Fa
 def report(step: Step, by: Account, answer: outcomes.Outcome) -> Step:
     _require_caller(step, by)
     answer = with_sightings(step.task, step, conceal_outcome(answer, Vault(step.task).known, step.action.revision))
+    answer = with_record(step, answer)
     with changing_step(step) as (task, step):
         action, task.heard_at = step.action, timezone.now()
         if action.status == Action.Status.RUNNING:
@@ -284,6 +288,8 @@ def _require_claimable(task: Task, step: Step) -> None:
         raise NotYet(_("%(name)s has paused all agents. Claim it again later.") % {"name": pause.by})
     if task.paused_by:
         raise NotYet(_("%(name)s has paused this task. Claim it again later.") % {"name": task.paused_by})
+    if task.is_undo and step.number != task.open_from:
+        raise NotYet(_("An undo of a later call comes first. Claim it again after that."))
     if until := step.action.held_until:
         words = _("It is held, so that its approval can be taken back. Claim it again at %(time)s.")
         raise NotYet(words % {"time": until.isoformat()})
@@ -310,6 +316,8 @@ def _same(earlier: Iterable[int], proposal: Proposal, task_id: int | None) -> St
 def _require_own_open_task(task: Task, by: Account) -> None:
     if task.submitter_id != by.pk:
         raise PermissionDenied(_("This task belongs to another caller."))
+    if task.is_undo:
+        raise Conflict(_("This task only holds undos that a person asked for."))
     if not task.is_outside:
         raise Conflict(_("taskagent runs this task itself. Open one with “outside”: true for your own calls."))
     if task.has_ended:

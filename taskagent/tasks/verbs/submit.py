@@ -129,7 +129,7 @@ def can_be_worked_on(goal: str, constraints: Sequence[str], attachments: Mapping
 @transaction.atomic
 def enter(new: Task, plan: Plan | None, *, is_for_skills: bool = False) -> Task:
     """Stores a task that has been checked, and wakes a worker for it."""
-    by, follows = new.submitter, new.follows
+    by, follows = new.undo_by or new.submitter, new.follows
     new.save()
     Note.objects.create(task=new)
     Folder(new.pk).place(new.attachments)

@@ -5,6 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from approvals.analysis import Call
+from approvals.inverse import Inverse, UndoOffer
 from approvals.proposal import Destination
 from taskagent.tools import destinations
 from taskagent.tools.config import Config
@@ -41,6 +42,14 @@ class McpTool(Tool):
     def destination(self, args: Args) -> Destination:
         return destinations.of_server(self._link.server)
 
+    def sibling(self, name: str) -> "McpTool | None":
+        """Another tool of the same server."""
+        listed = self._link.known().get(name)
+        return McpTool(name, listed, self._link) if listed else None
+
+    def undo_offer(self, declared: Inverse | None) -> UndoOffer:
+        return UndoOffer(lacks=declared.tool if declared and declared.tool not in self._link.known() else "")
+
     def run(self, args: Args, grant: Grant) -> Any:
         return read_result(self._link.call(self._own_name, args), grant.folder, partial(add_if_image, grant.images))
 
@@ -48,13 +57,16 @@ class McpTool(Tool):
 class LastListed(Tool):
     """A server's tool as a waiting action recorded it, so that people can decide and edit without the server."""
 
-    def __init__(self, call: Call, schema: dict[str, Any], server: Destination) -> None:
+    def __init__(self, call: Call, schema: dict[str, Any], server: Destination, offer: UndoOffer | None) -> None:
         self.name, self.description, self.annotations = call.tool, call.description, call.annotations
         self.schema = schema
-        self.server = server
+        self.server, self.offer = server, offer
 
     def destination(self, args: Args) -> Destination:
         return self.server
+
+    def undo_offer(self, declared: Inverse | None) -> UndoOffer | None:
+        return self.offer
 
     def run(self, args: Args, grant: Grant) -> Any:
         raise TransientError(f"The MCP server {self.server.name} is not connected.")

@@ -23,6 +23,7 @@ CREDENTIAL_NAME = re.compile(r"(key|token|secret|pass(word|wd|phrase)?|_pwd|_pat
 CREDENTIAL_WITHIN = re.compile(
     r"://[^/:@\s]*:([^/\s]+)@|\b(?:bearer|basic) +(\S+)|(?:key|token|secret|password)(?:=|: )([^&;\s]+)", re.I
 )
+HIDDEN = "[hidden]"
 SHORTEST_SECRET = 6  # hiding anything shorter would garble ordinary results
 
 MAX_EACH, MAX_IN_ALL = 4000, 12_000  # characters
@@ -92,7 +93,7 @@ class Server:
 
     def scrub(self, text: str) -> str:
         for secret in sorted(self.secrets, key=len, reverse=True):
-            text = text.replace(secret, "[hidden]")
+            text = text.replace(secret, HIDDEN)
         return text
 
     def obstacle(self) -> str | None:

@@ -64,4 +64,5 @@ def register(name: str, path: str) -> None:
 
 
 def driver_of(task: Task) -> Driver:
-    return Driver() if task.is_outside else import_string(_paths[MEMBER if task.is_member else task.driver])()
+    name = "undo" if task.is_undo else MEMBER if task.is_member else task.driver
+    return Driver() if task.is_outside and not task.is_undo else import_string(_paths[name])()

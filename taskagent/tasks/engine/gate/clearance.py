@@ -32,6 +32,7 @@ from taskagent.tasks.engine.gate.scrutiny import news_about
 from taskagent.tasks.engine.gate.verdict import as_ruled, verdict_on
 from taskagent.tasks.engine.journal import Kind, audit_step, describe, journalled_args, journalled_concerns, record
 from taskagent.tasks.engine.settle import give_up
+from taskagent.tasks.engine.undo.tool import MOVED
 from taskagent.tasks.models import Allowance, LockedTask, Step, Task
 from taskagent.tools import destinations
 from taskagent.tools.builtin.ask_person import ASK_PERSON
@@ -79,6 +80,8 @@ def may_run(task: Task, step: Step, look: Proposal, voter: Account | None = None
         return Clearance(Answer.EXPIRED, now, verdict)
     if now.problem:
         return Clearance(Answer.IMPOSSIBLE, now, verdict, now.problem)
+    if action.undoes and _leads_elsewhere(action.undoes, now):
+        return Clearance(Answer.IMPOSSIBLE, now, verdict, MOVED)
     if verdict.effect == Effect.DENY:
         return Clearance(Answer.DENIED, now, verdict, _denial(verdict))
     if change := (_change_since_shown if action.is_asked else _change_since_allowed)(action, now, verdict):
@@ -151,6 +154,8 @@ def _change_since_shown(action: Action, now: Proposal, verdict: Verdict) -> str:
         return say("It is now known to do more than its card said.")
     if now.undoability.is_less_than(shown.undoability):
         return say("Less of it could now be undone than its card said.")
+    if now.inverse != shown.promised_inverse:
+        return say("How it would be undone has changed.")
     if verdict.effect == Effect.ASK and verdict.policy.demands_more_than(shown):
         if not verdict.rule:
             return say("No rule covers it any more, so its terms are stricter.")
@@ -178,6 +183,12 @@ def _change_of_destination(action: Action, now: Proposal) -> str:
     return "" if is_same else say("Its connection has been changed, so it may now go somewhere else.")
 
 
+def _leads_elsewhere(original: Action, undo: Proposal) -> bool:
+    """An id names another thing on another server, so no approval can send an undo there."""
+    went_to = original.revision.destination
+    return bool(went_to and undo.destination and undo.destination.digest != went_to["digest"])
+
+
 def _denial(verdict: Verdict) -> str:
     if not verdict.rule:
         return verdict.why
@@ -197,7 +208,7 @@ def _note_new_grounds(task: LockedTask, step: Step, found: Clearance) -> None:
     )
     grounds = verdict.rule_name, facts, now.is_overruled, now.destination and now.destination.as_json()
     is_same = grounds == (before.rule_name, earlier, before.is_overruled, before.destination)
-    if not is_same or now.undoability.is_less_than(before.undoability):
+    if not is_same or now.inverse != before.promised_inverse or now.undoability.is_less_than(before.undoability):
         if now.preview != before.exact.preview and not now.facts.width:
             now = as_ruled(task, replace(now, preview=before.exact.preview))
         gate.allow_again(step.action, now, verdict)

@@ -17,6 +17,7 @@ from approvals import gate
 from approvals.analysis import Call, Facts, Flag, Kind, analyse
 from approvals.analysis.coding import edit_preview
 from approvals.arguments import Misfit, conform, with_defaults
+from approvals.inverse import UndoOffer
 from approvals.masking import filled, placeholders_in
 from approvals.models import Action, Revision
 from approvals.phrases import Phrase, restored, say, wording_of
@@ -122,15 +123,17 @@ def _inspected(config: Config, tools: Mapping[str, Tool], name: str, args: Any, 
     preview = found.preview and config.scrub(found.preview)
     facts = found.facts or analyse(completed(call, tool.schema))
     proposal = Proposal(call, facts, tool.schema, preview, found.files, destination).promising(found.undoability)
+    proposal = replace(proposal, undo_offer=tool.undo_offer(config.inverses.get(name)))
     breach = found.breach and replace(found.breach, why=config.scrub(found.breach.why))
     return replace(proposal, breach=breach, is_analysed=found.facts is None, stays_in_task=tool.stays_in_task)
 
 
-def propose_outside(call: Call, schema: Mapping[str, Any] | None = None) -> Proposal:
+def propose_outside(call: Call, schema: Mapping[str, Any] | None = None, offer: UndoOffer | None = None) -> Proposal:
     """Inspects a call that an outside agent will run. It has a preview only if it is an edit that states its change."""
     schema = ASK_PERSON.schema if call.tool == ASK_PERSON.name else schema
     call = replace(call, args=fitted(call.tool, call.args, schema, is_outside=True))
-    return Proposal(call, analyse(completed(call, schema)), schema, edit_preview(call), is_analysed=True)
+    facts = analyse(completed(call, schema))
+    return Proposal(call, facts, schema, edit_preview(call), undo_offer=offer, is_analysed=True)
 
 
 def propose_edit(step: Step, args: Any) -> Proposal:
@@ -144,7 +147,7 @@ def propose_edit(step: Step, args: Any) -> Proposal:
     vault, as_text = Vault(step.task), placeholders_in(revision.exact.args)
     vault.require_known(list(placeholders_in(args) - as_text))
     exact = filled(args, {one: secret for one, secret in vault.secrets.items() if one not in as_text})
-    proposal = propose_outside(replace(gate.call_of(step.action), args=exact), revision.schema)
+    proposal = propose_outside(replace(gate.call_of(step.action), args=exact), revision.schema, revision.offered_undo)
     return replace(proposal, written=None if exact == args else args, based_on=revision)
 
 
@@ -154,7 +157,7 @@ def look_again(step: Step) -> Proposal:
     if revision.is_unreadable:
         return unrunnable(call.tool, call.args, "Its credentials were stored under another secret key.")
     if step.task.is_outside:
-        found = propose_outside(call, revision.schema)
+        found = propose_outside(call, revision.schema, revision.offered_undo)
     else:
         found = _inspected(
             step.task.config, tools_for(step.task), call.tool, call.args, folder_for(step.task, revision.files)
@@ -217,6 +220,7 @@ def propose_again(action: Action) -> Proposal:
     destination = Destination(**revision.destination) if revision.destination else None
     call = gate.call_of(action)
     proposal = Proposal(call, facts, revision.schema, revision.preview, revision.files, destination)
+    proposal = replace(proposal, undo_offer=revision.offered_undo, inverse=revision.promised_inverse)
     return replace(proposal, undo_gaps=revision.undoability.gaps, written=written, based_on=action.revision)
 
 
@@ -249,4 +253,4 @@ def _last_listed(step: Step) -> LastListed | None:
     server = destinations.of_server_now(step.task.config, Destination(**revision.destination), step.action.tool)
     if not server or not Rights.of(step.task).may_use(step.action.tool):
         return None
-    return LastListed(gate.call_of(step.action), revision.schema, server)
+    return LastListed(gate.call_of(step.action), revision.schema, server, revision.offered_undo)

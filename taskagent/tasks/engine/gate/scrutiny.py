@@ -39,7 +39,7 @@ logger = logging.getLogger(__name__)
 def scrutinise(task: Task, proposal: Proposal) -> Scrutiny | None:
     """None if they could not be worked out. No rule then lets a write pass."""
     if task.is_undo:  # no agent chose its values
-        return Scrutiny([], [])
+        return Scrutiny(Scrutiny.of(proposal.based_on).sources if proposal.based_on else [], [])
     try:
         return _scrutinise(task, proposal)
     except DatabaseFault:
@@ -121,7 +121,7 @@ def _after_change(
     def after_edit(source: Source) -> Source:
         argument = argument_of(source, args)
         if same := kept.get((argument, source.value)):
-            same = same if home == task.pk else _seen_in(home, same)
+            same = same if home == task.pk else seen_in(home, same)
             return replace(same, path=source.path, is_part=source.is_part, is_target=source.is_target)
         is_typed = argument in edited and (has_all or source.value not in edited[argument])
         is_theirs = is_typed and source.origin != Origin.GOAL
@@ -130,6 +130,6 @@ def _after_change(
     return [after_edit(source) for source in sources]
 
 
-def _seen_in(task: int, source: Source) -> Source:
+def seen_in(task: int, source: Source) -> Source:
     record = source.record and source.record._replace(task=source.record.task or task)
     return replace(source, task=source.task or (task if source.step or source.event else None), record=record)

@@ -26,6 +26,7 @@ from taskagent.tasks.engine.skills.trust import plan_behind
 from taskagent.tasks.engine.vault import Vault, conceal_call
 from taskagent.tasks.models import Step, Task
 from taskagent.tools.builtin.ask_person import ASK_PERSON
+from taskagent.tools.undo.inverse.promise import with_inverse
 
 SCRUTINY, BREACH = "scrutiny", "breach"  # keys in `Proposal.findings`
 RESTORED = say("A backup was restored, and this may already have been done after it was taken.")
@@ -161,6 +162,7 @@ def _under_terms(vault: Vault, proposal: Proposal) -> Proposal:
     if terms not in proposal.findings:
         is_question = proposal.call.tool == ASK_PERSON.name
         limited = proposal if is_question else within_rights(task, with_overrides(proposal, rulebook.overrides))
+        limited = with_inverse(limited, vault.config.inverses, is_outside=task.is_outside)
         proposal.findings[terms] = conceal_call(vault, limited), dict(vault.new)
     kept: tuple[Proposal, dict[str, str]] = proposal.findings[terms]
     ruled, found = kept

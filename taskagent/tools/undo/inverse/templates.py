@@ -84,14 +84,14 @@ def worked_out(templates: Mapping[str, Any], values: Mapping[str, Any]) -> dict[
 
 def _value(name: str, template: Any, scope: Scope) -> Any:
     if path := path_of(template):  # CEL would round a very long number, and copy the whole result
-        return _at(scope.values, path)
+        return value_at(scope.values, path)
     try:
         return scope.render(template)
     except ExpressionError:
         raise NoInverse(say("The argument {name} of its inverse could not be worked out.", name=name)) from None
 
 
-def _at(value: Any, path: Path) -> Any:
+def value_at(value: Any, path: Path) -> Any:
     for step in path:
         if isinstance(value, dict) and str(step) in value:
             value = value[str(step)]
