@@ -41,7 +41,7 @@ from taskagent.tasks.verbs import outside
 from taskagent.tasks.verbs.caps import noting_refusal
 from taskagent.tasks.verbs.decide import decide, reopen
 from taskagent.tasks.verbs.outside import ClearedBy, cleared_by
-from taskagent.tasks.verbs.outside_undos import approved_undos, offer_of
+from taskagent.tasks.verbs.outside_undos import offer_of
 from taskagent.tasks.verbs.presence import note_asking
 from taskagent.tasks.verbs.redo import redo
 from taskagent.tasks.verbs.remembered import remembered_from
@@ -303,10 +303,6 @@ class ActionFilter(FilterSchema):
         return Q(action__revisions__number=1, action__revisions__effect=effect) if effect else Q()
 
 
-class UndoFilter(Schema):
-    runner: list[str] = Field([], description="The `undo_runner` of the first calls. By default, those that had none.")
-
-
 NO_CLAIMANT = ClaimIn(claimant=None)
 ANY_REVISION = TakeBackIn(revision=None)
 
@@ -391,12 +387,6 @@ def report_outcome(request: Request, action_id: int, body: OutcomeIn) -> Step:
 def redo_action(request: Request, action_id: int, body: CorrectionIn) -> Task:
     """Corrects a finished step, and answers with the task that goes on from it."""
     return redo(visible_step(request, action_id), request.auth.account, args=body.args, comment=body.comment)
-
-
-@router.get("/undos", response=Page[ActionOut])
-def list_undos(request: Request, wanted: Query[UndoFilter]) -> dict[str, Any]:
-    """The approved undos that wait for you to run them. Claim each and report its outcome, as for any action."""
-    return {"items": approved_undos(request.auth.account, wanted.runner or [""])}
 
 
 def _present(token: Token, body: ActionIn) -> Step:

@@ -3,16 +3,18 @@
 from typing import Any
 
 from django.utils.translation import gettext as _
-from ninja import Field, Router, Schema
+from ninja import Field, Query, Router, Schema
 
 from approvals.errors import Conflict
 from approvals.phrases import for_reader
 from taskagent.accounts.permissions import require_operator
 from taskagent.api.actions import ActionOut, visible_step
 from taskagent.api.auth import Request
+from taskagent.api.paging import Page
 from taskagent.tasks.engine.undo.records import EXPIRED, items_of
 from taskagent.tasks.engine.undo.state import restores
 from taskagent.tasks.models import Step
+from taskagent.tasks.verbs.outside_undos import approved_undos
 from taskagent.tasks.verbs.undo import undo
 from taskagent.tools.undo.record import Fate
 
@@ -45,6 +47,10 @@ class ItemsOut(Schema):
     items: list[ItemOut] = Field(description="The first of each fate.")
 
 
+class UndoFilter(Schema):
+    runner: list[str] = Field([], description="The `undo_runner` of the first calls. By default, those that had none.")
+
+
 NO_REASON = UndoIn(reason=None)
 
 
@@ -68,3 +74,9 @@ def list_items(request: Request, action_id: int) -> dict[str, Any]:
         for one in items
     ]
     return {"counts": step.action.revision.preview["counts"], "items": listed}
+
+
+@router.get("/undos", response=Page[ActionOut])
+def list_undos(request: Request, wanted: Query[UndoFilter]) -> dict[str, Any]:
+    """The approved undos that wait for you to run them. Claim each and report its outcome, as for any action."""
+    return {"items": approved_undos(request.auth.account, wanted.runner or [""])}

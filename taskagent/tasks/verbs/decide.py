@@ -133,7 +133,8 @@ def can_be_reopened(step: Step) -> bool:
     """Whether it was rejected or has expired. For an outside agent's call, only a rejection can be lifted."""
     action = step.action
     if step.task.is_outside:
-        return action.status == Action.Status.REJECTED and not action.is_reopened and not step.task.has_ended
+        is_going_on = not (step.task.has_ended or step.task.is_undo)  # no agent would present an undo again
+        return action.status == Action.Status.REJECTED and not action.is_reopened and is_going_on
     return action.status in (Action.Status.REJECTED, Action.Status.EXPIRED) and not action.is_reopened
 
 

@@ -13,11 +13,13 @@ from approvals.proposal import Proposal
 from taskagent.accounts.models import Account
 from taskagent.accounts.permissions import require_operator
 from taskagent.tasks.engine.gate.present import present
-from taskagent.tasks.engine.gate.propose import folder_for, propose, tools_for
+from taskagent.tasks.engine.gate.propose import folder_for, propose
 from taskagent.tasks.engine.gate.verdict import judge_ahead
 from taskagent.tasks.engine.journal import Kind, audit_step, changing, record
+from taskagent.tasks.engine.lifecycle import resume
+from taskagent.tasks.engine.undo.inverse_call import has_inverse, propose_inverse
 from taskagent.tasks.engine.undo.state import why_not_undoable
-from taskagent.tasks.engine.undo.tool import Undo, undoing_call
+from taskagent.tasks.engine.undo.tool import Undo
 from taskagent.tasks.engine.vault import Vault
 from taskagent.tasks.models import LockedTask, Step, Task
 from taskagent.tasks.verbs.decide import require_comment
@@ -39,14 +41,14 @@ def undo_in_order(originals: Sequence[Step], by: Account, *, goal: str, reason: 
     require_comment(reason)
     for original in originals:
         _refuse(why_not_undoable(original))
-    new = _task_for(originals[0].task, by, goal)
+    new = _task_for(originals, by, goal)
     new.earlier_askers = sorted({by.pk}.union(*(one.task.askers for one in originals)))
-    proposals = [_propose(new, original, is_put_off=place > 0) for place, original in enumerate(originals)]
+    vault = Vault(new)
+    proposals = [_propose(vault, original, is_put_off=place > 0) for place, original in enumerate(originals)]
     for proposal in proposals:
         _refuse(proposal.problem)
     new.is_restored = any(map(_may_be_repeat, originals, proposals))
     judge_ahead(new, proposals)
-    vault = Vault(new)
     reason = vault.conceal(reason.strip())
     with transaction.atomic(), ExitStack() as locks:
         # A parent is older than its members, so this locks it first.
@@ -58,6 +60,7 @@ def undo_in_order(originals: Sequence[Step], by: Account, *, goal: str, reason: 
         vault.keep()
         with changing(new.pk) as task:
             steps = [_present(task, *pair, reason) for pair in zip(originals, proposals, strict=True)]
+            resume(task)
         for original, step in zip(originals, steps, strict=True):
             _link(tasks[original.task_id], original, step, by)
         for step in steps:
@@ -65,16 +68,21 @@ def undo_in_order(originals: Sequence[Step], by: Account, *, goal: str, reason: 
     return steps
 
 
-def _task_for(first: Task, by: Account, goal: str) -> Task:
-    """Rules see it as the first task's: it has the same requester, agent and type."""
+def _task_for(originals: Sequence[Step], by: Account, goal: str) -> Task:
+    """Rules see it as the first task's, by its requester, agent and type. An outside agent runs its own undos."""
+    first, caller = originals[0].task, originals[0].caller
+    if any(one.caller != caller for one in originals):
+        raise Conflict(_("Different agents would have to run these undos, so ask for them one by one."))
+    driver = Task.Driver.SINGLE if caller else Task.Driver.UNDO
     same = {name: getattr(first, name) for name in ("requester", "agent", "type", "is_type_inferred", "zone")}
-    return Task(goal=goal, driver=Task.Driver.UNDO, submitter=by, undo_by=by, **same, **first.agent.limits())
+    return Task(goal=goal, driver=driver, submitter=caller or by, undo_by=by, **same, **first.agent.limits())
 
 
-def _propose(new: Task, original: Step, *, is_put_off: bool) -> Proposal:
-    call = undoing_call(original)
-    tools = {Undo.name: Undo(new.config)} if call.tool == Undo.name else tools_for(new)  # that asks MCP servers
-    return propose(new.config, tools, call.tool, dict(call.args), folder_for(original.task), is_put_off=is_put_off)
+def _propose(vault: Vault, original: Step, *, is_put_off: bool) -> Proposal:
+    if has_inverse(original):
+        return propose_inverse(original, vault, is_put_off=is_put_off)
+    tools, args = {Undo.name: Undo(vault.config)}, {"action": original.action_id}
+    return propose(vault.config, tools, Undo.name, args, folder_for(original.task), is_put_off=is_put_off)
 
 
 def _may_be_repeat(original: Step, proposal: Proposal) -> bool:
@@ -85,8 +93,8 @@ def _may_be_repeat(original: Step, proposal: Proposal) -> bool:
 
 
 def _present(task: LockedTask, original: Step, proposal: Proposal, reason: str) -> Step:
-    waits_for = [task.step_count] if task.step_count else None
-    step = present(task, proposal, reason=reason, undoes=original.action, waits_for=waits_for)
+    waits_for = [task.step_count] if task.step_count and not task.is_outside else None  # claims keep their order
+    step = present(task, proposal, reason=reason, undoes=original.action, waits_for=waits_for, caller=original.caller)
     if step.action.status == Action.Status.REJECTED:
         revision = step.action.revision
         _refuse(say("The rule “{rule}” denies it. {why}", rule=revision.rule_name, why=revision.why))

@@ -28,8 +28,8 @@ from taskagent.tools.mcp.config import grants_of
 from taskagent.tools.mcp.names import start_of_names
 from taskagent.tools.mcp.oauth_sign_in import disconnect
 from taskagent.tools.mcp.server import CREDENTIAL_NAME, CREDENTIAL_WITHIN
-from taskagent.tools.undo.inverse.declaring import audit_move, move_declarations
 from taskagent.tools.models import Connection, seal
+from taskagent.tools.undo.inverse.declaring import audit_move, move_declarations
 
 Credentials = Mapping[str, str] | None
 

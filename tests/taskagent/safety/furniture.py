@@ -7,7 +7,7 @@ from django.conf import settings
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 
-from approvals.models import Override, Rule, ToolAlias
+from approvals.models import DeclaredInverse, Override, Rule, ToolAlias
 from approvals.rules.editing import install_shipped_rules, save_rule
 from approvals.rules.overrides import set_override
 from taskagent.accounts.links import invite, issue_link, issue_setup_link
@@ -102,6 +102,9 @@ def rules(site):
     site.spare_rule = save_rule(Rule(name="Spare", tool=planted("rule-tool"), effect="deny"), site.admin)
     site.tool_alias = ToolAlias.objects.create(start="books__", other="ledger__")
     set_override(planted_line("override"), Override.Treatment.values[0], site.admin)
+    site.declared_tool, args = planted_line("undone-tool"), {"memo": planted_line("inverse-argument")}
+    inverse = {"inverse_tool": planted_line("inverse-tool"), "args": args, "leaves": planted_line("inverse-leaves")}
+    site.declared = DeclaredInverse.objects.create(tool=site.declared_tool, **inverse)
 
 
 def profiles(site):

@@ -33,6 +33,7 @@ OPERATIONS = [
     post("/api/v1/tasks/$session/finish", ITS_AGENT, {"ok": False}),
     # Actions
     get("/api/v1/actions", TOKENS),
+    get("/api/v1/undos", TOKENS),
     post("/api/v1/actions", TOKENS, {"key": "new", "tool": "pay", "args": {}}),
     post("/api/v1/actions", ITS_AGENT, {"key": "new", "tool": "pay", "args": {}, "task": "$session"}),
     get("/api/v1/actions/$presented.action_id", VIEWERS),

@@ -54,12 +54,12 @@ def _of_server(original: Step, call: KeptCall, vault: Vault, is_put_off: bool) -
 def _same_server(config: Config, went_to: Destination, tool: str) -> tuple[str, Destination]:
     """The tool's name and its server as they are now, which differ if the server has been renamed."""
     servers, start = config.mcp.servers, start_of_names(went_to.name)
-    if tool.startswith(start) and all(server.name != went_to.name for server in servers):
-        if same := [one for one in map(destinations.of_server, servers) if one.digest == went_to.digest]:
-            tool, went_to = start_of_names(same[0].name) + tool.removeprefix(start), same[0]
+    same = [one for one in map(destinations.of_server, servers) if one.digest == went_to.digest]
+    if same and tool.startswith(start) and all(server.name != went_to.name for server in servers):
+        tool, went_to = start_of_names(same[0].name) + tool.removeprefix(start), same[0]
     if destinations.of_server_now(config, went_to, tool) == went_to:
         return tool, went_to
-    if went_to in map(destinations.of_server, servers):
+    if went_to in same:
         raise ToolError(say("The tool that would reverse it, {tool}, is not available.", tool=tool))
     raise ToolError(MOVED)
 
@@ -86,8 +86,8 @@ def _sources(original: Step, call: KeptCall, proposal: Proposal) -> Iterator[Sou
         if is_constant(template):
             yield from () if inverse.is_agents else [replace(source, origin=Origin.PERSON)]
         elif same := None if path and path[0] == RESULT else earlier.get(source.value):
-            place = {"path": source.path, "is_part": source.is_part, "is_target": source.is_target}
-            yield replace(seen_in(original.task_id, same), **place)  # type: ignore[arg-type]
+            same = seen_in(original.task_id, same)
+            yield replace(same, path=source.path, is_part=source.is_part, is_target=source.is_target)
         elif needs_result(template):
             within = (dotted(path[1:]) + source.path.removeprefix(argument)).strip(".") if path else ""
             yield replace(source, origin=Origin.FIELD, task=original.task_id, step=original.number, place=within)

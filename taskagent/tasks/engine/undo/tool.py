@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from approvals.analysis import Call, Facts, Kind
+from approvals.analysis import Facts, Kind
 from approvals.phrases import say
 from approvals.proposal import Destination
 from taskagent.tasks.engine.undo import records
@@ -83,11 +83,6 @@ class Undo(Tool):
         if not same or destinations.of_connection(same[0]) != went_to:
             raise LocalError(MOVED)
         return went_to
-
-
-def undoing_call(original: Step) -> Call:
-    """The call that undoes the step."""
-    return Call(Undo.name, {"action": original.action_id})
 
 
 def _original(args: Args) -> Step:
