@@ -17,7 +17,8 @@ from taskagent.tasks.engine.offer import add_found
 from taskagent.tasks.engine.outcomes import Answered, CalledOff, Lost, NotMade, Outcome, RolledBack
 from taskagent.tasks.engine.recall import recall_lessons
 from taskagent.tasks.engine.seen import index_outcome
-from taskagent.tasks.engine.undo.settling import discard_unless_made, tell_of_smaller_record
+from taskagent.tasks.engine.undo.records import store
+from taskagent.tasks.engine.undo.settling import discard_unless_made, store_late, tell_of_smaller_record
 from taskagent.tasks.engine.undone import mark_undone
 from taskagent.tasks.engine.vault import keep
 from taskagent.tasks.models import LockedTask, Step, Task
@@ -83,8 +84,7 @@ def settle_late(task: LockedTask, step: Step, outcome: Outcome) -> None:
         _finish(task, step, answer)
         resume(task)
     elif answer.record and action.status == Action.Status.SUCCEEDED:
-        if undoability_of(step).extent == Extent.NOT:  # a person said that it happened, but could not give its result
-            records.store(step, answer.record)
+        store_late(step, answer.record)
     elif not action.is_repeatable and action.status == (
         Action.Status.SUCCEEDED if answer.error else Action.Status.FAILED
     ):
@@ -140,7 +140,7 @@ def _finish(task: LockedTask, step: Step, answer: Answered) -> None:
         notes.clear_blockers(task, action.tool)
         if action.tool == FindTools.name and not task.is_outside:
             add_found(task, answer.result["found"], step.number)
-        tell_of_smaller_record(task, step, records.store(step, answer.record) if answer.record else answer.kept)
+        tell_of_smaller_record(task, step, store(step, answer.record) if answer.record else answer.kept)
         mark_undone(task, step)
     for overrun in answer.overruns:
         record(task, Kind.WARNING, overrun, step=step)

@@ -4,7 +4,7 @@ from approvals.phrases import say, sentences
 from approvals.undoability import Extent, Undoability
 from taskagent.tasks.engine.journal import Kind, record
 from taskagent.tasks.engine.outcomes import Answered, Lost, Outcome
-from taskagent.tasks.engine.undo.records import discard, is_promised
+from taskagent.tasks.engine.undo.records import Sealed, discard, is_promised, store
 from taskagent.tasks.engine.undo.state import undoability_of
 from taskagent.tasks.models import LockedTask, Step
 
@@ -14,6 +14,12 @@ def discard_unless_made(step: Step, outcome: Outcome) -> None:
     may_be_made = isinstance(outcome, Lost) or (isinstance(outcome, Answered) and not outcome.error)
     if outcome.kept and not may_be_made:
         discard(step)
+
+
+def store_late(step: Step, sealed: Sealed) -> None:
+    """A person said that the call took effect, but its inverse needed the result, which has arrived only now."""
+    if undoability_of(step).extent == Extent.NOT:
+        store(step, sealed)
 
 
 def tell_of_smaller_record(task: LockedTask, step: Step, kept: Undoability | None = None) -> None:

@@ -1,0 +1,113 @@
+"""An outside agent declares an inverse, and comes for the undo once people have approved it."""
+
+import pytest
+from django.utils import timezone
+
+from approvals.models import Action, DeclaredInverse, Rule
+from approvals.rules.overrides import set_override
+from taskagent.accounts.models import Token
+from taskagent.accounts.tokens import issue_token
+from taskagent.tasks.engine.deadlines import meet_deadline
+from taskagent.tasks.models import Step, Task
+from taskagent.tasks.verbs.undo import undo_in_order
+from tests.conftest import make_account
+from tests.invented_credentials import token
+
+CANCEL = {"tool": "cancel_booking", "args": {"id": "${{ result.id }}", "room": "${{ args.room }}"}}
+BOOK = {"tool": "create_booking", "args": {"room": "Fir"}}
+
+
+@pytest.fixture
+def booked(bot, person):
+    def book(id=10**20 + 1, **body):
+        action = bot.present(**BOOK | {"undo": CANCEL} | body)
+        person.decide(action)
+        bot.post(f"/actions/{action['id']}/claim")
+        return bot.post(f"/actions/{action['id']}/outcome", ok=True, result={"id": id}).json()
+
+    return book
+
+
+def undoing(person, action):
+    return person.post(f"/actions/{action['id']}/undo").json()
+
+
+def listed(caller, **query):
+    return [one["id"] for one in caller.get("/undos", **query).json()["items"]]
+
+
+def test_only_its_own_runner_is_given_an_undo_and_only_once_it_is_approved(bot, person, booked, client):
+    first = booked(undo_runner="front desk")
+    undo = undoing(person, first)
+    assert (undo["tool"], undo["args"]) == ("cancel_booking", {"id": 10**20 + 1, "room": "Fir"})
+    assert (listed(bot, runner="front desk"), bot.post(f"/actions/{undo['id']}/claim").status_code) == ([], 409)
+    person.decide(undo)
+    rival = type(bot)(client, issue_token(make_account("rival", "agent")))
+    assert [listed(bot), listed(rival, runner="front desk"), listed(person, runner="front desk")] == [[], [], []]
+    assert [one.post(f"/actions/{undo['id']}/claim").status_code for one in (rival, person)] == [404, 403]
+    assert listed(bot, runner="front desk") == [undo["id"]]
+    assert bot.post("/actions", key="more", task=undo["task"], **BOOK).status_code == 409
+    assert [bot.post(f"/actions/{undo['id']}/claim").status_code for _ in range(2)] == [200, 409]
+    bot.post(f"/actions/{undo['id']}/outcome", ok=True)
+    assert Task.objects.values_list("status", "result").get(pk=undo["task"]) == ("succeeded", "The call was undone.")
+    assert "already been undone" in undoing(person, first)["detail"]
+
+
+def test_an_undo_for_which_nobody_comes_expires_and_can_be_asked_for_again(person, booked):
+    first = booked()
+    undo = person.decide(undoing(person, first))
+    Action.objects.filter(pk=undo["id"]).update(expires_at=timezone.now())
+    meet_deadline(undo["id"])
+    assert Task.objects.get(pk=undo["task"]).result == "Nothing was undone. It was not claimed in time."
+    assert undoing(person, first)["status"] == "pending"
+
+
+def test_undos_of_several_calls_are_claimed_in_order(bot, person, booked, admin):
+    session = bot.open()["id"]
+    steps = [Step.objects.get(action=booked(number, task=session)["id"]) for number in (1, 2)]
+    later, earlier = (step.action_id for step in undo_in_order(steps[::-1], admin, goal="Undo both"))
+    person.decide({"id": earlier})
+    assert (listed(bot), bot.post(f"/actions/{earlier}/claim").status_code) == ([], 409)
+    person.decide({"id": later}, "reject")
+    assert listed(bot) == [earlier]
+
+
+def test_a_second_report_does_not_change_the_undo(bot, person, booked):
+    first = booked(1)
+    assert bot.post(f"/actions/{first['id']}/outcome", ok=True, result={"id": 2}).status_code == 409
+    assert undoing(person, first)["args"]["id"] == 1
+
+
+def test_an_agents_word_counts_for_rules_only_while_its_annotations_would(bot, observer, admin):
+    Rule.objects.create(name="Undoable", tool="*", condition='facts.undo == "wholly"', effect="allow", position=0)
+    assert [bot.present(**BOOK, undo=undo)["status"] for undo in (CANCEL, True, None)] == ["approved", *["pending"] * 2]
+    assert bot.present(tool="send_email", args={"room": "Fir"}, undo=CANCEL)["facts"]["undo"] == "not"
+    assert observer.present(**BOOK, key="seen", undo=CANCEL)["facts"]["undo"] == "not"
+    set_override("create_*", "distrust", admin)
+    assert bot.present(**BOOK, undo=CANCEL)["status"] == "pending"
+
+
+def test_an_admins_declaration_wins_but_needs_an_agent_that_runs_undos(bot, person, booked):
+    DeclaredInverse.objects.create(tool="create_booking", inverse_tool="free_room", args={"room": "${{ args.room }}"})
+    offers = [{}, {"undo": True, "undo_tools": ["create_booking"]}, {"undo": True}]
+    assert [bot.present(**BOOK, **offer)["facts"]["undo"] for offer in offers] == ["not", "not", "wholly"]
+    assert undoing(person, booked())["tool"] == "free_room"
+
+
+def test_no_undo_is_asked_of_an_agent_that_cannot_come(person, booked, robot):
+    first = booked()
+    Token.objects.filter(account=robot).update(revoked_at=timezone.now())
+    assert "no working token" in undoing(person, first)["detail"]
+
+
+@pytest.mark.parametrize(
+    ("args", "why"),
+    [
+        ({"id": "${{ answer.id }}"}, "there is no “answer”"),
+        ({"id": "${{ result."}, "not closed"),
+        ({"k": token()}, "credential"),
+    ],
+)
+def test_a_declaration_that_cannot_work_is_refused(bot, args, why):
+    answer = bot.post("/actions", key="k", **BOOK, undo=CANCEL | {"args": args})
+    assert (answer.status_code, why in answer.json()["detail"]) == (422, True)

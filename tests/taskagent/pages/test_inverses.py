@@ -1,0 +1,70 @@
+import pytest
+
+from approvals.models import AuditEntry, DeclaredInverse
+from tests.driving import approve, pay, pending, run, start
+
+URL = "/settings/tools/undo?tool=ledger__close_invoice&inverse=ledger__pay"
+ROWS = [("payee", "args", "number"), ("amount", "constant", "5"), ("memo", "template", "For ${{ result.number }}")]
+SAVED = {"payee": "${{ args.number }}", "amount": 5, "memo": "For ${{ result.number }}"}
+
+
+def filled_in(rows, **more):
+    fields = {
+        f"form-{at}-{name}": value
+        for at, row in enumerate(rows)
+        for name, value in zip(("name", "source", "value"), row, strict=True)
+    }
+    return {"form-TOTAL_FORMS": len(rows), "form-INITIAL_FORMS": 0, **fields, **more}
+
+
+def test_a_declaration_is_saved_audited_and_shown_as_it_was_typed(as_admin, ledger):
+    assert as_admin.post(URL, filled_in(ROWS, leaves="The fee.")).status_code == 302
+    assert DeclaredInverse.objects.values_list("args", "leaves").get() == (SAVED, "The fee.")
+    assert AuditEntry.objects.get(kind="inverse.set").data["args"] == SAVED
+    shown = [tuple(row.initial.values()) for row in as_admin.get(URL).context["rows"]]
+    assert [row for row in shown if len(row) > 1] == ROWS
+
+
+@pytest.mark.parametrize(
+    ("rows", "why"),
+    [
+        ([("payee", "args", "numbre"), ROWS[1]], "has no argument “numbre”. There are: number."),
+        (ROWS[:1], "ledger__pay needs amount."),
+        ([ROWS[0], ("amount", "constant", "lots")], "amount"),
+        ([*ROWS, ("colour", "constant", "red")], "ledger__pay has no argument “colour”"),
+        ([*ROWS, ROWS[0]], "given twice"),
+    ],
+)
+def test_names_and_constants_are_checked_against_the_schemas(as_admin, ledger, rows, why):
+    assert why in as_admin.post(URL, filled_in(rows)).context["form"].non_field_errors()[0]
+    assert not DeclaredInverse.objects.exists()
+
+
+def test_the_inverse_must_be_of_the_same_server(as_admin, ledger):
+    page = as_admin.post("/settings/tools/undo?tool=ledger__pay&inverse=delete_file", filled_in([]))
+    assert "Its server has no tool named delete_file" in page.text
+    assert not DeclaredInverse.objects.exists()
+
+
+def test_a_newer_save_is_neither_overwritten_nor_removed_unseen(as_admin, ledger):
+    theirs = DeclaredInverse.objects.create(tool="ledger__close_invoice", inverse_tool="ledger__pay", leaves="Theirs")
+    page = as_admin.post(URL, filled_in(ROWS, leaves="Mine"))
+    as_admin.post("/settings/tools/undo/remove", {"tool": theirs.tool, "stamp": "older"})
+    assert ("Someone else changed" in page.text, DeclaredInverse.objects.get().leaves) == (True, "Theirs")
+    as_admin.post(URL, filled_in(ROWS, leaves="Mine", stamp=page.context["form"]["stamp"].value()))
+    as_admin.post("/settings/tools/undo/remove", {"tool": theirs.tool, "stamp": DeclaredInverse.objects.get().stamp})
+    assert list(
+        AuditEntry.objects.filter(kind__startswith="inverse").values_list("kind", flat=True).order_by("seq")
+    ) == ["inverse.set", "inverse.removed"]
+
+
+def test_it_is_previewed_on_the_latest_call(as_admin, ledger, model, operator):
+    model.play([pay("Acme Paper")])
+    run(approve(pending(start(operator))[0], operator).task)
+    url = "/settings/tools/undo?tool=ledger__pay&inverse=ledger__close_invoice"
+    found, lacking = (
+        as_admin.post(url, filled_in([("number", "result", place)], **{"try": ""})).context["trial"]
+        for place in ("receipt", "id")
+    )
+    assert (found.args, lacking.problem) == ({"number": "P-1001"}, "Its result has no id, which its inverse needs.")
+    assert not DeclaredInverse.objects.exists()
