@@ -74,6 +74,12 @@ class Progress:
     def running(self) -> Step | None:
         return self.task.open_steps().filter(action__status=Action.Status.RUNNING).with_actions().first()
 
+    @cached_property
+    def awaited_undo(self) -> Action | None:
+        """Its next call, if that is an undo that an outside agent has yet to claim."""
+        step = self.task.next_step() if self.task.is_undo and self.task.is_outside else None
+        return step.action if step and step.action.status in Action.UNSTARTED else None
+
     @property
     def awaits_message(self) -> bool:
         return self.task.is_member and (step := self.task.next_step()) is not None and step.action.tool == WAIT

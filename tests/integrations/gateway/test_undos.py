@@ -5,7 +5,7 @@ from dataclasses import replace
 import mcp
 import pytest
 
-from approvals.models import DeclaredInverse, Rule
+from approvals.models import DeclaredInverse, Override, Rule
 from taskagent.accounts.tokens import issue_token
 from taskagent.integrations.client import Client
 from taskagent.integrations.gateway.server import Gateway
@@ -31,6 +31,7 @@ def test_a_gateway_runs_the_undos_of_its_own_server(
     live_server, transactional_db, rules, robot, operator, ledger, upstreams
 ):
     Rule.objects.create(name="Payments pass", tool="ledger__pay", effect="allow", position=0)
+    Override.objects.create(tool="ledger__pay", treatment="write")
     args = {"number": "${{ result.receipt }}"}
     DeclaredInverse.objects.create(tool="ledger__pay", inverse_tool="ledger__close_invoice", args=args)
     client, (upstream, other) = Client(live_server.url, issue_token(robot)), upstreams

@@ -1,6 +1,7 @@
 """An outside agent declares an inverse, and comes for the undo once people have approved it."""
 
 import pytest
+from django.urls import reverse
 from django.utils import timezone
 
 from approvals.models import Action, DeclaredInverse, Rule
@@ -111,3 +112,13 @@ def test_no_undo_is_asked_of_an_agent_that_cannot_come(person, booked, robot):
 def test_a_declaration_that_cannot_work_is_refused(bot, args, why):
     answer = bot.post("/actions", key="k", **BOOK, undo=CANCEL | {"args": args})
     assert (answer.status_code, why in answer.json()["detail"]) == (422, True)
+
+
+def test_pages_name_the_inverse_and_say_whom_its_undo_waits_for(person, booked, admin, client):
+    first = booked()
+    undo = person.decide(undoing(person, first))
+    client.force_login(admin)
+    card = client.get(reverse("card", args=[first["id"]])).text
+    assert all(words in card for words in ("<code>cancel_booking</code>", "agent declared this", "cannot be detected"))
+    for name, pk in [("card", first["id"]), ("card", undo["id"]), ("task", first["task"]), ("task", undo["task"])]:
+        assert "It waits for robot to come and run it" in client.get(reverse(name, args=[pk])).text

@@ -5,6 +5,7 @@ import json
 from django.conf import settings
 
 from approvals.analysis import Call
+from approvals.inverse import Inverse, UndoOffer
 from approvals.models import Revision
 from memory.models import Skill, SkillUse
 from taskagent.insights.counting import count_all
@@ -141,7 +142,8 @@ def from_outside(site):
         options = {"task_id": site.session.pk, "schema": schema} | options
         return outside.present_call(site.robot, planted("key") + key, call, reason=planted("reason"), **options)
 
-    site.presented = present("presented")
+    inverse = Inverse(planted("undo-tool"), {"memo": planted("undo-argument")}, planted("undo-leaves"), is_agents=True)
+    site.presented = present("presented", undo=UndoOffer(declared=inverse))
     site.approved, site.claimed, broken = (approve(present(key), site.operator) for key in ("one", "two", "three"))
     for step in (site.claimed, broken):
         outside.claim(step, site.robot, planted("claimant"))

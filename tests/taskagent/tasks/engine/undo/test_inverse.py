@@ -6,7 +6,7 @@ import pytest
 
 from approvals.errors import Conflict
 from approvals.models import AuditEntry, DeclaredInverse, Rule
-from approvals.rules.overrides import set_override
+from approvals.rules.overrides import remove_override, set_override
 from approvals.scrutiny import Scrutiny
 from taskagent.tasks.engine import outcomes, questions
 from taskagent.tasks.engine.execute import start as start_step
@@ -30,6 +30,11 @@ def declare(tool=PAY, inverse=CLOSE, args=RECEIPT, **more):
 
 def fresh(step):
     return Step.objects.with_actions().get(pk=step.pk)
+
+
+@pytest.fixture(autouse=True)
+def _payments_are_only_booked(admin):
+    set_override(PAY, "write", admin)
 
 
 @pytest.fixture
@@ -99,7 +104,7 @@ def test_the_card_says_beforehand_what_is_known_to_be_missing(asked, inverse, ar
 
 def test_a_send_is_never_undoable(asked, admin):
     declare()
-    set_override(PAY, "send", admin)
+    remove_override(PAY, admin)
     revision = asked().action.revision
     assert (revision.facts["undo"], revision.inverse) == ("not", None)
 
