@@ -3,7 +3,7 @@
 import json
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import date, time
@@ -68,6 +68,7 @@ class Detail(NamedTuple):
 
 
 Records = tuple[list[str], Iterable[Sequence[Any]]]  # the columns' names, and the rows
+Gather = Callable[[Iterator[Any]], list[Any]]  # makes a list of a query's rows as they arrive, or raises
 
 
 class Session(ABC):
@@ -121,8 +122,9 @@ class Session(ABC):
     def can_roll_back(self, table: str, schema: str) -> bool:
         return True
 
-    def lock(self, tables: Sequence[str]) -> None:  # noqa: B027 (SQLite's writer has the whole file already)
-        """Keeps other writers from these tables, which are named in SQL, for the rest of the transaction."""
+    def lock(self, tables: Sequence[str]) -> bool:
+        """Keeps other writers from these tables, which are named in SQL, if the user may. It returns whether it did."""
+        return True  # SQLite's writer has the whole file already
 
     def roll_back(self) -> bool:
         """Gives the transaction up, and returns whether all of it is undone. The caller must raise, and not commit."""
@@ -131,6 +133,20 @@ class Session(ABC):
     def warning(self) -> str:
         """What an admin should know about this connection's rights."""
         return ""
+
+
+class ServerSession(Session):
+    """One on a server, which takes several connections at a time."""
+
+    deadline: float
+
+    @abstractmethod
+    def read_afresh(self, lock_seconds: int) -> None:
+        """Replaces a read-only transaction with one that sees all that is committed, and waits little for a lock."""
+
+    @abstractmethod
+    def which_server(self) -> object:
+        """Tells it from other servers behind the same address, such as its replicas."""
 
 
 class Database(ABC):

@@ -5,6 +5,7 @@ import re
 import socket
 import ssl
 import time
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -24,7 +25,9 @@ from taskagent.tools.connections.database import (
     Detail,
     Field,
     ForeignKey,
+    Gather,
     Records,
+    ServerSession,
     Session,
     table,
 )
@@ -40,7 +43,7 @@ LOST = (0, CR.CR_SERVER_GONE_ERROR, CR.CR_SERVER_LOST)
 TRANSIENT = (ER.LOCK_DEADLOCK, ER.LOCK_WAIT_TIMEOUT, ER.CON_COUNT_ERROR, CR.CR_CONN_HOST_ERROR, *LOST)
 # These change how quotes are read, which the analysis takes in the default way.
 QUOTING_MODES = {"NO_BACKSLASH_ESCAPES", "ANSI_QUOTES", "ANSI", "DB2", "MAXDB", "MSSQL", "ORACLE", "POSTGRESQL"}
-DENIED = (ER.DBACCESS_DENIED_ERROR, ER.TABLEACCESS_DENIED_ERROR)
+DENIED = (ER.DBACCESS_DENIED_ERROR, ER.TABLEACCESS_DENIED_ERROR, ER.COLUMNACCESS_DENIED_ERROR)
 WHICH_SERVER = "@@hostname, @@port, @@global.server_id"
 FIELDS = """
     SELECT c.table_name, t.table_rows, c.column_name, c.column_type, c.is_nullable = 'YES',
@@ -178,18 +181,25 @@ def _explain(database: Database, error: pymysql.Error, deadline: float, seconds:
     return (TransientError if code in TRANSIENT else ToolError)(f"{database.name}: {reason}")
 
 
+def is_refusal(error: pymysql.Error) -> bool:
+    """Whether the server finds fault with the statement itself, and the transaction goes on."""
+    return _code_and_reason(error)[0] not in (*TRANSIENT, *TIMED_OUT, ER.QUERY_INTERRUPTED)
+
+
 def _code_and_reason(error: pymysql.Error) -> tuple[Any, str]:
     return error.args[0], str(error.args[-1]).rstrip(".") or "the connection was lost"
 
 
 @dataclass
-class MySQLSession(Session):
+class MySQLSession(ServerSession):
     link: "pymysql.Connection[Any]"
     cursor: SSCursor
     deadline: float
     last_word: str = ""  # the first word of the latest statement that was sent
     server: tuple[Any, ...] = ()
     returned: int = 0  # the rows that have been read of the latest statement's result
+    lock_seconds: float = math.inf  # the longest wait for a table, if that is less than the time that is left
+    is_locked: bool = False
 
     def begin(self, read_only: bool) -> None:
         """Starts the transaction. Read-only is set on the session, since a change of schema ends a transaction."""
@@ -226,26 +236,42 @@ class MySQLSession(Session):
         """
         return not self._all(query, table, schema or None)
 
-    def lock(self, tables: Sequence[str]) -> None:
-        """It takes a right of its own. Without that, the tables stay open to others."""
-        self.set_limits()
+    def lock(self, tables: Sequence[str]) -> bool:
+        """It takes a right of its own. A second lock would first let go of the tables, so there is only one."""
+        if not self.is_locked:
+            self.is_locked = self._is_allowed(f"LOCK TABLES {', '.join(f'{name} WRITE' for name in tables)}")
+        return self.is_locked
+
+    def may_run(self, statement: str) -> bool:
+        """Whether the user has the rights for it. It is prepared, and does not run."""
         try:
-            self._all(f"LOCK TABLES {', '.join(f'{name} WRITE' for name in tables)}")
+            return self._is_allowed("PREPARE taskagent_rights FROM %s", statement)
         except pymysql.Error as error:
-            if _code_and_reason(error)[0] not in DENIED:
+            if not is_refusal(error):
                 raise
+        return True  # rights are checked before anything else, such as whether the transaction may write
+
+    def read_afresh(self, lock_seconds: int) -> None:
+        self.lock_seconds = lock_seconds
+        self._all("ROLLBACK")
+        self._all("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")
+
+    def which_server(self) -> object:
+        return self.server
 
     def rows_written(self, result: dict[str, Any]) -> int | None:
         """An upsert or a REPLACE counts a row twice. Its message has the number of records, unless it has just one."""
         if "rows_affected" not in result:  # MariaDB's RETURNING
             return self.returned + sum(1 for _row in iter(self.cursor.fetchone, None))
-        message = getattr(self.cursor, "_result").message or b""  # noqa: B009 (pyproject.toml bounds the version)
         rows: int = result["rows_affected"]
         if self.last_word not in ("insert", "replace"):
             return rows
-        # Its words follow the server's language, and a byte for its length may come first.
-        figures = re.findall(rb"(?<=\D)\d+", message)
-        return min(rows, int(figures[0]) if figures else 1)
+        return min(rows, next(iter(self._figures()), 1))
+
+    def rows_changed(self) -> int:
+        """Of the rows that the latest statement, an UPDATE, has matched, those that got another value."""
+        figures = self._figures()
+        return figures[1] if len(figures) > 1 else self.cursor.rowcount
 
     def abandon(self) -> None:
         """Drops the unread rest of a result. PyMySQL would fetch it all, and has no public way not to."""
@@ -266,11 +292,16 @@ class MySQLSession(Session):
         self.cursor.execute(query)
         yield [column[0] for column in self.cursor.description or []], iter(self.cursor.fetchone, None)
 
-    def run(self, statement: str, values: Sequence[Any] = ()) -> list[Any]:
+    def run(self, statement: str, values: Sequence[Any] = (), gather: Gather = list) -> list[Any]:
         """Runs a statement of our own, and returns all of its rows. With values, a percent sign must be doubled."""
         self.set_limits()
         _fail_if_interrupted()
-        return self._all(statement, *values)
+        self.cursor.execute(statement, tuple(values) or None)
+        records = iter(self.cursor.fetchone, None)
+        try:
+            return gather(records)
+        finally:
+            deque(records, maxlen=0)  # the connection takes nothing else until all have come
 
     def fields(self) -> list[Field]:
         return [Field(*row) for row in self._all(FIELDS)]
@@ -279,7 +310,7 @@ class MySQLSession(Session):
         self.set_limits()
         queries = list(DETAILS)
         if self._all("SHOW TABLES FROM information_schema LIKE 'CHECK_CONSTRAINTS'"):  # MySQL has it from 8.0.16
-            queries.append(MARIADB_CHECKS if self._is_mariadb else MYSQL_CHECKS)
+            queries.append(MARIADB_CHECKS if self.is_mariadb else MYSQL_CHECKS)
         return [Detail(*row) for query in queries for row in self._all(query, tuple(tables))]
 
     def tables(self) -> list[str]:
@@ -305,8 +336,28 @@ class MySQLSession(Session):
         return ""
 
     @property
-    def _is_mariadb(self) -> bool:
+    def is_mariadb(self) -> bool:
         return "MariaDB" in self.link.get_server_info()
+
+    @property
+    def has_returning(self) -> bool:
+        """Whether an INSERT can return its rows."""
+        version = re.search(r"(\d+)\.(\d+)\.\d+-MariaDB", self.link.get_server_info())
+        return bool(version and (int(version[1]), int(version[2])) >= (10, 5))
+
+    def _figures(self) -> list[int]:
+        """Of the latest statement's message, in the server's language. A byte for its length may come first."""
+        message = getattr(self.cursor, "_result").message or b""  # noqa: B009 (pyproject.toml bounds the version)
+        return list(map(int, re.findall(rb"(?<=\D)\d+", message)))
+
+    def _is_allowed(self, statement: str, *values: Any) -> bool:
+        try:
+            self.run(statement, values)
+        except pymysql.Error as error:
+            if _code_and_reason(error)[0] not in DENIED:
+                raise
+            return False
+        return True
 
     def _foreign_keys(self, query: str, table: str, schema: str) -> list[ForeignKey]:
         """The columns are asked for table by table, since MariaDB opens every table of the server for a join."""
@@ -325,6 +376,6 @@ class MySQLSession(Session):
     def set_limits(self) -> None:
         if (left := self.deadline - time.monotonic()) <= 0.001:
             raise pymysql.OperationalError(TIMED_OUT[0], "")
-        mariadb = self._is_mariadb
+        mariadb = self.is_mariadb
         limit = f"max_statement_time = {left:.3f}" if mariadb else f"max_execution_time = {int(left * 1000)}"
-        self._all(f"SET SESSION {limit}, lock_wait_timeout = {math.ceil(left)}")
+        self._all(f"SET SESSION {limit}, lock_wait_timeout = {math.ceil(min(left, self.lock_seconds))}")

@@ -20,6 +20,7 @@ from taskagent.tools.connections.database import (
     Field,
     ForeignKey,
     Records,
+    ServerSession,
     Session,
     table,
 )
@@ -184,7 +185,7 @@ class PostgreSQL(Database):
 
 
 @dataclass
-class PostgreSQLSession(Session):
+class PostgreSQLSession(ServerSession):
     link: psycopg.Connection[Any]
     deadline: float
 
@@ -236,10 +237,22 @@ class PostgreSQLSession(Session):
     def rows_changed_by_table(self) -> dict[str, int]:
         return dict(self.link.execute(CHANGED).fetchall())
 
-    def lock(self, tables: Sequence[str]) -> None:
+    def lock(self, tables: Sequence[str]) -> bool:
         for name in tables:
             self.set_limits()
             self.link.execute(f"LOCK TABLE {name} IN ACCESS EXCLUSIVE MODE", prepare=True)
+        return True
+
+    def roll_back(self) -> bool:
+        self.link.rollback()
+        return True
+
+    def read_afresh(self, lock_seconds: int) -> None:
+        self.link.rollback()
+        self.link.execute(f"SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '{lock_seconds}s'")
+
+    def which_server(self) -> object:
+        return self.link.execute("SELECT extract(epoch FROM pg_postmaster_start_time())").fetchone()
 
     def warning(self) -> str:
         if self.link.info.parameter_status("is_superuser") == "on":

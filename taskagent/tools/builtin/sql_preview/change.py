@@ -59,8 +59,8 @@ def count_rows(engine: Engine, change: Change, write: Write) -> None:
         ).is_secret
         return
     if write.verb == "merge":
-        _admit(engine, change, write, " UNION ALL ".join(f"SELECT 1 {rows}" for rows, _ in _merge_cases(write)))
-        counts = [(engine.count(rows, write.common), action.word()) for rows, action in _merge_cases(write)]
+        _admit(engine, change, write, " UNION ALL ".join(f"SELECT 1 {rows}" for rows, _ in merge_cases(write)))
+        counts = [(engine.count(rows, write.common), action.word()) for rows, action in merge_cases(write)]
         change.count = sum(count for count, verb in counts if verb != "do")
         change.existing = sum(count for count, verb in counts if verb in ("update", "delete"))
         return
@@ -96,7 +96,7 @@ def find_parts(engine: Engine, change: Change, write: Write) -> None:
             change.parts, change.count = parts, sum(part.count for part in parts)
             change.existing, change.skipped = change.count - parts[0].count, count - change.count
     elif write.verb == "merge":
-        change.parts = [_merge_part(engine, write, *case) for case in _merge_cases(write) if case[1].word() != "do"]
+        change.parts = [_merge_part(engine, write, *case) for case in merge_cases(write) if case[1].word() != "do"]
     elif write.verb == "update":
         if not (settings := list(values.assignments(engine, table, write.assignments))):
             raise Unknowable(say("It sets no column."))
@@ -140,7 +140,7 @@ def _joined(engine: Engine, change: Change, write: Write) -> str:
     return f"FROM {write.joined} WHERE ({write.where or '1 = 1'}){''.join(present)}"
 
 
-def _merge_cases(write: Write) -> Iterator[tuple[str, Code]]:
+def merge_cases(write: Write) -> Iterator[tuple[str, Code]]:
     """The rows that each WHEN takes, and what it does with them."""
     table, partners, on = write.target.source, write.partners, write.where
     unclaimed: dict[str, str] = {}

@@ -20,7 +20,7 @@ FOLLOWING = ("CASCADE", "SET NULL", "SET DEFAULT")
 
 
 def side_effects(engine: Engine, write: Write) -> Iterator[str]:
-    place, verbs = engine.locate(write.target), _verbs(write)
+    place, verbs = engine.locate(write.target), verbs_of(write)
     if write.verb in ("truncate", "drop") and write.code.word(-1) == "cascade":
         yield say("CASCADE also reaches whatever depends on this table, which is not counted.")
     for trigger in [] if write.verb == "drop" else engine.triggers(*place):
@@ -93,8 +93,8 @@ class History:
             reached.add(target.name)
             if engine.triggers(*engine.locate(target)) or target.name in self.views:
                 return None
-            for reference in engine.references(*engine.locate(target)) if _verbs(write) else []:
-                is_followed = reference.on_delete in FOLLOWING and "delete" in _verbs(write)
+            for reference in engine.references(*engine.locate(target)) if verbs_of(write) else []:
+                is_followed = reference.on_delete in FOLLOWING and "delete" in verbs_of(write)
                 if is_followed or reference.on_update in FOLLOWING:
                     name = reference.table if engine.dialect == "postgres" else engine.quote(reference.table)
                     waiting.append(child := Target.of(engine.code(name)))
@@ -175,7 +175,7 @@ def _is_simple(write: Write) -> bool:
     return write.verb in ("update", "delete") and is_alone and not write.code.has_query
 
 
-def _verbs(write: Write) -> set[str]:
+def verbs_of(write: Write) -> set[str]:
     """What it may do to rows that exist."""
     if write.verb == "merge":
         return {case.cut("then")[1].word() for case in write.cases} & {"update", "delete"}

@@ -53,19 +53,25 @@ def has_volatile_values(write: Write) -> bool:
 
 def offered(engine: Engine, write: Write, count: int) -> Part:
     """Every row that it offers. The queries call a column's value and mark _in0 and _why0, by its place."""
-    table, rows = engine.table(write.target), listed_rows(write)
+    table, (rows, source) = engine.table(write.target), offered_rows(engine, write)
     names = [f"{prefix}{place}" for place in range(len(table.columns)) for prefix in ("_in", "_why")]
-    columns = named_columns(engine, write, write.columns)
-    if rows is None:
-        given, source = _from_query(engine, write, columns)
-        items = zip(_flat(whole_row(engine, write, given)), names, strict=True)
+    if source:
+        items = zip(_flat(rows[0]), names, strict=True)
         query = f"SELECT {', '.join(f'{item} AS {name}' for item, name in items)} FROM {source}"
     else:
-        defaults = whole_row(engine, write, {})
-        listed = (defaults | given_row(engine, write, columns, row) for row in rows)
-        query = engine.listing(names, [_flat(row) for row in listed])
+        query = engine.listing(names, list(map(_flat, rows)))
     new = {column.name: Value(f"_in{place}", f"_why{place}") for place, column in enumerate(table.columns)}
     return Part("insert", f"FROM ({query}) AS _offered", count, new=new)
+
+
+def offered_rows(engine: Engine, write: Write) -> tuple[list[dict[str, Value]], str]:
+    """The values of each listed row, and "". Or those of any row of its query, and that query as a table."""
+    columns, rows = named_columns(engine, write, write.columns), listed_rows(write)
+    if rows is None:
+        given, source = _from_query(engine, write, columns)
+        return [whole_row(engine, write, given)], source
+    defaults = whole_row(engine, write, {})
+    return [defaults | given_row(engine, write, columns, row) for row in rows], ""
 
 
 def named_columns(engine: Engine, write: Write, listed: Code) -> list[Column]:

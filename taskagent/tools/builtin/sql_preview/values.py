@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from approvals.analysis import Kind
 from approvals.analysis.sql import analyse_sql
@@ -29,6 +29,7 @@ SESSION_FUNCTIONS = re.compile(
 class Value:
     sql: str
     mark: str = "0"  # SQL too, since it may differ from row to row
+    is_known: bool = True  # if not, `sql` is only a NULL in its place
 
 
 @dataclass(frozen=True)
@@ -93,12 +94,12 @@ def stored(engine: Engine, sql: str, column: Column) -> Value:
 
 
 def unknown(engine: Engine, column: Column, mark: Mark) -> Value:
-    return Value(engine.stored("NULL", column), str(mark))
+    return Value(engine.stored("NULL", column), str(mark), is_known=False)
 
 
 def with_marks(engine: Engine, value: Value, marks: Iterable[str]) -> Value:
     first, *others = [mark for mark in (value.mark, *marks) if mark != "0"] or ["0"]
-    return Value(value.sql, f"{engine.greatest}({', '.join([first, *others])})" if others else first)
+    return replace(value, mark=f"{engine.greatest}({', '.join([first, *others])})" if others else first)
 
 
 def assignments(engine: Engine, table: Table, code: Code) -> Iterator[tuple[Column, Code | None]]:

@@ -21,8 +21,8 @@ PROMISE_SECONDS = 5.0
 # They are imported when they are used, since PyMySQL is optional.
 RECORDERS = {
     "sqlite": "sqlite.SQLiteRecorder",
-    "postgres": "recorder.Recorder",
-    "mysql": "recorder.Recorder",
+    "postgres": "postgres.PostgreSQLRecorder",
+    "mysql": "mysql.MySQLRecorder",
 }
 
 

@@ -104,6 +104,20 @@ class MySQLEngine(Engine):
         listed = ", ".join(map(self.literal, names))
         return [query or "" for (query,) in self.rows(VIEW_QUERIES.format(names=listed))]
 
+    def lists_triggers(self, schema: str, name: str) -> bool:
+        """The catalogue lists a table's triggers only to a user who may make them."""
+        return self.has_right("TRIGGER", schema, name)
+
+    def has_right(self, right: str, schema: str, name: str) -> bool:
+        """Whether the user is known to have it for the table. A grant on a pattern of names is not seen."""
+        places = ("*.*", f"`{schema}`.*", f"`{schema}`.`{name}`")
+        return any(place in places and re.search(f"ALL PRIVILEGES|{right}", rights) for rights, place in self._grants)
+
+    @cached_property
+    def _grants(self) -> list[tuple[str, str]]:
+        found = (re.match("GRANT (.+?) ON (.+?) TO ", row[0].replace("\\", "")) for row in self.rows("SHOW GRANTS"))
+        return [(one[1], one[2].replace('"', "`")) for one in found if one]
+
     @cached_property
     def _server(self) -> Sequence[Any]:
         return self.rows("SELECT @@sql_mode, VERSION(), DATABASE()")[0]
@@ -130,7 +144,7 @@ class MySQLEngine(Engine):
             [(check, condition) for check, condition in checks],
             frozenset(verb for (verb,) in self.rows(TRIGGERS.format(**place))),
             is_plain=kind == "BASE TABLE",
-            is_strict=is_strict and self._sees_triggers(schema or self._server[2], name),
+            is_strict=is_strict and self.lists_triggers(schema or self._server[2], name),
         )
 
     def _column(
@@ -153,12 +167,6 @@ class MySQLEngine(Engine):
             is_listed="invisible" not in extra,
             is_generated=is_generated,
         )
-
-    def _sees_triggers(self, schema: str, name: str) -> bool:
-        """The catalogue lists a table's triggers only to a user who may make them."""
-        places = ("*.*", f"`{schema}`.*", f"`{schema}`.`{name}`")
-        grants = (re.match("GRANT (.+?) ON (.+?) TO ", row[0].replace("\\", "")) for row in self.rows("SHOW GRANTS"))
-        return any(one and one[2] in places and re.search("ALL PRIVILEGES|TRIGGER", one[1]) for one in grants)
 
     def _estimate(self, schema: str, name: str) -> float | None:
         rows = self.rows(f"SELECT table_rows FROM information_schema.tables WHERE {self._where(schema, name)}")

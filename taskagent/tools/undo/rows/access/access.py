@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from taskagent.tools.builtin.sql_preview.engines.engine import Column, Engine, Table
-from taskagent.tools.connections.database import Database, ForeignKey, Place, Session, plain
+from taskagent.tools.connections.database import Database, ForeignKey, Gather, Place, Session, plain
 from taskagent.tools.undo.rows.shape import Shape
 from taskagent.tools.undo.rows.values import BrokenText, Row, Value, native
 
@@ -34,6 +34,7 @@ class Access(ABC):
         self.database, self.session = database, session
         self.engine = self.engine_class(database, 0, session)
         self.quote = self.engine.quote
+        self.gather: Gather = list
         self._shapes: dict[Place, Shape | None] = {}
 
     def shape(self, schema: str, name: str) -> Shape | None:
@@ -53,7 +54,11 @@ class Access(ABC):
 
     def columns(self, shape: Shape, alias: str) -> str:
         """The select list of a query for `read`. The alias is SQL."""
-        return ", ".join(self.exact(column, f"{alias}.{self.quote(column.name)}") for column in shape.columns)
+        return ", ".join(self.selected(column, f"{alias}.{self.quote(column.name)}") for column in shape.columns)
+
+    def selected(self, column: Column, value: str) -> str:
+        """One item of such a list."""
+        return self.exact(column, value)
 
     def rows(self, shape: Shape, limit: int | None = None, *, lock: bool = False) -> list[Row]:
         query = f"SELECT {self.columns(shape, '_t')} FROM {self.table(shape)} AS _t"

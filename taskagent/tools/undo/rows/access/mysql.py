@@ -64,7 +64,7 @@ class MySQLAccess(Access):
         ]
 
     def read(self, shape: Shape, query: str) -> list[Row]:
-        return self.decoded(shape, self.session.run(query))
+        return self.decoded(shape, self.session.run(query, (), self.gather))
 
     def matching(self, shape: Shape, names: Sequence[str], values: Sequence[Row], *, lock: bool = False) -> list[Match]:
         with self._fixed_settings():
@@ -102,21 +102,33 @@ class MySQLAccess(Access):
         table = self.engine.table_at(schema, name)
         # The preview takes a TIMESTAMP NOT NULL for automatic and not required, since NULL may stand for the present.
         columns = [replace(one, is_required=one.is_required or one.is_automatic) for one in table.columns]
-        return self._shape((schema, name), name if is_default else f"{schema}.{name}", replace(table, columns=columns))
+        shape = self._shape((schema, name), name if is_default else f"{schema}.{name}", replace(table, columns=columns))
+        return replace(shape, denied=self._denied(shape))
+
+    def _denied(self, shape: Shape) -> frozenset[str]:
+        table, first = self.table(shape), self.quote(shape.columns[0].name if shape.columns else "")
+        trials = {
+            "select": f"SELECT * FROM {table}",
+            "insert": f"INSERT INTO {table} () VALUES ()",
+            "update": f"UPDATE {table} SET {first} = DEFAULT",
+            "delete": f"DELETE FROM {table}",
+        }
+        return frozenset(verb for verb, trial in trials.items() if not self.session.may_run(trial))
 
     def _matching(self, shape: Shape, names: Sequence[str], values: Sequence[Row], lock: bool) -> Iterable[Match]:
         columns = list(map(shape.column, names))
         listed, table = _escaped(self.columns(shape, "_t")), self._name(shape)
         if len(columns) == 1 and _kind(columns[0]) == "integer":
             query = f"SELECT {listed} FROM {table} AS _t WHERE _t.{self._quoted(names[0])} IN %s"
-            rows = self.decoded(shape, self.session.run(query + self.for_update * lock, [[row[0] for row in values]]))
+            found = self.session.run(query + self.for_update * lock, [[row[0] for row in values]], self.gather)
+            rows = self.decoded(shape, found)
             places: dict[Row, list[int]] = {}
             for place, row in enumerate(values):
                 places.setdefault(row, []).append(place)
             value_of = shape.getter(names)
             return [(place, row) for row in rows for place in places[value_of(row)]]
         query = f"SELECT _v.n, {listed} FROM {self._joined(shape, columns, len(values), len(columns))}"
-        found = self.session.run(query + self.for_update * lock, self._parameters(columns, values))
+        found = self.session.run(query + self.for_update * lock, self._parameters(columns, values), self.gather)
         return zip([row[0] for row in found], self.decoded(shape, [row[1:] for row in found]), strict=True)
 
     def _write(self, batch: Batch) -> None:

@@ -1,7 +1,7 @@
 """Exact rows on PostgreSQL. Each value is the text that its type prints under fixed settings, as in a dump."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import cached_property
 from itertools import count
@@ -27,6 +27,7 @@ SETTINGS = {
 }
 FIX_SETTINGS = ", ".join(f"set_config('{name}', '{value}', true)" for name, value in SETTINGS.items())
 SET = "SELECT set_config(name, value, true) FROM unnest($1::text[], $2::text[]) AS given (name, value)"
+STREAMED_ROWS = 100
 REFUSALS = ("22", "23", "27", "44", "P0")  # SQLSTATEs of bad data, broken constraints and a trigger's RAISE
 TABLE = """
     SELECT nspname, relname, pg_table_is_visible(c.oid),
@@ -59,8 +60,8 @@ class PostgreSQLAccess(Access):
     batch_rows = 10_000
     session: PostgreSQLSession
 
-    def columns(self, shape: Shape, alias: str) -> str:
-        return ", ".join(f"{alias}.{self.quote(column.name)}" for column in shape.columns)
+    def selected(self, column: Column, value: str) -> str:
+        return value
 
     def exact(self, column: Column, value: str) -> str:
         """It is exact only under `fixed_settings`. A cast to text would differ from the type's own output."""
@@ -74,7 +75,7 @@ class PostgreSQLAccess(Access):
         names = [f"c{place}" for place in range(len(shape.columns))]
         printed = ", ".join(map(self.exact, shape.columns, names))
         own = self._settings()
-        rows = self._run(
+        rows = self._fetch(
             f"WITH _read ({', '.join(names)}) AS MATERIALIZED (\n{query}\n) SELECT {printed} FROM _read "
             f"WHERE (SELECT concat({FIX_SETTINGS}) FROM (SELECT count(*) FROM _read) AS _all (n) WHERE n >= 0) <> ''"
         )
@@ -157,7 +158,7 @@ class PostgreSQLAccess(Access):
         given, typed = _given(sources, count(1))
         printed = ", ".join(self.exact(column, f"_t.{self.quote(column.name)}") for column in shape.columns)
         query = f"SELECT _v.n, {printed} FROM {given} JOIN {self.table(shape)} AS _t ON {self._equal(names, typed)}"
-        return [(row[0] - 1, row[1:]) for row in self._run(query + lock, *_arrays(values))]
+        return [(row[0] - 1, row[1:]) for row in self._fetch(query + lock, *_arrays(values))]
 
     def _write(self, batch: Batch) -> None:
         if batch.is_ordered and batch.verb == "update":  # a unique key is checked row by row
@@ -205,6 +206,13 @@ class PostgreSQLAccess(Access):
     def _cursor(self) -> "psycopg.RawCursor[Any]":
         """Its placeholders are the server's own, so a name may hold a percent sign."""
         return psycopg.RawCursor(self.session.link)
+
+    def _fetch(self, query: str, *values: Any) -> list[Any]:
+        """As `_run`, for a table's rows, which `gather` sees before all of them are in memory."""
+        self.session.set_limits()
+        size = STREAMED_ROWS if psycopg.capabilities.has_stream_chunked() else 1
+        with closing(self._cursor.stream(query, values, binary=True, size=size)) as records:  # type: ignore[type-var]
+            return self.gather(records)
 
     def _run(self, query: str, *values: Any) -> list[Any]:
         """Binary results need the extended protocol, where the server refuses a hidden second statement."""

@@ -1,0 +1,197 @@
+"""Records a write on PostgreSQL. The statement returns its rows' keys, by which they are read as they were and are."""
+
+import json
+from collections import Counter
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from itertools import pairwise
+
+from approvals.phrases import say
+from taskagent.tools.builtin.sql_preview.change import merge_cases
+from taskagent.tools.builtin.sql_preview.effects import verbs_of
+from taskagent.tools.builtin.sql_preview.writes import Write
+from taskagent.tools.builtin.sql_record import picking
+from taskagent.tools.builtin.sql_record.cascades import Changes
+from taskagent.tools.builtin.sql_record.postgres_returning import run_returning
+from taskagent.tools.builtin.sql_record.recorder import Executed, Overtaken, Unrecordable, not_understood, run_plainly
+from taskagent.tools.builtin.sql_record.server import Planned, ServerRecorder
+from taskagent.tools.connections.database import Place
+from taskagent.tools.connections.postgres import PostgreSQLSession
+from taskagent.tools.undo.rows.access.postgres import PostgreSQLAccess
+from taskagent.tools.undo.rows.recording import Pair
+from taskagent.tools.undo.rows.shape import Shape
+from taskagent.tools.undo.rows.values import Row
+
+PRINTED_ALIKE = ("smallint", "integer", "bigint", "numeric", "text", "character", "uuid", "boolean")  # by any session
+WRITTEN_HERE = "{alias}.xmin::text = (txid_current() % 4294967296)::text"
+FIRST_OID = 16384  # those below are the catalogue's
+# The versions of rows that this session has ended and begun in each table. A partition's count for its topmost table.
+VERSIONS = f"""
+    SELECT coalesce(pg_partition_root(oid), oid)::regclass::text, sum(deleted + updated), sum(inserted + updated)
+    FROM pg_class, pg_stat_get_xact_tuples_inserted(oid) inserted, pg_stat_get_xact_tuples_updated(oid) updated,
+        pg_stat_get_xact_tuples_deleted(oid) deleted
+    WHERE oid >= {FIRST_OID} AND relkind = 'r' AND relpersistence <> 't' AND inserted + updated + deleted > 0
+    GROUP BY 1
+"""
+ROOT = """
+    SELECT coalesce(pg_partition_root(c.oid), c.oid)::regclass::text
+    FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = %s AND relname = %s
+"""
+# Only a volatile function may write. An extension's own, such as those that make UUIDs, are taken not to.
+FUNCTIONS = f"""
+    SELECT DISTINCT lower(proname) FROM pg_proc p JOIN pg_language l ON l.oid = prolang
+    WHERE p.oid >= {FIRST_OID} AND lower(proname) = ANY(%s) AND provolatile = 'v' AND lanname NOT IN ('c', 'internal')
+"""
+
+
+class PostgreSQLRecorder(ServerRecorder):
+    cascades_fire_triggers = True
+    session: PostgreSQLSession
+    access: PostgreSQLAccess
+
+    def begin(self) -> None:
+        self._versions = self._count_versions()
+
+    def functions_that_write(self, names: Collection[str]) -> list[str]:
+        return [name for (name,) in self.session.link.execute(FUNCTIONS, [list(names)])]
+
+    def obstacle_to_call(self) -> str:
+        """A row that is written through a partition and through the table above it would be recorded twice."""
+        shapes = self.named_shapes()
+        if len(shapes) > 1 and len(set(map(self._root, shapes))) < len(shapes):
+            return say("It changes a partitioned table under several names, which cannot be recorded together.")
+        locked: set[Place] = set()  # DROP TABLE keeps every other connection from the tables that it referred to
+        for write, shape in (one for statement in self.statements for one in self.writes_of(statement)):
+            if write.verb == "drop":
+                locked.update(link.parent for link in shape.parents)
+            elif shape.place in locked and verbs_of(write) and write.verb != "truncate":
+                return say("It changes rows of {table} after dropping a table that refers to it.", table=shape.label)
+        return ""
+
+    def require_recordable(self, statement: str, plan: Sequence[Planned]) -> None:
+        tokens = self.engine.code(statement).tokens
+        if any(first[0] == second[0] == "'" for first, second in pairwise(tokens)):
+            raise not_understood()  # only a line break joins two texts, and the rewritten statement would have none
+        for planned in plan:
+            if planned.write.verb == "merge":
+                picking.require_repeatable(self.engine, planned.write, _merged(planned.write))
+                for rows, _action in merge_cases(planned.write):
+                    picking.require_repeatable(self.engine, planned.write, rows)
+        if plan[0].write.verb == "truncate" and not self._reads_latest():
+            raise Unrecordable(say("TRUNCATE is recorded only if the default isolation level is READ COMMITTED."))
+
+    def write(self, statement: str, plan: Sequence[Planned], changes: Changes) -> Executed:
+        if plan[0].write.verb == "merge":
+            return self._merge(statement, plan[0], changes)
+        moves = [self._pick_moves(planned) if planned.moves_keys else None for planned in plan]
+        executed, returned = run_returning(self.access, statement, plan)
+        for planned, printed, moved in zip(plan, returned, moves, strict=True):
+            changes.add(planned.shape, self._pairs(planned, self._exact(planned.shape, printed), moved))
+        return executed
+
+    def truncate(self, statement: str, shapes: Sequence[Shape]) -> Executed:
+        self.session.lock(list(map(self.access.table, shapes)))
+        for shape in shapes:
+            self.note(shape, [(row, None) for row in self.access.rows(shape)])
+            self.past.emptied.add(shape.place)
+        return run_plainly(self.session, statement)
+
+    def compare(self, statement: str, changes: Changes) -> None:
+        ended, begun = self._count_new_versions()
+        if self.engine.code(statement).word() in ("create", "drop"):
+            return
+        for shape in changes.ended.keys() | changes.begun.keys():
+            ended[self._root(shape)] -= changes.ended[shape]
+            begun[self._root(shape)] -= changes.begun[shape]
+        self._name_unrecorded(+ended | +begun)
+
+    def finish(self) -> bool:
+        self.access.finish()
+        ended, begun = self._count_new_versions()
+        self._name_unrecorded(ended | begun)
+        return bool(ended or begun)
+
+    def _pairs(self, planned: Planned, keys: list[Row], moves: dict[Row, Row] | None) -> list[Pair]:
+        """`keys` are those that the change has returned, and `moves` has the old key for each new one."""
+        write, shape = planned.write, planned.shape
+        if moves is not None and len({moves.get(key) for key in keys} - {None}) < len(keys):
+            raise picking.unknown_keys(shape) if shape.triggers else Overtaken
+        nothing: list[Row | None] = [None] * len(keys)
+        olds = self.past.by_key(shape, [moves[key] for key in keys] if moves else keys) if verbs_of(write) else nothing
+        news = nothing if write.verb == "delete" else self.access.by_key(shape, keys)
+        pairs = list(zip(olds, news, strict=True))
+        # Only a trigger or a function can have given a row its key unseen. The statistics then name the table.
+        return pairs if write.verb == "insert" else [(old, new) for old, new in pairs if old]
+
+    def _pick_moves(self, planned: Planned) -> dict[Row, Row]:
+        write, shape = planned.write, planned.shape
+        rows = f"{write.matching} FOR NO KEY UPDATE OF {write.target.alias}"
+        return {new: old for old, new in picking.pick_with_keys(self.access, write, shape, rows, shape.key)}
+
+    def _merge(self, statement: str, planned: Planned, changes: Changes) -> Executed:
+        """MERGE returns no rows before PostgreSQL 17. So they are looked for, until there are as many as it reports."""
+        write, shape, alias = planned.write, planned.shape, planned.write.target.alias
+        picked: dict[str, list[Row]] = {"update": [], "delete": []}
+        for rows, action in merge_cases(write):
+            if action.word() in picked:
+                lock = f" FOR NO KEY UPDATE OF {alias}" if action.word() == "update" else ""
+                picked[action.word()] += picking.pick(self.access, write, shape, rows + lock, shape.key)
+        executed, is_ours = run_plainly(self.session, statement), WRITTEN_HERE.format(alias=alias)
+        found = {key: pair for key, pair in self._compared(shape, picked["delete"]).items() if not pair[1]}
+        found |= self._compared(shape, picked["update"])
+        # A new row need not meet the join's condition, and then only a scan finds it.
+        for rows in (_merged(write), f"FROM {write.target.source} WHERE true"):
+            if len(found) < (executed.rows or 0):
+                keys = picking.pick(self.access, write, shape, f"{rows} AND {is_ours}", shape.key)
+                others = self._compared(shape, [key for key in keys if key not in found])
+                found |= {key: (old, new) for key, (old, new) in others.items() if old != new}
+        if len(found) < (executed.rows or 0):
+            raise picking.unknown_keys(shape) if shape.triggers else Overtaken
+        changes.add(shape, list(found.values()))
+        return executed
+
+    def _compared(self, shape: Shape, keys: list[Row]) -> dict[Row, Pair]:
+        """The present is read first, so that a row which someone else deletes meanwhile is on neither side."""
+        news = self.access.by_key(shape, keys)
+        rows = zip(keys, self.past.by_key(shape, keys), news, strict=True)
+        return {key: (old, new) for key, old, new in rows if old or new}
+
+    def _exact(self, shape: Shape, keys: list[Row]) -> list[Row]:
+        """The keys as a record has them. The statement printed them under the session's zone and date style."""
+        columns = list(map(shape.column, shape.key))
+        if not keys or all(column.type.startswith(PRINTED_ALIKE) for column in columns):
+            return keys
+        typed = [f"CAST(_key ->> {place} AS {column.type})" for place, column in enumerate(columns)]
+        given = f"FROM json_array_elements({self.engine.literal(json.dumps(keys))}) AS _key"
+        return picking.select(self.access, shape, shape.key, typed, given)
+
+    def _name_unrecorded(self, tables: Collection[str]) -> None:
+        for name in sorted(set(tables) - set(map(self._root, self.unrecorded))) if tables else ():
+            self.recording.gap(say("It made further changes to {table}, which may stay.", table=name))
+
+    def _count_new_versions(self) -> tuple[Counter[str], Counter[str]]:
+        """Since it was last asked. TRUNCATE sets a table's figures back."""
+        before, self._versions = self._versions, self._count_versions()
+        return self._versions[0] - before[0], self._versions[1] - before[1]
+
+    def _count_versions(self) -> tuple[Counter[str], Counter[str]]:
+        rows = self.session.link.execute(VERSIONS).fetchall()
+        return Counter({row[0]: int(row[1]) for row in rows}), Counter({row[0]: int(row[2]) for row in rows})
+
+    @cached_property
+    def _roots(self) -> dict[Shape, str]:
+        return {}
+
+    def _root(self, shape: Shape) -> str:
+        if shape not in self._roots:
+            self._roots[shape] = next((name for (name,) in self.session.link.execute(ROOT, shape.place)), shape.label)
+        return self._roots[shape]
+
+    def _reads_latest(self) -> bool:
+        """Under an older snapshot, TRUNCATE also removes rows that the transaction cannot see."""
+        [(level,)] = self.session.link.execute("SHOW transaction_isolation")
+        return bool(level.startswith("read"))
+
+
+def _merged(write: Write) -> str:
+    return f"FROM {write.partners} JOIN {write.target.source} ON {write.where} WHERE true"
