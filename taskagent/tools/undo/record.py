@@ -65,6 +65,7 @@ class Plan:
     digest: str  # of all that it would write. If that changes, people must look again
     items: Sequence[Item] = field(repr=False)  # the first of each sort. They are the user's data, like the record
     undoability: Undoability = WHOLLY  # of the undo itself
+    notes: tuple[str, ...] = ()  # what else it may do, or what turned out otherwise: from `say`, with no cell's value
 
 
 class Restorer(ABC):

@@ -10,6 +10,7 @@ from taskagent.tools.undo.record import Record, Restorer
 RESTORERS: dict[str, str] = {
     "commit": "taskagent.tools.undo.commits.CommitRestorer",
     "files": "taskagent.tools.undo.files.restorer.FileRestorer",
+    "rows": "taskagent.tools.undo.rows.restorer.RowRestorer",
 }
 
 

@@ -1,6 +1,6 @@
 """The record of a call's rows: for each, what it was before the call and what it became.
 
-    {"connection": name,
+    {"connection": name, "is_hidden": false,
      "tables": [{"place": [schema, name], "label": …, "columns": [[name, type], …], "key": [name, …],
                  "rows": [[before, after], …]}]}
 
@@ -43,8 +43,9 @@ class _Table:
 class Recording:
     """Gathers the changes of a call's statements, in their order."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, *, is_hidden: bool = False) -> None:
         self.database = database
+        self.is_hidden = is_hidden  # any cell may hold a credential, so a card must show none
         self.gaps: list[str] = []
         self._tables: dict[Place, _Table] = {}
 
@@ -96,7 +97,8 @@ class Recording:
     def record(self) -> Record:
         tables = [_entry(table.shape, pairs) for table in self._tables.values() if (pairs := table.pairs())]
         undoability = not_at_all(*self.gaps) if self.gaps and not tables else except_for(self.gaps)
-        return Record(KIND, {"connection": self.database.name, "tables": tables}, undoability)
+        content = {"connection": self.database.name, "is_hidden": self.is_hidden, "tables": tables}
+        return Record(KIND, content, undoability)
 
 
 def database_of(content: Mapping[str, Any]) -> Database:

@@ -24,6 +24,7 @@ class Shape:
     denied: frozenset[str] = (
         frozenset()
     )  # the verbs, "select" among them, for which the user is known to lack the right
+    hides_rows: bool = False  # a policy may keep some of its rows from the user
 
     @cached_property
     def places(self) -> dict[str, int]:

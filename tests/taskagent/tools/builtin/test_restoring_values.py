@@ -1,5 +1,7 @@
 """Each type comes back exactly. The database's own account of its rows is the judge."""
 
+from tests.taskagent.tools.builtin.user_databases import fates, undo
+
 SQLITE = [
     *("NULL", "''", "1", "1.0", "'1'", "x'31'", "x''", "-0.0", "0.1 + 0.2", "9e999", "5e-324", "-9223372036854775808"),
     *("CAST(x'ff41' AS TEXT)", "'a' || char(0) || 'b'", r"'\x31'", r"'\\'", "'茶 😀 %s ?'"),
@@ -59,11 +61,11 @@ MYSQL = {
 }
 
 
-def fill(shop, types, extra=""):
+def fill(shop, types):
     """Makes a table with a column of each type, and returns their names. The last row is all NULL."""
     names = [f"c{place}" for place in range(len(types))]
     columns = ", ".join(f"{name} {kind}" for name, kind in zip(names, types, strict=True))
-    shop.sql(f"CREATE TABLE things (id integer PRIMARY KEY, {columns}{extra})")
+    shop.sql(f"CREATE TABLE things (id integer PRIMARY KEY, {columns})")
     for number in range(max(map(len, types.values())) + 1):
         values = ", ".join(given[number] if number < len(given) else "NULL" for given in types.values())
         shop.sql(f"INSERT INTO things (id, {', '.join(names)}) VALUES ({number}, {values})")
@@ -72,13 +74,9 @@ def fill(shop, types, extra=""):
 
 def comes_back(shop, names, dump):
     first = shop.sql(dump)
-    with shop.access() as access:
-        shape = access.shape("", "things")
-        rows = access.rows(shape)
-        assert access.by_key(shape, list(map(shape.key_of, rows)), lock=True) == rows
-        access.session.execute("DELETE FROM things")
-        access.insert(shape, rows)
-    assert shop.sql(dump) == first
+    for change in ["DELETE FROM things", f"UPDATE things SET {', '.join(f'{name} = NULL' for name in names)}"]:
+        done, _ = undo(shop.record(["things"], change))
+        assert (shop.sql(dump), set(fates(done)), done.notes) == (first, {"restored"}, ())
 
 
 def test_sqlite_keeps_each_storage_class(on_sqlite):
@@ -110,3 +108,80 @@ def test_mysql_keeps_each_type_whatever_the_settings(on_mysql):
         comes_back(on_mysql, names, dump)
     finally:
         on_mysql.sql(f"SET GLOBAL time_zone = 'SYSTEM', GLOBAL sql_mode = '{mode}'")
+
+
+KEYS = {
+    "sqlite": {"BLOB": SQLITE[1:3] + SQLITE[4:], "TEXT COLLATE NOCASE": ["'a'", "'B'"]},
+    "postgres": {kind: POSTGRES[kind][:2] for kind in ("char(4)", "float8", "bytea", "timestamptz", "int[]")},
+    "mysql": {
+        **{kind: MYSQL[kind] for kind in ("float", "bit(64)", "date", "timestamp(3) NULL", "time(1)", "year")},
+        "varchar(4) CHARSET cp932 COLLATE cp932_bin": ["x'8790'", "x'81e0'"],
+        "varbinary(4)": ["x'ff'", "x'fe'"],
+        "enum('2', '1')": ["'1'", "'2'"],
+        "decimal(30)": [str(10**29), str(10**29 + 1)],
+    },
+}
+
+
+def test_a_row_is_found_by_a_key_of_any_type(user_db):
+    names = []
+    for kind, values in KEYS[user_db.dialect].items():
+        names.append(name := f"t{len(names)}")
+        user_db.sql(f"CREATE TABLE {name} (k {kind.removesuffix(' NULL')} PRIMARY KEY, n integer)")
+        user_db.sql(*(f"INSERT INTO {name} (k, n) VALUES ({value}, {n})" for n, value in enumerate(values)))
+    record = user_db.record(names, *(f"UPDATE {name} SET n = n + 100" for name in names))
+    done, _ = undo(record)
+    assert fates(done) == {"restored": sum(map(len, KEYS[user_db.dialect].values()))}
+    assert all(user_db.sql(f"SELECT n FROM {name} WHERE n >= 100") == [] for name in names)
+
+
+def test_sqlite_keeps_the_order_of_rows_unless_later_ones_have_their_place(on_sqlite):
+    order = "SELECT _rowid_, k FROM t ORDER BY 1"
+    on_sqlite.sql("CREATE TABLE t (k TEXT PRIMARY KEY, rowid)", "INSERT INTO t VALUES ('c', 1), ('a', 2), ('b', 3)")
+    first = on_sqlite.sql(order)
+    undo(on_sqlite.record(["t"], "REPLACE INTO t VALUES ('c', 1)", "DELETE FROM t WHERE k = 'a'"))
+    assert on_sqlite.sql(order) == first
+    undo(on_sqlite.record(["t"], "DELETE FROM t", "INSERT INTO t VALUES ('a', 2), ('b', 3), ('c', 1)"))
+    assert on_sqlite.sql(order) == first
+
+    record = on_sqlite.record(["t"], "DELETE FROM t")
+    on_sqlite.sql("INSERT INTO t VALUES ('later', 4)")
+    undo(record)
+    assert on_sqlite.sql(order) == [(1, "later"), (2, "a"), (3, "b"), (4, "c")]
+
+
+def test_mysql_keeps_an_id_of_zero_and_a_stamp(on_mysql):
+    on_mysql.sql(
+        """CREATE TABLE t (id integer AUTO_INCREMENT PRIMARY KEY, n integer, twice integer AS (n * 2),
+            stamp timestamp NOT NULL DEFAULT '2001-01-01' ON UPDATE CURRENT_TIMESTAMP)""",
+        "INSERT INTO t (id, n) VALUES (0, 1), (1, 2), (2, 3), (3, 4)",
+    )
+    on_mysql.comes_back(["t"], "UPDATE t SET n = n + 5, stamp = stamp", "DELETE FROM t WHERE id = 0")
+    on_mysql.comes_back(["t"], "UPDATE t SET n = n + 5")
+
+
+def test_postgres_keeps_identities_and_partitions_and_moves_a_restarted_sequence_on(on_postgres):
+    on_postgres.sql(
+        """CREATE TABLE t (id int GENERATED ALWAYS AS IDENTITY, side int, n int,
+            twice int GENERATED ALWAYS AS (n * 2) STORED, PRIMARY KEY (id, side)) PARTITION BY LIST (side)""",
+        "CREATE TABLE t1 PARTITION OF t FOR VALUES IN (1)",
+        "CREATE TABLE t2 PARTITION OF t FOR VALUES IN (2)",
+        "INSERT INTO t (side, n) VALUES (1, 1), (1, 2), (2, 3)",
+    )
+    on_postgres.comes_back(["t"], "UPDATE t SET side = 3 - side")
+    on_postgres.comes_back(["t"], "UPDATE t SET id = DEFAULT WHERE n = 1")
+    undo(on_postgres.record(["t"], "TRUNCATE t RESTART IDENTITY"))
+    assert on_postgres.sql("INSERT INTO t (side) VALUES (1) RETURNING id") == [(5,)]
+
+
+def test_odd_names(user_db):
+    quote = "`" if user_db.dialect == "mysql" else '"'
+    table, key, other = (
+        quote + name.replace(quote, quote * 2) + quote for name in ["a.b %s `'\" $1", "? :k", "%(_v)s"]
+    )
+    user_db.sql(f"CREATE TABLE {table} ({key} varchar(9) PRIMARY KEY, {other} integer UNIQUE, c0 integer, n integer)")
+    user_db.sql(f"INSERT INTO {table} VALUES ('a', 1, 1, 1), ('b', 2, 2, 2), ('c', 3, 3, 3)")
+    first = user_db.dump(table)
+    changes = [f"UPDATE {table} SET {other} = n + 5", f"DELETE FROM {table} WHERE n = 1"]
+    undo(user_db.record(["a.b %s `'\" $1"], *changes, f"INSERT INTO {table} VALUES ('d', 1, 4, 4)"))
+    assert user_db.dump(table) == first

@@ -1,13 +1,16 @@
 """A user's database of each kind, which a test can also reach as another program would."""
 
 import json
+from collections import Counter
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
 from taskagent.tools.connections.sql import database
+from taskagent.tools.undo.record import Fate
 from taskagent.tools.undo.rows.access import access_to
 from taskagent.tools.undo.rows.recording import Recording
+from taskagent.tools.undo.rows.restorer import RowRestorer
 
 
 @dataclass
@@ -39,6 +42,37 @@ class UserDatabase:
                 for shape, rows in zip(shapes, before, strict=True):
                     recording.compared(shape, rows, access.rows(shape))
         return stored(recording.record())
+
+    def dump(self, *tables):
+        return [sorted(self.sql(f"SELECT * FROM {name}"), key=repr) for name in tables]
+
+    def comes_back(self, tables, *statements):
+        """Undoes the statements, and then that undo. Returns the plan of the first."""
+        first = self.dump(*tables)
+        record = self.record(tables, *statements)
+        second = self.dump(*tables)
+        assert second != first
+        done, own = undo(record)
+        assert (self.dump(*tables), done.notes) == (first, ())
+        assert not {Fate.RESTORED, Fate.OVERWRITTEN} & set(fates(plan(record)))
+        undo(own)
+        assert self.dump(*tables) == second
+        return done
+
+
+def plan(record, picked=()):
+    return RowRestorer().plan(record, picked)
+
+
+def undo(record, picked=()):
+    """What the undo did, and its own record."""
+    kept = []
+    done = RowRestorer().restore(record, picked, plan(record, picked).digest, kept.append)
+    return done, stored(*kept)
+
+
+def fates(plan):
+    return dict(sum(map(Counter, plan.counts.values()), Counter()))
 
 
 def stored(record):

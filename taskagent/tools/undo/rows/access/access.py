@@ -1,12 +1,17 @@
 """What each database provides for recording and restoring rows, inside a transaction that is already open."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
+from itertools import count
 from typing import Any, ClassVar
 
+from approvals.phrases import say
 from taskagent.tools.builtin.sql_preview.engines.engine import Column, Engine, Table
 from taskagent.tools.connections.database import Database, ForeignKey, Gather, Place, Session, plain
+from taskagent.tools.errors import ToolError
 from taskagent.tools.undo.rows.shape import Shape
 from taskagent.tools.undo.rows.values import BrokenText, Row, Value, native
 
@@ -36,6 +41,7 @@ class Access(ABC):
         self.quote = self.engine.quote
         self.gather: Gather = list
         self._shapes: dict[Place, Shape | None] = {}
+        self._savepoints = count()  # MySQL drops a savepoint when another takes its name
 
     def shape(self, schema: str, name: str) -> Shape | None:
         """None unless there is a table of that name that holds rows of its own."""
@@ -84,19 +90,31 @@ class Access(ABC):
         for part in self._parts(batch.rows):
             self._write(Batch(batch.shape, batch.verb, batch.names, part, batch.is_ordered))
 
-    def attempt(self, write: Callable[[], object]) -> bool:
-        """Writes all or nothing. It is False if a constraint or a trigger has refused."""
-        self.command("SAVEPOINT taskagent_attempt")
-        is_written = True
+    def attempt(self, write: Callable[[], bool | None]) -> bool:
+        """Writes all or nothing. It is False if a constraint or a trigger has refused, or if `write` returned that."""
+        name = f"taskagent_{next(self._savepoints)}"
+        self.command(f"SAVEPOINT {name}")
         try:
-            write()
+            is_written = write() is not False
         except Exception as error:
             if not self._is_refusal(error):
                 raise
             is_written = False
-            self.command("ROLLBACK TO SAVEPOINT taskagent_attempt")
-        self.command("RELEASE SAVEPOINT taskagent_attempt")
+        if not is_written:
+            self.command(f"ROLLBACK TO SAVEPOINT {name}")
+        self.command(f"RELEASE SAVEPOINT {name}")
         return is_written
+
+    def refused(self) -> ToolError:
+        return ToolError(say("A constraint or a trigger of {name} refused the undo.", name=self.database.name))
+
+    def highest(self, shape: Shape, name: str) -> int:
+        """A whole number that is at least the column's highest, if that is a number."""
+        [(found,)] = self.engine.rows(f"SELECT max(_t.{self.quote(name)}) FROM {self.table(shape)} AS _t")
+        return math.ceil(found) if isinstance(found, int | float | Decimal) and math.isfinite(found) else 0
+
+    def whole_number(self, number: int) -> Value:
+        return number
 
     def shown(self, column: Column, value: Value) -> str | None:
         """A value as text for people."""

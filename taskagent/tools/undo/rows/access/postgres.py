@@ -30,7 +30,7 @@ SET = "SELECT set_config(name, value, true) FROM unnest($1::text[], $2::text[]) 
 STREAMED_ROWS = 100
 REFUSALS = ("22", "23", "27", "44", "P0")  # SQLSTATEs of bad data, broken constraints and a trigger's RAISE
 TABLE = """
-    SELECT nspname, relname, pg_table_is_visible(c.oid),
+    SELECT nspname, relname, pg_table_is_visible(c.oid), row_security_active(c.oid),
         relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid),
         ARRAY(
             SELECT verb FROM unnest(ARRAY['select', 'insert', 'update', 'delete']) verb
@@ -107,6 +107,9 @@ class PostgreSQLAccess(Access):
             return None
         return {"t": "true", "f": "false"}[str(value)] if column.type == "boolean" else str(value)
 
+    def whole_number(self, number: int) -> Value:
+        return str(number)
+
     def command(self, statement: str) -> None:
         self.session.link.execute(statement)
 
@@ -138,13 +141,14 @@ class PostgreSQLAccess(Access):
     def _describe(self, schema: str, name: str) -> Shape | None:
         if not (found := self._run(TABLE, schema, name)):
             return None
-        schema, name, is_visible, has_heirs, denied, triggers = found[0]
+        schema, name, is_visible, hides_rows, has_heirs, denied, triggers = found[0]
         label = name if is_visible else f"{schema}.{name}"
         if {"select", "insert", "update", "delete"} <= set(denied):  # even looking its name up may be refused
             return Shape((schema, name), label, [], (), denied=frozenset(denied))
         shape = self._shape((schema, name), label, self.engine.table_at(schema, name))
         # A key does not reach the tables that inherit from this one.
-        return replace(shape, key=() if has_heirs else shape.key, triggers=triggers, denied=frozenset(denied))
+        key = () if has_heirs else shape.key
+        return replace(shape, key=key, triggers=triggers, denied=frozenset(denied), hides_rows=hides_rows)
 
     def _matching(self, shape: Shape, names: Sequence[str], values: Sequence[Row], lock: bool) -> Iterable[Match]:
         return self._joined(shape, names, list(map(shape.column, names)), values, " FOR UPDATE OF _t" * lock)
@@ -155,7 +159,11 @@ class PostgreSQLAccess(Access):
     def _joined(
         self, shape: Shape, names: Sequence[str], sources: Sequence[Column], values: Sequence[Row], lock: str
     ) -> Iterable[Match]:
+        """The values come from the columns `sources`, whose collation may ignore case where the table's does not."""
         given, typed = _given(sources, count(1))
+        for place, (source, name) in enumerate(zip(sources, names, strict=True)):
+            if source.collation and source.collation != shape.column(name).collation:
+                typed[place] += f" COLLATE {source.collation}"
         printed = ", ".join(self.exact(column, f"_t.{self.quote(column.name)}") for column in shape.columns)
         query = f"SELECT _v.n, {printed} FROM {given} JOIN {self.table(shape)} AS _t ON {self._equal(names, typed)}"
         return [(row[0] - 1, row[1:]) for row in self._fetch(query + lock, *_arrays(values))]
