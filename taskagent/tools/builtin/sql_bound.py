@@ -13,6 +13,7 @@ from approvals.analysis.sql import split_statements
 from approvals.phrases import say, sentences
 from approvals.width import Change, Counts, changes_in, counts_in, outgrown
 from taskagent.tools.builtin.sql_preview import preview_write
+from taskagent.tools.builtin.sql_preview.credentials import may_spread_credentials
 from taskagent.tools.builtin.sql_record import recorder_for
 from taskagent.tools.builtin.sql_record.promise import promise_of
 from taskagent.tools.builtin.sql_record.recorder import Executed, Overtaken, Unrecordable, run_plainly
@@ -54,6 +55,7 @@ class BoundWrite:
                 raise Unrecordable(sentences(*promise.gaps))
             for gap in promise.gaps:
                 recorder.recording.gap(gap)
+            recorder.recording.is_hidden = may_spread_credentials(self.grant.preview, statements, self.database)
             recorder.begin()
             self.execute = recorder.execute
             results = self._run_within_bound(statements)

@@ -1,12 +1,17 @@
 """Finds a write that may copy a credential without naming its column, as `SET note = users::text` does."""
 
+from collections.abc import Sequence
+
 from approvals.analysis.sql import analyse_sql
 from approvals.analysis.tables import listed
+from approvals.proposal import Preview
+from approvals.width import changes_in
 from taskagent.tools.builtin.sql_preview import values
 from taskagent.tools.builtin.sql_preview.cells import is_secret
 from taskagent.tools.builtin.sql_preview.code import Code, unquoted
 from taskagent.tools.builtin.sql_preview.engines.engine import Engine
 from taskagent.tools.builtin.sql_preview.writes import Target, Write
+from taskagent.tools.connections.database import Database
 
 BEFORE_STAR = ("select", "distinct", "all", ",", ".")
 BEFORE_TABLE = ("from", "join", "update", "into", "using", "only")
@@ -56,6 +61,22 @@ def _takes_whole_rows(engine: Engine, code: Code, *, has_stars: bool) -> bool:
                 declared |= {place} if renames_columns else {place, alias}
     bare = (token for place, token in enumerate(code.tokens) if place not in declared and code.word(place + 1) != ".")
     return bool(names) and (has_stars or not names.isdisjoint(map(unquoted, bare)))
+
+
+def may_spread_credentials(preview: Preview | None, statements: Sequence[str], database: Database) -> bool:
+    """Whether a call may leave a credential in a column whose name does not give it away."""
+    for change in changes_in(preview):
+        parts = change.get("parts", [])
+        cells = (
+            cell for part in parts for row in part["rows"] for cell in zip(part["columns"], row["states"], strict=True)
+        )
+        if change.get("is_hidden") or any(state == "hidden" and not is_secret(name) for name, state in cells):
+            return True
+        if not parts and change["count"] != 0:  # its values were not looked at
+            words = Code.of(statements[change["statement"]], database.dialect).names
+            if change["verb"] != "delete" and any(map(is_secret, words)):
+                return True
+    return False
 
 
 def _count_stars(code: Code) -> int:

@@ -9,10 +9,13 @@ import pymysql
 import pytest
 
 from approvals.analysis.facts import Kind, Width
+from taskagent.tools.builtin.sql import Sql
 from taskagent.tools.errors import ToolError
 from taskagent.tools.interruption import Interrupted, Interruption, interrupted_by
+from taskagent.tools.tool import Grant
 from taskagent.tools.undo.record import NotKept, PlanChanged
 from taskagent.tools.undo.rows.restorer import RowRestorer
+from tests.invented_credentials import token
 from tests.taskagent.tools.builtin.user_databases import fates, plan, undo
 
 TABLES = ["people", "orders"]
@@ -265,10 +268,9 @@ def test_rules_see_what_they_would_of_such_sql(on_sqlite):
 
 
 def test_cards_show_no_credential(on_sqlite):
-    token = "ghp_" + "q7Zr2LmX9vTb4KcW8nYd3HsF6gJp1AeU5oRi"
     on_sqlite.sql(
         "CREATE TABLE logins (api_key text PRIMARY KEY, password text, note text, n)",
-        f"INSERT INTO logins VALUES ('key-one', 'hunter2', 'use {token}', 1.5)",
+        f"INSERT INTO logins VALUES ('key-one', 'hunter2', 'use {token()}', 1.5)",
     )
     record = on_sqlite.record(["logins"], "DELETE FROM logins")
     [item] = plan(record).items
@@ -279,6 +281,15 @@ def test_cards_show_no_credential(on_sqlite):
         ("n", None, "1.5"),
     ]
     assert "key-one" not in json.dumps(asdict(item))
+
+
+def test_cards_show_no_cell_of_a_write_that_may_have_copied_a_credential(on_sqlite, folder):
+    on_sqlite.sql("CREATE TABLE t (id integer PRIMARY KEY, password, note)", "INSERT INTO t VALUES (1, 'hunter2', 'x')")
+    tool, args, kept = Sql([on_sqlite.connection], joins_files=False), {"query": "UPDATE t SET note = password"}, []
+    found = tool.inspect(args, folder)
+    tool.run(args, Grant(folder, found.facts.as_json() | {"undo": "wholly"}, found.preview, keep=kept.append))
+    done, own = undo(*kept)
+    assert [item.cells for item in [*done.items, *plan(own).items]] == [[("note", "•••", "•••")]] * 2
 
 
 def test_the_connection_is_taken_as_it_is_now(on_sqlite):
