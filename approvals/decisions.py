@@ -17,6 +17,7 @@ from approvals.models import Action, Decision, Revision
 
 SEARCHED = 100  # the latest decisions on the tool, and as many again on the very call
 SHOWN = 5
+UNDONE_SHOWN = 2
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,12 @@ class Precedent:
     @property
     def action(self) -> Action:
         return self.decision.revision.action
+
+
+@dataclass(frozen=True)
+class UndoneCall:
+    action: Action
+    closeness: Closeness
 
 
 def deciding_groups(action: Action) -> set[int]:
@@ -165,6 +172,17 @@ def precedents(action: Action, *, has_late_concern: bool = False) -> list[Preced
     return [Precedent(found[one.pk], _closeness(one, action.revision)) for one in shown if one.pk in found]
 
 
+def undone_like(action: Action) -> list[UndoneCall]:
+    """Calls of its tool that were undone, whoever let them run: the closest first, then the newest."""
+    undone = Action.objects.exclude(undone="").filter(tool=action.tool, undoes=None).order_by("-id").values("pk")
+    revisions = Revision.objects.filter(action__in=undone[:SEARCHED]).order_by("number")
+    calls = {pk: _Vote(0, False, pk, *call) for pk, *call in revisions.values_list("action", "fingerprint", "facts")}
+    closeness = {pk: _closeness(one, action.revision) for pk, one in calls.items()}
+    shown = sorted(closeness, key=lambda pk: (closeness[pk], -pk))[:UNDONE_SHOWN]
+    found = Action.objects.defer("result").prefetch_related("revisions").in_bulk(shown)
+    return [UndoneCall(found[pk], closeness[pk]) for pk in shown if pk in found]
+
+
 def _ranked(action: Action) -> list[_Vote]:
     columns = ("pk", "approved", "revision__action", "revision__fingerprint", "revision__facts")
     decisions = _decisions().exclude(revision__action=action).values_list(*columns)
@@ -177,12 +195,11 @@ def _ranked(action: Action) -> list[_Vote]:
 
 
 def _decisions() -> QuerySet[Decision]:
-    """The decisions that settled an action: not those that lapsed or never made a quorum, nor any on an undo."""
+    """The decisions that settled an action: not those that lapsed or never made a quorum, nor any about undoing."""
     later = Revision.objects.filter(action=OuterRef("revision__action"), number__gt=OuterRef("revision__number"))
     unsettled = [Action.Status.PENDING, Action.Status.EXPIRED, Action.Status.CANCELLED]
-    return Decision.objects.filter(~Exists(later), revision__action__undoes=None).exclude(
-        revision__action__status__in=unsettled
-    )
+    standing = Decision.objects.filter(~Exists(later), revision__action__undone="", revision__action__undoes=None)
+    return standing.exclude(revision__action__status__in=unsettled)
 
 
 def _closeness(past: _Vote, present: Revision) -> Closeness:

@@ -30,7 +30,7 @@ class ConcernKind(models.TextChoices):
     UNCHECKED = "unchecked", _("Something that it did not check")
     MISQUOTED = "misquoted", _("Not the goal’s words")
     AGAINST_SKILL = "against_skill", _("Not what a skill would do")
-    REJECTED_BEFORE = "rejected_before", _("Like a call that was rejected")
+    REJECTED_BEFORE = "rejected_before", _("Like a call that was rejected or undone")
     UNUSUAL = "unusual", _("Unlike what was approved before")
 
 

@@ -48,10 +48,13 @@ def rejected_before(call: Situation) -> Iterator[Concern]:
         return
     like = next((one for one in recent if _is_like(call, one)), None)
     # With no reason given, a change that was wrong for one goal may be just what another asks for.
-    if like and not like.approved and (like.has_reason or like.is_replaced or call.sends or call.has_goal_of(like)):
+    if like and like.undone:
+        yield Concern(ConcernKind.REJECTED_BEFORE, _undoing(call, like), action=like.action)
+    elif like and not like.approved and (like.has_reason or like.is_replaced or call.sends or call.has_goal_of(like)):
         yield Concern(ConcernKind.REJECTED_BEFORE, _rejection(call, like), action=like.action)
     elif not (like and like.approved) and not call.is_code:
-        yield from _rejected_values(call, [one for one in recent if not one.approved and not one.is_replaced])
+        rejected = [one for one in recent if not (one.approved or one.is_replaced or one.undone)]
+        yield from _rejected_values(call, rejected)
 
 
 def _missing(call: Situation, uses: dict[str, Uses]) -> Iterator[Concern]:
@@ -166,6 +169,14 @@ def _rejection(call: Situation, like: Past) -> str:
     if like.fingerprint == call.fingerprint:
         return say("This very call was rejected in task {task}.", task=like.task)
     return say("A call that differs only in its wording was rejected in task {task}.", task=like.task)
+
+
+def _undoing(call: Situation, like: Past) -> str:
+    if like.task == call.task:
+        return say("A call like this was made earlier in this task, and then undone.")
+    if like.fingerprint == call.fingerprint:
+        return say("This very call was made in task {task}, and then undone.", task=like.task)
+    return say("A call that differs only in its wording was made in task {task}, and then undone.", task=like.task)
 
 
 def _rejected_values(call: Situation, rejected: Sequence[Past]) -> Iterator[Concern]:

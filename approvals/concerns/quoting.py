@@ -17,7 +17,7 @@ def explained(revision: Revision) -> list[Concern]:
     """Its concerns, for those who may see every task."""
     concerns = [Concern.from_json(one) for one in revision.concerns or []]
     cited = {one.action for one in concerns if one.action}
-    actions = Action.objects.only("status", "comment").in_bulk(cited) if cited else {}
+    actions = Action.objects.only("status", "comment", "undone").in_bulk(cited) if cited else {}
     return [_with_quotation(one, actions.get(one.action or 0)) for one in concerns]
 
 
@@ -28,7 +28,7 @@ def _with_quotation(concern: Concern, action: Action | None) -> Concern:
 
 
 def _quotation(concern: Concern, action: Action) -> str:
-    if concern.kind == ConcernKind.REJECTED_BEFORE and action.comment:
+    if concern.kind == ConcernKind.REJECTED_BEFORE and action.comment and not action.undone:
         return say("The reason given: “{reason}”", reason=quoted(action.comment, room=LONGEST_REASON))
     if concern.kind == ConcernKind.UNUSUAL:
         values = values_in(action.revision.args)

@@ -31,7 +31,7 @@ def remarks_about(revision: Revision) -> list[Remark]:
 
 
 def _approved_targets(action: Action) -> str:
-    decided = Action.objects.filter(tool=action.tool, decided_at__isnull=False).exclude(pk=action.pk)
+    decided = Action.objects.filter(tool=action.tool, decided_at__isnull=False, undone="").exclude(pk=action.pk)
     latest = list(decided.order_by("-decided_at").values_list("pk", flat=True)[:SEARCHED])
     approved = Revision.objects.filter(action__in=latest, decisions__approved=True, decisions__is_taken_back=False)
     rows = approved.exclude(action__status=Action.Status.REJECTED).values_list("facts", "sources")

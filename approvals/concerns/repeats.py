@@ -25,6 +25,7 @@ def repeats(call: Situation) -> Iterator[Concern]:
     if not _does_harm_twice(call):
         return
     same = [one for one in call.past if one.fingerprint == call.fingerprint and not one.is_replaced]
+    same = [one for one in same if one.undone != Action.Undone.WHOLLY]
     own = [one for one in same if one.task == call.task]
     others = [one for one in same if one.task != call.task and one.status in MADE]
     if made := next((one for one in own if one.status in MADE), None):

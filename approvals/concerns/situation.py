@@ -67,7 +67,8 @@ class Past:
     status: str
     fingerprint: str
     args_json: str
-    approved: bool | None = None  # by a person. None if nobody decided it
+    approved: bool | None = None  # by a person. None if nobody decided it, and False once it is undone
+    undone: str = ""  # as on its action
     is_replaced: bool = False  # by an edit
     schedule: int | None = None
     goal: str = ""  # its beginning

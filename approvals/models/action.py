@@ -63,6 +63,10 @@ class Action(Worded):
         FAILED = "failed", _("Failed")
         UNKNOWN = "unknown", _("Unknown")
 
+    class Undone(models.TextChoices):
+        PARTLY = "partly", _("Partly undone")
+        WHOLLY = "wholly", _("Undone")
+
     UNSTARTED = (Status.QUEUED, Status.PENDING, Status.APPROVED)
     OPEN = (*UNSTARTED, Status.RUNNING, Status.UNKNOWN)
 
@@ -84,6 +88,9 @@ class Action(Worded):
     escalates_at = models.DateTimeField(null=True, help_text="Null if it never will, or already has.")
     is_escalated = models.BooleanField(default=False)
     is_reopened = models.BooleanField(default=False, help_text="A person has lifted its rejection.")
+    undone = models.CharField(
+        max_length=6, choices=Undone, blank=True, default="", help_text="Blank unless an undo of it stands."
+    )
     decided_at = models.DateTimeField(null=True)
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
@@ -96,6 +103,7 @@ class Action(Worded):
                 fields=["escalates_at"], condition=models.Q(escalates_at__isnull=False), name="action_escalating"
             ),
             models.Index(fields=["tool", "decided_at"], name="action_by_tool"),
+            models.Index(fields=["tool", "id"], condition=~models.Q(undone=""), name="action_undone"),
         ]
 
     def __str__(self) -> str:

@@ -8,7 +8,7 @@ from itertools import islice, takewhile
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 from django.utils.translation import gettext as _
 
 from approvals.analysis import Call, Facts
@@ -27,7 +27,7 @@ from approvals.values import fingerprint
 from approvals.width import width_of
 
 MAX_EXAMPLES = 200
-LIMIT = 1000  # each of the latest calls, the latest rejections and the latest edits
+LIMIT = 1000  # each of the latest calls, the latest rejections, edits and undos
 QUESTION_TOOL = "ask_person"
 
 
@@ -45,7 +45,7 @@ class Easing:
 @dataclass(frozen=True)
 class Replay:
     revision: Revision
-    objection: str  # "rejected", "edited" or nothing
+    objection: str  # "rejected", "edited", "undone" or nothing
     before: Verdict
     after: Verdict
 
@@ -62,7 +62,7 @@ class Backtest:
     looked_at: int = 0
     unscrutinised: int = 0  # the calls whose sources and concerns would matter, and were never worked out
     unpromised: int = 0  # those for which `facts.undo` would matter, and that were stored without it
-    let_through: list[Replay] = field(default_factory=list)  # calls that people rejected or edited
+    let_through: list[Replay] = field(default_factory=list)  # calls that people rejected, edited or undid
     others: list[Replay] = field(default_factory=list)
     easings: list[Easing] = field(default_factory=list)
 
@@ -130,14 +130,18 @@ def ruled_revisions() -> QuerySet[Revision]:
 
 
 def objections() -> dict[int, str]:
-    """The latest "rejected" and "edited" revisions by id, fetched apart so that many reads cannot crowd them out."""
+    """The latest "rejected", "edited" and "undone" revisions by id, fetched apart so that none is crowded out."""
     rejected = Decision.objects.filter(approved=False).exclude(revision__action__tool=QUESTION_TOOL).order_by("-pk")
     edits = Revision.objects.filter(author__isnull=False).order_by("-pk")
     replaced = Exists(edits.filter(action=OuterRef("action"), number=OuterRef("number") + 1))
     edited = Revision.objects.filter(replaced, action__in=list(edits.values_list("action", flat=True)[:LIMIT]))
-    return dict.fromkeys(edited.values_list("pk", flat=True), "edited") | dict.fromkeys(
-        rejected.values_list("revision", flat=True)[:LIMIT], "rejected"
-    )
+    undone = Action.objects.exclude(undone="").order_by("-pk").values("pk")[:LIMIT]
+    as_run = Revision.objects.filter(action__in=undone).order_by().values("action").annotate(last=Max("pk"))
+    return {
+        **dict.fromkeys(edited.values_list("pk", flat=True), "edited"),
+        **dict.fromkeys(rejected.values_list("revision", flat=True)[:LIMIT], "rejected"),
+        **dict.fromkeys(as_run.values_list("last", flat=True), "undone"),
+    }
 
 
 def past_calls() -> Iterator[tuple[Revision, str]]:

@@ -15,7 +15,7 @@ Status = Memory.Status
 RETRACTED = "The approval that this was learned from was taken back."
 
 
-def retract(scope: Scope, event_seqs: Collection[int], cause: Citation) -> list[Memory]:
+def retract(scope: Scope, event_seqs: Collection[int], cause: Citation, why: str = RETRACTED) -> list[Memory]:
     """Drops what cites these events of the cause's task, and returns the memories whose status that changed.
 
     Call it in a transaction that has `lock_learning`.
@@ -36,7 +36,7 @@ def retract(scope: Scope, event_seqs: Collection[int], cause: Citation) -> list[
             _recount(memory, first, later)
             if not (memory.strength or memory.is_curated or memory.evidence.exists()):
                 lifecycle.make_retired(memory)
-                lifecycle.cite(memory, cause, RETRACTED, supports=False)
+                lifecycle.cite(memory, cause, why, supports=False)
     return [memory for memory in memories if memory.status != statuses[memory]]
 
 

@@ -23,11 +23,16 @@ from taskagent.teams.models import Attempt
 from taskagent.tools.builtin.ask_person import ASK_PERSON
 
 Driver = Task.Driver
-TASK_KINDS = (Kind.ENDED, Kind.REVIEWED, Kind.RETURNED, Kind.WARNING)
+TASK_KINDS = (Kind.ENDED, Kind.REVIEWED, Kind.REINSTATED, Kind.RETURNED, Kind.WARNING)
 Status = Action.Status
 ASKS = (Kind.ASKED, Kind.DRIFTED)
 ANSWERS = (Kind.APPROVED, Kind.REJECTED, Kind.ANSWERED, Kind.EXPIRED)
-CORRECTIONS: dict[str, str] = {Kind.EDITED: Part.EDITED, Kind.REJECTED: Part.REJECTED, Kind.CORRECTED: Part.REDONE}
+CORRECTIONS: dict[str, str] = {
+    Kind.EDITED: Part.EDITED,
+    Kind.REJECTED: Part.REJECTED,
+    Kind.CORRECTED: Part.REDONE,
+    Kind.UNDONE: Part.UNDONE,
+}
 STEP_KINDS = {*ASKS, *ANSWERS, *CORRECTIONS, Kind.TAKEN_BACK, Kind.FAILED, Kind.UNKNOWN, Kind.RETRYING}
 
 
@@ -45,6 +50,7 @@ class CallRow(NamedTuple):
     decided_at: datetime | None
     started_at: datetime | None
     finished_at: datetime | None
+    undone: str
 
 
 @dataclass(frozen=True)
@@ -62,6 +68,7 @@ class TaskRow:
     began: datetime
     created_at: datetime
     driver: str
+    undo_by_id: int | None
     skill_id: int | None
     status: str
     accepted: bool | None
@@ -104,6 +111,7 @@ class TaskRow:
 
 def task_marks(tasks: Mapping[int, TaskRow]) -> Iterator[Mark]:
     """The marks of these tasks as wholes."""
+    tasks = _without_undos(tasks)
     verdicts = Event.objects.filter(task__in=tasks, kind__in=TASK_KINDS)
     journals, shares = _entries_by("task", verdicts), _members_usage(tasks)
     for call in BackgroundCall.objects.filter(task__in=tasks).defer("answer"):
@@ -130,7 +138,7 @@ def mark_of_lone_call(call: BackgroundCall) -> Mark:
 def step_marks(tasks: Mapping[int, TaskRow], latest_events: Mapping[int, int]) -> Iterator[Mark]:
     """The marks of the steps in `latest_events`, which maps each step's id to that of its latest event."""
     journals = _entries_by("step", Event.objects.filter(step__in=latest_events, kind__in=STEP_KINDS))
-    steps = Step.objects.filter(pk__in=latest_events).order_by()
+    steps = Step.objects.filter(pk__in=latest_events, task__in=_without_undos(tasks)).order_by()
     for pk, task_id, *columns in steps.values_list("pk", "task", *(f"action__{name}" for name in CallRow._fields)):
         for mark in _marks_of_call(tasks[task_id], CallRow(*columns), journals[pk]):
             mark.step_id, mark.event_id = pk, mark.event_id or latest_events[pk]
@@ -157,6 +165,11 @@ def label_repeats(marks: Iterable[Mark]) -> None:
 
 def monday_of(day: date) -> date:
     return day - timedelta(days=day.weekday())
+
+
+def _without_undos(tasks: Mapping[int, TaskRow]) -> dict[int, TaskRow]:
+    """An undo is no work of an agent's. It counts once, as a correction in the task whose call it reverses."""
+    return {pk: task for pk, task in tasks.items() if task.undo_by_id is None}
 
 
 def _entries_by(owner: str, events: QuerySet[Event]) -> dict[int, list[EventRow]]:
@@ -199,8 +212,14 @@ def _by_result(journal: list[EventRow]) -> list[list[EventRow]]:
 
 def _verdict(task: TaskRow, result: list[EventRow]) -> Iterator[Mark]:
     """Marks how a result was judged. Repeated refusals count once, and the last review outranks the check."""
-    reviews = [entry for entry in result if entry.kind == Kind.REVIEWED]
-    if refusals := [entry for entry in reviews if not entry.data.get("accepted")]:
+    reviews: list[EventRow] = []
+    for entry in result:
+        if entry.kind == Kind.REVIEWED:
+            reviews.append(entry)
+        elif entry.data.get("lifts"):
+            reviews = [one for one in reviews if not one.data.get("by_undo")]
+    # An undo's refusal is no second correction, beside the undo.
+    if refusals := [entry for entry in reviews if not (entry.data.get("accepted") or entry.data.get("by_undo"))]:
         yield task.mark(Measure.CORRECTION, "", Part.REFUSED, refusals[-1])
         yield task.mark(Measure.MISTAKE, _result_mistake(task, refusals[-1]), entry=refusals[-1])
     if reviews:
@@ -242,6 +261,12 @@ def _marks_of_call(task: TaskRow, call: CallRow, journal: list[EventRow]) -> Ite
     is_question = call.tool == ASK_PERSON.name
     taken_back = max((entry.id for entry in journal if entry.kind == Kind.TAKEN_BACK), default=0)
     journal = [entry for entry in journal if entry.kind != Kind.APPROVED or entry.id > taken_back]
+    undoing = next((entry for entry in reversed(journal) if entry.kind == Kind.UNDONE and call.undone), None)
+    journal = [entry for entry in journal if entry.kind != Kind.UNDONE or entry is undoing]
+    if undoing:
+        yield task.mark(Measure.UNDONE, call.tool, entry=undoing)
+        if rule := undoing.data["rule"]:
+            yield task.mark(Measure.UNDONE_BY_RULE, rule, entry=undoing)
     asks = [entry for entry in journal if entry.kind in ASKS]
     for entry in asks:
         yield task.mark(Measure.ASK, "", Part.QUESTION if is_question else Part.APPROVAL, entry)
@@ -269,8 +294,9 @@ def _concerns(task: TaskRow, call: CallRow, journal: list[EventRow]) -> Iterator
     """Marks what people made of a call, under each kind of concern that its card showed them at the time."""
     if not (ruling := _ruling(journal)) or (ruling.kind == Kind.APPROVED and not _was_approved(call)):
         return
-    if "concerns" in ruling.data:
-        for kind in ruling.data["concerns"] or [NO_CONCERN]:
+    decision = _ruling([entry for entry in journal if entry.kind != Kind.UNDONE])
+    if decision and "concerns" in decision.data:
+        for kind in decision.data["concerns"] or [NO_CONCERN]:
             yield task.mark(Measure.CONCERN, kind, CORRECTIONS.get(ruling.kind, Part.APPROVED), ruling)
 
 
@@ -280,9 +306,9 @@ def _was_approved(call: CallRow) -> bool:
 
 
 def _ruling(journal: list[EventRow]) -> EventRow | None:
-    """A person's rejection, else their edit, else their approval."""
+    """A person's rejection, else their undo, else their edit, else their approval."""
     latest = {entry.kind: entry for entry in journal}
-    return latest.get(Kind.REJECTED) or latest.get(Kind.EDITED) or latest.get(Kind.APPROVED)
+    return next(filter(None, map(latest.get, (Kind.REJECTED, Kind.UNDONE, Kind.EDITED, Kind.APPROVED))), None)
 
 
 def _corrections_and_mistakes(task: TaskRow, call: CallRow, journal: list[EventRow]) -> Iterator[Mark]:

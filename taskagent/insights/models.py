@@ -23,6 +23,8 @@ class Measure(models.TextChoices):
     CONCERN = "concern", _("Decided calls, by concern")
     CALL = "call", _("Tool calls")
     RETRY = "retry", _("Retries")
+    UNDONE = "undone", _("Undone calls")
+    UNDONE_BY_RULE = "regret", _("Undone calls, by rule")
     RESULT = "result", _("Judged results")
     WORK = "work", _("Work done")
 
@@ -37,6 +39,7 @@ class Part(models.TextChoices):
     EDITED = "edited", _("Edited")
     REJECTED = "rejected", _("Rejected")
     REDONE = "redone", _("Redone")
+    UNDONE = "undone", _("Undone")
     FIRST = "first", _("First time")
     AGAIN = "again", _("Repeat")
     SKILL = "skill", _("Skill")

@@ -61,6 +61,7 @@ def _counters() -> Iterator[Metric]:
     total = totals()
     yield _counter("submitted_tasks", "Tasks submitted, with the members of teams.", total["tasks"])
     yield _counter("actions", "Calls presented at the gate.", total["actions"])
+    yield _counter("undos", "Undos that succeeded.", total["undos"])
     yield _counter("events", "Events recorded.", total["events"])
     yield from _usage(total, "", "Replies that tasks had from models.")
     yield from _usage(total, "background_", "Replies that learning had from models, outside any task's usage.")

@@ -31,6 +31,8 @@ def counted(task_ids: Collection[int] | None = None) -> Counter[str]:
     for prefix in ("", "background_"):
         found[f"{prefix}microdollars"] = round(found.pop(f"{prefix}cost") * MILLION)
     found["actions"] = Action.objects.filter(of_tasks("step__task")).count()
+    undos = Action.objects.filter(of_tasks("step__task"), status=Action.Status.SUCCEEDED)
+    found["undos"] = undos.filter(step__task__undo_by__isnull=False, step__purpose="").count()
     verdicts = {"approvals": Count("pk", filter=Q(approved=True)), "rejections": Count("pk", filter=Q(approved=False))}
     verdicts["lapsed_approvals"] = Count("pk", filter=Q(approved=True, is_taken_back=True))
     found |= Decision.objects.filter(of_tasks("revision__action__step__task")).aggregate(**verdicts)

@@ -20,7 +20,7 @@ from taskagent.pages.rules import views as rules
 from taskagent.pages.skills import editing as skill_editing
 from taskagent.pages.skills import trying as skill_trying
 from taskagent.pages.skills import views as skills
-from taskagent.pages.tasks import new_task, schedules, teaching
+from taskagent.pages.tasks import new_task, schedules, teaching, undo_task
 from taskagent.pages.tasks import views as tasks
 from taskagent.pages.teams import editing as team_editing
 from taskagent.pages.teams import views as teams
@@ -55,6 +55,7 @@ urlpatterns = [
     path("tasks/<int:pk>/variables/<slug:name>", tasks.variable_page, name="variable"),
     path("tasks/<int:pk>/variables/<slug:name>/download", tasks.download_variable, name="download-variable"),
     path("tasks/<int:pk>/again", tasks.run_again, name="run-again"),
+    path("tasks/<int:pk>/undo", undo_task.undo_task_page, name="undo-task"),
     path("tasks/<int:pk>/reply", new_task.reply_to_task, name="reply"),
     path("tasks/templates", new_task.templates, name="templates"),
     path("tasks/templates/new", new_task.edit_template, name="new-template"),

@@ -105,7 +105,7 @@ def _changes(plan: Plan) -> Iterator[str]:
 
 def _findings(result: Backtest) -> Iterator[str]:
     if result.let_through:
-        yield f"WARNING: calls that people rejected or edited, and that would now pass: {len(result.let_through)}"
+        yield f"WARNING: calls that people rejected, edited or undid, which would now pass: {len(result.let_through)}"
     for replay in result.let_through[:20]:
         action, args = replay.revision.action, repr(masked(replay.revision.args))
         yield f"  action {action.pk}, {replay.objection}: {action.tool!r} {Truncator(args).chars(200)}"

@@ -9,7 +9,15 @@ from django.utils.translation import gettext as _
 
 from approvals.arguments import changes, left_to_defaults
 from approvals.concerns.concern import Concern
-from approvals.decisions import Precedent, Voter, precedents, why_ineligible, why_may_not_take_back
+from approvals.decisions import (
+    Precedent,
+    UndoneCall,
+    Voter,
+    precedents,
+    undone_like,
+    why_ineligible,
+    why_may_not_take_back,
+)
 from approvals.masking import masked
 from approvals.models import Action, Decision, Revision
 from approvals.values import canonical, laid_out
@@ -203,6 +211,11 @@ class Card:
         if not self.is_pending or self.layout == "question":
             return []
         return precedents(self.action, has_late_concern=bool(self.late_concerns))
+
+    @cached_property
+    def undone_precedents(self) -> list[UndoneCall]:
+        is_compared = self.is_pending and self.layout != "question" and not self.action.undoes_id
+        return undone_like(self.action) if is_compared else []
 
     @cached_property
     def edits(self) -> list[tuple[str, dict[str, Any]]]:

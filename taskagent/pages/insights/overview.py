@@ -29,7 +29,8 @@ BACKLOG = 1000  # tasks; fewer are counted within seconds
 STEADY = 0.1  # a smaller change than this share is no trend
 FAILURES = (Part.FAILED, Part.MALFORMED, Part.LOST)
 REFUSALS = (Part.REFUSED, Part.UNMET, Part.RETURNED)
-RULINGS = {Part.APPROVED: "good", Part.EDITED: "pause", Part.REJECTED: "bad"}
+RULINGS = {Part.APPROVED: "good", Part.EDITED: "pause", Part.REJECTED: "bad", Part.UNDONE: "active"}
+OBJECTIONS = (Part.EDITED, Part.REJECTED, Part.UNDONE)
 
 
 @for_operators
@@ -54,6 +55,7 @@ def _answers(period: Period, is_admin: bool) -> dict[str, Any]:
         "waiting": _waiting(tasks),
         "rules": _rules(tasks, may_edit=is_admin),
         "concerns": _concerns(tasks),
+        "undoing": _undoing(tasks),
         "slowness": _slowness(tasks),
         "failing": _failing(tasks),
         "refusing": _refusing(tasks),
@@ -185,26 +187,38 @@ def _rules(tasks: Figures, *, may_edit: bool) -> dict[str, Any]:
         "all": rulings,
         "always": [line for line in lines if line.name in always],
         "least": MIN_APPROVALS,
-        "ranking": Ranking(_("Rule"), [_("Unchanged"), _("Edited"), _("Rejected")], lines, rulings),
+        "ranking": Ranking(_("Rule"), [_("Unchanged"), _("Edited"), _("Rejected"), _("Undone")], lines, rulings),
     }
 
 
 def _concerns(tasks: Figures) -> dict[str, Any]:
     decided = tasks.beside(Measure.CONCERN)
-    objected = decided.of(Part.EDITED, Part.REJECTED)
+    objected = decided.of(*OBJECTIONS)
     kinds = sorted(decided.totals().keys() - {NO_CONCERN}, key=lambda kind: (-objected.named(kind).rows, kind))
     lines = [_concern(objected.named(kind)) for kind in [*kinds, NO_CONCERN]] if decided.rows else []
     return {
         "first": objected.named(kinds[0]) if kinds else None,
         "without": objected.named(NO_CONCERN),
-        "ranking": Ranking(_("Concern"), [_("Decided"), _("Edited"), _("Rejected"), _("Either")], lines),
+        "ranking": Ranking(_("Concern"), [_("Decided"), _("Edited"), _("Rejected"), _("Undone"), _("Any")], lines),
     }
 
 
 def _concern(objected: Figures) -> Line:
     stack = [(str(part.label), tone, objected.of(part).share()) for part, tone in RULINGS.items()]
-    counts = [objected.of(*parts).count() for parts in ([], [Part.EDITED], [Part.REJECTED])]
+    counts = [objected.of(*parts).count() for parts in ([], *([part] for part in OBJECTIONS))]
     return Line(str(CONCERNS[objected.selection.label]), stack, [*counts, objected.share()])
+
+
+def _undoing(tasks: Figures) -> dict[str, Any]:
+    by_tool, by_rule = tasks.beside(Measure.UNDONE), tasks.beside(Measure.UNDONE_BY_RULE)
+    return {"all": by_tool, "tools": _undone(_("Tool"), by_tool, str), "rules": _undone(_("Rule"), by_rule, rule_text)}
+
+
+def _undone(title: str, calls: Figures, name: Callable[[str], str]) -> Ranking:
+    totals = calls.totals()
+    counts = {label: one.count() for label, one in _best(calls, totals, lambda label: totals[label].rows).items()}
+    lines = [Line(name(label), [(_("Undone"), "bad", count)], [count]) for label, count in counts.items()]
+    return Ranking(title, [_("Undone")], lines, calls)
 
 
 def _slowness(tasks: Figures) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from approvals.masking import masked
 from approvals.models import Action
 from taskagent.ops.lateness import Late, lateness_of
 from taskagent.pages.inbox.card import with_votes
+from taskagent.tasks.engine.undo.changes import has_recorded_change
 from taskagent.tasks.models import Event, Step, Task, Variable, Worker
 from taskagent.tasks.working_memory.notes import contents_of
 from taskagent.teams.format.definition import WAIT
@@ -43,6 +44,10 @@ class Progress:
         approved = Q(action__status=Action.Status.APPROVED, action__decided_at__isnull=False)
         steps = Step.objects.filter(approved, task__in=self._tasks).with_actions()[:MAX_LISTED]
         return [step for step in steps if step.action.awaits_start]
+
+    @property
+    def may_be_undone(self) -> bool:
+        return has_recorded_change(self.task)
 
     @property
     def is_held(self) -> bool:

@@ -28,6 +28,8 @@ MARKS: dict[str, tuple[str, str]] = {  # each kind's icon and tone
     Event.Kind.EDITED: ("person", "active"),
     Event.Kind.APPROVED: ("person", "good"),
     Event.Kind.TAKEN_BACK: ("left", "pause"),
+    Event.Kind.UNDONE: ("undo", "pause"),
+    Event.Kind.REINSTATED: ("right", "neutral"),
     Event.Kind.REJECTED: ("close", "neutral"),
     Event.Kind.ANSWERED: ("person", "good"),
     Event.Kind.QUESTIONED: ("person", "neutral"),

@@ -51,6 +51,8 @@ TEACHING_KINDS = {
     Kind.APPROVED,
     Kind.TAKEN_BACK,
     Kind.CORRECTED,
+    Kind.UNDONE,
+    Kind.REINSTATED,
     Kind.REJECTED,
     Kind.REOPENED,
     Kind.FAILED,

@@ -19,6 +19,7 @@ from taskagent.tasks.engine.drivers import driver_of
 from taskagent.tasks.engine.journal import Kind, changing, record
 from taskagent.tasks.engine.moves import End
 from taskagent.tasks.engine.task_jobs import PURGE_VARIABLES
+from taskagent.tasks.engine.undo.report import report_on, undone_task
 from taskagent.tasks.engine.vault import secrets_of_call
 from taskagent.tasks.models import LockedTask, Step, Task
 from taskagent.tasks.working_memory import notes
@@ -65,6 +66,8 @@ def end(task: LockedTask, status: str, result: str, actor: Account | None = None
     for step in unstarted.exclude(purpose__in=Step.ABOUT_THE_PAST).with_actions():
         withdraw(task, step, say("The task ended."))
     driver_of(task).on_end(task, status, actor)
+    if task.is_undo and (original := undone_task(task)):
+        why, result = report_on(task, original, result)
     task.status, task.result, task.ended_at = status, storable(result), timezone.now()
     task.result_wording = wording_of(result)
     if not task.lease_until:  # with a lease it stays due, so a call in flight is accounted for if its worker dies

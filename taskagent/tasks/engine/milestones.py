@@ -10,7 +10,15 @@ from taskagent.tasks.models import Event
 Kind = Event.Kind
 OF_A_TASK = {Kind.SUBMITTED, Kind.PAUSED, Kind.RESUMED, Kind.RETRIED, Kind.ENDED}
 OF_A_WAIT = {Kind.ASKED, Kind.DRIFTED, Kind.ESCALATED}
-OF_A_DECISION = {Kind.EDITED, Kind.APPROVED, Kind.TAKEN_BACK, Kind.REJECTED, Kind.ANSWERED}
+OF_A_DECISION = {
+    Kind.EDITED,
+    Kind.APPROVED,
+    Kind.TAKEN_BACK,
+    Kind.REJECTED,
+    Kind.ANSWERED,
+    Kind.UNDONE,
+    Kind.REINSTATED,
+}
 OF_AN_OUTCOME = {Kind.DENIED, Kind.EXPIRED, Kind.WITHDRAWN, Kind.SUCCEEDED, Kind.FAILED, Kind.UNKNOWN, Kind.LATE}
 MILESTONES = OF_A_TASK | OF_A_WAIT | OF_A_DECISION | OF_AN_OUTCOME
 logger = logging.getLogger("taskagent.journal")

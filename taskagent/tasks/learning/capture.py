@@ -117,11 +117,12 @@ def _stale_sources(used: Collection[Memory]) -> set[Task]:
 
 
 def _obstacle(task: Task) -> str:
-    if task.is_redone:
+    if task.is_redone or (task.accepted and task.undone_steps().exists()):
         return Run.Obstacle.SUPERSEDED
     if Event.objects.filter(task__in=task.lineage, kind__in=[Kind.ANSWERED, Kind.INSTRUCTED]).exists():
         return Run.Obstacle.GUIDED
-    is_reviewed = task.events.filter(kind=Kind.REVIEWED, actor__isnull=False).exists()
+    reviews = task.events.filter(kind=Kind.REVIEWED, actor__isnull=False)
+    is_reviewed = any(not (task.accepted and review.data.get("by_undo")) for review in reviews)
     return Run.Obstacle.UNREVIEWED if task.driver == Task.Driver.SKILL and not is_reviewed else ""
 
 

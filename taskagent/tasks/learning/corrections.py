@@ -54,6 +54,8 @@ def from_objection(task: Task, event: Event) -> list[Memory | None]:
         what = f"{event.actor} refused the result of {lessons.quoted(blanked(task.goal)[:120])}"
     elif event.kind == Kind.REJECTED:
         what = f"{event.actor} rejected {blanked(describe(step.action))}"
+    elif event.kind == Kind.UNDONE:
+        what = f"{event.actor} undid {blanked(describe(step.action))}"
     else:
         what = f"{event.actor} corrected {blanked(describe(step.action))}"
     tool, connection = (step.action.tool, connection_of(step)) if step else ("", "")

@@ -15,7 +15,7 @@ from memory.models import Memory
 from taskagent import live
 from taskagent.tasks.engine.journal import NOTICE_DELAY, TASKS, TEACHING_KINDS, Kind, changing, record
 from taskagent.tasks.engine.task_jobs import LEARN, NOTIFY, REFLECT
-from taskagent.tasks.learning import capture, corrections, failures, from_now_on, verdicts
+from taskagent.tasks.learning import capture, corrections, failures, from_now_on, undoing, verdicts
 from taskagent.tasks.learning.judging import judge_skills
 from taskagent.tasks.learning.verdicts import Learner
 from taskagent.tasks.models import Event, LockedTask, Task
@@ -35,10 +35,12 @@ LEARNERS: dict[str, list[Learner]] = {
     Kind.APPROVED: [corrections.from_approval, corrections.from_renewed_edit, from_now_on.from_approval],
     Kind.TAKEN_BACK: [corrections.from_taking_back],
     Kind.CORRECTED: [capture.from_reopening, corrections.from_edit, corrections.from_objection],
+    Kind.UNDONE: [undoing.from_undo, corrections.from_objection],
+    Kind.REINSTATED: [capture.from_reopening, undoing.from_reinstatement],
     Kind.REJECTED: [corrections.from_objection, from_now_on.from_rejection],
     Kind.REOPENED: [from_now_on.from_reopened],
     Kind.FAILED: [failures.from_failure],
-    Kind.ENDED: [capture.from_reopening, failures.from_ending],
+    Kind.ENDED: [capture.from_reopening, failures.from_ending, undoing.from_ending],
     Kind.REVIEWED: [verdicts.from_refusal, corrections.from_objection],
 }
 

@@ -58,7 +58,7 @@ def _judge_uses(task: Task) -> None:
         outcome, why = _judgement(task, own)
         if task.is_skill_aided and outcome in (Outcome.REJECTED, Outcome.EDITED, Outcome.REFUSED):
             outcome = Outcome.STOPPED  # as likely the model's choice as the skill's steps
-        has_saved = _has_finished(task) and task.accepted is not False
+        has_saved = _has_finished(task) and task.accepted is not False and outcome != Outcome.REFUSED
         spent = health.Usage(task.model_calls, task.input_tokens + task.output_tokens)
         health.judge_use(use, outcome, why, spent if has_saved else None)
     live.push("memory")
@@ -69,6 +69,8 @@ def _judgement(task: Task, versions: Collection[int]) -> Judgement:
     standing = events.filter(step__action__status=Action.Status.REJECTED, step__action__is_reopened=False)
     if rejection := standing.filter(kind__in=[Kind.REJECTED, Kind.DENIED]).last():
         return Outcome.REJECTED, rejection.summary
+    if undoing := events.filter(kind=Kind.UNDONE).exclude(step__action__undone="").last():
+        return Outcome.REFUSED, undoing.summary
     review = task.events.filter(kind=Kind.REVIEWED).last() if task.accepted is not None else None
     if review and _has_finished(task) and not task.accepted:
         return Outcome.REFUSED, review.summary

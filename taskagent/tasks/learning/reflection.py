@@ -21,7 +21,7 @@ from taskagent.tasks.models import Event
 from taskagent.tools import llm
 from taskagent.tools.errors import ToolError, TransientError
 
-COMMENTED_KINDS = {Kind.APPROVED, Kind.REJECTED, Kind.REVIEWED, Kind.CORRECTED}
+COMMENTED_KINDS = {Kind.APPROVED, Kind.REJECTED, Kind.REVIEWED, Kind.CORRECTED, Kind.UNDONE}
 RETRY_AFTER = timedelta(minutes=10)
 GIVE_UP_AFTER = timedelta(days=1)
 MAX_EVENTS = 10  # then tasks get their turn at the worker
@@ -86,7 +86,7 @@ def _take_wording(memory: Memory, plain: str, answer: str) -> bool:
 
 
 def _find_preferences(event: Event) -> None:
-    if not may_state_preference(event) or event.was_taken_back or _was_said_before(event):
+    if not may_state_preference(event) or event.has_lapsed or _was_said_before(event):
         return
     known = preferences.known_preferences(event.task.scope)
     told = {
@@ -103,14 +103,14 @@ def _was_said_before(event: Event) -> bool:
     """Whether the task has had this comment already. A task counts once for a preference, however often it is said."""
     earlier = Event.objects.filter(task=event.task_id, kind__in=COMMENTED_KINDS, seq__lt=event.seq)
     same = (one for one in earlier.select_related("step").iterator() if own_comment(one) == own_comment(event))
-    return any(may_state_preference(one) and not one.was_taken_back for one in same)
+    return any(may_state_preference(one) and not one.has_lapsed for one in same)
 
 
 def _take_preferences(event: Event, known: list[Memory], answer: str) -> bool:
     is_taken = False
     for stated in preferences.read_stated(answer, own_comment(event), known):
         with changing(event.task_id) as task:
-            if event.was_taken_back:  # while the model was reading it
+            if event.has_lapsed:  # while the model was reading it
                 break
             for memory in preferences.learn_from_comment(task.scope, stated, citing(event)):
                 announce(task, memory, event)

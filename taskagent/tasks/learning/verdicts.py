@@ -35,6 +35,7 @@ def from_ending(task: Task, event: Event) -> Learner | None:
     if (task_type := task.type) is None or task.is_member:
         return None
     is_checked = bool(task_type.acceptance) and task.status == Task.Status.SUCCEEDED and task.accepted is None
+    is_checked = is_checked and not task.undone_steps().exists()
     why_not = judge(task_type.acceptance, as_checked(task)) if is_checked else ""
 
     def enter(task: LockedTask, _event: Event) -> list[Memory]:
@@ -107,7 +108,7 @@ def _learn_procedure(steps: list[procedures.Done], task: Task, event: Event) -> 
 
 def _work(task: Task) -> list[Step]:
     done = task.history().filter(action__status=Action.Status.SUCCEEDED).exclude(action__tool__in=OWN_TOOL_NAMES)
-    return list(done.with_actions()[:MAX_STEPS])
+    return list(done.filter(action__undone="").with_actions()[:MAX_STEPS])
 
 
 def _details(task: Task, step: Step) -> dict[str, Any]:

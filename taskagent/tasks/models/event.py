@@ -45,6 +45,7 @@ class Event(models.Model):
         CORRECTED = "corrected"
         UNDO_ASKED = "undo_asked"
         UNDONE = "undone"
+        REINSTATED = "reinstated"  # its undo was undone
         DISPUTED = "disputed"
         NOTED = "noted"
         FOLDED = "folded"
@@ -91,6 +92,13 @@ class Event(models.Model):
         """Whether it is an edit or an approval, and its call's approval has been taken back since."""
         later = Event.objects.filter(step=self.step_id, kind=self.Kind.TAKEN_BACK, seq__gt=self.seq)
         return self.kind in self.LAPSING and later.exists()
+
+    @property
+    def has_lapsed(self) -> bool:
+        """Whether it teaches nothing any more: an edit or an approval that was taken back, or anything since undone."""
+        undoing = self.Kind.REINSTATED if self.kind == self.Kind.UNDONE else self.Kind.UNDONE
+        later = Event.objects.filter(step=self.step_id, kind=undoing, seq__gt=self.seq)
+        return self.was_taken_back or (self.kind in (*self.LAPSING, self.Kind.UNDONE) and later.exists())
 
     @property
     def phrase(self) -> str:

@@ -38,13 +38,17 @@ class StepQuerySet(models.QuerySet["Step"]):
     def pending(self) -> Self:
         return self.filter(action__status=Action.Status.PENDING)
 
+    def undone(self) -> Self:
+        return self.exclude(action__undone="")
+
     def last_attempts(self) -> list["Step"]:
         """Without those that were run again. A rerun has its original's number, and stands in for it."""
         return list({step.number: step for step in self}.values())
 
     def effects(self) -> list[Action]:
-        """The calls that have changed something, and stay done."""
+        """The calls that have changed something, and stay done, if only in part."""
         succeeded = self.filter(action__status=Action.Status.SUCCEEDED).with_actions()
+        succeeded = succeeded.exclude(action__undone=Action.Undone.WHOLLY)
         return [step.action for step in succeeded if not step.action.is_harmless]
 
 

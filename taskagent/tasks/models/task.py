@@ -93,6 +93,7 @@ class Task(Brief, Budget, Metered):
     images = JSONText(null=True, help_text="Those among its attachments. Null until a model is first asked.")
     has_secrets = models.BooleanField(default=False, help_text="Spares other tasks the look into their vault.")
     has_rejections = models.BooleanField(default=False, help_text="Spares other tasks the look for a rejected call.")
+    has_undone = models.BooleanField(default=False, help_text="Spares other tasks the look for a call that was undone.")
     index_key = models.BigIntegerField(
         null=True, default=digest_key_marker, help_text="Marks the key of its seen values. Null if some were not kept."
     )
@@ -199,6 +200,15 @@ class Task(Brief, Budget, Metered):
             return self.steps.filter(purpose="")
         return self.steps.filter(purpose="") | self.redoes.task.history().filter(number__lt=self.redoes.number)
 
+    def undone_steps(self) -> "StepQuerySet":
+        """The calls of its run that have been undone: its own, those that it inherits, and its members'."""
+        if not (self.has_undone or self.redoes_id):
+            return self.steps.none()
+        steps = (
+            self.steps.model.objects.filter(task__parent=self) if self.driver == self.Driver.TEAM else self.history()
+        )
+        return steps.undone()
+
     @property
     def config(self) -> Config:
         """The one that was read with its lock, if it is locked or a worker has it. Otherwise the current one."""
@@ -251,6 +261,12 @@ class Task(Brief, Budget, Metered):
     def was_turned_back(self) -> bool:
         """By a restore, itself or with its team."""
         return self.is_restored or bool(self.is_member and self.parent and self.parent.is_restored)
+
+    @property
+    def may_know_undone(self) -> bool:
+        """Whether a call that it knows of may have been undone: its own, its team's, or one of an earlier task."""
+        is_continuation = bool(self.redoes_id or self.follows_id)
+        return self.has_undone or is_continuation or bool(self.is_member and self.parent and self.parent.has_undone)
 
     @property
     def is_member(self) -> bool:

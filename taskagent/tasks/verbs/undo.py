@@ -32,10 +32,13 @@ def undo(step: Step, by: Account, *, reason: str = "") -> Step:
     return undo_in_order([step], by, goal=goal, reason=reason)[0]
 
 
-def undo_in_order(originals: Sequence[Step], by: Account, *, goal: str, reason: str = "") -> list[Step]:
+def undo_in_order(
+    originals: Sequence[Step], by: Account, *, goal: str, reason: str = "", of: Task | None = None
+) -> list[Step]:
     """Makes one task that undoes these steps in this order, and returns its steps.
 
     The first is pending. Each of the others is queued, and is inspected when the one before it has been settled.
+    `of` is the task that is undone as a whole. Among several, one that cannot be made is stored as failed or denied.
     """
     require_operator(by)
     require_comment(reason)
@@ -45,8 +48,8 @@ def undo_in_order(originals: Sequence[Step], by: Account, *, goal: str, reason: 
     new.earlier_askers = sorted({by.pk}.union(*(one.task.askers for one in originals)))
     vault = Vault(new)
     proposals = [_propose(vault, original, is_put_off=place > 0) for place, original in enumerate(originals)]
-    for proposal in proposals:
-        _refuse(proposal.problem)
+    if len(proposals) == 1:
+        _refuse(proposals[0].problem)
     new.is_restored = any(map(_may_be_repeat, originals, proposals))
     judge_ahead(new, proposals)
     reason = vault.conceal(reason.strip())
@@ -59,8 +62,13 @@ def undo_in_order(originals: Sequence[Step], by: Account, *, goal: str, reason: 
         enter(new, None)
         vault.keep()
         with changing(new.pk) as task:
+            if of:
+                summary = say("It undoes the calls of task #{task} one at a time, the newest first.", task=of.pk)
+                record(task, Kind.UNDO_ASKED, summary, actor=by, of_task=of.pk)
             steps = [_present(task, *pair, reason) for pair in zip(originals, proposals, strict=True)]
             resume(task)
+        if len(steps) == 1:
+            _refuse_if_denied(steps[0])
         for original, step in zip(originals, steps, strict=True):
             _link(tasks[original.task_id], original, step, by)
         for step in steps:
@@ -94,11 +102,13 @@ def _may_be_repeat(original: Step, proposal: Proposal) -> bool:
 
 def _present(task: LockedTask, original: Step, proposal: Proposal, reason: str) -> Step:
     waits_for = [task.step_count] if task.step_count and not task.is_outside else None  # claims keep their order
-    step = present(task, proposal, reason=reason, undoes=original.action, waits_for=waits_for, caller=original.caller)
+    return present(task, proposal, reason=reason, undoes=original.action, waits_for=waits_for, caller=original.caller)
+
+
+def _refuse_if_denied(step: Step) -> None:
     if step.action.status == Action.Status.REJECTED:
         revision = step.action.revision
         _refuse(say("The rule “{rule}” denies it. {why}", rule=revision.rule_name, why=revision.why))
-    return step
 
 
 def _link(first: LockedTask, original: Step, step: Step, by: Account) -> None:

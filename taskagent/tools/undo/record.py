@@ -10,12 +10,14 @@ from typing import Any
 from django.utils.crypto import salted_hmac
 
 from approvals.analysis import Facts
+from approvals.phrases import say
 from approvals.proposal import Destination
 from approvals.undoability import WHOLLY, Undoability
 from taskagent.tools.errors import TransientError
 
 MAX_SHOWN = 20  # of the items that can simply be restored
 MAX_CONFLICTS_SHOWN = 200
+NO_FILE_CHANGED = say("The call changed no file.")
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ def test_with_no_tasks_it_says_what_would_fill_it(read):
 def test_each_question_has_an_answer_when_little_has_happened(read, session):
     session()
     said = answers(read())
-    assert len(said) == 11
+    assert len(said) == 12
     assert said["asking"].startswith("There are too few weeks")
     assert said["waiting"] == "No wait for a person has ended."
 

@@ -24,6 +24,8 @@ OPERATIONS = [
     post("/api/v1/tasks/$done/review", OPERATORS, {"accepted": True}),
     post("/api/v1/tasks/$done/reply", VIEWERS, {"message": "And last week?"}),
     post("/api/v1/tasks/$done/again", VIEWERS),
+    get("/api/v1/tasks/$done/undo", OPERATORS),
+    post("/api/v1/tasks/$changed/undo", OPERATORS),
     post("/api/v1/tasks/$waiting/instruct", OPERATORS, {"instruction": "Be brief"}),
     post("/api/v1/tasks/$waiting/pause", OPERATORS),
     post("/api/v1/tasks/$paused/resume", OPERATORS),

@@ -113,6 +113,8 @@ PAGES = [
     post("/tasks/$paused/resume", OPERATORS),
     post("/tasks/$failed/retry", OPERATORS),
     post("/tasks/$done/again", OPERATORS),
+    get("/tasks/$done/undo", OPERATORS),
+    post("/tasks/$changed/undo", OPERATORS, {"seen": "$changes", "actions": "$change.action_id"}),
     get("/tasks/$done/reply", OPERATORS),
     post("/tasks/$done/reply", OPERATORS, {"message": "And last week?"}),
     get("/tasks/$waiting/variables/$variable", OPERATORS),

@@ -16,6 +16,7 @@ from taskagent.tasks.engine import loop
 from taskagent.tasks.engine.inquiries.answering import answer_inquiry
 from taskagent.tasks.engine.outcomes import Answered
 from taskagent.tasks.engine.task_jobs import NOTIFY
+from taskagent.tasks.engine.undo.changes import Changes
 from taskagent.tasks.learning.cursor import learn
 from taskagent.tasks.models import Note, Schedule, Task, Variable
 from taskagent.tasks.verbs import outside, steer
@@ -87,6 +88,9 @@ def finished(site):
     site.pinned = site.done.steps.get(action__tool="send_email").action.revision
     site.file, site.attachment, site.message = FILE, ATTACHMENT, list_messages()[0].id
     dispute(site.done, site.fact, site.teammate, planted("dispute"))
+    overwriting = [("write_file", {"path": "workspace/changed.md", "content": "Changed"})]
+    site.changed = approve_all(site, start(site, overwriting, "Done."))
+    site.change, site.changes = site.changed.steps.get(), Changes(site.changed).stamp
     site.failed = start(site, Fault(400, message=planted("provider")))
     run(submit(site.operator, "Run look-around"))
 

@@ -46,6 +46,8 @@ class SkillDriver(Driver):
     def next_move(self, task: Task) -> Move:
         if guards.spent(task):
             return OverBudget()
+        if undone := task.undone_steps().first():
+            return HandOver(say("Step {number} was undone, and the next steps may rest on it.", number=undone.number))
         try:
             progress = self._catch_up(task)
         except ToolError as error:

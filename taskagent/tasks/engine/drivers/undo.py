@@ -6,6 +6,7 @@ from approvals.models import Action
 from approvals.phrases import say
 from taskagent.tasks.engine.drivers import Driver
 from taskagent.tasks.engine.moves import End, Move
+from taskagent.tasks.engine.undo.report import had_nothing_left, undone_task
 from taskagent.tasks.engine.undo.state import left_by, took_effect
 from taskagent.tasks.engine.undo.tool import Undo
 from taskagent.tasks.models import Task
@@ -17,14 +18,14 @@ Status = Action.Status
 class UndoDriver(Driver):
     def next_move(self, task: Task) -> Move:
         undos = [step.action for step in task.history().with_actions().last_attempts()]
-        return End(_status_after(undos), _outcome_of(undos[0]) if len(undos) == 1 else _tally(undos))
+        return End(_status_after(undos), "" if undos[1:] or undone_task(task) else _outcome_of(undos[0]))
 
     def extra_tools(self, task: Task) -> Iterable[Tool]:
         return [Undo(task.config)]
 
 
 def _status_after(undos: list[Action]) -> str:
-    statuses = {one.status for one in undos}
+    statuses = {Status.SUCCEEDED if had_nothing_left(one) and undos[1:] else one.status for one in undos}
     if Status.FAILED in statuses:
         return Task.Status.FAILED
     return Task.Status.SUCCEEDED if Status.SUCCEEDED in statuses else Task.Status.CANCELLED
@@ -40,10 +41,3 @@ def _outcome_of(undo: Action) -> str:
     if left := left_by(undo):
         return say("The call was partly undone. Left as they are: {count}.", count=left)
     return say("The call was undone.")
-
-
-def _tally(undos: list[Action]) -> str:
-    made = list(filter(took_effect, undos))
-    partly = sum(1 for one in made if left_by(one))
-    counts = {"wholly": len(made) - partly, "partly": partly, "rest": len(undos) - len(made)}
-    return say("Calls undone: {wholly}. Partly undone: {partly}. Not undone: {rest}.", **counts)

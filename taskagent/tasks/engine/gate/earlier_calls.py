@@ -23,6 +23,7 @@ from taskagent.tasks.working_memory.variables import REFERENCE
 STEPS = 20  # the latest of the task
 DECIDED = 40  # the latest calls of the tool that people decided
 SAME = 10  # the latest that are this very call
+UNDONE = 10  # the latest of the tool that were undone, which a rule may have allowed
 GOAL, ARGS, RESULT, RESULT_END = 500, 4000, 16_000, 1000  # the characters that are read of each
 VARIABLES = 3
 LARGEST_VARIABLE = 4 * 2**20  # bytes. SQLite reads all of one to give its end.
@@ -47,13 +48,14 @@ SET_ASIDE = f"""
 """
 OF_TOOL = f"""
     SELECT a.id, s.task_id, r.created_at, a.decided_at, a.status, r.fingerprint, substr(r.args, 1, {ARGS}),
-        d.approved, t.schedule_id, substr(t.goal, 1, {GOAL}), a.comment <> '', a.is_reopened, r.concerns
+        d.approved, t.schedule_id, substr(t.goal, 1, {GOAL}), a.comment <> '', a.is_reopened, r.concerns,
+        a.undone
     FROM approvals_action a
     JOIN approvals_revision r ON r.action_id = a.id
     JOIN tasks_step s ON s.action_id = a.id
     JOIN tasks_task t ON t.id = s.task_id
     LEFT JOIN approvals_decision d ON d.revision_id = r.id AND NOT d.is_taken_back
-    WHERE a.id IN (
+    WHERE a.undoes_id IS NULL AND a.id IN (
         SELECT id FROM (
             SELECT id FROM approvals_action WHERE tool = %s AND decided_at IS NOT NULL
             ORDER BY decided_at DESC LIMIT {DECIDED}
@@ -62,7 +64,11 @@ OF_TOOL = f"""
         SELECT action_id FROM (
             SELECT action_id FROM approvals_revision WHERE fingerprint = %s ORDER BY id DESC LIMIT {SAME}
         ) same
-    ) AND a.undoes_id IS NULL
+        UNION ALL
+        SELECT id FROM (
+            SELECT id FROM approvals_action WHERE tool = %s AND NOT (undone = '') ORDER BY id DESC LIMIT {UNDONE}
+        ) undone
+    )
     ORDER BY a.id DESC, r.number
 """
 
@@ -83,6 +89,7 @@ class _Vote(NamedTuple):
     has_reason: bool
     is_reopened: bool
     concerns: str | None
+    undone: str
 
 
 def latest_steps(task: Task, also: Collection[int], without: int | None) -> list[Earlier]:
@@ -111,7 +118,7 @@ def instructions_to(task: Task) -> list[str]:
 def past_calls(tool: str, fingerprint: str, own: int | None) -> list[Past]:
     """The newest first. `own` is the action of the call in hand, if it has one."""
     votes: dict[int, list[_Vote]] = defaultdict(list)
-    for vote in map(_Vote._make, _rows(OF_TOOL, [tool, fingerprint])):
+    for vote in map(_Vote._make, _rows(OF_TOOL, [tool, fingerprint, tool])):
         # Of two calls that both wait, only the later is the repeat.
         if vote.action != own and not (own and vote.action > own and vote.status in Action.UNSTARTED):
             votes[vote.action].append(vote)
@@ -131,6 +138,8 @@ def _outcomes(votes: Sequence[_Vote]) -> list[Past]:
     """An action as it ended, and if a person edited it, also as it was proposed."""
     first, last = votes[0], votes[-1]
     given = {vote.approved for vote in votes if vote.fingerprint == last.fingerprint}
+    if last.undone:
+        return [_as_past(last, approved=False)]
     if last.status == Action.Status.REJECTED:
         return [_as_past(last, approved=False if False in given and not last.is_reopened else None)]
     if True not in given or last.status in NEVER_SETTLED:
@@ -153,6 +162,7 @@ def _as_past(vote: _Vote, *, approved: bool | None) -> Past:
         schedule=vote.schedule,
         goal=vote.goal,
         has_reason=bool(vote.has_reason),
+        undone=vote.undone,
         doubted=frozenset((one["kind"], without_indices(one["path"])) for one in concerns),
     )
 

@@ -67,7 +67,7 @@ def news_about(step: Step, now: Proposal, deciders: Collection[int]) -> str:
     others = Step.objects.filter(action__in=[one.action for one in new if one.action])
     is_decided = Q(action__revisions__decisions__by__in=deciders, action__revisions__decisions__is_taken_back=False)
     is_seen = Q(task=step.task_id, turn=step.turn) | is_decided
-    seen = set(others.filter(is_seen).values_list("action", flat=True)) if new else set()
+    seen = set(others.filter(is_seen, action__undone="").values_list("action", flat=True)) if new else set()
     return next((NEWS[one.kind] for one in new if one.action not in seen), "")
 
 

@@ -187,6 +187,8 @@ def _needs_scrutiny(task: Task, rulebook: Rulebook, ruled: Proposal) -> bool:
 
 
 def _warning_about(repeated: Action) -> str:
+    if repeated.undone == Action.Undone.WHOLLY:
+        return say("This repeats a call that a person has undone.")
     if repeated.status == Action.Status.SUCCEEDED:
         return say("This repeats a call that has already taken effect.")
     if repeated.started_at or repeated.status in Action.UNSTARTED:
@@ -200,6 +202,8 @@ def _doubt_about_write(task: Task, proposal: Proposal, verdict: Verdict, skill_i
         return ""
     if made := _made_before_correction(task, proposal.call.tool):
         return say("The task that this one corrects has already made {call}.", call=describe(made))
+    if undone := _undone_before(task, proposal.call.tool):
+        return say("A person has undone {call} in this task.", call=describe(undone))
     if task.was_turned_back:
         return RESTORED
     if why := Rights.of(task).caution or _doubt_about_skill(task, skill_id, proposal):
@@ -236,6 +240,13 @@ def _rejected_in_other_words(task: Task, proposal: Proposal) -> Action | None:
 
 def _standing_rejections(task: Task, tool: str) -> QuerySet[Action]:
     return Action.objects.filter(step__task=task, tool=tool, status=Action.Status.REJECTED, is_reopened=False)
+
+
+def _undone_before(task: Task, tool: str) -> Action | None:
+    """A call of the tool that was undone in this task, in one that it corrects, or in its team."""
+    if not task.may_know_undone:
+        return None
+    return Action.objects.exclude(undone="").filter(tool=tool, step__task__in=[*task.lineage, *task.teammates]).last()
 
 
 def _made_before_correction(task: Task, tool: str) -> Action | None:

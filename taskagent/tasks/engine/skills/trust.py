@@ -16,12 +16,14 @@ from taskagent.tasks.models import Event, Step, Task
 Kind = Event.Kind
 CALL_REJECTED = gettext_noop("A call of it was rejected in task #{task}.")
 CALL_EDITED = gettext_noop("A call of it was edited in task #{task}.")
+CALL_UNDONE = gettext_noop("A call of it was undone in task #{task}.")
 RESULT_REFUSED = gettext_noop("The result of task #{task} was refused.")
 OBJECTIONS: dict[str, str] = {
     Kind.REJECTED: CALL_REJECTED,
     Kind.DENIED: CALL_REJECTED,
     Kind.EDITED: CALL_EDITED,
     Kind.CORRECTED: CALL_EDITED,
+    Kind.UNDONE: CALL_UNDONE,
 }
 
 
@@ -42,7 +44,7 @@ def untrusted_behind(step: Step) -> list[Skill]:
 
 
 def end_trust_on(event: Event, task: Task, step: Step | None) -> None:
-    """Ends the trust in the skills behind a rejected or edited step, or behind a refused result.
+    """Ends the trust in the skills behind a rejected, edited or undone step, or behind a refused result.
 
     It does so in the event's own transaction, before any other task can write on that trust.
     """

@@ -16,6 +16,7 @@ PREFETCH = ("kept", "action__undos")  # for a list of steps. Only those that hav
 PREVIEW_KIND = "undo"
 WRITTEN = (Fate.RESTORED, Fate.OVERWRITTEN)
 LEFT = (Fate.CONFLICT, Fate.BLOCKED)
+NOTHING_LEFT = say("Nothing is left to restore: all is as it was before the call.")
 NOTHING_RECORDED = say("Nothing was recorded from which to undo it.")
 Status = Action.Status
 

@@ -8,7 +8,7 @@ from approvals.analysis import Facts, Kind
 from approvals.phrases import say
 from approvals.proposal import Destination
 from taskagent.tasks.engine.undo import records
-from taskagent.tasks.engine.undo.state import PREVIEW_KIND, WRITTEN, count_in
+from taskagent.tasks.engine.undo.state import NOTHING_LEFT, PREVIEW_KIND, WRITTEN, count_in
 from taskagent.tasks.models import Step
 from taskagent.tools import destinations
 from taskagent.tools.config import Config
@@ -107,4 +107,4 @@ def _result_of(preview: Mapping[str, Any]) -> dict[str, int]:
 def _why_nothing_is_left(plan: Plan) -> str:
     if blocked := next((item for item in plan.items if item.fate == Fate.BLOCKED), None):
         return say("Nothing that is left can be restored. {why}", why=blocked.why)
-    return say("Nothing is left to restore: all is as it was before the call.")
+    return NOTHING_LEFT

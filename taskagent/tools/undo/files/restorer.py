@@ -7,7 +7,6 @@ from dataclasses import replace
 from approvals.analysis import Facts, Kind
 from approvals.analysis.names import is_secret
 from approvals.masking import masked
-from approvals.phrases import say
 from approvals.undoability import except_for
 from approvals.values import storable
 from taskagent.tools.errors import NoAnswer, ToolError
@@ -27,6 +26,7 @@ from taskagent.tools.undo.files.entries import OPEN_TO_US, Entry, Type, is_file,
 from taskagent.tools.undo.record import (
     MAX_CONFLICTS_SHOWN,
     MAX_SHOWN,
+    NO_FILE_CHANGED,
     Fate,
     Item,
     Keep,
@@ -68,7 +68,7 @@ class FileRestorer(Restorer):
 
 def _plan(files: FileRecord, reversals: Sequence[Reversal]) -> Plan:
     if not reversals and not files.changes:
-        raise ToolError(say("The call changed no file."))
+        raise ToolError(NO_FILE_CHANGED)
     written = [one for one in reversals if one.is_written]
     digest = keyed_digest([[one.id, one.then and one.then.identity] for one in written])
     kept = _to_keep(written)

@@ -19,7 +19,7 @@ def test_an_empty_inbox_says_what_would_fill_it(as_admin):
 def test_the_list_takes_a_fixed_number_of_queries(as_operator, ask, count, django_assert_num_queries):
     for _ in range(count):
         ask()
-    with django_assert_num_queries(21):
+    with django_assert_num_queries(22):
         assert f"<title>({count}) Inbox" in as_operator.get("/inbox").text
 
 

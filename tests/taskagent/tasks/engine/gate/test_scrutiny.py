@@ -355,7 +355,7 @@ def test_the_audit_log_and_insights_know_what_was_shown(desk, operator, page):
     count_all()
     insights = page.get("/insights")
     assert answers(insights)["concerns"] == (
-        "People edited or rejected 100% of the calls marked A value from an outsider’s text. "
+        "People edited, rejected or undid 100% of the calls marked A value from an outsider’s text. "
         "Of those with no concern, it was 0%."
     )
     assert check_figures(page.get, "/insights")
