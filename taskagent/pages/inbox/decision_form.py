@@ -62,6 +62,8 @@ class DecisionForm(forms.Form):
     def __init__(self, card: Card, data: QueryDict | None = None, *, mode: str = "") -> None:
         super().__init__(data.copy() if data is not None else None)
         self.modes = ["answer", "reject"] if card.layout == "question" else ["approve", "reject", "edit", "allow"]
+        if card.step.task.is_undo and card.layout not in ("undo", "question"):  # an inverse call cannot be edited
+            self.modes = ["approve", "reject"]
         if card.layout == "question":
             self.fields["comment"].label = _("In your own words")
             self.fields["comment"].widget = forms.Textarea({"rows": 2})

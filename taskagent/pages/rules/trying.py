@@ -23,6 +23,7 @@ from taskagent.tools.builtin.ask_person import ASK_PERSON
 from taskagent.tools.catalogue import available_tools
 from taskagent.tools.config import Config
 from taskagent.tools.folder import Folder
+from taskagent.tools.undo.inverse.promise import with_inverse
 
 NO_TASK = Folder(task_id=0)
 ORIGINS = {
@@ -119,6 +120,9 @@ def _examined(call: Call) -> tuple[Call, Facts, str]:
     proposal = propose(config, tools, call.tool, call.args, NO_TASK)
     if not proposal.problem:
         trusted, facts = examine(proposal.judged_call, None if proposal.is_analysed else proposal.facts)
-        return trusted, replace(facts, recorded=proposal.facts.recorded), ""
+        promised = with_inverse(
+            replace(proposal, facts=replace(facts, recorded=proposal.facts.recorded)), config.inverses
+        )
+        return trusted, promised.facts, ""
     tool = tools[call.tool]
     return *examine(replace(call, description=tool.description, annotations=tool.annotations)), proposal.problem

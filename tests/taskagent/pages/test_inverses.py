@@ -1,6 +1,8 @@
 import pytest
+from django.urls import reverse
 
 from approvals.models import AuditEntry, DeclaredInverse
+from taskagent.tasks.verbs.undo import undo
 from tests.driving import approve, pay, pending, run, start
 
 URL = "/settings/tools/undo?tool=ledger__close_invoice&inverse=ledger__pay"
@@ -68,3 +70,21 @@ def test_it_is_previewed_on_the_latest_call(as_admin, ledger, model, operator):
     )
     assert (found.args, lacking.problem) == ({"number": "P-1001"}, "Its result has no id, which its inverse needs.")
     assert not DeclaredInverse.objects.exists()
+
+
+def test_a_call_that_is_tried_on_the_rules_has_its_declared_undo(as_admin, ledger):
+    as_admin.post(URL, filled_in(ROWS))
+    page = as_admin.post(reverse("try-call"), {"try-tool": "ledger__close_invoice", "try-text": '{"number": "7"}'})
+    assert page.context["attempt"].facts["undo"] == "wholly"
+
+
+def test_the_card_of_an_inverse_offers_no_edit_and_says_where_its_values_came_from(as_admin, ledger, model, admin):
+    as_admin.post(URL, filled_in(ROWS))
+    model.play([("close_invoice", {"number": "INV-77"})])
+    closed = approve(pending(start(admin, "Please settle INV-77"))[0], admin)
+    run(closed.task)
+    action = undo(closed.task.step(closed.pk), admin).action
+    card = as_admin.get(reverse("card", args=[action.pk])).text
+    assert ("cannot be detected" in card, 'name="show" value="edit"' in card) == (True, False)
+    payee, amount = (as_admin.get(f"/revisions/{action.revision.pk}/sources/{place}").text for place in (0, 1))
+    assert ("Please settle" in payee, "constant in the inverse call" in amount) == (True, True)

@@ -86,7 +86,7 @@ def _sources(original: Step, call: KeptCall, proposal: Proposal) -> Iterator[Sou
         if is_constant(template):
             yield from () if inverse.is_agents else [replace(source, origin=Origin.PERSON)]
         elif same := None if path and path[0] == RESULT else earlier.get(source.value):
-            same = seen_in(original.task_id, same)
+            same = replace(seen_in(original.task_id, same), task=same.task or original.task_id)
             yield replace(same, path=source.path, is_part=source.is_part, is_target=source.is_target)
         elif needs_result(template):
             within = (dotted(path[1:]) + source.path.removeprefix(argument)).strip(".") if path else ""

@@ -14,7 +14,7 @@ DISTRUSTED = say("An override sets aside what its agent says of this tool, and s
 NOT_OFFERED = say("Its agent has not said that it runs undos.")
 
 
-def with_inverse(proposal: Proposal, declared: Mapping[str, Inverse], *, is_outside: bool) -> Proposal:
+def with_inverse(proposal: Proposal, declared: Mapping[str, Inverse], *, is_outside: bool = False) -> Proposal:
     """Gives the proposal the inverse that holds for it, if any. Overrides must have been applied."""
     offer, admins = proposal.undo_offer, declared.get(proposal.call.tool)
     if offer is None:
@@ -39,4 +39,6 @@ def _claim(proposal: Proposal, offer: UndoOffer, inverse: Inverse) -> Undoabilit
         worked_out({name: one for name, one in inverse.args.items() if not needs_result(one)}, values)
     except NoInverse as lack:
         return not_at_all(lack.args[0])
-    return except_for([inverse.leaves] if inverse.leaves else [])
+    return except_for(
+        [say("Its inverse does not reverse this: “{leaves}”", leaves=inverse.leaves)] if inverse.leaves else []
+    )

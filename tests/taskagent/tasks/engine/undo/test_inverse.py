@@ -11,7 +11,8 @@ from approvals.scrutiny import Scrutiny
 from taskagent.tasks.engine import outcomes, questions
 from taskagent.tasks.engine.execute import start as start_step
 from taskagent.tasks.engine.journal import changing
-from taskagent.tasks.engine.settle import settle
+from taskagent.tasks.engine.settle import settle, settle_late
+from taskagent.tasks.engine.undo.inverse_record import with_record
 from taskagent.tasks.engine.undo.state import why_not_undoable
 from taskagent.tasks.models import Agent, Event, KeptData, Step
 from taskagent.tasks.verbs.undo import undo, undo_in_order
@@ -30,6 +31,15 @@ def declare(tool=PAY, inverse=CLOSE, args=RECEIPT, **more):
 
 def fresh(step):
     return Step.objects.with_actions().get(pk=step.pk)
+
+
+def found_to_have_happened(step, by):
+    approve(step, by)
+    with changing(step.task_id) as task:
+        start_step(task, step := task.step(step.pk))
+        settle(task, step, outcomes.Lost("It timed out."))
+    approve(pending(step.task)[0], by, answer=questions.HAPPENED)
+    return fresh(step)
 
 
 @pytest.fixture(autouse=True)
@@ -63,7 +73,7 @@ def test_it_is_undone_as_its_card_promised_by_a_tool_that_the_agent_lacks(asked,
     declare(leaves="The bank keeps its fee.")
     paid = made(asked())
     assert (paid.action.revision.facts["undo"], paid.task.has_ended) == ("partly", True)
-    assert paid.action.revision.undoability.gaps == ("The bank keeps its fee.",)
+    assert paid.action.revision.undoability.gaps == ("Its inverse does not reverse this: “The bank keeps its fee.”",)
     declare(args={"number": "another"})
     requests, closing = len(model.requests), undo(paid, operator)
     revision = closing.action.revision
@@ -81,7 +91,7 @@ def test_an_undo_has_the_first_calls_sources_and_can_be_undone(asked, made, oper
     paying = undo(closed, operator)
     found = Scrutiny.of(paying.action.revision)
     sources = {one.path: (one.origin, one.task, one.step) for one in found.sources}
-    assert sources["payee"][0] == "goal"
+    assert sources["payee"] == ("goal", closed.task_id, None)
     assert (sources["memo"], sources["amount"][0], found.concerns) == (("field", closed.task_id, 1), "person", [])
     made(undo(made(paying), operator))
     assert ledger.calls("close_invoice") == [{"number": "INV-77"}, {"number": "P-1001"}]
@@ -152,12 +162,15 @@ def test_a_call_whose_declaration_changes_while_it_waits_is_shown_again(asked, m
 @pytest.mark.parametrize(("args", "why"), [({"number": "${{ args.payee }}"}, ""), (RECEIPT, "Its answer was lost")])
 def test_a_call_whose_answer_was_lost_is_undone_if_its_arguments_suffice(asked, operator, args, why):
     declare(args=args)
-    step = approve(asked(), operator)
+    assert why_not_undoable(found_to_have_happened(asked(), operator)).partition(",")[0] == why
+
+
+def test_a_late_answer_gives_the_inverse_that_a_person_could_not(asked, operator):
+    declare()
+    step = found_to_have_happened(asked(), operator)
     with changing(step.task_id) as task:
-        start_step(task, step := task.step(step.pk))
-        settle(task, step, outcomes.Lost("It timed out."))
-    approve(pending(step.task)[0], operator, answer=questions.HAPPENED)
-    assert why_not_undoable(fresh(step)).partition(",")[0] == why
+        settle_late(task, task.step(step.pk), with_record(step, outcomes.Answered({"receipt": "P-7"})))
+    assert undo(fresh(step), operator).action.revision.args == {"number": "P-7"}
 
 
 def test_an_undo_never_goes_to_another_server(asked, made, operator, ledger, home):
