@@ -12,7 +12,7 @@ from taskagent.api.actions import ActionOut, visible_step
 from taskagent.api.auth import Request
 from taskagent.api.paging import Page
 from taskagent.tasks.engine.undo.records import EXPIRED, items_of
-from taskagent.tasks.engine.undo.state import restores
+from taskagent.tasks.engine.undo.state import plan_of, restores
 from taskagent.tasks.models import Step
 from taskagent.tasks.verbs.outside_undos import approved_undos
 from taskagent.tasks.verbs.undo import undo
@@ -73,7 +73,7 @@ def list_items(request: Request, action_id: int) -> dict[str, Any]:
         vars(one) | {"cells": [dict(zip(CellOut.model_fields, cell, strict=True)) for cell in one.cells]}
         for one in items
     ]
-    return {"counts": step.action.revision.preview["counts"], "items": listed}
+    return {"counts": plan_of(step.action)["counts"], "items": listed}
 
 
 @router.get("/undos", response=Page[ActionOut])

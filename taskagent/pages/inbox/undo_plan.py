@@ -13,7 +13,7 @@ from approvals.phrases import for_reader
 from taskagent.pages.inbox.sql_changes import Cell, Column, Grid
 from taskagent.tasks.backlog import grouped
 from taskagent.tasks.engine.undo.records import items_of
-from taskagent.tasks.engine.undo.state import WRITTEN, count_in
+from taskagent.tasks.engine.undo.state import WRITTEN, count_in, notes_of, plan_of
 from taskagent.tasks.engine.undo.tally import tally
 from taskagent.tasks.models import Step
 from taskagent.tools.undo.record import Fate, Item
@@ -87,6 +87,10 @@ class UndoPlan:
         return [(group, tally(self.step.action, counts)) for group, counts in self._preview.get("counts", {}).items()]
 
     @property
+    def notes(self) -> list[str]:
+        return list(map(for_reader, notes_of(self.step.action)))
+
+    @property
     def writes_nothing(self) -> bool:
         return not count_in(self._preview, *WRITTEN)
 
@@ -109,7 +113,7 @@ class UndoPlan:
 
     @property
     def _preview(self) -> dict[str, Any]:
-        return dict(self.step.action.revision.preview or {})
+        return dict(plan_of(self.step.action))
 
     @cached_property
     def _items(self) -> list[Item] | None:

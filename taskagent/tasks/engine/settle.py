@@ -19,6 +19,7 @@ from taskagent.tasks.engine.recall import recall_lessons
 from taskagent.tasks.engine.seen import index_outcome
 from taskagent.tasks.engine.undo.records import store
 from taskagent.tasks.engine.undo.settling import discard_unless_made, store_late, tell_of_smaller_record
+from taskagent.tasks.engine.undo.state import restores
 from taskagent.tasks.engine.undone import mark_undone
 from taskagent.tasks.engine.vault import keep
 from taskagent.tasks.models import LockedTask, Step, Task
@@ -120,7 +121,7 @@ def give_up(task: LockedTask, step: Step) -> None:
 
 def _finish(task: LockedTask, step: Step, answer: Answered) -> None:
     action, packed = step.action, answer.packed or pack(answer.result)
-    result = answer.result if task.is_outside else set_aside(step, answer.result, packed)
+    result = answer.result if task.is_outside or restores(action) else set_aside(step, answer.result, packed)
     gate.finish(action, result=result, error=answer.error)
     if answer.images:
         step.images = as_stored(answer.images)

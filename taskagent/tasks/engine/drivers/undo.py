@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 
 from approvals.models import Action
-from approvals.phrases import say
+from approvals.phrases import say, sentences
 from taskagent.tasks.engine.drivers import Driver
 from taskagent.tasks.engine.moves import End, Move
 from taskagent.tasks.engine.undo.report import had_nothing_left, undone_task
-from taskagent.tasks.engine.undo.state import left_by, took_effect
+from taskagent.tasks.engine.undo.state import left_by, notes_of, took_effect
 from taskagent.tasks.engine.undo.tool import Undo
 from taskagent.tasks.models import Task
 from taskagent.tools.tool import Tool
@@ -39,5 +39,5 @@ def _outcome_of(undo: Action) -> str:
             "Nothing was undone. {why}", why="" if undo.status == Status.SUCCEEDED else undo.phrase(undo.comment)
         )
     if left := left_by(undo):
-        return say("The call was partly undone. Left as they are: {count}.", count=left)
-    return say("The call was undone.")
+        return sentences(say("The call was partly undone. Left as they are: {count}.", count=left), *notes_of(undo))
+    return sentences(say("The call was undone."), *notes_of(undo))

@@ -12,6 +12,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from approvals.encryption import decrypt_large, digest_key_marker, encrypt_large
+from approvals.models import Action
 from approvals.phrases import restored, say, with_masks, wording_of
 from approvals.undoability import Extent, Undoability, except_for
 from approvals.values import fingerprint
@@ -20,6 +21,7 @@ from taskagent.tasks.models import Event, KeptData, KeptRecord, Step
 from taskagent.tools.errors import ToolError
 from taskagent.tools.undo.record import Fate, Item, NotKept, Record
 
+OUTCOME = "outcome"  # a field of an undo's result
 EXPIRED = say("What was recorded for an undo has expired.")
 UNREADABLE = say("What was recorded for an undo was stored under another secret key.")
 TRIED_BEFORE = say("An earlier attempt gave no answer, and whatever that one changed will stay.")
@@ -117,12 +119,18 @@ def keep_items(original: Step, preview: Mapping[str, Any], items: Sequence[Item]
             KeptData.objects.bulk_create([row], update_conflicts=True, unique_fields=same, update_fields=["sealed"])
 
 
+def outcome_of(undo: Action) -> dict[str, Any] | None:
+    """What a call of `undo` did, in the form of its preview, if a constraint or a trigger made that differ."""
+    is_done = undo.status == Action.Status.SUCCEEDED and isinstance(undo.result, dict)
+    return undo.result.get(OUTCOME) if is_done else None
+
+
 def items_of(undo: Step) -> list[Item] | None:
     """What a call of `undo` would restore or leave, or did. None once its record has gone.
 
     Show them only to those who may see the task, and store them nowhere.
     """
-    preview = undo.action.revision.exact.preview
+    preview = outcome_of(undo.action) or undo.action.revision.exact.preview
     if not (undo.action.undoes_id and preview):
         return None
     data = KeptData.objects.filter(record__step__action=undo.action.undoes_id, name=_name_of(preview))

@@ -6,9 +6,9 @@ from typing import Any
 from django.conf import settings
 
 from approvals.models import Action
-from approvals.phrases import say, sentences
+from approvals.phrases import restored, say, sentences
 from approvals.undoability import NOT_KEPT, Extent, Undoability, not_at_all
-from taskagent.tasks.engine.undo.records import EXPIRED, UNREADABLE, is_promised, kept_for
+from taskagent.tasks.engine.undo.records import EXPIRED, UNREADABLE, is_promised, kept_for, outcome_of
 from taskagent.tasks.models import Event, Step
 from taskagent.tools.undo.record import Fate
 
@@ -26,6 +26,17 @@ def count_in(preview: Mapping[str, Any] | None, *fates: Fate) -> int:
     return sum(counts.get(fate, 0) for counts in (preview or {}).get("counts", {}).values() for fate in fates)
 
 
+def plan_of(undo: Action) -> Mapping[str, Any]:
+    """What a call of `undo` would do, and once it has succeeded, what it did."""
+    return outcome_of(undo) or undo.revision.preview or {}
+
+
+def notes_of(undo: Action) -> list[str]:
+    """What triggers may do to it, and once it has succeeded, what came out otherwise than planned."""
+    found = (outcome_of(undo) or {}) if undo.status == Status.SUCCEEDED else plan_of(undo)
+    return [restored(note["text"], note["wording"]) for note in found.get("notes", ())] if restores(undo) else []
+
+
 def restores(undo: Action) -> bool:
     """Whether it is a call of our own `undo`, and not of an inverse tool, whatever that is named."""
     return bool(undo.undoes_id) and (undo.revision.preview or {}).get("kind") == PREVIEW_KIND
@@ -33,11 +44,11 @@ def restores(undo: Action) -> bool:
 
 def took_effect(undo: Action) -> bool:
     """Whether the undo succeeded, and did not leave everything as it was."""
-    return undo.status == Status.SUCCEEDED and (not restores(undo) or count_in(undo.revision.preview, *WRITTEN) > 0)
+    return undo.status == Status.SUCCEEDED and (not restores(undo) or count_in(plan_of(undo), *WRITTEN) > 0)
 
 
 def left_by(undo: Action) -> int:
-    return count_in(undo.revision.preview, *LEFT) if restores(undo) else 0
+    return count_in(plan_of(undo), *LEFT) if restores(undo) else 0
 
 
 def open_undo(action: Action) -> Action | None:

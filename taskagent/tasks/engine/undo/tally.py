@@ -7,7 +7,7 @@ from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext_lazy
 
 from approvals.models import Action
-from taskagent.tasks.engine.undo.state import count_in
+from taskagent.tasks.engine.undo.state import count_in, plan_of
 from taskagent.tools.undo.record import Fate
 
 PLANNED: dict[Fate, Any] = {
@@ -28,6 +28,6 @@ DONE: dict[Fate, Any] = PLANNED | {
 def tally(undo: Action, counts: Mapping[str, int] | None = None) -> list[str]:
     """What the undo would do or did, to one group if its `counts` are given, and otherwise in all."""
     if counts is None:
-        counts = {fate: count_in(undo.revision.preview, fate) for fate in Fate}
+        counts = {fate: count_in(plan_of(undo), fate) for fate in Fate}
     words = DONE if undo.status == Action.Status.SUCCEEDED else PLANNED
     return [words[fate] % {"count": f"{counts[fate]:,}", "number": counts[fate]} for fate in words if counts.get(fate)]

@@ -1,11 +1,14 @@
 """The tool `undo`, which puts back what a record holds. Only an undo's own task has it."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from django.db import Error
+
 from approvals.analysis import Facts, Kind
-from approvals.phrases import say
+from approvals.phrases import say, wording_of
 from approvals.proposal import Destination
 from taskagent.tasks.engine.undo import records
 from taskagent.tasks.engine.undo.state import NOTHING_LEFT, PREVIEW_KIND, WRITTEN, count_in
@@ -67,7 +70,12 @@ class Undo(Tool):
             return _result_of(shown)
         record = self._record_of(original)
         plan = restorer_of(record).restore(record, args[PICKED], shown["digest"], grant.keep)
-        return _result_of(_preview_of(plan))
+        done = self.config.scrub(_preview_of(plan))
+        if done["counts"] == shown["counts"] and not plan.notes:
+            return _result_of(done)
+        with suppress(Error):  # the undo has been made, even if its card cannot list the rows
+            records.keep_items(original, done, plan.items)
+        return _result_of(done) | {records.OUTCOME: done}
 
     def _record_of(self, original: Step) -> Record:
         went_to, record = self._destination_of(original), records.load(original)
@@ -97,10 +105,12 @@ def _preview_of(plan: Plan) -> dict[str, Any]:
         group: {fate.value: by_fate[fate] for fate in Fate if by_fate.get(fate)}
         for group, by_fate in sorted(plan.counts.items())
     }
-    return {"kind": PREVIEW_KIND, "counts": {group: one for group, one in counts.items() if one}, "digest": plan.digest}
+    preview = {"kind": PREVIEW_KIND, "counts": {group: one for group, one in counts.items() if one}}
+    notes = [{"text": note, "wording": wording_of(note)} for note in plan.notes]
+    return preview | {"digest": plan.digest} | ({"notes": notes} if notes else {})
 
 
-def _result_of(preview: Mapping[str, Any]) -> dict[str, int]:
+def _result_of(preview: Mapping[str, Any]) -> dict[str, Any]:
     return {fate.value: count_in(preview, fate) for fate in Fate}
 
 

@@ -67,10 +67,9 @@ def may_spread_credentials(preview: Preview | None, statements: Sequence[str], d
     """Whether a call may leave a credential in a column whose name does not give it away."""
     for change in changes_in(preview):
         parts = change.get("parts", [])
-        cells = (
-            cell for part in parts for row in part["rows"] for cell in zip(part["columns"], row["states"], strict=True)
-        )
-        if change.get("is_hidden") or any(state == "hidden" and not is_secret(name) for name, state in cells):
+        cells = (zip(part["columns"], row["states"], strict=True) for part in parts for row in part["rows"])
+        hidden = {name for row in cells for name, state in row if state == "hidden"}
+        if change.get("is_hidden") or not all(map(is_secret, hidden)):
             return True
         if not parts and change["count"] != 0:  # its values were not looked at
             words = Code.of(statements[change["statement"]], database.dialect).names

@@ -126,5 +126,5 @@ def on_mysql(connect, mariadb):
 
 
 @pytest.fixture(params=["sqlite", "postgres", "mysql"])
-def user_db(request):
+def user_db(request, connect):
     return request.getfixturevalue(f"on_{request.param}")

@@ -7,14 +7,17 @@ from dataclasses import asdict
 import psycopg
 import pymysql
 import pytest
+from django.urls import reverse
 
 from approvals.analysis.facts import Kind, Width
+from taskagent.tasks.verbs.undo import undo as ask_for_undo
 from taskagent.tools.builtin.sql import Sql
 from taskagent.tools.errors import ToolError
 from taskagent.tools.interruption import Interrupted, Interruption, interrupted_by
 from taskagent.tools.tool import Grant
 from taskagent.tools.undo.record import NotKept, PlanChanged
 from taskagent.tools.undo.rows.restorer import RowRestorer
+from tests.driving import approve, pending, run, start
 from tests.invented_credentials import token
 from tests.taskagent.tools.builtin.user_databases import fates, plan, undo
 
@@ -320,3 +323,26 @@ def test_rights_and_rows_that_the_user_cannot_see(on_postgres):
         assert fates(undo(record)[0]) == {"blocked": 1, "restored": 1}
     finally:
         shop.sql(f"ALTER DATABASE {options['database']} RESET role", f"DROP OWNED BY {role}", f"DROP ROLE {role}")
+
+
+@pytest.mark.usefixtures("rules")
+def test_an_undo_is_told_of_as_it_came_out_and_not_as_it_was_planned(on_sqlite, model, operator, client):
+    def approved(step):
+        approve(step, operator)
+        return run(step.task).step(step.pk)
+
+    shop = open_shop(on_sqlite)
+    model.play([("sql", {"query": "UPDATE people SET score = 0"})], "Done.")
+    step = approved(pending(start(operator))[0])
+    shop.sql("CREATE TRIGGER guard BEFORE UPDATE ON people WHEN NEW.id = 1 BEGIN SELECT RAISE(ABORT, 'no'); END")
+    first = ask_for_undo(step, operator)
+    client.force_login(operator)
+    assert "The trigger guard may run again" in client.get(reverse("card", args=[first.action_id])).text
+
+    first = approved(first)
+    card = client.get(reverse("card", args=[first.action_id])).text
+    assert all(words in card for words in ("2 restored", "1 could not be restored", "a trigger refused it"))
+    assert first.task.result.startswith("The call was partly undone. Left as they are: 1. A constraint or a trigger")
+    shop.sql("DROP TRIGGER guard")
+    approved(ask_for_undo(step.task.step(step.pk), operator))
+    assert shop.sql("SELECT score FROM people") == [(10,), (20,), (30,)]

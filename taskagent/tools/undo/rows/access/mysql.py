@@ -29,7 +29,8 @@ UNCONVERTED = b"\xff"  # comes before the bytes of a text that would lose someth
 ZERO_TIME, EPOCH = "0000-00-00 00:00:00", datetime.fromisoformat("1970-01-01")
 # A column must take back whatever it held, such as a zero date, an id of 0 or an enum's empty value.
 WRITING_MODE = "NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES"
-CHECK_FAILED, SIGNALLED = (3819, 4025), 1644
+# A CHECK on MySQL and on MariaDB, a trigger's SIGNAL, and a cascade that meets a unique key.
+REFUSALS = (3819, 4025, 1644, 1761, 1762, ER.DUP_UNIQUE)
 
 
 class MySQLAccess(Access):
@@ -175,7 +176,7 @@ class MySQLAccess(Access):
     def _is_refusal(self, error: Exception) -> bool:
         if isinstance(error, pymysql.IntegrityError | pymysql.DataError):
             return True
-        return isinstance(error, pymysql.Error) and error.args[0] in (*CHECK_FAILED, SIGNALLED, ER.DUP_UNIQUE)
+        return isinstance(error, pymysql.Error) and error.args[0] in REFUSALS
 
     @cached_property
     def _own(self) -> tuple[str, str, int]:
