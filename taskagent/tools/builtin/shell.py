@@ -48,7 +48,8 @@ class Shell(Tool):
         if "\0" in args["command"] or len(args["command"].encode()) > MAX_COMMAND_BYTES:
             raise ToolError(f"A command may have {MAX_COMMAND_BYTES:,} bytes at most, and no NUL character.")
         facts = analyse_shell(args["command"])
-        return Inspection(facts, undoability=None if facts.kinds <= READS else Scope.of(facts).undoability)
+        undoability = None if facts.kinds <= READS else Scope.of(args["command"], facts).undoability
+        return Inspection(facts, undoability=undoability)
 
     def fell_short(self, result: Any) -> bool:
         return isinstance(result, dict) and result["exit_code"] != 0

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import zlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -15,6 +15,7 @@ from taskagent.tools.errors import ToolError
 from taskagent.tools.folder import MAX_FILE_BYTES, Folder, read_blob
 from taskagent.tools.undo.files import entries
 from taskagent.tools.undo.files.entries import Entry, TooMany, Type, is_file, is_own
+from taskagent.tools.undo.files.reach import Names
 from taskagent.tools.undo.record import Record
 
 KIND = "files"
@@ -122,6 +123,18 @@ def record_of_nothing(folder: Folder) -> Record:
     return FileRecord(folder, [], Contents()).as_record()
 
 
+def within_budget(sizes: Mapping[str, int], *preferred: Container[str]) -> list[str]:
+    """The files that one record has room for. Those that are preferred come first, and then the smallest."""
+    if sum(sizes.values()) <= MAX_KEPT_BYTES:
+        return list(sizes)
+    kept, room = [], MAX_KEPT_BYTES
+    for name in sorted(sizes, key=lambda name: ([name not in names for names in preferred], sizes[name])):
+        if sizes[name] <= room:
+            kept.append(name)
+            room -= sizes[name]
+    return kept
+
+
 def repository_of(name: str) -> str:
     """The .git folder that it is in, or is itself, or ""."""
     top, git, _ = f"{name}/".partition("/.git/")
@@ -135,12 +148,12 @@ def repository_digests(folder: Folder, changed: Collection[str]) -> dict[str, st
 
 def _digest_of_rest(folder: Folder, git: str, changed: Collection[str]) -> str:
     try:
-        listed = entries.listing_of([git], 2 * entries.MAX_ENTRIES).entries
+        listed = entries.listing_of(Names([git]), 2 * entries.MAX_ENTRIES).entries
     except (TooMany, ToolError):
         return ""
     digest = hashlib.sha256()
     for name, entry in sorted(listed.items()):
-        if is_file(entry) and name not in changed:
+        if is_file(entry) and repository_of(name) == git and name not in changed:
             is_named_by_content = name.startswith(f"{git}/objects/") or entry.size > MAX_FILE_BYTES
             digest.update(repr((name, entry.size)).encode())
             digest.update(b"" if is_named_by_content else entries.read(folder, name, entry) or b"")

@@ -76,7 +76,7 @@ class Comparison:
             yield from self.record.changes
             return
         before, named = {one.name: one.before for one in self.record.changes if one.before}, Names(watch["named"])
-        for one in changes_since(self.record.folder, before, watch["tops"], watch["closed"])[0]:
+        for one in changes_since(self.record.folder, before, Names(watch["watched"]), watch["closed"])[0]:
             yield one if one.after is None and one.name in named else replace(one, doubt=Doubt.CUT_OFF)
 
     def _compare(self, change: Change) -> Reversal:

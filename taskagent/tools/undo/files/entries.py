@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -35,6 +35,7 @@ class Entry:
     size: int = 0
     digest: str = ""  # the SHA-256 of a file that has been read, or where a link leads
     stamp: str = ""  # a file's inode and times, for one that has not
+    has_other_names: bool = False  # hard links, which change with it
 
     @property
     def identity(self) -> list[object]:
@@ -102,10 +103,12 @@ def read(folder: Folder, name: str, entry: Entry) -> bytes | None:
     return None
 
 
-def children(name: str, limit: int) -> dict[str, Entry]:
+def children(name: str, limit: int, among: Container[str] | None = None) -> dict[str, Entry]:
     found: dict[str, Entry] = {}
     with workspace.open_parent(f"{name}/") as (parent, _), os.scandir(parent) as listed:
         for leaf in (one.name for one in listed if not DRAFT.fullmatch(one.name)):
+            if among is not None and f"{name}/{leaf}" not in among:
+                continue
             if len(found) >= limit or len(name) > MAX_PATH_LENGTH:
                 raise TooMany
             with suppress(FileNotFoundError):
@@ -113,13 +116,13 @@ def children(name: str, limit: int) -> dict[str, Entry]:
     return found
 
 
-def listing_of(tops: Iterable[str], limit: int) -> Listing:
-    """These names, and all that is below them. No file is read."""
-    listing = Listing({name: entry for name in tops if (entry := look_in_workspace(name))})
+def listing_of(names: Container[str], limit: int) -> Listing:
+    """The workspace itself, and those of these names that it has. No file is read."""
+    listing = Listing({TOP: top} if (top := look_in_workspace(TOP)) else {})
     waiting = [name for name, entry in listing.entries.items() if is_folder(entry)]
     while waiting:
         try:
-            found = children(name := waiting.pop(), limit - len(listing.entries))
+            found = children(name := waiting.pop(), limit - len(listing.entries), names)
         except ToolError:
             listing.closed.add(name)
         else:
@@ -172,7 +175,7 @@ def _entry(parent: int, leaf: str) -> Entry:
         return Entry(Type.OTHER)
     # Without the set-user-ID bit: a file that is put back belongs to us, whoever had it before.
     stamp = f"{status.st_ino} {status.st_mtime_ns} {status.st_ctime_ns}"
-    return Entry(Type.FILE, status.st_mode & 0o777, status.st_size, stamp=stamp)
+    return Entry(Type.FILE, status.st_mode & 0o777, status.st_size, stamp=stamp, has_other_names=status.st_nlink > 1)
 
 
 def _make(parent: int, leaf: str, entry: Entry, content: bytes) -> None:

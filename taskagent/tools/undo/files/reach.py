@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from fnmatch import translate
+from fnmatch import fnmatchcase
 from itertools import chain
 from typing import Any, Self
 
@@ -22,10 +22,12 @@ from taskagent.tools.undo.files.entries import TOP, folders_above
 
 # These change only the files that they are given, which the analysis lists as targets.
 PLAIN_PROGRAMS = {
-    *("cat", "chmod", "cp", "cut", "echo", "false", "grep", "head", "ls", "mkdir", "mv", "printf", "rm", "rmdir"),
-    *("sed", "sleep", "sort", "tail", "tee", "touch", "tr", "true", "truncate", "wc"),
+    *("cat", "cp", "cut", "echo", "false", "grep", "head", "ls", "mkdir", "mv", "printf", "rm", "rmdir"),
+    *("sleep", "tail", "tee", "touch", "tr", "true", "truncate", "wc"),
 }
-UNRESOLVED = re.compile(r"[$`{~\\]|\[:|^/|(?:^|/)\.\.?(?:/|$)")  # in a path that only the shell can work out
+UNRESOLVED = re.compile(r"[$`{~\\]|\[[:^]|^/|(?:^|/)\.\.?(?:/|$)")  # in a path that only the shell can work out
+# With other options than these, cp and mv may make backups or links, which are not among their targets.
+UNUSUAL_OPTION = re.compile(r"[$`{]|(?<!\S)-(?![afnprRv]+\s)")
 GLOB = re.compile(r"[*?[]")
 MAX_FOLDERS = 10
 BESIDE_A_DATABASE = ("-wal", "-shm", "-journal")
@@ -37,18 +39,12 @@ class Names:
     def __init__(self, paths: Iterable[str]) -> None:
         self.paths = set(map(posixpath.normpath, paths))
         self._above = {above for path in self.paths for above in folders_above(path)}
-        globs = [translate(path) for path in self.paths if GLOB.search(path)]
-        self._globs = re.compile("|".join(globs) or "(?!)")
+        self._globs = [path.split("/") for path in self.paths if GLOB.search(path)]
 
     def __contains__(self, name: str) -> bool:
-        places = (name, *folders_above(name), TOP)
-        return name in self._above or any(place in self.paths or self._globs.match(place) for place in places)
-
-    def tops(self) -> list[str]:
-        """The fewest shared names below which they all lie."""
-        starts = (GLOB.split(path)[0].rpartition("/")[0] if GLOB.search(path) else path for path in self.paths)
-        tops = {start for start in starts if start.startswith(SHARED) and not UNRESOLVED.search(start)}
-        return sorted(top for top in tops if tops.isdisjoint(folders_above(top)))
+        if name in self._above or not self.paths.isdisjoint((name, *folders_above(name), TOP)):
+            return True
+        return any(all(map(_matches, name.split("/"), glob)) for glob in self._globs)
 
 
 @dataclass(frozen=True)
@@ -91,8 +87,19 @@ class Moment:
         return Reach.of([facts for tool, facts, _ in writes if tool == "shell"], files)
 
 
+def _matches(part: str, pattern: str) -> bool:
+    """It may have been quoted, so a pattern also stands for itself."""
+    return part == pattern or fnmatchcase(part, pattern)
+
+
+def changes_only_its_targets(command: str, facts: Facts) -> bool:
+    """Whether that is sure, as long as no path that it names leads through a link."""
+    unquoted = re.sub(r"""['"\\]""", "", command)
+    return _is_plain(facts) and not (facts.programs & {"cp", "mv"} and UNUSUAL_OPTION.search(f"{unquoted} "))
+
+
 def _is_plain(facts: Facts) -> bool:
-    """Whether a command changes nothing but its targets, unless one of them is a link."""
+    """Whether a command has only plain programs, and its targets are written out."""
     is_understood = Kind.UNKNOWN not in facts.kinds and Flag.DYNAMIC not in facts.flags
     return is_understood and facts.programs <= PLAIN_PROGRAMS and not any(map(UNRESOLVED.search, facts.targets))
 

@@ -13,13 +13,13 @@ from taskagent.tools.errors import NoAnswer, ToolError
 from taskagent.tools.undo.diffs import DiffBudget, masked_diff
 from taskagent.tools.undo.files import entries
 from taskagent.tools.undo.files.changes import (
-    MAX_KEPT_BYTES,
     NOT_ALL_KEPT,
     Change,
     Contents,
     FileRecord,
     repository_digests,
     repository_of,
+    within_budget,
 )
 from taskagent.tools.undo.files.comparison import Comparison, Reversal
 from taskagent.tools.undo.files.entries import OPEN_TO_US, Entry, Type, is_file, is_folder, is_own, is_same
@@ -129,13 +129,7 @@ def _needs_keeping(one: Reversal) -> bool:
 def _to_keep(written: Sequence[Reversal]) -> set[str]:
     """The files whose present bytes the undo's own record has room for. Later work comes first, then the smallest."""
     sizes = {one.name: one.now.size for one in written if one.now and is_file(one.now) and _needs_keeping(one)}
-    later = {one.name for one in written if one.fate == Fate.OVERWRITTEN}
-    kept, room = set(), MAX_KEPT_BYTES
-    for name in sorted(sizes, key=lambda name: (name not in later, sizes[name])):
-        if sizes[name] <= room:
-            kept.add(name)
-            room -= sizes[name]
-    return kept
+    return set(within_budget(sizes, {one.name for one in written if one.fate == Fate.OVERWRITTEN}))
 
 
 def _record_of_undo(files: FileRecord, written: Sequence[Reversal]) -> Record:

@@ -1,14 +1,14 @@
 """Finds what a shell command changes in the workspace.
 
-Nothing tells beforehand which files that will be. So all are kept before it starts, and that record is then replaced by
-one of those that differ. Others are not locked out meanwhile, since a slow command must hold up nobody's call.
+A plain command, such as `rm` of a path, changes only what it names. Of any other, nothing tells beforehand which files
+it will change. All that may change is kept before it starts, and that record is then replaced by one of what differs.
+Others are not locked out meanwhile, since a slow command must hold up nobody's call.
 """
 
 import posixpath
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from itertools import chain
 from typing import Self
 
 from approvals.analysis import Facts
@@ -27,9 +27,10 @@ from taskagent.tools.undo.files.changes import (
     Doubt,
     FileRecord,
     repository_digests,
+    within_budget,
 )
-from taskagent.tools.undo.files.entries import TOP, Entry, Listing, TooMany, is_file, is_folder, is_same
-from taskagent.tools.undo.files.reach import Moment, Names, Reach
+from taskagent.tools.undo.files.entries import TOP, Entry, Listing, TooMany, Type, is_file, is_folder, is_same
+from taskagent.tools.undo.files.reach import Moment, Names, Reach, changes_only_its_targets
 from taskagent.tools.undo.record import NotKept, Record
 
 MAX_HASHED_BYTES = 200 * 2**20  # of what a command wrote. Further files are known by their times
@@ -43,22 +44,32 @@ class Scope:
 
     facts: Facts
     reach: Reach
-    tops: list[str]  # the workspace, or if that has too many entries, what the command names
+    watched: Names
     listing: Listing
-    kept: list[str]
+    is_complete: bool = True  # whether the command can change nothing in the workspace but what is watched
 
     @classmethod
-    def of(cls, facts: Facts) -> Self:
-        reach = Reach.of([facts])
-        for tops in ([TOP], reach.places.tops()):
-            with suppress(TooMany, ToolError):
-                listing = entries.listing_of(tops, entries.MAX_ENTRIES)
-                return cls(facts, reach, tops, listing, _within_budget(listing.entries, reach.places))
-        return cls(facts, reach, [], Listing(), [])
+    def of(cls, command: str, facts: Facts) -> Self:
+        """What a plain command names. For another the whole workspace, or what it names if that has too much."""
+        reach, named = Reach.of([facts]), Names(facts.paths | facts.targets)
+        with suppress(TooMany, ToolError):
+            if changes_only_its_targets(command, facts) and not _has_links(_listed(named)):
+                return cls(facts, reach, reach.targets, _listed(reach.targets))
+        with suppress(TooMany, ToolError):
+            return cls(facts, reach, Names([TOP]), _listed(Names([TOP])))
+        with suppress(TooMany, ToolError):
+            return cls(facts, reach, reach.places, _listed(reach.places), is_complete=False)
+        return cls(facts, reach, Names([]), Listing(), is_complete=False)
+
+    @property
+    def kept(self) -> list[str]:
+        """The files whose bytes there is room for: its targets first, and then those where it works."""
+        sizes = {name: entry.size for name, entry in self.listing.entries.items() if is_file(entry)}
+        return within_budget(sizes, self.reach.targets, self.reach.places)
 
     @property
     def undoability(self) -> Undoability:
-        if not self.tops:
+        if not self.is_complete and self.listing.entries.keys() <= {TOP}:
             return not_at_all(_too_many())
         gaps = self.lasting_gaps()
         if self.listing.closed:
@@ -75,7 +86,7 @@ class Scope:
     def lasting_gaps(self) -> list[str]:
         """Those that hold whatever the command turns out to change."""
         gaps, programs = [], self.facts.programs
-        if self.tops != [TOP]:
+        if not self.is_complete:
             gaps += [_too_many(), say("Only the paths that the command names are recorded.")]
         if programs & SETTING_OWNERS:
             gaps.append(say("Files’ owners and extended attributes are not put back."))
@@ -97,7 +108,8 @@ class Watch:
     def record_beforehand(self) -> Record:
         """It stands only if the worker dies before the command has ended."""
         scope, changes = self.scope, [Change(name, entry, entry) for name, entry in self.before.items()]
-        watch = {"tops": scope.tops, "closed": sorted(scope.listing.closed), "named": sorted(scope.reach.targets.paths)}
+        names = {"watched": scope.watched.paths, "closed": scope.listing.closed, "named": scope.reach.targets.paths}
+        watch = {key: sorted(paths) for key, paths in names.items()}
         cut_off = say("The command was cut off, so a person must pick which of the changes since were its own.")
         return FileRecord(self.folder, changes, self.contents, watch=watch).as_record(
             [cut_off, *scope.undoability.gaps]
@@ -105,11 +117,11 @@ class Watch:
 
     def record_afterwards(self, began: Moment, own_files: Iterable[Change] = ()) -> Record:
         gaps = self.scope.lasting_gaps()
-        found, is_complete = changes_since(self.folder, self.before, self.scope.tops, self.scope.listing.closed)
+        found, is_complete = changes_since(self.folder, self.before, self.scope.watched, self.scope.listing.closed)
         if not is_complete:
             gaps.append(say("Not all that the command added could be listed, so some of it stays."))
         others = began.others_since(self.folder.task_id) if found else Reach.of([])
-        changes = [doubted for one in found if (doubted := self._attributed(one, others))]
+        changes = [self._attributed(one, others) for one in found]
         if any(one.doubt == Doubt.OTHERS for one in changes):
             gaps.append(say("Some changes may be other work, done while the command ran. A person must pick those."))
         if any(is_file(one.before) and not self.contents.can_put_back(one.name, one.before) for one in changes):
@@ -117,14 +129,12 @@ class Watch:
         repositories = repository_digests(self.folder, {one.name for one in changes})
         return FileRecord(self.folder, [*changes, *own_files], self.contents, repositories).as_record(gaps)
 
-    def _attributed(self, change: Change, others: Reach) -> Change | None:
-        """The change with its doubt, or None if it is surely another call's."""
+    def _attributed(self, change: Change, others: Reach) -> Change:
+        """The change, with any doubt that it is the command's."""
         ours, name = self.scope.reach, change.name
         if name in ours.targets:
             is_doubted = name in others.targets and not is_folder(change.after)
             return replace(change, doubt=Doubt.OTHERS) if is_doubted else change
-        if ours.is_plain:
-            return None if name in others.places else replace(change, doubt=Doubt.OTHERS)
         is_doubted = name in others.places or not (others.is_plain or name in ours.places)
         return replace(change, doubt=Doubt.OTHERS if is_doubted else Doubt.UNNAMED)
 
@@ -140,7 +150,7 @@ def recording(command: str, grant: Grant) -> Iterator[list[Change]]:
     if only_reads(grant) or (promise := grant.facts.get("undo", Extent.NOT)) == Extent.NOT:
         yield own_files
         return
-    began, scope = Moment.now(), Scope.of(analyse_shell(command))
+    began, scope = Moment.now(), Scope.of(command, analyse_shell(command))
     if scope.undoability.extent not in (promise, Extent.WHOLLY):
         why = " ".join(scope.undoability.gaps)
         raise ToolError(f"The command was not run, as less of it could be undone than was promised. {why}")
@@ -158,13 +168,13 @@ def recording(command: str, grant: Grant) -> Iterator[list[Change]]:
 
 
 def changes_since(
-    folder: Folder, before: Mapping[str, Entry], tops: list[str], closed: Iterable[str]
+    folder: Folder, before: Mapping[str, Entry], watched: Names, closed: Iterable[str]
 ) -> tuple[list[Change], bool]:
     """How the workspace differs from `before`, and whether all that is new could be found."""
     try:
-        listing = entries.listing_of(tops, 2 * entries.MAX_ENTRIES)
+        listing = entries.listing_of(watched, 2 * entries.MAX_ENTRIES)
     except (TooMany, ToolError):
-        listing = Listing(dict(_still_there(before)), set(tops))
+        listing = Listing(dict(_still_there(before)), {TOP})
     changes, room, closed = [], MAX_HASHED_BYTES, set(closed)
     for name in sorted({*before, *listing.entries}, key=lambda name: (name not in before, name)):
         if closed and not closed.isdisjoint(entries.folders_above(name)):
@@ -180,23 +190,19 @@ def changes_since(
     return changes, listing.closed == closed
 
 
+def _listed(names: Names) -> Listing:
+    return entries.listing_of(names, entries.MAX_ENTRIES)
+
+
+def _has_links(listing: Listing) -> bool:
+    return any(one.type == Type.LINK or one.has_other_names for one in listing.entries.values())
+
+
 def _still_there(names: Iterable[str]) -> Iterator[tuple[str, Entry]]:
     for name in names:
         with suppress(ToolError):
             if entry := entries.look_in_workspace(name):
                 yield name, entry
-
-
-def _within_budget(listed: Mapping[str, Entry], named: Names) -> list[str]:
-    files = sorted((name for name, entry in listed.items() if is_file(entry)), key=lambda name: listed[name].size)
-    if sum(listed[name].size for name in files) <= MAX_KEPT_BYTES:
-        return files
-    kept, room = [], MAX_KEPT_BYTES
-    for name in dict.fromkeys(chain(filter(named.__contains__, files), files)):
-        if listed[name].size <= room:
-            kept.append(name)
-            room -= listed[name].size
-    return kept
 
 
 def _may_be_outside(path: str) -> bool:

@@ -9,7 +9,7 @@ from taskagent.examples.repository import create_repository
 from taskagent.tools.builtin import shell as shell_tool
 from taskagent.tools.builtin.git import ENVIRONMENT, program
 from taskagent.tools.errors import NoAnswer, ToolError
-from taskagent.tools.undo.files import entries, watch
+from taskagent.tools.undo.files import changes, entries
 from taskagent.tools.undo.record import NotKept
 from tests.driving import allow_files, approve, pending, run, start
 
@@ -81,9 +81,10 @@ def test_an_undo_that_is_killed_at_any_step_is_finished_by_another(shell, lived_
 
 
 def test_the_record_holds_only_what_changed_and_a_read_has_none(shell, shared):
-    made = shell("echo more >> workspace/a.txt; touch workspace/b.txt")
-    assert [len(one.content["contents"]) for one in made.records] == [4, 1]
-    assert [change[0] for change in made.record.content["changes"]] == ["workspace/a.txt"]
+    for first, kept in (("", 2), ("cd .; ", 4)):
+        made = shell(f"{first}echo more >> workspace/a.txt; touch workspace/b.txt")
+        assert [len(one.content["contents"]) for one in made.records] == [kept, 1]
+        assert [change[0] for change in made.record.content["changes"]] == ["workspace/a.txt"]
     assert shell("cat workspace/a.txt").records == []
 
 
@@ -97,7 +98,7 @@ def test_a_command_that_was_stopped_has_its_record(shell_connection, propose, sh
 
 
 def test_after_a_kill_the_earlier_bytes_are_there_and_no_later_work_is_touched(shell_connection, propose, shared):
-    proposed = propose("shell", command="rm -r workspace/docs; echo ours > workspace/a.txt; echo own > own.txt")
+    proposed = propose("shell", command="echo own > own.txt; cd workspace; rm -r docs; echo ours > a.txt")
 
     def keep_only_the_first(record):
         if proposed.records:
@@ -119,7 +120,7 @@ def test_after_a_kill_the_earlier_bytes_are_there_and_no_later_work_is_touched(s
 def test_a_persons_work_during_a_command_is_left_or_named(shell, shared, meanwhile):
     meanwhile(lambda: (shared / "b.txt").write_text("theirs"))
     plain = shell("rm workspace/a.txt")
-    assert (plain.fates(), plain.record.undoability.extent) == ({"a.txt": "restored", "b.txt": "conflict"}, "partly")
+    assert (plain.fates(), plain.record.undoability.extent) == ({"a.txt": "restored"}, "wholly")
     meanwhile(lambda: (shared / "b.txt").write_text("theirs again"))
     first = shell("find workspace/docs -delete").plan().items[0]
     assert (first.label, "did not name it" in first.why) == ("workspace/b.txt", True)
@@ -151,11 +152,42 @@ def test_another_tasks_work_is_told_apart(shell, shared, meanwhile, model, rules
     assert shell(command).fates() == fates
 
 
+def test_a_plain_command_is_wholly_undone_whatever_else_the_workspace_holds(shell, shared, state, monkeypatch):
+    monkeypatch.setattr(changes, "MAX_KEPT_BYTES", 40)
+    monkeypatch.setattr(entries, "MAX_ENTRIES", 6)
+    (shared / "[id]").mkdir()
+    (shared / "[id]/page").write_text("x")
+    before, made = (
+        state(),
+        shell("rm -f workspace/a.t* 'workspace/[id]'/*; mkdir -p workspace/new/er; echo own > own.txt"),
+    )
+    assert made.promise == made.record.undoability == WHOLLY
+    made.undo()
+    assert state() == before
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "echo more >> workspace/link",
+        "echo more >> workspace/twin",
+        "mv '-b' workspace/docs/c.txt workspace/b.txt",
+        "sed -i.bak s/a/b/ workspace/b.txt; chmod -w workspace/docs/c.txt",
+    ],
+)
+def test_what_a_simple_command_changes_besides_its_targets_is_undone_too(shell, lived_in, shared, state, command):
+    (shared / "twin").hardlink_to(shared / "a.txt")
+    before, made = state(), shell(command)
+    assert made.promise == made.record.undoability == WHOLLY
+    made.undo()
+    assert state() == before
+
+
 def test_past_the_size_what_is_named_is_kept_first_and_a_last_copy_is_never_removed(shell, shared, monkeypatch):
-    monkeypatch.setattr(watch, "MAX_KEPT_BYTES", 100)
+    monkeypatch.setattr(changes, "MAX_KEPT_BYTES", 100)
     (shared / "big").write_bytes(bytes(90))
     (shared / "huge").write_bytes(bytes(101))
-    named = shell("rm workspace/big")
+    named = shell("cd workspace; rm big")
     assert (named.promise.extent, "cannot be put back" in named.promise.gaps[0]) == ("partly", True)
     assert (named.record.undoability, named.fates()) == (WHOLLY, {"big": "restored"})
     moved = shell("mv workspace/huge workspace/moved")
@@ -163,13 +195,13 @@ def test_past_the_size_what_is_named_is_kept_first_and_a_last_copy_is_never_remo
 
 
 def test_past_the_count_only_what_is_named_is_recorded(shell, propose, shared, monkeypatch):
-    waiting = propose("shell", command="rm workspace/a.txt")
-    monkeypatch.setattr(entries, "MAX_ENTRIES", 4)
+    waiting = propose("shell", command="cd workspace; rm a.txt")
+    monkeypatch.setattr(entries, "MAX_ENTRIES", 5)
     with pytest.raises(ToolError, match="was not run"):
         waiting.run()
     assert shell("find workspace -name b.txt -delete").promise.extent == "not"
-    named = shell("rm workspace/docs/deep/*.txt")
-    assert (named.promise.extent, named.fates()) == ("partly", {"docs/deep/d.txt": "restored"})
+    named = shell("sed -i s/a/b/ workspace/docs/deep/*.txt workspace/a.*")
+    assert (named.promise.extent, named.fates()) == ("partly", {"a.txt": "restored", "docs/deep/d.txt": "restored"})
 
 
 @pytest.mark.parametrize(("command", "gap"), [("chown 1 workspace/a", "owners"), ("chmod 600 ../a", "outside")])
