@@ -155,6 +155,6 @@ def _digest_of_rest(folder: Folder, git: str, changed: Collection[str]) -> str:
     for name, entry in sorted(listed.items()):
         if is_file(entry) and repository_of(name) == git and name not in changed:
             is_named_by_content = name.startswith(f"{git}/objects/") or entry.size > MAX_FILE_BYTES
-            digest.update(repr((name, entry.size)).encode())
-            digest.update(b"" if is_named_by_content else entries.read(folder, name, entry) or b"")
+            content = b"" if is_named_by_content else entries.read(folder, name, entry) or b""
+            digest.update(repr((name, entry.size, entry.holding(content).identity)).encode())
     return digest.hexdigest()

@@ -13,6 +13,7 @@ from taskagent.tools import workspace
 from taskagent.tools.errors import ToolError
 from taskagent.tools.folder import SHARED, Folder
 from taskagent.tools.models import File
+from taskagent.tools.undo.files.git_index import staged_digest
 
 TOP = "workspace"
 OPEN_TO_US = stat.S_IRWXU
@@ -36,13 +37,16 @@ class Entry:
     digest: str = ""  # the SHA-256 of a file that has been read, or where a link leads
     stamp: str = ""  # a file's inode and times, for one that has not
     has_other_names: bool = False  # hard links, which change with it
+    staged: str = ""  # of a Git index that has been read, a digest of what it stages
 
     @property
     def identity(self) -> list[object]:
-        return [self.type, self.mode, self.size, self.digest or self.stamp]
+        return [self.type, self.mode, self.size, self.staged or self.digest or self.stamp]
 
     def holding(self, content: bytes) -> "Entry":
-        return replace(self, size=len(content), digest=hashlib.sha256(content).hexdigest())
+        return replace(
+            self, size=len(content), digest=hashlib.sha256(content).hexdigest(), staged=staged_digest(content)
+        )
 
 
 class TooMany(Exception):
@@ -60,6 +64,8 @@ def is_same(one: Entry | None, other: Entry | None) -> bool:
         return one is other
     if (one.type, one.size) != (other.type, other.size) or len({one.mode, other.mode} - {None}) > 1:
         return False
+    if one.staged and other.staged:
+        return one.staged == other.staged
     return one.digest == other.digest if one.digest and other.digest else one.stamp == other.stamp
 
 

@@ -1,10 +1,14 @@
 import json
+import shutil
 import stat
+import subprocess
 from dataclasses import replace
 
 import pytest
 
 from approvals.arguments import with_defaults
+from taskagent.examples.repository import create_repository
+from taskagent.tools.builtin.git import ENVIRONMENT, program
 from taskagent.tools.catalogue import available_tools
 from taskagent.tools.config import Config
 from taskagent.tools.connections import sandbox
@@ -105,3 +109,19 @@ def state(settings, folder):
         return {path: described(path) for path in paths} | {name: folder.read(name) for name in folder.names()}
 
     return take
+
+
+@pytest.fixture(scope="session")
+def repository(tmp_path_factory):
+    create_repository(path := tmp_path_factory.mktemp("repository") / "project")
+    return path
+
+
+@pytest.fixture
+def project(settings, repository):
+    return shutil.copytree(repository, settings.WORKSPACE / "project")
+
+
+@pytest.fixture
+def git(project):
+    return lambda *words: subprocess.check_output([program(), *words], cwd=project, env=ENVIRONMENT, text=True).strip()

@@ -1,13 +1,11 @@
-import subprocess
+import os
 from contextlib import suppress
 from itertools import count
 
 import pytest
 
 from approvals.undoability import WHOLLY
-from taskagent.examples.repository import create_repository
 from taskagent.tools.builtin import shell as shell_tool
-from taskagent.tools.builtin.git import ENVIRONMENT, program
 from taskagent.tools.errors import NoAnswer, ToolError
 from taskagent.tools.undo.files import changes, entries
 from taskagent.tools.undo.record import NotKept
@@ -159,7 +157,7 @@ def test_a_plain_command_is_wholly_undone_whatever_else_the_workspace_holds(shel
     (shared / "[id]/page").write_text("x")
     before, made = (
         state(),
-        shell("rm -f workspace/a.t* 'workspace/[id]'/*; mkdir -p workspace/new/er; echo own > own.txt"),
+        shell("rm -f workspace/a.t* 'workspace/[id]'/*; mkdir -p workspace/new/er; echo x > own"),
     )
     assert made.promise == made.record.undoability == WHOLLY
     made.undo()
@@ -217,15 +215,19 @@ def test_a_renamed_file_stays_if_its_name_is_taken_and_a_renamed_secret_has_no_d
     assert made.fates() == {".env": "conflict", "notes": "conflict"}
 
 
-def test_a_git_folder_goes_back_whole_or_not_at_all(shell, settings, state):
-    create_repository(project := settings.WORKSPACE / "project")
+def test_a_git_folder_goes_back_whole_or_not_at_all(shell, project, git, state):
     commit = "git -c user.name=A -c user.email=a@example.com -c maintenance.auto=0 commit -qam Ours"
     before, made = state(), shell(f"cd workspace/project; echo more >> README.md; {commit}")
     assert made.result["exit_code"] == 0
+    os.utime(project / "README.md", (1, 1))  # so that the next line rewrites the index
+    git("status")
     undone = made.undo()
     assert state() == before
     undone.undo()
-    subprocess.run([program(), "branch", "later"], cwd=project, env=ENVIRONMENT, check=True)
-    assert {fate for name, fate in made.fates().items() if ".git" in name} == {"blocked"}
+    for later in ("update-index --chmod=+x README.md", "branch later"):
+        index = (project / ".git/index").read_bytes()
+        git(*later.split())
+        assert {fate for name, fate in made.fates().items() if ".git" in name} == {"blocked"}
+        (project / ".git/index").write_bytes(index)
     made.undo()
-    subprocess.run([program(), "fsck", "--no-progress"], cwd=project, env=ENVIRONMENT, check=True)
+    git("fsck", "--no-progress")

@@ -1,22 +1,7 @@
-import subprocess
-
 import pytest
 
-from taskagent.examples.repository import create_repository
-from taskagent.tools.builtin.git import ENVIRONMENT, program
 from taskagent.tools.errors import ToolError
 from taskagent.tools.undo.commits import CommitRestorer
-
-
-@pytest.fixture
-def project(settings):
-    create_repository(settings.WORKSPACE / "project")
-    return settings.WORKSPACE / "project"
-
-
-@pytest.fixture
-def git(project):
-    return lambda *words: subprocess.check_output([program(), *words], cwd=project, env=ENVIRONMENT, text=True).strip()
 
 
 @pytest.fixture
