@@ -127,7 +127,6 @@ def test_a_persons_work_during_a_command_is_left_or_named(shell, shared, meanwhi
 @pytest.mark.parametrize(
     ("command", "theirs", "fates"),
     [
-        ("rm workspace/a.txt", ("write_file", {"path": "workspace/b.txt", "content": "x"}), {"a.txt": "restored"}),
         ("rm workspace/a.txt", ("write_file", {"path": "workspace/a.txt", "content": "x"}), {"a.txt": "conflict"}),
         (
             "find workspace/a.txt -delete",

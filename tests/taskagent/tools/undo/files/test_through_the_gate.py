@@ -51,19 +51,14 @@ def test_a_rule_that_protects_a_file_holds_for_an_undo(shared, model, operator):
         undo(step, operator)
 
 
-def test_a_command_that_was_stopped_is_undone_once_someone_says_that_it_ran(shell_connection, shared, model, operator):
-    model.play([("shell", {"command": "rm workspace/a.txt; yes"})], "Done.")
+def test_a_stopped_command_is_undone_from_a_card_with_odd_names(shell_connection, shared, model, operator, client):
+    command = r"""rm workspace/a.txt; for name in $'\xff' '<i>'; do echo x > "workspace/$name"; done; yes"""
+    model.play([("shell", {"command": command})], "Done.")
     step = approved(pending(start(operator))[0], operator)
     approved(pending(step.task)[0], operator, answer="It happened")
-    approved(undo(step.task.step(step.pk), operator), operator)
-    assert (shared / "a.txt").read_text() == "a.txt as it was\n"
-
-
-def test_the_card_shows_odd_names_as_text_and_what_was_not_named(shell_connection, shared, model, operator, client):
-    command = r"""rm workspace/a.txt; for name in $'\xff' '<i>'; do echo x > "workspace/$name"; done"""
-    model.play([("shell", {"command": command})], "Done.")
-    step = undo(approved(pending(start(operator))[0], operator), operator)
+    step = undo(step.task.step(step.pk), operator)
     client.force_login(operator)
     card = client.get(reverse("card", args=[step.action_id])).text
     assert all(words in card for words in ("workspace/&lt;i&gt;", "did not name it", "+a.txt as it was"))
     assert approved(step, operator).action.result["restored"] == 3
+    assert (shared / "a.txt").read_text() == "a.txt as it was\n"
