@@ -41,7 +41,8 @@ class Names:
         self._above = {above for path in self.paths for above in folders_above(path)}
         self._globs = [path.split("/") for path in self.paths if GLOB.search(path)]
 
-    def __contains__(self, name: str) -> bool:
+    def __contains__(self, name: object) -> bool:
+        assert isinstance(name, str)
         if name in self._above or not self.paths.isdisjoint((name, *folders_above(name), TOP)):
             return True
         return any(all(map(_matches, name.split("/"), glob)) for glob in self._globs)
