@@ -267,10 +267,14 @@ class _Verbs:
     def _next_undo(self, functions: Mapping[str, _Function], runner: str, deadline: float) -> _Flow[Action | None]:
         """Claims an undo that one of the functions can run. None if there is none by the deadline."""
         while True:
-            for action in (yield from self._undos(runner)):
-                if action.tool in functions:
+            try:
+                for action in (yield from self._undos(runner)):
                     with suppress(_Stopped):  # it is held, or another process was first
-                        return (yield from self._claim(action, 0))
+                        if action.tool in functions:
+                            return (yield from self._claim(action, 0))
+            except Unavailable:
+                if not _left(deadline):
+                    raise
             if not _left(deadline):
                 return None
             yield min(UNDO_SECONDS, _left(deadline))

@@ -1,8 +1,10 @@
 import asyncio
+from math import inf
+from types import SimpleNamespace
 
 import pytest
 
-from taskagent.integrations.client import AsyncClient, Undo
+from taskagent.integrations.client import AsyncClient, Client, Unavailable, Undo
 
 
 @pytest.fixture
@@ -51,3 +53,12 @@ def test_an_async_client_runs_both_kinds_of_function_and_reports_a_failure(agent
         undone()
     done = asyncio.run(client.run_undos(free_room, lock_room, runner=key))
     assert [(one.result, one.error) for one in done] == [("Fir is free", ""), (None, "LookupError: There is no Fir")]
+
+
+def test_looking_for_undos_outlasts_an_outage_until_its_time_is_up(agent_env, dead_url, monkeypatch):
+    pauses = []
+    monkeypatch.setattr("taskagent.integrations.client._left", lambda deadline: deadline == inf and len(pauses) < 2)
+    monkeypatch.setattr("taskagent.integrations.client.time", SimpleNamespace(sleep=pauses.append, monotonic=float))
+    with pytest.raises(Unavailable):
+        Client(dead_url, patience=0).run_undos(lambda: None, seconds=None)
+    assert len(pauses) == 2

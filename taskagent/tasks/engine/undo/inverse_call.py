@@ -34,15 +34,19 @@ def has_inverse(original: Step) -> bool:
 
 def propose_inverse(original: Step, vault: Vault, *, is_put_off: bool) -> Proposal:
     """No server is contacted. `vault` is the undo's, and is given the credentials that the call passes on."""
+    inverse = original.action.revision.promised_inverse
+    assert inverse, "only a call that was promised an inverse has a record of one"
     try:
         call = KeptCall(**records.load(original).content)
         found = _of_agent(original, call) if original.caller_id else _of_server(original, call, vault, is_put_off)
     except ToolError as error:
-        return unrunnable(original.action.tool, {}, error.args[0])
+        return unrunnable(inverse.tool, {}, error.args[0])
     except ValidationError as error:
-        return unrunnable(original.action.tool, {}, " ".join(masked(error.messages)))
+        return unrunnable(inverse.tool, {}, " ".join(masked(error.messages)))
     vault.add(call.secrets)
-    return found if found.problem else replace(found, sources=list(_sources(original, call, found)), concerns=[])
+    if found.problem:
+        return found
+    return replace(found, sources=list(_sources(original, inverse, call, found)), concerns=[])
 
 
 def _of_server(original: Step, call: KeptCall, vault: Vault, is_put_off: bool) -> Proposal:
@@ -74,9 +78,8 @@ def _of_agent(original: Step, call: KeptCall) -> Proposal:
     return scanned(propose_outside(made, call.schema, UndoOffer(offer.runner, further)))
 
 
-def _sources(original: Step, call: KeptCall, proposal: Proposal) -> Iterator[Source]:
+def _sources(original: Step, inverse: Inverse, call: KeptCall, proposal: Proposal) -> Iterator[Source]:
     """A value from the first call's arguments keeps its source. One from its result is a field of that step."""
-    inverse = original.action.revision.promised_inverse or Inverse(call.tool, {})
     earlier = {one.value: one for one in Scrutiny.of(original.action.revision).sources}
     shown, today = replace(proposal.call, args=masked(dict(call.args))), original.task.local_now.date()
     for found in trace(shown, proposal.facts, today, [], lambda forms: ()):
