@@ -73,6 +73,22 @@ def test_undos_of_several_calls_are_claimed_in_order(bot, person, booked, admin)
     assert listed(bot) == [earlier]
 
 
+def test_a_whole_session_is_undone_by_its_agent_and_the_result_says_what_stays(bot, person, booked):
+    session = bot.open()["id"]
+    for number in (1, 2):
+        booked(number, task=session)
+    bot.post(f"/tasks/{session}/finish", ok=True)
+    undoing = Task.objects.get(pk=person.post(f"/tasks/{session}/undo").json()["id"])
+    later, earlier = undoing.steps.values_list("action", flat=True)
+    person.decide({"id": later})
+    person.decide({"id": earlier}, "reject")
+    bot.post(f"/actions/{later}/claim")
+    bot.post(f"/actions/{later}/outcome", ok=True)
+    undoing.refresh_from_db()
+    assert undoing.result.startswith("Calls reversed: 1. Calls that stay, wholly or in part: 1.")
+    assert bot.get(f"/tasks/{session}").json()["accepted"] is False
+
+
 def test_a_second_report_does_not_change_the_undo(bot, person, booked):
     first = booked(1)
     assert bot.post(f"/actions/{first['id']}/outcome", ok=True, result={"id": 2}).status_code == 409

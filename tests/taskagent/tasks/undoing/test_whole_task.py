@@ -1,7 +1,11 @@
 import re
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from datetime import timedelta
 
 import pytest
+from django.db import connection
 from django.utils import timezone
 
 from approvals.errors import Conflict
@@ -72,6 +76,20 @@ def test_one_that_cannot_be_asked_does_not_block_the_others(made, files, operato
     undoing = approve_all(undo_task(task, operator), operator)
     assert (undoing.status, files()) == ("succeeded", ["old", "old"])
     assert "It was already as before." in undoing.result
+
+
+@pytest.mark.django_db(transaction=True)
+def test_of_two_people_at_once_one_gets_the_undo(made, operator, teammate):
+    task, together = made(write("a", "one"), write("b", "two")), threading.Barrier(2)
+
+    def ask(by):
+        together.wait()
+        with closing(connection), suppress(Conflict):
+            undo_task(task, by)
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(ask, [operator, teammate]))
+    assert Task.objects.exclude(undo_by=None).get().steps.count() == 2
 
 
 def test_a_redo_is_undone_with_the_task_that_it_goes_on_from(made, files, operator):
