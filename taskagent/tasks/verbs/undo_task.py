@@ -13,7 +13,7 @@ from taskagent.tasks.engine.undo.changes import Change, Changes, why_not_as_a_wh
 from taskagent.tasks.models import Task
 from taskagent.tasks.verbs.undo import undo_in_order
 
-MAX_UNDOS = 100  # in one task, since they are stored in one transaction, and people decide each
+MAX_UNDOS = 50  # in one task, since they are stored in one transaction, and people decide each
 
 
 def undo_task(
