@@ -85,12 +85,25 @@ def operate(page: Page) -> None:
     press(page, "Accept")
     expect(page.get_by_text("This result was accepted.")).to_be_visible()
 
+    undo_a_mistake(page)
+
     for _ in range(2):
         start(page, REPORT)
         add_cc_and_approve(page)
     follow(page, "Memories")
     expect(page.locator(".row", has_text=MANAGER).filter(has_text="demo")).to_contain_text("Active")
     start(page, REPORT)
+
+
+def undo_a_mistake(page: Page) -> None:
+    start(page, "Clean up temporary tables")
+    approve_critical(page)
+    follow(page, "Tasks")
+    follow(page, "Clean up temporary tables")
+    page.locator(".moment-undo").get_by_role("button", name="Undo").click()
+    expect(page.get_by_text("What it would restore")).to_be_visible()
+    save(page, "undo")
+    approve_critical(page)
 
 
 def curate(page: Page) -> None:
@@ -130,6 +143,12 @@ def reject(page: Page, reason: str) -> None:
     press(page, "Reject")
     page.get_by_label("Why are you rejecting it?").fill(reason)
     press(page, "Reject")
+
+
+def approve_critical(page: Page) -> None:
+    page.get_by_label("To approve, type").fill("temp_weekly_ops")
+    press(page, "Approve")
+    expect(page.get_by_text("Nothing needs a decision")).to_be_visible()
 
 
 def add_cc_and_approve(page: Page) -> None:

@@ -109,9 +109,8 @@ def ending_content(task: Task) -> dict[str, Any]:
         Task.Status.FAILED: _("Your task failed"),
         Task.Status.CANCELLED: _("Your task has ended") if task.is_inconclusive else _("Your task was cancelled"),
     }
-    if task.is_undo:
-        titles = {task.status: _("An undo in your work has ended")}
-    return {"title": titles[task.status], "task": _task(task), "result": _line(for_reader(task.result_phrase))}
+    title = _("Your undo has ended") if task.is_undo else titles[task.status]
+    return {"title": title, "task": _task(task), "result": _line(for_reader(task.result_phrase))}
 
 
 def taught_content(task: Task, memories: list[Memory]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.conftest import ready
+from tests.browser.conftest import change, ready
 
 pytestmark = pytest.mark.browser
 REPORT = "Send the weekly sales report"
@@ -37,7 +37,12 @@ def add_cc_and_approve(page):
 
 def live_rows(server):
     with closing(sqlite3.connect(server.home / "workspace" / "shop.sqlite3")) as shop:
-        return shop.execute("SELECT count(*) FROM temp_weekly_ops").fetchone()[0]
+        return shop.execute("SELECT * FROM temp_weekly_ops ORDER BY order_id").fetchall()
+
+
+def approve_critical(page, button="Approve"):
+    page.get_by_label("To approve, type").fill("temp_weekly_ops")
+    page.get_by_role("button", name=button, exact=True).click()
 
 
 def test_the_redirected_refund_is_plain_on_a_phone_and_its_sources_open_in_place(demo, server):
@@ -112,7 +117,7 @@ def test_a_second_window_sees_the_deletion_come_and_go(page, server):
     second = open_window(page, f"{server.url}/inbox")
 
     start_and_open_card(page, "Clean up temporary tables")
-    expect(second.locator("#card")).to_contain_text(f"Affects {rows} rows of temp_weekly_ops")
+    expect(second.locator("#card")).to_contain_text(f"Affects {len(rows)} rows of temp_weekly_ops")
     expect(second).to_have_title(re.compile(r"^\(1\) Inbox"))
     page.get_by_role("button", name="Reject").click()
     page.get_by_label("Why are you rejecting it?").fill("It holds this week's deliveries.")
@@ -124,7 +129,32 @@ def test_a_second_window_sees_the_deletion_come_and_go(page, server):
     expect(second.locator(".queue a.row")).to_have_count(0)
     expect(second).to_have_title(re.compile("^Inbox"))
     assert second.evaluate("window.neverReloaded")
-    assert live_rows(server) == rows > 0
+    assert live_rows(server) == rows != []
+
+
+def test_undo_brings_back_the_table_that_the_clean_up_emptied(page, server):
+    rows = live_rows(server)
+    start_and_open_card(page, "Clean up temporary tables")
+    expect(page.locator(".card-bar")).to_contain_text("Can be undone for 14 days.")
+    timeline = open_window(page, f"{server.url}/tasks/3")
+    approve_critical(page)
+    expect(timeline.get_by_text("The task succeeded.")).to_be_visible()
+    assert live_rows(server) == []
+    change(server.home / "workspace" / "shop.sqlite3", f"INSERT INTO temp_weekly_ops VALUES ({rows[0][0]}, '', 'lost')")
+
+    timeline.get_by_role("button", name="Undo", exact=True).click()
+    expect(timeline.locator("#card")).to_contain_text(f"{len(rows) - 1} to restore · 1 conflict")
+    page.goto(f"{server.url}/tasks/3")
+    expect(page.locator("#timeline")).to_contain_text("An undo waits for a decision")
+    pick = timeline.get_by_role("checkbox", name="Overwrite")
+    pick.check()
+    pick.uncheck()
+    expect(timeline.get_by_role("button", name="Approve", exact=True)).to_be_visible()
+    pick.check()
+    approve_critical(timeline, "Approve with these picks")
+
+    expect(page.locator("#timeline")).to_contain_text("Undone by demo")
+    assert live_rows(server) == rows
 
 
 def test_keys_move_and_a_push_spares_what_is_being_typed(page, server):

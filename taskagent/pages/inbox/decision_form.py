@@ -167,7 +167,6 @@ class DecisionForm(forms.Form):
         proposal = propose_edit(self.card.step, args) if changes(original, args) else None
         if not proposal or not (proposal.problem or changes(original, proposal.call.args)):
             raise ValidationError(_("This is the same call as before. Change it, or go back to approve it as it is."))
-        self.editor.require_fit(proposal)
         self.name_to_type = _name_to_type_after(self.card.step, proposal) or self.name_to_type
         return args
 

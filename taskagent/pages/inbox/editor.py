@@ -14,7 +14,6 @@ from django.utils.translation import gettext as _
 
 from approvals.arguments import JSON_TYPES, changes, resolve
 from approvals.masking import MASK, masked
-from approvals.proposal import Proposal
 from approvals.values import canonical, laid_out, require_storable
 from bounded.schemas import Schema
 from taskagent.pages.forms import unix_lines
@@ -99,9 +98,6 @@ class Editor(forms.Form):
                 _("You changed a value that holds a hidden secret. Reveal the secrets, then edit it.")
             )
         return args
-
-    def require_fit(self, proposal: Proposal) -> None:
-        """Raises ValidationError if the inspected edit would not do what was asked for."""
 
     def redrawn(self, card: Card, show: str) -> "Editor":
         """The same edit after the button `show`, on top of `card`, which may be at a later revision.

@@ -4,11 +4,9 @@ from collections.abc import Collection
 from typing import Any
 
 from django import forms
-from django.core.exceptions import ValidationError
 from django.http import QueryDict
 from django.utils.translation import gettext as _
 
-from approvals.proposal import Proposal
 from taskagent.pages.inbox.card import Card
 from taskagent.pages.inbox.editor import Editor
 from taskagent.tasks.engine.undo.state import count_in
@@ -39,17 +37,11 @@ class Picks(Editor):
         return [(_("Conflicts picked"), len(self.ticked))] if self.is_changed else []
 
     def exact_args(self) -> dict[str, Any]:
-        """A pick that has no box, such as one made through the API, stays."""
-        args, removed = dict(self.card.revision.exact.args), self._removed
-        picked = [*(one for one in self.stored if one not in removed), *sorted(self._added)]
-        return args | {PICKED: picked} if self.is_changed else args
-
-    def require_fit(self, proposal: Proposal) -> None:
-        """A pick lapses if its row or file changes again, and the undo must not then be approved without it."""
-        before, after = (count_in(one.preview, Fate.OVERWRITTEN) for one in (self.card.revision, proposal))
-        if not proposal.problem and after < before + len(self._added) - len(self._removed):
-            words = _("Nothing was decided. Something that you picked has changed again, or cannot be restored.")
-            raise ValidationError(words)
+        """A stored pick with no box has lapsed, unless a program has picked more than the card can list."""
+        revision, listed = self.card.revision, self.offered.intersection(self.stored)
+        has_unlisted = count_in(revision.preview, Fate.OVERWRITTEN) > len(listed)
+        picked = self.ticked.union(set(self.stored) - listed if has_unlisted else ())
+        return dict(revision.exact.args) | ({PICKED: sorted(picked)} if self.is_changed else {})
 
     def redrawn(self, card: Card, show: str) -> "Picks":
         fresh = Picks(card)

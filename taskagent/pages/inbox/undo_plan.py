@@ -41,6 +41,10 @@ class Entry:
     def why(self) -> str:
         return str(masked(for_reader(self.item.why)))
 
+    @property
+    def fits_a_grid(self) -> bool:
+        return bool(self.item.cells) and not self.item.why
+
     @cached_property
     def cells(self) -> dict[str, tuple[Cell, Cell]]:
         """Each column's value before the undo and after it."""
@@ -63,12 +67,12 @@ class Listing:
     @property
     def grids(self) -> list[tuple[str, Grid]]:
         """The rows, with their table's name. There is a grid for each thing that is done to a table."""
-        rows = (entry for entry in self.entries if entry.cells)
+        rows = (entry for entry in self.entries if entry.fits_a_grid)
         return [(alike[0].item.group, _grid(alike)) for alike in grouped(rows, lambda one: _place_of(one.item))]
 
     @property
     def others(self) -> list[Entry]:
-        return [entry for entry in self.entries if not entry.cells]
+        return [entry for entry in self.entries if not entry.fits_a_grid]
 
 
 @dataclass

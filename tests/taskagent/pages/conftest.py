@@ -76,9 +76,11 @@ class Controls(HTMLParser):
         self.is_disabled |= tag == "fieldset" and "disabled" in attributes
         if self.is_disabled or "form" in attributes:
             return
-        if attributes.get("name") in ("varying", "remember"):
+        if attributes.get("name") in ("varying", "remember") or (
+            attributes.get("name") == "pick" and "checked" not in attributes
+        ):
             return
-        if tag == "input" and attributes.get("type") not in ("radio", "file"):
+        if tag == "input" and "name" in attributes and attributes.get("type") not in ("radio", "file"):
             self.values.setdefault(attributes["name"], []).append(attributes.get("value", ""))
         elif tag in ("textarea", "select"):
             self.open = (tag, attributes["name"])
