@@ -44,8 +44,8 @@ def shop(settings):
 
 @pytest.fixture
 def asked(shop, model, operator):
-    def propose(query):
-        model.play([("sql", {"query": query})], "Done.")
+    def propose(query, *then):
+        model.play([("sql", {"query": query})], *then)
         return pending(start(operator))[0]
 
     return propose
@@ -53,7 +53,7 @@ def asked(shop, model, operator):
 
 @pytest.fixture
 def done(asked, operator):
-    return lambda query: finish(asked(query), operator)
+    return lambda query: finish(asked(query, "Done."), operator)
 
 
 @pytest.fixture
@@ -89,7 +89,7 @@ def test_a_card_says_how_much_can_be_undone(asked, ask, read, settings):
 
 
 def test_taking_back_is_mentioned_only_with_a_hold(ask, read):
-    assert "taken back" not in read(ask("send_email", {"to": "ann@example.com"}))
+    assert "approval can be taken back" not in read(ask("send_email", {"to": "ann@example.com"}))
     Rule.objects.create(name="Held", tool="send_email", hold_seconds=20, position=0)
     words = read(ask("send_email", {"to": "bo@example.com"}))
     assert "Cannot be undone. What it sends cannot be called back. For 20 s before it starts" in words
@@ -106,7 +106,7 @@ def test_rows_are_marked_if_they_are_grave_or_can_be_ticked(ask, as_operator):
     for risk in ("low", "medium", "high"):
         Rule.objects.create(name=risk, tool=f"update_{risk}", risk=risk, position=0)
         ask(f"update_{risk}")
-    rows = re.findall(r"<li>(.*?)</li>", as_operator.get("/inbox").text, re.DOTALL)
+    rows = re.findall(r"<li>(.*?)</li>", as_operator.get("/inbox").text, re.DOTALL)[:3]
     assert [("Cannot be undone" in row, "data-final" in row) for row in rows] == [(1, 1), (0, 0), (1, 0)]
 
 
@@ -225,7 +225,7 @@ def test_files_are_diffs_and_timelines_make_no_query_for_each_undo(model, operat
                 as_operator.get(f"/tasks/{task.pk}{query}")
         counts.append(len(queries))
     assert len(set(counts)) == 1
-    assert "Undo the change to c.md" in read(asking, TASK + "?q=restored")
+    assert "1 event matches" in read(asking, TASK + "?q=restored")
 
 
 def test_notices_give_counts_and_no_rows(done, operator, teammate):

@@ -1,6 +1,8 @@
 """Tasks in every state. Whatever a person, a model, a tool or an outside agent says in them is planted."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 from django.conf import settings
 
@@ -8,6 +10,7 @@ from approvals.analysis import Call
 from approvals.inverse import Inverse, UndoOffer
 from approvals.models import Revision
 from memory.models import Skill, SkillUse
+from taskagent.examples.install import SHOP
 from taskagent.insights.counting import count_all
 from taskagent.notices.models import Notice
 from taskagent.notices.notify import notify
@@ -27,6 +30,7 @@ from taskagent.tasks.verbs.reject_many import reject_many, reject_some
 from taskagent.tasks.verbs.review import dispute, review
 from taskagent.tasks.verbs.sessions import open_session
 from taskagent.tasks.verbs.submit import submit
+from taskagent.tasks.verbs.undo import undo
 from taskagent.teams.models import Claim, TeamRun
 from taskagent.tools.connections.editing import save_connection
 from taskagent.tools.connections.mailbox import list_messages
@@ -105,6 +109,16 @@ def corrected(site):
     run(review(run(task), site.operator, accepted=False, comment=planted("review")))
     mistaken = start(site, [("list_files", {})]).steps.get()
     redo(mistaken, site.operator, args={"prefix": planted("correction")}, comment=planted("redo"))
+
+
+def undone(site):
+    """An undo waits, with a row to restore and a conflict to pick."""
+    with closing(sqlite3.connect(settings.WORKSPACE / SHOP, isolation_level=None)) as shop:
+        shop.execute("UPDATE categories SET name = ? WHERE id < 3", [planted("kept-cell")])
+        renaming = ("sql", {"query": "UPDATE categories SET name = 'Goods' WHERE id < 3"})
+        step = approve_all(site, start(site, [renaming], "Done.")).steps.get()
+        shop.execute("UPDATE categories SET name = ? WHERE id = 1", [planted("later-cell")])
+    undo(step, site.operator, reason=planted("undo-reason"))
 
 
 def waiting(site):
@@ -227,4 +241,4 @@ def quoted(site):
     Skill.objects.filter(name="clean-up-temporary-tables").update(**states)
 
 
-PARTS = (finished, corrected, waiting, from_outside, as_a_team, told, quoted)
+PARTS = (finished, corrected, undone, waiting, from_outside, as_a_team, told, quoted)
