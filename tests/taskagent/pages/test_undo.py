@@ -178,6 +178,16 @@ def test_a_conflict_is_left_and_can_be_picked_in_a_second_undo(done, shop, read,
     assert "Undone by otto" in read(step)
 
 
+def test_what_was_never_recorded_is_named_before_and_after(done, read, operator):
+    step = done(f"{DOUBLE}; INSERT INTO jottings VALUES ('a')")
+    assert re.search(r"It can be undone in part until [^.]*\. [^.]*jottings.* Undo in part", read(step))
+    asking = undo(step, operator)
+    assert re.search("Not undone: [^.]*jottings", read(asking))
+    finish(asking, operator)
+    assert re.search("Partly undone by otto .* See the undo [^.]*jottings", read(step, TASK))
+    assert "Undo this undo" in read(asking, TASK)
+
+
 def test_picks_make_votes_lapse_and_lapse_themselves(done, shop, send, operator, teammate, as_operator):
     step = done(DOUBLE)
     Rule.objects.create(name="Two", tool="undo", quorum=2, position=0)
