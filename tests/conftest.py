@@ -15,6 +15,7 @@ pytest_plugins = [
     "tests.postgres",
     "tests.scripted",
     "tests.services",
+    "tests.wages",
 ]
 
 hypothesis_settings.register_profile("quick", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))

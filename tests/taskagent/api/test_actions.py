@@ -96,7 +96,7 @@ def test_bad_input_names_its_cause(api, robot, body, status, cause):
 def test_lists_page_newest_first_in_a_fixed_number_of_queries(api, robot, client, django_assert_num_queries):
     ids = [api(robot, "/actions", shell("ls", str(key))).json()["id"] for key in range(5)]
     headers = {"Authorization": f"Bearer {issue_token(robot)}"}
-    with django_assert_num_queries(6):  # the token, its first use, the actions and their revisions
+    with django_assert_num_queries(6):  # the token and its first use; actions, revisions, records and undos
         first = client.get("/api/v1/actions?limit=3", headers=headers).json()
     second = api(robot, f"/actions?limit=3&before={first['next']}").json()
     assert ([item["id"] for item in first["items"] + second["items"]], second["next"]) == (ids[::-1], None)
