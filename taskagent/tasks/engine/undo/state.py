@@ -73,7 +73,7 @@ def how_undone(action: Action) -> Extent:
 def undoability_of(step: Step) -> Undoability:
     """Until the call has succeeded, what its card promises. Then what its record allows, for as long as that lasts."""
     action = step.action
-    if action.only_reads or not _took_place(step):
+    if _changed_nothing(action) or not _took_place(step):
         return action.revision.undoability
     if (kept := kept_for(step)) is None:
         promise = action.revision.undoability
@@ -94,7 +94,7 @@ def why_not_undoable(step: Step) -> str:
         if action.status == Status.FAILED and action.started_at:
             return say("It failed, so there is nothing to undo.")
         return say("It did not run, so there is nothing to undo.")
-    if action.only_reads:
+    if _changed_nothing(action):
         return say("It changed nothing, so there is nothing to undo.")
     return (why_undone(action) if is_promised(step) else "") or _why_no_record(step)
 
@@ -108,6 +108,10 @@ def why_undone(action: Action) -> str:
             )
         return say("An undo of it is already waiting or running: action {id}.", id=undo.pk)
     return say("It has already been undone.") if how_undone(action) == Extent.WHOLLY else ""
+
+
+def _changed_nothing(action: Action) -> bool:
+    return action.only_reads or (restores(action) and not count_in(action.revision.preview, *WRITTEN))
 
 
 def _took_place(step: Step) -> bool:

@@ -120,7 +120,9 @@ def test_a_pick_lapses_when_its_row_changes_again(change, wages, operator):
 def test_an_approval_of_conflicts_alone_undoes_nothing(change, wages, operator):
     step = change("UPDATE wages SET pay = 0 WHERE id = 1")
     wages.set(1, 5)
-    assert carried_out(undo(step, operator), operator).task.result == "Nothing was undone."
+    idle = carried_out(undo(step, operator), operator)
+    assert (idle.task.result, "warning" in kinds(idle.task)) == ("Nothing was undone.", False)
+    assert "changed nothing" in refusal(idle, operator)
     assert (wages.pay[0], how_undone(now(step).action), "undone" in kinds(step.task)) == (5, "not", False)
     wages.set(1, 4100)
     assert "Nothing is left to restore" in refusal(step, operator)
