@@ -17,7 +17,7 @@ def test_a_program_undoes_an_action_and_picks_a_conflict(api, change, wages, ope
     listed = api(operator, f"/actions/{asked['id']}/items").json()
     [conflict] = [item for item in listed["items"] if item["fate"] == "conflict"]
     assert listed["counts"] == {"wages": {"restored": 1, "conflict": 1}}
-    assert {"column": "pay", "now": 777, "after": 4200} in conflict["cells"]
+    assert {"column": "pay", "now": "777", "after": "4200"} in conflict["cells"]
     assert api(robot, f"/actions/{asked['id']}/items").status_code == 404
     assert api(operator, f"{path}/items").status_code == 409
 

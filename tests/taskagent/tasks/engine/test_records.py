@@ -101,9 +101,9 @@ def test_the_data_is_nowhere_in_the_clear_and_goes_when_it_expires(change, wages
 
 
 def test_an_undo_whose_record_expires_while_it_waits_fails(change, wages, operator, settings):
-    asked = undo(change(), operator)
+    approve(asked := undo(change(), operator), operator)
     settings.UNDO_DAYS = 0
-    assert (carried_out(asked, operator).action.error, wages.pay[0]) == (records.EXPIRED, 0)
+    assert (carried_out(asked).action.error, wages.pay[0]) == (records.EXPIRED, 0)
 
 
 def test_a_task_is_purged_together_with_its_undo_and_its_records(change, operator, monkeypatch):
