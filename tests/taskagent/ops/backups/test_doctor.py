@@ -31,8 +31,8 @@ def test_a_healthy_installation_passes(model, settings):
     Worker.objects.create(name="one", seen_at=timezone.now())
     Connection.objects.create(kind="mailbox", name="demo")
     code, output = doctor()
-    subjects = ["Data folder", "Database", "Broker", "Writes", "Retention", "Workers", "Model", "MCP server ledger"]
-    subjects += ["Demo mailbox demo", "Late work"]
+    subjects = ["Data folder", "Database", "Broker", "Writes", "Retention", "Undo", "Workers", "Model"]
+    subjects += ["MCP server ledger", "Demo mailbox demo", "Late work"]
     assert [line.partition(":")[0] for line in output.splitlines()] == [f"ok    {subject}" for subject in subjects]
     assert (code, len(model.requests)) == (0, 1)
 

@@ -27,7 +27,9 @@ from taskagent.tasks.models import Schedule, Step, Task, TaskType
 from taskagent.tasks.verbs import outside
 from taskagent.tasks.verbs.schedules import save_schedule, tick
 from taskagent.tasks.verbs.submit import submit
+from taskagent.tasks.verbs.undo import undo
 from taskagent.tools.models import Blob, Connection, seal, unseal
+from tests.wages import carried_out, now
 
 pytestmark = pytest.mark.usefixtures("db")
 
@@ -208,3 +210,16 @@ def test_a_bad_archive_is_refused_by_name(home, file, move_to, spoil, words):
     assert str(file) in refusal.value.message
     assert connection.introspection.table_names() == []
     assert not [*new.glob("workspace/*"), *new.glob(".restore-*"), *new.parent.rglob("escaped")]
+
+
+def test_an_undo_that_a_restore_has_forgotten_is_not_made_twice(change, wages, operator, file):
+    step = change()
+    back_up(file)
+    carried_out(undo(step, operator), operator)
+    shutil.copy(wages.options["path"], undone := file.with_name("undone.sqlite3"))
+    restore(file, replace=True)
+    assert undo(now(step), operator).action.status == "pending"
+    restore(file, replace=True)
+    shutil.copy(undone, wages.options["path"])  # as a database outside the workspace would be
+    with pytest.raises(Conflict, match="Nothing is left to restore"):
+        undo(now(step), operator)
