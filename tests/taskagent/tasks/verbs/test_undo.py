@@ -78,7 +78,7 @@ def test_it_works_while_the_first_task_waits_and_not_on_what_has_not_run(wages, 
     step = carried_out(pending(task)[0], operator)
     assert "did not run" in refusal(pending(task)[0], operator)
     carried_out(undo(step, operator), operator)
-    assert (wages.pay, run(task).status) == (ALL_BACK, "waiting")
+    assert (wages.pay, now(step).task.has_ended, run(task).status) == (ALL_BACK, False, "succeeded")
 
 
 def test_one_task_holds_several_undos_and_a_rejection_stops_only_its_own(change, wages, operator):
@@ -88,8 +88,8 @@ def test_one_task_holds_several_undos_and_a_rejection_stops_only_its_own(change,
     assert "already waiting" in refusal(steps[0], operator)
     reject(undos[0], operator)
     run(undos[0].task)
-    last = [carried_out(one, operator) for one in undos[1:]][-1]
-    assert (wages.pay, last.task.result) == ([4100, 3, 4300], "Calls undone: 2. Partly undone: 0. Not undone: 1.")
+    assert [carried_out(one, operator).task.status for one in undos[1:]] == ["waiting", "succeeded"]
+    assert wages.pay == [4100, 3, 4300]
 
 
 def test_conflicts_are_left_until_a_second_undo_picks_them(change, wages, operator):
