@@ -16,7 +16,10 @@ from taskagent.tasks.models import Event
 from taskagent.tools.builtin.files import DeleteFile, WriteFile
 
 ALWAYS_ASKS = say("An undo always asks, on terms no looser than those of the call that it reverses.")
-FILE_TOOLS = ((WriteFile.name, {Kind.WRITE, Kind.CREATE}, {"content": ""}), (DeleteFile.name, {Kind.DELETE}, {}))
+FILE_TOOLS: tuple[tuple[str, set[Kind], dict[str, str]], ...] = (
+    (WriteFile.name, {Kind.WRITE, Kind.CREATE}, {"content": ""}),
+    (DeleteFile.name, {Kind.DELETE}, {}),
+)
 
 
 def by_the_rules(rulebook: Rulebook, proposal: Proposal, context: Mapping[str, str]) -> Verdict:
