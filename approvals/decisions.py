@@ -176,7 +176,8 @@ def undone_like(action: Action) -> list[UndoneCall]:
     """Calls of its tool that were undone, whoever let them run: the closest first, then the newest."""
     undone = Action.objects.exclude(undone="").filter(tool=action.tool, undoes=None).order_by("-id").values("pk")
     revisions = Revision.objects.filter(action__in=undone[:SEARCHED]).order_by("number")
-    calls = {pk: _Vote(0, False, pk, *call) for pk, *call in revisions.values_list("action", "fingerprint", "facts")}
+    rows = revisions.values_list("action", "fingerprint", "facts")
+    calls = {pk: _Vote(0, False, pk, fingerprint, facts) for pk, fingerprint, facts in rows}
     closeness = {pk: _closeness(one, action.revision) for pk, one in calls.items()}
     shown = sorted(closeness, key=lambda pk: (closeness[pk], -pk))[:UNDONE_SHOWN]
     found = Action.objects.defer("result").prefetch_related("revisions").in_bulk(shown)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from itertools import takewhile
+from typing import Any
 
 from approvals.models import Action
 from approvals.phrases import say
@@ -12,7 +13,7 @@ from taskagent.tasks.engine.gate.allowances import end_allowances
 from taskagent.tasks.engine.journal import Kind, audit_step, changing, record
 from taskagent.tasks.engine.lifecycle import resume, withdraw
 from taskagent.tasks.engine.undo.records import kept_for
-from taskagent.tasks.engine.undo.state import how_undone, left_by, restores, took_effect
+from taskagent.tasks.engine.undo.state import how_undone, left_by, plan_of, restores, took_effect
 from taskagent.tasks.models import Event, LockedTask, Step, Task
 
 Undone = Action.Undone
@@ -145,7 +146,7 @@ def _name_in(task: Task, original: Step) -> str:
     return tool if task.pk == original.task_id else say("{tool} in task #{task}", tool=tool, task=original.task_id)
 
 
-def _about(original: Step, undo: Step) -> Mapping[str, object]:
+def _about(original: Step, undo: Step) -> Mapping[str, Any]:
     ids = {"action": original.action_id, "undo": undo.action_id, "undo_task": undo.task_id}
     return {**ids, "undone": original.action.undone}
 
@@ -155,5 +156,5 @@ def _audit(by: Account | None, kind: str, original: Step, undo: Step) -> None:
     revision = undo.action.revision
     approvers = list(revision.decisions.filter(approved=True).values_list("by__name", flat=True))
     details = {"undo": undo.action_id, "undo_task": undo.task_id, "undone": original.action.undone}
-    counts = revision.preview["counts"] if restores(undo.action) else None
+    counts = plan_of(undo.action)["counts"] if restores(undo.action) else None
     audit_step(by, kind, original, **details, approvers=approvers, counts=counts, comment=undo.action.reason)
