@@ -48,7 +48,7 @@ OPERATIONS = [
     post("/api/v1/actions/$claimed.action_id/outcome", ITS_AGENT, {"ok": True}),
     post("/api/v1/actions/$step.action_id/redo", OPERATORS, {"comment": "Shorter"}),
     post("/api/v1/actions/$step.action_id/undo", OPERATORS),
-    get("/api/v1/actions/$step.action_id/items", VIEWERS),
+    get("/api/v1/actions/$step.action_id/items", VIEWERS, status=409),  # it is no undo
     # Memories and skills
     get("/api/v1/memories", TOKENS),
     post("/api/v1/memories", ADMINS, {"kind": "fact", "text": "The shop opens at nine."}),
