@@ -1,6 +1,6 @@
 """Chooses the tests that CI runs on PostgreSQL, after all have run on SQLite.
 
-They are the tests marked `postgres`, and enough others to send each SQL statement that the product sent on SQLite.
+They are the tests marked `postgres`, and enough others to send each kind of statement that was sent on SQLite.
 With `--statements FILE`, a run on SQLite writes down who sent what, and a run on PostgreSQL chooses by it.
 """
 
@@ -19,6 +19,8 @@ from tests.server import PROCESS_FIXTURES
 
 IS_ON = "TEST_DATABASE_URL" in os.environ
 PRODUCT = tuple(f"{Path(__file__).parents[1] / package}/" for package in ("approvals", "memory", "taskagent"))
+COLUMN = re.compile(r'(?:"\w+"|\b[A-Z]\d+)\."\w+"(?: AS "\w+")?')  # as a query names one. A write's own are bare.
+PLAIN = {"AND", "ASC", "DESC", "IN", "IS", "LIMIT", "NOT", "NULL", "OR", "s"}
 
 
 def pytest_addoption(parser):
@@ -94,8 +96,9 @@ def _is_marked(item):
 
 @cache
 def _fingerprint(sql):
-    """The same for statements of the same words, so that the length of a list or a savepoint's number is ignored."""
-    return zlib.crc32(" ".join(sorted(set(re.findall(r'[A-Za-z_."]+', sql)))).encode())
+    """The same for statements with the same keywords, functions and tables. Django sees to plain columns."""
+    words = re.findall(r'[A-Za-z_."]+', COLUMN.sub("", sql))
+    return zlib.crc32(" ".join(sorted(set(words) - PLAIN)).encode())
 
 
 def _oddities(values):

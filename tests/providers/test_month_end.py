@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 
 from tests.ledger import Ledger
-from tests.providers import Anthropic, DeepSeek, Gemini, GeminiByUrl, OpenAIChat, OpenAIResponses
+from tests.providers import PROVIDERS, Anthropic, DeepSeek, Gemini, GeminiByUrl, OpenAIChat, OpenAIResponses
 from tests.providers.month_end import CALLS, CONSTRAINT, EDIT, GOAL, REJECTION, RESULT, close_the_month, is_learning
 
 CONTEXT = 16_000  # small enough for a fold
@@ -14,6 +14,12 @@ PRICES = {Anthropic: (4, 20), OpenAIResponses: (2, 10), Gemini: (1.5, 9), Gemini
 OWN_PRICES = {"INPUT_PRICE": "3", "CACHED_PRICE": "0.1", "OUTPUT_PRICE": "9"}
 
 
+@pytest.mark.parametrize(
+    "provider",
+    [pytest.param(kind, marks=() if kind in (Anthropic, Gemini) else pytest.mark.thorough) for kind in PROVIDERS],
+    ids=lambda kind: kind.__name__,
+    indirect=True,
+)
 def test_a_month_end_is_never_refused(server, provider, start_smtp):
     provider.context = CONTEXT
     options = {"CONTEXT": str(CONTEXT)} | (OWN_PRICES if isinstance(provider, DeepSeek) else {})

@@ -44,8 +44,15 @@ RENAMED = {"nudges": "move_version", "awaits_aid": "needs_skill_choice"}
 REBUILT = {"memory_term"}  # the index of the memories' words
 
 
-@pytest.mark.parametrize("engine", ["sqlite", "postgresql"])
-@pytest.mark.parametrize("dump", DUMPS, ids=lambda dump: dump.stem)
+@pytest.mark.parametrize(
+    ("dump", "engine"),
+    [
+        *((dump, "postgresql") for dump in DUMPS),
+        *(pytest.param(dump, "sqlite", marks=pytest.mark.thorough) for dump in DUMPS[:-1]),
+        (DUMPS[-1], "sqlite"),
+    ],
+    ids=lambda one: getattr(one, "stem", one),
+)
 def test_a_dump_opens_whole_and_its_waiting_task_finishes(move_to, monkeypatch, dump, engine):
     home = move_to("upgraded", engine)
     with reading(dump) as archive:

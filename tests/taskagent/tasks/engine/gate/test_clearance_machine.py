@@ -41,7 +41,6 @@ from taskagent.tools.builtin import sql
 from taskagent.tools.connections.editing import save_connection
 from taskagent.tools.models import Connection
 
-pytestmark = pytest.mark.postgres
 DELETE, PAY, FIND = "sql", "ledger__pay", "ledger__find_invoice"
 ARGS = {
     DELETE: {"query": "DELETE FROM carts WHERE stale"},
