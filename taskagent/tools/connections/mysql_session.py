@@ -259,6 +259,11 @@ class MySQLSession(ServerSession):
     def which_server(self) -> object:
         return self.server
 
+    def unlock(self) -> None:
+        """It commits, if tables were locked."""
+        self.execute("UNLOCK TABLES")
+        self.is_locked = False
+
     def rows_written(self, result: dict[str, Any]) -> int | None:
         """An upsert or a REPLACE counts a row twice. Its message has the number of records, unless it has just one."""
         if "rows_affected" not in result:  # MariaDB's RETURNING

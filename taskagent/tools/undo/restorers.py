@@ -11,6 +11,7 @@ RESTORERS: dict[str, str] = {
     "commit": "taskagent.tools.undo.commits.CommitRestorer",
     "files": "taskagent.tools.undo.files.restorer.FileRestorer",
     "rows": "taskagent.tools.undo.rows.restorer.RowRestorer",
+    "tables": "taskagent.tools.undo.tables.restorer.TableRestorer",
 }
 
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from django.utils.module_loading import import_string
 
 from approvals.analysis.facts import Extent
+from approvals.analysis.sql import split_statements
 from approvals.phrases import say
 from approvals.proposal import Preview
 from approvals.undoability import Undoability, not_at_all
@@ -28,6 +29,8 @@ RECORDERS = {
 
 def recorder_for(database: Database, session: Session, statements: Sequence[str], keep: Keep) -> Recorder:
     recorder: Recorder = import_string(f"{__name__}.{RECORDERS[database.dialect]}")(database, session, statements, keep)
+    if any(split_statements(one, database.dialect)[0].tokens[:2] == ("drop", "table") for one in statements):
+        recorder = import_string(f"{__name__}.drop.DropRecorder")(recorder)
     return recorder
 
 

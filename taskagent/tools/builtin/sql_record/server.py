@@ -50,8 +50,6 @@ class ServerRecorder(Recorder, ABC):
     def foresee(self, statement: str) -> Sequence[str]:
         try:
             writes = every_write(self.engine.code(statement), self.database.dialect)
-            if writes[0].verb == "drop":
-                raise Unrecordable(say("A dropped table is not recorded."))
             if writes[0].verb == "truncate":
                 return self._foresee_truncate(statement, writes)
             plan = [self._plan(with_true_target(self.engine, write)) for write in writes]

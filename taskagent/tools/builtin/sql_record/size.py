@@ -76,7 +76,8 @@ class Size:
 
 def is_within_limits(access: Access, shape: Shape) -> bool:
     """Whether a record could hold the whole table."""
-    count, total = _measure(access, shape, access.table(shape))
+    names = ", ".join(access.quote(column.name) for column in shape.columns)
+    count, total = _measure(access, shape, f"(SELECT {names} FROM {access.table(shape)})")
     return count <= recording.MAX_ROWS and total <= recorder.MAX_BYTES
 
 

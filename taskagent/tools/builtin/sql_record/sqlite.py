@@ -11,7 +11,6 @@ from taskagent.tools.builtin.sql_record.recorder import (
     Executed,
     Recorder,
     Unrecordable,
-    not_understood,
     obstacle,
     run_plainly,
     too_large,
@@ -45,8 +44,6 @@ class SQLiteRecorder(Recorder):
             raise Unrecordable(
                 say("A statement cannot be checked beforehand, as when it uses a table that is yet to be made.")
             )
-        if reach.changes_schema:
-            raise not_understood()
         methods = self._methods(reach)
         if methods.gaps and not (methods.logged or methods.compared):
             raise Unrecordable(sentences(*methods.gaps))

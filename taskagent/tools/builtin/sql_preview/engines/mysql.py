@@ -111,7 +111,8 @@ class MySQLEngine(Engine):
     def has_right(self, right: str, schema: str, name: str) -> bool:
         """Whether the user is known to have it for the table. A grant on a pattern of names is not seen."""
         places = ("*.*", f"`{schema}`.*", f"`{schema}`.`{name}`")
-        return any(place in places and re.search(f"ALL PRIVILEGES|{right}", rights) for rights, place in self._grants)
+        held = {one for rights, place in self._grants if place in places for one in rights.split(", ")}
+        return not held.isdisjoint({"ALL PRIVILEGES", right})
 
     @cached_property
     def _grants(self) -> list[tuple[str, str]]:

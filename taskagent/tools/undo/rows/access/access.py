@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import count
@@ -40,6 +40,7 @@ class Access(ABC):
         self.engine = self.engine_class(database, 0, session)
         self.quote = self.engine.quote
         self.gather: Gather = list
+        self._overlooked: Collection[Place] = ()
         self._shapes: dict[Place, Shape | None] = {}
         self._savepoints = count()  # MySQL drops a savepoint when another takes its name
 
@@ -54,6 +55,11 @@ class Access(ABC):
         """Reads the catalogue anew, after a definition has changed."""
         self._shapes.clear()
         self.engine.forget()
+
+    def overlook(self, places: Collection[Place]) -> None:
+        """Describes other tables as if no rows of these referred to them, since these are about to be dropped."""
+        self._overlooked = places
+        self._shapes.clear()
 
     def table(self, shape: Shape) -> str:
         return ".".join(map(self.quote, filter(None, shape.place)))
@@ -179,7 +185,7 @@ class Access(ABC):
             tuple(key or next(usable, ())),
             table.keys,
             self.session.parents(name, schema),
-            self.session.children(name, schema),
+            [link for link in self.session.children(name, schema) if link.child not in self._overlooked],
             self.session.triggers(name, schema),
             table.is_plain,
         )

@@ -1,0 +1,1 @@
+"""Dropped tables: their definitions and rows, and how they are made again."""
