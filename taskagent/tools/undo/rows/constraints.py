@@ -104,7 +104,7 @@ class Constraints:
         staying = {
             wanted[place]
             for place, found in self.access.matching(parent, link.parent_columns, wanted)
-            if _stays(parents and parents.owner_of(found), referred)
+            if _stays(parents.owner_of(found) if parents else None, referred)
         }
         loosely = {_loose(values): row for values, row in exactly.items()} if len(staying) < len(wanted) else {}
         for row, values in zip(rows, _goals(rows, referring), strict=True):

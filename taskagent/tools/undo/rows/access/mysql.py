@@ -141,6 +141,9 @@ class MySQLAccess(Access):
             statement = f"INSERT INTO {table} ({', '.join(names)}) VALUES {marks}"
             self.session.run(statement, self._parameters(columns, batch.rows))
             return
+        if batch.is_ordered and [_kind(shape.column(name)) for name in shape.key] == ["integer"]:
+            self._write_in_order(batch)
+            return
         equal, count = [f"{name} = %s" for name in names], len(batch.names)
         where = " AND ".join(equal[count:])
         for rows in [[row] for row in batch.rows] if batch.is_ordered else [batch.rows]:
@@ -152,6 +155,19 @@ class MySQLAccess(Access):
                 assigned = ", ".join(f"_t.{name} = _v.c{place}" for place, name in enumerate(names[:count]))
                 statement = f"UPDATE {self._joined(shape, columns, len(rows), len(shape.key))} SET {assigned}"
             self.session.run(statement, self._parameters(columns, rows))
+
+    def _write_in_order(self, batch: Batch) -> None:
+        """One statement for a chain of rows whose key is a number. A join would have no order."""
+        shape, keys, key = batch.shape, [row[-1] for row in batch.rows], self._quoted(batch.shape.key[0])
+        assigned, values = [], []
+        # An assignment sees those before it, so the key's comes last.
+        for place, name in sorted(enumerate(batch.names), key=lambda one: one[1] in shape.key):
+            columns = [shape.column(shape.key[0]), shape.column(name)]
+            assigned.append(f"{self._quoted(name)} = CASE {key} {f'WHEN %s THEN {_mark(columns[1])} ' * len(keys)}END")
+            values += self._parameters(columns, [(row[-1], row[place]) for row in batch.rows])
+        table, marks = self._name(shape), ", ".join(["%s"] * len(keys))
+        start = f"UPDATE {table} SET {', '.join(assigned)}" if assigned else f"DELETE FROM {table}"
+        self.session.run(f"{start} WHERE {key} IN ({marks}) ORDER BY FIELD({key}, {marks})", [*values, *keys, *keys])
 
     def _joined(self, shape: Shape, columns: Sequence[Column], rows: int, compared: int) -> str:
         """Rows of parameters, joined to the table by the last `compared` of their columns."""
