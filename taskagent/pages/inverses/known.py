@@ -1,12 +1,12 @@
 """What is known of a tool whose undo is being declared: from its server's listing, or else from its latest call."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from approvals.analysis import Call, Kind
+from approvals.analysis import Call
 from approvals.models import Action
 from approvals.rules.overrides import examine
 from bounded.schemas import Schema
@@ -67,11 +67,12 @@ class KnownTool:
         declared = [one.name.replace("[]", ".0") for one in parameters(schema or {})]
         return list(dict.fromkeys([*declared, *islice(_places_in(self.values.get(root), "", MAX_DEPTH), MAX_PLACES)]))
 
-    def sends(self, config: Config) -> bool:
-        if not self.listed:
-            return bool(self.latest and Kind.SEND in self.latest.action.revision.facts["kinds"])
-        call = Call(self.name, self.values.get("args", {}), self.listed.description, self.listed.annotations)
-        return Kind.SEND in examine(call, overrides=config.rulebook.overrides)[1].kinds
+    def only_sends(self, config: Config) -> bool:
+        """Whether a call like its latest would count as a send, under today's overrides."""
+        call = Call(self.name, self.values.get("args", {}))
+        if described := self.listed or (self.latest.action if self.latest else None):
+            call = replace(call, description=described.description, annotations=described.annotations)
+        return examine(call, overrides=config.rulebook.overrides)[1].only_sends
 
 
 def _latest(steps: StepQuerySet, tool: str) -> Step | None:

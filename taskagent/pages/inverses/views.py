@@ -47,13 +47,16 @@ def edit(request: SignedIn) -> HttpResponse:
     inverse_name = _tool_named(request.GET, "inverse") or (stored.inverse_tool if stored else "")
     choices = [one.name for one in served.values() if tool.listed and one.source == tool.listed.source]
     context: dict[str, Any] = {"tool": tool, "stored": stored, "choices": choices, "inverse_name": inverse_name}
-    context["sends"] = tool.sends(config)
+    context["sends"] = tool.only_sends(config)
     if inverse_name and tool.listed and inverse_name not in choices:
         context["is_foreign"] = True
     elif inverse_name:
         inverse = KnownTool(inverse_name, served.get(inverse_name) if tool.listed else None)
         if (editor := _editor(request, tool, inverse, stored)) is None:
-            messages.success(request, _("Saved. It applies to calls that have not started."))
+            if context["sends"]:
+                messages.warning(request, _("Saved, but it does not apply while the tool counts as a send."))
+            else:
+                messages.success(request, _("Saved. It applies to calls that have not started."))
             return redirect("tools")
         context |= editor
     return render(request, "tools/inverse.html", context)

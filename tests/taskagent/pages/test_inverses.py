@@ -1,7 +1,7 @@
-import pytest
 from django.urls import reverse
 
 from approvals.models import AuditEntry, DeclaredInverse
+from approvals.rules.overrides import set_override
 from taskagent.tasks.verbs.undo import undo
 from tests.driving import approve, pay, pending, run, start
 
@@ -27,25 +27,26 @@ def test_a_declaration_is_saved_audited_and_shown_as_it_was_typed(as_admin, ledg
     assert [row for row in shown if len(row) > 1] == ROWS
 
 
-@pytest.mark.parametrize(
-    ("rows", "why"),
-    [
+def test_names_and_constants_are_checked_against_the_server(as_admin, ledger):
+    for rows, why in [
         ([("payee", "args", "numbre"), ROWS[1]], "has no argument “numbre”. There are: number."),
         (ROWS[:1], "ledger__pay needs amount."),
         ([ROWS[0], ("amount", "constant", "lots")], "amount"),
         ([*ROWS, ("colour", "constant", "red")], "ledger__pay has no argument “colour”"),
         ([*ROWS, ROWS[0]], "given twice"),
-    ],
-)
-def test_names_and_constants_are_checked_against_the_schemas(as_admin, ledger, rows, why):
-    assert why in as_admin.post(URL, filled_in(rows)).context["form"].non_field_errors()[0]
-    assert not DeclaredInverse.objects.exists()
-
-
-def test_the_inverse_must_be_of_the_same_server(as_admin, ledger):
+    ]:
+        assert why in as_admin.post(URL, filled_in(rows)).context["form"].non_field_errors()[0]
     page = as_admin.post("/settings/tools/undo?tool=ledger__pay&inverse=delete_file", filled_in([]))
     assert "Its server has no tool named delete_file" in page.text
     assert not DeclaredInverse.objects.exists()
+
+
+def test_the_page_says_that_the_inverse_of_a_send_applies_only_under_an_override(as_admin, admin):
+    url = "/settings/tools/undo?tool=pay&inverse=refund"
+    assert "counts as a send, as a payment" in as_admin.get(url).text
+    assert "Saved, but it does not apply" in as_admin.post(url, filled_in([]), follow=True).text
+    set_override("pay", "write", admin)
+    assert not as_admin.get(url).context["sends"]
 
 
 def test_a_newer_save_is_neither_overwritten_nor_removed_unseen(as_admin, ledger):
@@ -72,14 +73,10 @@ def test_it_is_previewed_on_the_latest_call(as_admin, ledger, model, operator):
     assert not DeclaredInverse.objects.exists()
 
 
-def test_a_call_that_is_tried_on_the_rules_has_its_declared_undo(as_admin, ledger):
+def test_rules_see_a_declaration_and_its_card_shows_sources_but_offers_no_edit(as_admin, ledger, model, admin):
     as_admin.post(URL, filled_in(ROWS))
-    page = as_admin.post(reverse("try-call"), {"try-tool": "ledger__close_invoice", "try-text": '{"number": "7"}'})
-    assert page.context["attempt"].facts["undo"] == "wholly"
-
-
-def test_the_card_of_an_inverse_offers_no_edit_and_says_where_its_values_came_from(as_admin, ledger, model, admin):
-    as_admin.post(URL, filled_in(ROWS))
+    tried = as_admin.post(reverse("try-call"), {"try-tool": "ledger__close_invoice", "try-text": '{"number": "7"}'})
+    assert tried.context["attempt"].facts["undo"] == "wholly"
     model.play([("close_invoice", {"number": "INV-77"})])
     closed = approve(pending(start(admin, "Please settle INV-77"))[0], admin)
     run(closed.task)
