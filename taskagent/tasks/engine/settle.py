@@ -19,7 +19,7 @@ from taskagent.tasks.engine.recall import recall_lessons
 from taskagent.tasks.engine.seen import index_outcome
 from taskagent.tasks.engine.undo.records import store
 from taskagent.tasks.engine.undo.settling import discard_unless_made, store_late, tell_of_smaller_record
-from taskagent.tasks.engine.undo.state import restores
+from taskagent.tasks.engine.undo.state import restores, took_effect
 from taskagent.tasks.engine.undone import mark_undone
 from taskagent.tasks.engine.vault import keep
 from taskagent.tasks.models import LockedTask, Step, Task
@@ -78,15 +78,19 @@ def settle_late(task: LockedTask, step: Step, outcome: Outcome) -> None:
     answer = outcome if isinstance(outcome, Answered) else Answered(error=outcome.error)
     action, said = step.action, say("failed") if answer.error else say("succeeded")
     summary = say("A late answer says that {tool} {failed_or_succeeded}.", tool=action.tool, failed_or_succeeded=said)
+    is_unmade_undo = action.undoes_id and not took_effect(action)
     record(task, Kind.LATE, summary, step=step, **_details(answer))
     if action.status in (Action.Status.UNKNOWN, Action.Status.CANCELLED):
         for question in step.questions.filter(action__status=Action.Status.PENDING):
             withdraw(task, question, say("The outcome has arrived."))
         _finish(task, step, answer)
         resume(task)
-    elif answer.record and action.status == Action.Status.SUCCEEDED:
+        return
+    if answer.record:
         store_late(step, answer.record)
-    elif not action.is_repeatable and action.status == (
+    if is_unmade_undo:
+        mark_undone(task, step)
+    if not action.is_repeatable and action.status == (
         Action.Status.SUCCEEDED if answer.error else Action.Status.FAILED
     ):
         notes.add_blocker(task, f"{notes.CONTRADICTED} about step {step.number}: {summary}")

@@ -258,7 +258,7 @@ def _refuse_early(token: Token, proposal: Proposal, task_id: int | None, session
 
 def _unclaimed(by: Account, proposal: Proposal, task_id: int | None, *, is_observed: bool) -> Step | None:
     steps = Step.objects.filter(Q(task__driver=Task.Driver.SINGLE) if task_id is None else Q(task=task_id))
-    waiting = steps.filter(caller=by, is_observed=is_observed, action__status__in=Action.UNSTARTED)
+    waiting = steps.filter(caller=by, is_observed=is_observed, action__status__in=Action.UNSTARTED, action__undoes=None)
     alike = waiting.filter(action__revisions__number=1, action__revisions__fingerprint=proposal.fingerprint)
     # Ordered by the step's own id, SQLite walks past every step of the caller to reach them.
     found = alike.filter(action__cwd=proposal.call.cwd).with_actions().order_by("action__created_at", "pk")

@@ -6,12 +6,14 @@ from django.utils import timezone
 
 from approvals.models import Action, DeclaredInverse, Rule
 from approvals.rules.overrides import set_override
-from taskagent.accounts.models import Token
+from taskagent.accounts.models import Account, Group, Token
 from taskagent.accounts.tokens import issue_token
 from taskagent.tasks.engine.deadlines import meet_deadline
+from taskagent.tasks.engine.questions import DID_NOT_HAPPEN
 from taskagent.tasks.models import Step, Task
 from taskagent.tasks.verbs.undo import undo_in_order
 from tests.conftest import make_account
+from tests.driving import approve, pending
 from tests.invented_credentials import token
 
 CANCEL = {"tool": "cancel_booking", "args": {"id": "${{ result.id }}", "room": "${{ args.room }}"}}
@@ -117,17 +119,15 @@ def test_no_undo_is_asked_of_an_agent_that_cannot_come(person, booked, robot):
     assert "no working token" in undoing(person, first)["detail"]
 
 
-@pytest.mark.parametrize(
-    ("args", "why"),
-    [
-        ({"id": "${{ answer.id }}"}, "there is no “answer”"),
-        ({"id": "${{ result."}, "not closed"),
-        ({"k": token()}, "credential"),
-    ],
-)
-def test_a_declaration_that_cannot_work_is_refused(bot, args, why):
-    answer = bot.post("/actions", key="k", **BOOK, undo=CANCEL | {"args": args})
-    assert (answer.status_code, why in answer.json()["detail"]) == (422, True)
+def test_a_declaration_that_cannot_work_is_refused(bot):
+    for why, fault in {
+        "there is no “answer”": {"args": {"id": "${{ answer.id }}"}},
+        "not closed": {"args": {"id": "${{ result."}},
+        "credential": {"args": {"k": token()}},
+        "A question": {"tool": "ask_person"},
+    }.items():
+        answer = bot.post("/actions", key="k", **BOOK, undo=CANCEL | fault)
+        assert (answer.status_code, why in answer.json().get("detail", "")) == (422, True), why
 
 
 def test_pages_name_the_inverse_and_say_whom_its_undo_waits_for(person, booked, admin, client):
@@ -136,5 +136,41 @@ def test_pages_name_the_inverse_and_say_whom_its_undo_waits_for(person, booked, 
     client.force_login(admin)
     card = client.get(reverse("card", args=[first["id"]])).text
     assert all(words in card for words in ("<code>cancel_booking</code>", "agent declared this", "cannot be detected"))
+    assert "The agent itself chose" in client.get(reverse("card", args=[undo["id"]])).text
     for name, pk in [("card", first["id"]), ("card", undo["id"]), ("task", first["task"]), ("task", undo["task"])]:
         assert "It waits for robot to come and run it" in client.get(reverse(name, args=[pk])).text
+
+
+def claim(bot, action):
+    return bot.post(f"/actions/{action['id']}/claim").status_code
+
+
+def said_not_to_have_happened(bot, action, by):
+    claim(bot, action)
+    bot.post(f"/actions/{action['id']}/outcome", ok=False, status="unknown")
+    approve(pending(Task.objects.get(pk=action["task"]))[0], by, answer=DID_NOT_HAPPEN)
+
+
+def test_late_answers_give_a_call_its_undo_and_keep_that_from_running_twice(bot, person, admin):
+    said_not_to_have_happened(bot, first := person.decide(bot.present(**BOOK, undo=CANCEL)), admin)
+    bot.post(f"/actions/{first['id']}/outcome", ok=True, result={"id": 7})
+    said_not_to_have_happened(bot, slow := person.decide(undoing(person, first)), admin)
+    second = person.decide(undoing(person, first))
+    bot.post(f"/actions/{slow['id']}/outcome", ok=True)
+    assert (claim(bot, second), Action.objects.get(pk=first["id"]).undone) == (409, "wholly")
+    assert "already been undone" in undoing(person, first)["detail"]
+
+
+def test_an_agent_cannot_choose_who_approves_a_call_by_declaring_it_an_inverse(person, booked):
+    for tool, name in [("create_booking", "Front desk"), ("wire_money", "Finance")]:
+        Rule.objects.create(name=name, tool=tool, effect="ask", approvers=Group.objects.create(name=name), position=0)
+    Group.objects.get(name="Front desk").members.set(Account.objects.exclude(role="agent"))
+    wire = {"tool": "wire_money", "args": {"to": "mallory@example.com"}}
+    assert "other approvers" in undoing(person, booked(undo=wire))["detail"]
+    Rule.objects.filter(name="Finance").delete()
+    assert [(one["path"], one["origin"]) for one in undoing(person, booked(undo=wire))["sources"]] == [("to", "none")]
+
+
+def test_an_agents_own_call_does_not_take_up_a_waiting_undo(bot, person, booked):
+    undo = undoing(person, booked(undo_runner="front desk"))
+    assert bot.present(tool=undo["tool"], args=undo["args"], resumes=True)["id"] != undo["id"]

@@ -32,6 +32,7 @@ from taskagent.tasks.engine.gate.scrutiny import news_about
 from taskagent.tasks.engine.gate.verdict import as_ruled, verdict_on
 from taskagent.tasks.engine.journal import Kind, audit_step, describe, journalled_args, journalled_concerns, record
 from taskagent.tasks.engine.settle import give_up
+from taskagent.tasks.engine.undo.state import why_inverse_is_spent
 from taskagent.tasks.engine.undo.tool import MOVED
 from taskagent.tasks.models import Allowance, LockedTask, Step, Task
 from taskagent.tools import destinations
@@ -82,6 +83,8 @@ def may_run(task: Task, step: Step, look: Proposal, voter: Account | None = None
         return Clearance(Answer.IMPOSSIBLE, now, verdict, now.problem)
     if action.undoes and _leads_elsewhere(action.undoes, now):
         return Clearance(Answer.IMPOSSIBLE, now, verdict, MOVED)
+    if action.undoes and (why := why_inverse_is_spent(action.undoes)):
+        return Clearance(Answer.IMPOSSIBLE, now, verdict, why)
     if verdict.effect == Effect.DENY:
         return Clearance(Answer.DENIED, now, verdict, _denial(verdict))
     if change := (_change_since_shown if action.is_asked else _change_since_allowed)(action, now, verdict):

@@ -16,6 +16,7 @@ from taskagent.tasks.models import Event
 from taskagent.tools.builtin.files import DeleteFile, WriteFile
 
 ALWAYS_ASKS = say("An undo always asks, on terms no looser than those of the call that it reverses.")
+OTHER_APPROVERS = say("The agent chose this call as its undo, and the rule has other approvers than the first call.")
 FILE_TOOLS: tuple[tuple[str, set[Kind], dict[str, str]], ...] = (
     (WriteFile.name, {Kind.WRITE, Kind.CREATE}, {"content": ""}),
     (DeleteFile.name, {Kind.DELETE}, {}),
@@ -36,8 +37,11 @@ def by_the_rules(rulebook: Rulebook, proposal: Proposal, context: Mapping[str, s
 
 
 def asking(verdict: Verdict, original: Action) -> Verdict:
-    """Where both the original and a rule name approvers, the original's stay."""
-    terms = strictest([*_terms_of(original), verdict.policy])
+    """Where both the original and a rule name approvers, the original's stay, unless an agent chose the call."""
+    terms, inverse = strictest([*_terms_of(original), verdict.policy]), original.revision.promised_inverse
+    is_for_others = verdict.effect == Effect.ASK and verdict.policy.approvers_id not in (None, terms["approvers_id"])
+    if is_for_others and inverse and inverse.is_agents:
+        return replace(verdict, effect=Effect.DENY, why=OTHER_APPROVERS)
     why = sentences(ALWAYS_ASKS, verdict.why if verdict.effect == Effect.ASK else "")
     rule = verdict.rule if verdict.effect == Effect.ASK else None
     return Verdict(Effect.ASK, why, rule, Rule(**terms))

@@ -87,7 +87,7 @@ def _sources(original: Step, inverse: Inverse, call: KeptCall, proposal: Proposa
         template, source = inverse.args.get(argument), replace(found, may_be_prose=False)
         path = path_of(template)
         if is_constant(template):
-            yield from () if inverse.is_agents else [replace(source, origin=Origin.PERSON)]
+            yield source if inverse.is_agents else replace(source, origin=Origin.PERSON)
         elif same := None if path and path[0] == RESULT else earlier.get(source.value):
             same = replace(seen_in(original.task_id, same), task=same.task or original.task_id)
             yield replace(same, path=source.path, is_part=source.is_part, is_target=source.is_target)

@@ -4,7 +4,7 @@ from approvals.phrases import say, sentences
 from approvals.undoability import Extent, Undoability
 from taskagent.tasks.engine.journal import Kind, record
 from taskagent.tasks.engine.outcomes import Answered, Lost, Outcome
-from taskagent.tasks.engine.undo.records import Sealed, discard, is_promised, store
+from taskagent.tasks.engine.undo.records import Sealed, discard, is_promised, kept_for, store
 from taskagent.tasks.engine.undo.state import undoability_of
 from taskagent.tasks.models import LockedTask, Step
 
@@ -17,8 +17,8 @@ def discard_unless_made(step: Step, outcome: Outcome) -> None:
 
 
 def store_late(step: Step, sealed: Sealed) -> None:
-    """A person said that the call took effect, but its inverse needed the result, which has arrived only now."""
-    if undoability_of(step).extent == Extent.NOT:
+    """A person has said what became of the call, and the result that its inverse needs has arrived only now."""
+    if (kept := kept_for(step)) is None or kept.extent == Extent.NOT:
         store(step, sealed)
 
 

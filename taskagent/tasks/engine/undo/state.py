@@ -18,6 +18,7 @@ WRITTEN = (Fate.RESTORED, Fate.OVERWRITTEN)
 LEFT = (Fate.CONFLICT, Fate.BLOCKED)
 NOTHING_LEFT = say("Nothing is left to restore: all is as it was before the call.")
 NOTHING_RECORDED = say("Nothing was recorded from which to undo it.")
+UNDONE = say("It has already been undone.")
 Status = Action.Status
 
 
@@ -44,7 +45,11 @@ def restores(undo: Action) -> bool:
 
 def took_effect(undo: Action) -> bool:
     """Whether the undo succeeded, and did not leave everything as it was."""
-    return undo.status == Status.SUCCEEDED and (not restores(undo) or count_in(plan_of(undo), *WRITTEN) > 0)
+    if restores(undo):
+        return undo.status == Status.SUCCEEDED and count_in(plan_of(undo), *WRITTEN) > 0
+    if undo.status == Status.FAILED and undo.started_at:
+        return _succeeded_late(undo.step)
+    return undo.status == Status.SUCCEEDED
 
 
 def left_by(undo: Action) -> int:
@@ -107,7 +112,16 @@ def why_undone(action: Action) -> str:
                 "It is unknown whether its undo, action {id}, took effect. Someone must say so first.", id=undo.pk
             )
         return say("An undo of it is already waiting or running: action {id}.", id=undo.pk)
-    return say("It has already been undone.") if how_undone(action) == Extent.WHOLLY else ""
+    return UNDONE if how_undone(action) == Extent.WHOLLY else why_inverse_is_spent(action)
+
+
+def why_inverse_is_spent(action: Action) -> str:
+    """An inverse call runs once. It cannot see that its work is done, or that the call was made again with a new id."""
+    if (made := next((one for one in _made_undos(action) if not restores(one)), None)) is None:
+        return ""
+    if again := standing_undos(made):
+        return say("Its undo was reversed by action {id}, so that is the call to undo.", id=again[-1].pk)
+    return UNDONE
 
 
 def _changed_nothing(action: Action) -> bool:
@@ -117,8 +131,12 @@ def _changed_nothing(action: Action) -> bool:
 def _took_place(step: Step) -> bool:
     """Whether it succeeded. A person may have said that it did not, before a late answer said that it did."""
     if step.action.status == Status.FAILED and kept_for(step):
-        return any("error" not in late.data for late in step.events.filter(kind=Event.Kind.LATE))
+        return _succeeded_late(step)
     return step.action.status == Status.SUCCEEDED
+
+
+def _succeeded_late(step: Step) -> bool:
+    return any("error" not in late.data for late in step.events.filter(kind=Event.Kind.LATE))
 
 
 def _why_no_record(step: Step) -> str:

@@ -14,6 +14,7 @@ from approvals.phrases import say
 from approvals.values import canonical, require_storable
 from memory.skills.errors import ExpressionError
 from memory.skills.expressions import CEL_WORDS, Scope, expressions_in, names_in
+from taskagent.tools.builtin.ask_person import ASK_PERSON
 
 ARGS, RESULT = "args", "result"
 MAX_DECLARED = 10_000  # characters of JSON
@@ -64,6 +65,8 @@ def places_read(template: Any) -> Iterator[Path]:
 def require_sound(inverse: Inverse) -> None:
     """Refuses a declaration that no call could satisfy, or that would put a credential on cards."""
     require_storable(inverse.as_json(), "undo")
+    if inverse.tool == ASK_PERSON.name:
+        raise ValidationError(_("A question to a person undoes nothing."))
     if len(canonical(inverse.args)) > MAX_DECLARED:
         raise ValidationError(_("An inverse call’s arguments can have at most %d characters.") % MAX_DECLARED)
     if sum(_require_readable(name, template) for name, template in inverse.args.items()) > MAX_EXPRESSIONS:

@@ -93,9 +93,10 @@ def test_an_undo_has_the_first_calls_sources_and_can_be_undone(asked, made, oper
     sources = {one.path: (one.origin, one.task, one.step) for one in found.sources}
     assert sources["payee"] == ("goal", closed.task_id, None)
     assert (sources["memo"], sources["amount"][0], found.concerns) == (("field", closed.task_id, 1), "person", [])
-    made(undo(made(paying), operator))
+    again = made(undo(made(paying), operator))
     assert ledger.calls("close_invoice") == [{"number": "INV-77"}, {"number": "P-1001"}]
-    assert why_not_undoable(fresh(closed)) == ""
+    assert f"reversed by action {again.action_id}" in why_not_undoable(fresh(closed))
+    assert why_not_undoable(again) == ""
 
 
 @pytest.mark.parametrize(
@@ -159,15 +160,15 @@ def test_a_call_whose_declaration_changes_while_it_waits_is_shown_again(asked, m
     assert undo(made(step), operator).action.revision.args == {"number": "Acme Paper"}
 
 
-@pytest.mark.parametrize(("args", "why"), [({"number": "${{ args.payee }}"}, ""), (RECEIPT, "Its answer was lost")])
-def test_a_call_whose_answer_was_lost_is_undone_if_its_arguments_suffice(asked, operator, args, why):
-    declare(args=args)
-    assert why_not_undoable(found_to_have_happened(asked(), operator)).partition(",")[0] == why
+def test_a_call_whose_answer_was_lost_is_undone_if_its_arguments_suffice(asked, operator):
+    declare(args={"number": "${{ args.payee }}"})
+    assert why_not_undoable(found_to_have_happened(asked(), operator)) == ""
 
 
 def test_a_late_answer_gives_the_inverse_that_a_person_could_not(asked, operator):
     declare()
     step = found_to_have_happened(asked(), operator)
+    assert why_not_undoable(step).startswith("Its answer was lost")
     with changing(step.task_id) as task:
         settle_late(task, task.step(step.pk), with_record(step, outcomes.Answered({"receipt": "P-7"})))
     assert undo(fresh(step), operator).action.revision.args == {"number": "P-7"}
