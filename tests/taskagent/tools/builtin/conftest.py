@@ -120,6 +120,7 @@ def on_mysql(connect, mariadb):
     for statement in ["DROP DATABASE IF EXISTS shop", "CREATE DATABASE shop CHARSET utf8mb4", "USE shop"]:
         link.query(statement)
     options = {"host": "127.0.0.1", "port": port, "database": "shop", "user": "agent", "writable": True}
+    options["sslmode"] = "disable"  # loading the certificates costs more than all else of a connection
     link.query("SET sql_mode = 'NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES'")
     yield UserDatabase("mysql", link, connect("sql", "shop", {"password": PASSWORD}, engine="mysql", **options))
     link.query("SET sql_mode = DEFAULT, time_zone = DEFAULT")
