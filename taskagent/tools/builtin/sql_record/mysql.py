@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import TypeVar
 
 import pymysql
 
 from approvals.phrases import say
 from taskagent.tools.builtin.sql_preview import values
+from taskagent.tools.builtin.sql_preview.effects import verbs_of
 from taskagent.tools.builtin.sql_preview.engines.mysql import MySQLEngine
 from taskagent.tools.builtin.sql_preview.writes import Write
 from taskagent.tools.builtin.sql_record import picking
@@ -49,14 +51,13 @@ class MySQLRecorder(ServerRecorder):
         return ""
 
     def gaps_of_triggers(self, shape: Shape) -> list[str]:
-        if shape.triggers or self.engine.lists_triggers(*shape.place):
+        if shape.triggers or self.engine.has_right("TRIGGER", *shape.place):
             return super().gaps_of_triggers(shape)
         return [say("The connection's user may not see whether {table} has triggers.", table=shape.label)]
 
     def foresee(self, statement: str) -> Sequence[str]:
-        gaps, plan = super().foresee(statement), self.plans.get(statement, ())
-        emptied = (planned.shape for planned in plan if planned.write.verb == "truncate")
-        return gaps if all(self.engine.has_right("LOCK TABLES", *one.place) for one in emptied) else [*gaps, NO_LOCK]
+        gaps, [planned] = super().foresee(statement), self.plans[statement]
+        return [*gaps, *self._gaps_of_rights(planned)]
 
     def require_recordable(self, statement: str, plan: Sequence[Planned]) -> None:
         [planned] = plan
@@ -90,6 +91,17 @@ class MySQLRecorder(ServerRecorder):
     def record(self) -> Record | None:
         return None if self.is_kept else super().record()
 
+    def _gaps_of_rights(self, planned: Planned) -> Iterator[str]:
+        """The catalogue lists foreign keys in full only to a user who may write in the whole database."""
+        write, shape = planned.write, planned.shape
+        if write.verb == "truncate":
+            yield from [] if self.engine.has_right("LOCK TABLES", *shape.place) else [NO_LOCK]
+            return
+        sets_key = any(not planned.columns.isdisjoint(key.columns) for key in shape.uniques)
+        may_cascade = sets_key or "delete" in verbs_of(write)
+        if may_cascade and not self.engine.has_right("INSERT|UPDATE|DELETE|REFERENCES", shape.place[0], "*"):
+            yield say("The connection's user may not see every foreign key that refers to {table}.", table=shape.label)
+
     def _insert(self, statement: str, planned: Planned) -> tuple[Executed, list[Pair]]:
         insert = Insert(self.access, self.past, planned)
         if insert.can_return:
@@ -107,7 +119,9 @@ class MySQLRecorder(ServerRecorder):
         if write.verb == "delete" and reported == len(picked) and self._takes_all(write):
             return executed, [(old, None) for old in picked]
         # Without a lock, a row that was left as it is would be read from an earlier snapshot.
-        news = self.access.by_key(shape, list(picked.values()), lock=True)
+        read, keys = partial(self.access.by_key, lock=True), list(picked.values())
+        is_narrow = write.verb == "update" and self.is_undisturbed
+        news = planned.other_versions(read, keys, list(picked)) if is_narrow else read(shape, keys)
         pairs: list[Pair] = [(old, new) for old, new in zip(picked, news, strict=True) if old != new]
         if write.verb == "update" and None in news:
             raise picking.unknown_keys(shape)

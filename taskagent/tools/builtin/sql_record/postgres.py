@@ -1,4 +1,4 @@
-"""Records a write on PostgreSQL. The statement returns its rows' keys, by which they are read as they were and are."""
+"""Records a write on PostgreSQL. The statement returns its rows or their keys, and the rest is read by those."""
 
 import json
 from collections import Counter
@@ -22,7 +22,6 @@ from taskagent.tools.undo.rows.recording import Pair
 from taskagent.tools.undo.rows.shape import Shape
 from taskagent.tools.undo.rows.values import Row
 
-PRINTED_ALIKE = ("smallint", "integer", "bigint", "numeric", "text", "character", "uuid", "boolean")  # by any session
 WRITTEN_HERE = "{alias}.xmin::text = (txid_current() % 4294967296)::text"
 FIRST_OID = 16384  # those below are the catalogue's
 # The versions of rows that this session has ended and begun in each table. A partition's count for its topmost table.
@@ -84,9 +83,12 @@ class PostgreSQLRecorder(ServerRecorder):
         if plan[0].write.verb == "merge":
             return self._merge(statement, plan[0], changes)
         moves = [self._pick_moves(planned) if planned.moves_keys else None for planned in plan]
-        executed, returned = run_returning(self.access, statement, plan)
-        for planned, printed, moved in zip(plan, returned, moves, strict=True):
-            changes.add(planned.shape, self._pairs(planned, self._exact(planned.shape, printed), moved))
+        # Whole rows save reading them, if they are printed exactly and no trigger changes them afterwards.
+        wholes = [self.is_undisturbed and self.access.prints_exactly(planned.shape.columns) for planned in plan]
+        executed, returned = run_returning(self.access, statement, list(map(self._printed, plan, wholes)))
+        for planned, is_whole, rows, moved in zip(plan, wholes, returned, moves, strict=True):
+            keys = list(map(planned.shape.key_of, rows)) if is_whole else self._exact(planned.shape, rows)
+            changes.add(planned.shape, self._pairs(planned, keys, rows if is_whole else None, moved))
         return executed
 
     def truncate(self, statement: str, shapes: Sequence[Shape]) -> Executed:
@@ -111,17 +113,34 @@ class PostgreSQLRecorder(ServerRecorder):
         self._name_unrecorded(ended | begun)
         return bool(ended or begun)
 
-    def _pairs(self, planned: Planned, keys: list[Row], moves: dict[Row, Row] | None) -> list[Pair]:
-        """`keys` are those that the change has returned, and `moves` has the old key for each new one."""
+    def _printed(self, planned: Planned, is_whole: bool) -> list[str]:
+        """A key's time is printed as JSON has it, since some date styles name a zone in a way that is misread."""
+        shape, printed = planned.shape, []
+        for column in shape.columns if is_whole else map(shape.column, shape.key):
+            value = f"{planned.write.target.alias}.{self.access.quote(column.name)}"
+            is_zoned = not is_whole and column.type.startswith("timestamp") and column.type.endswith("with time zone")
+            printed.append(f"to_json({value}) #>> '{{}}'" if is_zoned else self.access.exact(column, value))
+        return printed
+
+    def _pairs(
+        self, planned: Planned, keys: list[Row], rows: list[Row] | None, moves: dict[Row, Row] | None
+    ) -> list[Pair]:
+        """`keys` and `rows` are what the change has returned, and `moves` has the old key for each new one."""
         write, shape = planned.write, planned.shape
+        if write.verb == "delete":
+            return [(old, None) for old in rows or self.past.by_key(shape, keys) if old]
+        news = rows or self.access.by_key(shape, keys)
+        if not verbs_of(write):
+            return [(None, new) for new in news if new]
         if moves is not None and len({moves.get(key) for key in keys} - {None}) < len(keys):
             raise picking.unknown_keys(shape) if shape.triggers else Overtaken
-        nothing: list[Row | None] = [None] * len(keys)
-        olds = self.past.by_key(shape, [moves[key] for key in keys] if moves else keys) if verbs_of(write) else nothing
-        news = nothing if write.verb == "delete" else self.access.by_key(shape, keys)
-        pairs = list(zip(olds, news, strict=True))
+        keys = [moves[key] for key in keys] if moves else keys
+        if rows and shape not in self.past.latest:
+            olds = planned.other_versions(self.past.by_key, keys, rows)
+        else:
+            olds = self.past.by_key(shape, keys)
         # Only a trigger or a function can have given a row its key unseen. The statistics then name the table.
-        return pairs if write.verb == "insert" else [(old, new) for old, new in pairs if old]
+        return [(old, new) for old, new in zip(olds, news, strict=True) if old or write.verb == "insert"]
 
     def _pick_moves(self, planned: Planned) -> dict[Row, Row]:
         write, shape = planned.write, planned.shape
@@ -159,7 +178,7 @@ class PostgreSQLRecorder(ServerRecorder):
     def _exact(self, shape: Shape, keys: list[Row]) -> list[Row]:
         """The keys as a record has them. The statement printed them under the session's zone and date style."""
         columns = list(map(shape.column, shape.key))
-        if not keys or all(column.type.startswith(PRINTED_ALIKE) for column in columns):
+        if not keys or self.access.prints_exactly(columns):
             return keys
         typed = [f"CAST(_key ->> {place} AS {column.type})" for place, column in enumerate(columns)]
         given = f"FROM json_array_elements({self.engine.literal(json.dumps(keys))}) AS _key"

@@ -1,10 +1,11 @@
 """What recording has in common on PostgreSQL and MySQL, where others may write at the same time."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
+from operator import itemgetter
 from typing import Any, ClassVar
 
 from approvals.phrases import say
@@ -21,9 +22,11 @@ from taskagent.tools.undo.record import Keep, Record
 from taskagent.tools.undo.rows import recording
 from taskagent.tools.undo.rows.recording import Pair
 from taskagent.tools.undo.rows.shape import Shape
+from taskagent.tools.undo.rows.values import Row
 
 CHUNK_ROWS = 100
-VALUE_BYTES = 8  # what a value weighs beside its text
+ROW_BYTES = 8  # what a row weighs beside its texts
+ByKey = Callable[[Shape, Sequence[Row]], list[Row | None]]
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,17 @@ class Planned:
     write: Write
     shape: Shape
     moves_keys: bool = False
+    columns: frozenset[str] = frozenset()  # those that it may change in rows that exist, unless a trigger has its say
+
+    def other_versions(self, read: ByKey, keys: Sequence[Row], rows: Sequence[Row]) -> list[Row | None]:
+        """The rows on the other side of the change. Only the columns that can differ from `rows` are read."""
+        shape, width = self.shape, len(self.shape.columns)
+        narrow = replace(shape, columns=[one for one in shape.columns if one.name in {*self.columns, *shape.key}])
+        if len(narrow.columns) == width:
+            return read(shape, keys)
+        places = {**shape.places, **{name: width + place for name, place in narrow.places.items()}}
+        merged = itemgetter(*places.values())
+        return [part and merged(row + part) for row, part in zip(rows, read(narrow, keys), strict=True)]
 
 
 class ServerRecorder(Recorder, ABC):
@@ -80,7 +94,7 @@ class ServerRecorder(Recorder, ABC):
         return executed
 
     def record(self) -> Record | None:
-        if self.finish() or (self.recording.gaps and len(self.statements) > 1):
+        if self.finish() or (len(self.statements) > 1 and not self.is_undisturbed):
             self._read_again()
         return super().record()
 
@@ -91,13 +105,18 @@ class ServerRecorder(Recorder, ABC):
         self.recording.changed(shape, pairs)
         if len(self.recording) > recording.MAX_ROWS:
             raise too_large()
-        if len(self.statements) > 1 or self.recording.gaps:
+        if len(self.statements) > 1 or not self.is_undisturbed:
             self.past.advance(shape, pairs)
 
     def obstacle(self, shape: Shape | None, label: str, verbs: Collection[str]) -> str:
         if shape and shape.columns and not shape.is_plain:
             return say("Row security, a rule or inheritance keeps {table} from being recorded.", table=shape.label)
         return recorder.obstacle(shape, label, verbs)
+
+    @property
+    def is_undisturbed(self) -> bool:
+        """Whether nothing but the call's own statements and their cascades is expected to change rows."""
+        return not self.recording.gaps
 
     def named_shapes(self) -> set[Shape]:
         """The tables that the call's statements change directly, as far as that can be told."""
@@ -146,14 +165,13 @@ class ServerRecorder(Recorder, ABC):
             raise Unrecordable(why)
         if moves_keys := picking.moves_keys(self.engine, write, shape):
             picking.require_known_keys(self.engine, write, shape)
-        return Planned(write, shape, moves_keys)
-
-    def _gaps_beyond(self, planned: Planned) -> Iterator[str]:
-        write, shape = planned.write, planned.shape
         columns = [column.name for column, _code in picking.settings_of(self.engine, write, shape)]
         columns += [column.name for column in shape.columns if column.is_derived and columns]
+        return Planned(write, shape, moves_keys, frozenset(columns))
+
+    def _gaps_beyond(self, planned: Planned) -> Iterator[str]:
+        shape, columns, deletes = planned.shape, planned.columns, "delete" in verbs_of(planned.write)
         yield from self.gaps_of_triggers(shape)
-        deletes = "delete" in verbs_of(write)
         for reached in reached_from(self.access, shape, self.obstacle, deletes=deletes, columns=columns):
             yield from self._gaps_of(reached, fires_triggers=self.cascades_fire_triggers)
 
@@ -193,7 +211,7 @@ class ServerRecorder(Recorder, ABC):
         found: list[Any] = []
         while chunk := list(islice(records, CHUNK_ROWS)):
             self.bytes_read += sum([len(one) for row in chunk for one in row if isinstance(one, (str, bytes))])
-            self.bytes_read += VALUE_BYTES * len(chunk)
+            self.bytes_read += ROW_BYTES * len(chunk)
             found += chunk
             if len(found) > recording.MAX_ROWS or self.bytes_read > 2 * recorder.MAX_BYTES:
                 raise too_large()

@@ -6,6 +6,7 @@ import sqlite3
 import subprocess
 import time
 from contextlib import closing, suppress
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 import psycopg
@@ -32,9 +33,13 @@ class Proposed:
         self.args = with_defaults(conform(args, tool.schema), tool.schema)
         inspection = tool.inspect(self.args, folder)
         self.facts, self.preview, self.files = inspection.facts, inspection.preview, inspection.files
+        self.promise, self.records = inspection.undoability, []
+        if name == "sql" and self.promise:
+            self.facts = replace(self.facts, recorded=self.promise.extent)
 
     def run(self, facts=None):
-        grant = Grant(Folder(self.folder.task_id, self.files), (facts or self.facts).as_json(), self.preview)
+        folder = Folder(self.folder.task_id, self.files)
+        grant = Grant(folder, (facts or self.facts).as_json(), self.preview, keep=self.records.append)
         return available_tools(Config.current())[self.name].run(self.args, grant)
 
 

@@ -104,12 +104,8 @@ class MySQLEngine(Engine):
         listed = ", ".join(map(self.literal, names))
         return [query or "" for (query,) in self.rows(VIEW_QUERIES.format(names=listed))]
 
-    def lists_triggers(self, schema: str, name: str) -> bool:
-        """The catalogue lists a table's triggers only to a user who may make them."""
-        return self.has_right("TRIGGER", schema, name)
-
     def has_right(self, right: str, schema: str, name: str) -> bool:
-        """Whether the user is known to have it for the table. A grant on a pattern of names is not seen."""
+        """Whether the user is known to have a right that the pattern matches. A grant on `shop%` is not seen."""
         places = ("*.*", f"`{schema}`.*", f"`{schema}`.`{name}`")
         held = {one for rights, place in self._grants if place in places for one in rights.split(", ")}
         return not held.isdisjoint({"ALL PRIVILEGES", right})
@@ -145,7 +141,8 @@ class MySQLEngine(Engine):
             [(check, condition) for check, condition in checks],
             frozenset(verb for (verb,) in self.rows(TRIGGERS.format(**place))),
             is_plain=kind == "BASE TABLE",
-            is_strict=is_strict and self.lists_triggers(schema or self._server[2], name),
+            # The catalogue may list a table's triggers only to a user who may make them.
+            is_strict=is_strict and self.has_right("TRIGGER", schema or self._server[2], name),
         )
 
     def _column(

@@ -1,5 +1,6 @@
 """Exact rows on PostgreSQL. Each value is the text that its type prints under fixed settings, as in a dump."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -28,6 +29,10 @@ SETTINGS = {
 FIX_SETTINGS = ", ".join(f"set_config('{name}', '{value}', true)" for name, value in SETTINGS.items())
 SET = "SELECT set_config(name, value, true) FROM unnest($1::text[], $2::text[]) AS given (name, value)"
 STREAMED_ROWS = 100
+ZONELESS = re.compile(
+    r"(?:smallint|integer|bigint|numeric|real|double precision|boolean|text|character(?: varying)?|uuid|date|jsonb?"
+    r"|bytea|timestamp(?:\(\d\))? without time zone)(?:\([\d,]+\))?(?:\[\])?"
+)
 REFUSALS = ("22", "23", "27", "44", "P0")  # SQLSTATEs of bad data, broken constraints and a trigger's RAISE
 TABLE = """
     SELECT nspname, relname, pg_table_is_visible(c.oid), row_security_active(c.oid),
@@ -66,6 +71,12 @@ class PostgreSQLAccess(Access):
     def exact(self, column: Column, value: str) -> str:
         """It is exact only under `fixed_settings`. A cast to text would differ from the type's own output."""
         return f"CASE WHEN num_nulls({value}) = 0 THEN concat({value}) END"
+
+    def prints_exactly(self, columns: Iterable[Column]) -> bool:
+        """Whether the session's own settings print these columns as the fixed ones do."""
+        zone, dates, intervals, digits, binary = self._settings()
+        is_alike = dates.startswith("ISO") and (intervals, binary) == ("postgres", "hex") and int(digits) > 0
+        return is_alike and (zone in ("UTC", "Etc/UTC") or all(ZONELESS.fullmatch(one.type) for one in columns))
 
     def decoded(self, shape: Shape, records: Iterable[Sequence[Any]]) -> list[Row]:
         return list(map(tuple, records))

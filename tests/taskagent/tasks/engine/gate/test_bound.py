@@ -251,6 +251,22 @@ def test_a_rollback_that_is_told_after_its_task_has_ended_is_in_the_audit_log(ap
     assert (books.raised, "late" in kinds(approved), len(overruns())) == (0, True, 1)
 
 
+def test_a_write_that_outgrows_its_record_returns_as_one_that_cannot_be_undone(books, model, operator, monkeypatch):
+    monkeypatch.setattr("taskagent.tools.undo.rows.recording.MAX_ROWS", 100)
+    books.link.execute(
+        "CREATE TRIGGER spread AFTER UPDATE OF amount ON invoices BEGIN UPDATE invoices SET due = 2; END"
+    )
+    model.play([RAISE])
+    [step] = pending(task := start(operator))
+    assert step.action.revision.undoability.extent == "wholly"
+    approve(step, operator)
+    [step] = pending(run(task))
+    revision = step.action.revision
+    assert (books.raised, revision.undoability.extent, "could not be recorded" in revision.drift) == (0, "not", True)
+    approve(step, operator)
+    assert (run(task).status, books.raised, len(overruns())) == ("succeeded", 3, 1)
+
+
 def test_a_revision_with_its_count_only_in_its_preview_is_held_to_it_and_backtested(approved, books, operator):
     old = Revision.objects.get()
     facts = {name: value for name, value in old.facts.items() if name not in ("rows", "share")}
