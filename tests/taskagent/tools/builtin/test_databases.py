@@ -25,6 +25,7 @@ SHOP = [
     "CREATE TABLE parts (order_id integer, FOREIGN KEY (order_id) REFERENCES orders (id) ON DELETE CASCADE)",
     "INSERT INTO orders VALUES (1, '茶', 2.25), (2, '007', NULL), (3, '100% cup', 4)",
 ]
+UNRECORDED = Facts.of(Kind.DELETE)  # a write that is recorded runs its deferred triggers before it commits
 MANY = "SELECT a.id FROM orders a, " + ", ".join(f"orders t{n}" for n in range(7))
 
 
@@ -224,7 +225,9 @@ def test_mysql_fails_only_if_all_was_undone(mysql, mariadb, call, query, fault, 
         ("RAISE check_violation", ToolError),
     ],
 )
-def test_a_postgresql_commit_fails_only_if_it_was_rolled_back(postgres, postgres_url, connect, call, at_commit, fault):
+def test_a_postgresql_commit_fails_only_if_it_was_rolled_back(
+    postgres, postgres_url, connect, propose, at_commit, fault
+):
     with psycopg.connect(postgres_url) as link:
         link.execute(
             f"CREATE FUNCTION last() RETURNS trigger AS $$BEGIN {at_commit}; RETURN NULL; END$$ LANGUAGE plpgsql"
@@ -235,7 +238,7 @@ def test_a_postgresql_commit_fails_only_if_it_was_rolled_back(postgres, postgres
         )
     connect("sql", "shop", unseal(postgres), **postgres.options, writable=True)
     with pytest.raises(ToolError) as raised:
-        call("sql", query="DELETE FROM orders WHERE id = 1")
+        propose("sql", query="DELETE FROM orders WHERE id = 1").run(UNRECORDED)
     assert raised.type is fault
 
 
@@ -283,7 +286,10 @@ def test_postgres_stops_an_interrupted_query(postgres, postgres_url, connect, pr
             CREATE CONSTRAINT TRIGGER at_commit AFTER DELETE ON orders INITIALLY DEFERRED
             FOR EACH ROW EXECUTE FUNCTION linger()
         """)
-        assert interrupt(propose("sql", query="DELETE FROM orders").run, when=is_sleeping)
+        change = propose("sql", query="DELETE FROM orders")
+        assert not interrupt(change.run, when=is_sleeping)
+        until(lambda: not is_sleeping(), 20)
+        assert interrupt(lambda: change.run(UNRECORDED), when=is_sleeping)
 
 
 def test_mysql_stops_an_interrupted_query_and_says_what_it_could_not_undo(mysql, mariadb, propose, call):
