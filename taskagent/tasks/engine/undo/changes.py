@@ -12,7 +12,14 @@ from approvals.phrases import say, sentences
 from approvals.undoability import Extent
 from approvals.values import fingerprint
 from taskagent.tasks.engine.undo.records import kept_for
-from taskagent.tasks.engine.undo.state import PREFETCH, how_undone, took_effect, undoability_of, why_not_undoable
+from taskagent.tasks.engine.undo.state import (
+    PREFETCH,
+    how_undone,
+    took_effect,
+    took_place,
+    undoability_of,
+    why_not_undoable,
+)
 from taskagent.tasks.models import KeptRecord, Step, Task
 
 MAX_SEARCHED = 500
@@ -52,9 +59,10 @@ class Changes:
     """Those of a task, of its members, and of the tasks that it goes on from after a redo. The newest come first."""
 
     def __init__(self, task: Task) -> None:
-        steps = Step.objects.filter(task__in=_doers(task), purpose="", action__status__in=MAY_HAVE_ACTED)
+        may_have_acted = Q(action__status__in=MAY_HAVE_ACTED) | Q(kept__isnull=False)
+        steps = Step.objects.filter(may_have_acted, task__in=_doers(task), purpose="")
         steps = steps.with_actions().defer("action__result").prefetch_related(*PREFETCH)
-        found = (Change(step, why_not_undoable(step)) for step in steps if _is_change(step.action))
+        found = (Change(step, why_not_undoable(step)) for step in steps if _is_change(step))
         self.all = sorted(found, key=lambda one: (one.made_at, one.step.pk), reverse=True)
         self.reversible = [one for one in self.all if not one.why_not]
         self.reversed = [one for one in self.all if one.is_reversed]
@@ -86,7 +94,10 @@ def _doers(task: Task) -> QuerySet[Task]:
     return Task.objects.filter(Q(pk__in=[task.pk] if task.is_member else task.lineage) | Q(parent=task))
 
 
-def _is_change(action: Action) -> bool:
-    """Not so a read, a new file among the task's own, or an undo that left everything as it was."""
+def _is_change(step: Step) -> bool:
+    """False for a failure, a read, a new file among the task's own, or an undo that left everything as it was."""
+    action = step.action
+    if action.status not in MAY_HAVE_ACTED and not took_place(step):
+        return False
     is_void = bool(action.undoes_id) and action.status == Status.SUCCEEDED and not took_effect(action)
     return not (action.is_harmless or is_void)

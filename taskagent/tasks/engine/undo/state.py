@@ -78,7 +78,7 @@ def how_undone(action: Action) -> Extent:
 def undoability_of(step: Step) -> Undoability:
     """Until the call has succeeded, what its card promises. Then what its record allows, for as long as that lasts."""
     action = step.action
-    if _changed_nothing(action) or not _took_place(step):
+    if _changed_nothing(action) or not took_place(step):
         return action.revision.undoability
     if (kept := kept_for(step)) is None:
         promise = action.revision.undoability
@@ -95,7 +95,7 @@ def why_not_undoable(step: Step) -> str:
         return say("It is unknown whether it took effect. Someone must say so first.")
     if action.status == Status.RUNNING:
         return say("It is still running.")
-    if not _took_place(step):
+    if not took_place(step):
         if action.status == Status.FAILED and action.started_at:
             return say("It failed, so there is nothing to undo.")
         return say("It did not run, so there is nothing to undo.")
@@ -128,7 +128,7 @@ def _changed_nothing(action: Action) -> bool:
     return action.only_reads or (restores(action) and not count_in(action.revision.preview, *WRITTEN))
 
 
-def _took_place(step: Step) -> bool:
+def took_place(step: Step) -> bool:
     """Whether it succeeded. A person may have said that it did not, before a late answer said that it did."""
     if step.action.status == Status.FAILED and kept_for(step):
         return _succeeded_late(step)

@@ -16,6 +16,7 @@ from taskagent.ops import doctor, retention
 from taskagent.tasks.engine import questions
 from taskagent.tasks.engine.execute import perform
 from taskagent.tasks.engine.undo import records
+from taskagent.tasks.engine.undo.changes import Changes
 from taskagent.tasks.engine.undo.state import how_undone, undoability_of, why_not_undoable
 from taskagent.tasks.models import KeptData, KeptRecord, Task
 from taskagent.tasks.verbs.outside import present_call
@@ -145,4 +146,5 @@ def test_the_offer_after_an_unknown_outcome(waiting, operator, is_made, answer, 
     if comes_late:
         frozen.thaw(outcome)
     why = why_not_undoable(now(waiting))
+    assert [one.step for one in Changes(waiting.task).reversible] == ([] if refusal else [waiting])
     assert why.startswith(refusal) if refusal else undo(now(waiting), operator).action.status == "pending"
