@@ -34,7 +34,7 @@ from taskagent.tasks.engine.guards import usage_in
 from taskagent.tasks.engine.task_jobs import PURGE_VARIABLES
 from taskagent.tasks.engine.vault import reveal
 from taskagent.tasks.models import Event, Step, Task, Variable
-from taskagent.tasks.verbs.review import review, standing_reviews
+from taskagent.tasks.verbs.review import review
 from taskagent.tasks.verbs.steer import cancel, instruct, pause, retry, unpause
 from taskagent.tasks.verbs.submit import submit_again
 from taskagent.tasks.working_memory.variables import is_set_aside
@@ -191,7 +191,7 @@ def _result(task: Task) -> dict[str, Any]:
     made = [file for file in files if file.blob_id != task.attachments.get(file.name)]
     pictures = [file.name for file in made if file.name.lower().endswith(PICTURE_SUFFIXES)]
     undrawn = {name: urls[name] for name in pictures if urls[name] not in result.pictures}
-    return {"files": made, "pictures": undrawn, "result": result, "reviews": standing_reviews(task)}
+    return {"files": made, "pictures": undrawn, "result": result, "reviews": task.standing_reviews()}
 
 
 def _step_result(step: Step) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
-from itertools import takewhile
 from typing import Any
 
 from approvals.models import Action
@@ -12,6 +11,7 @@ from taskagent.accounts.models import Account
 from taskagent.tasks.engine.gate.allowances import end_allowances
 from taskagent.tasks.engine.journal import Kind, audit_step, changing, record
 from taskagent.tasks.engine.lifecycle import resume, withdraw
+from taskagent.tasks.engine.seen import forget_words
 from taskagent.tasks.engine.undo.records import kept_for
 from taskagent.tasks.engine.undo.state import how_undone, left_by, plan_of, restores, took_effect
 from taskagent.tasks.models import Event, LockedTask, Step, Task
@@ -86,6 +86,7 @@ def _enter_undoing(task: LockedTask, original: Step, undo: Step) -> None:
         about |= {"comment": undo.action.reason, "rule": action.revision.rule_name}
         record(task, Kind.UNDONE, summary, step=original, actor=by, **about)
         end_allowances(task, action.tool)
+        forget_words(task, original)
     else:
         record(task, Kind.UNDONE, summary, actor=by, **about)
     if task.has_ended:
@@ -99,19 +100,13 @@ def _enter_reinstatement(task: LockedTask, original: Step, undo: Step) -> None:
         summary = say("{tool} is partly in effect again, since its undo was undone in task #{task}.", **values)
     else:
         summary = say("{tool} is in effect again, since its undo was undone in task #{task}.", **values)
-    reviews = _reviews_of(task)
+    reviews = task.standing_reviews()[::-1]
     is_lifted = bool(reviews and reviews[0].data.get("by_undo")) and not task.undone_steps().exists()
     lifts = [review.seq for review in reviews if is_lifted and review.data.get("by_undo")]
     step = original if task.pk == original.task_id else None
     record(task, Kind.REINSTATED, summary, step=step, actor=undo.task.undo_by, lifts=lifts, **_about(original, undo))
     if lifts:
         _restore_verdict(task, next((review for review in reviews if review.seq not in lifts), None))
-
-
-def _reviews_of(task: Task) -> list[Event]:
-    """Those of the result that it has now, newest first."""
-    events = task.events.filter(kind__in=[Kind.ENDED, Kind.REVIEWED]).order_by("-seq")
-    return [] if task.accepted is None else list(takewhile(lambda event: event.kind == Kind.REVIEWED, events))
 
 
 def _restore_verdict(task: LockedTask, earlier: Event | None) -> None:

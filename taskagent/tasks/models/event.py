@@ -68,7 +68,7 @@ class Event(models.Model):
         WAITING = "waiting"
         MERGED = "merged"
 
-    LAPSING = (Kind.EDITED, Kind.APPROVED)  # these vouch for nothing, and teach nothing, once a take-back follows
+    LAPSING = (Kind.EDITED, Kind.APPROVED)  # these vouch for nothing, and teach nothing, after a take-back or an undo
 
     task = models.ForeignKey(Task, models.CASCADE, related_name="events", db_index=False)
     seq = models.PositiveIntegerField()

@@ -1,5 +1,6 @@
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any, ClassVar, NewType, Self
 from zoneinfo import ZoneInfo
 
@@ -22,6 +23,7 @@ from taskagent.tasks.models.usage import Metered
 from taskagent.tools.config import Config
 
 if TYPE_CHECKING:
+    from taskagent.tasks.models.event import Event
     from taskagent.tasks.models.step import Step, StepQuerySet
 
 
@@ -208,6 +210,14 @@ class Task(Brief, Budget, Metered):
             self.steps.model.objects.filter(task__parent=self) if self.driver == self.Driver.TEAM else self.history()
         )
         return steps.undone()
+
+    def standing_reviews(self) -> list["Event"]:
+        """The reviews of the result that it has now, oldest first."""
+        if self.accepted is None:
+            return []
+        kinds = self.events.model.Kind
+        events = self.events.filter(kind__in=[kinds.ENDED, kinds.REVIEWED]).select_related("actor").order_by("-seq")
+        return list(takewhile(lambda event: event.kind == kinds.REVIEWED, events))[::-1]
 
     @property
     def config(self) -> Config:

@@ -16,7 +16,7 @@ from taskagent.tasks.engine.lifecycle import require_agents_work
 from taskagent.tasks.engine.vault import conceal
 from taskagent.tasks.learning.corrections import citing
 from taskagent.tasks.learning.verdicts import pass_verdict
-from taskagent.tasks.models import Event, Task
+from taskagent.tasks.models import Task
 from taskagent.tasks.verbs.decide import require_comment
 
 
@@ -38,14 +38,6 @@ def review(task: Task, by: Account, *, accepted: bool, comment: str = "", replac
     return task
 
 
-def standing_reviews(task: Task) -> list[Event]:
-    """The reviews of the result that the task has now, oldest first."""
-    if task.accepted is None:
-        return []
-    events = task.events.filter(kind__in=[Kind.ENDED, Kind.REVIEWED]).select_related("actor").order_by("-seq")
-    return list(takewhile(lambda event: event.kind == Kind.REVIEWED, events))[::-1]
-
-
 def dispute(task: Task, memory: Memory, by: Account, comment: str = "") -> None:
     """Marks a memory that the task used as wrong. That counts against it, and admins are asked to look."""
     require_operator(by)
@@ -65,7 +57,7 @@ def dispute(task: Task, memory: Memory, by: Account, comment: str = "") -> None:
 
 def _require_no_other_verdict(task: Task, by: Account) -> None:
     """People may change their own minds, and overrule a task type's check."""
-    agreeing = takewhile(lambda event: event.data["accepted"] == task.accepted, reversed(standing_reviews(task)))
+    agreeing = takewhile(lambda event: event.data["accepted"] == task.accepted, reversed(task.standing_reviews()))
     if other := next((event.actor for event in agreeing if event.actor not in (None, by)), None):
         accepted = _("%(name)s has already accepted this result. Your review was not saved, but it can replace theirs.")
         refused = _("%(name)s has already refused this result. Your review was not saved, but it can replace theirs.")

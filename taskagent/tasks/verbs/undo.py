@@ -47,6 +47,8 @@ def undo_in_order(
     new = _task_for(originals, by, goal)
     new.earlier_askers = sorted({by.pk}.union(*(one.task.askers for one in originals)))
     vault = Vault(new)
+    for first in {one.task for one in originals}:  # so that they are hidden in what people write about the undo
+        vault.add(Vault(first).secrets)
     proposals = [_propose(vault, original, is_put_off=place > 0) for place, original in enumerate(originals)]
     if len(proposals) == 1:
         _refuse(proposals[0].problem)

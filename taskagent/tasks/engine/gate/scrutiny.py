@@ -1,8 +1,8 @@
 """Gives a call its sources and concerns, and tells which concerns are news to those who decide it.
 
 A call's sources are worked out once: they say what its agent had seen when it chose the values. Only a value that came
-from an approval which was then taken back is traced again. Its concerns are kept too, and only what has happened since
-can add to them.
+from an approval which was then taken back, or whose call was undone, is traced again. Its concerns are kept too, and
+only what has happened since can add to them.
 """
 
 import logging
@@ -93,7 +93,7 @@ def _with_news(task: Task, proposal: Proposal, earlier: Revision) -> Scrutiny:
 
 
 def _lapsed_sources(revision: Revision) -> list[Source]:
-    """Those that a person gave in deciding another call, whose approval has been taken back since."""
+    """Those that a person gave in deciding another call, whose approval has been taken back or undone since."""
     given = [Source.from_json(one) for one in revision.sources or () if one.get("event")]
     if not given:
         return []
@@ -101,7 +101,7 @@ def _lapsed_sources(revision: Revision) -> list[Source]:
     for one in given:
         cited |= Q(task=one.task or step.task_id, seq=one.event)
     events = Event.objects.filter(cited, kind__in=Event.LAPSING).exclude(step=step).only("task", "seq", "kind", "step")
-    lapsed = {(event.task_id, event.seq) for event in events if event.was_taken_back}
+    lapsed = {(event.task_id, event.seq) for event in events if event.has_lapsed}
     return [one for one in given if (one.task or step.task_id, one.event) in lapsed]
 
 

@@ -79,6 +79,25 @@ def test_a_running_model_is_told_and_no_check_accepts_its_run(model, files, oper
     assert (run(task).status, task.accepted) == ("succeeded", False)
 
 
+def test_a_value_that_came_with_its_approval_is_no_longer_a_persons(model, files, operator, ledger):
+    Rule.objects.create(
+        name="Named", tool="*pay", effect="allow", condition='sources.targets == ["person"]', position=0
+    )
+    model.play([write("a", "one")], [pay("bob@example.com")], [write("b", "two")], [pay("bob@example.com", 5)], "Done.")
+    task = start(operator)
+    first = approve(pending(task)[0], operator, comment="Pay bob@example.com too")
+    run(task)
+    undone(first, operator)
+    assert ([step.number for step in pending(run(task))], len(ledger.calls("pay"))) == ([4], 1)
+
+
+def test_a_credential_that_the_first_task_knows_is_hidden_in_the_reason(made, operator):
+    task = made(write("a", "one"), goal="Note the totals. The password=marmalade77 opens the sheet.")
+    undoing = undone(task.steps.get(), operator, "It was not meant to use marmalade77 for that sheet.")
+    assert "not meant to use" in active()["lesson"]
+    assert "marmalade77" not in repr([active(), undoing.action.reason, list(AuditEntry.objects.values("data"))])
+
+
 @pytest.mark.parametrize("is_running", [True, False])
 def test_it_counts_against_the_skill_which_goes_no_further(files, operator, admin, ledger, is_running):
     allow_files()

@@ -21,6 +21,11 @@ from taskagent.teams import library
 from tests.driving import allow_files, approve, pay, pending, reject, run, start
 from tests.taskagent.tasks.undoing.conftest import approve_all, undone, write
 from tests.teamwork import Cast, run_team, team_source
+from tests.wages import BEFORE, ZERO
+
+
+def sql(query):
+    return "sql", {"query": query}
 
 
 def originals(task):
@@ -103,19 +108,25 @@ def test_a_redo_is_undone_with_the_task_that_it_goes_on_from(made, files, operat
     assert (originals(undoing), files()) == ([(second.pk, 2), (first.pk, 2)], ["old", "old"])
 
 
-def test_a_teams_calls_go_in_the_order_in_which_they_ran(model, files, operator, admin):
-    Cast(model).play(early=[[write("a", "one")]], late=[[write("a", "two")]])
-    team = library.add(
-        team_source({name: {"tools": ["write_file"]} for name in ("early", "late")}, shape="mesh"), admin
-    ).team
+def test_a_teams_calls_go_in_the_order_in_which_they_ran(model, wages, operator, admin):
+    Cast(model).play(early=[[sql("UPDATE wages SET pay = 1 WHERE id = 2")]], late=[[sql(ZERO)]])
+    team = library.add(team_source({name: {"tools": ["sql"]} for name in ("early", "late")}, shape="mesh"), admin).team
     parent = run_team(submit(operator, "Study the market", team=team))
     members = list(parent.children.order_by("-pk"))
     for member in members:  # the later member's call runs first
         approve_all(member, operator)
     run_team(parent)
+    assert wages.pay == [0, 1, 4300]
     undoing = approve_all(undo_task(parent, operator), operator)
-    assert (originals(undoing), files()) == ([(one.pk, 1) for one in members[::-1]], ["old", "old"])
+    assert (originals(undoing), wages.pay) == ([(one.pk, 1) for one in members[::-1]], [4100, 4200, 4300])
     assert set(Task.objects.exclude(pk=undoing.pk).values_list("accepted", flat=True)) == {False}
+
+
+def test_changes_to_the_same_rows_undo_cleanly_even_after_their_table_was_dropped(made, wages, operator):
+    queries = ["INSERT INTO wages VALUES (4, 'Ida Quill', 1)", "UPDATE wages SET pay = 2, id = id + 10 WHERE id > 2"]
+    task = made(*map(sql, [*queries, "DROP TABLE wages"]))
+    assert "Calls reversed: 3." in approve_all(undo_task(task, operator), operator).result
+    assert wages.link.execute("SELECT * FROM wages").fetchall() == BEFORE
 
 
 def test_the_page_stops_a_running_task_first_and_asks_only_for_what_was_seen(model, files, operator, teammate, client):
