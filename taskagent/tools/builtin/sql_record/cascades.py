@@ -68,11 +68,11 @@ class Changes:
         self._moved: dict[tuple[Shape, Row], Row] = {}
         self._waiting: deque[tuple[Shape, Sequence[Pair]]] = deque()
 
-    def add(self, shape: Shape, pairs: Sequence[Pair]) -> None:
-        """Rows that the statement itself has changed."""
+    def add(self, shape: Shape, pairs: Sequence[Pair], *, passing: int = 0) -> None:
+        """Rows that the statement itself has changed. `passing` counts those that it wrote and a cascade deleted."""
         self._inserted.setdefault(shape, []).extend([new for old, new in pairs if new and not old])
-        self.ended[shape] += sum([bool(old) for old, _new in pairs])
-        self.begun[shape] += sum([bool(new) for _old, new in pairs])
+        self.ended[shape] += passing + sum([bool(old) for old, _new in pairs])
+        self.begun[shape] += passing + sum([bool(new) for _old, new in pairs])
         self._enter(shape, pairs)
 
     def follow_cascades(self) -> None:
@@ -124,12 +124,9 @@ class Changes:
                 self._moved[child, key] = now
             olds.append(old)
             keys.append(now)
-        news = [None] * len(keys) if goes and self._is_sure(child) else self.access.by_key(child, keys)
+        # A row may outlive its parent: a trigger can keep it, and Oracle's MySQL can REPLACE the parent in place.
+        news = self.access.by_key(child, keys)
         pairs: list[Pair] = list(zip(olds, news, strict=True))
         self._enter(
             child, [pair for pair, old in zip(pairs, olds, strict=True) if known.get(child.key_of(old)) != pair]
         )
-
-    def _is_sure(self, child: Shape) -> bool:
-        """Whether a row whose parent was not found has gone too. That parent may be under a key that moves twice."""
-        return not (child.triggers or self._moved)

@@ -88,7 +88,9 @@ class PostgreSQLRecorder(ServerRecorder):
         executed, returned = run_returning(self.access, statement, list(map(self._printed, plan, wholes)))
         for planned, is_whole, rows, moved in zip(plan, wholes, returned, moves, strict=True):
             keys = list(map(planned.shape.key_of, rows)) if is_whole else self._exact(planned.shape, rows)
-            changes.add(planned.shape, self._pairs(planned, keys, rows if is_whole else None, moved))
+            pairs = self._pairs(planned, keys, rows if is_whole else None, moved)
+            passing = 0 if planned.write.verb == "delete" else sum(not new for _old, new in pairs)
+            changes.add(planned.shape, pairs, passing=passing)
         return executed
 
     def truncate(self, statement: str, shapes: Sequence[Shape]) -> Executed:
@@ -166,7 +168,8 @@ class PostgreSQLRecorder(ServerRecorder):
                 found |= {key: (old, new) for key, (old, new) in others.items() if old != new}
         if len(found) < (executed.rows or 0):
             raise picking.unknown_keys(shape) if shape.triggers else Overtaken
-        changes.add(shape, list(found.values()))
+        passing = sum(not found[key][1] for key in picked["update"] if key in found)
+        changes.add(shape, list(found.values()), passing=passing)
         return executed
 
     def _compared(self, shape: Shape, keys: list[Row]) -> dict[Row, Pair]:

@@ -72,6 +72,8 @@ FORMS = {
         """MERGE INTO teams t USING (VALUES (3, 'c'), (4, 'D'), (9, 'i')) s (id, code) ON t.id = s.id
             WHEN MATCHED AND size = 7 THEN DELETE WHEN MATCHED THEN UPDATE SET code = s.code
             WHEN NOT MATCHED THEN INSERT VALUES (s.id, s.code)""",
+        """MERGE INTO teams USING (VALUES (2), (3)) s (n) ON id = n
+            WHEN MATCHED AND id = 2 THEN DELETE WHEN MATCHED THEN UPDATE SET size = 0""",
         "MERGE INTO teams USING (VALUES (20)) s (n) ON id = n WHEN NOT MATCHED THEN INSERT VALUES (21, 'u')",
         "DELETE FROM seats WHERE team = 4; TRUNCATE teams RESTART IDENTITY CASCADE; INSERT INTO teams VALUES (1, 'z');"
         "UPDATE teams SET code = 'y'",
