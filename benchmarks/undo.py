@@ -180,7 +180,7 @@ class Bench:
         options = self.options
         if options["engine"] == "sqlite":
             return sqlite3.connect(options["path"])
-        place = {name: options.get(name) for name in ("host", "port", "user", "password")}
+        place: Options = {name: options.get(name) for name in ("host", "port", "user", "password")}
         if options["engine"] == "mysql":
             return pymysql.connect(database=options["database"], **place)
         return psycopg.connect(dbname=options["database"], **place)

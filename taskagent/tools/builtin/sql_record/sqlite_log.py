@@ -37,7 +37,10 @@ class Log:
 
     def changes(self, *, may_be_nested: bool) -> list[Pair]:
         """Each row as it first was, and as it is now. `may_be_nested` if one change of a row can set off another."""
-        pairs = _joined(self._steps())
+        pairs = list(self._steps())
+        olds, news = (set(filter(None, side)) for side in zip((None, None), *pairs, strict=True))
+        if not olds.isdisjoint(news):
+            pairs = _joined(pairs)
         if may_be_nested:
             keys = [self.shape.key_of(new) for _old, new in pairs if new]
             pairs = _untangled(pairs, set(self.access.by_key(self.shape, keys)))
@@ -78,6 +81,8 @@ def _joined(steps: Iterable[Pair]) -> list[Pair]:
 
 def _with_replacements(pairs: list[Pair], shape: Shape) -> list[Pair]:
     """A row that REPLACE deletes and inserts again counts once."""
+    if all(old for old, _new in pairs) or all(new for _old, new in pairs):
+        return pairs
     deleted = {shape.key_of(old): old for old, new in pairs if old and not new}
     kept: list[Pair] = [(old or deleted.pop(shape.key_of(new), None), new) for old, new in pairs if new]
     return [*((old, None) for old in deleted.values()), *kept]

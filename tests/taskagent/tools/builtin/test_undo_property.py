@@ -58,9 +58,9 @@ class Case:
             with suppress(sqlite3.Error, psycopg.Error, pymysql.Error):
                 self.db.sql(statement)
                 self.log.append(f"-- another writer\n{statement}")
-        third = self._dump()
+        first, second, third = map(self._without_rowids, (first, second, self._dump()))
         plan, redo = undo(record)
-        fourth = self._dump()
+        fourth = self._without_rowids(self._dump())
         assert third - second <= fourth, "a row that the other wrote was changed"
         assert tags(fourth).isdisjoint(tags(second) - tags(third)), "a row that the other deleted came back"
         assert fourth - third <= first - second, "a row was written that the call had not changed"
@@ -70,8 +70,12 @@ class Case:
             assert first - second <= fourth
         if redo:
             undo(redo)
-            assert self._dump() == third
+            assert self._without_rowids(self._dump()) == third
         return "undone beside conflicts" if has_conflicts else "undone beside another writer"
+
+    def _without_rowids(self, dump):
+        """The other writer's rows may have taken those of the deleted rows."""
+        return {row[:-1] for row in dump} if self.db.dialect == "sqlite" else dump
 
     def _start(self):
         db = self.db

@@ -1,9 +1,10 @@
 """Exact rows on SQLite, where each value has a storage class of its own."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
+from types import NoneType
 from typing import Any
 
 from taskagent.tools.builtin.sql_preview.engines.engine import Column
@@ -13,13 +14,14 @@ from taskagent.tools.connections.sqlite import SQLiteSession
 from taskagent.tools.interruption import raise_if_interrupted
 from taskagent.tools.undo.rows.access.access import Access, Batch, Match
 from taskagent.tools.undo.rows.shape import Shape
-from taskagent.tools.undo.rows.values import BROKEN_TEXT, Row, native, of_bytes, of_float, of_text
+from taskagent.tools.undo.rows.values import BROKEN_TEXT, Row, Value, native, of_bytes, of_float, of_text
 
 TABLE = """
     SELECT name, NOT wr FROM pragma_table_list
     WHERE schema = 'main' AND type = 'table' AND name = ? COLLATE NOCASE AND name NOT GLOB 'sqlite_*'
 """
 PRIMARY_KEY = "SELECT name FROM pragma_table_xinfo(?) WHERE pk ORDER BY pk"
+MARKERS: dict[type, Callable[[Any], str]] = {float: of_float, bytes: of_bytes, str: lambda text: of_text(text.encode())}
 ROWID_NAMES = ("rowid", "_rowid_", "oid")
 
 
@@ -50,7 +52,18 @@ class SQLiteAccess(Access):
         ]
 
     def read(self, shape: Shape, query: str) -> list[Row]:
-        return self.decoded(shape, self.fetch(query))
+        """The driver decodes texts far faster than `of_text` does, but it refuses a broken one."""
+        link = self.session.link
+        lenient, link.text_factory = link.text_factory, str
+        try:
+            records = link.execute(query).fetchall()
+        except sqlite3.OperationalError as error:
+            if hasattr(error, "sqlite_errorcode"):  # the database's own
+                raise
+            return self.decoded(shape, self.fetch(query))
+        finally:
+            link.text_factory = lenient
+        return list(zip(*map(_marked, zip(*records, strict=True)), strict=True))
 
     def command(self, statement: str) -> None:
         raise_if_interrupted()
@@ -115,6 +128,14 @@ class SQLiteAccess(Access):
 
     def _is_refusal(self, error: Exception) -> bool:
         return isinstance(error, sqlite3.IntegrityError) and self.session.link.in_transaction  # RAISE(ROLLBACK) ends it
+
+
+def _marked(values: Sequence[Any]) -> Sequence[Value]:
+    """One column's values as rows have them. Most columns need no change, which can be seen at once."""
+    kinds = set(map(type, values)) - {NoneType}
+    if kinds <= {int} or (kinds == {str} and "\\" not in "".join(filter(None, values))):
+        return values
+    return [MARKERS[type(one)](one) if type(one) in MARKERS else one for one in values]
 
 
 def _marks(row: Row) -> list[str]:
