@@ -1,7 +1,7 @@
 import pytest
 
+from taskagent.tasks.engine.task_jobs import LEARN
 from taskagent.tasks.learning.cursor import learn
-from taskagent.tasks.models import Task
 from taskagent.tasks.verbs.undo import undo
 from tests.driving import approve, pending, run, start
 
@@ -14,7 +14,7 @@ def approve_all(task, by):
     """Returns the task once it has ended, with the learning of every task done."""
     while waiting := pending(run(task)):
         approve(waiting[0], by)
-    for pk in Task.objects.values_list("pk", flat=True):
+    for pk in LEARN.pending().values_list("task", flat=True):
         learn(pk)
     return task
 

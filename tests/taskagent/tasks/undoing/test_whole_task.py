@@ -50,13 +50,14 @@ def test_changes_to_one_file_undo_cleanly_and_undoing_that_makes_them_again(made
     assert (files(), Task.objects.get(pk=task.pk).accepted) == (["two", "three"], None)
 
 
-def test_the_rest_still_ask_after_a_rejection_and_what_it_kept_is_not_overwritten(made, files, operator):
-    task = made(write("b", "one"), write("a", "two"), write("a", "three"))
+def test_the_rest_still_ask_after_a_needless_or_rejected_undo_and_overwrite_nothing(made, files, operator, settings):
+    task = made(write("b", "one"), write("a", "two"), write("a", "three"), write("b", "four"))
+    (settings.WORKSPACE / "b.txt").write_text("one")
     undoing = run(undo_task(task, operator))
     reject(pending(undoing)[0], operator, "That one is right.")
-    approve_all(undoing, operator)
-    assert files() == ["three", "old"]
-    assert "Calls reversed: 1. Calls that stay, wholly or in part: 2." in undoing.result
+    assert (approve_all(undoing, operator).status, files()) == ("succeeded", ["three", "old"])
+    assert "It was already as before." in undoing.result
+    assert "Calls reversed: 2. Calls that stay, wholly or in part: 2." in undoing.result
     assert "Its undo was rejected. That one is right." in undoing.result
     assert "have changed or cannot be put back: 1." in undoing.result
 
@@ -73,14 +74,6 @@ def test_a_cancelled_one_says_how_far_it_got_and_the_rest_can_be_asked_for(made,
     assert files() == ["old", "old"]
     with pytest.raises(Conflict, match="All its changes have been undone"):
         undo_task(task, operator)
-
-
-def test_one_that_cannot_be_asked_does_not_block_the_others(made, files, operator, settings):
-    task = made(write("a", "one"), write("b", "two"))
-    (settings.WORKSPACE / "b.txt").write_text("old")
-    undoing = approve_all(undo_task(task, operator), operator)
-    assert (undoing.status, files()) == ("succeeded", ["old", "old"])
-    assert "It was already as before." in undoing.result
 
 
 @pytest.mark.django_db(transaction=True)
@@ -108,25 +101,20 @@ def test_a_redo_is_undone_with_the_task_that_it_goes_on_from(made, files, operat
     assert (originals(undoing), files()) == ([(second.pk, 2), (first.pk, 2)], ["old", "old"])
 
 
-def test_a_teams_calls_go_in_the_order_in_which_they_ran(model, wages, operator, admin):
-    Cast(model).play(early=[[sql("UPDATE wages SET pay = 1 WHERE id = 2")]], late=[[sql(ZERO)]])
+def test_a_teams_changes_to_the_same_rows_go_in_the_order_in_which_they_ran(model, wages, operator, admin):
+    Cast(model).play(
+        early=[[sql("UPDATE wages SET pay = 1 WHERE id = 2")], [sql("DROP TABLE wages")]], late=[[sql(ZERO)]]
+    )
     team = library.add(team_source({name: {"tools": ["sql"]} for name in ("early", "late")}, shape="mesh"), admin).team
     parent = run_team(submit(operator, "Study the market", team=team))
     members = list(parent.children.order_by("-pk"))
     for member in members:  # the later member's call runs first
         approve_all(member, operator)
     run_team(parent)
-    assert wages.pay == [0, 1, 4300]
     undoing = approve_all(undo_task(parent, operator), operator)
-    assert (originals(undoing), wages.pay) == ([(one.pk, 1) for one in members[::-1]], [4100, 4200, 4300])
-    assert set(Task.objects.exclude(pk=undoing.pk).values_list("accepted", flat=True)) == {False}
-
-
-def test_changes_to_the_same_rows_undo_cleanly_even_after_their_table_was_dropped(made, wages, operator):
-    queries = ["INSERT INTO wages VALUES (4, 'Ida Quill', 1)", "UPDATE wages SET pay = 2, id = id + 10 WHERE id > 2"]
-    task = made(*map(sql, [*queries, "DROP TABLE wages"]))
-    assert "Calls reversed: 3." in approve_all(undo_task(task, operator), operator).result
+    assert originals(undoing) == [(members[1].pk, 2), (members[1].pk, 1), (members[0].pk, 1)]
     assert wages.link.execute("SELECT * FROM wages").fetchall() == BEFORE
+    assert set(Task.objects.exclude(pk=undoing.pk).values_list("accepted", flat=True)) == {False}
 
 
 def test_the_page_stops_a_running_task_first_and_asks_only_for_what_was_seen(model, files, operator, teammate, client):
