@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -27,16 +28,22 @@ class RowRestorer(Restorer):
         return destinations.of_connection(database_of(record.content).connection)
 
     def plan(self, record: Record, picked: Collection[str]) -> Plan:
-        database = database_of(record.content)
-        with database.transaction(read_only=True, seconds=sql.SECONDS) as session:
-            return Undoing(access_to(database, session), record.content, picked).plan()
+        with self.opened(record, read_only=True) as access:
+            return Undoing(access, record.content, picked).plan()
 
     def restore(self, record: Record, picked: Collection[str], digest: str, keep: Keep) -> Plan:
-        database = database_of(record.content)
-        with database.transaction(read_only=False, seconds=sql.SECONDS) as session:
-            done, own = Undoing(access_to(database, session), record.content, picked).restore(digest)
+        with self.opened(record, read_only=False) as access:
+            done, own = Undoing(access, record.content, picked).restore(digest)
             keep(own)
         return done
+
+    @contextmanager
+    def opened(self, record: Record, *, read_only: bool) -> Iterator[Access]:
+        database = database_of(record.content)
+        with database.transaction(read_only=read_only, seconds=sql.SECONDS) as session:
+            access = access_to(database, session)
+            with access.quoting_no_value():
+                yield access
 
 
 class Undoing:

@@ -8,12 +8,9 @@ from typing import Any
 from approvals.analysis.facts import Facts, Width, combined
 from approvals.analysis.sql import analyse_sql
 from approvals.phrases import say, sentences
-from taskagent.tools.builtin import sql
 from taskagent.tools.errors import NoAnswer
 from taskagent.tools.undo.record import Fate, Item, Keep, Plan, PlanChanged, Record
-from taskagent.tools.undo.rows.access import access_to
 from taskagent.tools.undo.rows.access.access import Access
-from taskagent.tools.undo.rows.recording import database_of
 from taskagent.tools.undo.rows.restorer import RowRestorer, Undoing
 from taskagent.tools.undo.rows.reversals import keyed_digest
 from taskagent.tools.undo.tables.catalogues import catalogue_of
@@ -26,14 +23,12 @@ MAX_DEFINITION = 20_000  # characters that a card shows of one
 
 class TableRestorer(RowRestorer):
     def plan(self, record: Record, picked: Collection[str]) -> Plan:
-        database = database_of(record.content)
-        with database.transaction(read_only=True, seconds=sql.SECONDS) as session:
-            return TableUndoing(access_to(database, session), record.content, picked).plan
+        with self.opened(record, read_only=True) as access:
+            return TableUndoing(access, record.content, picked).plan
 
     def restore(self, record: Record, picked: Collection[str], digest: str, keep: Keep) -> Plan:
-        database = database_of(record.content)
-        with database.transaction(read_only=False, seconds=sql.SECONDS) as session:
-            undoing = TableUndoing(access_to(database, session), record.content, picked)
+        with self.opened(record, read_only=False) as access:
+            undoing = TableUndoing(access, record.content, picked)
             if undoing.plan.digest != digest:
                 raise PlanChanged
             return undoing.restore(keep)

@@ -275,3 +275,11 @@ def test_a_user_who_could_not_make_the_table_again_is_told(on_postgres, on_mysql
         assert promise(on_postgres, "DROP TABLE items") == WHOLLY
     finally:
         on_postgres.sql(f"DROP OWNED BY {role}", f"DROP ROLE {role}")
+
+
+def test_an_error_in_filling_a_table_quotes_no_kept_value(on_postgres, drop):
+    on_postgres.sql("CREATE TYPE mood AS ENUM ('glad')", "CREATE TABLE moods AS SELECT 'glad'::mood AS feels")
+    record = drop(on_postgres, "DROP TABLE moods")
+    on_postgres.sql("ALTER TYPE mood RENAME VALUE 'glad' TO 'happy'")
+    with pytest.raises(ToolError, match="refused the undo"):
+        undo(record)

@@ -346,3 +346,15 @@ def test_an_undo_is_told_of_as_it_came_out_and_not_as_it_was_planned(on_sqlite, 
     shop.sql("DROP TRIGGER guard")
     approved(ask_for_undo(step.task.step(step.pk), operator))
     assert shop.sql("SELECT score FROM people") == [(10,), (20,), (30,)]
+
+
+def test_an_error_at_the_commit_quotes_no_kept_value(on_postgres):
+    on_postgres.sql(
+        "CREATE TABLE guests (id int PRIMARY KEY, name text)",
+        "INSERT INTO guests VALUES (1, 'Tamsin Quill')",
+        "CREATE FUNCTION object() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'Not %', NEW.name; END $$",
+        """CREATE CONSTRAINT TRIGGER objected AFTER INSERT ON guests DEFERRABLE INITIALLY DEFERRED
+            FOR EACH ROW EXECUTE FUNCTION object()""",
+    )
+    with pytest.raises(ToolError, match="refused the undo"):
+        undo(on_postgres.record(["guests"], "DELETE FROM guests"))

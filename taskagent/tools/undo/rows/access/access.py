@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import count
@@ -111,8 +112,18 @@ class Access(ABC):
         self.command(f"RELEASE SAVEPOINT {name}")
         return is_written
 
+    @contextmanager
+    def quoting_no_value(self) -> Iterator[None]:
+        """A database may quote the value that it refuses, and a call's error is stored in the clear."""
+        try:
+            yield
+        except Exception as error:
+            if self._is_refusal(error):
+                raise self.refused() from None
+            raise
+
     def refused(self) -> ToolError:
-        return ToolError(say("A constraint or a trigger of {name} refused the undo.", name=self.database.name))
+        return ToolError(say("A type, a constraint or a trigger of {name} refused the undo.", name=self.database.name))
 
     def highest(self, shape: Shape, name: str) -> int:
         """A whole number that is at least the column's highest, if that is a number."""
