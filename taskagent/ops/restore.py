@@ -23,7 +23,8 @@ from django.db.models import F
 from django.db.models.functions import Coalesce, Now
 
 from approvals import audit
-from approvals.models import Action
+from approvals.models import Action, Revision
+from approvals.proposal import Destination
 from taskagent import home
 from taskagent.accounts.models import Account
 from taskagent.locks import long_running
@@ -35,6 +36,7 @@ from taskagent.tasks.engine.journal import changing
 from taskagent.tasks.engine.lifecycle import resume
 from taskagent.tasks.engine.settle import settle
 from taskagent.tasks.models import Step, Task, Worker
+from taskagent.tools import destinations
 from taskagent.tools.models import Connection
 
 OTHER_CLIENTS = """
@@ -280,8 +282,17 @@ def _repoint_connections(old: Path) -> None:
     """Points SQL connections to files in the old workspace at the same files in this one."""
     for sql in Connection.objects.filter(kind=Connection.Kind.SQL):
         if (path := Path(sql.options.get("path") or "")).is_relative_to(old):
-            options = sql.options | {"path": str(settings.WORKSPACE / path.relative_to(old))}
-            Connection.objects.filter(pk=sql.pk).update(options=options)
+            before = destinations.of_connection(sql)
+            sql.options |= {"path": str(settings.WORKSPACE / path.relative_to(old))}
+            Connection.objects.filter(pk=sql.pk).update(options=sql.options)
+            _repoint_records(before, destinations.of_connection(sql))
+
+
+def _repoint_records(before: Destination, after: Destination) -> None:
+    """An undo goes only where its call went, so the calls that can be undone move with their file."""
+    recorded = Revision.objects.filter(action__step__kept__is_dropped=False).values_list("pk", "destination")
+    for pk in [pk for pk, destination in recorded if destination == before.as_json() and before != after]:
+        Revision.objects.filter(pk=pk).update(destination=after.as_json())
 
 
 def _flag_unfinished_tasks() -> None:

@@ -1,5 +1,7 @@
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -223,3 +225,13 @@ def test_an_undo_that_a_restore_has_forgotten_is_not_made_twice(change, wages, o
     shutil.copy(undone, wages.options["path"])  # as a database outside the workspace would be
     with pytest.raises(Conflict, match="Nothing is left to restore"):
         undo(now(step), operator)
+
+
+def test_a_change_can_be_undone_in_the_folder_that_it_is_restored_to(change, wages, operator, file, move_to):
+    step = change()
+    back_up(file)
+    new = move_to("new")
+    restore(file, replace=False)
+    assert carried_out(undo(now(step), operator), operator).action.status == "succeeded"
+    with closing(sqlite3.connect(new / "workspace/wages.sqlite3")) as moved:
+        assert (moved.execute("SELECT min(pay) FROM wages").fetchone(), wages.pay[0]) == ((4100,), 0)
