@@ -17,6 +17,7 @@ from taskagent.tasks.engine.gate.propose import propose_again
 from taskagent.tasks.engine.journal import Kind, describe, record
 from taskagent.tasks.engine.lifecycle import end, take_instruction, with_each_member, withdraw
 from taskagent.tasks.engine.undo.inverse_record import keep_without_result
+from taskagent.tasks.engine.undo.records import is_promised
 from taskagent.tasks.engine.undo.settling import tell_of_smaller_record
 from taskagent.tasks.engine.undone import mark_undone
 from taskagent.tasks.engine.vault import secrets_of_call
@@ -61,11 +62,21 @@ def ask_what_happened(task: LockedTask, step: Step) -> None:
         error=step.action.phrase(step.action.error),
     )
     options = {HAPPENED: say("It counts as having succeeded.")}
+    if is_promised(step) and not step.action.undoes_id:
+        advice = say("Only this answer allows an undo, so choose it even if just a part took effect.")
+        options[HAPPENED] = sentences(options[HAPPENED], advice)
     if task.has_ended or task.is_outside:
         options[DID_NOT_HAPPEN] = say("It counts as having failed.")
     else:
         options |= {RUN_AGAIN: say("The same call comes to the inbox once more.")} | STOPPING
+        if _holds_up_an_undo(step):
+            options[STOP] = sentences(options[STOP], say("You are asked again, since an undo needs the answer."))
     ask(task, Step.Purpose.OUTCOME, question, options, about=step)
+
+
+def _holds_up_an_undo(step: Step) -> bool:
+    """Whether no undo can be asked for, of it or of the call that it reverses, until its outcome is known."""
+    return step.action.status == Action.Status.UNKNOWN and bool(is_promised(step) or step.action.undoes_id)
 
 
 def tell_of_contradiction(task: LockedTask, step: Step, said: str) -> None:
@@ -116,6 +127,8 @@ def act_on(task: LockedTask, question: Step, answer: str, by: Account) -> None:
     if answer == STOP:
         if not task.has_ended:
             end(task, Task.Status.CANCELLED, say("Stopped by {by}. {comment}", by=by, comment=comment), actor=by)
+        if question.purpose == Step.Purpose.OUTCOME and question.about and _holds_up_an_undo(question.about):
+            ask_what_happened(task, question.about)
     elif question.purpose == Step.Purpose.BUDGET:
         for name in question.spent_limits:
             setattr(task, name, getattr(task, name) + getattr(task.agent, name))

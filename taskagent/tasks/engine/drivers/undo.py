@@ -17,7 +17,8 @@ Status = Action.Status
 
 class UndoDriver(Driver):
     def next_move(self, task: Task) -> Move:
-        undos = [step.action for step in task.history().with_actions().last_attempts()]
+        attempts = sorted(task.history().with_actions(), key=lambda step: (took_effect(step.action), step.pk))
+        undos = list({step.number: step.action for step in attempts}.values())  # a late answer outweighs a rerun
         return End(_status_after(undos), "" if undos[1:] or undone_task(task) else _outcome_of(undos[0]))
 
     def extra_tools(self, task: Task) -> Iterable[Tool]:
@@ -25,14 +26,16 @@ class UndoDriver(Driver):
 
 
 def _status_after(undos: list[Action]) -> str:
-    statuses = {Status.SUCCEEDED if had_nothing_left(one) and undos[1:] else one.status for one in undos}
+    statuses = {
+        Status.SUCCEEDED if took_effect(one) or (had_nothing_left(one) and undos[1:]) else one.status for one in undos
+    }
     if Status.FAILED in statuses:
         return Task.Status.FAILED
     return Task.Status.SUCCEEDED if Status.SUCCEEDED in statuses else Task.Status.CANCELLED
 
 
 def _outcome_of(undo: Action) -> str:
-    if undo.status == Status.FAILED:
+    if undo.status == Status.FAILED and not took_effect(undo):
         return say("The undo failed. {why}", why=undo.phrase(undo.error))
     if not took_effect(undo):
         return say(

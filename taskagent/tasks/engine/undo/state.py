@@ -45,8 +45,8 @@ def restores(undo: Action) -> bool:
 
 def took_effect(undo: Action) -> bool:
     """Whether the undo succeeded, and did not leave everything as it was."""
-    if restores(undo):
-        return undo.status == Status.SUCCEEDED and count_in(plan_of(undo), *WRITTEN) > 0
+    if restores(undo) and not count_in(plan_of(undo), *WRITTEN):
+        return False
     if undo.status == Status.FAILED and undo.started_at:
         return _succeeded_late(undo.step)
     return undo.status == Status.SUCCEEDED

@@ -148,3 +148,33 @@ def test_the_offer_after_an_unknown_outcome(waiting, operator, is_made, answer, 
     why = why_not_undoable(now(waiting))
     assert [one.step for one in Changes(waiting.task).reversible] == ([] if refusal else [waiting])
     assert why.startswith(refusal) if refusal else undo(now(waiting), operator).action.status == "pending"
+
+
+def test_the_question_about_an_unknown_outcome_says_which_answer_allows_an_undo(waiting, operator):
+    approve(waiting, operator)
+    Frozen.on(waiting.task)
+    [question] = pending(run(waiting.task))
+    assert "Only this answer allows an undo" in question.action.revision.args["options"][0]["pros"]
+
+
+def test_stopping_at_an_unknown_outcome_still_leads_to_an_undo(waiting, wages, operator):
+    approve(waiting, operator)
+    frozen = Frozen.on(waiting.task)
+    perform(frozen.lease.task, frozen.step)
+    approve(*pending(run(waiting.task)), operator, answer=questions.STOP)
+    approve(*pending(waiting.task), operator, answer=questions.HAPPENED)
+    carried_out(undo(now(waiting), operator), operator)
+    assert wages.pay[0] == 4100
+
+
+def test_an_undo_whose_success_is_heard_of_late_counts_as_made(change, wages, operator):
+    step = change()
+    approve(asked := undo(step, operator), operator)
+    frozen = Frozen.on(asked.task)
+    outcome = perform(frozen.lease.task, frozen.step)
+    approve(*pending(run(asked.task)), operator, answer=questions.RUN_AGAIN)
+    frozen.thaw(outcome)
+    approve(*pending(run(asked.task)), operator, answer=questions.CONTINUE)
+    task = run(asked.task)
+    assert (task.status, task.result, wages.pay[0]) == ("succeeded", "The call was undone.", 4100)
+    assert now(step).action.undone == "wholly"
