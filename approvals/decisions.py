@@ -73,6 +73,8 @@ def why_ineligible(action: Action, voter: Voter, *, approving: bool) -> str:
     if groups and groups.isdisjoint(voter.group_ids) and (approving or not voter.is_requester):
         return _("Only members of %(group)s may decide this.") % {"group": action.revision.approvers}
     if approving and voter.is_requester and not action.revision.requester_may_approve:
+        if action.undoes_id:
+            return _("You asked for this undo or for what it reverses, so someone else must approve.")
         return _("You requested this task, so someone else must approve.")
     return ""
 

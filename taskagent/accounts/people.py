@@ -1,9 +1,12 @@
 """Adding, editing and deactivating accounts, and putting people in groups."""
 
 from collections.abc import Collection
+from datetime import timedelta
 
+from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db.models import Q
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from approvals.models import Action, Revision, Rule
@@ -118,12 +121,20 @@ def _keep_an_admin(by: Account, leaving: Account) -> None:
 
 
 def _check_unused(group: Group) -> None:
-    """Refuses if a rule or a waiting action names the group: without it, any operator could approve."""
+    """Refuses if a rule, a waiting action or an undo needs the group: without it, any operator could approve."""
     names_it = Q(approvers=group) | Q(escalate_to=group)
     if rules := ", ".join(f"“{rule}”" for rule in Rule.objects.filter(names_it)):
         raise ValidationError(_("Change the rules that name this group first: %(rules)s.") % {"rules": rules})
     if Revision.objects.filter(names_it, action__status__in=Action.UNSTARTED).exists():
         raise ValidationError(_("Waiting actions name this group. Delete it once they have run or been rejected."))
+    kept_since = timezone.now() - timedelta(days=settings.UNDO_DAYS)
+    recorded = Q(action__step__kept__is_dropped=False, action__step__kept__created_at__gt=kept_since)
+    if Revision.objects.filter(recorded, approvers=group).exists():
+        words = _(
+            "Calls that this group approved can still be undone, and it decides their undos. "
+            "Delete it once their records have expired, %(days)d days after the last of them."
+        )
+        raise ValidationError(words % {"days": settings.UNDO_DAYS})
 
 
 def _member_names(group: Group) -> set[str]:

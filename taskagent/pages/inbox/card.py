@@ -285,6 +285,10 @@ class Ballot:
         return ", ".join(one.by.name for one in self.approvals)
 
     @property
+    def askers(self) -> str:
+        return ", ".join(sorted(Account.objects.filter(pk__in=self.step.task.askers).values_list("name", flat=True)))
+
+    @property
     def obstacle(self) -> str:
         """Why the viewer cannot approve it, or nothing."""
         if any(one.by_id == self.viewer.pk for one in self.approvals):

@@ -7,7 +7,7 @@ from django.db import transaction
 from django.utils.translation import gettext as _
 
 from approvals.errors import Conflict
-from approvals.models import Action, AuditEntry
+from approvals.models import Action, AuditEntry, Policy
 from approvals.phrases import for_reader, say
 from approvals.proposal import Proposal
 from taskagent.accounts.models import Account
@@ -52,7 +52,7 @@ def undo_in_order(
     proposals = [_propose(vault, original, is_put_off=place > 0) for place, original in enumerate(originals)]
     if len(proposals) == 1:
         _refuse(proposals[0].problem)
-    new.is_restored = any(map(_may_be_repeat, originals, proposals))
+    new.is_restored = any(map(_may_be_repeat, originals))
     judge_ahead(new, proposals)
     reason = vault.conceal(reason.strip())
     with transaction.atomic(), ExitStack() as locks:
@@ -72,6 +72,7 @@ def undo_in_order(
         if len(steps) == 1:
             _refuse_if_denied(steps[0])
         for original, step in zip(originals, steps, strict=True):
+            _refuse_if_needed_to_approve(by, original, (original if step.is_queued else step).action.revision)
             _link(tasks[original.task_id], original, step, by)
         for step in steps:
             audit_step(by, Kind.UNDO_ASKED, step, undoes=step.action.undoes_id, comment=reason)
@@ -95,9 +96,9 @@ def _propose(vault: Vault, original: Step, *, is_put_off: bool) -> Proposal:
     return propose(vault.config, tools, Undo.name, args, folder_for(original.task), is_put_off=is_put_off)
 
 
-def _may_be_repeat(original: Step, proposal: Proposal) -> bool:
+def _may_be_repeat(original: Step) -> bool:
     """Whether a restored backup may have lost an earlier undo. Our own tool would see that nothing is left to do."""
-    if proposal.call.tool == Undo.name:
+    if not has_inverse(original):
         return False
     return AuditEntry.objects.filter(kind="backup.restored", at__gt=original.action.finished_at).exists()
 
@@ -111,6 +112,21 @@ def _refuse_if_denied(step: Step) -> None:
     if step.action.status == Action.Status.REJECTED:
         revision = step.action.revision
         _refuse(say("The rule “{rule}” denies it. {why}", rule=revision.rule_name, why=revision.why))
+
+
+def _refuse_if_needed_to_approve(by: Account, original: Step, terms: Policy) -> None:
+    """Asking would cost this person a vote that the quorum needs, and the undo would wait until it expired."""
+    if terms.requester_may_approve:
+        return
+    voters = Account.objects.operators().exclude(pk__in=original.task.askers)
+    if terms.approvers_id:
+        voters = voters.filter(groups__in=[terms.approvers_id, terms.escalate_to_id])
+    if by.pk in (ids := set(voters.values_list("pk", flat=True))) and len(ids) == terms.quorum:
+        words = _(
+            "Whoever asks for this undo may not approve it, and without you too few people would be left to. "
+            "Let an operator whose approval is not needed ask for it, such as the task’s requester."
+        )
+        raise Conflict(words)
 
 
 def _link(first: LockedTask, original: Step, step: Step, by: Account) -> None:

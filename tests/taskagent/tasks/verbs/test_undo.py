@@ -13,6 +13,7 @@ from approvals.models import Action, AuditEntry, Rule
 from approvals.rules.backtest import past_calls
 from approvals.rules.editing import save_rule
 from taskagent.accounts.models import Group
+from taskagent.accounts.people import delete_group
 from taskagent.tasks.backlog import pending_calls
 from taskagent.tasks.engine.gate.propose import tools_for
 from taskagent.tasks.engine.task_jobs import LEARN
@@ -170,6 +171,34 @@ def test_not_the_requester_bars_whoever_asked_for_the_work_or_for_its_undo(chang
     for person in (operator, teammate):
         with pytest.raises(PermissionDenied, match="someone else must approve"):
             approve(again, person)
+
+
+def test_whoever_is_needed_to_approve_an_undo_is_told_to_let_someone_else_ask(change, wages, operator, teammate):
+    rule("Four eyes", "ask", requester_may_approve=False, approvers=group("Payroll", operator, teammate))
+    step = change(approvers=[teammate])
+    assert "too few people would be left" in refusal(step, teammate)
+    carried_out(undo(now(step), operator), teammate)
+    assert wages.pay == ALL_BACK
+
+
+def test_the_card_names_all_who_may_not_approve(change, operator, teammate, admin, client):
+    rule("Four eyes", "ask", requester_may_approve=False)
+    asked = undo(change(approvers=[teammate]), admin)
+    client.force_login(admin)
+    page = client.get(f"/inbox/{asked.action_id}").text
+    assert f"may not approve: {', '.join(sorted([operator.name, admin.name]))}." in page
+    assert "You requested this task" not in page
+
+
+def test_a_group_stays_while_a_call_that_it_approved_can_be_undone(change, operator, admin, settings):
+    asking = rule("Payroll", "ask", approvers=(payroll := group("Payroll", operator)))
+    change()
+    asking.delete()
+    with pytest.raises(ValidationError, match="can still be undone"):
+        delete_group(admin, payroll)
+    settings.UNDO_DAYS = 0
+    delete_group(admin, payroll)
+    assert not Group.objects.exists()
 
 
 def test_a_call_that_an_allowance_passed_has_the_terms_of_its_approval(wages, model, operator):
