@@ -80,6 +80,7 @@ def mariadb(tmp_path_factory):
     program = shutil.which("mariadbd", path=f"{os.environ['PATH']}:/usr/sbin") or pytest.skip("Install mariadb-server.")
     folder = tmp_path_factory.mktemp("mariadb")
     options = ["--no-defaults", f"--datadir={folder}/data", f"--user={getpass.getuser()}", "--innodb-log-file-size=4M"]
+    options += ["--loose-debug-no-sync", "--innodb-flush-log-at-trx-commit=0", "--innodb-file-per-table=0"]
     install = ["mariadb-install-db", *options, "--auth-root-authentication-method=normal", "--skip-test-db"]
     subprocess.run(install, check=True, capture_output=True)
     with socket.create_server(("127.0.0.1", 0)) as free:
