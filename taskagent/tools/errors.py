@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Mapping
 
+from approvals.phrases import say
+
 _LOST_ANSWER = re.compile(
     r"""
       (?<!connect)(?<!connect\ )(?<!connect\ e) timed?[\ _-]?out | deadline[\ _]?exceeded | 超时
@@ -60,9 +62,9 @@ class TooManyRows(ToolError):
 class NotRecorded(ToolError):
     """A write that was promised an undo could not be recorded, and nothing of it remains."""
 
-    def __init__(self, message: str, reason: str) -> None:
-        super().__init__(message)
-        self.reason = reason
+    def __init__(self, reason: str, *, may_work_later: bool = False) -> None:
+        super().__init__(say("It was rolled back, as it could not be recorded for an undo. {why}", why=reason))
+        self.reason, self.may_work_later = reason, may_work_later
 
 
 class PromptTooLong(ToolError):

@@ -27,6 +27,7 @@ from taskagent.tasks.engine.moves import Move, SecondLook
 from taskagent.tasks.engine.outcomes import Answered, CalledOff, Lost, NotMade, Outcome, RolledBack
 from taskagent.tasks.engine.recall import closed_window, wait_for_window
 from taskagent.tasks.engine.seen import with_sightings
+from taskagent.tasks.engine.settle import MAX_ATTEMPTS
 from taskagent.tasks.engine.undo.inverse_record import with_record
 from taskagent.tasks.engine.undo.records import Keeper
 from taskagent.tasks.engine.vault import Vault, conceal_outcome
@@ -162,6 +163,8 @@ def _call(task: Task, step: Step, tools: Mapping[str, Tool], keeper: Keeper) -> 
     except TooManyRows as overrun:
         return RolledBack(overrun.args[0], look_after_rollback(step, overrun.found))
     except NotRecorded as error:
+        if error.may_work_later and step.action.attempts < MAX_ATTEMPTS:
+            return NotMade(error.args[0], is_local=True)
         return RolledBack(error.args[0], look_after_rollback(step, {}).promising(not_at_all(error.reason)))
     except PlanChanged:
         if (look := look_after_rollback(step, {})).problem:

@@ -18,7 +18,7 @@ from taskagent.tools.builtin.sql_record import recorder_for
 from taskagent.tools.builtin.sql_record.promise import promise_of
 from taskagent.tools.builtin.sql_record.recorder import Executed, Overtaken, Unrecordable, run_plainly
 from taskagent.tools.connections.database import Database, Session
-from taskagent.tools.errors import NoAnswer, NotRecorded, ToolError, TooManyRows, TransientError
+from taskagent.tools.errors import NoAnswer, NotRecorded, ToolError, TooManyRows
 from taskagent.tools.tool import Grant
 from taskagent.tools.undo.record import NotKept
 
@@ -41,10 +41,10 @@ class BoundWrite:
         try:
             return self._run_recording(statements)
         except Unrecordable as why:
-            words = say("It was rolled back, as it could not be recorded for an undo. {why}", why=why.args[0])
-            raise self._give_up(NotRecorded(words, why.args[0])) from None
+            raise self._give_up(NotRecorded(why.args[0])) from None
         except Overtaken:
-            raise self._give_up(TransientError("Another writer changed its rows while they were recorded.")) from None
+            reason = say("It changed other rows than were read for it. Another writer may have come between.")
+            raise self._give_up(NotRecorded(reason, may_work_later=True)) from None
         except NotKept as error:
             raise self._give_up(error) from None
 

@@ -145,6 +145,10 @@ class ServerSession(Session):
         """Replaces a read-only transaction with one that sees all that is committed, and waits little for a lock."""
 
     @abstractmethod
+    def allows_second_connection(self) -> bool:
+        """False if the server limits the user or the database to one at a time."""
+
+    @abstractmethod
     def which_server(self) -> object:
         """Tells it from other servers behind the same address, such as its replicas."""
 

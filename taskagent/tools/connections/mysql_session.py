@@ -256,6 +256,9 @@ class MySQLSession(ServerSession):
         self._all("ROLLBACK")
         self._all("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")
 
+    def allows_second_connection(self) -> bool:
+        return bool(self._all("SELECT @@max_user_connections <> 1")[0][0])
+
     def which_server(self) -> object:
         return self.server
 

@@ -251,6 +251,13 @@ class PostgreSQLSession(ServerSession):
         self.link.rollback()
         self.link.execute(f"SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '{lock_seconds}s'")
 
+    def allows_second_connection(self) -> bool:
+        query = """
+            SELECT FROM pg_roles, pg_database WHERE rolname = session_user AND datname = current_database()
+                AND (rolsuper OR 1 NOT IN (rolconnlimit, datconnlimit))
+        """
+        return self.link.execute(query).rowcount > 0
+
     def which_server(self) -> object:
         return self.link.execute("SELECT extract(epoch FROM pg_postmaster_start_time())").fetchone()
 

@@ -48,7 +48,7 @@ class MySQLRecorder(ServerRecorder):
         for shape in self.named_shapes():
             if not self.session.can_roll_back(shape.place[1], shape.place[0]):
                 return say("{table} has no transactions, as MyISAM tables have none.", table=shape.label)
-        return ""
+        return super().obstacle_to_call()
 
     def gaps_of_triggers(self, shape: Shape) -> list[str]:
         if shape.triggers or self.engine.has_right("TRIGGER", *shape.place):

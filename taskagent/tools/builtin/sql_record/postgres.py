@@ -4,7 +4,9 @@ import json
 from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import dropwhile, pairwise
+
+import psycopg
 
 from approvals.phrases import say
 from taskagent.tools.builtin.sql_preview.change import merge_cases
@@ -23,6 +25,8 @@ from taskagent.tools.undo.rows.shape import Shape
 from taskagent.tools.undo.rows.values import Row
 
 WRITTEN_HERE = "{alias}.xmin::text = (txid_current() % 4294967296)::text"
+# SQLSTATEs that our own queries may cause: a refused name or form, a limit, or stored text that has no UTF-8 form.
+OWN_FAULTS = ("420", "426", "427", "428", "42P", "0A", "54", "22021", "22P05")
 FIRST_OID = 16384  # those below are the catalogue's
 # The versions of rows that this session has ended and begun in each table. A partition's count for its topmost table.
 VERSIONS = f"""
@@ -65,19 +69,33 @@ class PostgreSQLRecorder(ServerRecorder):
                 locked.update(link.parent for link in shape.parents)
             elif shape.place in locked and verbs_of(write) and write.verb != "truncate":
                 return say("It changes rows of {table} after dropping a table that refers to it.", table=shape.label)
-        return ""
+        return super().obstacle_to_call()
 
     def require_recordable(self, statement: str, plan: Sequence[Planned]) -> None:
         tokens = self.engine.code(statement).tokens
         if any(first[0] == second[0] == "'" for first, second in pairwise(tokens)):
             raise not_understood()  # only a line break joins two texts, and the rewritten statement would have none
+        earlier = dropwhile(lambda other: other != statement, reversed(self.statements))
+        dropped = {shape for other in earlier for shape in self.dropped_by(other)}
         for planned in plan:
+            if planned.shape in dropped:
+                self.unrecorded.add(planned.shape)
+                raise Unrecordable(say("Rows of the new table {table} are not recorded.", table=planned.shape.label))
             if planned.write.verb == "merge":
                 picking.require_repeatable(self.engine, planned.write, _merged(planned.write))
                 for rows, _action in merge_cases(planned.write):
                     picking.require_repeatable(self.engine, planned.write, rows)
         if plan[0].write.verb == "truncate" and not self._reads_latest():
             raise Unrecordable(say("TRUNCATE is recorded only if the default isolation level is READ COMMITTED."))
+
+    def execute(self, statement: str) -> Executed:
+        try:
+            return super().execute(statement)
+        except psycopg.Error as error:
+            may_be_ours = (error.sqlstate or "").startswith(OWN_FAULTS) and not error.diag.context
+            if may_be_ours and statement in self.plans and self._is_sound(statement):
+                raise not_understood() from None
+            raise
 
     def write(self, statement: str, plan: Sequence[Planned], changes: Changes) -> Executed:
         if plan[0].write.verb == "merge":
@@ -115,11 +133,22 @@ class PostgreSQLRecorder(ServerRecorder):
         self._name_unrecorded(ended | begun)
         return bool(ended or begun)
 
+    def _is_sound(self, statement: str) -> bool:
+        """Whether the server accepts it as it was written. It is not run, and the failed transaction is given up."""
+        self.session.roll_back()
+        try:
+            self.session.execute(f"EXPLAIN {statement}")
+        except psycopg.Error:
+            return False
+        return True
+
     def _printed(self, planned: Planned, is_whole: bool) -> list[str]:
         """A key's time is printed as JSON has it, since some date styles name a zone in a way that is misread."""
-        shape, printed = planned.shape, []
+        shape, target, printed = planned.shape, planned.write.target, []
+        # Its bare name may also be that of a table from another schema.
+        table = self.access.table(shape) if target.source == ".".join(target.parts) else target.alias
         for column in shape.columns if is_whole else map(shape.column, shape.key):
-            value = f"{planned.write.target.alias}.{self.access.quote(column.name)}"
+            value = f"{table}.{self.access.quote(column.name)}"
             is_zoned = not is_whole and column.type.startswith("timestamp") and column.type.endswith("with time zone")
             printed.append(f"to_json({value}) #>> '{{}}'" if is_zoned else self.access.exact(column, value))
         return printed

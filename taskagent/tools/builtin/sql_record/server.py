@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice
-from operator import itemgetter
+from itertools import chain, islice
+from operator import itemgetter, length_hint
 from typing import Any, ClassVar
 
 from approvals.phrases import say
@@ -51,6 +51,7 @@ class Planned:
 
 class ServerRecorder(Recorder, ABC):
     cascades_fire_triggers: ClassVar[bool]
+    session: ServerSession
 
     def __init__(self, database: Database, session: ServerSession, statements: Sequence[str], keep: Keep) -> None:
         super().__init__(database, session, statements, keep)
@@ -60,6 +61,11 @@ class ServerRecorder(Recorder, ABC):
         self.bytes_read = 0
         self._writes: dict[str, list[tuple[Write, Shape]]] = {}
         self.access.gather = self._gather
+
+    def obstacle_to_call(self) -> str:
+        if self.session.allows_second_connection():
+            return ""
+        return say("The connection's user may open only one connection, and recording takes two.")
 
     def foresee(self, statement: str) -> Sequence[str]:
         try:
@@ -210,8 +216,7 @@ class ServerRecorder(Recorder, ABC):
         """Fetches a query's rows, but no more than a record could need. Keys, and some rows, are read twice."""
         found: list[Any] = []
         while chunk := list(islice(records, CHUNK_ROWS)):
-            self.bytes_read += sum([len(one) for row in chunk for one in row if isinstance(one, (str, bytes))])
-            self.bytes_read += ROW_BYTES * len(chunk)
+            self.bytes_read += sum(map(length_hint, chain.from_iterable(chunk))) + ROW_BYTES * len(chunk)
             found += chunk
             if len(found) > recording.MAX_ROWS or self.bytes_read > 2 * recorder.MAX_BYTES:
                 raise too_large()

@@ -11,16 +11,18 @@ import pytest
 from taskagent.tools.builtin import sql_preview, sql_record
 from taskagent.tools.builtin.sql import Sql
 from taskagent.tools.builtin.sql_record import mysql, postgres, recorder
+from taskagent.tools.builtin.sql_record.promise import promise_of
 from taskagent.tools.connections.mysql_session import MySQLSession
 from taskagent.tools.connections.postgres import PostgreSQLSession
 from taskagent.tools.connections.sql import database
 from taskagent.tools.connections.sqlite import SQLiteSession
-from taskagent.tools.errors import NotRecorded, ToolError, TransientError
+from taskagent.tools.errors import NotRecorded, ToolError
 from taskagent.tools.models import seal
 from taskagent.tools.tool import Grant
 from taskagent.tools.undo.record import NotKept
 from taskagent.tools.undo.rows import recording
 from taskagent.tools.undo.rows.access import access_to
+from taskagent.tools.undo.rows.access.access import Access
 
 SCHEMA = [
     """CREATE TABLE teams (id integer PRIMARY KEY, code varchar(9) NOT NULL UNIQUE, size integer, parent integer,
@@ -185,7 +187,10 @@ def before_the_write(monkeypatch, act):
         monkeypatch.setattr(module, name, partial(after_another, getattr(module, name)))
 
 
-def test_each_form_has_its_own_effect_and_result_and_a_whole_record(site):
+def test_each_form_has_its_own_effect_and_result_and_a_whole_record(site, monkeypatch):
+    site.rows(TABLES)
+    # The tables stay as they are, and reading the catalogue for each form would take half of the time.
+    monkeypatch.setattr(Access, "shape", staticmethod(site.access.shape))
     for query in [*EVERYWHERE, *FORMS[site.dialect]]:
         site.fill()
         is_repeatable = not query.startswith(("TRUNCATE", "INSERT INTO people"))
@@ -257,8 +262,9 @@ def test_a_row_that_was_not_there_to_be_picked_makes_the_write_start_again(site,
     call = site.propose("UPDATE people SET id = id + 100")
     call.preview = None
     before_the_write(monkeypatch, lambda: site.sql("INSERT INTO people (code) VALUES ('a')"))
-    with pytest.raises(TransientError, match="Another writer"):
+    with pytest.raises(NotRecorded, match="Another writer") as failure:
         call.run()
+    assert failure.value.may_work_later
     assert (call.records, site.sql("SELECT max(id) FROM people")) == ([], [(5,)])
     site.check(call)
 
@@ -268,8 +274,9 @@ def test_a_row_that_comes_to_match_unseen_makes_the_write_start_again(site, monk
     site.sql("CREATE TABLE chosen (id integer PRIMARY KEY)", "INSERT INTO chosen VALUES (4)")
     call = site.propose("UPDATE teams SET size = 0 WHERE id = (SELECT max(id) FROM chosen)")
     before_the_write(monkeypatch, lambda: site.sql("INSERT INTO chosen VALUES (5)"))
-    with pytest.raises(TransientError, match="Another writer"):
+    with pytest.raises(NotRecorded, match="Another writer") as failure:
         call.run()
+    assert failure.value.may_work_later
     assert (call.records, site.sql("SELECT count(*) FROM teams WHERE size = 0")) == ([], [(0,)])
     site.check(call)
 
@@ -419,3 +426,32 @@ def test_row_security_and_a_refused_second_connection(site, monkeypatch):
     with pytest.raises(NotRecorded, match="second connection"):
         call.run()
     assert site.sql("SELECT count(seen) FROM people") == [(3,)]
+
+
+def test_a_user_who_may_open_one_connection_is_told_beforehand(site):
+    clerk = site.as_clerk("SELECT, INSERT, UPDATE, DELETE ON people")
+    limit = {"postgres": f"{clerk} CONNECTION LIMIT", "mysql": f"{clerk}@localhost WITH MAX_USER_CONNECTIONS"}
+    site.sql(f"ALTER USER {limit[site.dialect]} 1")
+    with site.db.access() as access:
+        promise = promise_of(sql_record.recorder_for(access.database, access.session, ["DELETE FROM people"], None))
+    assert (promise.extent, "only one connection" in promise.gaps[0]) == ("not", True)
+
+
+@only("postgres")
+def test_a_table_is_told_from_its_namesake_in_another_schema(site):
+    site.sql("CREATE SCHEMA staging", "CREATE TABLE staging.teams AS SELECT * FROM teams")
+    site.check("UPDATE teams SET size = 1 FROM staging.teams WHERE public.teams.id = staging.teams.id")
+
+
+@only("postgres")
+def test_a_table_that_is_dropped_and_made_anew_can_be_filled(site):
+    call = site.propose("DROP TABLE people; CREATE TABLE people (name text); INSERT INTO people VALUES ('Ada')")
+    assert (call.run(), call.promise.extent) == ({"rows_affected": 1}, "partly")
+    assert call.records[0].undoability == call.promise
+
+
+@only("postgres")
+def test_a_sound_statement_that_cannot_be_rewritten_is_not_blamed(site):
+    site.sql("ALTER TABLE people ADD _taskagent_place integer")
+    with pytest.raises(NotRecorded):
+        site.record("DELETE FROM people RETURNING *")

@@ -11,7 +11,7 @@ from approvals.models import AuditEntry, Revision, Rule
 from approvals.rules.backtest import backtest
 from approvals.rules.editing import all_rules, save_rule, with_rule
 from taskagent.accounts.models import Group
-from taskagent.tasks.engine import loop
+from taskagent.tasks.engine import loop, settle
 from taskagent.tasks.engine.drivers import driver_of
 from taskagent.tasks.engine.execute import perform
 from taskagent.tasks.engine.lease import Lease
@@ -21,6 +21,8 @@ from taskagent.tasks.verbs.decide import decide
 from taskagent.tasks.verbs.steer import cancel
 from taskagent.tasks.verbs.take_back import take_back
 from taskagent.tools.builtin.sql import Sql
+from taskagent.tools.builtin.sql_record.recorder import Overtaken
+from taskagent.tools.builtin.sql_record.sqlite import SQLiteRecorder
 from taskagent.tools.models import Connection
 from tests.driving import approve, kinds, pay, pending, reject, run, start
 from tests.taskagent.tasks.engine.test_recovery import Frozen
@@ -265,6 +267,20 @@ def test_a_write_that_outgrows_its_record_returns_as_one_that_cannot_be_undone(b
     assert (books.raised, revision.undoability.extent, "could not be recorded" in revision.drift) == (0, "not", True)
     approve(step, operator)
     assert (run(task).status, books.raised, len(overruns())) == ("succeeded", 3, 1)
+
+
+def test_a_write_that_is_always_overtaken_can_still_be_made_without_a_record(books, model, operator, monkeypatch):
+    def overtaken(*_):
+        raise Overtaken
+
+    monkeypatch.setattr(SQLiteRecorder, "execute", overtaken)
+    monkeypatch.setattr(settle, "back_off", lambda *_: timezone.now())
+    model.play([RAISE])
+    approve(pending(task := start(operator))[0], operator)
+    [step] = pending(run(task))
+    assert (books.raised, step.action.attempts, step.action.revision.undoability.extent) == (0, 4, "not")
+    approve(step, operator)
+    assert (run(task).status, books.raised) == ("succeeded", 3)
 
 
 def test_a_revision_with_its_count_only_in_its_preview_is_held_to_it_and_backtested(approved, books, operator):
