@@ -13,7 +13,7 @@ from django.core.exceptions import ValidationError
 from django.http import QueryDict
 from django.utils.translation import gettext_lazy as _
 
-from approvals import decisions, gate
+from approvals import decisions
 from approvals.arguments import changes
 from approvals.masking import masked
 from approvals.models import Action, Risk
@@ -25,7 +25,7 @@ from taskagent.pages.inbox.editor import Editor
 from taskagent.pages.inbox.picks import Picks
 from taskagent.tasks.engine.gate.allowances import may_vary
 from taskagent.tasks.engine.gate.propose import propose_edit
-from taskagent.tasks.engine.gate.verdict import as_ruled, context_of
+from taskagent.tasks.engine.gate.verdict import as_ruled, verdict_on
 from taskagent.tasks.models import Step
 
 MIN_SECONDS_SHOWN = 0.5  # as in hold.js and pages.css
@@ -183,9 +183,9 @@ def _name_to_type(action: Action) -> str:
 
 def _name_to_type_after(step: Step, edit: Proposal) -> str:
     """The same for an edit, which is also its author's vote and may turn a mild call into a critical one."""
-    edit = as_ruled(step.task, edit)
-    is_critical = gate.classify(step.task.config.rulebook, edit, context_of(step.task)).policy.risk == Risk.CRITICAL
-    return _target_names(step.action.tool, edit.facts.as_json()) if is_critical else ""
+    edit, action = as_ruled(step.task, edit), step.action
+    verdict = verdict_on(step.task, edit, repeats=None, skill_id=None, undoes=action.undoes, is_asked=True)
+    return _target_names(action.tool, edit.facts.as_json()) if verdict.policy.risk == Risk.CRITICAL else ""
 
 
 def _target_names(tool: str, facts: Mapping[str, Any]) -> str:

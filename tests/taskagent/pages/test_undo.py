@@ -178,6 +178,16 @@ def test_a_conflict_is_left_and_can_be_picked_in_a_second_undo(done, shop, read,
     assert "Undone by otto" in read(step)
 
 
+def test_a_pick_that_makes_an_undo_critical_needs_the_name_typed(done, shop, send, operator, as_operator):
+    step = done("INSERT INTO bills (id) VALUES (90)")
+    shop("UPDATE bills SET cents = 7 WHERE id = 90")
+    Rule.objects.create(name="Grave", tool="sql", condition='"delete" in facts.kinds', risk="critical", position=0)
+    asking = undo(step, operator)
+    page = as_operator.get(f"/inbox/{asking.action_id}")
+    send(page, {"pick": boxes(page), "decision": "edit"})
+    assert (asking.action.revision.risk, fresh(asking).action.status) == ("medium", "pending")
+
+
 def test_what_was_never_recorded_is_named_before_and_after(done, read, operator):
     step = done(f"{DOUBLE}; INSERT INTO jottings VALUES ('a')")
     assert re.search(r"It can be undone in part until [^.]*\. [^.]*jottings.* Undo in part", read(step))
