@@ -250,6 +250,12 @@ class SQLiteSession(Session):
         return keys
 
 
+def is_refusal(error: sqlite3.Error) -> bool:
+    """Whether SQLite finds fault with a statement or its values, and not with the file, a lock or the time."""
+    code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF
+    return code in (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_TOOBIG)
+
+
 def quoted(name: str) -> str:
     """Quotes a name in backticks, since SQLite takes an unknown name in double quotes for a string."""
     return f"`{name.replace('`', '``')}`"

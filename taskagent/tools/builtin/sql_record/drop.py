@@ -9,10 +9,12 @@ from taskagent.tools.builtin.sql_preview.writes import every_write
 from taskagent.tools.builtin.sql_record.recorder import Executed, Overtaken, Recorder, Unrecordable, run_plainly
 from taskagent.tools.builtin.sql_record.size import Size
 from taskagent.tools.connections.database import Place
+from taskagent.tools.errors import NoAnswer, ToolError
 from taskagent.tools.undo.record import Record
 from taskagent.tools.undo.rows.shape import Shape
 from taskagent.tools.undo.tables.catalogues import catalogue_of
-from taskagent.tools.undo.tables.snapshot import Entry, Inexact, record_of, rows_in, snapshot_of
+from taskagent.tools.undo.tables.catalogues.catalogue import Inexact
+from taskagent.tools.undo.tables.snapshot import Entry, record_of, rows_in, snapshot_of
 
 
 class DropRecorder(Recorder):
@@ -46,12 +48,7 @@ class DropRecorder(Recorder):
             self.inner.begin()
 
     def execute(self, statement: str) -> Executed:
-        if self.catalogue.can_roll_back:
-            return self.inner.execute(statement)
-        self.catalogue.lock(self._shapes.values())  # on MySQL, where the DROP is alone and commits by itself
-        self._read_tables()
-        self.keep(record_of(self.database, self.entries, self.recording.record()))
-        return run_plainly(self.session, statement)
+        return self.inner.execute(statement) if self.catalogue.can_roll_back else self._drop_for_good(statement)
 
     def record(self) -> Record | None:
         if not self.catalogue.can_roll_back:
@@ -63,19 +60,42 @@ class DropRecorder(Recorder):
     def close(self) -> None:
         self.inner.close()
 
+    def _drop_for_good(self, statement: str) -> Executed:
+        """On MySQL, where the DROP is alone and commits by itself. Under a lock it may name only locked tables."""
+        named, present = self._named(statement), self._dropped[statement]
+        names = [".".join(map(self.access.quote, filter(None, named[label]))) for label in present]
+        if names and (absent := sorted(named.keys() - present.keys())):
+            if not self.access.engine.code(statement).starts("drop", "table", "if", "exists"):
+                raise ToolError(f"{self.database.name} has no table {absent[0]}, so nothing was dropped.")
+            statement = f"DROP TABLE IF EXISTS {', '.join(names)}"
+        if names:
+            self.session.lock(names)
+        self._read_tables()
+        self.keep(record_of(self.database, self.entries, self.recording.record()))
+        try:
+            return run_plainly(self.session, statement)
+        except Exception as error:  # MariaDB drops the tables that it can. A plain failure would discard their record.
+            if gone := [label for label in present if not self.catalogue.is_taken(named[label])]:
+                raise NoAnswer(f"It failed after it had dropped {', '.join(gone)}: {error.args[-1]}") from None
+            raise
+
+    def _named(self, statement: str) -> dict[str, Place]:
+        engine = self.access.engine
+        writes = every_write(engine.code(statement), engine.dialect)
+        return {write.target.label: engine.locate(write.target) for write in writes}
+
     @cached_property
     def _dropped(self) -> dict[str, dict[str, Shape | None]]:
         """For each DROP TABLE, its tables as it names them. Those that do not exist are left out."""
-        engine = self.access.engine
-        found: dict[str, dict[str, Shape | None]] = {}
-        for statement in self.statements:
-            if (code := engine.code(statement)).starts("drop", "table"):
-                places = {
-                    write.target.label: engine.locate(write.target) for write in every_write(code, engine.dialect)
-                }
-                taken = {label: place for label, place in places.items() if self.catalogue.is_taken(place)}
-                found[statement] = {label: self.access.shape(*place) for label, place in taken.items()}
-        return found
+        return {
+            statement: {
+                label: self.access.shape(*place)
+                for label, place in self._named(statement).items()
+                if self.catalogue.is_taken(place)
+            }
+            for statement in self.statements
+            if self.access.engine.code(statement).starts("drop", "table")
+        }
 
     @cached_property
     def _shapes(self) -> dict[Place, Shape]:

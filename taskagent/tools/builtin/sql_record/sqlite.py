@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -18,7 +18,7 @@ from taskagent.tools.builtin.sql_record.recorder import (
 from taskagent.tools.builtin.sql_record.size import Size, is_within_limits
 from taskagent.tools.builtin.sql_record.sqlite_log import Log
 from taskagent.tools.builtin.sql_record.sqlite_reach import Reach, reach_of
-from taskagent.tools.connections.sqlite import SQLiteSession
+from taskagent.tools.connections.sqlite import SQLiteSession, is_refusal
 from taskagent.tools.undo.rows import recording
 from taskagent.tools.undo.rows.shape import Shape
 from taskagent.tools.undo.rows.values import Row
@@ -47,7 +47,13 @@ class SQLiteRecorder(Recorder):
         methods = self._methods(reach)
         if methods.gaps and not (methods.logged or methods.compared):
             raise Unrecordable(sentences(*methods.gaps))
-        return [*methods.gaps, *self._nameless_rows([*methods.logged, *methods.compared])]
+        recorded = [*methods.logged, *methods.compared]
+        triggers = [
+            say("The trigger {name} may run during an undo, and what it changes then would stay.", name=name)
+            for shape in recorded
+            for name in shape.triggers
+        ]
+        return [*methods.gaps, *self._nameless_rows(recorded), *triggers]
 
     def begin(self) -> None:
         """Compiling a statement between two others would alter what `changes()` tells the second."""
@@ -61,12 +67,17 @@ class SQLiteRecorder(Recorder):
         for gap in methods.gaps:
             self.recording.gap(gap)
         logs = [Log(self.access, shape) for shape in methods.logged]
-        earlier = list(map(self._all_rows, methods.compared))
-        for log in logs:
-            log.open()
-        # Only with this does REPLACE tell triggers of the rows that it deletes. The user's own must not be told.
-        with self.session.recursive_triggers() if reach.replacing and not reach.has_triggers else nullcontext():
-            executed = run_plainly(self.session, statement)
+        try:
+            earlier = list(map(self._all_rows, methods.compared))
+            for log in logs:
+                log.open()
+            # Only with this does REPLACE tell triggers of the rows that it deletes. The user's own must not be told.
+            with self.session.recursive_triggers() if reach.replacing and not reach.has_triggers else nullcontext():
+                executed = run_plainly(self.session, statement)
+        except sqlite3.Error as error:
+            if is_refusal(error) and self.session.link.in_transaction:  # which ON CONFLICT ROLLBACK ends
+                self._blame_logs(statement, logs)
+            raise
         for log in logs:
             self._note_log(log, reach)
         for shape, rows in zip(methods.compared, earlier, strict=True):
@@ -79,6 +90,17 @@ class SQLiteRecorder(Recorder):
             self._reaches.clear()
         return executed
 
+    def _blame_logs(self, statement: str, logs: Sequence[Log]) -> None:
+        """Raises Unrecordable if a statement that has failed works without them. Either way it is rolled back.
+
+        A log reads generated columns, which may fail. And under a trigger, an UPDATE may take rows in another order.
+        """
+        with suppress(sqlite3.Error):
+            for log in logs:
+                log.close()
+            self.session.execute(statement)
+            raise Unrecordable(say("The statement fails while its rows are recorded, and works without that."))
+
     @cached_property
     def _reaches(self) -> dict[str, Reach]:
         return {}
@@ -88,7 +110,7 @@ class SQLiteRecorder(Recorder):
             if statement not in self._reaches:
                 self._reaches[statement] = reach_of(self.session, statement)
         except sqlite3.Error as error:
-            if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) != sqlite3.SQLITE_ERROR:
+            if not is_refusal(error):
                 raise
         return self._reaches.get(statement)
 

@@ -48,8 +48,8 @@ class Log:
 
     def close(self) -> None:
         for event in ENTRIES:
-            self.access.command(f"DROP TRIGGER temp.{self.name}_{event}")
-        self.access.command(f"DROP TABLE temp.{self.name}")
+            self.access.command(f"DROP TRIGGER IF EXISTS temp.{self.name}_{event}")
+        self.access.command(f"DROP TABLE IF EXISTS temp.{self.name}")
 
     def _steps(self) -> Iterator[Pair]:
         [(letters,)] = self.access.engine.rows(f"SELECT group_concat(entry, '') FROM {self.name}")

@@ -9,8 +9,8 @@ from taskagent.tools.undo.record import Fate
 from taskagent.tools.undo.rows.reversals import keyed_digest
 from taskagent.tools.undo.rows.shape import Shape
 from taskagent.tools.undo.rows.values import Row
-from taskagent.tools.undo.tables.catalogues.catalogue import Catalogue, orphans_of
-from taskagent.tools.undo.tables.snapshot import Entry, Inexact, Reference, Snapshot, place_of, snapshot_of
+from taskagent.tools.undo.tables.catalogues.catalogue import Catalogue, Inexact, orphans_of
+from taskagent.tools.undo.tables.snapshot import Entry, Reference, Snapshot, place_of, snapshot_of
 
 
 @dataclass(eq=False)

@@ -12,20 +12,13 @@ from collections.abc import Collection, Sequence
 from typing import TypedDict
 
 from approvals.undoability import Extent, except_for
-from taskagent.tools.builtin.sql_record.recorder import too_large
-from taskagent.tools.builtin.sql_record.size import is_within_limits
 from taskagent.tools.connections.database import Database, Place
-from taskagent.tools.errors import ToolError
 from taskagent.tools.undo.record import Record
 from taskagent.tools.undo.rows.shape import Shape
 from taskagent.tools.undo.rows.values import Row
-from taskagent.tools.undo.tables.catalogues.catalogue import Catalogue
+from taskagent.tools.undo.tables.catalogues.catalogue import Catalogue, Inexact
 
 KIND = "tables"
-
-
-class Inexact(ToolError):
-    """A table could not be brought back exactly. The message, from `say`, says why."""
 
 
 class Reference(TypedDict):
@@ -53,12 +46,8 @@ def snapshot_of(catalogue: Catalogue, shape: Shape, along: Collection[Place]) ->
     """`along` has the tables that are dropped with it. Raises Inexact."""
     if obstacle := next(catalogue.obstacles(shape, along), ""):
         raise Inexact(obstacle)
-    access = catalogue.access
-    if not is_within_limits(access, shape):
-        raise Inexact(too_large().args[0])
+    rows = catalogue.rows(shape)
     create, finish = catalogue.definition(shape)
-    table = access.table(shape)  # MySQL reads a locked table only under its own name
-    rows = access.read(shape, f"SELECT {access.columns(shape, table)} FROM {table}")
     references = [
         Reference(parent=key.parent, columns=key.parent_columns, positions=[shape.places[one] for one in key.columns])
         for key in shape.parents

@@ -7,9 +7,9 @@ from graphlib import CycleError, TopologicalSorter
 from taskagent.tools.undo.record import PlanChanged
 from taskagent.tools.undo.rows.access.access import Batch
 from taskagent.tools.undo.rows.shape import Shape
-from taskagent.tools.undo.tables.catalogues.catalogue import Catalogue
+from taskagent.tools.undo.tables.catalogues.catalogue import Catalogue, Inexact
 from taskagent.tools.undo.tables.replacements import Replacement, digest_of
-from taskagent.tools.undo.tables.snapshot import Entry, Inexact, Snapshot, snapshot_of
+from taskagent.tools.undo.tables.snapshot import Entry, Snapshot, snapshot_of
 
 
 class Writer:

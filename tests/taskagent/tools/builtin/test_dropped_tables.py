@@ -8,7 +8,7 @@ import pytest
 from approvals.analysis import Flag, Kind
 from approvals.undoability import WHOLLY, Extent
 from taskagent.tools.builtin.sql import Sql
-from taskagent.tools.errors import ToolError
+from taskagent.tools.errors import NoAnswer, ToolError
 from taskagent.tools.tool import Grant
 from taskagent.tools.undo.record import Fate, NotKept, PlanChanged
 from taskagent.tools.undo.restorers import restorer_of
@@ -81,6 +81,7 @@ OBSTACLES = {
     "sqlite": [
         ([], "makers", "Rows of items refer to it"),
         (["CREATE VIRTUAL TABLE search USING fts5 (name)"], "search", "not an ordinary table"),
+        (["CREATE TABLE loose (name REFERENCES items (name))"], "loose", "foreign key mismatch"),
         (["CREATE TABLE sorted (name COLLATE own)"], "sorted", "no such collation"),
         (
             ["PRAGMA foreign_keys = OFF", "INSERT INTO items VALUES ('lost', 7)"],
@@ -109,6 +110,14 @@ OBSTACLES = {
         (["SET STATEMENT foreign_key_checks = 0 FOR INSERT INTO items VALUES ('lost', 7)"], "items", "are missing"),
     ],
 }
+
+
+# For what no database does in a way of its own.
+mostly_on_sqlite = pytest.mark.parametrize(
+    "user_db",
+    ["sqlite", *(pytest.param(name, marks=pytest.mark.thorough) for name in ("postgres", "mysql"))],
+    indirect=True,
+)
 
 
 @pytest.fixture
@@ -195,6 +204,7 @@ def test_a_new_table_of_that_name_is_a_conflict_that_may_be_picked(user_db, drop
     assert rows_of(user_db) == later
 
 
+@mostly_on_sqlite
 def test_a_table_that_has_changed_since_it_came_back_is_not_dropped_again(user_db, drop):
     user_db.sql(*ITEMS)
     redo = undo(drop(user_db, "DROP TABLE items"))
@@ -206,6 +216,7 @@ def test_a_table_that_has_changed_since_it_came_back_is_not_dropped_again(user_d
     assert plan(redo).counts == {"items": {Fate.CONFLICT: 1}}
 
 
+@mostly_on_sqlite
 def test_a_table_is_blocked_by_a_missing_parent_or_by_a_view_of_its_name(user_db, drop):
     user_db.sql(*ITEMS)
     record = drop(user_db, "DROP TABLE items")
@@ -237,7 +248,7 @@ def test_an_undo_that_fails_halfway_leaves_no_table(user_db, drop):
     assert list(rows_of(user_db)) == ["makers"]
 
 
-@pytest.mark.parametrize("name", ["on_sqlite", "on_postgres"])
+@pytest.mark.parametrize("name", ["on_sqlite", pytest.param("on_postgres", marks=pytest.mark.thorough)])
 def test_the_other_changes_of_the_call_are_undone_with_it(request, name, drop):
     db = request.getfixturevalue(name)
     db.sql(*MAKERS, KEYED, "INSERT INTO items VALUES ('cup', 1), ('pot', NULL)")
@@ -250,6 +261,25 @@ def test_the_other_changes_of_the_call_are_undone_with_it(request, name, drop):
     assert rows_of(db) == first
     undo(redo)
     assert rows_of(db) == second
+
+
+def test_a_drop_on_mysql_may_also_name_tables_that_are_absent_or_not_recorded(on_mysql, drop):
+    on_mysql.sql(*MAKERS, "CREATE TABLE history (n int) WITH SYSTEM VERSIONING")
+    with pytest.raises(ToolError, match="has no table absent"):
+        drop(on_mysql, "DROP TABLE makers, absent")
+    record = drop(on_mysql, "DROP TABLE IF EXISTS makers, absent, history", extent=Extent.PARTLY)
+    assert on_mysql.sql("SHOW TABLES") == []
+    undo(record)
+    assert on_mysql.sql("SELECT * FROM makers") == [(1,), (2,)]
+
+
+def test_a_drop_that_mariadb_gives_up_halfway_can_be_undone(on_mysql, drop):
+    on_mysql.sql(*ITEMS)
+    first, kept = rows_of(on_mysql), []
+    with pytest.raises(NoAnswer, match="after it had dropped items: Cannot delete"):
+        drop(on_mysql, "DROP TABLE makers, items", kept.append)
+    undo(stored(*kept))
+    assert rows_of(on_mysql) == first
 
 
 def test_a_table_whose_parent_cannot_come_back_is_not_promised(on_postgres, promise):

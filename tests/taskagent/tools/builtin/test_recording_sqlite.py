@@ -7,16 +7,18 @@ from dataclasses import replace
 
 import pytest
 
-from approvals.undoability import WHOLLY, Extent
+from approvals.undoability import WHOLLY, Extent, except_for
 from taskagent.tools.builtin.sql import Sql
 from taskagent.tools.errors import NotRecorded, ToolError
 from taskagent.tools.tool import Grant
 from taskagent.tools.undo.rows import recording
+from tests.taskagent.tools.builtin.user_databases import undo
 
 ITEMS = ["CREATE TABLE t (id INTEGER PRIMARY KEY, code UNIQUE, n)", "INSERT INTO t VALUES (1, 'a', 10), (2, 'b', 20)"]
 A, B = (1, "a", 10), (2, "b", 20)
 AUDIT = "CREATE TABLE audit (id INTEGER PRIMARY KEY, what)"
 AUDITED = [AUDIT, "CREATE TRIGGER gone AFTER DELETE ON t BEGIN INSERT INTO audit (what) VALUES (OLD.code); END"]
+FIRES_AGAIN = "The trigger {} may run during an undo, and what it changes then would stay."
 PARTS = [
     "CREATE TABLE parts (name PRIMARY KEY, t REFERENCES t ON DELETE CASCADE ON UPDATE CASCADE) WITHOUT ROWID",
     "INSERT INTO parts VALUES ('x', 1)",
@@ -130,7 +132,8 @@ def test_a_write_is_recorded_and_does_just_what_a_plain_one_does(on_sqlite, writ
         copy.backup(on_sqlite.link)
     promise, result, [record] = write(query)
     assert (result, list(on_sqlite.link.iterdump()), nothing) == (plain_result, plain_dump, [])
-    assert promise == record.undoability == WHOLLY
+    triggers = on_sqlite.sql("SELECT name FROM sqlite_master WHERE type = 'trigger' AND tbl_name = 't'")
+    assert promise == record.undoability == except_for([FIRES_AGAIN.format(*name) for name in triggers])
     found = {table["label"]: Counter(table["rows"]) for table in record.content["tables"]}
     assert found == {label: Counter(pairs) for label, pairs in expected.items()}
 
@@ -139,8 +142,8 @@ def test_a_write_is_recorded_and_does_just_what_a_plain_one_does(on_sqlite, writ
 def test_the_card_names_what_will_not_be_recorded(on_sqlite, write, setup, query, extent, why):
     on_sqlite.sql(*setup)
     promise, result, kept = write(query)
-    assert (promise.extent, len(promise.gaps), result["rows_affected"] > 0) == (extent, 1, True)
-    assert why in promise.gaps[0]
+    [gap] = set(promise.gaps) - {FIRES_AGAIN.format("indexed")}
+    assert (promise.extent, why in gap, result["rows_affected"] > 0) == (extent, True, True)
     assert [record.undoability for record in kept] == ([] if extent == Extent.NOT else [promise])
 
 
@@ -148,7 +151,7 @@ def test_replace_beside_a_trigger_needs_a_table_that_can_be_read_whole(on_sqlite
     monkeypatch.setattr(recording, "MAX_ROWS", 1)
     assert write("REPLACE INTO t VALUES (1, 'a', 1)")[0] == WHOLLY
     on_sqlite.sql(*AUDITED)
-    assert write("INSERT INTO t VALUES (3, replace('c', 'c', 'd'), 1)")[0] == WHOLLY
+    assert write("INSERT INTO t VALUES (3, replace('c', 'c', 'd'), 1)")[0].gaps == (FIRES_AGAIN.format("gone"),)
     assert write("REPLACE INTO t VALUES (1, 'a', 2)")[0].gaps == (
         "t is too large to find the rows that REPLACE deletes.",
     )
@@ -159,6 +162,42 @@ def test_a_trigger_that_outgrows_the_record_rolls_the_write_back(on_sqlite, writ
     on_sqlite.sql(*AUDITED)
     with pytest.raises(NotRecorded, match="more than the 1 rows"):
         write("DELETE FROM t WHERE id = 1")
+    assert on_sqlite.sql("SELECT * FROM t") == [A, B]
+
+
+def test_a_trigger_that_only_the_undo_would_fire_is_named(on_sqlite, write):
+    on_sqlite.sql(*AUDITED)
+    promise, _, [record] = write("INSERT INTO t (code) VALUES ('c')")
+    undo(record)
+    assert (on_sqlite.sql("SELECT what FROM audit"), promise.gaps) == ([("c",)], (FIRES_AGAIN.format("gone"),))
+
+
+@pytest.mark.parametrize(
+    ("setup", "query"),
+    [
+        ("ALTER TABLE t ADD part AS (json_extract(code, '$.part'))", "DELETE FROM t WHERE id = 1"),
+        ("ALTER TABLE t ADD part AS (json_extract(code, '$.part'))", "DROP TABLE t"),
+        (
+            "CREATE TABLE r (id INTEGER PRIMARY KEY, list, place UNIQUE); CREATE INDEX listed ON r (list, id DESC);"
+            "INSERT INTO r VALUES (1, 1, 2), (2, 1, 1)",
+            "UPDATE r SET place = place - 1 WHERE list = 1 AND id + 0",
+        ),
+    ],
+)
+def test_a_write_that_only_recording_breaks_can_run_without_it(on_sqlite, write, setup, query):
+    on_sqlite.link.executescript(setup)
+    before = on_sqlite.sql("PRAGMA data_version")
+    with pytest.raises(NotRecorded):
+        write(query)
+    assert on_sqlite.sql("PRAGMA data_version") == before
+    write(query, recorded=False)
+    assert on_sqlite.sql("PRAGMA data_version") != before
+
+
+@pytest.mark.parametrize("clause", ["ABORT", "FAIL", "ROLLBACK"])
+def test_a_broken_constraint_is_reported_as_such_and_changes_nothing(on_sqlite, write, clause):
+    with pytest.raises(ToolError, match="UNIQUE constraint failed"):
+        write(f"UPDATE t SET code = 'c' WHERE id = 1; INSERT OR {clause} INTO t (code) VALUES ('d'), ('c')")
     assert on_sqlite.sql("SELECT * FROM t") == [A, B]
 
 

@@ -5,11 +5,19 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import ClassVar, NamedTuple
 
 from approvals.phrases import say
+from taskagent.tools.builtin.sql_record.recorder import too_large
+from taskagent.tools.builtin.sql_record.size import is_within_limits
 from taskagent.tools.connections.database import Place
+from taskagent.tools.errors import ToolError
 from taskagent.tools.undo.rows.access.access import Access
 from taskagent.tools.undo.rows.shape import Shape
+from taskagent.tools.undo.rows.values import Row
 
 LACKS_RIGHTS = say("The connection's user lacks the rights to read all of it and to make it again.")
+
+
+class Inexact(ToolError):
+    """A table could not be brought back exactly. The message, from `say`, says why."""
 
 
 class Definition(NamedTuple):
@@ -33,6 +41,13 @@ class Catalogue(ABC):
     @abstractmethod
     def is_taken(self, place: Place) -> bool:
         """Whether anything has this name, so that no table can."""
+
+    def rows(self, shape: Shape) -> list[Row]:
+        """Raises Inexact."""
+        if not is_within_limits(self.access, shape):
+            raise Inexact(too_large().args[0])
+        table = self.access.table(shape)  # MySQL reads a locked table only under its own name
+        return self.access.read(shape, f"SELECT {self.access.columns(shape, table)} FROM {table}")
 
     def broken_references(self, shape: Shape) -> Iterator[str]:
         """A database that was told not to check its foreign keys may hold rows that it would not take back."""

@@ -6,9 +6,10 @@ from contextlib import closing
 
 from approvals.phrases import say
 from taskagent.tools.connections.database import Place
-from taskagent.tools.connections.sqlite import SQLiteSession
+from taskagent.tools.connections.sqlite import SQLiteSession, is_refusal
 from taskagent.tools.undo.rows.shape import Shape
-from taskagent.tools.undo.tables.catalogues.catalogue import Catalogue, Definition
+from taskagent.tools.undo.rows.values import Row
+from taskagent.tools.undo.tables.catalogues.catalogue import Catalogue, Definition, Inexact
 
 ENTRIES = "SELECT type, sql FROM sqlite_master WHERE tbl_name = {name} COLLATE NOCASE AND sql NOT NULL ORDER BY rowid"
 
@@ -24,11 +25,25 @@ class SQLiteCatalogue(Catalogue):
                     trial.execute(statement)
         except sqlite3.Error as error:  # it may use a collation or a function that only its own program has
             yield say("Its definition cannot be run here: {reason}.", reason=error)
+        try:
+            self.session.actions(f"PRAGMA foreign_key_check({self.access.table(shape)})")
+        except sqlite3.Error as error:  # a foreign key that points at no unique key would refuse every row
+            if not is_refusal(error):
+                raise
+            yield say("Its definition cannot be run here: {reason}.", reason=error)
         for key in shape.children:  # dropping it would delete or alter their rows
             is_set = " AND ".join(f"{self.access.quote(column)} IS NOT NULL" for column in key.columns)
             referring = f"FROM {self.access.quote(key.label)} WHERE {is_set} LIMIT 1"
             if key.child not in (shape.place, *along) and self.engine.count(referring):
                 yield say("Rows of {table} refer to it.", table=key.label)
+
+    def rows(self, shape: Shape) -> list[Row]:
+        try:
+            return super().rows(shape)
+        except sqlite3.Error as error:  # as when a generated column fails
+            if not is_refusal(error):
+                raise
+            raise Inexact(say("Its rows cannot be read.")) from None
 
     def definition(self, shape: Shape) -> Definition:
         name = self.engine.literal(shape.place[1])
