@@ -57,15 +57,17 @@ FIELDS = """
     WHERE c.table_schema = DATABASE() ORDER BY c.table_name, c.ordinal_position
 """
 FOREIGN_KEYS = """
-    SELECT constraint_schema, table_name, constraint_name, unique_constraint_schema, referenced_table_name,
-        delete_rule, update_rule
-    FROM information_schema.referential_constraints WHERE {schema} = coalesce(%s, DATABASE()) AND {table} = %s
-    ORDER BY 1, 2, 3
+    SELECT table_schema, table_name, constraint_name, referenced_table_schema, referenced_table_name,
+        column_name, referenced_column_name
+    FROM information_schema.key_column_usage
+    WHERE {side}table_schema = coalesce(%s, DATABASE()) AND {side}table_name = %s AND referenced_column_name IS NOT NULL
+    ORDER BY 1, 2, 3, ordinal_position
 """
-FOREIGN_COLUMNS = """
-    SELECT constraint_name, column_name, referenced_column_name FROM information_schema.key_column_usage
-    WHERE table_schema = %s AND table_name = %s AND referenced_column_name IS NOT NULL ORDER BY ordinal_position
+FOREIGN_RULES = """
+    SELECT delete_rule, update_rule FROM information_schema.referential_constraints
+    WHERE constraint_schema = %s AND table_name = %s AND constraint_name = %s
 """
+UNKNOWN_RULES = ("", "")  # MariaDB keeps them from a user who may only read the table
 # An enum's values are in its column's type. These are apart because a union of them mixes collations.
 DETAILS = (
     """SELECT table_name, NULL, 'comment', table_comment FROM information_schema.tables
@@ -332,11 +334,10 @@ class MySQLSession(ServerSession):
         return [name for (name,) in self._all(query, table, schema or None)]
 
     def parents(self, table: str, schema: str) -> list[ForeignKey]:
-        return self._foreign_keys(FOREIGN_KEYS.format(schema="constraint_schema", table="table_name"), table, schema)
+        return self._foreign_keys(FOREIGN_KEYS.format(side=""), table, schema)
 
     def children(self, table: str, schema: str) -> list[ForeignKey]:
-        query = FOREIGN_KEYS.format(schema="unique_constraint_schema", table="referenced_table_name")
-        return self._foreign_keys(query, table, schema)
+        return self._foreign_keys(FOREIGN_KEYS.format(side="referenced_"), table, schema)
 
     def warning(self) -> str:
         if self._all("SELECT 1 FROM information_schema.user_privileges WHERE privilege_type IN ('FILE', 'SUPER')"):
@@ -368,13 +369,12 @@ class MySQLSession(ServerSession):
         return True
 
     def _foreign_keys(self, query: str, table: str, schema: str) -> list[ForeignKey]:
-        """The columns are asked for table by table, since MariaDB opens every table of the server for a join."""
+        """The rules are asked for key by key, since MariaDB opens every table of the server for a join."""
         keys = []
-        for child, found in groupby(self._all(query, schema or None, table), lambda row: row[:2]):
-            pairs = self._all(FOREIGN_COLUMNS, *child)
-            for row in found:
-                own, other = (tuple(pair[side] for pair in pairs if pair[0] == row[2]) for side in (1, 2))
-                keys.append(ForeignKey(child, own, row[3:5], other, row[5], row[6], child[1]))
+        for key, rows in groupby(self._all(query, schema or None, table), lambda row: row[:5]):
+            own, other = zip(*(row[5:] for row in rows), strict=True)
+            on_delete, on_update = next(iter(self._all(FOREIGN_RULES, *key[:3])), UNKNOWN_RULES)
+            keys.append(ForeignKey(key[:2], own, key[3:], other, on_delete, on_update, key[1]))
         return keys
 
     def _all(self, query: str, *values: Any) -> list[Any]:

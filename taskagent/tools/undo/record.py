@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
@@ -75,6 +75,10 @@ class Restorer(ABC):
 
     def destination(self, record: Record) -> Destination | None:
         return None
+
+    def knowing(self, record: Record, inexact_undos: Iterable[Record]) -> Record:
+        """The record, with what it takes to tell the traces of these later undos from later work."""
+        return record
 
     @abstractmethod
     def plan(self, record: Record, picked: Collection[str]) -> Plan:

@@ -1,7 +1,8 @@
 """Stores, reads and drops kept records. They are the user's data, so nothing else holds a copy of them."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from datetime import timedelta
 from typing import Any
@@ -22,6 +23,7 @@ from taskagent.tools.errors import ToolError
 from taskagent.tools.undo.record import Fate, Item, NotKept, Record
 
 OUTCOME = "outcome"  # a field of an undo's result
+MAX_LATER_UNDOS = 50  # as many as one task holds
 EXPIRED = say("What was recorded for an undo has expired.")
 UNREADABLE = say("What was recorded for an undo was stored under another secret key.")
 TRIED_BEFORE = say("An earlier attempt gave no answer, and whatever that one changed will stay.")
@@ -106,6 +108,17 @@ def load(step: Step) -> Record:
     if found.record.is_unreadable:
         raise ToolError(UNREADABLE)
     return Record(found.record.kind, decrypt_large(bytes(found.sealed)), found.record.undoability)
+
+
+def inexact_undos_since(original: Step) -> Iterator[Record]:
+    """The records of the latest undos in the same place that came out otherwise than they were planned."""
+    later = Step.objects.filter(
+        action__undoes__isnull=False, kept__extent=Extent.PARTLY, kept__created_at__gt=original.action.started_at
+    )
+    for step in later.with_actions().order_by("-pk")[:MAX_LATER_UNDOS]:
+        if outcome_of(step.action) and step.action.revision.destination == original.action.revision.destination:
+            with suppress(ToolError):
+                yield load(step)
 
 
 def keep_items(original: Step, preview: Mapping[str, Any], items: Sequence[Item]) -> None:

@@ -81,7 +81,7 @@ class Undo(Tool):
         went_to, record = self._destination_of(original), records.load(original)
         if went_to and restorer_of(record).destination(record) not in (None, went_to):
             raise LocalError(MOVED)
-        return record
+        return restorer_of(record).knowing(record, records.inexact_undos_since(original))
 
     def _destination_of(self, original: Step) -> Destination | None:
         if not (stored := original.action.revision.destination):

@@ -161,6 +161,11 @@ def block_dependants(rows: Sequence[Reversal]) -> None:
                 left.append(row)
 
 
+def gives_up_keys(table: RecordedTable) -> bool:
+    """Whether a written row is deleted or loses a unique value, which is what sets off a cascade."""
+    return any(_leaving(table.rows, table.shape.getter(key.columns)) for key in table.shape.uniques if key.is_plain)
+
+
 def is_carried(row: Reversal, names: Iterable[str]) -> bool:
     """Whether a cascade from its parent is all that these columns need."""
     if not (row.carried and row.now and row.goal):

@@ -5,6 +5,8 @@
                  "rows": [[before, after], …]}]}
 
 `before` is null for a row that was inserted, and `after` for one that was deleted. Their keys may differ.
+
+An undo's own record also has "altered": the rows in which a trigger set other values than the undo wrote.
 """
 
 from collections.abc import Callable, Iterable, Mapping

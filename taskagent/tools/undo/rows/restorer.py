@@ -1,7 +1,7 @@
 """Puts back the rows of a record, and never over later work."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -16,7 +16,7 @@ from taskagent.tools.builtin import sql
 from taskagent.tools.undo.record import Keep, Plan, PlanChanged, Record, Restorer
 from taskagent.tools.undo.rows.access import access_to
 from taskagent.tools.undo.rows.access.access import Access
-from taskagent.tools.undo.rows.constraints import Constraints
+from taskagent.tools.undo.rows.constraints import Constraints, gives_up_keys
 from taskagent.tools.undo.rows.items import items_of
 from taskagent.tools.undo.rows.recording import Recording, database_of
 from taskagent.tools.undo.rows.reversals import RecordedTable, compare, keyed_digest
@@ -26,6 +26,10 @@ from taskagent.tools.undo.rows.writer import Writer, altered_columns
 class RowRestorer(Restorer):
     def destination(self, record: Record) -> Destination:
         return destinations.of_connection(database_of(record.content).connection)
+
+    def knowing(self, record: Record, inexact_undos: Iterable[Record]) -> Record:
+        altered = [entry for undo in inexact_undos for entry in undo.content.get("altered", ())]
+        return replace(record, content=record.content | {"altered_since": altered})
 
     def plan(self, record: Record, picked: Collection[str]) -> Plan:
         with self.opened(record, read_only=True) as access:
@@ -54,7 +58,8 @@ class Undoing:
         self.tables: list[RecordedTable] = []
 
     def plan(self, *, lock: bool = False) -> Plan:
-        self.tables = [compare(self.access, entry, self.picked, lock=lock) for entry in self.content["tables"]]
+        altered = self.content.get("altered_since", ())
+        self.tables = [compare(self.access, one, self.picked, altered, lock=lock) for one in self.content["tables"]]
         Constraints(self.access, self.tables).apply()
         written = (
             (table.shape.place, [one and table.content_of(one) for one in (row.now, row.goal)])
@@ -67,6 +72,7 @@ class Undoing:
         notes = [
             say("The trigger {name} may run again, and alter these rows or others.", name=name) for name in triggers
         ]
+        notes += self._unseen_children()
         return self._listed(Plan(self._facts(), {}, keyed_digest(written), (), except_for(gaps), tuple(notes)))
 
     def restore(self, digest: str) -> tuple[Plan, Record]:
@@ -82,7 +88,9 @@ class Undoing:
         recording = self._recording(plan)
         if planned.total() and not len(recording):
             raise self.access.refused()
-        return self._listed(replace(plan, notes=tuple(self._surprises(planned)))), recording.record()
+        own = recording.record()
+        own.content["altered"] = [entry for table in self.tables if (entry := table.altered())["rows"]]
+        return self._listed(replace(plan, notes=tuple(self._surprises(planned)))), own
 
     def _listed(self, plan: Plan) -> Plan:
         counts = {table.shape.label: dict(Counter(row.fate for row in table.rows)) for table in self.tables}
@@ -94,6 +102,14 @@ class Undoing:
 
     def _triggers(self) -> list[str]:
         return sorted({name for table in self._count_written() for name in table.shape.triggers})
+
+    def _unseen_children(self) -> Iterator[str]:
+        for table in self._count_written():
+            if not self.access.sees_children(table.shape) and gives_up_keys(table):
+                yield say(
+                    "Tables that the connection cannot see may refer to {table}. Their rows would not be protected.",
+                    table=table.shape.label,
+                )
 
     def _facts(self) -> Facts:
         """What rules would see of a SQL call that made these changes."""

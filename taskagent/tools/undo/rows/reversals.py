@@ -16,6 +16,7 @@ from taskagent.tools.undo.rows.recording import Pair
 from taskagent.tools.undo.rows.shape import Shape
 from taskagent.tools.undo.rows.values import Row
 
+Entry = Mapping[str, Any]  # one table of a record
 CHANGED = say("It has been changed since.")
 DELETED = say("It has been deleted since.")
 KEY_REUSED = say("Another row has been added under its key since.")
@@ -71,6 +72,7 @@ class RecordedTable:
     obstacle: str = ""  # why none of its rows can be put back
     rows: list[Reversal] = field(default_factory=list)
     by_key: dict[Row, Reversal] = field(default_factory=dict)  # of the rows that are there now
+    meant: dict[Row, Row] = field(default_factory=dict)  # what later undos wrote, under what a trigger made of it
 
     def __post_init__(self) -> None:
         columns = [self.shape.column(name) for name in self.names]
@@ -90,17 +92,38 @@ class RecordedTable:
     def is_same(self, one: Row | None, other: Row | None) -> bool:
         return self.content_of(one) == self.content_of(other) if one and other else one == other
 
+    def stands_for(self, now: Row | None, recorded: Row | None) -> bool:
+        """Whether it is the recorded row, or what a trigger made of that when an undo put it back."""
+        if not (now and recorded and self.meant):
+            return self.is_same(now, recorded)
+        content, wanted, seen = self.content_of(now), self.content_of(recorded), set()
+        while content != wanted and content not in seen:
+            seen.add(content)
+            content = self.meant.get(content, content)
+        return content == wanted
+
+    def altered(self) -> dict[str, Any]:
+        """After the writing: each row that a trigger has altered, as it is and as it was written."""
+        pairs = ((row.held, row.goal) for row in self.rows if row.is_written and not self.is_same(row.held, row.goal))
+        rows = [(self.content_of(held), self.content_of(goal)) for held, goal in pairs if held and goal]
+        return {"place": list(self.shape.place), "columns": self.compared, "rows": rows}
+
     def owner_of(self, row: Row) -> Reversal | None:
         return self.by_key.get(self.shape.key_of(row))
 
 
-def compare(access: Access, entry: Mapping[str, Any], picked: Collection[str], *, lock: bool) -> RecordedTable:
-    """Reads the present rows of one table of a record."""
+def compare(
+    access: Access, entry: Entry, picked: Collection[str], altered: Iterable[Entry], *, lock: bool
+) -> RecordedTable:
+    """Reads the present rows of one table of a record. `altered` is from the records of later undos."""
     shape, names = access.shape(*entry["place"]), [name for name, _ in entry["columns"]]
     obstacle = _obstacle(access, entry, shape)
     if obstacle or not shape:
         return _all_blocked(entry, obstacle)
     table = RecordedTable(shape, names)
+    for one in altered:
+        if (one["place"], one["columns"]) == (entry["place"], table.compared):
+            table.meant |= {tuple(held): tuple(goal) for held, goal in one["rows"]}
     pairs = _in_present_order(entry["rows"], names, shape)
     keys = list(dict.fromkeys(shape.key_of(row) for pair in pairs for row in pair if row))
     present = dict(zip(keys, access.by_key(shape, keys, lock=lock), strict=True))
@@ -124,7 +147,7 @@ def keyed_digest(values: Iterable[object]) -> str:
     return digest.hexdigest()
 
 
-def _obstacle(access: Access, entry: Mapping[str, Any], shape: Shape | None) -> str:
+def _obstacle(access: Access, entry: Entry, shape: Shape | None) -> str:
     table = entry["label"]
     if not shape:
         return say("The table {table} has been dropped or renamed since.", table=table)
@@ -142,7 +165,7 @@ def _obstacle(access: Access, entry: Mapping[str, Any], shape: Shape | None) -> 
     return ""
 
 
-def _all_blocked(entry: Mapping[str, Any], obstacle: str) -> RecordedTable:
+def _all_blocked(entry: Entry, obstacle: str) -> RecordedTable:
     columns = [Column(name, kind, False, None) for name, kind in entry["columns"]]
     shape = Shape((entry["place"][0], entry["place"][1]), entry["label"], columns, tuple(entry["key"]))
     table = RecordedTable(shape, [column.name for column in columns], obstacle)
@@ -171,13 +194,13 @@ def _reversal(
         return None if found and table.owner_of(found) else found
 
     now = at_key_of(after)
-    if not after or (before and not table.is_same(now, after) and table.is_same(at_key_of(before), before)):
+    if not after or (before and not table.stands_for(now, after) and table.stands_for(at_key_of(before), before)):
         now = at_key_of(before)
     goal = _goal(table, before, after, now)
-    if table.is_same(now, after) and goal != now:
+    if table.stands_for(now, after) and goal != now:
         is_filled = not goal and now and any(now[table.shape.places[one.name]] is not None for one in table.added)
         fate, why = (Fate.CONFLICT, FILLED) if is_filled else (Fate.RESTORED, "")
-    elif table.is_same(now, before):
+    elif table.stands_for(now, before):
         fate, why = Fate.UNCHANGED, ""
     else:
         fate, why = Fate.CONFLICT, DELETED if not now else CHANGED if after else KEY_REUSED

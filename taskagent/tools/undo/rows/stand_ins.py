@@ -24,10 +24,24 @@ def stand_ins(access: Access, key: Key, rows: Sequence[Reversal]) -> Iterator[tu
     linked |= {name for link in shape.parents for name in link.columns}
     columns = [one for one in map(shape.column, key.columns) if not (one.is_generated or one.is_always_automatic)]
     for column in sorted(columns, key=lambda one: one.name in linked):
-        if not column.is_required and column.name not in shape.key:
+        rules = _rules_set_off(column, rows)
+        if not rules.isdisjoint({"SET NULL", "SET DEFAULT", ""}):
+            continue
+        if not (column.is_required or column.name in shape.key or "CASCADE" in rules):  # no child follows a NULL back
             yield column.name, [None] * len(rows)
         if values := _unused(access, shape, column, rows):
             yield column.name, values
+
+
+def _rules_set_off(column: Column, rows: Sequence[Reversal]) -> set[str]:
+    """The ON UPDATE rules through which a stand-in would reach children that the undo does not put back."""
+    shape, rules = rows[0].table.shape, set()
+    for link in shape.children:
+        if column.name in link.parent_columns:
+            referred = shape.getter(link.parent_columns)
+            if any(row.now and row.goal and referred(row.now) == referred(row.goal) for row in rows):
+                rules.add(link.on_update)
+    return rules
 
 
 def _unused(access: Access, shape: Shape, column: Column, rows: Sequence[Reversal]) -> list[Value]:

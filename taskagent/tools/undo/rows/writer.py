@@ -6,6 +6,7 @@ from itertools import chain
 
 from approvals.phrases import say
 from taskagent.tools.builtin.sql_preview.engines.engine import Key
+from taskagent.tools.errors import ToolError
 from taskagent.tools.undo.rows.access.access import Access, Batch
 from taskagent.tools.undo.rows.constraints import block_dependants, is_carried
 from taskagent.tools.undo.rows.order import Group, is_circle, order_of
@@ -37,12 +38,22 @@ class Writer:
         for _ in range(MAX_MENDS):
             if not sum(map(self._mend, self.tables)):
                 break
+        self._refuse_losses()
         for row in self.rows:  # a trigger can also drop a write in silence
             if not row.table.is_same(row.held, row.goal) and (row.held == row.now or not (row.held and row.goal)):
                 row.block(REFUSED)
         for table in self.tables:
             if any(row.is_written and row.goal for row in table.rows):
                 self.access.advance_counters(table.shape)
+
+    def _refuse_losses(self) -> None:
+        """A trigger may alter a row that the card leaves, as it does a counter. It may not delete one."""
+        lost = (row for row in self.rows if row.now and not (row.is_written or row.held))
+        if self.has_triggers and (row := next(lost, None)):
+            label = row.table.shape.label
+            raise ToolError(
+                say("A trigger would delete rows of {table} that were to stay, so nothing was changed.", table=label)
+            )
 
     def _write_all(self) -> bool:
         """False if it must start again, as it has written a row that depends on one that was then refused."""

@@ -11,9 +11,11 @@ from django.urls import reverse
 
 from approvals.analysis.facts import Kind, Width
 from taskagent.tasks.verbs.undo import undo as ask_for_undo
+from taskagent.tasks.verbs.undo_task import undo_task
 from taskagent.tools.builtin.sql import Sql
 from taskagent.tools.errors import ToolError
 from taskagent.tools.interruption import Interrupted, Interruption, interrupted_by
+from taskagent.tools.models import seal
 from taskagent.tools.tool import Grant
 from taskagent.tools.undo.record import NotKept, PlanChanged
 from taskagent.tools.undo.rows.restorer import RowRestorer
@@ -38,6 +40,11 @@ def open_shop(db):
 @pytest.fixture
 def shop(user_db):
     return open_shop(user_db)
+
+
+def approved(step, operator):
+    approve(step, operator)
+    return run(step.task).step(step.pk)
 
 
 def left(found):
@@ -327,24 +334,20 @@ def test_rights_and_rows_that_the_user_cannot_see(on_postgres):
 
 @pytest.mark.usefixtures("rules")
 def test_an_undo_is_told_of_as_it_came_out_and_not_as_it_was_planned(on_sqlite, model, operator, client):
-    def approved(step):
-        approve(step, operator)
-        return run(step.task).step(step.pk)
-
     shop = open_shop(on_sqlite)
     model.play([("sql", {"query": "UPDATE people SET score = 0"})], "Done.")
-    step = approved(pending(start(operator))[0])
+    step = approved(pending(start(operator))[0], operator)
     shop.sql("CREATE TRIGGER guard BEFORE UPDATE ON people WHEN NEW.id = 1 BEGIN SELECT RAISE(ABORT, 'no'); END")
     first = ask_for_undo(step, operator)
     client.force_login(operator)
     assert "The trigger guard may run again" in client.get(reverse("card", args=[first.action_id])).text
 
-    first = approved(first)
+    first = approved(first, operator)
     card = client.get(reverse("card", args=[first.action_id])).text
     assert all(words in card for words in ("2 restored", "1 could not be restored", "a trigger refused it"))
     assert first.task.result.startswith("The call was partly undone. Left as they are: 1. A constraint or a trigger")
     shop.sql("DROP TRIGGER guard")
-    approved(ask_for_undo(step.task.step(step.pk), operator))
+    approved(ask_for_undo(step.task.step(step.pk), operator), operator)
     assert shop.sql("SELECT score FROM people") == [(10,), (20,), (30,)]
 
 
@@ -358,3 +361,69 @@ def test_an_error_at_the_commit_quotes_no_kept_value(on_postgres):
     )
     with pytest.raises(ToolError, match="refused the undo"):
         undo(on_postgres.record(["guests"], "DELETE FROM guests"))
+
+
+def test_a_trigger_may_not_delete_a_row_that_the_card_leaves(on_sqlite):
+    on_sqlite.sql("CREATE TABLE users (id integer PRIMARY KEY)", "CREATE TABLE profiles (id integer PRIMARY KEY, bio)")
+    trigger(on_sqlite, "up", "AFTER INSERT ON users", "INSERT INTO profiles VALUES (NEW.id, '')")
+    trigger(on_sqlite, "down", "AFTER DELETE ON users", "DELETE FROM profiles WHERE id = OLD.id")
+    record = on_sqlite.record(["users", "profiles"], "INSERT INTO users VALUES (1)")
+    on_sqlite.sql("UPDATE profiles SET bio = 'later'")
+    with pytest.raises(ToolError, match="A trigger would delete rows of profiles"):
+        undo(record)
+    assert on_sqlite.dump("users", "profiles") == [[(1,)], [(1, "later")]]
+    undo(record, [item.id for item in plan(record).items])
+    assert on_sqlite.dump("users", "profiles") == [[], []]
+
+
+@pytest.mark.parametrize("action", ["SET NULL", "CASCADE"])
+def test_a_temporary_value_cuts_no_row_off_from_its_parent(on_sqlite, action):
+    on_sqlite.sql(
+        """CREATE TABLE shifts (id int PRIMARY KEY, site int, day text NOT NULL CHECK (day IN ('mon', 'tue', 'x')),
+            UNIQUE (site, day), UNIQUE (site, id))""",
+        f"CREATE TABLE notes (site, shift, FOREIGN KEY (site, shift) REFERENCES shifts (site, id) ON UPDATE {action})",
+        "INSERT INTO shifts VALUES (1, 7, 'mon'), (2, 7, 'tue')",
+    )
+    move = "UPDATE shifts SET day = '{}' WHERE id = {}".format
+    record = on_sqlite.record(["shifts"], move("x", 1), move("mon", 2), move("tue", 1))
+    on_sqlite.sql("INSERT INTO notes VALUES (7, 1)")
+    if action == "CASCADE":
+        assert fates(undo(record)[0]) == {"restored": 2}
+    else:
+        with pytest.raises(ToolError, match="refused the undo"):
+            undo(record)
+    assert on_sqlite.dump("notes") == [[(7, 1)]]
+
+
+def test_mysql_cascades_into_no_table_that_the_user_may_only_read(on_mysql):
+    shop = open_shop(on_mysql)
+    record = shop.record(["people"], "INSERT INTO people VALUES (4, 'di', 0), (5, 'ed', 0)")
+    shop.sql(
+        "INSERT INTO orders VALUES (4, 1, 99)",
+        "GRANT SELECT ON shop.* TO reader@localhost IDENTIFIED BY ''",
+        "GRANT INSERT, UPDATE, DELETE ON shop.people TO reader@localhost",
+    )
+    shop.connection.options["user"], shop.connection.sealed = "reader", seal({})
+    shop.connection.save()
+    assert plan(record).notes == ()
+    shop.sql("REVOKE SELECT ON shop.* FROM reader@localhost", "GRANT SELECT ON shop.people TO reader@localhost")
+    assert plan(record).notes[0].startswith("Tables that the connection cannot see may refer to people.")
+    shop.sql("GRANT SELECT ON shop.orders TO reader@localhost")
+    assert fates(undo(record)[0]) == {"blocked": 1, "restored": 1}
+    assert shop.sql("SELECT total FROM orders WHERE person = 4") == [(99,)]
+
+
+@pytest.mark.usefixtures("rules")
+def test_the_stamp_of_one_undo_is_no_conflict_for_the_next_but_later_work_is(on_sqlite, model, operator):
+    on_sqlite.sql("CREATE TABLE t (id integer PRIMARY KEY, n, version)", "INSERT INTO t VALUES (1, 0, 0), (2, 0, 0)")
+    trigger(on_sqlite, "stamp", "AFTER UPDATE ON t", "UPDATE t SET version = OLD.version + 1 WHERE id = NEW.id")
+    model.play(*([("sql", {"query": f"UPDATE t SET n = {n}"})] for n in (1, 2)), "Done.")
+    task = start(operator)
+    for _ in range(2):
+        approved(pending(task)[0], operator)
+    undoing = undo_task(task, operator)
+    approved(pending(undoing)[0], operator)
+    on_sqlite.sql("UPDATE t SET n = n WHERE id = 2")
+    for _ in range(2):  # the card returns as Changed
+        last = approved(pending(undoing)[0], operator)
+    assert (last.action.result["conflict"], on_sqlite.sql("SELECT n FROM t")) == (1, [(0,), (1,)])

@@ -10,7 +10,7 @@ from taskagent.tools.connections.sql import database
 from taskagent.tools.undo.record import Fate
 from taskagent.tools.undo.rows.access import access_to
 from taskagent.tools.undo.rows.recording import Recording
-from taskagent.tools.undo.rows.restorer import RowRestorer
+from taskagent.tools.undo.rows.restorer import RowRestorer, Undoing
 
 
 @dataclass
@@ -52,10 +52,12 @@ class UserDatabase:
         record = self.record(tables, *statements)
         second = self.dump(*tables)
         assert second != first
-        done, own = undo(record)
+        with self.access() as access:  # most of what a plan costs is reading the catalogue, once for each access
+            done, own = _undo_through(access, record)
         assert (self.dump(*tables), done.notes) == (first, ())
-        assert not {Fate.RESTORED, Fate.OVERWRITTEN} & set(fates(plan(record)))
-        undo(own)
+        with self.access() as access:
+            assert not {Fate.RESTORED, Fate.OVERWRITTEN} & set(fates(Undoing(access, record.content, ()).plan()))
+            _undo_through(access, stored(own))
         assert self.dump(*tables) == second
         return done
 
@@ -69,6 +71,11 @@ def undo(record, picked=()):
     kept = []
     done = RowRestorer().restore(record, picked, plan(record, picked).digest, kept.append)
     return done, stored(*kept)
+
+
+def _undo_through(access, record):
+    undoing = Undoing(access, record.content, ())
+    return undoing.restore(undoing.plan().digest)
 
 
 def fates(plan):

@@ -108,7 +108,7 @@ class MySQLEngine(Engine):
         """Whether the user is known to have a right that the pattern matches. A grant on `shop%` is not seen."""
         places = ("*.*", f"`{schema}`.*", f"`{schema}`.`{name}`")
         held = {one for rights, place in self._grants if place in places for one in rights.split(", ")}
-        return not held.isdisjoint({"ALL PRIVILEGES", right})
+        return any(re.fullmatch(f"ALL PRIVILEGES|{right}", one) for one in held)
 
     @cached_property
     def _grants(self) -> list[tuple[str, str]]:

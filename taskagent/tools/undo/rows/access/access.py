@@ -140,6 +140,10 @@ class Access(ABC):
             return found.decode(errors="replace")
         return None if found is None else str(plain(found))
 
+    def sees_children(self, shape: Shape) -> bool:
+        """Whether the catalogue shows this user the foreign keys that refer to the table."""
+        return True
+
     def keep_others_out(self, shapes: Sequence[Shape]) -> bool:
         """Returns whether others are also kept from adding a row under a key that a locking read found free."""
         return True

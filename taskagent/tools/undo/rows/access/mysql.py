@@ -37,6 +37,7 @@ class MySQLAccess(Access):
     engine_class = MySQLEngine
     batch_rows = 500
     session: MySQLSession
+    engine: MySQLEngine
 
     def exact(self, column: Column, value: str) -> str:
         kind = _kind(column)
@@ -76,6 +77,9 @@ class MySQLAccess(Access):
 
     def command(self, statement: str) -> None:
         self.session.run(statement)
+
+    def sees_children(self, shape: Shape) -> bool:
+        return self.engine.has_right("SELECT|INSERT|UPDATE|DELETE|REFERENCES", shape.place[0], "*")
 
     def keep_others_out(self, shapes: Sequence[Shape]) -> bool:
         """From REPEATABLE READ up, a locking read also locks the gap where a missing row would be."""
