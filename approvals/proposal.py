@@ -7,7 +7,7 @@ from itertools import starmap
 from typing import Any
 
 from approvals.analysis import Call, Facts
-from approvals.analysis.coding import LINKS
+from approvals.analysis.project import CURRENT_FOLDER, LINKS
 from approvals.arguments import with_defaults
 from approvals.concerns.concern import Concern
 from approvals.encryption import encrypt
@@ -143,8 +143,9 @@ def completed(call: Call, schema: Mapping[str, Any] | None) -> Call:
 
 
 def without_hints(call: Call) -> Call:
-    """The call without what its tool says of itself. Links stay, as they only add caution."""
-    return replace(call, annotations={name: value for name, value in call.annotations.items() if name == LINKS})
+    """The call without what its tool says of itself. What says where its paths lead stays."""
+    kept = {name: value for name, value in call.annotations.items() if name in (LINKS, CURRENT_FOLDER)}
+    return replace(call, annotations=kept)
 
 
 def preview_drift(approved: Preview, now: Preview | None) -> str:

@@ -3,77 +3,26 @@
 They are known by name, but only in a call that says where the agent works.
 """
 
-import ntpath
-import posixpath
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from difflib import unified_diff
 from itertools import islice
-from typing import Any, Self
+from typing import Any
 
 from approvals.analysis.facts import NOTHING, READ, SECRET, UNPARSED, Call, Facts, Flag, Kind, combined, unknown
-from approvals.analysis.names import SHARE, file_read, holds_secrets, is_secret, search_finds_secrets
+from approvals.analysis.names import file_read, holds_secrets, is_secret, search_finds_secrets
+from approvals.analysis.project import LONGEST_PATH, Project
 from approvals.analysis.shell import analyse_shell
-from approvals.analysis.shell.words import Command, Word
-from approvals.analysis.tables import listed, pattern
 
-LINKS = "links"  # the annotation that says where each path really leads: one place, or a list
-LONGEST_PATH = 4096
-DRIVE = re.compile(r"[A-Za-z]:[/\\]")
 READERS = {"Read", "Glob", "Grep"}
 EDITED_PATH = {"Write": "file_path", "Edit": "file_path", "MultiEdit": "file_path", "NotebookEdit": "notebook_path"}
 IN_PROJECT = Facts.of(flags=[Flag.IN_PROJECT])
 CODING_TOOLS = {"Bash", *READERS, *EDITED_PATH}
 SANDBOX_OPTIONS = ("dangerouslyDisableSandbox", "allowed_domains")
-PIECE = re.compile(r"[^\s=,:;&|<>()'\"]+")
-PREFIX = re.compile(r"@|-[A-Za-z0-9]{1,20}")  # a path can start anywhere in it, as in -sC../other or @../options
-STILL_QUOTED = re.compile(r"""["'\\]""")  # an inner shell would read it as another word
-UNFORESEEABLE = re.compile(r"[$`{]|(?:^|/)\.[^/]*[*?\[]")  # a glob such as .* can match the parent folder
-MOVES = {"cd", "pushd", "popd"}
 REPLACES = "replaces"  # the annotation with the text that a Write replaces, or false if the file is new
 MAX_LINES = 2_000  # of all the edits together, since difflib takes quadratic time
 MAX_CHARACTERS = 100_000
 Change = tuple[str, str, str]  # a heading, the text before and the text after
-
-
-@dataclass(frozen=True)
-class Project:
-    """The folder in which a coding agent works. It is on another machine, so the caller says where links lead."""
-
-    folder: str
-    links: Mapping[str, list[str]]
-
-    @classmethod
-    def of(cls, call: Call) -> Self:
-        given = call.annotations.get(LINKS)
-        pairs = given.items() if isinstance(given, Mapping) else ()
-        links = {path: list(map(str, real if isinstance(real, list) else [real])) for path, real in pairs}
-        return cls(posixpath.normpath(call.cwd), links)
-
-    def places(self, path: str) -> set[str]:
-        """The absolute form of a path, and of each place that it links to."""
-        return set(map(self._absolute, [path, *self.links.get(path, [])]))
-
-    def is_secret(self, path: str) -> bool:
-        return any(map(is_secret, self.places(path)))
-
-    def contains(self, path: str) -> bool:
-        """Whether it is one of the project's ordinary files or folders."""
-        if len(path) > LONGEST_PATH or pattern("places", "wider_than_a_project").fullmatch(self.folder):
-            return False
-        return self.folder.startswith("/") and all(map(self._is_ordinary, self.places(path)))
-
-    def _is_ordinary(self, place: str) -> bool:
-        is_inside = f"{place}/".startswith(f"{self.folder}/")
-        return is_inside and not is_secret(place) and not pattern("places", "controlling_files").search(place)
-
-    def _absolute(self, path: str) -> str:
-        if SHARE.match(path):
-            return path
-        if DRIVE.match(self.folder):
-            return ntpath.normpath(ntpath.join(self.folder, path)).replace("\\", "/")
-        return posixpath.normpath(path if path.startswith("~") else posixpath.join(self.folder, path))
 
 
 def analyse_coding(call: Call) -> Facts:
@@ -135,62 +84,15 @@ def _globs(text: str) -> list[str]:
 def _command_facts(args: Mapping[str, Any], project: Project) -> Facts:
     if not isinstance(command := args.get("command"), str):
         return UNPARSED
+    from approvals.analysis.shell.project_commands import with_project_flags  # loads tree-sitter
+
     facts = analyse_shell(command)
-    if widened := [name for name in SANDBOX_OPTIONS if args.get(name)]:
-        facts |= unknown(*widened)
-    if any(project.is_secret(path) for path in facts.paths if path in project.links):
+    has_left = project.start != project.folder and not project.contains(".")
+    if any(project.is_secret(path) for path in facts.paths if has_left or path in project.links):
         facts |= SECRET
-    if facts.kind is Kind.BUILD and _stays_in_project(project, command):
-        facts |= IN_PROJECT
-    return facts
-
-
-def _stays_in_project(project: Project, source: str) -> bool:
-    """Whether a build names only the project's files. Any piece of a word may be a path, so each is checked."""
-    from approvals.analysis.shell.syntax import parse  # loads tree-sitter
-
-    commands = parse(source, 0).commands
-    moves = sum(word.text in MOVES for command in commands for word in command.words[:1])
-    # Each word is placed from `cwd`, which says little once the command has moved twice.
-    return moves <= 1 and all(_command_stays_in(project, command) for command in commands)
-
-
-def _command_stays_in(project: Project, command: Command) -> bool:
-    program, arguments = command.words[:1], command.words[1:]
-    inputs = [each.target for each in command.redirects if not pattern("places", "sinks").fullmatch(each.target.text)]
-    return (
-        all(_is_own_program(project, word.text) for word in program)
-        and all(_word_stays_in(project, word) for word in (*command.assignments, *arguments, *inputs))
-        and not _moves_to_unnamed_folder(command)
-    )
-
-
-def _is_own_program(project: Project, name: str) -> bool:
-    """Whether it is the system's or the project's. Links are ignored, as a virtual environment's Python is one."""
-    return name.rpartition("/")[0] in listed("shell", "system_folders") or Project(project.folder, {}).contains(name)
-
-
-def _word_stays_in(project: Project, word: Word) -> bool:
-    if (word.dynamic and UNFORESEEABLE.search(word.text)) or "://" in word.text or STILL_QUOTED.search(word.text):
-        return False
-    pieces = PIECE.findall(word.text)
-    paths = [word.text, *(path for piece in pieces for path in _possible_paths(piece))]
-    return MOVES.isdisjoint(pieces) and all(map(project.contains, paths))
-
-
-def _possible_paths(piece: str) -> list[str]:
-    prefix = PREFIX.match(piece)
-    return [piece[start:] for start in range(prefix.end() + 1 if prefix else 1)]
-
-
-def _moves_to_unnamed_folder(command: Command) -> bool:
-    """`cd` alone and `cd -` go to a folder that they do not name."""
-    match [word.text for word in command.words]:
-        case ["cd" | "pushd", folder]:
-            return folder.startswith(("-", "+"))
-        case [program, *_]:
-            return program in MOVES
-    return False
+    if widened := [name for name in SANDBOX_OPTIONS if args.get(name)]:
+        return facts | unknown(*widened)
+    return with_project_flags(facts, command, project)
 
 
 def _changes(call: Call) -> list[Change]:

@@ -59,6 +59,7 @@ class Flag(StrEnum):
     NETWORK = "network"  # contacts a host that the call names
     DYNAMIC = "dynamic"  # part of it is only known once it runs
     IN_PROJECT = "in_project"  # a coding agent's edit or build that names only ordinary files under its `cwd`
+    PROJECT_COMMAND = "project_command"  # any other command of one that stays in its project and can be taken back
     CREDENTIAL = "credential"  # its arguments hold a credential
     UNPARSED = "unparsed"
     TOO_LARGE = "too_large"

@@ -118,6 +118,21 @@
   must_not_match: |-
     {"tool": "Bash", "args": {"command": "make -C ../other"}, "cwd": "/srv/shop"}
     shell pytest
+- shipped_as: coding-commands
+  name: "Coding: routine commands inside the project pass"
+  enabled: false
+  condition: |-
+    "project_command" in facts.flags && facts.flags.all(flag, flag in ["project_command", "recursive"])
+    && facts.kinds.all(kind, kind in ["read", "build", "write"])
+  effect: allow
+  risk: low
+  why: It stays inside the agent's project, and deletes and sends nothing.
+  must_match: |-
+    {"tool": "Bash", "args": {"command": "mkdir -p docs && git mv notes.md docs"}, "cwd": "/srv/shop"}
+    {"tool": "Bash", "args": {"command": "git commit -am 'Round the total'"}, "cwd": "/srv/shop"}
+  must_not_match: |-
+    {"tool": "Bash", "args": {"command": "cp cart.py ../other"}, "cwd": "/srv/shop"}
+    {"tool": "Bash", "args": {"command": "git commit --amend"}, "cwd": "/srv/shop"}
 - shipped_as: builds
   name: Builds and tests ask
   condition: '"build" in facts.kinds && facts.kinds.all(kind, kind in ["read", "build"])'

@@ -52,7 +52,8 @@ def values_of(call: Call, facts: Facts) -> list[Value]:
         found += values[:room]
         if len(values) > room and any(one.is_target for one in values):
             found.append(Value(name, name, f"{name}…", Shape.PROSE, is_part=True, is_target=True, is_rest=True))
-    if facts.kinds <= ROUTINE or Flag.IN_PROJECT in facts.flags:  # it is normal to open the file that an error names
+    is_in_project = not facts.flags.isdisjoint({Flag.IN_PROJECT, Flag.PROJECT_COMMAND})
+    if facts.kinds <= ROUTINE or is_in_project:  # it is normal to open the file that an error names
         found = [replace(one, is_target=False) if one.shape == Shape.PATH else one for one in found]
     return found
 

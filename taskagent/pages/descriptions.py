@@ -60,6 +60,7 @@ SENTENCES = {
     Flag.REMOTE: gettext_lazy("It runs on another machine or in a container."),
     Flag.NETWORK: gettext_lazy("It contacts another host."),
     Flag.DYNAMIC: gettext_lazy("Part of it is only known once it runs."),
+    Flag.PROJECT_COMMAND: gettext_lazy("It is a routine command inside the agent’s project."),
     Flag.IN_PROJECT: gettext_lazy("It names only ordinary files in the agent’s project."),
     Flag.CREDENTIAL: gettext_lazy("It passes on a credential."),
     Flag.UNPARSED: gettext_lazy("It could not be parsed."),

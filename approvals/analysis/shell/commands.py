@@ -48,6 +48,21 @@ def call_facts(source: str) -> Facts:
     return facts | SECRET if scope.tracker.reaches_a_secret() or _names_a_secret_on_windows(source) else facts
 
 
+def program_facts(words: Sequence[Word]) -> Facts:
+    """The facts of one program with its arguments, apart from any script around it."""
+    return _run_facts(words, Scope())
+
+
+def arguments_of(words: Sequence[Word]) -> Arguments | None:
+    """The arguments of a program by their roles, if the tables have it."""
+    name = words[0].text.rpartition("/")[2]
+    return read_arguments(name, program, words[1:]) if (program := _program(name)) else None
+
+
+def _program(name: str) -> Program | None:
+    return programs().get(name) or programs().get(VERSIONED.sub("", name))
+
+
 def _script_facts(source: str, scope: Scope) -> Facts:
     script = parse(source, scope.depth)
     chosen = chosen_variables(script.commands)
@@ -75,7 +90,7 @@ def _run_facts(words: Sequence[Word], scope: Scope) -> Facts:
     scope.quota.spend(len(words))
     written = words[0].text
     folder, slash, name = written.rpartition("/")
-    program = programs().get(name) or programs().get(VERSIONED.sub("", name))
+    program = _program(name)
     if words[0].dynamic or program is None:
         return Facts.of(
             Kind.UNKNOWN, programs=[written], unrecognised=[written], flags=[Flag.DYNAMIC] * words[0].dynamic
@@ -187,7 +202,7 @@ def _own_facts(name: str, found: Arguments) -> Facts:
 
 def _target_words(found: Arguments) -> list[Word]:
     words = [word for role, word in found.operands if role in TARGET_ROLES and word.text not in "()!,"]
-    return {"all": words, "last": words[-1:], "rest": words[1:]}[found.program.target]
+    return words[-1:] if found.program.target == "last" else words
 
 
 def _redirect_facts(operator: str, target: Word) -> Facts:

@@ -16,10 +16,11 @@ OPTION = re.compile(r"(?P<name>-[^=:?]+|-\?)(?:(?P<mark>[=?])(?P<role>\w*))?(?::
 # No value in one of these roles does worse than show a secret.
 INERT_ROLES = {
     *("text", "path", "file", "pattern", "folder", "listed", "searched", "destination", "refspec"),
-    *("ps_style", "unit_property", "file_type", "config_key", "template"),
+    *("ps_style", "unit_property", "file_type", "config_key", "template", "mode", "suffix"),
 }
 TAKES_THE_REST = {"command", "environment", "script", "shell", "each"}
-GIVEN_ONCE = {"pattern", "sed", "awk", "jq"}  # the first operand, unless an option such as -e gave it
+GIVEN_ONCE = {"pattern", "sed", "awk", "jq", "mode"}  # the first operand, unless an option such as -e gave it
+MODE = re.compile(r"-[rwxXst]+(?:[,+=-][ugoarwxXst,+=-]*)?")  # as in `chmod -x a`
 AFTER_A_NAME = {"named_text": "text", "named_file": "file"}  # options with two values, as in `jq --arg name value`
 SWITCHED_ON = {"true", "client", "server"}  # as in --dry-run=client
 OPTION_NAME = re.compile(r"-[\w.@#:+-]*")
@@ -204,7 +205,9 @@ class _Reader:
                 self._unrecognised_dynamic(word)
 
     def _option(self, word: Word, doubtful: bool) -> None:
-        if word.text.startswith("--") or self.program.style == "words":
+        if self.program.roles[0] == "mode" and MODE.fullmatch(word.text):
+            self._value("mode", word)
+        elif word.text.startswith("--") or self.program.style == "words":
             name, equals, _ = word.text.partition("=")
             spelling = "-" + name.lstrip("-") if self.program.style == "words" else name
             self._apply(spelling, word.tail(len(name) + 1) if equals else None, doubtful)
@@ -243,6 +246,8 @@ class _Reader:
         elif option.role in AFTER_A_NAME and len(self.words) > 1:
             self._value("text", self._next_value())
             self._value(AFTER_A_NAME[option.role], self._next_value())
+        elif option.role == "suffix" and not value and self.words and not self.words[0].text:
+            self.words.popleft()  # macOS has `sed -i ''` for no suffix, so the script is the word after that
         elif option.role and (value or (self.words and not option.attached)):
             self._value(option.role, value or self._next_value())
 
@@ -311,6 +316,12 @@ def local_programs() -> frozenset[str]:
     """The programs that talk to no other machine, unless their entry or an argument says so."""
     tables = (table(f"programs/{name}") for name in listed("shell", "local_tables"))
     return listed("shell", "local_programs").union(*(names.split() for entries in tables for names in entries))
+
+
+@cache
+def routine_programs() -> dict[str, Program]:
+    """The narrower entries, which say in what forms a program stays inside a project and can be taken back."""
+    return _programs(table("project")["programs"], "", "letters")
 
 
 def read_arguments(name: str, program: Program, words: Sequence[Word]) -> Arguments:

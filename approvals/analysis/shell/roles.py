@@ -32,7 +32,7 @@ AWK_BEFORE_REGEX = {"print", "printf", "return", "else", "do", "in", "case", "ex
 AWK_BEFORE_UNCLEAR_SLASH = {"++", "--", "length", "getline", "$", "condition"}
 AWK_ESCAPES = {"system", "|", "@", "ARGV", "SYMTAB", "extension"}
 DYNAMIC = Facts.of(Kind.UNKNOWN, flags=[Flag.DYNAMIC])
-PLAIN_ROLES = ("text", "pattern", "named_text", "named_file", "file_type", "listed", "destination")
+PLAIN_ROLES = ("text", "pattern", "named_text", "named_file", "file_type", "listed", "destination", "mode", "suffix")
 SENDS_A_VALUE = Facts.of(Kind.SEND, flags=[Flag.DYNAMIC])
 
 

@@ -2,7 +2,8 @@
 
 import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import count
 
@@ -39,6 +40,8 @@ BLOCKS = {
     *("program", "subshell", "compound_statement", "do_group", "while_statement", "command_substitution"),
     *("if_statement", "elif_clause", "else_clause", "process_substitution"),
 }
+LINKS_OF_A_CHAIN = {"&&", "|", "|&"}
+CHAIN_GOES_ON = re.compile(r"[ \t]*&&|\s*\Z")
 GAP = re.compile(r"(?:[ \t\n]|\\\n)*")
 COMMAND_END = re.compile(r"(?:[ \t]|\\\n)*(?:[;|)\n]|&(?!>)|\Z)|(?:\\\n)*[ \t](?:[ \t]|\\\n)*#")
 
@@ -47,6 +50,7 @@ COMMAND_END = re.compile(r"(?:[ \t]|\\\n)*(?:[;|)\n]|&(?!>)|\Z)|(?:\\\n)*[ \t](?
 class Script:
     commands: list[Command] = field(default_factory=list)
     understood: bool = True  # if not, the commands are only those that could be made out
+    moves_surely: bool = True  # it is one chain of `&&`, so whatever follows a `cd` runs in that folder
 
 
 @dataclass(frozen=True)
@@ -79,6 +83,7 @@ class _Walker:
     def read(self) -> None:
         self.script.understood &= not self.root.has_error and "\0" not in self.source
         self._expect_gaps(0, [self.root], len(self.source))
+        self.script.moves_surely &= sum(node.type != "comment" for node in self.root.children) == 1
         self._visit(self.root)
 
     def _visit(self, node: Node, redirects: Sequence[Node] = ()) -> None:
@@ -156,6 +161,8 @@ class _Walker:
                 self.script.understood &= self.source[node.start_byte - 1 : node.start_byte] in " \t\n;"
             elif node.is_named:
                 self._visit(node)
+            else:
+                self.script.moves_surely &= node.type in LINKS_OF_A_CHAIN
 
     def _expect_gaps(self, start: int, nodes: Sequence[Node], end: int) -> None:
         """Marks the script as not understood if the tree leaves out any text but blanks."""
@@ -170,6 +177,8 @@ class _Walker:
         command = simple_command(self.scanner, start, end, heredoc.body if heredoc else None)
         has_input = command.has_input or any(start in stretch for stretch in self.has_input)
         self.script.commands.append(replace(command, has_input=True) if has_input else command)
+        if command.program == "cd":
+            self.script.moves_surely &= not has_input and bool(CHAIN_GOES_ON.match(self.source, end))
         if heredoc:
             self._sequence(end, heredoc.rest_of_line, heredoc.line_end)
         if not COMMAND_END.match(self.source, end):
@@ -184,11 +193,20 @@ class _Walker:
         opening, *inside, closing = node.parent.children
         if opening.type == ">(":
             self.has_input.append(range(opening.end_byte, closing.start_byte))
-        self._sequence(opening.end_byte, inside, closing.start_byte)
+        with self._subshell():
+            self._sequence(opening.end_byte, inside, closing.start_byte)
         return closing.end_byte
 
     def _backticks(self, source: str) -> None:
-        _Walker(source, self.script, self.depth, bool(self.has_input)).read()
+        with self._subshell():
+            _Walker(source, self.script, self.depth, bool(self.has_input)).read()
+
+    @contextmanager
+    def _subshell(self) -> Iterator[None]:
+        """A `cd` inside it holds only until it ends."""
+        before = len(self.script.commands)
+        yield
+        self.script.moves_surely &= all(command.program != "cd" for command in self.script.commands[before:])
 
 
 def parse(source: str, depth: int) -> Script:

@@ -85,6 +85,10 @@ class Command:
     stdin: Word | None = None  # a heredoc or a here-string
     has_input: bool = False  # its input comes from a pipe or a file
 
+    @property
+    def program(self) -> str:
+        return self.words[0].text if self.words else ""
+
 
 @dataclass
 class WordBuilder:

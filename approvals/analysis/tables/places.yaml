@@ -10,7 +10,7 @@ controlling_files: >
                  | (?: venv | tox | \w+_cache | changeset | storybook | next | build | bin | pnpm | (?:claude/)?worktrees/[^/]+ ) (?:/|$)
                  | github/(?:issue_template/.*|[^/]*\.md)$ | \.\.$ )
            | (?: lefthook[\w.-]* | (?:opencode|crush|mcp|devcontainer)\.jsonc? | mise\.toml | [^/]*\.code-workspace | codeowners
-               | jenkinsfile | (?:azure|bitbucket)-pipelines\.yml ) $ ) )
+               | (?:claude|agents|gemini)(?:\.\w+)?\.md | jenkinsfile | (?:azure|bitbucket)-pipelines\.yml ) $ ) )
 wider_than_a_project: >
   /+ (?:private/)? (?: | usr(?:/local)? | var | opt | srv | tmp | home | Users
   | (?: etc | boot | dev | proc | sys | (?:usr/(?:local/)?)? (?:s?bin|lib) ) (?:/.*)?

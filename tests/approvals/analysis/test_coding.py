@@ -57,13 +57,21 @@ def test_builds_pass_only_inside_the_project(passes):
     inside = ["git status", "pytest -q tests/a.py::test_b 2>&1 | tail -5", "cd /srv/shop/web && npm test"]
     inside += ["uv run pytest -k 'a or b' 2>/dev/null", "go test ./...", "cargo build", "make test", "CI=1 npm test"]
     inside += ["make test-parser", "nox -s lint", "cmake --build out", "./gradlew :app:testDebug", "pytest -k delete"]
-    others = ["rm -r build", "git push", "git commit -m x", "pytest && rm a", "make deploy", "make clean", "sudo make"]
+    others = [
+        "rm -r build",
+        "git push",
+        "git commit --amend",
+        "pytest && rm a",
+        "make deploy",
+        "make clean",
+        "sudo make",
+    ]
     others += ["cd .. && make", "cd; make", "cd - && make", "make -C../other", "pytest --basetemp=/srv", "../pytest"]
     others += ["pytest $HOME", "pytest ~/x", "sh -c 'cd; make'", "ssh example.com make", "cat .env; make"]
     others += ["gcc a.c -o .git/hooks/pre-commit", "pip install x", "pytest {..,a}/x"]
     others += ["npm run test:publish", "make build-and-push", "rake test:db:prepare", "nox -s frobnicate"]
     others += ["tox -e py312,upload", "cmake --build out -t frobnicate", "docker build --push .", "ctest -S a"]
-    others += ["make -sC/srv/other", "make -sC..", "javac @../options", "cd a && cd b && make"]
+    others += ["make -sC/srv/other", "make -sC..", "javac @../options", "cd a && cd ../.. && make"]
     others += [r"sh -c 'make -C \.\./x'", r"sh -c 'c\d; make'", "sh -c 'make -C .\"\"./x'"]
     assert [command for command in inside + others if passes("Bash", command=command)] == inside
     assert not passes("Bash", command="make", dangerouslyDisableSandbox=True)

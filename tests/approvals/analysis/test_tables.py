@@ -36,7 +36,7 @@ def test_every_entry_is_well_formed():
         assert program.flag_set <= set(Flag), name
         assert program.style in ("letters", "words", "ordered", "bundled", "caseless"), name
         assert program.sweeps in ("", *table("sweeping")), name
-        assert program.target in ("all", "last", "rest"), name
+        assert program.target in ("all", "last"), name
 
 
 def test_no_program_is_described_twice():

@@ -10,7 +10,9 @@ tox nox: &sessions
 ctest: {does: build, options: "* -SDMT=:unknown --script=:unknown --dashboard=:unknown"}
 gcc g++ cc c++ clang clang++ rustc javac tsc tsgo: {does: build, options: "* -E:unknown -P:unknown", commands: {-v -V -version: {operands: none}}, operands: text}
 cmake: {does: build, options: "* --install:write -E:unknown -P:unknown --workflow:unknown -GDBS= -t=build_target --target=build_target --build= --config= --preset= -j? --parallel?", operands: project_file}
-eslint stylelint golangci-lint: {does: build, options: "* --fix:write"}
+biome: {commands: {check lint format ci: {does: build, options: "* --write:write --fix:write --apply:write --apply-unsafe:write", operands: path}}}
+clang-format: {options: -i:write -n --dry-run --Werror --style= --verbose, operands: file}
+eslint stylelint oxlint golangci-lint: {does: build, options: "* --fix:write"}
 prettier: {does: build, options: "* -w:write --write:write", operands: path}
 rubocop: {does: build, options: "* -aAx:write --autocorrect:write --autocorrect-all:write --auto-correct:write"}
 shellcheck yamllint hadolint pyflakes pycodestyle: {options: "*", operands: path}

@@ -56,7 +56,7 @@ find gfind:
 sed gsed:
   options: >
     -nErsuz -l= -e=sed --expression=sed --quiet --silent --regexp-extended --separate --unbuffered --null-data --posix
-    --debug --sandbox -iI?:write --in-place?:write
+    --debug --sandbox -iI?suffix:write --in-place?suffix:write
   operands: sed file
 awk gawk mawk nawk: {style: ordered, options: -Fv= --field-separator= --assign= --posix --traditional --csv --sandbox -i=:write, operands: awk file}
 jq gojq jaq: {options: "* --arg=named_text --argjson=named_text --rawfile=named_file --slurpfile=named_file --indent= -i:write --in-place:write", operands: jq file}
@@ -79,7 +79,8 @@ wipefs: {does: delete, options: "* -a:sweeping --all:sweeping", operands: path}
 mv: {does: write, options: "* -f:forced --force:forced -t=output", operands: path}
 cp: {does: write, options: &copying "* -rRa:recursive -f:forced -m= -t=output", operands: path, target: last, sweeps: disks}
 ln link install: {does: write, options: *copying, operands: path, target: last}
-chmod chown chgrp chattr chcon: {does: write, options: "* -R:recursive --recursive:recursive", operands: text path, target: rest}
+chmod chown chgrp chcon: {does: write, options: "* -R:recursive --recursive:recursive --reference=mode", operands: mode path}
+chattr: {does: write, options: "* -R:recursive -vp=", operands: path}
 truncate fallocate: {does: write, options: "* -sl= --size=", operands: path}
 ? >-
   mkdir touch mktemp mkfifo mknod rename setfacl setcap split csplit patch sponge dos2unix unix2dos strip zip cpio ed ex vi vim
