@@ -123,7 +123,8 @@ def taught_content(task: Task, memories: list[Memory]) -> dict[str, Any]:
 
 
 def _task(task: Task) -> dict[str, Any]:
-    return {"id": task.pk, "goal": _line(task.goal), "status": task.status, "url": _link("task", task.pk)}
+    goal = _line(for_reader(task.goal_phrase))
+    return {"id": task.pk, "goal": goal, "status": task.status, "url": _link("task", task.pk)}
 
 
 def _action(step: Step, summary: str) -> dict[str, Any]:

@@ -8,10 +8,12 @@ from typing import NamedTuple, Self
 from django.core.paginator import Page, Paginator
 from django.http import QueryDict
 from django.urls import reverse
+from django.utils import translation
 from django.utils.text import Truncator
 
 from approvals.masking import masked
 from approvals.models import Action, Risk
+from approvals.phrases import for_reader
 from taskagent.accounts.models import Account
 from taskagent.pages.descriptions import told_apart
 from taskagent.pages.hidden_characters import spelled_out
@@ -145,7 +147,8 @@ class Queue:
         labels["concern"] = {kind: str(label) for kind, label in CONCERNS.items() if kind in kinds}
         for name in ("tool", "agent", "requester"):
             labels[name] = {value: spelled_out(value) for value in sorted(set(map(attrgetter(name), self._in_view)))}
-        labels["task"] = {pk: f"#{pk} {goal}" for pk, goal in self.reading.goals(self._tasks_on_offer())}
+        goals = self.reading.goals(self._tasks_on_offer(), translation.get_language())
+        labels["task"] = {pk: f"#{pk} {goal}" for pk, goal in goals}
         for name, value in self.filters.facets.items():
             labels[name].setdefault(value, spelled_out(str(value)))
         return tuple((name, tuple(options.items())) for name, options in labels.items())
@@ -177,6 +180,8 @@ def _folded(calls: list[Outline], *, has_company: bool) -> list[Row]:
     return [Row(calls, SOURCE)] if has_company and len(rows) > MAX_ROWS_OF_SOURCE else rows
 
 
-def _goals(task_ids: tuple[int, ...]) -> list[tuple[int, str]]:
-    goals = Task.objects.filter(pk__in=task_ids).order_by("pk").values_list("pk", "goal")
+def _goals(task_ids: tuple[int, ...], language: str | None) -> list[tuple[int, str]]:
+    tasks = Task.objects.filter(pk__in=task_ids).order_by("pk").only("goal", "goal_wording")
+    with translation.override(language):
+        goals = [(task.pk, for_reader(task.goal_phrase)) for task in tasks]
     return [(pk, spelled_out(Truncator(masked(goal[:500])).chars(40))) for pk, goal in goals]

@@ -79,6 +79,7 @@ class Task(Brief, Budget, Metered):
         db_index=False,
         help_text="If it only undoes calls: who asked.",
     )
+    goal_wording = JSONText(null=True, help_text="If the runtime wrote the goal, so that a page can translate it.")
     earlier_askers = JSONText(null=True, help_text="The ids of those who asked for the work that it undoes.")
     schedule = models.ForeignKey(Schedule, models.SET_NULL, null=True, related_name="tasks")
     driver = models.CharField(max_length=7, choices=Driver)
@@ -228,6 +229,10 @@ class Task(Brief, Budget, Metered):
     def local_now(self) -> datetime:
         """What "today" means in its goal, whatever the zone of someone who happens to be looking."""
         return timezone.localtime(self.began_at, ZoneInfo(self.zone or "UTC"))
+
+    @property
+    def goal_phrase(self) -> str:
+        return restored(self.goal, self.goal_wording)
 
     @property
     def result_phrase(self) -> str:

@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 
 from approvals.errors import Conflict
 from approvals.models import Action, AuditEntry, Policy
-from approvals.phrases import for_reader, say
+from approvals.phrases import for_reader, say, wording_of
 from approvals.proposal import Proposal
 from taskagent.accounts.models import Account
 from taskagent.accounts.permissions import require_operator
@@ -28,7 +28,9 @@ from taskagent.tasks.verbs.submit import enter
 
 def undo(step: Step, by: Account, *, reason: str = "") -> Step:
     """Asks for the step to be undone, and returns the new step, which is pending. Raises Conflict with why not."""
-    goal = f"Undo step {step.number} ({step.action.tool}) of task #{step.task_id}"
+    goal = say(
+        "Undo step {number} ({tool}) of task #{task}", number=step.number, tool=step.action.tool, task=step.task_id
+    )
     return undo_in_order([step], by, goal=goal, reason=reason)[0]
 
 
@@ -86,7 +88,8 @@ def _task_for(originals: Sequence[Step], by: Account, goal: str) -> Task:
         raise Conflict(_("Different agents would have to run these undos, so ask for them one by one."))
     driver = Task.Driver.SINGLE if caller else Task.Driver.UNDO
     same = {name: getattr(first, name) for name in ("requester", "agent", "type", "is_type_inferred", "zone")}
-    return Task(goal=goal, driver=driver, submitter=caller or by, undo_by=by, **same, **first.agent.limits())
+    same |= first.agent.limits()
+    return Task(goal=goal, goal_wording=wording_of(goal), driver=driver, submitter=caller or by, undo_by=by, **same)
 
 
 def _propose(vault: Vault, original: Step, *, is_put_off: bool) -> Proposal:

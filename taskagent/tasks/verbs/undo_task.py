@@ -6,7 +6,7 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from approvals.errors import Conflict
-from approvals.phrases import for_reader
+from approvals.phrases import for_reader, say
 from taskagent.accounts.models import Account
 from taskagent.accounts.permissions import require_operator
 from taskagent.tasks.engine.undo.changes import Change, Changes, why_not_as_a_whole
@@ -33,7 +33,8 @@ def undo_task(
     if not changes.reversible:
         raise Conflict(_why_nothing(changes))
     chosen = changes.reversible[:MAX_UNDOS] if actions is None else _chosen(changes, set(actions))
-    steps = undo_in_order([one.step for one in chosen], by, goal=f"Undo task #{task.pk}", reason=reason, of=task)
+    goal = say("Undo task #{task}", task=task.pk)
+    steps = undo_in_order([one.step for one in chosen], by, goal=goal, reason=reason, of=task)
     return Task.objects.get(pk=steps[0].task_id)
 
 
