@@ -9,6 +9,11 @@ import yaml
 from approvals.phrases import say
 
 LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+# Upgrades leave rules alone, so older installations hold these reasons.
+EARLIER_REASONS = (
+    say("It deletes something, which may not be possible to undo."),
+    say("It sends something to the outside, which cannot be taken back."),
+)
 
 
 @cache
@@ -20,7 +25,8 @@ def shipped_rules() -> list[dict[str, Any]]:
 @cache
 def _phrases() -> dict[str, str]:
     """Their names and reasons, as phrases. They have no values, so each text is its own message id."""
-    return {rule[field]: say(rule[field]) for rule in shipped_rules() for field in ("name", "why")}
+    shipped = [say(rule[field]) for rule in shipped_rules() for field in ("name", "why")]
+    return {str(phrase): phrase for phrase in (*shipped, *EARLIER_REASONS)}
 
 
 def rule_text(text: str) -> str:

@@ -57,7 +57,7 @@
   condition: '"delete" in facts.kinds'
   effect: ask
   risk: high
-  why: It deletes something, which may not be possible to undo.
+  why: It deletes something.
   must_match: |-
     shell rm -r build
     sql DELETE FROM orders WHERE id = 7
@@ -148,7 +148,7 @@
   condition: '"send" in facts.kinds'
   effect: ask
   risk: medium
-  why: It sends something to the outside, which cannot be taken back.
+  why: It sends something to the outside.
   must_match: |-
     send_email {"to": ["sales@example.com"]}
   must_not_match: |-
