@@ -62,3 +62,20 @@ def test_a_stopped_command_is_undone_from_a_card_with_odd_names(shell_connection
     assert all(words in card for words in ("workspace/&lt;i&gt;", "did not name it", "+a.txt as it was"))
     assert approved(step, operator).action.result["restored"] == 3
     assert (shared / "a.txt").read_text() == "a.txt as it was\n"
+
+
+def test_a_commits_undo_names_what_it_cannot_restore(project, git, model, operator, client):
+    paths = ("README.md", "teapot/orders.py", "teapot/brewing.py")
+    firsts = [(project / path).read_text().splitlines()[0] for path in paths]
+    edits = [{"path": path, "line": 1, "old": old, "new": "# Kettle"} for path, old in zip(paths, firsts, strict=True)]
+    model.play([("commit_edits", {"repository": "workspace/project", "message": "Tidy up", "edits": edits})], "Done.")
+    step = approved(pending(start(operator))[0], operator)
+    (project / "teapot/brewing.py").write_text("# Theirs\n")
+    git("commit", "-qam", "Theirs")
+    (project / "README.md").write_text("Not committed\n")
+    step = undo(step, operator)
+    client.force_login(operator)
+    card = client.get(reverse("card", args=[step.action_id])).text
+    assert all(words in card for words in ("No history is rewritten", "A later commit has", "Commit them first."))
+    approved(step, operator)
+    assert "What could not be restored" in client.get(reverse("card", args=[step.action_id])).text
