@@ -12,7 +12,7 @@ from django.utils.translation import gettext_lazy, ngettext
 from django.views.decorators.http import require_POST
 
 from approvals import decisions
-from approvals.models import Action
+from approvals.models import Action, Revision
 from taskagent.log_context import found_task
 from taskagent.pages.access import SignedIn, for_operators
 from taskagent.pages.descriptions import plain_headline
@@ -61,8 +61,8 @@ def card(request: SignedIn, pk: int) -> HttpResponse:
                 bring_up_to_date(form.card.step, request.user)
         elif request.POST.get("show") == "ask":
             _ask(request, form)
-        elif "show" not in request.POST and _decide(request, form):
-            return redirect(Queue.of(request.user, request.GET).url_after(shown.step))
+        elif "show" not in request.POST and (next_page := _decide(request, form)):
+            return redirect(next_page)
         form.redraw(Card(_step(pk), shown.is_revealed))  # read again, since a refusal may be due to a change
     return _page(request, Queue.of(request.user, request.GET), form, is_opened=True)
 
@@ -124,19 +124,23 @@ def card_context(form: DecisionForm, ballot: Ballot, filters: Filters) -> dict[s
     return parts | {"address": address, "filters": filters, "from_now_on": FromNowOn(form, ballot.viewer)}
 
 
-def _decide(request: SignedIn, form: DecisionForm) -> bool:
+def _decide(request: SignedIn, form: DecisionForm) -> str:
+    """Returns the address of the page to show next, or "" if the decision was refused."""
     try:
         step = decide(form.card.step, request.user, **form.decision())
     except (ValidationError, PermissionDenied) as refusal:
         form.add_error(None, refusal if isinstance(refusal, ValidationError) else str(refusal))
-        return False
-    if step.action.status == Action.Status.PENDING:
-        messages.info(request, _still_pending(Ballot(step, request.user)), offering(step.action))
+        return ""
+    ballot, is_pending = Ballot(step, request.user), step.action.status == Action.Status.PENDING
+    if is_pending:
+        messages.info(request, _still_pending(ballot, form.card.revision), offering(step.action))
     else:
         tags = offering(step.action) if step.action.awaits_start else ""
         messages.success(request, DONE[form.mode] % {"call": plain_headline(step.action)}, tags)
     tell_what_was_remembered(request, step)
-    return True
+    if is_pending and not ballot.obstacle:  # their edit waits for them to look at it
+        return reverse("card", args=[step.action_id]) + Filters(request.GET).query
+    return Queue.of(request.user, request.GET).url_after(form.card.step)
 
 
 def _ask(request: SignedIn, form: DecisionForm) -> None:
@@ -148,10 +152,10 @@ def _ask(request: SignedIn, form: DecisionForm) -> None:
         form.data["question"] = ""  # type: ignore[index]
 
 
-def _still_pending(ballot: Ballot) -> str:
+def _still_pending(ballot: Ballot, shown: Revision) -> str:
     action = ballot.step.action
     if all(one.by_id != ballot.viewer.pk for one in ballot.approvals):
-        why = ballot.obstacle_to_editing or _("The edited call has a new concern. Look at it first.")
+        why = ballot.obstacle_to_editing or _why_look_again(action.revision, shown)
         words = _("Your edit is saved, but not approved: %(call)s. %(why)s")
         return words % {"call": plain_headline(action), "why": why}
     missing = decisions.missing_votes(action)
@@ -161,6 +165,12 @@ def _still_pending(ballot: Ballot) -> str:
         missing,
     )
     return words % {"call": plain_headline(action), "count": missing}
+
+
+def _why_look_again(edited: Revision, shown: Revision) -> str:
+    if edited.undoability.is_less_than(shown.undoability):
+        return _("Less of the edited call can be undone than its card said. Look at it first.")
+    return _("The edited call has a new concern. Look at it first.")
 
 
 def _page(request: SignedIn, queue: Queue, form: DecisionForm | None, *, is_opened: bool) -> HttpResponse:

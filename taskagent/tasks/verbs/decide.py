@@ -267,9 +267,10 @@ def _approve(
     action = step.action
     if edit:
         news = news_about(step, edit.proposal, [by.pk])
+        is_less_undoable = edit.proposal.undoability.is_less_than(action.revision.exact.undoability)
         _revise(task, step, by, edit, comment, seen | marks)
-        if news or decisions.why_ineligible(action, voter(task, by), approving=True):
-            return Kind.EDITED  # into a call with a new concern, or one that only others may approve
+        if news or is_less_undoable or decisions.why_ineligible(action, voter(task, by), approving=True):
+            return Kind.EDITED  # into a call that its author must see first, or that only others may approve
     decisions.vote(action, voter(task, by), approved=True, comment=comment)
     values = {"by": by, "tool": action.tool, "comment": comment}
     if missing := decisions.missing_votes(action):

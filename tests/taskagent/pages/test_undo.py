@@ -1,5 +1,6 @@
 """What cards, rows, timelines and notices say of undo. The databases, files and gate are real."""
 
+import json
 import re
 import sqlite3
 from contextlib import closing
@@ -8,14 +9,15 @@ from datetime import timedelta
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
-from django.utils import timezone
+from django.utils import timezone, translation
 
 from approvals.models import Revision, Rule
 from taskagent.notices.content import ending_content, gathered_content
 from taskagent.notices.notify import notify
+from taskagent.pages.descriptions import told_rule
 from taskagent.pages.drawings import Drawings
 from taskagent.pages.pushes.feeds import CardFeed, Place
-from taskagent.tasks.models import KeptRecord, Step
+from taskagent.tasks.models import KeptRecord, Step, Task
 from taskagent.tasks.verbs.undo import undo
 from taskagent.tools.models import Connection
 from tests.driving import allow_files, approve, pending, reject, run, start
@@ -86,6 +88,25 @@ def test_a_card_says_how_much_can_be_undone(asked, ask, read, settings):
     both = asked(f"{DOUBLE}; INSERT INTO jottings VALUES ('a')")
     assert re.search(r"Can be undone only in part, for 3 days\. [^.]*jottings", read(both))
     assert "Cannot be undone. An outside agent runs it" in read(ask("update_stock"))
+
+
+def test_an_edit_that_is_less_undoable_returns_for_a_look(asked, send, as_operator, operator):
+    step, other = asked(DOUBLE), asked(DOUBLE)
+    card = f"/inbox/{step.action_id}"
+    edit = json.dumps(step.action.revision.args | {"query": "INSERT INTO jottings VALUES ('a')"})
+    answer = send(f"{card}?mode=json", {"argument-0": edit, "decision": "edit"})
+    assert (fresh(step).action.status, fresh(step).action.revision.decisions.count()) == ("pending", 0)
+    assert answer.url == card
+    assert re.search(r"Cannot be undone\..* saved, but not approved.* Less of", words_of(as_operator.get(card).text))
+    send(card)
+    assert fresh(step).action.status == "approved"
+    assert approve(other, operator, query=f"{DOUBLE} AND id > 1").action.status == "approved"
+
+
+def test_a_rules_reason_leaves_undo_to_the_card_and_an_older_one_is_translated(asked, read):
+    assert "possible to undo" not in read(asked("DELETE FROM bills WHERE id = 1"))
+    with translation.override("zh-hans"):
+        assert not told_rule("It deletes something, which may not be possible to undo.").isascii()
 
 
 def test_taking_back_is_mentioned_only_with_a_hold(ask, read):
@@ -259,3 +280,12 @@ def test_notices_give_counts_and_no_rows(done, operator, teammate):
     ending = ending_content(finish(asking, teammate).task)
     assert (ending["title"], ending["result"]) == ("Your undo has ended", "The call was undone.")
     assert "Payee" not in str([told, ending])
+
+
+def test_an_undos_task_is_titled_in_the_readers_language(done, read, operator, monkeypatch):
+    asking = undo(step := done(DOUBLE), operator)
+    monkeypatch.setattr("approvals.phrases.gettext", lambda message: message.replace("Undo step", "Reverse step"))
+    assert Task.objects.get(pk=asking.task_id).goal == f"Undo step 1 (sql) of task #{step.task_id}"
+    for words in (read(asking), read(asking, TASK), read(asking, "/tasks")):
+        assert "Reverse step 1 (sql)" in words
+        assert "Undo step" not in words
