@@ -7,6 +7,7 @@ from typing import Any
 
 from cryptography.fernet import Fernet, InvalidToken
 from django.utils.crypto import salted_hmac
+from pydantic_core import PydanticSerializationError, to_json
 
 
 def encrypt(value: Any) -> str:
@@ -23,8 +24,11 @@ def decrypt(sealed: str) -> Any:
 
 def encrypt_large(value: Any) -> bytes:
     """As `encrypt`, compressed and for a binary column."""
-    packed = zlib.compress(json.dumps(value, separators=(",", ":")).encode(), level=1)
-    return base64.urlsafe_b64decode(_cipher().encrypt(packed))
+    try:
+        text = to_json(value)  # four times as fast as the standard library
+    except PydanticSerializationError:  # a file's name that is not UTF-8
+        text = json.dumps(value).encode()
+    return base64.urlsafe_b64decode(_cipher().encrypt(zlib.compress(text, level=1)))
 
 
 def decrypt_large(sealed: bytes) -> Any:

@@ -38,8 +38,7 @@ class Log:
     def changes(self, *, may_be_nested: bool) -> list[Pair]:
         """Each row as it first was, and as it is now. `may_be_nested` if one change of a row can set off another."""
         pairs = list(self._steps())
-        olds, news = (set(filter(None, side)) for side in zip((None, None), *pairs, strict=True))
-        if not olds.isdisjoint(news):
+        if not {old for old, _new in pairs if old}.isdisjoint(new for _old, new in pairs):
             pairs = _joined(pairs)
         if may_be_nested:
             keys = [self.shape.key_of(new) for _old, new in pairs if new]

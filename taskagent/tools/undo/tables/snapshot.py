@@ -11,6 +11,8 @@ import json
 from collections.abc import Collection, Sequence
 from typing import TypedDict
 
+from pydantic_core import to_json
+
 from approvals.undoability import Extent, except_for
 from taskagent.tools.connections.database import Database, Place
 from taskagent.tools.undo.record import Record
@@ -53,8 +55,8 @@ def snapshot_of(catalogue: Catalogue, shape: Shape, along: Collection[Place]) ->
         for key in shape.parents
     ]
     digest = hashlib.sha256(json.dumps([create, finish]).encode())
-    for line in sorted(map(repr, map(shape.content_of, rows))):
-        digest.update(line.encode())
+    for line in sorted(map(to_json, map(shape.content_of, rows))):
+        digest.update(line)
     return Snapshot(create=create, finish=finish, references=references, rows=rows, digest=digest.hexdigest())
 
 

@@ -186,7 +186,8 @@ class Engine(ABC):
 
     def length(self, value: str) -> str:
         """SQL for about as many bytes as a record takes for the value. It spells a binary one in hexadecimal."""
-        return f"length(CAST({value} AS BLOB)) * (1 + (typeof({value}) = 'blob'))"
+        sizes = f"WHEN 'text' THEN length(CAST({value} AS BLOB)) WHEN 'blob' THEN 2 * length({value})"
+        return f"CASE typeof({value}) {sizes} WHEN 'real' THEN 8 ELSE length({value}) END"  # printing a float is slow
 
     def mark(self, value: str, column: Column) -> str:
         """SQL for the Mark of what `stored` gives."""
