@@ -1,5 +1,8 @@
 """What it costs to record a SQL write and to undo it, at 100, 10,000 and 100,000 rows.
 
+Plain and Recorded are the tool's whole run, from connecting to the commit. Recorded includes storing the record.
+The aim is a ratio of at most 4 between them at 10,000 rows.
+
 Usage: python -m benchmarks.undo [--postgres postgresql://USER@HOST/postgres] [--rows 10000 ...] [DATABASE ...]
 
 PostgreSQL is measured if a server is named, here or in TEST_POSTGRES_URL. MariaDB is started if it is installed.
@@ -21,7 +24,7 @@ from dataclasses import replace
 from functools import partial
 from multiprocessing import get_context
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import psycopg
@@ -38,6 +41,7 @@ WRITES = {
     "DROP TABLE": "DROP TABLE orders",
 }
 HEADS = ["Database", "Write", "Rows", "Card", "Plain", "Recorded", "Ratio", "Plan", "Undo", "MB: recorded, plan, undo"]
+AIM_ROWS, AIM_RATIO = 10_000, 4
 Options = dict[str, Any]  # of a connection
 
 
@@ -186,60 +190,65 @@ class Bench:
         return psycopg.connect(dbname=options["database"], **place)
 
 
-def timed(work: Callable[[], Any]) -> tuple[float, Any]:
-    began = time.perf_counter()
+class Cost(NamedTuple):
+    ms: float
+    megabytes: float  # by which the process grew at most
+
+
+def here(work: Callable[[], Any]) -> tuple[Cost, Any]:
+    before, began = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.perf_counter()
     result = work()
-    return time.perf_counter() - began, result
+    seconds, grown = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
+    return Cost(seconds * 1000, grown / 1024), result
 
 
-def apart(work: Callable[[], Any]) -> tuple[float, Any]:
-    """Runs it in a copy of this process. Returns the megabytes by which that grew at most, and the result."""
+def apart(work: Callable[[], Any]) -> tuple[Cost, Any]:
+    """Runs it in a copy of this process, since memory that earlier work has freed would hide what it takes."""
     from django.db import connections
-
-    def run() -> None:
-        before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        result = work()
-        sending.send(((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024, result))
 
     connections.close_all()
     receiving, sending = get_context("fork").Pipe(duplex=False)
-    child = get_context("fork").Process(target=run)
+    child = get_context("fork").Process(target=lambda: sending.send(here(work)))
     child.start()
     sending.close()
-    megabytes, result = receiving.recv()
+    cost, result = receiving.recv()
     child.join()
-    return megabytes, result
+    return cost, result
 
 
-def one_round(bench: Bench, query: str, run: Callable[[Callable[[], Any]], tuple[float, Any]]) -> list[float]:
-    """What `run` measures of the card, the plain write, the recorded one, the plan and the undo."""
+def one_round(bench: Bench, query: str, run: Callable[[Callable[[], Any]], tuple[Cost, Any]]) -> list[Cost]:
+    """The cost of the card, the plain write, the recorded one, the plan and the undo."""
     bench.reset()
     card, seen = run(partial(bench.inspect, query))
     plain = run(partial(bench.write, query, seen, is_recorded=False))[0]
     bench.reset()
     recorded = run(partial(bench.write, query, seen, is_recorded=True))[0]
     plan, digest = run(bench.plan)
-    return [card, plain, recorded, plan, run(partial(bench.undo, digest))[0]]
+    undo = run(partial(bench.undo, digest))[0]
+    run(bench.check)
+    return [card, plain, recorded, plan, undo]
 
 
-def times(bench: Bench, query: str, rounds: int) -> list[float]:
-    found = [one_round(bench, query, timed) for _ in range(rounds)]
-    bench.check()
-    return [median(column) * 1000 for column in zip(*found, strict=True)]
+def median_times(bench: Bench, query: str) -> list[float]:
+    rounds = [one_round(bench, query, here) for _ in range(3)]
+    return [median(cost.ms for cost in column) for column in zip(*rounds, strict=True)]
 
 
 def report(name: str, options: Options, sizes: list[int]) -> None:
-    """Large work is done in copies of this process, whose own memory would otherwise hide what the next one takes."""
+    """A new copy of the process is slow at first, so work that is short is timed again, three times in one copy."""
     bench = Bench(options)
     bench.fill(10)
     for query in WRITES.values():  # so that everything has been imported
-        times(bench, query, 1)
+        one_round(bench, query, here)
     for rows in sizes:
         apart(partial(bench.fill, rows))
         for verb, query in WRITES.items():
-            card, plain, recorded, plan, undo = apart(partial(times, bench, query, 1 if rows > 10_000 else 3))[1]
-            memory = ", ".join(f"{megabytes:.0f}" for megabytes in one_round(bench, query, apart)[2:])
-            cells = [f"{one:,.0f}" for one in (rows, card, plain, recorded)] + [f"{recorded / plain:.1f}"]
+            costs = one_round(bench, query, apart)
+            times = [cost.ms for cost in costs] if rows > AIM_ROWS else apart(partial(median_times, bench, query))[1]
+            card, plain, recorded, plan, undo = times
+            verdict = (" (met)" if recorded <= AIM_RATIO * plain else " (missed)") * (rows == AIM_ROWS)
+            cells = [f"{one:,.0f}" for one in (rows, card, plain, recorded)] + [f"{recorded / plain:.1f}{verdict}"]
+            memory = ", ".join(f"{cost.megabytes:.0f}" for cost in costs[2:])
             print("|", " | ".join([name, verb, *cells, f"{plan:,.0f}", f"{undo:,.0f}", memory]), "|", flush=True)
 
 
@@ -256,6 +265,7 @@ def main() -> None:
     for name in given.databases or available:
         with DATABASES[name](given.postgres) as options:
             measure("benchmarks.undo", "report", name, options, given.rows or [100, 10_000, 100_000])
+    print(f"\nLoad average: {os.getloadavg()[0]:.1f}, on {os.cpu_count()} cores")
 
 
 if __name__ == "__main__":
