@@ -73,6 +73,12 @@ def test_an_undo_restores_once_and_can_itself_be_undone(change, wages, operator,
     assert wages.pay == ALL_BACK
 
 
+def test_a_dropped_table_comes_back_at_the_risk_of_the_drop(change, wages, operator):
+    step = undo(change("DROP TABLE wages"), operator)
+    assert step.action.revision.risk == "critical"
+    assert (carried_out(step, operator).task.result, wages.pay) == ("The call was undone.", ALL_BACK)
+
+
 def test_it_works_while_the_first_task_waits_and_not_on_what_has_not_run(wages, model, operator):
     model.play([("sql", {"query": ZERO})], [("sql", {"query": "DELETE FROM wages WHERE id = 3"})], "Done.")
     task = start(operator)

@@ -112,12 +112,10 @@ OBSTACLES = {
 }
 
 
-# For what no database does in a way of its own.
-mostly_on_sqlite = pytest.mark.parametrize(
-    "user_db",
-    ["sqlite", *(pytest.param(name, marks=pytest.mark.thorough) for name in ("postgres", "mysql"))],
-    indirect=True,
-)
+def on(*usual):
+    """On the other databases the test only repeats itself."""
+    each = [pytest.param(name, marks=() if name in usual else pytest.mark.thorough) for name in RICH]
+    return pytest.mark.parametrize("user_db", each, indirect=True)
 
 
 @pytest.fixture
@@ -186,6 +184,7 @@ def test_the_card_says_why_a_table_cannot_come_back(user_db, promise, monkeypatc
         assert (said.extent, why in said.gaps[0]) == (Extent.NOT, True), said
 
 
+@on("sqlite", "mysql")
 def test_a_new_table_of_that_name_is_a_conflict_that_may_be_picked(user_db, drop):
     user_db.sql(*ITEMS)
     first, record = rows_of(user_db), drop(user_db, "DROP TABLE items")
@@ -204,7 +203,7 @@ def test_a_new_table_of_that_name_is_a_conflict_that_may_be_picked(user_db, drop
     assert rows_of(user_db) == later
 
 
-@mostly_on_sqlite
+@on("sqlite")
 def test_a_table_that_has_changed_since_it_came_back_is_not_dropped_again(user_db, drop):
     user_db.sql(*ITEMS)
     redo = undo(drop(user_db, "DROP TABLE items"))
@@ -216,7 +215,7 @@ def test_a_table_that_has_changed_since_it_came_back_is_not_dropped_again(user_d
     assert plan(redo).counts == {"items": {Fate.CONFLICT: 1}}
 
 
-@mostly_on_sqlite
+@on("sqlite")
 def test_a_table_is_blocked_by_a_missing_parent_or_by_a_view_of_its_name(user_db, drop):
     user_db.sql(*ITEMS)
     record = drop(user_db, "DROP TABLE items")
@@ -228,6 +227,7 @@ def test_a_table_is_blocked_by_a_missing_parent_or_by_a_view_of_its_name(user_db
     assert [item.why for item in plan(record).items] == ["Something that is not a table has its name."]
 
 
+@on("sqlite", "mysql")
 def test_a_table_is_not_dropped_if_its_record_cannot_be_kept(user_db, drop):
     def refuse(record):
         raise NotKept("The disk is full.")
@@ -239,6 +239,7 @@ def test_a_table_is_not_dropped_if_its_record_cannot_be_kept(user_db, drop):
     assert rows_of(user_db) == first
 
 
+@on("sqlite", "mysql")
 def test_an_undo_that_fails_halfway_leaves_no_table(user_db, drop):
     user_db.sql(*ITEMS)
     record = drop(user_db, "DROP TABLE items")

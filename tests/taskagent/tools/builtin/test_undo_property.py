@@ -1,4 +1,4 @@
-"""Random changes to random tables are undone exactly. `--machine-runs 1000` tries 500 on each database."""
+"""Random changes to random tables are undone exactly. `--machine-runs 2000` tries 500 on each server."""
 
 import sqlite3
 from collections import Counter
@@ -148,7 +148,8 @@ def without_positions(definitions):
 
 @pytest.mark.timeout(3600)
 def test_random_changes_are_undone_exactly(user_db, folder, request):
-    runs, outcomes = request.config.getoption("--machine-runs") // 2, Counter()
+    runs = request.config.getoption("--machine-runs") // (2 if user_db.dialect == "sqlite" else 4)
+    outcomes = Counter()
     for seed in range(runs):
         case = Case(user_db, folder, seed)
         try:

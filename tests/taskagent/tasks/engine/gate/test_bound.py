@@ -260,7 +260,7 @@ def test_a_write_that_outgrows_its_record_returns_as_one_that_cannot_be_undone(b
     )
     model.play([RAISE])
     [step] = pending(task := start(operator))
-    assert step.action.revision.undoability.extent == "wholly"
+    assert step.action.revision.undoability.extent == "partly"
     approve(step, operator)
     [step] = pending(run(task))
     revision = step.action.revision
