@@ -28,6 +28,7 @@ from approvals.values import storable
 from taskagent.accounts.models import Token
 from taskagent.accounts.permissions import require_operator
 from taskagent.api.auth import Request
+from taskagent.api.hook_version import require_current_hook
 from taskagent.api.long_polls import Wait, hold
 from taskagent.api.paging import NO_NUL, Cursor, Id, Page
 from taskagent.api.tasks import TaskOut
@@ -309,6 +310,7 @@ ANY_REVISION = TakeBackIn(revision=None)
 
 @router.post("/actions", response=ActionOut)
 def present_action(request: Request, body: ActionIn) -> Step:
+    require_current_hook(request)
     with noting_refusal(request.auth):
         step = _present(request.auth, body)
     _reveal_result(step)  # a caller that presents a finished call again goes on with what it had reported

@@ -19,6 +19,7 @@ from taskagent.accounts.locales import require_zone
 from taskagent.accounts.models import Account
 from taskagent.accounts.permissions import require_operator
 from taskagent.api.auth import Request
+from taskagent.api.hook_version import require_current_hook
 from taskagent.api.paging import NO_NUL, Cursor, Page
 from taskagent.downloads import download_whole
 from taskagent.tasks.engine import vault
@@ -147,6 +148,7 @@ class TaskOut(Schema):
     children: list[int]
     claims: list[ClaimOut]
     usage: UsageOut
+    last_seq: int = Field(description="The `seq` of its latest event.")
     created_at: datetime
     ended_at: datetime | None
 
@@ -191,6 +193,7 @@ def visible_task(request: Request, task_id: int) -> Task:
 
 @router.post("/tasks", response=TaskOut)
 def create_task(request: Request, body: TaskIn) -> Task:
+    require_current_hook(request)
     if body.key and not body.outside:
         raise ValidationError("key: only a task with “outside”: true can have one.")
     if body.now and not body.outside:

@@ -6,7 +6,8 @@ gate = Client().gate  # reads TASKAGENT_URL and TASKAGENT_TOKEN
 def send_email(to: str, body: str) -> str: ...
 """
 
-# A hook imports this file before every tool call, so slow modules are imported where they are used.
+# The Claude Code hook imports this file before every tool call, so slow modules are imported where they are used.
+# It may do so on Python 3.9.
 from __future__ import annotations
 
 import json
@@ -16,13 +17,15 @@ from collections import deque
 from collections.abc import Callable, Coroutine, Generator, Mapping
 from contextlib import suppress
 from functools import partial, wraps
-from typing import TYPE_CHECKING, Any, Concatenate, NamedTuple, ParamSpec, TypedDict, TypeVar, Unpack, cast, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, TypeVar, cast, overload
 from urllib.parse import urlencode, urlsplit
 
 if TYPE_CHECKING:
     from datetime import datetime
+    from typing import Concatenate, ParamSpec, Unpack
 
-P = ParamSpec("P")
+    P = ParamSpec("P")
+
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 Json = dict[str, Any]
@@ -163,6 +166,8 @@ _Flow = Generator["_Request | float", Any, T]
 
 
 class _Verbs:
+    user_agent = "taskagent-client"
+
     def __init__(self, url: str | None = None, token: str | None = None, *, patience: float = 60) -> None:
         """`patience` is how many seconds a request is retried while the server is away."""
         self.url = _checked_url(url or os.environ.get("TASKAGENT_URL", ""))
@@ -406,6 +411,7 @@ class _Verbs:
         url = urlsplit(self.url)
         connection = (HTTPSConnection if url.scheme == "https" else HTTPConnection)(url.netloc, timeout=request.timeout)
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
+        headers["User-Agent"] = self.user_agent
         try:
             method = "GET" if request.body is None else "POST"
             connection.request(method, f"{url.path}/api/v1{request.path}", request.body, headers)

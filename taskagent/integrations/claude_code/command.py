@@ -1,5 +1,7 @@
 """`taskagent hook claude-code`: answers an event from standard input, or prints the settings to paste."""
 
+from __future__ import annotations
+
 import json
 import shlex
 import sys
@@ -21,13 +23,13 @@ Merge this into ~/.claude/settings.json, or a project's .claude/settings.local.j
 and start Claude Code with TASKAGENT_URL and TASKAGENT_TOKEN set.
 
 So that edits, builds and tests inside the project do not ask, an admin switches on
-the two "Coding" rules on the Rules page, or runs this on the server:
+the coding rules on the page "Connect an agent", or runs this on the server:
 
     taskagent rules enable coding
 """
 
 USAGE = f"""\
-usage: taskagent hook claude-code [--settings] [--wait SECONDS]
+usage: {{command}} [--settings] [--wait SECONDS]
 
 Answers one event of Claude Code, from standard input.
 
@@ -46,28 +48,46 @@ RECORDERS: dict[str, Callable[[Event], Json]] = {
 }
 
 
-def main(arguments: list[str]) -> int:
-    """Runs the command. It does without argparse, whose import would add to the start of every tool call."""
-    match [word for word in arguments if word != "--settings"]:
-        case ["claude-code"]:
-            wait = WAIT
-        case ["claude-code", "--wait", seconds] if seconds.isdecimal() and len(seconds) <= 5:
-            wait = int(seconds)
-        case _:
-            wants_help = not {"-h", "--help"}.isdisjoint(arguments)
-            print(USAGE, end="", file=sys.stdout if wants_help else sys.stderr)
-            return 0 if wants_help else BLOCK
+def main(arguments: list[str], file: str = "") -> int:
+    """Runs the command. `file` is the hook's path, if it was started as one file."""
+    if (wait := _wait_in([word for word in arguments if word != "--settings"])) is None:
+        wants_help = not {"-h", "--help"}.isdisjoint(arguments)
+        usage = USAGE.format(command=f"python3 {file}" if file else "taskagent hook claude-code")
+        print(usage, end="", file=sys.stdout if wants_help else sys.stderr)
+        return 0 if wants_help else BLOCK
     if "--settings" in arguments:
-        print(json.dumps(_settings(wait), indent=2), flush=True)
+        settings = file_settings(shlex.quote(str(Path(file).absolute())), wait) if file else _command_settings(wait)
+        print(json.dumps(settings, indent=2), flush=True)
         print(ADVICE, end="", file=sys.stderr)
         return 0
     return _respond(wait)
 
 
-def _settings(wait: int) -> Json:
+def file_settings(quoted_path: str, wait: int = WAIT) -> Json:
+    """The settings for the hook as one file. If Python or the file is missing, calls are blocked and prompts are not.
+
+    -I and -S keep the project's modules and Python's variables out of it.
+    """
+    command = f"python3 -I -S {quoted_path}"
+    return _settings(f"{command} --wait {wait} || exit {BLOCK}", f"{command} || exit 1", wait)
+
+
+def _wait_in(words: list[str]) -> int | None:
+    """None if the words are wrong. It does without argparse, whose import would add to the start of every tool call."""
+    if words == ["claude-code"]:
+        return WAIT
+    is_right = words[:-1] == ["claude-code", "--wait"] and words[-1].isdecimal() and len(words[-1]) <= 5
+    return int(words[-1]) if is_right else None
+
+
+def _command_settings(wait: int) -> Json:
     command = f"{shlex.quote(_program())} hook claude-code"
-    recorder = {"type": "command", "command": command, "timeout": GRACE + MARGIN}
-    gate = recorder | {"command": f"{command} --wait {wait}", "timeout": wait + GRACE + MARGIN, "onFailure": "block"}
+    return _settings(f"{command} --wait {wait}", command, wait)
+
+
+def _settings(gating: str, recording: str, wait: int) -> Json:
+    recorder = {"type": "command", "command": recording, "timeout": GRACE + MARGIN}
+    gate = recorder | {"command": gating, "timeout": wait + GRACE + MARGIN, "onFailure": "block"}
     hooks = {"PreToolUse": gate, **dict.fromkeys(RECORDERS, recorder)}
     return {"hooks": {event: [{"hooks": [hook]}] for event, hook in hooks.items()}}
 

@@ -2,10 +2,12 @@
 
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path
+from typing import Union
 
 from taskagent.integrations.client import Json
 
@@ -23,24 +25,31 @@ PIECE = re.compile(r"[^\s=,:;&|<>()'\"]+")
 QUOTED = re.compile(r"""(["'])(.+?)\1""")
 ATTACHED = re.compile(r"(?<!\S)(?:@|-[A-Za-z0-9])([^\s;&|<>()]+)")  # as in -Cweb
 BUNDLED = re.compile(r"[A-Za-z0-9]{0,20}")  # as in -sCweb
+COPY = re.compile(r"(?<![\w.-])cp\s")
+RECURSIVE = re.compile(r"\s-(?:[A-Za-z]*[rRa]|-rec|-ar)")
 GLOB = re.compile(r"[*?\[]")
 
 
-def annotations(tool: str, args: Json, cwd: str) -> Json:
+def annotations(tool: str, args: Json, project: str, shell: str = "") -> Json:
+    """Relative paths start at `shell`, which by default is the project's own folder."""
+    cwd = _real_path(shell or project, project, project)
     if tool == "Bash":
-        links = _links_of_command(str(args.get("command")), cwd)
+        links = _links_of_command(str(args.get("command")), cwd, project)
     else:
-        links = _links_of_files([path for name in PATH_ARGUMENTS if isinstance(path := args.get(name), str)], cwd)
+        paths = [path for name in PATH_ARGUMENTS if isinstance(path := args.get(name), str)]
+        links = _links_of_files(paths, cwd, project)
     found: Json = {"links": links} if links else {}
+    if cwd != _apparent("", project):
+        found["current_folder"] = cwd
     if tool == "Write" and isinstance(path := args.get("file_path"), str):
-        found["replaces"] = _present_text(Path(_real_path(path, cwd)), cwd)
+        found["replaces"] = _present_text(Path(_real_path(path, cwd, project)), project)
     return found
 
 
-def _present_text(file: Path, cwd: str) -> str | bool:
+def _present_text(file: Path, project: str) -> Union[str, bool]:
     """The text that a Write would replace. False if there is no file, and True if its text must not be sent."""
-    is_private = not file.is_relative_to(cwd) or any(part.startswith(".") for part in file.relative_to(cwd).parts)
-    is_private = is_private or bool(SECRET_NAME.search(file.name))
+    parts = file.relative_to(project).parts if file.is_relative_to(project) else ("..",)
+    is_private = any(part.startswith(".") for part in parts) or bool(SECRET_NAME.search(file.name))
     try:
         if file.stat().st_size > MAX_REPLACED or is_private or not file.is_file():
             return True
@@ -50,17 +59,17 @@ def _present_text(file: Path, cwd: str) -> str | bool:
     return "\0" in text or text
 
 
-def _real_path(path: str, cwd: str) -> str:
-    """Follows a path's links. The result is spelled from `cwd` if possible, as that may itself be a link."""
-    real, root = Path(os.path.realpath(_on_disk(path, cwd))), os.path.realpath(cwd)
-    return _apparent(real.relative_to(root), cwd) if real.is_relative_to(root) else str(real)
+def _real_path(path: str, cwd: str, project: str) -> str:
+    """Follows a path's links. The result is spelled from `project` if possible, as that may itself be a link."""
+    real, root = Path(os.path.realpath(_on_disk(path, cwd))), os.path.realpath(project)
+    return _apparent(real.relative_to(root), project) if real.is_relative_to(root) else str(real)
 
 
-def _links_of_files(paths: list[str], cwd: str) -> dict[str, list[str]]:
-    return {path: [real] for path in paths if (real := _real_path(path, cwd)) != _apparent(path, cwd)}
+def _links_of_files(paths: list[str], cwd: str, project: str) -> dict[str, list[str]]:
+    return {path: [real] for path in paths if (real := _real_path(path, cwd, project)) != _apparent(path, cwd)}
 
 
-def _links_of_command(command: str, cwd: str) -> dict[str, list[str]]:
+def _links_of_command(command: str, cwd: str, project: str) -> dict[str, list[str]]:
     """Maps each word of a command that passes through a link to every place that it may lead to.
 
     `cd`, or an option such as -C, can make any folder that the command names the start of its other paths. A word that
@@ -69,10 +78,12 @@ def _links_of_command(command: str, cwd: str) -> dict[str, list[str]]:
     links: defaultdict[str, set[str]] = defaultdict(set)
     words, shell, folders = sorted(_words(command[:MAX_COMMAND])), _Expander(cwd), [""]
     seen = {_apparent("", cwd)}
+    named: dict[str, set[str]] = defaultdict(set)  # each place, with the words that stand for it
     for folder in folders:
         for word in words:
             for place in shell.expand(word, folder):
-                real = _real_path(place, cwd) if place else ANYWHERE
+                real = _real_path(place, cwd, project) if place else ANYWHERE
+                named[place].add(word)
                 if real != _apparent(place, cwd):
                     links[word].add(real)
                 if place and real not in seen and os.path.isdir(real):  # noqa: PTH112 (Path.is_dir can raise)
@@ -81,6 +92,10 @@ def _links_of_command(command: str, cwd: str) -> dict[str, list[str]]:
                         folders.append(place)
                     else:
                         links[word].add(ANYWHERE)
+    if COPY.search(command):
+        for folder, link in shell.overwritten(set(named) - {""}, is_deep=bool(RECURSIVE.search(command))):
+            for word in named[folder]:
+                links[word].add(_real_path(link, cwd, project) if link else ANYWHERE)
     return {word: sorted(places) for word, places in links.items()}
 
 
@@ -111,6 +126,33 @@ class _Expander:
         except (OverflowError, RecursionError):
             return [""]
         return [place for place in places if place]
+
+    def overwritten(self, places: set[str], *, is_deep: bool) -> Iterator[tuple[str, str]]:
+        """Each folder among the places, with a link in it that a copy of another would write through.
+
+        The link is empty if there is too much to look at.
+        """
+        names = Counter(Path(place).name for place in places)
+        listings: dict[str, list[os.DirEntry[str]]] = {}
+        for folder in sorted(places):
+            try:
+                listings[folder] = self._list(folder)
+            except OverflowError:
+                yield folder, ""
+        if is_deep:  # `cp -r a/. b` copies what is in the folder
+            names.update(entry.name for entries in listings.values() for entry in entries)
+        for folder, entries in listings.items():
+            try:
+                for entry in (one for one in entries if names[one.name] > int(is_deep)):
+                    yield from ((folder, link) for link in self._links_at(entry, is_deep=is_deep))
+            except (OverflowError, RecursionError):
+                yield folder, ""
+
+    def _links_at(self, entry: os.DirEntry[str], *, is_deep: bool) -> list[str]:
+        if entry.is_symlink():
+            return [entry.path]
+        inside = self._list(entry.path) if is_deep and entry.is_dir() else []
+        return [link for one in inside for link in self._links_at(one, is_deep=True)]
 
     def _matches(self, place: str, part: str) -> list[str]:
         if not GLOB.search(part):
@@ -145,5 +187,5 @@ def _on_disk(path: str, cwd: str) -> Path:
     return Path(path).expanduser() if path.startswith("~/") else Path(cwd, path)
 
 
-def _apparent(path: str | Path, cwd: str) -> str:
+def _apparent(path: Union[str, Path], cwd: str) -> str:
     return os.path.normpath(Path(cwd, path))

@@ -1,12 +1,15 @@
 """Handles Claude Code's events. A turn, from a prompt to Claude's last word, is one task, and a tool call an action."""
 
+from __future__ import annotations
+
 import json
 import re
 import time
-from typing import BinaryIO, NamedTuple, Self
+from typing import BinaryIO, NamedTuple
 from urllib.parse import urlencode
 
-from taskagent.integrations.claude_code.disk import annotations
+from taskagent.integrations.claude_code import USER_AGENT, VERSION, bookkeeping, disk
+from taskagent.integrations.claude_code.project import project_folder
 from taskagent.integrations.client import (
     Action,
     AlreadyRan,
@@ -30,12 +33,14 @@ RESTART_SECONDS = 15
 CHOSEN = {"person", "allowance", "rule"}
 EXITED = re.compile(r"Exit code (\d+)")
 KILLED = 128  # a shell's exit codes above this stand for signals
-# These touch only Claude Code's own state. A subagent's calls come to the hook one by one.
-BOOKKEEPING = {
-    *("TodoWrite", "TodoRead", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "TaskOutput", "TaskStop"),
-    *("BashOutput", "KillShell", "KillBash", "EnterPlanMode", "ExitPlanMode", "AskUserQuestion", "ToolSearch"),
-    *("Agent", "Task", "CronList", "ListMcpResourcesTool"),
-}
+
+NOTIFICATION = "<task-notification>"  # how a prompt starts that background work sent, and not the user
+REPORTED = "Background work reported to Claude."
+COMMANDS = {"shell", "monitor"}  # background work that calls no tool, and may never end
+OVER = {"completed", "failed", "killed"}
+# These start the note that Stop leaves on an open task. Later events read it, as the hook keeps no state of its own.
+COMMANDS_RUN = "Claude has stopped, and commands still run in the background: "
+WORK_RUNS = "Claude has stopped, and waits for work in the background: "
 
 MAX_GOAL = 20_000
 MAX_NOTE = 4000
@@ -49,7 +54,7 @@ class Event(NamedTuple):
     fields: Json
 
     @classmethod
-    def read(cls, stream: BinaryIO) -> Self:
+    def read(cls, stream: BinaryIO) -> Event:
         content = stream.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise ValueError(f"The event is larger than {MAX_BYTES // 2**20} MB.")
@@ -100,7 +105,12 @@ class Event(NamedTuple):
 def begin_turn(event: Event) -> Json:
     """Opens the turn's task, and gives Claude the memories for the prompt."""
     server, goal = _Server(), event.prose("prompt", MAX_GOAL) or "A prompt with no text"
-    goes_on = server.open_task_of(event.session)  # the last turn was interrupted, or left a call waiting
+    goes_on = server.open_task_of(event.session)  # the last turn was interrupted, or left a call or some work
+    if goal.startswith(NOTIFICATION):  # its text is a tool's, so it must not pass for a person's goal
+        server.note(server.open_task(REPORTED, event.session), REPORTED)
+        return {}
+    if goes_on and _end_if_only_commands_run(server, goes_on):
+        goes_on = None
     task = server.open_task(goal, event.session)
     if goes_on:
         _cancel_unreported_reads(server, task)
@@ -111,10 +121,11 @@ def begin_turn(event: Event) -> Json:
 
 def decide(event: Event, wait: float) -> Json:
     """Takes a call through the gate. An empty answer leaves it to Claude Code's own permissions."""
-    if _is_bookkeeping(event):
+    tool, args, project = event.tool, event.args, project_folder(event.required("cwd"))
+    if bookkeeping.is_bookkeeping(tool, args, project):
         return {}
     try:
-        action = _clear(event, wait)
+        action = _clear(event, project, wait)
     except StillPending as held:
         return _denial(event, f"{held} Repeat exactly the same call to keep waiting, and do not work around it.")
     except (Rejected, AlreadyRan) as refusal:
@@ -132,7 +143,7 @@ def decide(event: Event, wait: float) -> Json:
 
 def report(event: Event) -> Json:
     """Records the outcome of a call."""
-    if _is_bookkeeping(event):
+    if event.tool in bookkeeping.TOOLS:
         return {}
     server = _Server()
     if not (found := server.awaiting_outcome(event.key)):
@@ -150,20 +161,26 @@ def report(event: Event) -> Json:
 
 
 def end_turn(event: Event) -> Json:
-    """Ends the task, unless a call is waiting. That would be withdrawn, and the next turn may want to retry it."""
+    """Ends the task, unless background work runs or a call waits. Ending would withdraw that call."""
     server = _Server()
     if not (task := server.open_task_of(event.session)):
         return {}
-    _cancel_unreported_reads(server, task["id"])
-    if not server.has_unstarted(task["id"]):
-        result = event.prose("last_assistant_message", MAX_GOAL) or event.prose("error", MAX_GOAL)
-        server.finish(task["id"], result, ok=event.name == "Stop")
+    work, said = _background_work(event), event.prose("last_assistant_message", MAX_GOAL)
+    only_commands = all(one.prose("type", 100) in COMMANDS for one in work)
+    if only_commands:  # otherwise a read may be a subagent's, and still under way
+        _cancel_unreported_reads(server, task["id"])
+    if work:
+        names = "; ".join(one.prose("description", 100) or one.prose("type", 100) for one in work[:10])
+        heading = (COMMANDS_RUN if only_commands else WORK_RUNS) + " ".join(names.split())
+        server.note(task["id"], f"{heading}\n\n{said}"[:MAX_GOAL])
+    elif not server.has_unstarted(task["id"]):
+        server.finish(task["id"], said or event.prose("error", MAX_GOAL), ok=event.name == "Stop")
     return {}
 
 
 def end_session(event: Event) -> Json:
     server = _Server()
-    if task := server.open_task_of(event.session):
+    if (task := server.open_task_of(event.session)) and not _end_if_only_commands_run(server, task):
         _cancel_unreported_reads(server, task["id"])
         server.finish(task["id"], "The session ended before the work was finished.", ok=False)
     return {}
@@ -171,6 +188,8 @@ def end_session(event: Event) -> Json:
 
 class _Server(Client):
     """The client with the look-ups that a hook needs, since each event has a process of its own."""
+
+    user_agent = f"{USER_AGENT}/{VERSION}"
 
     def __init__(self) -> None:
         super().__init__(patience=PATIENCE)
@@ -192,6 +211,11 @@ class _Server(Client):
     def has_unstarted(self, task: int) -> bool:
         return any(self._list("actions", task=task, status=status) for status in ("pending", "approved"))
 
+    def last_note(self, task: Json) -> str:
+        """The note that is the last thing to have happened in the task, or nothing."""
+        events = self._list(f"tasks/{task['id']}/events", after=task["last_seq"] - 1)
+        return next((event["data"]["text"] for event in events if event["kind"] == "noted"), "")
+
     def _list(self, name: str, **filters: object) -> list[Json]:
         return list(self._run(self._fetch(f"/{name}?{urlencode({'limit': 1} | filters)}"))["items"])
 
@@ -210,15 +234,26 @@ def _status_of_failure(event: Event) -> str | None:
     return None
 
 
-def _is_bookkeeping(event: Event) -> bool:
-    return event.tool in BOOKKEEPING and event.args.get("isolation") != "remote"  # no hook of ours runs there
+def _background_work(event: Event) -> list[Event]:
+    """Scheduled prompts are left out, since each will be a turn of its own."""
+    listed = event.fields.get("background_tasks") if event.name == "Stop" else None
+    work = [Event(one) for one in listed if isinstance(one, dict)] if isinstance(listed, list) else []
+    return [one for one in work if one.prose("status", 100) not in OVER]
 
 
-def _clear(event: Event, wait: float) -> Action:
-    server, cwd, deadline = _Server(), event.required("cwd"), time.monotonic() + wait
-    details = Details(
-        session=event.session, cwd=cwd, annotations=annotations(event.tool, event.args, cwd), resumes=True
-    )
+def _end_if_only_commands_run(server: _Server, task: Json) -> bool:
+    """Ends a turn that is open only for background commands, or a development server would hold it open all day."""
+    heading, _, said = server.last_note(task).partition("\n\n")
+    if not heading.startswith(COMMANDS_RUN) or server.has_unstarted(task["id"]):
+        return False
+    server.finish(task["id"], said or heading)
+    return True
+
+
+def _clear(event: Event, project: str, wait: float) -> Action:
+    server, deadline = _Server(), time.monotonic() + wait
+    seen = disk.annotations(event.tool, event.args, project, event.required("cwd"))
+    details = Details(session=event.session, cwd=project, annotations=seen, resumes=True)
     action = server.present(event.tool, event.args, key=event.key, claim=True, **details)
     if action.status == "running":
         return action
@@ -252,14 +287,13 @@ def _denial(event: Event, reason: str) -> Json:
 
 def _shortened(value: object) -> object:
     """Shortens a result's long texts. Both ends are kept, since a build gives its verdict last."""
-    match value:
-        case str() if len(value) > MAX_TEXT:
-            half = MAX_TEXT // 2
-            return f"{value[:half]}\n… ({len(value) - MAX_TEXT:,} characters left out) …\n{value[-half:]}"
-        case dict():
-            return {name: _shortened(item) for name, item in value.items() if name != "originalFile"}
-        case list():
-            return [_shortened(item) for item in value]
+    if isinstance(value, str) and len(value) > MAX_TEXT:
+        half = MAX_TEXT // 2
+        return f"{value[:half]}\n… ({len(value) - MAX_TEXT:,} characters left out) …\n{value[-half:]}"
+    if isinstance(value, dict):
+        return {name: _shortened(item) for name, item in value.items() if name != "originalFile"}
+    if isinstance(value, list):
+        return [_shortened(item) for item in value]
     return value
 
 
