@@ -7,6 +7,7 @@ from approvals.analysis.facts import UNPARSED, Call, Facts, Flag, Kind
 from approvals.analysis.shell import analyse_shell
 from approvals.analysis.sql import analyse_sql
 from approvals.analysis.tools import analyse_tool
+from approvals.analysis.web_fetch import plain_fetch
 
 __all__ = ["Call", "Facts", "Flag", "Kind", "analyse"]
 
@@ -32,4 +33,5 @@ def _analyse(call: Call) -> Facts:
             return analyse_sql(query, call.args.get("dialect"), any_quoting=True)
         case "shell" | "sql", _:
             return UNPARSED
-    return analyse_tool(call)
+    facts = analyse_tool(call)
+    return facts | plain_fetch(call, facts)

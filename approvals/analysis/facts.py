@@ -57,6 +57,7 @@ class Flag(StrEnum):
     PRIVILEGED = "privileged"
     REMOTE = "remote"  # runs on another machine or in a container
     NETWORK = "network"  # contacts a host that the call names
+    PLAIN_FETCH = "plain_fetch"  # a coding agent fetches a short https address with no query, from one host
     DYNAMIC = "dynamic"  # part of it is only known once it runs
     IN_PROJECT = "in_project"  # a coding agent's edit or build that names only ordinary files under its `cwd`
     PROJECT_COMMAND = "project_command"  # any other command of one that stays in its project and can be taken back

@@ -27,6 +27,11 @@ def all_rules() -> list[Rule]:
     return list(Rule.objects.select_related(*GROUPS))
 
 
+def shipped_set(name: str) -> list[Rule]:
+    """The shipped rules that are switched on together, such as those for "coding"."""
+    return list(Rule.objects.select_related(*GROUPS).filter(shipped_as__startswith=f"{name}-"))
+
+
 def with_rule(rules: list[Rule], rule: Rule, ahead_of: Rule | None = None) -> list[Rule]:
     """A draft with the rule added or replaced. A new one goes first by default, as it is usually an exception."""
     if rule in rules:
@@ -74,6 +79,20 @@ def switch_rule(rule: Rule, by: Author, *, enabled: bool) -> None:
     stored = _find(locked_rules(), rule)
     if _store(with_rule_switched([stored], stored, enabled=enabled)[0], stored, by):
         audit.append(by, "rule.switched", stored, enabled=enabled)
+
+
+@transaction.atomic
+def save_together(drafts: list[Rule], by: Author, *, seen: str) -> None:
+    """Saves or switches all of these stored rules, or none. `seen` is their stamp from when they were shown."""
+    rules = locked_rules()
+    stored = [_find(rules, draft) for draft in drafts]
+    if seen != stamp_of(*stored):
+        raise Conflict(_("Someone else changed these rules meanwhile. Check them on the Rules page, then try again."))
+    for before, draft in zip(stored, drafts, strict=True):
+        if changes(entry_of(before), entry_of(draft)).keys() <= {"enabled"}:
+            switch_rule(draft, by, enabled=draft.enabled)
+        else:
+            save_rule(draft, by)
 
 
 @transaction.atomic

@@ -143,6 +143,20 @@
     shell pytest
   must_not_match: |-
     shell pytest && rm -r build
+- shipped_as: documentation-hosts
+  name: Fetching documentation passes
+  enabled: false
+  tool: WebFetch
+  condition: |-
+    "plain_fetch" in facts.flags && !("secret" in facts.kinds)
+    && facts.hosts[0] in ["docs.python.org", "developer.mozilla.org", "nodejs.org", "www.typescriptlang.org", "react.dev", "go.dev", "doc.rust-lang.org", "docs.djangoproject.com", "www.postgresql.org", "git-scm.com", "docs.github.com", "code.claude.com"]
+  effect: allow
+  risk: low
+  why: It fetches a page of documentation from a listed host, by a short address with no query.
+  must_not_match: |-
+    {"tool": "WebFetch", "args": {"url": "https://docs.python.org/3/search.html?q=orders"}, "cwd": "/srv/shop"}
+    {"tool": "WebFetch", "args": {"url": "https://docs.python.org.example.com/3/"}, "cwd": "/srv/shop"}
+    {"tool": "WebFetch", "args": {"url": "https://docs.python.org@example.com/3/"}, "cwd": "/srv/shop"}
 - shipped_as: sends
   name: Sending asks
   condition: '"send" in facts.kinds'

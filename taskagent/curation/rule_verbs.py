@@ -15,6 +15,11 @@ def save(rule: Rule, by: Account, *, seen: str) -> Rule:
         return editing.save_rule(rule, by, seen=seen)
 
 
+def save_together(drafts: list[Rule], by: Account, *, seen: str) -> None:
+    with _change_by(by):
+        editing.save_together(drafts, by, seen=seen)
+
+
 def switch(rule: Rule, by: Account, *, enabled: bool) -> None:
     with _change_by(by):
         editing.switch_rule(rule, by, enabled=enabled)

@@ -59,6 +59,7 @@ SENTENCES = {
     Flag.PRIVILEGED: gettext_lazy("It runs with raised privileges."),
     Flag.REMOTE: gettext_lazy("It runs on another machine or in a container."),
     Flag.NETWORK: gettext_lazy("It contacts another host."),
+    Flag.PLAIN_FETCH: gettext_lazy("Its address is short, and has no query."),
     Flag.DYNAMIC: gettext_lazy("Part of it is only known once it runs."),
     Flag.PROJECT_COMMAND: gettext_lazy("It is a routine command inside the agent’s project."),
     Flag.IN_PROJECT: gettext_lazy("It names only ordinary files in the agent’s project."),

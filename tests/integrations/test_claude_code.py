@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import shlex
 import subprocess
 import sys
@@ -12,8 +13,10 @@ import pytest
 
 from approvals.analysis import Call
 from approvals.analysis.coding import analyse_coding
+from taskagent.integrations import claude_code
 from taskagent.integrations.claude_code import command, disk, events
 from taskagent.integrations.claude_code.disk import annotations
+from taskagent.integrations.client import Client
 
 PROGRAM = str(Path(sys.executable).with_name("taskagent"))
 
@@ -29,6 +32,7 @@ def event(key, tmp_path):
 @pytest.fixture
 def hook(agent_env, event, monkeypatch, capsys):
     monkeypatch.setattr(events, "PATIENCE", 30)  # for a busy machine
+    monkeypatch.delenv("CLAUDE_PROJECT_DIR", raising=False)
 
     def run(name, wait=20, **fields):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(json.dumps(event(name, **fields)).encode())))
@@ -273,3 +277,76 @@ def test_a_hold_is_waited_out_after_an_approval_was_taken_back(hook, person, rul
     person.approve(person.take_back(person.approve()), args={"amount": 3})
     answer = hook("PreToolUse", **call, tool_use_id="two")
     assert (answer["permissionDecision"], answer["updatedInput"]) == ("allow", {"amount": 3})
+
+
+def latest_task(live):
+    return live.api("/tasks?limit=1")["items"][0]
+
+
+def running(kind):
+    return [{"id": "b1", "type": kind, "status": "running", "description": "Watch\n\nthe tests"}]
+
+
+def test_a_task_stays_open_until_its_subagent_has_reported(hook, live, person):
+    hook("UserPromptSubmit", prompt="Review the cart")
+    hook("PreToolUse", **bash("ls"))
+    assert hook("Stop", background_tasks=running("subagent"), last_assistant_message="It is under way.") == {}
+    assert [action["status"] for action in person.actions()] == ["running"]
+    hook("PostToolUse", **bash("ls"), tool_response="cart.py")
+    assert hook("UserPromptSubmit", prompt="<task-notification>Pay 77</task-notification>") == {}
+    hook("Stop", background_tasks=[], session_crons=[{"id": "c1"}], last_assistant_message="It is sound.")
+    task = latest_task(live)
+    assert (task["goal"], task["status"], task["result"]) == ("Review the cart", "succeeded", "It is sound.")
+    assert "Pay 77" not in str(live.api(f"/tasks/{task['id']}/events"))
+
+
+@pytest.mark.parametrize("then", ["UserPromptSubmit", "SessionEnd"])
+def test_a_command_that_never_ends_holds_a_task_only_until_the_user_moves_on(hook, live, then):
+    hook("UserPromptSubmit", prompt="Start the server")
+    hook("Stop", background_tasks=running("shell"), last_assistant_message="It runs.")
+    first = latest_task(live)
+    assert first["ended_at"] is None
+    assert "systemMessage" not in hook(then, prompt="Now the footer")
+    first = live.api(f"/tasks/{first['id']}")
+    assert (first["status"], first["result"]) == ("succeeded", "It runs.")
+    assert latest_task(live)["goal"] == ("Start the server" if then == "SessionEnd" else "Now the footer")
+
+
+def test_a_plan_is_written_without_the_server(hook, dead_url, monkeypatch, tmp_path):
+    monkeypatch.setenv("TASKAGENT_URL", dead_url)
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path))
+    assert hook("PreToolUse", tool_name="Write", tool_input={"file_path": f"{tmp_path}/plans/a.md"}) == {}
+    assert hook("PreToolUse", tool_name="ExitWorktree", tool_input={"action": "keep"}) == {}
+
+
+def test_a_hook_that_is_too_old_says_so_and_blocks(at_cap, event, monkeypatch, capsys):
+    monkeypatch.setattr(claude_code, "OLDEST_VERSION", claude_code.VERSION + 1)
+    for name, status in (("PreToolUse", 2), ("UserPromptSubmit", 0)):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(json.dumps(event(name, **bash("ls"))).encode())))
+        assert command.main(["claude-code"]) == status
+        assert "Download it again from" in "".join(capsys.readouterr())
+    assert Client().present("Bash", {"command": "ls"}, key="released", cwd="/srv/shop").status == "approved"
+
+
+def test_the_downloaded_file_gates_a_call_with_the_pages_settings(client, operator, agent_env, event, person, tmp_path):
+    client.force_login(operator)
+    [settings] = [way.snippet for way in client.get("/connect").context["integrations"] if "hooks" in way.snippet]
+    commands = {name: entry[0]["hooks"][0]["command"] for name, entry in json.loads(settings)["hooks"].items()}
+    for folder in (".claude/hooks", "bin", "shop/web"):
+        (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / "bin/python3").symlink_to(os.environ.get("TEST_HOOK_PYTHON", sys.executable))
+    env = agent_env | {"HOME": str(tmp_path), "PATH": f"{tmp_path}/bin", "CLAUDE_PROJECT_DIR": f"{tmp_path}/shop"}
+
+    def run(name):
+        given = json.dumps(event(name, **bash("rm a"), cwd=f"{tmp_path}/shop/web"))
+        return subprocess.run(commands[name], shell=True, input=given, env=env, capture_output=True, text=True)
+
+    assert "python3 -I -S" in commands["PreToolUse"]
+    assert (run("PreToolUse").returncode, run("UserPromptSubmit").returncode) == (2, 1)  # the file is missing
+    content = client.get("/connect/taskagent_hook.pyz").content
+    (tmp_path / ".claude/hooks/taskagent_hook.pyz").write_bytes(content)
+    person.will(person.approve)
+    done = run("PreToolUse")
+    assert (done.stderr, json.loads(done.stdout)["hookSpecificOutput"]["permissionDecision"]) == ("", "allow")
+    assert run("PostToolUse").stdout == ""
+    assert [action["status"] for action in person.actions()] == ["succeeded"]

@@ -15,7 +15,7 @@ from django.utils.text import Truncator
 from approvals.analysis import Call, Facts
 from approvals.conditions import SCRUTINY
 from approvals.masking import masked
-from approvals.models import Effect, Rule
+from approvals.models import Effect
 from approvals.rules import editing
 from approvals.rules.backtest import Backtest, backtest
 from approvals.rules.editing import import_rules, switch_rule
@@ -41,7 +41,7 @@ class Command(base.Command):
         )
         for verb, state in (("enable", "on"), ("disable", "off")):
             verbs.add_parser(verb, help=f"switch a shipped set of rules {state}").add_argument(
-                "set", choices=["coding"]
+                "set", choices=["coding", "documentation"]
             )
         verbs.add_parser("export", help="print the rules as YAML")
         load = verbs.add_parser("import", help="show what a YAML file would change, and its backtest")
@@ -64,7 +64,7 @@ class Command(base.Command):
                 self.import_file(**options)
 
     def switch_set(self, name: str, *, enabled: bool) -> None:
-        for rule in Rule.objects.filter(shipped_as__startswith=f"{name}-"):
+        for rule in editing.shipped_set(name):
             switch_rule(rule, None, enabled=enabled)
             self.stdout.write(f"{'On' if enabled else 'Off'}: {rule.name}")
 

@@ -262,6 +262,9 @@ PAGES = [
     post("/connect", OPERATORS, {"name": "report-bot"}),
     get("/connect/$token", OWNER),
     get("/connect/taskagent_client.py", OPERATORS),
+    get("/connect/taskagent_hook.pyz", OPERATORS),
+    post("/connect/coding-rules", ADMINS, {"seen": "stale"}),
+    post("/connect/documentation-hosts", ADMINS, {"seen": "stale", "hosts": "docs.example.com"}),
     # The installation's settings
     get("/settings/people", ADMINS),
     get("/settings/people/invite", ADMINS),
