@@ -10,7 +10,6 @@ from approvals.phrases import for_reader
 from taskagent.accounts.permissions import require_operator
 from taskagent.api.actions import ActionOut, visible_step
 from taskagent.api.auth import Request
-from taskagent.api.paging import Page
 from taskagent.tasks.engine.undo.records import EXPIRED, items_of
 from taskagent.tasks.engine.undo.state import plan_of, restores
 from taskagent.tasks.models import Step
@@ -51,6 +50,10 @@ class UndoFilter(Schema):
     runner: list[str] = Field([], description="The `undo_runner` of the first calls. By default, those that had none.")
 
 
+class UndosOut(Schema):
+    items: list[ActionOut] = Field(description="The next to run. Ask again when they are done.")
+
+
 NO_REASON = UndoIn(reason=None)
 
 
@@ -76,7 +79,7 @@ def list_items(request: Request, action_id: int) -> dict[str, Any]:
     return {"counts": plan_of(step.action)["counts"], "items": listed}
 
 
-@router.get("/undos", response=Page[ActionOut])
+@router.get("/undos", response=UndosOut)
 def list_undos(request: Request, wanted: Query[UndoFilter]) -> dict[str, Any]:
     """The approved undos that wait for you to run them. Claim each and report its outcome, as for any action."""
     return {"items": approved_undos(request.auth.account, wanted.runner or [""])}

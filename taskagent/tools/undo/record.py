@@ -1,6 +1,5 @@
 """What a tool keeps so that its call can be undone, and what undoing it would do."""
 
-import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -96,6 +95,9 @@ class PlanChanged(Exception):
     """An undo would no longer write what was approved."""
 
 
-def keyed_digest(value: Any) -> str:
+def keyed_digest(values: Iterable[object]) -> str:
     """For an item's id or a plan's digest. Those are stored in the clear, and must not let anyone test a guess."""
-    return salted_hmac("taskagent.undo", json.dumps(value), algorithm="sha256").hexdigest()[:32]
+    digest = salted_hmac("taskagent.undo", b"", algorithm="sha256")
+    for value in values:
+        digest.update(f"{value!a},".encode())
+    return digest.hexdigest()[:32]

@@ -13,13 +13,13 @@ from approvals.proposal import Destination
 from approvals.undoability import except_for
 from taskagent.tools import destinations
 from taskagent.tools.builtin import sql
-from taskagent.tools.undo.record import Keep, Plan, PlanChanged, Record, Restorer
+from taskagent.tools.undo.record import Keep, Plan, PlanChanged, Record, Restorer, keyed_digest
 from taskagent.tools.undo.rows.access import access_to
 from taskagent.tools.undo.rows.access.access import Access
 from taskagent.tools.undo.rows.constraints import Constraints, gives_up_keys
 from taskagent.tools.undo.rows.items import items_of
 from taskagent.tools.undo.rows.recording import Recording, database_of
-from taskagent.tools.undo.rows.reversals import RecordedTable, compare, keyed_digest
+from taskagent.tools.undo.rows.reversals import RecordedTable, compare
 from taskagent.tools.undo.rows.writer import Writer, altered_columns
 
 

@@ -5,12 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from django.utils.crypto import salted_hmac
-
 from approvals.phrases import say
 from taskagent.tools.builtin.sql_preview.engines.engine import Column, Key
 from taskagent.tools.connections.database import ForeignKey
-from taskagent.tools.undo.record import Fate
+from taskagent.tools.undo.record import Fate, keyed_digest
 from taskagent.tools.undo.rows.access.access import Access
 from taskagent.tools.undo.rows.recording import Pair
 from taskagent.tools.undo.rows.shape import Shape
@@ -52,7 +50,7 @@ class Reversal:
     @property
     def id(self) -> str:
         shape = self.table.shape
-        return keyed_digest([(shape.place, self.key, self.now and shape.content_of(self.now))])[:24]
+        return keyed_digest([(shape.place, self.key, self.now and shape.content_of(self.now))])
 
     @property
     def is_replaced(self) -> bool:
@@ -137,14 +135,6 @@ def compare(
         table.rows.append(row)
     _block_unwritable(table)
     return table
-
-
-def keyed_digest(values: Iterable[object]) -> str:
-    """It is made with the secret key, so that no cell can be guessed from it."""
-    digest = salted_hmac("taskagent.undo.rows", b"", algorithm="sha256")
-    for value in values:
-        digest.update(ascii(value).encode())
-    return digest.hexdigest()
 
 
 def _obstacle(access: Access, entry: Entry, shape: Shape | None) -> str:

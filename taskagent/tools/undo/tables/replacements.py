@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 from approvals.phrases import say
 from taskagent.tools.connections.database import Place
-from taskagent.tools.undo.record import Fate
-from taskagent.tools.undo.rows.reversals import keyed_digest
+from taskagent.tools.undo.record import Fate, keyed_digest
 from taskagent.tools.undo.rows.shape import Shape
 from taskagent.tools.undo.rows.values import Row
 from taskagent.tools.undo.tables.catalogues.catalogue import Catalogue, Inexact, orphans_of
@@ -31,7 +30,7 @@ class Replacement:
 
     @property
     def id(self) -> str:
-        return keyed_digest([self.place, digest_of(self.now)])[:24]
+        return keyed_digest([self.place, digest_of(self.now)])
 
     def block(self, why: str) -> None:
         self.fate, self.why = Fate.BLOCKED, why

@@ -9,10 +9,9 @@ from approvals.analysis.facts import Facts, Width, combined
 from approvals.analysis.sql import analyse_sql
 from approvals.phrases import say, sentences
 from taskagent.tools.errors import NoAnswer
-from taskagent.tools.undo.record import Fate, Item, Keep, Plan, PlanChanged, Record
+from taskagent.tools.undo.record import Fate, Item, Keep, Plan, PlanChanged, Record, keyed_digest
 from taskagent.tools.undo.rows.access.access import Access
 from taskagent.tools.undo.rows.restorer import RowRestorer, Undoing
-from taskagent.tools.undo.rows.reversals import keyed_digest
 from taskagent.tools.undo.tables.catalogues import catalogue_of
 from taskagent.tools.undo.tables.replacements import Replacement, compare, digest_of
 from taskagent.tools.undo.tables.snapshot import Snapshot, place_of, record_of
