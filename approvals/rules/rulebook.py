@@ -30,6 +30,7 @@ class Verdict:
     why: str
     rule: Rule | None = None
     policy: Policy = field(default_factory=Rule)
+    allowance: int | None = None  # the id of the one that lets the call pass, if no rule does
 
     @classmethod
     def by(cls, rule: Rule) -> Self:

@@ -122,7 +122,7 @@
   name: "Coding: routine commands inside the project pass"
   enabled: false
   condition: |-
-    "project_command" in facts.flags && facts.flags.all(flag, flag in ["project_command", "recursive"])
+    facts.flags in [["project_command"], ["project_command", "recursive"]]
     && facts.kinds.all(kind, kind in ["read", "build", "write"])
   effect: allow
   risk: low

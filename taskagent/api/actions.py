@@ -34,6 +34,7 @@ from taskagent.api.paging import NO_NUL, Cursor, Id, Page
 from taskagent.api.tasks import TaskOut
 from taskagent.log_context import found_task
 from taskagent.tasks.engine import outcomes
+from taskagent.tasks.engine.gate.allowances import can_be_allowed, kind_to_allow
 from taskagent.tasks.engine.undo import state
 from taskagent.tasks.engine.undo.records import is_promised, kept_for
 from taskagent.tasks.engine.vault import reveal
@@ -110,6 +111,7 @@ class DecisionIn(Schema):
     allow_varying: list[str] | None = Field(
         None, description="Also allows the same call for the rest of the task. The arguments named here may differ."
     )
+    allow_kind: bool = Field(False, description="Also allows every command of its `command_kind` for the task.")
     remember: bool | list[str] | None = Field(
         None,
         description="Makes the edit, or the rejection's reason, hold for the requester's later tasks of this type. "
@@ -201,6 +203,7 @@ class ActionOut(Schema):
     expires_at: datetime | None = Field(validation_alias="action.expires_at")
     hold_seconds: int = Field(validation_alias="action.revision.hold_seconds", description="Counted from approval.")
     held_until: datetime | None = Field(validation_alias="action.held_until", description="Null unless it is held now.")
+    command_kind: str = Field(description="While it is pending, what `allow_kind` would cover. It may be empty.")
     reason: str = Field(validation_alias="action.reason")
     comment: str = Field(validation_alias="action.comment")
     result: Any = Field(validation_alias="action.result")
@@ -217,6 +220,11 @@ class ActionOut(Schema):
     cleared_by: ClearedBy | None = Field(description="If `claimed`: on whose word it runs.")
     undoes: int | None = Field(validation_alias="action.undoes_id", description="The action that this one reverses.")
     undo: UndoOut
+
+    @staticmethod
+    def resolve_command_kind(step: Step) -> str:
+        is_offered = step.action.status == Action.Status.PENDING and can_be_allowed(step.action)
+        return kind_to_allow(step.action) if is_offered else ""
 
     @staticmethod
     def resolve_undo(step: Step) -> dict[str, Any]:
@@ -355,6 +363,7 @@ def decide_action(request: Request, action_id: int, body: DecisionIn) -> Step:
         comment=body.comment or "",
         answer=body.answer or "",
         allow_varying=body.allow_varying,
+        allow_kind=body.allow_kind,
         remember=body.remember or False,
     )
     request.remembered = remembered_from(step).memories

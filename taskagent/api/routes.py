@@ -9,7 +9,7 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_safe
 from ninja import NinjaAPI
 
-from taskagent.api import actions, auth, events, inquiries, memories, skills, tasks, teams, undo_task, undos
+from taskagent.api import actions, allowances, auth, events, inquiries, memories, skills, tasks, teams, undo_task, undos
 from taskagent.api.auth import Bearer
 from taskagent.api.errors import ObjectParser, handle_errors
 from taskagent.api.limits import TokenThrottle
@@ -19,7 +19,7 @@ api = NinjaAPI(
     title="taskagent", version="1", auth=Bearer(), throttle=TokenThrottle(), parser=ObjectParser(), docs_url=None
 )
 handle_errors(api)
-for module in (tasks, events, actions, undos, undo_task, inquiries, memories, skills, teams, auth):
+for module in (tasks, events, actions, allowances, undos, undo_task, inquiries, memories, skills, teams, auth):
     api.add_router("", module.router)
 
 

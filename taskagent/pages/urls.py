@@ -54,6 +54,7 @@ urlpatterns = [
     path("tasks/<int:pk>/retry", tasks.steer, {"verb": "retry"}, name="retry-task"),
     path("tasks/<int:pk>/variables/<slug:name>", tasks.variable_page, name="variable"),
     path("tasks/<int:pk>/variables/<slug:name>/download", tasks.download_variable, name="download-variable"),
+    path("tasks/<int:pk>/allowances/<int:allowance_id>/revoke", tasks.revoke_allowance, name="revoke-allowance"),
     path("tasks/<int:pk>/again", tasks.run_again, name="run-again"),
     path("tasks/<int:pk>/undo", undo_task.undo_task_page, name="undo-task"),
     path("tasks/<int:pk>/reply", new_task.reply_to_task, name="reply"),

@@ -41,7 +41,7 @@ def _of(kinds: str) -> Q:
 GROUPS: dict[str, Q] = {
     Group.DECISIONS: _of(
         "asked edited approved taken_back rejected answered denied drifted escalated expired reopened withdrawn "
-        "corrected undo_asked undone reinstated reviewed"
+        "revoked corrected undo_asked undone reinstated reviewed"
     ),
     Group.PROBLEMS: _of("warning denied expired failed unknown late retrying handed_over returned dropped")
     | Q(kind=Kind.ENDED, task__status=Task.Status.FAILED),

@@ -157,3 +157,23 @@ def test_a_held_approval_is_taken_back_on_a_phone_and_later_is_too_late(page, se
     change_rules(server, "hold_seconds = 0")
     server.api(f"/actions/{action['id']}/claim", {})
     expect(message).to_contain_text("Too late to take it back")
+
+
+def test_a_kind_of_command_is_allowed_listed_and_revoked(page, server):
+    def tag(name):
+        call = {"key": name, "session": "s", "tool": "shell", "args": {"command": f"git tag {name}"}}
+        return server.api("/actions", call)
+
+    first = tag("v1")
+    page.goto(f"{server.url}/inbox/{first['id']}")
+    page.get_by_role("button", name="Allow for the rest of the task").click()
+    page.get_by_label("Also every command of this kind: git tag …").check()
+    ready(page)
+    with page.expect_navigation():
+        page.get_by_role("button", name="Approve and allow").click()
+    page.goto(f"{server.url}/tasks/{first['task']}")
+    second = tag("v2")
+    expect(page.locator("#allowances")).to_contain_text("Passed 1 call")
+    page.get_by_role("button", name="Revoke").click()
+    expect(page.get_by_text("revoked the allowance for")).to_be_visible()
+    assert server.api(f"/actions/{second['id']}")["status"] == "pending"

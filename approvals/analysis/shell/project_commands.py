@@ -27,7 +27,7 @@ MAX_FOLDERS = 8
 # The caller looks up no link behind an inner `..`. zsh has `>! file`, and git has `:/` for the top of the repository.
 UNCLEAR_PATH = re.compile(r"[^./]/+(?:\./+)*\.\.(?:/|$)|^[!:=]|^$")
 LAST_BRACES = re.compile(r"([^{}]*/)?\{([\w.,-]+)\}([\w.-]*)")
-PRINT_NOTHING = {"", ":", "true", "false"}
+PRINTS_NOTHING = re.compile(r"(?:(?::|true|false)(?: .*)?|echo(?: -n)?|printf|cat(?: /dev/null)?)? *")
 
 
 def with_project_flags(facts: Facts, source: str, project: Project) -> Facts:
@@ -80,7 +80,7 @@ class _Judge:
         return all(map(self._may_move, moves)) and all(map(self._command, others))
 
     def _moves(self, move: Command) -> bool:
-        is_plain = _names_its_folder(move) and not move.assignments and all(map(_writes_nothing, move.redirects))
+        is_plain = _names_its_folder(move) and not move.assignments and all(map(writes_nothing, move.redirects))
         return is_plain and self._enters(move.words[1])
 
     def _may_move(self, move: Command) -> bool:
@@ -97,7 +97,7 @@ class _Judge:
         return len(self.places) <= MAX_FOLDERS
 
     def _command(self, command: Command) -> bool:
-        written = [each.target for each in command.redirects if not _writes_nothing(each)]
+        written = [each.target for each in command.redirects if not writes_nothing(each)]
         if written and (_discards_work(command, written) or not all(map(self._may_change, written))):
             return False
         if not command.words:
@@ -133,15 +133,25 @@ class _Judge:
             inner = next(given for role, given in found.values if role == needs)
             more = list(takewhile(lambda word: needs == "environment" and ASSIGNMENT.match(word.text), inner))
             is_plain = not any(word.dynamic for word in words[: -len(inner)])
-            return is_plain and len(more) < len(inner) and self._runs(inner[len(more) :], [*settings, *more])
+            rest = inner[len(more) :]
+            if not rest or (name in listed("project", "package_runners") and _changes_files(rest[0].text)):
+                return False
+            return is_plain and self._runs(rest, [*settings, *more])
         if needs in ("task", "script_file"):
             is_set_up = all(map(self._is_build_setting, settings))
         else:  # a file of the project's may have the name of any program
             is_set_up = not settings and (not folder or folder in listed("shell", "system_folders"))
         own = replace(self)  # so that an option such as -C moves only this command
         arguments = [*((role, given[0]) for role, given in found.values), *found.operands]
+        if name in ("cp", "mv") and self._spills_into_top([word for _, word in arguments]):
+            return False
         moved_first = sorted(arguments, key=lambda argument: argument[0] != "folder")
         return is_set_up and all(own.fits(role, word) for role, word in moved_first)
+
+    def _spills_into_top(self, paths: Sequence[Word]) -> bool:
+        """Whether files that it does not name may land at the top of the project, where most controlling ones are."""
+        others = [path for path in paths if not any(one.folder in one.places(path.text) for one in self.places)]
+        return len(others) < len(paths) and any(path.dynamic or path.text.endswith("/") for path in others)
 
     def fits(self, role: str, word: Word) -> bool:
         match role:
@@ -219,11 +229,15 @@ class _Judge:
         return bool(is_harmless) and _sounds_harmless(setting.text) and self._names_only_own_files(setting)
 
 
+def _changes_files(name: str) -> bool:
+    return name in routine_programs() and not routine_programs()[name].needs
+
+
 def _is_sink(path: Word) -> bool:
     return bool(pattern("places", "sinks").fullmatch(path.text))
 
 
-def _writes_nothing(redirect: Redirect) -> bool:
+def writes_nothing(redirect: Redirect) -> bool:
     is_copy = redirect.operator.endswith("&") and DESCRIPTOR.fullmatch(redirect.target.text)
     return ">" not in redirect.operator or bool(is_copy) or _is_sink(redirect.target)
 
@@ -233,7 +247,9 @@ def _discards_work(command: Command, written: Sequence[Word]) -> bool:
     texts = [word.text for word in command.words]
     old = {posixpath.basename(text.rpartition(":")[2]) for text in texts if command.program == "git" and ":" in text}
     is_restored = any(posixpath.basename(word.text) in old for word in written)
-    return is_restored or command.program in PRINT_NOTHING or texts == ["cat", "/dev/null"]
+    replaces = any(">>" not in each.operator for each in command.redirects if each.target in written)
+    is_empty = not (command.stdin or command.has_input) and bool(PRINTS_NOTHING.fullmatch(" ".join(texts)))
+    return is_restored or (replaces and is_empty)
 
 
 def _may_match_controls(project: Project, glob: Word) -> bool:

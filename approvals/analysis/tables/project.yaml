@@ -38,6 +38,8 @@ programs:
   uv poetry pdm pipenv hatch: {commands: {run: {options: -q --frozen --locked --no-sync, operands: command, needs: command}}}
   bundle: {commands: {exec: *wrapper}}
 
+# These would fetch a package of that name in place of a file command.
+package_runners: npx bunx npm pnpm yarn bun
 # Reads that change how the shell takes the commands after them.
 shell_settings: cd pushd popd shopt alias unset
 # A wildcard at the top of the project may match these.

@@ -7,10 +7,15 @@ local_programs: git sqlite3 dpkg dpkg-query apt-cache ss ip ifconfig
 # In a build's target, these changing verbs are nouns. The next are things that a build leaves alone.
 target_nouns: type link format order message email mail comment request tag label record
 live_targets: db database schema migration migrations prod production staging live remote cloud infra secrets pages in
+# Programs whose plain operands are names, such as branches, packages or tests, and never something to run.
+programs_that_take_names: git npm pnpm yarn pip pip3 uv poetry cargo go pytest jest vitest mocha rspec mypy eslint tsc
 
 # The rest are regular expressions, in which spaces and line breaks mean nothing.
 
 reaching_commands: getent | git\ ls-remote | go\ (?:list|doc|mod\ \w+) | cargo\ search
+# An operand of these may be harmless, as a branch is, or do something else, as a file whose changes are discarded does.
+commands_of_no_kind: git\ (?:checkout|subtree|maintenance|update-ref|replace)
+message_options: git\ (?:commit|tag)\ (?:-[a-z]*m|--message)
 # NAME=value settings that cannot make a program run or write anything.
 harmless_environment: >
   (?: LANG | LANGUAGE | LC_[A-Z]+ | TZ | TERM | COLUMNS | LINES | NO_COLOR | FORCE_COLOR | CLICOLOR\w* | GREP_COLORS?

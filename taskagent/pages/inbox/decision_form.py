@@ -23,7 +23,7 @@ from taskagent.pages.hidden_characters import spelled_out
 from taskagent.pages.inbox.card import MAX_FIELDS, Card
 from taskagent.pages.inbox.editor import Editor
 from taskagent.pages.inbox.picks import Picks
-from taskagent.tasks.engine.gate.allowances import may_vary
+from taskagent.tasks.engine.gate.allowances import kind_to_allow, may_vary
 from taskagent.tasks.engine.gate.propose import propose_edit
 from taskagent.tasks.engine.gate.verdict import as_ruled, verdict_on
 from taskagent.tasks.models import Step
@@ -56,6 +56,7 @@ class DecisionForm(forms.Form):
     )
     remember = forms.Field(required=False, widget=forms.MultipleHiddenInput)  # the keys of what is ticked
     remember_reason = forms.BooleanField(required=False)
+    allow_kind = forms.BooleanField(required=False)
     confirmation = forms.CharField(required=False, widget=forms.TextInput(CODE))
     option = forms.IntegerField(required=False, min_value=0)
 
@@ -84,6 +85,10 @@ class DecisionForm(forms.Form):
     @property
     def now(self) -> str:
         return f"{time.time():.3f}"
+
+    @property
+    def command_kind(self) -> str:
+        return kind_to_allow(self.card.action)
 
     @property
     def is_editing(self) -> bool:
@@ -118,6 +123,7 @@ class DecisionForm(forms.Form):
             raise ValidationError(_("You have changed this call. Approve it with the changes, or discard them first."))
         if pressed == "allow":
             decision["allow_varying"] = [self.names[index] for index in sent["varying"]]
+            decision["allow_kind"] = sent["allow_kind"]
         if self.name_to_type and sent["confirmation"] != self.name_to_type:
             words = _("This is of critical risk. Type “%(name)s” exactly to approve it.")
             raise ValidationError({"confirmation": words % {"name": self.name_to_type}})

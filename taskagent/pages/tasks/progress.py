@@ -13,8 +13,9 @@ from approvals.masking import masked
 from approvals.models import Action
 from taskagent.ops.lateness import Late, lateness_of
 from taskagent.pages.inbox.card import with_votes
+from taskagent.tasks.engine.gate.allowances import allowances_of
 from taskagent.tasks.engine.undo.changes import has_recorded_change
-from taskagent.tasks.models import Event, Step, Task, Variable, Worker
+from taskagent.tasks.models import Allowance, Event, Step, Task, Variable, Worker
 from taskagent.tasks.working_memory.notes import contents_of
 from taskagent.teams.format.definition import WAIT
 
@@ -44,6 +45,10 @@ class Progress:
         approved = Q(action__status=Action.Status.APPROVED, action__decided_at__isnull=False)
         steps = Step.objects.filter(approved, task__in=self._tasks).with_actions()[:MAX_LISTED]
         return [step for step in steps if step.action.awaits_start]
+
+    @cached_property
+    def allowances(self) -> list[Allowance]:
+        return [] if self.task.has_ended else list(allowances_of(self.task))
 
     @property
     def may_be_undone(self) -> bool:

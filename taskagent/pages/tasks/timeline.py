@@ -28,6 +28,7 @@ MARKS: dict[str, tuple[str, str]] = {  # each kind's icon and tone
     Event.Kind.EDITED: ("person", "active"),
     Event.Kind.APPROVED: ("person", "good"),
     Event.Kind.TAKEN_BACK: ("left", "pause"),
+    Event.Kind.REVOKED: ("left", "pause"),
     Event.Kind.UNDONE: ("undo", "pause"),
     Event.Kind.REINSTATED: ("right", "neutral"),
     Event.Kind.REJECTED: ("close", "neutral"),

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from django import forms
+from django.contrib import messages
 from django.core.exceptions import BadRequest
 from django.core.paginator import Page
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
@@ -35,6 +36,7 @@ from taskagent.tasks.engine.task_jobs import PURGE_VARIABLES
 from taskagent.tasks.engine.vault import reveal
 from taskagent.tasks.models import Event, Step, Task, Variable
 from taskagent.tasks.verbs.review import review
+from taskagent.tasks.verbs.revoke import revoke
 from taskagent.tasks.verbs.steer import cancel, instruct, pause, retry, unpause
 from taskagent.tasks.verbs.submit import submit_again
 from taskagent.tasks.working_memory.variables import is_set_aside
@@ -141,6 +143,15 @@ def run_again(request: SignedIn, pk: int) -> HttpResponse:
 def steer(request: SignedIn, pk: int, verb: str) -> HttpResponse:
     with warned_of(request):
         STEERING_VERBS[verb](get_object_or_404(Task, pk=pk), request.user)
+    return redirect("task", pk)
+
+
+@require_POST
+@for_operators
+def revoke_allowance(request: SignedIn, pk: int, allowance_id: int) -> HttpResponse:
+    with warned_of(request):
+        revoke(get_object_or_404(Task, pk=pk), allowance_id, request.user)
+        messages.success(request, _("The allowance is revoked."))
     return redirect("task", pk)
 
 

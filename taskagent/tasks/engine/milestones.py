@@ -14,6 +14,7 @@ OF_A_DECISION = {
     Kind.EDITED,
     Kind.APPROVED,
     Kind.TAKEN_BACK,
+    Kind.REVOKED,
     Kind.REJECTED,
     Kind.ANSWERED,
     Kind.UNDONE,

@@ -24,6 +24,7 @@ class Event(models.Model):
         EDITED = "edited"
         APPROVED = "approved"
         TAKEN_BACK = "taken_back"
+        REVOKED = "revoked"  # an allowance
         REJECTED = "rejected"
         ANSWERED = "answered"
         QUESTIONED = "questioned"

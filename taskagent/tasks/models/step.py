@@ -154,12 +154,16 @@ class Alias(models.Model):
 
 
 class Allowance(models.Model):
-    """A person's approval of one step, extended to the same call for the rest of its task."""
+    """A person's approval of one step, extended to the same call or kind of command for the rest of its task."""
 
     task = models.ForeignKey(Task, models.CASCADE, related_name="allowances")
     step = models.OneToOneField(Step, models.CASCADE, related_name="allowance")
     by = models.ForeignKey(Account, models.CASCADE, related_name="+")
     varying = JSONText(default=list, help_text="The arguments that may differ.")
+    command_kind = models.TextField(blank=True, default="", help_text="The commands that it covers, as in `git tag …`.")
+    passed = models.ManyToManyField(Step, related_name="passed_by", help_text="The steps that passed by it.")
+
+    uses: int  # how many those are, in a listing
 
     def __str__(self) -> str:
         return f"allowance for {self.step}"

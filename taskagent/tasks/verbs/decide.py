@@ -55,6 +55,7 @@ def decide(
     comment: str = "",
     answer: str = "",
     allow_varying: Sequence[str] | None = None,
+    allow_kind: bool = False,
     teaches: bool = True,
     remember: Wanted = False,
     also_shown: Collection[str] = (),
@@ -62,6 +63,7 @@ def decide(
     """Approves or rejects one revision of an action. `args` is the whole edited call, and `answer` is for a question.
 
     With `allow_varying`, the same call passes for the rest of the task, whatever the arguments named in it.
+    With `allow_kind`, so does every command of its kind.
     Without `teaches`, memory passes over a rejection's reason: one that is given to many calls was said only once.
     With `remember`, the edit or the reason holds from now on. If it cannot, nothing is decided.
     `also_shown` has the kinds of concern that the card drew besides the revision's own, for the record.
@@ -87,12 +89,14 @@ def decide(
             kind = _answer(task, step, by, answer, comment)
         else:
             kind = _approve(task, step, by, edit, comment, seen, to_remember)
-        if approve and allow_varying is not None:
-            allow(task, step, by, allow_varying)
+        if approve and (allow_kind or allow_varying is not None):
+            allow(task, step, by, allow_varying or (), by_kind=allow_kind)
         resume(task)
         edited = changes(**edit.journalled) if edit else {}
         concerns = [{"kind": one.kind.value, "text": one.text} for one in shown] if shown else None
         details = {"edits": edited, "allow_varying": allow_varying, "concerns": concerns, **to_remember}
+        if approve and allow_kind:
+            details["allow_kind"] = task.allowances.get(step=step).command_kind
         if to_remember:
             details["remember_for"] = {"requester": str(task.requester), "task_type": task.type_name}
         audit_step(by, kind, step, comment=comment, answer=answer, **details)

@@ -30,6 +30,8 @@ printf 'a\n' >> .gitignore
 pytest -q 2>&1 | tee out.log
 pytest > out.log 2>&1; tail -5 out.log
 head -3 /etc/hosts > hosts.txt
+echo "" >> a.py
+mv docs/a.md .
 git diff > change.patch
 black . && isort src
 ruff format && ruff check --fix src
@@ -151,6 +153,10 @@ cp --target-directory=/etc a
 cp --target=/etc a
 cp -s a b
 cp -r template/. .
+cp -r template/ .
+mv template/* .
+npx mkdir a
+echo -n "" > a.py
 cp ~/.aws/credentials a.txt
 cp .env a.txt
 mv ../other/a.py .

@@ -40,7 +40,7 @@ NOT_PLANTED = {
         tasks.Task.skill_parts tasks.Task.result_wording tasks.Step.given teams.TeamRun.plan
         tools.FormerFile.name tasks.Schedule.wordings teams.Claim.wordings tasks.BulkRejection.reason
         tasks.BackgroundCall.answer tasks.Task.images tasks.SeenValue.place
-        tasks.Inquiry.remark_wording tasks.Task.goal_wording tasks.KeptRecord.gaps
+        tasks.Allowance.command_kind tasks.Inquiry.remark_wording tasks.Task.goal_wording tasks.KeptRecord.gaps
     """,
 }
 # The labels of planted text that is stored, and that no page of the tour shows.

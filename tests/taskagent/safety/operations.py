@@ -33,6 +33,8 @@ OPERATIONS = [
     post("/api/v1/tasks/$waiting/cancel", VIEWERS),
     post("/api/v1/tasks/$session/notes", ITS_AGENT, {"text": "Half done"}),
     post("/api/v1/tasks/$session/finish", ITS_AGENT, {"ok": False}),
+    get("/api/v1/tasks/$allowance.task_id/allowances", OPERATORS),
+    post("/api/v1/tasks/$allowance.task_id/allowances/$allowance/revoke", OPERATORS),
     # Actions
     get("/api/v1/actions", TOKENS),
     get("/api/v1/undos", TOKENS),

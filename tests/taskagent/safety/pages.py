@@ -76,6 +76,7 @@ PAGES = [
     post("/inbox/$pending.action_id/from-now-on", OPERATORS, {"revision": 1}, stores=False),
     post("/inbox/$approved.action_id/take-back", OPERATORS, {"seen": 1}),
     get("/inbox/$approved.action_id/take-back/offer?seen=2", OPERATORS),
+    post("/tasks/$allowance.task_id/allowances/$allowance/revoke", OPERATORS),
     post("/inbox/$step.action_id/undo", OPERATORS, {"reason": "A mistake"}),
     post("/inbox/$rejected.action_id/reopen", OPERATORS),
     post("/inbox/together", OPERATORS, {"tick": ticked, "decision": "reject"}),

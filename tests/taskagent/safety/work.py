@@ -21,7 +21,7 @@ from taskagent.tasks.engine.outcomes import Answered
 from taskagent.tasks.engine.task_jobs import NOTIFY
 from taskagent.tasks.engine.undo.changes import Changes
 from taskagent.tasks.learning.cursor import learn
-from taskagent.tasks.models import Note, Schedule, Task, Variable
+from taskagent.tasks.models import Allowance, Note, Schedule, Task, Variable
 from taskagent.tasks.verbs import outside, steer
 from taskagent.tasks.verbs.ask_agent import ask_agent
 from taskagent.tasks.verbs.decide import decide
@@ -171,6 +171,7 @@ def from_outside(site):
         outside.claim(approve(present("four"), site.operator), site.robot), site.robot, Answered(planted("outcome"))
     )
     decide(present("allowed"), site.operator, approve=True, revision=1, allow_varying=[planted("name")])
+    site.allowance = Allowance.objects.latest("pk")
     outside.present_call(site.robot, planted("key"), Call("Read", {"file_path": "a"}), task_id=site.session.pk)
     outside.present_call(
         site.robot, planted("alias"), Call("Read", {"file_path": "a"}), task_id=site.session.pk, resumes=True

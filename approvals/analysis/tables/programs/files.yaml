@@ -82,8 +82,9 @@ ln link install: {does: write, options: *copying, operands: path, target: last}
 chmod chown chgrp chcon: {does: write, options: "* -R:recursive --recursive:recursive --reference=mode", operands: mode path}
 chattr: {does: write, options: "* -R:recursive -vp=", operands: path}
 truncate fallocate: {does: write, options: "* -sl= --size=", operands: path}
+mkdir: {does: write, options: "* -pv -m= --parents", operands: path}
 ? >-
-  mkdir touch mktemp mkfifo mknod rename setfacl setcap split csplit patch sponge dos2unix unix2dos strip zip cpio ed ex vi vim
+  touch mktemp mkfifo mknod rename setfacl setcap split csplit patch sponge dos2unix unix2dos strip zip cpio ed ex vi vim
   nvim nano emacs convert magick mogrify ffmpeg pandoc sync updatedb
 : {does: write, options: "*", operands: path}
 tar gtar bsdtar:

@@ -124,6 +124,8 @@ def can_be_mended(step: Step, found: Clearance) -> bool:
 def enforce(task: LockedTask, step: Step, look: Proposal) -> Clearance:
     """Stores what `may_run` finds. It may write to the audit log, so its transaction must lock nothing after it."""
     found, was_asked = may_run(task, step, look), step.action.is_asked
+    if not was_asked and (found.verdict.allowance or not step.action.revision.rule_name):
+        step.passed_by.set([found.verdict.allowance] if found.verdict.allowance and found.answer == Answer.YES else [])
     if found.answer == Answer.YES and not was_asked:
         _note_new_grounds(task, step, found)
     if found.answer in (Answer.YES, Answer.UNDECIDED):

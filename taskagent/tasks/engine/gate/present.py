@@ -88,6 +88,8 @@ def _record_verdict(task: LockedTask, step: Step, verdict: Verdict, among: int) 
     summary = _observed(action, verdict) if is_observed else _presented(action, verdict)
     about = journalled_args(action, among) | (journalled_concerns(action) if kind == Kind.ASKED else {})
     event = record(task, kind, summary, step=step, **about, rule=verdict.rule_name, why=verdict.why)
+    if verdict.allowance:
+        step.passed_by.add(verdict.allowance)
     if action.status == Action.Status.FAILED:
         notes.add_blocker(task, event.summary)
 

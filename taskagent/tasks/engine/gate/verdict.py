@@ -17,7 +17,7 @@ from approvals.scrutiny import Scrutiny
 from approvals.sources.source import Origin
 from memory.library import trust
 from taskagent.tasks.engine.gate import undo_terms
-from taskagent.tasks.engine.gate.allowances import allowance_for
+from taskagent.tasks.engine.gate.allowances import allowance_for, verdict_by
 from taskagent.tasks.engine.gate.propose import as_unrunnable, propose_again
 from taskagent.tasks.engine.gate.scrutiny import scrutinise
 from taskagent.tasks.engine.journal import describe
@@ -94,7 +94,7 @@ def verdict_on(
     if verdict.effect == Effect.ALLOW and proposal.sources is None and not proposal.facts.kinds <= CONTAINED:
         return replace(verdict, effect=Effect.ASK, why=say("Where its values came from could not be worked out."))
     if verdict.effect == Effect.ASK and not is_asked and (allowance := allowance_for(task, proposal, verdict)):
-        return Verdict(Effect.ALLOW, say("{by} allowed this call for the rest of the task.", by=allowance.by))
+        return verdict_by(allowance)
     return verdict
 
 
