@@ -1,5 +1,7 @@
 """Revokes an allowance."""
 
+from typing import Any
+
 from django.utils.translation import gettext as _
 
 from approvals.errors import Conflict
@@ -21,7 +23,11 @@ def revoke(task: Task, allowance_id: int, by: Account) -> None:
         if not (allowance := allowances_of(locked).filter(pk=allowance_id).first()):
             raise Conflict(_("This allowance has already ended."))
         step = allowance.step
-        about = {"given_by": allowance.by.name, "command_kind": allowance.command_kind, "uses": allowance.uses}
+        about: dict[str, Any] = {
+            "given_by": allowance.by.name,
+            "command_kind": allowance.command_kind,
+            "uses": allowance.uses,
+        }
         allowance.delete()
         what = allowance.command_kind or describe(step.action)
         summary = say("{by} revoked the allowance for “{call}”.", by=by, call=what)

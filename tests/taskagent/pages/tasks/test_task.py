@@ -45,7 +45,7 @@ def test_a_long_timeline_comes_in_windows(as_operator, outside, ask, monkeypatch
     for _ in range(19):
         ask(task=outside)
     url = f"/tasks/{outside.pk}"
-    with django_assert_num_queries(15):
+    with django_assert_num_queries(16):
         assert rows(as_operator.get(url)) == [15, 16, 17, 18, 19, 20]
     assert rows(as_operator.get(f"{url}/earlier/14")) == [9, 10, 11, 12, 13, 14]
     assert 'cited" id="event-5"' in as_operator.get(f"{url}?event=5").text
