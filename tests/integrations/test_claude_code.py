@@ -343,6 +343,8 @@ def test_the_downloaded_file_gates_a_call_with_the_pages_settings(client, operat
 
     assert "python3 -I -S" in commands["PreToolUse"]
     assert (run("PreToolUse").returncode, run("UserPromptSubmit").returncode) == (2, 1)  # the file is missing
+    (tmp_path / ".claude/hooks/taskagent_hook.pyz").touch()  # what curl saves, since it is not signed in
+    assert run("PreToolUse").returncode == 2
     content = client.get("/connect/taskagent_hook.pyz").content
     (tmp_path / ".claude/hooks/taskagent_hook.pyz").write_bytes(content)
     person.will(person.approve)

@@ -66,9 +66,10 @@ def main(arguments: list[str], file: str = "") -> int:
 def file_settings(quoted_path: str, wait: int = WAIT) -> Json:
     """The settings for the hook as one file. If Python or the file is missing, calls are blocked and prompts are not.
 
-    -I and -S keep the project's modules and Python's variables out of it.
+    -I and -S keep the project's modules and Python's variables out of it. The slash makes Python refuse anything but a
+    zip: a failed download can leave an empty file, which would run as a script and let every call through.
     """
-    command = f"python3 -I -S {quoted_path}"
+    command = f"python3 -I -S {quoted_path}/"
     return _settings(f"{command} --wait {wait} || exit {BLOCK}", f"{command} || exit 1", wait)
 
 
