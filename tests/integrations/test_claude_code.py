@@ -303,12 +303,13 @@ def test_a_task_stays_open_until_its_subagent_has_reported(hook, live, person):
 @pytest.mark.parametrize("then", ["UserPromptSubmit", "SessionEnd"])
 def test_a_command_that_never_ends_holds_a_task_only_until_the_user_moves_on(hook, live, then):
     hook("UserPromptSubmit", prompt="Start the server")
+    hook("PreToolUse", **bash("tail -f out.log", run_in_background=True))
     hook("Stop", background_tasks=running("shell"), last_assistant_message="It runs.")
     first = latest_task(live)
     assert first["ended_at"] is None
     assert "systemMessage" not in hook(then, prompt="Now the footer")
     first = live.api(f"/tasks/{first['id']}")
-    assert (first["status"], first["result"]) == ("succeeded", "It runs.")
+    assert (first["inconclusive"], first["result"]) == (True, "It runs.")
     assert latest_task(live)["goal"] == ("Start the server" if then == "SessionEnd" else "Now the footer")
 
 

@@ -208,6 +208,9 @@ class _Server(Client):
         running = self._list("actions", task=task, status="running", limit=MAX_LISTED)
         return [_action(found) for found in running if set(found["facts"]["kinds"]) <= {"read", "secret"}]
 
+    def has_calls(self, task: int) -> bool:
+        return bool(self._list("actions", task=task))
+
     def has_unstarted(self, task: int) -> bool:
         return any(self._list("actions", task=task, status=status) for status in ("pending", "approved"))
 
@@ -242,11 +245,14 @@ def _background_work(event: Event) -> list[Event]:
 
 
 def _end_if_only_commands_run(server: _Server, task: Json) -> bool:
-    """Ends a turn that is open only for background commands, or a development server would hold it open all day."""
+    """Ends a turn that is open only for background commands, or a development server would hold it open all day.
+
+    They may as well be tests whose verdict Claude never saw, so it is not known how a turn with calls went.
+    """
     heading, _, said = server.last_note(task).partition("\n\n")
     if not heading.startswith(COMMANDS_RUN) or server.has_unstarted(task["id"]):
         return False
-    server.finish(task["id"], said or heading)
+    server.finish(task["id"], said or heading, ok=None if server.has_calls(task["id"]) else True)
     return True
 
 
