@@ -149,7 +149,7 @@
   tool: WebFetch
   condition: |-
     "plain_fetch" in facts.flags && !("secret" in facts.kinds)
-    && facts.hosts[0] in ["docs.python.org", "developer.mozilla.org", "nodejs.org", "www.typescriptlang.org", "react.dev", "go.dev", "doc.rust-lang.org", "docs.djangoproject.com", "www.postgresql.org", "git-scm.com", "docs.github.com", "code.claude.com"]
+    && facts.hosts[0] in ["docs.python.org", "developer.mozilla.org", "nodejs.org", "www.typescriptlang.org", "react.dev", "doc.rust-lang.org", "docs.djangoproject.com", "git-scm.com", "docs.github.com", "code.claude.com"]
   effect: allow
   risk: low
   why: It fetches a page of documentation from a listed host, by a short address with no query.

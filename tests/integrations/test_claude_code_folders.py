@@ -85,6 +85,9 @@ def test_only_a_worktree_that_the_repository_lists_is_the_project(shop, monkeypa
     assert is_in_project(worktree(shop, shop / ".claude/worktrees/idea"), "Edit", file_path="cart.py")
     monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(shop / "web"))
     assert project_folder(str(fix)) == str(fix / "web")
+    (fix / "web").rmdir()
+    (fix / "web").symlink_to(other)
+    assert project_folder(str(fix)) == str(shop / "web")
 
 
 def test_a_copy_into_a_folder_reports_the_link_that_it_would_write_through(shop, monkeypatch):

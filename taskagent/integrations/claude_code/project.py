@@ -16,7 +16,9 @@ def project_folder(shell: str) -> str:
         return os.path.normpath(began)
     own, other = _checkout(project), _checkout(place)
     if own and other and own != other and _main_checkout(other) == (_main_checkout(own) or own):
-        return str(other / project.relative_to(own))
+        moved = other / project.relative_to(own)
+        if real(moved) == moved:  # on another branch it may be a link to anywhere
+            return str(moved)
     return os.path.normpath(began)
 
 
