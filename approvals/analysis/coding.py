@@ -20,6 +20,7 @@ IN_PROJECT = Facts.of(flags=[Flag.IN_PROJECT])
 CODING_TOOLS = {"Bash", *READERS, *EDITED_PATH}
 SANDBOX_OPTIONS = ("dangerouslyDisableSandbox", "allowed_domains")
 REPLACES = "replaces"  # the annotation with the text that a Write replaces, or false if the file is new
+PLAN_OR_MEMORY = "plan_or_memory"  # the annotation that repeats `file_path`, if that is the agent's plan or memory
 MAX_LINES = 2_000  # of all the edits together, since difflib takes quadratic time
 MAX_CHARACTERS = 100_000
 Change = tuple[str, str, str]  # a heading, the text before and the text after
@@ -29,6 +30,8 @@ def analyse_coding(call: Call) -> Facts:
     project = Project.of(call)
     if call.tool == "Bash":
         return _command_facts(call.args, project)
+    if facts := _plan_or_memory_facts(call, project):
+        return facts
     if call.tool in READERS:
         return _read_facts(call, project)
     return _edit_facts(call.args.get(EDITED_PATH[call.tool]), project)
@@ -44,6 +47,18 @@ def edit_preview(call: Call) -> dict[str, Any] | None:
     diff = "\n".join([f"--- {path}", f"+++ {path}", *(line for change in changes for line in _diff_lines(*change))])
     preview = {"kind": "diff", "path": path, "diff": diff, "new": call.annotations.get(REPLACES) is False}
     return preview if len(diff) <= MAX_CHARACTERS else None
+
+
+def _plan_or_memory_facts(call: Call, project: Project) -> Facts | None:
+    """Only the caller knows where these are kept. They are no secrets, though their folder is hidden."""
+    path = call.annotations.get(PLAN_OR_MEMORY)
+    if not (isinstance(path, str) and path.endswith(".md") and len(path) <= LONGEST_PATH):
+        return None
+    if call.tool == "Read" and path == call.args.get("file_path"):
+        return Facts.of(Kind.READ, paths=project.places(path), flags=[Flag.PLAN_OR_MEMORY])
+    if call.tool in EDITED_PATH and path == call.args.get(EDITED_PATH[call.tool]):
+        return _edit_facts(path, project) | Facts.of(flags=[Flag.PLAN_OR_MEMORY])
+    return None
 
 
 def _read_facts(call: Call, project: Project) -> Facts:

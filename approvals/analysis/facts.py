@@ -60,6 +60,7 @@ class Flag(StrEnum):
     PLAIN_FETCH = "plain_fetch"  # a coding agent fetches a short https address with no query, from one host
     DYNAMIC = "dynamic"  # part of it is only known once it runs
     IN_PROJECT = "in_project"  # a coding agent's edit or build that names only ordinary files under its `cwd`
+    PLAN_OR_MEMORY = "plan_or_memory"  # a coding agent reads or edits a plan or a memory of its own
     PROJECT_COMMAND = "project_command"  # any other command of one that stays in its project and can be taken back
     CREDENTIAL = "credential"  # its arguments hold a credential
     UNPARSED = "unparsed"

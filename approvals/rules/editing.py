@@ -126,7 +126,7 @@ def import_rules(text: str, by: Author, *, prune: bool, seen: str) -> Plan:
 def install_shipped_rules() -> None:
     """Adds the shipped rules that this installation lacks, each ahead of the shipped rule that follows it.
 
-    One that asks goes further down if it would loosen a rule there. Rules above that ask still take on its risk.
+    One goes further down if it would loosen a rule there. Rules above that ask still take on its risk.
     """
     rules = list(Rule.objects.all())
     index = len(rules)
@@ -169,8 +169,8 @@ def _apply(plan: Plan, by: Author, seen: str) -> Plan:
 
 
 def _would_loosen(new: Rule, below: Rule) -> bool:
-    """Whether a rule that asks would set aside something of one below it: a denial, or terms that are not inherited."""
-    if new.effect != Effect.ASK or not (new.tool == "*" or fnmatchcase(new.tool, below.tool)):
+    """Whether a new rule would set aside something of one below it: a denial, or terms that are not inherited."""
+    if not new.enabled or not (new.tool == "*" or fnmatchcase(new.tool, below.tool)):
         return False
     has_own_times = below.expiry_hours < new.expiry_hours or below.escalate_to_id is not None
     return below.effect == Effect.DENY or (below.effect == Effect.ASK and has_own_times)

@@ -182,6 +182,14 @@
   must_not_match: |-
     {"tool": "sql", "args": {"query": "UPDATE orders SET total = 0 WHERE id = 7"}, "rows": 1, "share": 0.5}
     sql UPDATE orders SET total = 0 WHERE id > 0
+- shipped_as: plans
+  name: A coding agent's plans and memory pass
+  condition: 'tool in ["Write", "Edit", "MultiEdit"] && "plan_or_memory" in facts.flags && facts.kinds == ["write"]'
+  effect: allow
+  risk: low
+  why: It edits a plan or a memory that the agent keeps for itself.
+  must_not_match: |-
+    {"tool": "Write", "args": {"file_path": "/home/dev/.claude/CLAUDE.md"}, "cwd": "/srv/shop"}
 - shipped_as: rest
   name: Everything else asks
   effect: ask

@@ -61,6 +61,7 @@ SENTENCES = {
     Flag.NETWORK: gettext_lazy("It contacts another host."),
     Flag.PLAIN_FETCH: gettext_lazy("Its address is short, and has no query."),
     Flag.DYNAMIC: gettext_lazy("Part of it is only known once it runs."),
+    Flag.PLAN_OR_MEMORY: gettext_lazy("The agent says that this file is a plan or a memory of its own."),
     Flag.PROJECT_COMMAND: gettext_lazy("It is a routine command inside the agent’s project."),
     Flag.IN_PROJECT: gettext_lazy("It names only ordinary files in the agent’s project."),
     Flag.CREDENTIAL: gettext_lazy("It passes on a credential."),

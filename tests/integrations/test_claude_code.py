@@ -313,11 +313,19 @@ def test_a_command_that_never_ends_holds_a_task_only_until_the_user_moves_on(hoo
     assert latest_task(live)["goal"] == ("Start the server" if then == "SessionEnd" else "Now the footer")
 
 
-def test_a_plan_is_written_without_the_server(hook, dead_url, monkeypatch, tmp_path):
+def test_bookkeeping_needs_no_server(hook, dead_url, monkeypatch):
     monkeypatch.setenv("TASKAGENT_URL", dead_url)
-    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path))
-    assert hook("PreToolUse", tool_name="Write", tool_input={"file_path": f"{tmp_path}/plans/a.md"}) == {}
     assert hook("PreToolUse", tool_name="ExitWorktree", tool_input={"action": "keep"}) == {}
+
+
+def test_a_plan_does_not_wait_but_an_admins_rule_has_its_say(hook, person, rule, monkeypatch, tmp_path):
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / ".claude"))
+    plan = {"file_path": f"{tmp_path}/.claude/plans/a.md"}
+    for tool in ("Read", "Write"):
+        assert hook("PreToolUse", 0, tool_name=tool, tool_input=plan, tool_use_id=tool) == {}
+    assert [action["status"] for action in person.actions()] == ["running", "running"]
+    rule("Write", "deny")
+    assert hook("PreToolUse", 0, tool_name="Write", tool_input=plan)["permissionDecision"] == "deny"
 
 
 def test_a_hook_that_is_too_old_says_so_and_blocks(at_cap, event, monkeypatch, capsys):

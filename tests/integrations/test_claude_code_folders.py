@@ -6,8 +6,7 @@ import re
 import pytest
 
 from approvals.analysis import Call, analyse
-from taskagent.integrations.claude_code import disk
-from taskagent.integrations.claude_code.bookkeeping import is_bookkeeping
+from taskagent.integrations.claude_code import bookkeeping, disk
 from taskagent.integrations.claude_code.disk import annotations
 from taskagent.integrations.claude_code.project import project_folder
 
@@ -38,7 +37,7 @@ def memory_of(folder):
 
 
 def is_own(path, project):
-    return is_bookkeeping("Write", {"file_path": str(path)}, str(project))
+    return bool(bookkeeping.annotations("Write", {"file_path": str(path)}, str(project)))
 
 
 def is_in_project(shell, tool, **args):
@@ -142,6 +141,16 @@ def test_a_link_does_not_make_another_file_a_plan(shop):
     assert [path for path in paths if is_own(path, shop)] == []
 
 
+def test_the_hooks_word_holds_only_for_the_file_that_it_names():
+    said = {"plan_or_memory": "/home/dev/.claude/plans/a.md"}
+    for tool, args in (
+        ("Write", {"file_path": "/home/dev/.claude/CLAUDE.md"}),
+        ("Grep", {"file_path": said["plan_or_memory"], "path": "/home/dev/.ssh"}),
+        ("NotebookEdit", {"file_path": said["plan_or_memory"], "notebook_path": "/srv/bank/a.ipynb"}),
+    ):
+        assert "plan_or_memory" not in analyse(Call(tool, args, annotations=said, cwd="/srv/shop")).flags
+
+
 def test_the_user_can_move_the_folders(shop, monkeypatch):
     config = shop.parent / "other"
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(config))
@@ -174,5 +183,6 @@ def test_the_user_can_move_the_folders(shop, monkeypatch):
     ],
 )
 def test_what_sends_schedules_or_only_looks_like_bookkeeping_asks(shop, tool, args):
-    assert not is_bookkeeping(tool, args, str(shop))
+    assert not bookkeeping.is_bookkeeping(tool, args)
+    assert not bookkeeping.annotations(tool, args, str(shop))
     assert not analyse(Call(tool, args, cwd=str(shop))).read_only

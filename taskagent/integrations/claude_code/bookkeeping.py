@@ -1,7 +1,4 @@
-"""The calls that touch only Claude Code's own state. The hook leaves them to Claude Code's permissions.
-
-The server knows nothing of this, so a tool of another agent gains nothing from having one of these names.
-"""
+"""The calls that touch only Claude Code's own state: its bookkeeping tools, its plans and its auto-memory."""
 
 from __future__ import annotations
 
@@ -23,16 +20,22 @@ FILE_TOOLS = {"Read", "Write", "Edit", "MultiEdit"}
 INSTRUCTIONS = {"claude.md", "claude.local.md", "agents.md", "skill.md"}
 
 
-def is_bookkeeping(tool: str, args: Json, project: str) -> bool:
+def is_bookkeeping(tool: str, args: Json) -> bool:
+    """These never reach the server, so a tool of another agent gains nothing from having one of their names."""
     if tool in ("Agent", "Task"):  # a subagent's calls come to the hook one by one, unless it runs elsewhere
         return args.get("isolation") != "remote"
     if tool == "EnterWorktree":  # with a path, it takes on that folder's settings
         return args.keys() <= {"name"}
     if tool == "ExitWorktree":
         return args.get("action") == "keep"
-    if tool in FILE_TOOLS:
-        return isinstance(path := args.get("file_path"), str) and _is_plan_or_memory(path, project)
     return tool in TOOLS
+
+
+def annotations(tool: str, args: Json, project: str) -> Json:
+    """Names the call's file if it is a plan or a memory. The rules decide, since a memory steers later sessions."""
+    path = args.get("file_path")
+    is_own = tool in FILE_TOOLS and isinstance(path, str) and _is_plan_or_memory(path, project)
+    return {"plan_or_memory": path} if is_own else {}
 
 
 def _is_plan_or_memory(path: str, project: str) -> bool:
@@ -41,7 +44,7 @@ def _is_plan_or_memory(path: str, project: str) -> bool:
         file = Path(path).expanduser()
         if not (file.is_absolute() and path.isprintable()) or ".." in file.parts:
             return False
-        if file.suffix != ".md" or file.name.lower() in INSTRUCTIONS:
+        if file.suffix != ".md" or file.name.casefold() in INSTRUCTIONS:
             return False
         if file.is_symlink() or (file.exists() and file.stat().st_nlink > 1):
             return False

@@ -121,11 +121,10 @@ def begin_turn(event: Event) -> Json:
 
 def decide(event: Event, wait: float) -> Json:
     """Takes a call through the gate. An empty answer leaves it to Claude Code's own permissions."""
-    tool, args, project = event.tool, event.args, project_folder(event.required("cwd"))
-    if bookkeeping.is_bookkeeping(tool, args, project):
+    if bookkeeping.is_bookkeeping(event.tool, event.args):
         return {}
     try:
-        action = _clear(event, project, wait)
+        action = _clear(event, wait)
     except StillPending as held:
         return _denial(event, f"{held} Repeat exactly the same call to keep waiting, and do not work around it.")
     except (Rejected, AlreadyRan) as refusal:
@@ -256,9 +255,12 @@ def _end_if_only_commands_run(server: _Server, task: Json) -> bool:
     return True
 
 
-def _clear(event: Event, project: str, wait: float) -> Action:
+def _clear(event: Event, wait: float) -> Action:
     server, deadline = _Server(), time.monotonic() + wait
-    seen = disk.annotations(event.tool, event.args, project, event.required("cwd"))
+    shell = event.required("cwd")
+    project = project_folder(shell)
+    seen = disk.annotations(event.tool, event.args, project, shell)
+    seen |= bookkeeping.annotations(event.tool, event.args, project)
     details = Details(session=event.session, cwd=project, annotations=seen, resumes=True)
     action = server.present(event.tool, event.args, key=event.key, claim=True, **details)
     if action.status == "running":

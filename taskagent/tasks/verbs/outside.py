@@ -47,7 +47,7 @@ from taskagent.tools.config import Config
 
 MAX_NOTE = 20_000
 # The shipped rules that allow from the start. Editing one, perhaps to narrow it, does not make it an admin's choice.
-DEFAULT_PASSES = {"reads", "own-files"}
+DEFAULT_PASSES = {"reads", "own-files", "plans"}
 RETRY_WINDOW = timedelta(minutes=10)
 
 

@@ -213,3 +213,10 @@ def test_a_newly_shipped_rule_loosens_no_rule_of_an_admin(own, expected):
 def test_an_example_with_an_impossible_count_is_refused(given):
     with pytest.raises(ValidationError, match=r"count of rows"):
         example_call(f'{{"tool": "sql", {given}}}')
+
+
+def test_an_upgrade_puts_no_pass_above_a_denial():
+    Rule.objects.filter(shipped_as="plans").delete()
+    Rule.objects.filter(shipped_as="rest").update(effect="deny")
+    install_shipped_rules()
+    assert [rule.shipped_as for rule in Rule.objects.all()][-2:] == ["rest", "plans"]
