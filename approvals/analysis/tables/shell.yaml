@@ -13,8 +13,10 @@ programs_that_take_names: git npm pnpm yarn pip pip3 uv poetry cargo go pytest j
 # The rest are regular expressions, in which spaces and line breaks mean nothing.
 
 reaching_commands: getent | git\ ls-remote | go\ (?:list|doc|mod\ \w+) | cargo\ search
-# An operand of these may be harmless, as a branch is, or do something else, as a file whose changes are discarded does.
-commands_of_no_kind: git\ (?:checkout|subtree|maintenance|update-ref|replace)
+# With another operand these discard other work, apply another patch or change another setting.
+commands_of_no_kind: >
+  git\ (?:checkout|restore|apply|am|subtree|maintenance|update-ref|replace) | patch | truncate
+  | (?:npm|pnpm|yarn|pip3?|poetry)\ (?:config|set)(?:\ .*)?
 message_options: git\ (?:commit|tag)\ (?:-[a-z]*m|--message)
 # NAME=value settings that cannot make a program run or write anything.
 harmless_environment: >

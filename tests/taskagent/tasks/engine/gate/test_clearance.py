@@ -25,7 +25,8 @@ from taskagent.tasks.engine.task_jobs import NOTIFY
 from taskagent.tasks.models import TaskType
 from taskagent.tasks.verbs.decide import bring_up_to_date, decide, reopen
 from taskagent.tasks.verbs.outside import claim, present_call
-from taskagent.tasks.verbs.steer import instruct
+from taskagent.tasks.verbs.revoke import revoke
+from taskagent.tasks.verbs.steer import instruct, pause, unpause
 from taskagent.tools.builtin import sql
 from taskagent.tools.connections.editing import remove_connection, save_connection
 from taskagent.tools.connections.mailbox import list_messages
@@ -211,6 +212,32 @@ def test_a_queued_call_asks_once_a_rejection_has_ended_its_allowance(model, oper
     task = start(operator)
     decide(pending(task)[0], operator, approve=True, revision=1, allow_varying=[])
     reject(pending(run(task))[0], operator)
+    assert (len(pending(run(task))), len(ledger.calls("pay"))) == (1, 1)
+
+
+@pytest.mark.parametrize("is_paused", [False, True])
+def test_a_queued_call_asks_once_its_allowance_is_revoked(model, operator, ledger, is_paused):
+    model.play([pay("ann")], [pay("bob"), pay("ann")])
+    task = start(operator)
+    decide(pending(task)[0], operator, approve=True, revision=1, allow_varying=[])
+    approve(pending(run(task))[0], operator)
+    if is_paused:
+        pause(task, operator)
+    revoke(task, task.allowances.get().pk, operator)
+    if is_paused:
+        assert len(ledger.calls("pay")) == 1
+        unpause(task, operator)
+    [step] = pending(run(task))
+    assert (step.action.revision.args["payee"], len(ledger.calls("pay"))) == ("ann", 2)
+    approve(step, operator)
+    assert (run(task).status, len(ledger.calls("pay"))) == ("succeeded", 3)
+
+
+def test_revoking_leaves_the_approval_that_came_with_the_allowance(model, operator, ledger):
+    model.play([pay("ann")], [pay("ann")])
+    task = start(operator)
+    decide(pending(task)[0], operator, approve=True, revision=1, allow_varying=[])
+    revoke(task, task.allowances.get().pk, operator)
     assert (len(pending(run(task))), len(ledger.calls("pay"))) == (1, 1)
 
 
