@@ -9,8 +9,8 @@ from approvals.analysis.facts import Call, Flag, Kind
 from approvals.analysis.project import PIECE, Project
 from approvals.analysis.shell import analyse_shell
 from approvals.analysis.shell.commands import arguments_of
+from approvals.analysis.shell.overwriting import writes_nothing
 from approvals.analysis.shell.programs import Arguments
-from approvals.analysis.shell.project_commands import writes_nothing
 from approvals.analysis.shell.syntax import parse
 from approvals.analysis.shell.words import Word
 from approvals.analysis.tables import listed, pattern

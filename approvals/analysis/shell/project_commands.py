@@ -14,12 +14,13 @@ from itertools import takewhile
 from approvals.analysis import names
 from approvals.analysis.facts import NOTHING, Facts, Flag, Kind
 from approvals.analysis.project import MOVES, PIECE, UNFORESEEABLE, Project
-from approvals.analysis.shell.commands import DESCRIPTOR, arguments_of, program_facts
+from approvals.analysis.shell.commands import arguments_of, program_facts
+from approvals.analysis.shell.overwriting import empties_a_file, is_sink, old_versions, writes_nothing
 from approvals.analysis.shell.programs import read_arguments, routine_programs
 from approvals.analysis.shell.roles import role_facts
 from approvals.analysis.shell.scope import assigned, exported
 from approvals.analysis.shell.syntax import Script, parse
-from approvals.analysis.shell.words import ASSIGNMENT, Command, Redirect, Word
+from approvals.analysis.shell.words import ASSIGNMENT, Command, Word
 from approvals.analysis.tables import listed, pattern
 
 POSSIBLE_KINDS = {Kind.READ, Kind.BUILD, Kind.UNKNOWN, Kind.WRITE}
@@ -27,7 +28,8 @@ MAX_FOLDERS = 8
 # The caller looks up no link behind an inner `..`. zsh has `>! file`, and git has `:/` for the top of the repository.
 UNCLEAR_PATH = re.compile(r"[^./]/+(?:\./+)*\.\.(?:/|$)|^[!:=]|^$")
 LAST_BRACES = re.compile(r"([^{}]*/)?\{([\w.,-]+)\}([\w.-]*)")
-PRINTS_NOTHING = re.compile(r"(?:(?::|true|false)(?: .*)?|echo(?: -n)?|printf|cat(?: /dev/null)?)? *")
+ALL_OF_A_TYPE = re.compile(r"\*(?:\.\w+)*")
+SPELLED_OUT = re.compile(r"[?\[]|\.\w+\*$")  # a wildcard that can stand in for one name, as in `site.ke?`
 
 
 def with_project_flags(facts: Facts, source: str, project: Project) -> Facts:
@@ -37,7 +39,7 @@ def with_project_flags(facts: Facts, source: str, project: Project) -> Facts:
     script = parse(source, 0)
     if facts.kind is Kind.BUILD and _builds_in(project, script.commands):
         return facts | Facts.of(flags=[Flag.IN_PROJECT])
-    judge = _Judge(source, [project])
+    judge = _Judge(source, [project], old_versions(script.commands))
     if facts.flags - {Flag.RECURSIVE} or not judge.passes(script) or facts.unrecognised - judge.recognised:
         return facts
     kinds = frozenset(Kind.BUILD if kind is Kind.UNKNOWN else kind for kind in facts.kinds)
@@ -52,7 +54,7 @@ def _builds_in(project: Project, commands: Sequence[Command]) -> bool:
 
 
 def _names_only_files_of(project: Project, command: Command) -> bool:
-    inputs = [each.target for each in command.redirects if not _is_sink(each.target)]
+    inputs = [each.target for each in command.redirects if not is_sink(each.target)]
     words = (*command.assignments, *command.words[1:], *inputs)
     return (not command.words or project.has_program(command.program)) and all(map(project.contains_word, words))
 
@@ -66,12 +68,15 @@ def _names_its_folder(move: Command) -> bool:
 class _Judge:
     source: str
     places: list[Project]  # the project, from each folder that the command at hand may run in
+    restorable: set[str]  # the names of files whose old versions it reads, and so could put back
     recognised: set[str] = field(default_factory=set)  # the scripts and variables that no table of programs has
 
     def __post_init__(self) -> None:
         self.pieces = set(PIECE.findall(self.source))
 
     def passes(self, script: Script) -> bool:
+        if empties_a_file(script.commands):
+            return False
         if script.moves_surely:
             return all(self._moves(one) if one.program == "cd" else self._command(one) for one in script.commands)
         # A `cd` may fail, be undone by the end of a subshell, or be repeated by a loop.
@@ -98,7 +103,7 @@ class _Judge:
 
     def _command(self, command: Command) -> bool:
         written = [each.target for each in command.redirects if not writes_nothing(each)]
-        if written and (_discards_work(command, written) or not all(map(self._may_change, written))):
+        if not all(map(self._may_change, written)):
             return False
         if not command.words:
             return all(assigned(word) == NOTHING for word in command.assignments)
@@ -164,13 +169,15 @@ class _Judge:
             case "output":
                 return self._may_change(word)
             case "redirected":
-                return _is_sink(word) or self._may_change(word)
+                return is_sink(word) or self._may_change(word)
             case "copied":  # `cp -r folder/. here` brings that folder's hidden files along
                 return self._may_change(word) and not word.text.rstrip("/").endswith("/.")
             case "created":
                 return self._may_create(word)
             case "sed":
-                return role_facts(role, word, "sed") == NOTHING
+                return role_facts(role, word, "sed") == NOTHING and not pattern("project", "emptying_sed").search(
+                    word.text
+                )
             case "task":
                 return not word.dynamic and _names_a_check(word.text)
             case "script_file":
@@ -190,9 +197,9 @@ class _Judge:
         return is_plain and all(place.contains(text) for place in self.places)
 
     def _may_change(self, path: Word) -> bool:
-        return self._is_inside(path) and not (
-            path.dynamic and any(_may_match_controls(one, path) for one in self.places)
-        )
+        if not self._is_inside(path) or posixpath.basename(path.text) in self.restorable:
+            return False
+        return not (path.dynamic and any(_may_match_controls(one, path) for one in self.places))
 
     def _may_create(self, path: Word) -> bool:
         if not (path.dynamic and (braces := LAST_BRACES.fullmatch(path.text))) or ".." in path.text:
@@ -233,30 +240,13 @@ def _changes_files(name: str) -> bool:
     return name in routine_programs() and not routine_programs()[name].needs
 
 
-def _is_sink(path: Word) -> bool:
-    return bool(pattern("places", "sinks").fullmatch(path.text))
-
-
-def writes_nothing(redirect: Redirect) -> bool:
-    is_copy = redirect.operator.endswith("&") and DESCRIPTOR.fullmatch(redirect.target.text)
-    return ">" not in redirect.operator or bool(is_copy) or _is_sink(redirect.target)
-
-
-def _discards_work(command: Command, written: Sequence[Word]) -> bool:
-    """Whether it only empties a file, or puts an old version in its place, as `git show HEAD:a > a` does."""
-    texts = [word.text for word in command.words]
-    old = {posixpath.basename(text.rpartition(":")[2]) for text in texts if command.program == "git" and ":" in text}
-    is_restored = any(posixpath.basename(word.text) in old for word in written)
-    replaces = any(">>" not in each.operator for each in command.redirects if each.target in written)
-    is_empty = not (command.stdin or command.has_input) and bool(PRINTS_NOTHING.fullmatch(" ".join(texts)))
-    return is_restored or (replaces and is_empty)
-
-
 def _may_match_controls(project: Project, glob: Word) -> bool:
+    """Below the top of the project, where controlling files are rare, `*` and `*.md` are taken to mean other files."""
     for place in project.places(glob.text):
         folder, name = posixpath.split(place)
-        is_at_top = folder.replace("/**", "") == project.folder
-        if is_at_top and any(fnmatchcase(usual, name) for usual in listed("project", "usual_controlling_files")):
+        if folder.replace("/**", "") != project.folder and ALL_OF_A_TYPE.fullmatch(name):
+            continue
+        if SPELLED_OUT.search(name) or any(fnmatchcase(one, name) for one in listed("project", "usual_guarded_files")):
             return True
     return False
 

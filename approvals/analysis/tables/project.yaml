@@ -10,7 +10,7 @@ programs:
   cp: {options: -anprRv -t=copied --archive --no-clobber --recursive --verbose --target-directory=copied, operands: copied}
   tee: {options: -a --append, operands: redirected}
   chmod: {options: -v, operands: mode output}
-  sed gsed: {options: -nErsz -e=sed --expression=sed --regexp-extended -i?suffix --in-place?suffix, operands: sed output}
+  sed gsed: {options: -Ersz -e=sed --expression=sed --regexp-extended -i?suffix --in-place?suffix, operands: sed output}
   git:
     options: -P --no-pager -C=folder
     commands:
@@ -42,8 +42,10 @@ programs:
 package_runners: npx bunx npm pnpm yarn bun
 # Reads that change how the shell takes the commands after them.
 shell_settings: cd pushd popd shopt alias unset
-# A wildcard at the top of the project may match these.
-usual_controlling_files: CLAUDE.md AGENTS.md GEMINI.md CODEOWNERS Jenkinsfile lefthook.yml mcp.json opencode.json mise.toml azure-pipelines.yml
+# Controlling files and secrets that a wildcard may match.
+usual_guarded_files: >-
+  CLAUDE.md CLAUDE.local.md AGENTS.md GEMINI.md CODEOWNERS Jenkinsfile lefthook.yml mcp.json opencode.json mise.toml
+  azure-pipelines.yml id_rsa id_ed25519 credentials.json secrets.json secrets.yaml
 # Words that are harmless in the name of a script or a variable, though they name a change elsewhere, and words that are not.
 harmless_words: run fix
 wary_words: and force allow yes confirm real release ship clean install insecure unsafe
@@ -58,7 +60,11 @@ formatters: >
 formatting_tasks: (?:fmt|format|prettier|lint[-_:]fix)(?:[-_:][\w:-]+)?
 test_files: (?:.*/)?(?:tests?|spec|__tests__)/.* | .*[._](?:test|spec)\.\w+
 mode: '[ugoa]*[+-]x | 0?(?:644|755)'
-suffix: '[\w.~-]*'
+suffix: '(?: \.? (?:bak|backup|orig|old|tmp) | ~ )?'  # of a backup, which must not become a controlling file
+# A sed command that drops or blanks every line.
+emptying_sed: >
+  (?: ^ | [;\n] ) [\ \t]* (?: (?: 1,\$ | / (?: \^ | \$ | \^?\.\*\$? ) / ) [\ \t]* )?
+  (?: [dqQ] [\ \t]* (?: [;\n] | $ ) | s (?P<mark>\W) \^?\.\*\$? (?P=mark){2} )
 branch: '\w[\w./~^-]*'
 
 # Before a build, a variable is harmless if it is a plain switch or number, unless its name says that it steers programs.

@@ -33,6 +33,12 @@ head -3 /etc/hosts > hosts.txt
 echo "" >> a.py
 mv docs/a.md .
 git diff > change.patch
+sed -i '/^$/d; 3d; 5s/.*//' a.py
+sort a.txt > b.txt && mv b.txt a.txt
+cat a.py && echo x | tee a.py
+mv src/cart.* src/test_*.py lib
+git show HEAD:a.py > old.py
+sed -i s/a/b/ src/a.py && git commit -am "fix: a typo in src/a.py"
 black . && isort src
 ruff format && ruff check --fix src
 npx prettier --write "src/**/*.ts"
@@ -100,6 +106,23 @@ git switch -C main
 git switch -c x --discard-changes
 git restore a.py
 git show HEAD:a.py > a.py
+git show HEAD:a.py | tee a.py
+git show HEAD:a.py > old && mv old a.py
+sort a.py > ./a.py
+sort < a.py > a.py
+cat a.py | sort | tee a.py
+true | tee a.py
+tee a.py < /dev/null
+sed -i d a.py
+sed -i 's/a/b/; 1,$d' a.py
+sed -i 's/.*//' a.py
+sed -i -n 's/a/b/' a.py
+sed -i.md s/a/b/ CLAUDE
+sed -i s/a/b/ src/CLAUDE.*
+cp keys/id_* notes
+cp site.ke? notes.txt
+mypy --install-types
+python -m mypy --install-types
 git stash drop
 git stash
 git branch -D x

@@ -1,7 +1,8 @@
 # Compilers, test runners and interpreters. A build runs the project's own code, so it is never a read.
-pytest py.test mypy pyright pylint flake8 bandit jest vitest mocha rspec phpunit phpstan webpack: &build
+pytest py.test pyright pylint flake8 bandit jest vitest mocha rspec phpunit phpstan webpack: &build
   does: build
   options: "*"
+mypy: &mypy {does: build, options: "* --install-types:write"}
 tox nox: &sessions
   does: build
   options: -qvrRlp -esmft=build_target --session=build_target --parallel --recreate --list
@@ -68,7 +69,8 @@ python python3 python2:
             install download: write
             uninstall: delete
         json.tool: {options: --indent= --sort-keys --compact --no-ensure-ascii --json-lines, operands: file output}
-        pytest unittest mypy pylint flake8 py_compile compileall build: *build
+        pytest unittest pylint flake8 py_compile compileall build: *build
+        mypy: *mypy
         tox nox: *sessions
         ruff: *ruff
         black isort: *formatter
