@@ -75,6 +75,7 @@ class Controls(HTMLParser):
         attributes = dict(attributes)
         self.is_disabled |= tag == "fieldset" and "disabled" in attributes
         if self.is_disabled or "form" in attributes:
+            self.open = None
             return
         if attributes.get("name") in ("varying", "remember") or (
             attributes.get("name") == "pick" and "checked" not in attributes
@@ -84,7 +85,7 @@ class Controls(HTMLParser):
             self.values.setdefault(attributes["name"], []).append(attributes.get("value", ""))
         elif tag in ("textarea", "select"):
             self.open = (tag, attributes["name"])
-        elif tag == "option" and "selected" in attributes:
+        elif tag == "option" and "selected" in attributes and self.open:
             self.values[self.open[1]] = [attributes["value"]]
 
     def handle_data(self, text):

@@ -3,6 +3,7 @@
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from approvals.models import Override
+from approvals.rules.editing import shipped_set
 from approvals.rules.files import stamp_of
 from approvals.rules.suggestions import suggestions
 from taskagent.curation import memory_verbs
@@ -264,8 +265,12 @@ PAGES = [
     get("/connect/$token", OWNER),
     get("/connect/taskagent_client.py", OPERATORS),
     get("/connect/taskagent_hook.pyz", OPERATORS),
-    post("/connect/coding-rules", ADMINS, {"seen": "stale"}),
-    post("/connect/documentation-hosts", ADMINS, {"seen": "stale", "hosts": "docs.example.com"}),
+    post("/connect/coding-rules", ADMINS, {"seen": lambda _: stamp_of(*shipped_set("coding"))}),
+    post(
+        "/connect/documentation-hosts",
+        ADMINS,
+        {"seen": lambda _: stamp_of(*shipped_set("documentation")), "hosts": "docs.example.com"},
+    ),
     # The installation's settings
     get("/settings/people", ADMINS),
     get("/settings/people/invite", ADMINS),
@@ -306,7 +311,9 @@ PAGES = [
     post("/settings/tools/overrides", ADMINS, {"tool": "ledger__*", "treatment": Override.Treatment.values[0]}),
     get("/settings/tools/undo?tool=ledger__pay", ADMINS),
     get("/settings/tools/undo?tool=$declared_tool", ADMINS),
-    post("/settings/tools/undo?tool=book&inverse=cancel", ADMINS, {"form-TOTAL_FORMS": 0, "form-INITIAL_FORMS": 0}),
+    post(
+        "/settings/tools/undo?tool=add_note&inverse=drop_note", ADMINS, {"form-TOTAL_FORMS": 0, "form-INITIAL_FORMS": 0}
+    ),
     post("/settings/tools/undo/remove", ADMINS, {"tool": "$declared_tool", "stamp": "$declared.stamp"}),
     get("/settings/audit", ADMINS),
     post("/settings/audit/verify", ADMINS, stores=False),
