@@ -37,7 +37,7 @@ def memory_of(folder):
 
 
 def is_own(path, project):
-    return bool(bookkeeping.annotations("Write", {"file_path": str(path)}, str(project)))
+    return bool(bookkeeping.own_file("Write", {"file_path": str(path)}, str(project)))
 
 
 def is_in_project(shell, tool, **args):
@@ -184,5 +184,5 @@ def test_the_user_can_move_the_folders(shop, monkeypatch):
 )
 def test_what_sends_schedules_or_only_looks_like_bookkeeping_asks(shop, tool, args):
     assert not bookkeeping.is_bookkeeping(tool, args)
-    assert not bookkeeping.annotations(tool, args, str(shop))
+    assert not bookkeeping.own_file(tool, args, str(shop))
     assert not analyse(Call(tool, args, cwd=str(shop))).read_only

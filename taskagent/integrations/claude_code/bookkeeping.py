@@ -31,7 +31,7 @@ def is_bookkeeping(tool: str, args: Json) -> bool:
     return tool in TOOLS
 
 
-def annotations(tool: str, args: Json, project: str) -> Json:
+def own_file(tool: str, args: Json, project: str) -> Json:
     """Names the call's file if it is a plan or a memory. The rules decide, since a memory steers later sessions."""
     path = args.get("file_path")
     is_own = tool in FILE_TOOLS and isinstance(path, str) and _is_plan_or_memory(path, project)

@@ -260,7 +260,7 @@ def _clear(event: Event, wait: float) -> Action:
     shell = event.required("cwd")
     project = project_folder(shell)
     seen = disk.annotations(event.tool, event.args, project, shell)
-    seen |= bookkeeping.annotations(event.tool, event.args, project)
+    seen |= bookkeeping.own_file(event.tool, event.args, project)
     details = Details(session=event.session, cwd=project, annotations=seen, resumes=True)
     action = server.present(event.tool, event.args, key=event.key, claim=True, **details)
     if action.status == "running":
