@@ -19,7 +19,8 @@ from tests.server import PROCESS_FIXTURES
 
 IS_ON = "TEST_DATABASE_URL" in os.environ
 PRODUCT = tuple(f"{Path(__file__).parents[1] / package}/" for package in ("approvals", "memory", "taskagent"))
-COLUMN = re.compile(r'(?:"\w+"|\b[A-Z]\d+)\."\w+"(?: AS "\w+")?')  # as a query names one. A write's own are bare.
+COLUMN = re.compile(r'(?:"\w+"|\b[A-Z]\d+)\."\w+"(?: AS "\w+")?')
+SET_COLUMN = re.compile(r'"\w+"(?= = )')
 PLAIN = {"AND", "ASC", "DESC", "IN", "IS", "LIMIT", "NOT", "NULL", "OR", "s"}
 
 
@@ -41,12 +42,12 @@ def pytest_runtest_protocol(item):
             return result
         finally:
             if _is_sent_by_the_product():
-                sent.append(f"{_fingerprint(sql)} {outcome}")
+                sent.append([f"{kind} {outcome}" for kind in _kinds(sql)])
 
     with connection.execute_wrapper(record):
         result = yield
     with Path(file).open("ab", buffering=0) as lines:  # in one write, since the workers share the file
-        lines.write(json.dumps([item.nodeid, len(sent), sorted(set(sent))]).encode() + b"\n")
+        lines.write(json.dumps([item.nodeid, len(sent), sorted(set().union(*sent))]).encode() + b"\n")
     return result
 
 
@@ -95,10 +96,11 @@ def _is_marked(item):
 
 
 @cache
-def _fingerprint(sql):
-    """The same for statements with the same keywords, functions and tables. Django sees to plain columns."""
-    words = re.findall(r'[A-Za-z_."]+', COLUMN.sub("", sql))
-    return zlib.crc32(" ".join(sorted(set(words) - PLAIN)).encode())
+def _kinds(sql):
+    """One for its keywords, functions and tables, and one for each column that it sets. Django sees to the rest."""
+    words = set(re.findall(r'[A-Za-z_."]+', SET_COLUMN.sub("", rest := COLUMN.sub("", sql)))) - PLAIN
+    columns = (f"{sql.split()[1]} {name}" for name in SET_COLUMN.findall(rest))
+    return [zlib.crc32(kind.encode()) for kind in (" ".join(sorted(words)), *columns)]
 
 
 def _oddities(values):
