@@ -7,7 +7,7 @@ import json
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -21,6 +21,7 @@ from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from approvals.errors import Conflict
 from approvals.models import Effect, Pause, Risk, Rule
 from approvals.rules.editing import save_rule
 from memory.library import trust
@@ -42,6 +43,7 @@ from taskagent.tasks.verbs.decide import decide
 from taskagent.tasks.verbs.review import review
 from taskagent.tasks.verbs.steer import cancel
 from taskagent.tasks.verbs.submit import submit
+from taskagent.tasks.verbs.undo_task import undo_task
 from taskagent.teams import library as teams
 from taskagent.teams.models import Team
 from taskagent.teams.subtasks import report
@@ -70,9 +72,11 @@ class Errand(NamedTuple):
     task_type: str = ""
     is_reviewed: bool = True
     team: str = ""
+    is_undone: bool = False
 
 
 SHOP_WINDOW = Errand("Dress the shop window", team="shop-window")
+MISTAKE = Errand("Put the categories in capitals", "clerk", "renaming", is_reviewed=False, is_undone=True)
 TEAM_ERRANDS = {1: [SHOP_WINDOW], 3: [Errand("This week's market research", team="market-research")], 5: [SHOP_WINDOW]}
 
 
@@ -103,11 +107,12 @@ class Replay:
         return Task.objects.filter(requester=self.by).order_by("id")
 
     def run(self, weeks: int) -> Iterator[str]:
-        done = self.tasks.filter(parent=None).count()
+        done = self.tasks.filter(parent=None, undo_by=None).count()
         self._clean_up()
         for week in range(weeks):
             errands = _errands_of(week)
             Random(week).shuffle(errands)
+            errands += [MISTAKE] if week == 0 else []
             for place, errand in list(enumerate(errands))[done:]:
                 self._wait_until(self.start + timedelta(weeks=week, days=place // 2, hours=place % 2 * 5))
                 if week == LOOSENING_WEEK and not place:
@@ -128,6 +133,10 @@ class Replay:
                 self._settle(random)
                 compile_all()
                 _trust_if_offered(task, self.by)
+            if errand.is_undone:
+                with suppress(Conflict):  # under rules that someone has changed, nothing may have run
+                    undo_task(task, self.by, reason="Customers know the old names.")
+                self._settle(random)
         finally:
             self._clean_up()
 

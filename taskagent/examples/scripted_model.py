@@ -40,6 +40,7 @@ class StandIn:
             r"Count the orders for (.+)": _count_orders,
             r"Set the price of (.+) to (\d+) cents": _set_price,
             r"Tidy the names of the categories": _tidy_categories,
+            r"Put the categories in capitals": _capitalise_categories,
             r"Restock the store room with (\w+) from the supplier": self._restock,
             r"Find the best seller": _find_best_seller,
             r"Write a line for the shop window": _write_line,
@@ -79,6 +80,11 @@ def _set_price(told: str, product: str, cents: str) -> Script:
 def _tidy_categories(told: str) -> Script:
     yield "Trim stray spaces.", *_sql("UPDATE categories SET name = trim(name) WHERE name <> trim(name)")
     return "The names are tidy."
+
+
+def _capitalise_categories(told: str) -> Script:
+    yield "Rename them.", *_sql("UPDATE categories SET name = upper(name)")
+    return "They are in capitals."
 
 
 def _find_best_seller(told: str) -> Script:

@@ -30,13 +30,14 @@ def _demo(rules, admin):
 
 def test_a_short_history_fills_the_page_and_leaves_the_demo_as_it_was(client, admin):
     interrupted = add_history(weeks=2)
-    assert list(islice(interrupted, 2))[-1].strip() == "Week 1 of 2: 8 tasks"
+    assert list(islice(interrupted, 2))[-1].strip() == "Week 1 of 2: 9 tasks"
     interrupted.close()
     list(add_history(weeks=2))
     assert list(add_history(weeks=2)) == ["The simulated history is already there."]
 
-    tasks = Task.objects.filter(parent=None)
-    assert [task.status for task in tasks] == ["succeeded"] * 17
+    tasks = Task.objects.filter(parent=None, undo_by=None)
+    assert Task.objects.exclude(undo_by=None).get().status == "succeeded"
+    assert [task.status for task in tasks] == ["succeeded"] * 18
     assert tasks.latest("created_at").created_at < timezone.now() - timedelta(days=2)
     assert {str(decision.by) for decision in Decision.objects.all()} == {"simulated-operator"}
     assert audit.verify().seq > Decision.objects.count() - 1
@@ -49,7 +50,7 @@ def test_a_short_history_fills_the_page_and_leaves_the_demo_as_it_was(client, ad
     page = client.get("/insights")
     assert "Simulated history." in page.text
     assert ">Simulated<" in client.get(f"/tasks/{tasks[0].pk}").text
-    assert all(any(map(str.isdigit, answer)) for answer in answers(page).values()), answers(page)
+    assert [answer for answer in answers(page).values() if not any(map(str.isdigit, answer))] == []
     assert check_figures(client.get, "/insights?weeks=3") > 50
 
     [email] = pending(start(admin, FIRST_GOAL))
@@ -57,7 +58,7 @@ def test_a_short_history_fills_the_page_and_leaves_the_demo_as_it_was(client, ad
 
 
 def _check_marks_against_the_journal(tasks):
-    marks, events = Mark.objects.filter, Event.objects.filter
+    marks, events = Mark.objects.filter, Event.objects.filter(task__undo_by=None).filter
     assert marks(measure="ask").count() == marks(measure="wait").count() == events(kind="asked").count()
     assert marks(measure="call").count() == events(kind__in=["succeeded", "failed"]).count()
     assert marks(measure="retry").count() == events(kind="retrying").count()
