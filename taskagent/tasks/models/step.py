@@ -167,3 +167,7 @@ class Allowance(models.Model):
 
     def __str__(self) -> str:
         return f"allowance for {self.step}"
+
+    @property
+    def varying_names(self) -> str:
+        return ", ".join(self.varying)
