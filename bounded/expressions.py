@@ -42,7 +42,7 @@ class Program:
     def __init__(self, source: str) -> None:
         self.source = source
         self.native = cel.compile(source)
-        self.variables = self.native.variables()
+        self.variables = tuple(self.native.variables())
         self.functions = self.native.functions()
         uses = 1 + sum(word in self.variables for word in re.findall(r"\w+", source))  # each can copy a value
         steps = 1 + len(re.findall(r"[.+({\[]", source))
@@ -82,10 +82,11 @@ class Variables:
         return not program.is_quick_on(self._named_by(program))
 
     def _named_by(self, program: Program) -> "_Given":
-        names = tuple(filter(self._values.__contains__, program.variables))
-        if names not in self._given:
-            self._given[names] = _Given({name: self._values[name] for name in names}, self._functions)
-        return self._given[names]
+        if (given := self._given.get(program.variables)) is None:
+            names = tuple(filter(self._values.__contains__, program.variables))  # without those that its loops bind
+            given = self._given.get(names) or _Given({name: self._values[name] for name in names}, self._functions)
+            self._given[names] = self._given[program.variables] = given
+        return given
 
 
 class _Given:
