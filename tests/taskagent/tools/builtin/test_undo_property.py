@@ -34,7 +34,11 @@ class Case:
         """Returns what kind of case it was."""
         self._start()
         first = self._dump()
-        definitions, promise, record = self._change(first)
+        try:
+            definitions, promise, record = self._change(first)
+        except NotRecorded as error:
+            assert self._dump() == first
+            return f"rolled back, to be asked again: {error.reason}"
         second = self._dump()
         if promise != WHOLLY:
             return f"limited: {' '.join(promise.gaps)}"
