@@ -14,7 +14,6 @@ from approvals.analysis.names import host_contacted
 from approvals.conditions import MAX_LENGTH
 from approvals.models import Rule
 
-SHIPPED_AS = "documentation-hosts"
 LISTED = re.compile(r"(?<=&& facts\.hosts\[0\] in )\[[^\]]*\]")
 HOST = re.compile(r"(?:(?!xn--)[a-z0-9][a-z0-9-]{0,62}\.){1,10}[a-z]{2,63}")
 

@@ -34,7 +34,7 @@ class Size:
 
     def add(self, rows: int, size: int = 0) -> None:
         self.rows, self.bytes = self.rows + rows, self.bytes + size
-        if self.rows > recording.MAX_ROWS or self.bytes > recorder.MAX_BYTES:
+        if not _fits(self.rows, self.bytes):
             raise recorder.too_large()
 
     def _add_write(self, write: Write) -> None:
@@ -77,8 +77,11 @@ class Size:
 def is_within_limits(access: Access, shape: Shape) -> bool:
     """Whether a record could hold the whole table."""
     names = ", ".join(access.quote(column.name) for column in shape.columns)
-    count, total = _measure(access, shape, f"(SELECT {names} FROM {access.table(shape)})")
-    return count <= recording.MAX_ROWS and total <= recorder.MAX_BYTES
+    return _fits(*_measure(access, shape, f"(SELECT {names} FROM {access.table(shape)})"))
+
+
+def _fits(rows: int, size: int) -> bool:
+    return rows <= recording.MAX_ROWS and size <= recorder.MAX_BYTES
 
 
 def _measure(access: Access, shape: Shape, source: str, common: str = "") -> tuple[int, int]:

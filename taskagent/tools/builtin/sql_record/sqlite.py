@@ -4,7 +4,6 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from approvals.phrases import say, sentences
 from taskagent.tools.builtin.sql_record.recorder import (
@@ -18,7 +17,9 @@ from taskagent.tools.builtin.sql_record.recorder import (
 from taskagent.tools.builtin.sql_record.size import Size, is_within_limits
 from taskagent.tools.builtin.sql_record.sqlite_log import Log
 from taskagent.tools.builtin.sql_record.sqlite_reach import Reach, reach_of
+from taskagent.tools.connections.database import Database, Session
 from taskagent.tools.connections.sqlite import SQLiteSession, is_refusal
+from taskagent.tools.undo.record import Keep
 from taskagent.tools.undo.rows import recording
 from taskagent.tools.undo.rows.shape import Shape
 from taskagent.tools.undo.rows.values import Row
@@ -37,7 +38,11 @@ class Methods:
 
 class SQLiteRecorder(Recorder):
     session: SQLiteSession
-    _bytes = 0  # of all the logs so far
+
+    def __init__(self, database: Database, session: Session, statements: Sequence[str], keep: Keep) -> None:
+        super().__init__(database, session, statements, keep)
+        self._reaches: dict[str, Reach] = {}  # by statement
+        self._bytes = 0  # of all the logs so far
 
     def foresee(self, statement: str) -> Sequence[str]:
         if not (reach := self._reach(statement)):
@@ -100,10 +105,6 @@ class SQLiteRecorder(Recorder):
                 log.close()
             self.session.execute(statement)
             raise Unrecordable(say("The statement fails while its rows are recorded, and works without that."))
-
-    @cached_property
-    def _reaches(self) -> dict[str, Reach]:
-        return {}
 
     def _reach(self, statement: str) -> Reach | None:
         try:
